@@ -1,0 +1,1 @@
+//! What runs on a host, and how its replies are read and judged.

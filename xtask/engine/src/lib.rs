@@ -1,0 +1,1 @@
+//! Every action that onehost takes.

@@ -1,0 +1,1 @@
+//! A local stand-in for AWS, for the demo and the tests.
