@@ -1,0 +1,61 @@
+#!/bin/bash
+# Builds the disk that stands in for a vendor's image and its package mirrors.
+# Usage: build-base.sh PACKAGES_DIR OUT_DIR
+set -euo pipefail
+export PATH=$PATH:/usr/sbin:/sbin
+umask 022
+
+fail() {
+    echo "build-base: $*" >&2
+    exit 1
+}
+
+[ $# -eq 2 ] || fail "usage: build-base.sh PACKAGES_DIR OUT_DIR"
+packages=$1
+out=$2
+here=$(dirname "$(readlink -f "$0")")
+
+while read -r tool package; do
+    command -v "$tool" >/dev/null || fail "$tool is missing; install the package $package"
+done <"$here/requirements.txt"
+
+# An ordinary user gets files owned by root through a user namespace.
+if [ "$(id -u)" -eq 0 ]; then
+    mode=root
+    as_root=()
+else
+    grep -qs "^$(id -un):" /etc/subuid ||
+        fail "$(id -un) has no range in /etc/subuid; add one with usermod --add-subuids and --add-subgids"
+    mode=unshare
+    as_root=(mmdebstrap --unshare-helper)
+fi
+
+# Root in that namespace is a stranger to the user's own folders, so its inputs go where anyone can read.
+export TMPDIR=/tmp
+inputs=$(mktemp -d)
+trap 'rm -rf "$inputs"' EXIT
+cp "$here"/{customize.sh,pack.sh,ssm-stand-in.sh,amazon-ssm-agent.service} "$packages/debian-sandbox.txt" "$inputs"
+chmod -R a+rX "$inputs"
+host_packages=$(paste -sd, "$packages/debian-host.txt")
+mkdir -p "$out"
+out=$(readlink -f "$out")
+cd "$inputs"
+
+# There is no udev: the hardware never varies, and probing it is slow under emulation.
+# shellcheck disable=SC2016 # mmdebstrap expands $1 to the new root.
+mmdebstrap --mode="$mode" --variant=apt --architectures=amd64 --format=tar \
+    --include="systemd-sysv,dbus,kmod,acpid,qemu-guest-agent,tiny-initramfs-core,$host_packages" \
+    --aptopt='Acquire::Languages "none"' \
+    --dpkgopt=force-unsafe-io \
+    --dpkgopt='path-exclude=/usr/share/doc/*' \
+    --dpkgopt='path-exclude=/usr/share/locale/*' \
+    --dpkgopt='path-exclude=/usr/share/man/*' \
+    --customize-hook="cp -r $inputs \"\$1/tmp/inputs\"" \
+    --customize-hook='chroot "$1" bash /tmp/inputs/customize.sh' \
+    bookworm - </dev/null |
+    "${as_root[@]}" bash "$inputs/pack.sh" |
+    tar -x --no-same-owner -C "$out" vmlinuz initrd.img disk.qcow2
+
+# The guests run only the project's own tests, so defences that are slow to emulate are off.
+echo "root=/dev/vda rootfstype=ext4 rw console=ttyS0 quiet panic=-1 mitigations=off nokaslr init_on_alloc=0" \
+    "audit=0 cryptomgr.notests no_timer_check tsc=reliable systemd.show_status=1" >"$out/cmdline"
