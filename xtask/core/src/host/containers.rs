@@ -1,0 +1,140 @@
+//! `one-container`: a host holds exactly one container, the expected one.
+
+use std::collections::BTreeSet;
+
+use super::facts::{Daemon, DockerContainer, Facts, Listing, Record, short};
+use super::outcome::{Expected, Findings, Outcome};
+use super::processes::Processes;
+
+/// One pass, or a failure or an unknown for each thing found.
+pub fn one_container(facts: &Facts, expected: &Expected) -> Vec<Outcome> {
+    let mut findings = Findings::default();
+    let daemon = findings.read("Docker's settings", &facts.daemon);
+    let containers = findings.list("Docker's list of containers", &facts.containers);
+    let processes = Processes::read(facts, &mut findings);
+
+    if let Some(daemon) = daemon.filter(|daemon| daemon.swarm != "inactive") {
+        findings.fail(format!(
+            "Docker's swarm mode is {}, so a manager can start containers here",
+            daemon.swarm
+        ));
+    }
+    let mut pass = String::new();
+    if let Some(containers) = containers {
+        judge_list(containers, expected, &mut findings);
+        let strangers = strangers(facts, daemon, containers, processes.as_ref(), &mut findings);
+        for stranger in strangers {
+            findings.fail(format!("Docker does not list {stranger}"));
+        }
+        if let [only] = containers.items.as_slice() {
+            pass = format!("{only} is the only container");
+            if facts.sole_container().is_none() && containers.omitted == 0 {
+                findings.unknown(format!("{only} has a malformed id or image id"));
+            }
+        }
+    }
+    findings.conclude(pass)
+}
+
+fn judge_list(containers: &Listing<DockerContainer>, expected: &Expected, findings: &mut Findings) {
+    let total = containers.items.len() as u64 + u64::from(containers.omitted);
+    for container in &containers.items {
+        let state = &container.state;
+        match &expected.container {
+            Some(id) if *id != container.id => findings.fail(format!(
+                "{container} is {state}, and is not the container that the host was admitted with ({})",
+                short(id)
+            )),
+            None if total > 1 => findings.fail(format!(
+                "{container} is {state}, and is one of {total} containers"
+            )),
+            _ => judge_expected(container, expected, findings),
+        }
+    }
+    if total == 0 {
+        findings.fail("the host has no container".to_owned());
+    } else if containers.omitted > 0 {
+        if total > 1 {
+            findings.fail(format!("the host has {total} containers"));
+        }
+    } else if let Some(id) = &expected.container
+        && containers.items.iter().all(|found| found.id != *id)
+    {
+        findings.fail(format!(
+            "the container that the host was admitted with ({}) is gone",
+            short(id)
+        ));
+    }
+}
+
+fn judge_expected(container: &DockerContainer, expected: &Expected, findings: &mut Findings) {
+    if container.state != "running" {
+        findings.fail(format!("{container} is {}, not running", container.state));
+    }
+    if let Some(image) = &expected.image
+        && *image != container.image
+    {
+        findings.fail(format!(
+            "{container} has the image {}, not {}",
+            short(&container.image),
+            short(image)
+        ));
+    }
+}
+
+/// Describes every sign of a container that Docker's list does not explain.
+pub(super) fn strangers(
+    facts: &Facts,
+    daemon: Option<&Daemon>,
+    containers: &Listing<DockerContainer>,
+    processes: Option<&Processes>,
+    findings: &mut Findings,
+) -> Vec<String> {
+    let mut strangers = Vec::new();
+    if let Some(processes) = processes {
+        for group in processes.left_over(containers, findings) {
+            strangers.push(format!("a container of its own namespaces: {group}"));
+        }
+        // Another daemon's stopped containers have no processes, and may be stored anywhere.
+        for program in ["dockerd", "containerd"] {
+            let daemons: Vec<_> = processes
+                .groups
+                .iter()
+                .filter(|group| group.programs.iter().any(|name| name == program))
+                .map(ToString::to_string)
+                .collect();
+            if daemons.len() > 1 {
+                let daemons = daemons.join("; ");
+                strangers.push(format!("the containers of a second {program}: {daemons}"));
+            }
+        }
+    }
+
+    let containerd = findings.list("containerd's list of containers", &facts.containerd);
+    let stores = findings.list("the runtimes' stores", &facts.stores);
+    if containers.omitted > 0 {
+        return strangers;
+    }
+    // Each listed container explains one record in containerd, and one in this daemon's own store.
+    let ids = || -> BTreeSet<_> { containers.items.iter().map(|found| &found.id).collect() };
+    let describe = |record: &Record| format!("container {} in {}", short(&record.id), record.store);
+    if let Some(records) = containerd {
+        let mut unclaimed = ids();
+        let records = records.items.iter();
+        strangers.extend(
+            records
+                .filter(|record| !unclaimed.remove(&record.id))
+                .map(describe),
+        );
+    }
+    if let (Some(records), Some(daemon)) = (stores, daemon) {
+        let (ids, own_store) = (ids(), format!("{}/containers", daemon.root));
+        let records = records.items.iter();
+        strangers.extend(
+            records
+                .filter(|record| record.store != own_store || !ids.contains(&record.id))
+                .map(describe),
+        );
+    }
+    strangers
+}

@@ -1,0 +1,206 @@
+//! The SSM documents and the user data: all the code that onehost ever runs on an instance.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
+
+use super::exec::ExecRequest;
+use super::facts::is_image_id;
+use crate::assets;
+use crate::template::{self, Target};
+
+/// One of a fleet's SSM documents. Its content is the same for every fleet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum DocumentKind {
+    Probe,
+    Bake,
+    Seal,
+    Exec,
+}
+
+/// SSM pastes a value into the script as it is, so its pattern must leave no way out of single quotes.
+struct Parameter {
+    name: &'static str,
+    description: &'static str,
+    pattern: &'static str,
+    max_chars: usize,
+}
+
+const NONCE: Parameter = Parameter {
+    name: "nonce",
+    description: "Repeated in the reply, to tie it to this call.",
+    pattern: "^[0-9a-f]{32}$",
+    max_chars: 32,
+};
+const SANDBOX: Parameter = Parameter {
+    name: "sandbox",
+    description: "The sandbox that owns the host.",
+    pattern: "^sb-[0-9a-f]{20}$",
+    max_chars: 23,
+};
+const REQUEST: Parameter = Parameter {
+    name: "request",
+    description: "The command and its time limit, as base64 of JSON.",
+    pattern: "^[A-Za-z0-9+/]+={0,2}$",
+    max_chars: ExecRequest::MAX_CHARACTERS,
+};
+
+#[derive(Serialize)]
+struct File {
+    path: String,
+    text: String,
+}
+
+impl DocumentKind {
+    pub const ALL: [Self; 4] = [Self::Probe, Self::Bake, Self::Seal, Self::Exec];
+
+    /// The end of the document's name, and the name of its one step.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Probe => "probe",
+            Self::Bake => "bake",
+            Self::Seal => "seal",
+            Self::Exec => "exec",
+        }
+    }
+
+    /// How long the agent lets the step run.
+    pub fn timeout_seconds(self) -> u32 {
+        match self {
+            Self::Probe => 180,
+            Self::Bake => 1800,
+            Self::Seal => 300,
+            // The helper may wait for the container first, and has to end the command afterwards.
+            Self::Exec => ExecRequest::MAX_TIMEOUT_SECONDS + 180,
+        }
+    }
+
+    pub fn content(self) -> Value {
+        let parameters: Map<_, _> = self
+            .parameters()
+            .iter()
+            .map(|parameter| {
+                let declaration = json!({
+                    "type": "String",
+                    "description": parameter.description,
+                    "allowedPattern": parameter.pattern,
+                    "maxChars": parameter.max_chars,
+                });
+                (parameter.name.to_owned(), declaration)
+            })
+            .collect();
+        json!({
+            "schemaVersion": "2.2",
+            "description": self.description(),
+            "parameters": parameters,
+            "mainSteps": [{
+                "action": "aws:runShellScript",
+                "name": self.name(),
+                "inputs": {
+                    "timeoutSeconds": self.timeout_seconds().to_string(),
+                    "runCommand": self.script().lines().collect::<Vec<_>>(),
+                },
+            }],
+        })
+    }
+
+    fn description(self) -> &'static str {
+        match self {
+            Self::Probe => "Reports a host's containers, mounts and processes. Changes nothing.",
+            Self::Bake => "Turns an image builder into a onehost host.",
+            Self::Seal => "Removes a builder's container, and wipes its identity at shutdown.",
+            Self::Exec => "Runs a command in a host's container, for the sandbox that owns it.",
+        }
+    }
+
+    fn parameters(self) -> &'static [Parameter] {
+        match self {
+            Self::Probe | Self::Bake | Self::Seal => &[NONCE],
+            Self::Exec => &[NONCE, SANDBOX, REQUEST],
+        }
+    }
+
+    /// Whether the document needs this file of `ami/`.
+    fn carries(self, path: &str) -> bool {
+        match (self, path.strip_prefix("scripts/")) {
+            (_, Some("reply.py")) => true,
+            (Self::Probe, Some(name)) => ["dockerd.py", "kernel.py", "probe.py"].contains(&name),
+            (Self::Exec, Some(name)) => ["dockerd.py", "execute.py"].contains(&name),
+            (Self::Bake, None) => path != "seal.sh",
+            (Self::Seal, None) => path == "seal.sh",
+            _ => false,
+        }
+    }
+
+    fn script(self) -> String {
+        let (recipe, program) = match self {
+            Self::Probe => (None, "scripts/probe.py"),
+            Self::Bake => (Some("bake.sh"), "scripts/reply.py"),
+            Self::Seal => (Some("seal.sh"), "scripts/reply.py"),
+            Self::Exec => (None, "scripts/execute.py"),
+        };
+        let files: Vec<_> = assets::ami_files()
+            .into_iter()
+            .filter(|(path, _)| self.carries(path))
+            .map(|(path, text)| File { path, text })
+            .collect();
+        let folders: BTreeSet<_> = files
+            .iter()
+            .filter_map(|file| Some(file.path.rsplit_once('/')?.0))
+            .collect();
+        let arguments: Vec<_> = self
+            .parameters()
+            .iter()
+            .map(|parameter| format!("{{{{ {} }}}}", parameter.name))
+            .collect();
+        let values = json!({
+            "folders": folders,
+            "files": files,
+            "recipe": recipe,
+            "program": program,
+            "arguments": arguments,
+        });
+        template::render("host/document.sh.hbs", Target::Shell, &values)
+    }
+}
+
+/// The user data of every host.
+pub fn user_data() -> String {
+    assets::template("host/user-data.sh")
+}
+
+/// The user data of an image builder, which installs the SSM agent if the vendor's image lacks it.
+pub fn builder_user_data(region: &str) -> String {
+    let domain = if region.starts_with("cn-") {
+        "amazonaws.com.cn"
+    } else {
+        "amazonaws.com"
+    };
+    let values = json!({ "region": region, "domain": domain });
+    template::render("host/builder-user-data.sh.hbs", Target::Shell, &values)
+}
+
+/// Identifies all that shapes an image. The probe and the exec helper travel with each call instead.
+pub fn recipe_hash() -> String {
+    let recipe = json!([
+        builder_user_data(""),
+        DocumentKind::Bake.script(),
+        DocumentKind::Seal.script()
+    ]);
+    hex::encode(Sha256::digest(recipe.to_string()))
+}
+
+/// The reply to [`DocumentKind::Bake`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Baked {
+    #[serde(deserialize_with = "image_id")]
+    pub sandbox_image: String,
+}
+
+fn image_id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    Some(String::deserialize(deserializer)?)
+        .filter(|id| is_image_id(id))
+        .ok_or_else(|| de::Error::custom("an image id is `sha256:` and 64 hex digits"))
+}

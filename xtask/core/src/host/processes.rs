@@ -1,0 +1,101 @@
+//! Accounts for every process: it is the host's, or a listed container's, or left over.
+
+use std::fmt;
+
+use super::facts::{DockerContainer, Facts, Listing, ProcessGroup};
+use super::outcome::Findings;
+
+pub(super) struct Processes<'a> {
+    pub groups: &'a [ProcessGroup],
+    /// The group of process 1, whose namespaces and root define "the host".
+    pub host: &'a ProcessGroup,
+}
+
+impl<'a> Processes<'a> {
+    pub fn read(facts: &'a Facts, findings: &mut Findings) -> Option<Self> {
+        let groups = &findings.list("the process table", &facts.processes)?.items;
+        let host = groups.iter().find(|group| group.pid == 1);
+        if host.is_none() {
+            findings.unknown("the process table lacks process 1".to_owned());
+        }
+        Some(Self {
+            groups,
+            host: host?,
+        })
+    }
+
+    /// The group of a container's first process, if the kernel agrees with Docker on which that is.
+    pub fn init_of(&self, container: &DockerContainer) -> Option<&'a ProcessGroup> {
+        let pid = container.settings.get().ok()?.pid;
+        let names = [
+            container.id.clone(),
+            format!("docker-{}.scope", container.id),
+        ];
+        self.groups.iter().find(|group| {
+            let leaf = group.cgroup.rsplit('/').next();
+            group.inits.contains(&pid) && names.iter().any(|name| Some(name.as_str()) == leaf)
+        })
+    }
+
+    /// Groups that are containers in effect, though Docker lists none of them.
+    /// Empty if some listed container could not be located, since they might be its own.
+    pub fn left_over(
+        &self,
+        containers: &Listing<DockerContainer>,
+        findings: &mut Findings,
+    ) -> Vec<&'a ProcessGroup> {
+        let mut inits = Vec::new();
+        let mut located = containers.omitted == 0;
+        for container in &containers.items {
+            match self.init_of(container) {
+                Some(init) => inits.push(init),
+                None if ["created", "exited", "dead"].contains(&container.state.as_str()) => {}
+                None => {
+                    located = false;
+                    findings.unknown(format!(
+                        "{container} is {}, but its processes were not found",
+                        container.state
+                    ));
+                }
+            }
+        }
+        // `docker exec` joins a container's namespaces a moment before it joins its cgroup.
+        let inside = |group: &ProcessGroup, init: &ProcessGroup| {
+            group.cgroup == init.cgroup
+                || (group.mount_ns == init.mount_ns && init.mount_ns != self.host.mount_ns)
+        };
+        self.groups
+            .iter()
+            .filter(|group| located && !self.is_the_hosts(group))
+            .filter(|group| !inits.iter().any(|init| inside(group, init)))
+            .collect()
+    }
+
+    /// systemd gives services private namespaces, but leaves them the host's processes and root.
+    fn is_the_hosts(&self, group: &ProcessGroup) -> bool {
+        let private =
+            |group: &ProcessGroup| (group.mount_ns, group.user_ns, group.ipc_ns, group.net_ns);
+        let unit = group
+            .cgroup
+            .rsplit('/')
+            .find(|name| name.ends_with(".service") || name.ends_with(".scope"));
+        let is_service =
+            unit.is_some_and(|name| name.ends_with(".service") || name == "init.scope");
+        let same_root = group.mount_ns == self.host.mount_ns || group.root == self.host.root;
+        group.pid_ns == self.host.pid_ns
+            && (private(group) == private(self.host) || (is_service && same_root))
+    }
+}
+
+impl fmt::Display for ProcessGroup {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "process {}", self.pid)?;
+        if self.count > 1 {
+            write!(formatter, " and {} more", self.count - 1)?;
+        }
+        if !self.programs.is_empty() {
+            write!(formatter, " ({})", self.programs.join(", "))?;
+        }
+        write!(formatter, " in cgroup {}", self.cgroup)
+    }
+}
