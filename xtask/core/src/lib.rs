@@ -1,5 +1,19 @@
 //! Every decision that onehost makes. Nothing here performs I/O, reads a clock or knows the AWS SDK.
 
+pub mod account;
 pub mod assets;
+pub mod audit;
+pub mod blueprint;
+pub mod config;
+pub mod fault;
+pub mod generate;
 pub mod host;
+pub mod ids;
+pub mod instance;
+pub mod ledger;
+pub mod plan;
+pub mod policy;
+pub mod pool;
+pub mod sandbox;
+pub mod tags;
 pub mod template;

@@ -1,0 +1,16 @@
+# What the role that delivers flow logs may do.
+- why: Delivery opens a stream for each network interface and appends to it, in the fleet's log group alone.
+  Sid: Deliver
+  Effect: Allow
+  Action:
+    - logs:CreateLogGroup
+    - logs:CreateLogStream
+    - logs:DescribeLogStreams
+    - logs:PutLogEvents
+  Resource: arn:<partition>:logs:<region>:<account>:log-group:<flow-log-group>:*
+
+- why: AWS lists this among the permissions that delivery needs. It takes no resource.
+  Sid: FindGroup
+  Effect: Allow
+  Action: logs:DescribeLogGroups
+  Resource: "*"

@@ -1,0 +1,70 @@
+//! Whether a host can be judged now, from what EC2 and the ledger each say about it.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::HostEvidence;
+use crate::instance::InstanceState;
+use crate::ledger::HostState;
+
+/// How long a host may take to go once it is retiring.
+const RETIREMENT: SignedDuration = SignedDuration::from_mins(15);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// Running, and so to be probed.
+    Up,
+    /// Both agree that it is starting or retiring, within its deadline.
+    InMotion(String),
+    /// It cannot be probed, and nothing excuses that.
+    Unexplained(String),
+    /// Terminated, with nothing in the ledger to say otherwise.
+    Gone,
+}
+
+pub fn standing(host: &HostEvidence, admission_seconds: u32, now: Timestamp) -> Standing {
+    let instance = match host.instance.get() {
+        Ok(instance) => instance.as_ref(),
+        Err(gap) => {
+            return Standing::Unexplained(format!("EC2 could not be asked about it: {gap}"));
+        }
+    };
+    let state = instance.map(|instance| instance.state);
+    let condition =
+        instance.map_or_else(|| "not listed".to_owned(), |instance| instance.condition());
+    let Some(record) = host.record() else {
+        return match state {
+            Some(InstanceState::Running) => Standing::Up,
+            Some(InstanceState::Terminated)
+                if !host.records.get().is_ok_and(|all| all.len() > 1) =>
+            {
+                Standing::Gone
+            }
+            _ => Standing::Unexplained(format!(
+                "EC2 has it as {condition}, and no record in the ledger explains that"
+            )),
+        };
+    };
+    // Either way round, so that a date in the future cannot defer a host for ever.
+    let age = now.duration_since(record.since).abs();
+    let starting = age <= SignedDuration::from_secs(admission_seconds.into());
+    match (record.state, state) {
+        (HostState::Launching | HostState::Admitting, state)
+            if starting && state.is_none_or(InstanceState::is_up_or_starting) =>
+        {
+            Standing::InMotion(format!(
+                "it has been {} for {} s",
+                record.state,
+                age.as_secs()
+            ))
+        }
+        (HostState::Retiring, Some(InstanceState::Terminated)) => Standing::Gone,
+        (HostState::Retiring, None) if record.launch.has_settled(now) => Standing::Gone,
+        (HostState::Retiring, None | Some(InstanceState::ShuttingDown)) if age <= RETIREMENT => {
+            Standing::InMotion(format!("it has been retiring for {} s", age.as_secs()))
+        }
+        (_, Some(InstanceState::Running)) => Standing::Up,
+        (ledger, _) => Standing::Unexplained(format!(
+            "the ledger has it as {ledger}, but EC2 as {condition}"
+        )),
+    }
+}

@@ -1,0 +1,111 @@
+//! The typed graph of a fleet's resources. Apply, drift, the exports and the audit all read it, so
+//! they cannot disagree.
+
+mod address;
+mod dns;
+pub mod egress;
+mod hosts;
+mod iam;
+mod network;
+mod published;
+pub mod spec;
+mod text;
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+pub use self::address::{Address, Kind, Lookup};
+pub use self::hosts::{BUILDER_DISK_GIB, ROOT_DEVICE, base_image_parameter};
+pub use self::published::{Published, config_parameter, image_parameter};
+use self::spec::Spec;
+pub use self::text::{Part, Ref, Text};
+use crate::config::Config;
+use crate::ledger;
+use crate::tags::{self, Tags};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Resource {
+    pub address: Address,
+    #[serde(flatten)]
+    pub spec: Spec<Text>,
+    pub tags: Tags,
+}
+
+impl Resource {
+    /// The spec with every reference replaced by what `lookup` says.
+    pub fn resolve(&self, mut lookup: impl FnMut(&Ref) -> String) -> Spec {
+        let mut json = serde_json::to_value(&self.spec).expect("a spec is JSON");
+        text::resolve_json(&mut json, &mut lookup);
+        serde_json::from_value(json).expect("resolving keeps a spec's shape")
+    }
+
+    /// The resources that this one refers to.
+    pub fn dependencies(&self) -> BTreeSet<Address> {
+        let mut dependencies = BTreeSet::new();
+        self.resolve(|reference| {
+            if let Ref::Id(address) | Ref::Arn(address) = reference {
+                dependencies.insert(address.clone());
+            }
+            String::new()
+        });
+        dependencies
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Blueprint {
+    pub config: Config,
+    /// Each comes after those it refers to. The last is the published configuration.
+    pub resources: Vec<Resource>,
+}
+
+impl Blueprint {
+    pub fn new(config: &Config) -> Self {
+        let mut blueprint = Self {
+            config: config.clone(),
+            resources: Vec::new(),
+        };
+        blueprint.add_ledger();
+        let roles = iam::add(&mut blueprint);
+        let network = network::add(&mut blueprint, &roles);
+        dns::add(&mut blueprint, &network.vpc);
+        hosts::add(&mut blueprint, &roles, &network);
+        published::add(&mut blueprint);
+        blueprint
+    }
+
+    pub fn get(&self, address: &Address) -> Option<&Resource> {
+        self.resources
+            .iter()
+            .find(|resource| resource.address == *address)
+    }
+
+    /// Adds a resource and returns a reference to its id.
+    fn add(&mut self, name: &str, spec: Spec<Text>) -> Text {
+        let address = spec.kind().named(name);
+        let tags = tags::for_resource(&self.config, name);
+        self.resources.push(Resource {
+            address: address.clone(),
+            spec,
+            tags,
+        });
+        Ref::Id(address).into()
+    }
+
+    fn aws_name(&self, kind: Kind, name: &str) -> String {
+        kind.named(name).aws_name(&self.config)
+    }
+
+    fn add_ledger(&mut self) {
+        let address = ledger::address();
+        let table = spec::Table {
+            name: address.aws_name(&self.config),
+            partition_key: ledger::PARTITION_KEY.into(),
+            sort_key: ledger::SORT_KEY.into(),
+            point_in_time_recovery: true,
+            deletion_protection: true,
+        };
+        self.add(&address.name, Spec::Table(table));
+    }
+}

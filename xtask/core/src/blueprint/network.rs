@@ -1,0 +1,234 @@
+//! The two VPCs: the hosts', and the image builder's.
+
+use std::collections::BTreeMap;
+
+use ipnet::Ipv4Net;
+
+use super::iam::{self, Roles};
+use super::spec::{
+    DefaultSecurityGroup, Direction, ElasticIp, Endpoint, FlowLog, InternetGateway, NatGateway,
+    RouteTable, Rule, SecurityGroup, Spec, Subnet, Vpc,
+};
+use super::{Blueprint, Kind, Ref, Text, egress};
+use crate::config::Zones;
+
+/// All that the agent needs. `ec2messages` is only for agents older than 3.3.40.
+pub(super) const SERVICES: [&str; 2] = ["ssm", "ssmmessages"];
+/// Never peered, so it may overlap anything.
+const BUILDER_CIDR: &str = "10.255.255.0/24";
+
+pub(super) struct Network {
+    pub vpc: Text,
+    pub host_group: Text,
+    pub builder_group: Text,
+}
+
+pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles) -> Network {
+    let network = blueprint.config.network.clone();
+    let vpc = vpc(blueprint, roles, "hosts", &network.cidr.to_string());
+    // Fixed eighths, so that adding a zone moves no subnet. The seventh is spare and the last is the NAT gateway's.
+    let eighths: Vec<Ipv4Net> = network
+        .cidr
+        .subnets(network.cidr.prefix_len() + 3)
+        .into_iter()
+        .flatten()
+        .collect();
+    let host_ranges = &eighths[..network.zones.count()];
+
+    let mut routes = BTreeMap::new();
+    let through_nat = egress::nat_routes(&network);
+    if !through_nat.is_empty() {
+        let subnet = public_subnet(blueprint, "nat", &vpc, &eighths[7].to_string());
+        let elastic_ip = blueprint.add("nat", Spec::ElasticIp(ElasticIp {}));
+        let gateway = blueprint.add("nat", Spec::NatGateway(NatGateway { subnet, elastic_ip }));
+        routes.extend(
+            through_nat
+                .iter()
+                .map(|range| (range.to_string(), gateway.clone())),
+        );
+    }
+    let table = blueprint.add(
+        "hosts",
+        Spec::RouteTable(RouteTable {
+            vpc: vpc.clone(),
+            routes,
+        }),
+    );
+    let subnets: Vec<Text> = (host_ranges.iter().enumerate())
+        .map(|(zone, range)| {
+            subnet(
+                blueprint,
+                &format!("hosts-{}", zone + 1),
+                &vpc,
+                &range.to_string(),
+                zone,
+                &table,
+            )
+        })
+        .collect();
+
+    // By range and not by group, so that the two groups do not depend on each other.
+    let from_hosts = host_ranges
+        .iter()
+        .map(|range| tcp(Direction::Ingress, 443, range.to_string().into(), "Hosts"));
+    let endpoint_group = group(
+        blueprint,
+        "endpoints",
+        &vpc,
+        "Systems Manager endpoints",
+        from_hosts.collect(),
+    );
+    for service in SERVICES {
+        let endpoint = Endpoint {
+            vpc: vpc.clone(),
+            service: format!("com.amazonaws.{}.{service}", blueprint.config.region),
+            subnets: subnets.clone(),
+            security_groups: vec![endpoint_group.clone()],
+            private_dns: true,
+            policy: iam::policy(blueprint, "endpoint"),
+        };
+        blueprint.add(service, Spec::Endpoint(endpoint));
+    }
+
+    let mut rules = vec![tcp(
+        Direction::Egress,
+        443,
+        endpoint_group,
+        "Systems Manager",
+    )];
+    rules.extend(egress::destinations(&network).iter().map(|range| Rule {
+        direction: Direction::Egress,
+        protocol: "-1".into(),
+        ports: None,
+        peer: range.to_string().into(),
+        why: "Opened by network.egress or network.allow_cidrs".into(),
+    }));
+    let host_group = group(
+        blueprint,
+        "hosts",
+        &vpc,
+        "Sandbox hosts, which accept no connection",
+        rules,
+    );
+    Network {
+        vpc,
+        host_group,
+        builder_group: builder(blueprint, roles),
+    }
+}
+
+/// The builder needs package mirrors, and DNS Firewall covers a whole VPC, so it has its own.
+fn builder(blueprint: &mut Blueprint, roles: &Roles) -> Text {
+    let vpc = vpc(blueprint, roles, "builder", BUILDER_CIDR);
+    public_subnet(blueprint, "builder", &vpc, BUILDER_CIDR);
+    let out = |port, why| {
+        tcp(
+            Direction::Egress,
+            port,
+            egress::EVERYWHERE.to_string().into(),
+            why,
+        )
+    };
+    let rules = vec![
+        out(80, "Signed package mirrors"),
+        out(443, "Package mirrors and Systems Manager"),
+    ];
+    group(
+        blueprint,
+        "builder",
+        &vpc,
+        "The image builder, which accepts no connection",
+        rules,
+    )
+}
+
+fn vpc(blueprint: &mut Blueprint, roles: &Roles, name: &str, cidr: &str) -> Text {
+    let vpc = blueprint.add(
+        name,
+        Spec::Vpc(Vpc {
+            cidr: cidr.into(),
+            dns_support: true,
+            dns_hostnames: true,
+        }),
+    );
+    let emptied = DefaultSecurityGroup {
+        vpc: vpc.clone(),
+        rules: Vec::new(),
+    };
+    blueprint.add(name, Spec::DefaultSecurityGroup(emptied));
+    let log = FlowLog {
+        vpc: vpc.clone(),
+        traffic: "ALL".into(),
+        log_group: roles.flow_log_group.clone(),
+        role: roles.flow_log_role_arn.clone(),
+    };
+    blueprint.add(name, Spec::FlowLog(log));
+    vpc
+}
+
+/// A subnet in the first zone that is routed to an internet gateway.
+fn public_subnet(blueprint: &mut Blueprint, name: &str, vpc: &Text, cidr: &str) -> Text {
+    let gateway = blueprint.add(
+        name,
+        Spec::InternetGateway(InternetGateway {
+            vpc: Some(vpc.clone()),
+        }),
+    );
+    let routes = [(egress::EVERYWHERE.to_string(), gateway)].into();
+    let table = blueprint.add(
+        name,
+        Spec::RouteTable(RouteTable {
+            vpc: vpc.clone(),
+            routes,
+        }),
+    );
+    subnet(blueprint, name, vpc, cidr, 0, &table)
+}
+
+fn subnet(
+    blueprint: &mut Blueprint,
+    name: &str,
+    vpc: &Text,
+    cidr: &str,
+    zone: usize,
+    table: &Text,
+) -> Text {
+    let zone = match &blueprint.config.network.zones {
+        Zones::Named(names) => names[zone].as_str().into(),
+        Zones::Count(_) => Ref::Zone(zone).into(),
+    };
+    let subnet = Subnet {
+        vpc: vpc.clone(),
+        cidr: cidr.into(),
+        zone,
+        public_addresses: false,
+        route_table: Some(table.clone()),
+    };
+    blueprint.add(name, Spec::Subnet(subnet))
+}
+
+fn group(
+    blueprint: &mut Blueprint,
+    name: &str,
+    vpc: &Text,
+    description: &str,
+    rules: Vec<Rule<Text>>,
+) -> Text {
+    let group = SecurityGroup {
+        vpc: vpc.clone(),
+        name: blueprint.aws_name(Kind::SecurityGroup, name),
+        description: description.into(),
+        rules,
+    };
+    blueprint.add(name, Spec::SecurityGroup(group))
+}
+
+fn tcp(direction: Direction, port: i32, peer: Text, why: &str) -> Rule<Text> {
+    Rule {
+        direction,
+        protocol: "tcp".into(),
+        ports: Some((port, port)),
+        peer,
+        why: why.into(),
+    }
+}

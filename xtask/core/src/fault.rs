@@ -1,0 +1,184 @@
+//! The one place that says what an error from AWS means.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Class {
+    /// Refused for now and not performed.
+    Throttled,
+    /// No usable reply: the request may or may not have been performed.
+    Ambiguous,
+    /// Not performed; another instance type or zone may do.
+    NoCapacity,
+    Denied,
+    /// Missing, wrong or expired credentials.
+    Credentials,
+    /// Gone, or not visible yet. It never proves that a recent thing does not exist.
+    NotFound,
+    AlreadyExists,
+    /// Something else has to finish or go first.
+    Busy,
+    /// A ledger write's condition was false, and nothing was written.
+    ConditionFailed,
+    Refused,
+}
+
+/// A request that failed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{action}: {message} ({code})")]
+pub struct Fault {
+    /// Such as `ec2:RunInstances`.
+    pub action: String,
+    pub code: String,
+    pub message: String,
+    pub class: Class,
+}
+
+impl Fault {
+    /// An error that the service itself sent.
+    pub fn from_service(action: &str, status: u16, code: &str, message: &str) -> Self {
+        Self::new(classify(status, code, message), action, code, message)
+    }
+
+    pub fn new(class: Class, action: &str, code: &str, message: &str) -> Self {
+        Self {
+            action: action.into(),
+            code: code.into(),
+            message: message.into(),
+            class,
+        }
+    }
+
+    /// A reply that lacks something which the API promises.
+    pub fn malformed(action: &str, lacks: &str) -> Self {
+        Self::new(
+            Class::Ambiguous,
+            action,
+            "MalformedReply",
+            &format!("the reply has no usable {lacks}"),
+        )
+    }
+
+    /// Whether the organisation denied it, in which case no policy in the account can help.
+    pub fn by_organisation(&self) -> bool {
+        self.class == Class::Denied
+            && self
+                .message
+                .to_lowercase()
+                .contains("service control policy")
+    }
+}
+
+/// EC2 spells some codes with both `ID` and `Id`, so case is ignored.
+fn classify(status: u16, code: &str, message: &str) -> Class {
+    let code = code.to_lowercase();
+    let is = |codes: &[&str]| codes.iter().any(|known| known.eq_ignore_ascii_case(&code));
+    let message = message.to_lowercase();
+    if code.contains("throttl")
+        || status == 429
+        || is(&[
+            "RequestLimitExceeded",
+            "ProvisionedThroughputExceededException",
+            "TooManyRequestsException",
+            "TooManyUpdates",
+            "TransactionConflictException",
+        ])
+    {
+        Class::Throttled
+    } else if is(&[
+        "InsufficientInstanceCapacity",
+        "InsufficientFreeAddressesInSubnet",
+        "Unsupported",
+    ]) {
+        // EC2 sends the first of these as a 500.
+        Class::NoCapacity
+    } else if code.contains("expiredtoken")
+        || is(&[
+            "AuthFailure",
+            "InvalidClientTokenId",
+            "InvalidSignatureException",
+            "RequestExpired",
+            "SignatureDoesNotMatch",
+            "UnrecognizedClientException",
+        ])
+    {
+        Class::Credentials
+    } else if code.starts_with("accessdenied")
+        || is(&["UnauthorizedOperation", "Blocked", "OptInRequired"])
+    {
+        Class::Denied
+    } else if is(&["ConditionalCheckFailedException"]) {
+        Class::ConditionFailed
+    } else if status >= 500 || is(&["TransactionInProgressException"]) {
+        Class::Ambiguous
+    } else if code.contains("notfound")
+        || is(&[
+            "Gateway.NotAttached",
+            "InvalidAMIID.Unavailable",
+            "InvalidDocument",
+            "InvalidInstanceId",
+            "InvalidResourceId",
+            "InvocationDoesNotExist",
+            "NoSuchEntity",
+        ])
+        // How EC2 reports an instance profile that has not reached it yet.
+        || message.contains("invalid iam instance profile")
+        || message.contains("has no associated iam roles")
+    {
+        Class::NotFound
+    } else if code.contains("alreadyexists")
+        || code.contains("duplicate")
+        || is(&[
+            "InvalidSubnet.Conflict",
+            "Resource.AlreadyAssociated",
+            "ResourceExistsException",
+        ])
+    {
+        Class::AlreadyExists
+    } else if code.contains("inuse")
+        || is(&[
+            "ConcurrentModification",
+            "ConflictException",
+            "ContinuousBackupsUnavailableException",
+            "DeleteConflict",
+            "DependencyViolation",
+            "IncorrectInstanceState",
+            "IncorrectState",
+            "OperationAbortedException",
+        ])
+    {
+        Class::Busy
+    } else {
+        Class::Refused
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_code_outranks_the_status() {
+        assert_eq!(classify(503, "RequestLimitExceeded", ""), Class::Throttled);
+        assert_eq!(
+            classify(500, "InsufficientInstanceCapacity", ""),
+            Class::NoCapacity
+        );
+        assert_eq!(classify(500, "InternalError", ""), Class::Ambiguous);
+        assert_eq!(classify(400, "InvalidVpcId.NotFound", ""), Class::NotFound);
+    }
+
+    #[test]
+    fn a_fresh_profile_is_told_from_a_bad_parameter_by_its_message() {
+        let fresh = "Value (x) for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name";
+        assert_eq!(
+            classify(400, "InvalidParameterValue", fresh),
+            Class::NotFound
+        );
+        assert_eq!(
+            classify(400, "InvalidParameterValue", "bad size"),
+            Class::Refused
+        );
+    }
+}

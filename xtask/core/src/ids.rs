@@ -1,0 +1,244 @@
+//! Names and ids, parsed once. Whatever holds one of these is safe in a shell, a policy, a tag and
+//! an EC2 filter, where `*` and `?` are wildcards.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+/// Text that does not have the form of the id that it should be.
+#[derive(Debug, thiserror::Error, PartialEq, Eq)]
+#[error("{value:?} is not {what}; use {form}")]
+pub struct BadId {
+    value: String,
+    what: &'static str,
+    form: &'static str,
+}
+
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident, $pattern:literal, $what:literal, $form:literal) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(try_from = "String")]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = BadId;
+
+            fn try_from(value: String) -> Result<Self, BadId> {
+                static PATTERN: LazyLock<Regex> =
+                    LazyLock::new(|| Regex::new($pattern).expect("the pattern is a constant"));
+                if PATTERN.is_match(&value) {
+                    Ok(Self(value))
+                } else {
+                    Err(BadId { value, what: $what, form: $form })
+                }
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = BadId;
+
+            fn from_str(value: &str) -> Result<Self, BadId> {
+                value.to_owned().try_into()
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+
+        impl JsonSchema for $name {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!({ "type": "string", "pattern": $pattern })
+            }
+        }
+    };
+}
+
+id!(
+    /// At most 24 characters, so that every IAM name made from it fits in 64.
+    FleetName,
+    "^[a-z]([a-z0-9-]{0,22}[a-z0-9])?$",
+    "a fleet name",
+    "up to 24 lower-case letters, digits and hyphens, starting with a letter and not ending in a hyphen"
+);
+id!(
+    Region,
+    "^[a-z]{2,4}(-[a-z]{3,9}){1,2}-[1-9][0-9]?$",
+    "a region",
+    "its code, such as us-east-1"
+);
+id!(
+    ZoneName,
+    "^[a-z]{2,4}(-[a-z]{3,9}){1,2}-[1-9][0-9]?[a-z]$",
+    "an availability zone",
+    "its name, such as us-east-1a"
+);
+id!(
+    AccountId,
+    "^[0-9]{12}$",
+    "an account id",
+    "all 12 digits, leading zeros included, without hyphens"
+);
+id!(
+    InstanceType,
+    r"^[a-z][a-z0-9-]{1,15}\.[a-z0-9-]{4,15}$",
+    "an instance type",
+    "a family and a size in lower case, such as m7i.large"
+);
+id!(
+    KmsKeyArn,
+    "^arn:aws[a-z-]*:kms:[a-z0-9-]+:[0-9]{12}:key/[a-z0-9-]{32,40}$",
+    "the ARN of a KMS key",
+    "arn:aws:kms:REGION:ACCOUNT:key/KEY-ID, since an alias can be pointed elsewhere"
+);
+id!(
+    InstanceId,
+    "^i-[0-9a-f]{8,17}$",
+    "an instance id",
+    "i- and up to 17 hex digits"
+);
+id!(
+    ImageId,
+    "^ami-[0-9a-f]{8,17}$",
+    "an image id",
+    "ami- and up to 17 hex digits"
+);
+id!(
+    SandboxId,
+    "^sb-[0-9a-f]{20}$",
+    "a sandbox id",
+    "sb- and 20 hex digits, as `sandbox list` shows"
+);
+id!(
+    /// The caller's key for a claim: the same key always gives the same sandbox.
+    RequestId,
+    "^[!-~]{1,128}$",
+    "a request id",
+    "1 to 128 printable ASCII characters without spaces"
+);
+
+impl SandboxId {
+    pub fn from_random(random: u128) -> Self {
+        Self(format!("sb-{:020x}", random >> 48))
+    }
+}
+
+impl RequestId {
+    pub fn from_random(random: u128) -> Self {
+        Self(format!("{random:032x}"))
+    }
+}
+
+/// A processor architecture, spelled as EC2 spells it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Architecture {
+    X86_64,
+    Arm64,
+}
+
+impl Architecture {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::X86_64 => "x86_64",
+            Self::Arm64 => "arm64",
+        }
+    }
+}
+
+impl InstanceType {
+    /// The part before the dot, such as `m7i`.
+    pub fn family(&self) -> &str {
+        self.0.split_once('.').map_or(&self.0, |(family, _)| family)
+    }
+
+    /// The part after the dot, such as `large`.
+    pub fn size(&self) -> &str {
+        self.0.split_once('.').map_or("", |(_, size)| size)
+    }
+
+    /// The letters before the generation, such as `m` or `inf`.
+    pub fn series(&self) -> &str {
+        let mut parts = self.0.split(|c: char| !c.is_ascii_lowercase());
+        parts.next().unwrap_or_default()
+    }
+
+    /// Read from the name, so that it works offline: a `g` right after the generation means
+    /// Graviton. `doctor` confirms it with EC2.
+    pub fn architecture(&self) -> Architecture {
+        let family = self.family();
+        let options =
+            family[self.series().len()..].trim_start_matches(|c: char| c.is_ascii_digit());
+        if options.starts_with('g') || family == "a1" || family.contains("-gb") {
+            Architecture::Arm64
+        } else {
+            Architecture::X86_64
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_refuse_wildcards_shell_text_and_trailing_newlines() {
+        for bad in [
+            "", "demo*", "de?o", "a;b", "$(x)", "Demo", "demo-", "demo\n", "1a",
+        ] {
+            assert!(bad.parse::<FleetName>().is_err(), "{bad:?}");
+        }
+        assert!("a".repeat(24).parse::<FleetName>().is_ok());
+        assert!("a".repeat(25).parse::<FleetName>().is_err());
+        assert!("sb-*".parse::<SandboxId>().is_err());
+    }
+
+    #[test]
+    fn a_generated_sandbox_id_parses() {
+        for random in [0, 1, u128::MAX] {
+            let id = SandboxId::from_random(random);
+            assert_eq!(id.as_str().parse(), Ok(id.clone()));
+        }
+    }
+
+    #[test]
+    fn architecture_follows_the_family() {
+        let of = |name: &str| name.parse::<InstanceType>().unwrap().architecture();
+        for arm in [
+            "m7g.large",
+            "c6gn.xlarge",
+            "t4g.nano",
+            "a1.large",
+            "g5g.xlarge",
+            "im4gn.large",
+        ] {
+            assert_eq!(of(arm), Architecture::Arm64, "{arm}");
+        }
+        for x86 in [
+            "m7i.large",
+            "g5.xlarge",
+            "g4dn.xlarge",
+            "m7i-flex.large",
+            "u-6tb1.metal",
+        ] {
+            assert_eq!(of(x86), Architecture::X86_64, "{x86}");
+        }
+    }
+}

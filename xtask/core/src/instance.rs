@@ -1,0 +1,102 @@
+//! Instances and images, as EC2 describes them.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::blueprint::spec::Metadata;
+use crate::config::Config;
+use crate::ids::{ImageId, InstanceId};
+use crate::tags::{self, Tags};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Instance {
+    pub id: InstanceId,
+    pub state: InstanceState,
+    /// EC2's explanation of a stop or a termination.
+    pub state_reason: Option<String>,
+    pub client_token: Option<String>,
+    pub image: Option<String>,
+    pub launched_at: Option<Timestamp>,
+    pub vpc: Option<String>,
+    pub subnet: Option<String>,
+    pub security_groups: Vec<String>,
+    pub metadata: Metadata,
+    /// Whether a change to the metadata options has yet to take effect.
+    pub metadata_pending: bool,
+    pub tags: Tags,
+}
+
+impl Instance {
+    /// The value of the owner tag, whatever somebody may have put there.
+    pub fn owner(&self) -> Option<&str> {
+        self.tags.get(tags::SANDBOX).map(String::as_str)
+    }
+
+    /// Whether its tags say that it is a host or the builder of this fleet.
+    pub fn belongs_to(&self, config: &Config) -> bool {
+        matches!(
+            tags::name_in(&self.tags, config),
+            Some(tags::HOST | tags::BUILDER)
+        )
+    }
+
+    pub fn exists(&self) -> bool {
+        self.state != InstanceState::Terminated
+    }
+
+    /// The state, with EC2's reason if it gave one.
+    pub fn condition(&self) -> String {
+        match &self.state_reason {
+            Some(reason) => format!("{} ({reason})", self.state),
+            None => self.state.to_string(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum InstanceState {
+    Pending,
+    Running,
+    Stopping,
+    Stopped,
+    ShuttingDown,
+    Terminated,
+}
+
+impl InstanceState {
+    pub fn is_up_or_starting(self) -> bool {
+        matches!(self, Self::Pending | Self::Running)
+    }
+}
+
+impl fmt::Display for InstanceState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(serde_json::json!(self).as_str().unwrap_or_default())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Image {
+    pub id: ImageId,
+    /// `pending`, `available`, `failed` and so on.
+    pub state: String,
+    pub architecture: String,
+    pub root_device: Option<String>,
+    pub imdsv2_only: bool,
+    pub created_at: String,
+    pub snapshots: Vec<String>,
+    pub tags: Tags,
+}
+
+impl Image {
+    pub fn is_available(&self) -> bool {
+        self.state == "available"
+    }
+
+    pub fn tag(&self, key: &str) -> Option<&str> {
+        self.tags.get(key).map(String::as_str)
+    }
+}

@@ -1,0 +1,172 @@
+//! What onehost refuses to do, and which hosts a plan may take with it.
+
+use serde::Serialize;
+
+use super::{Plan, strangers};
+use crate::account::Account;
+use crate::blueprint::{Blueprint, Kind};
+use crate::config::{Config, Zones};
+use crate::instance::Instance;
+use crate::ledger::{HostState, Slot, Stored};
+use crate::tags;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Refusal {
+    pub reason: String,
+    pub hint: String,
+}
+
+impl Refusal {
+    pub fn new(reason: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self {
+            reason: reason.into(),
+            hint: hint.into(),
+        }
+    }
+}
+
+pub(super) fn for_apply(plan: &Plan, blueprint: &Blueprint, account: &Account) -> Vec<Refusal> {
+    let config = &blueprint.config;
+    let mut refusals = for_deletions(plan, account);
+    for namesake in account
+        .namesakes
+        .iter()
+        .filter(|namesake| blueprint.get(&namesake.address).is_some())
+    {
+        let address = &namesake.address;
+        refusals.push(Refusal::new(
+            format!(
+                "the {} {} exists, but is not tagged as this fleet's",
+                address.kind,
+                address.aws_name(config)
+            ),
+            format!(
+                "if it is the fleet's, {}; if not, give the fleet another name",
+                retag(config, &address.name)
+            ),
+        ));
+    }
+    if plan.doomed().any(|owned| owned.address.kind == Kind::Table) {
+        refusals.push(Refusal::new(
+            "this would replace the ledger, which is the record that no host was used twice",
+            "restore the table as onehost made it, or give the fleet another name",
+        ));
+    }
+    if let Some(Err(problem)) = account.published()
+        && problem.contains("upgrade onehost")
+    {
+        refusals.push(Refusal::new(
+            "a newer onehost applied this fleet",
+            "upgrade onehost",
+        ));
+    }
+    let wanted = config.network.zones.count();
+    let zones = account.choose_zones(wanted).len();
+    if matches!(config.network.zones, Zones::Count(_)) && zones < wanted && account.gaps.is_empty()
+    {
+        refusals.push(Refusal::new(
+            format!(
+                "network.zones is {wanted}, but {} offers this account {zones}",
+                config.region
+            ),
+            "lower network.zones",
+        ));
+    }
+    refusals
+}
+
+pub(super) fn for_deletions(plan: &Plan, account: &Account) -> Vec<Refusal> {
+    let mut refusals = Vec::new();
+    for stranger in strangers(account).filter(|stranger| stranger.holds_vpc) {
+        if plan.doomed().any(|owned| owned.found.id == stranger.vpc) {
+            refusals.push(Refusal::new(
+                format!(
+                    "{} {} ({}) is not the fleet's, and keeps {} from being deleted",
+                    stranger.kind, stranger.id, stranger.about, stranger.vpc
+                ),
+                "onehost deletes only its own resources: remove it, or ask its owner to",
+            ));
+        }
+    }
+    // A VPC that lost its tags looks missing, and all that is in it would be replaced. Or somebody
+    // copied the fleet's tags onto a resource of their own.
+    let vpcs = account.vpc_ids();
+    for owned in plan.doomed() {
+        if let Some(vpc) = owned.found.spec.vpc().filter(|vpc| !vpcs.contains(vpc)) {
+            refusals.push(Refusal::new(
+                format!("{} ({}) has the fleet's tags, but is in {vpc}, which does not", owned.address, owned.found.id),
+                format!("restore that VPC's {} and {} tags if it is the fleet's; if not, take them off this resource", tags::FLEET, tags::NAME),
+            ));
+        }
+    }
+    refusals
+}
+
+fn retag(config: &Config, name: &str) -> String {
+    format!(
+        "tag it {}={} and {}={name}",
+        tags::FLEET,
+        config.name,
+        tags::NAME
+    )
+}
+
+/// An instance that has to go before a plan can be carried out.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Eviction {
+    pub instance: Instance,
+    /// The slot that holds it, if the ledger knows it.
+    pub slot: Option<Stored<Slot>>,
+    /// The sandbox whose data it may hold, by the ledger or by its tag.
+    pub owner: Option<String>,
+}
+
+/// The fleet's instances that stand in something which `plan` deletes; with `all`, every one.
+pub fn evictions(
+    config: &Config,
+    plan: &Plan,
+    all: bool,
+    instances: &[Instance],
+    slots: &[Stored<Slot>],
+) -> Vec<Eviction> {
+    let in_the_way = |instance: &Instance| {
+        let mut uses = instance
+            .vpc
+            .iter()
+            .chain(&instance.subnet)
+            .chain(&instance.security_groups);
+        all || uses.any(|id| plan.doomed().any(|owned| owned.found.id == *id))
+    };
+    let eviction = |instance: &Instance| {
+        let slot = slots.iter().find(|slot| {
+            slot.instance() == Some(&instance.id)
+                || slot
+                    .host()
+                    .is_some_and(|host| instance.client_token.as_ref() == Some(&host.launch.token))
+        });
+        // Any other instance is a stranger, and is refused as one.
+        if slot.is_none() && !instance.belongs_to(config) {
+            return None;
+        }
+        let host = slot.and_then(Stored::host);
+        let owner = match host {
+            Some(host) if host.state == HostState::Retiring => None,
+            Some(host) if !host.state.is_blank() => Some(
+                host.sandbox
+                    .as_ref()
+                    .map_or_else(|| "a quarantine".to_owned(), ToString::to_string),
+            ),
+            _ => instance.owner().map(str::to_owned),
+        };
+        Some(Eviction {
+            instance: instance.clone(),
+            slot: slot.cloned(),
+            owner,
+        })
+    };
+    instances
+        .iter()
+        .filter(|instance| instance.exists() && in_the_way(instance))
+        .filter_map(eviction)
+        .collect()
+}
