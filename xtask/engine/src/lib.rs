@@ -1,1 +1,20 @@
-//! Every action that onehost takes.
+//! Every action that onehost takes. It is written over the traits in [`cloud`], whose methods are
+//! one request each, so that a fault can fall between any two. It knows no SDK and no terminal.
+
+pub mod audit;
+pub mod cloud;
+mod commands;
+mod error;
+mod fleet;
+mod hosts;
+pub mod image;
+mod launch;
+mod ledger;
+mod observe;
+mod patience;
+pub mod pool;
+pub mod provision;
+pub mod sandbox;
+
+pub use self::error::{Error, Result};
+pub use self::fleet::Fleet;

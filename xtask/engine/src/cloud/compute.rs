@@ -1,0 +1,53 @@
+//! Instances and images.
+
+use async_trait::async_trait;
+use onehost_core::ids::{FleetName, ImageId, InstanceId};
+use onehost_core::instance::{Image, Instance};
+use onehost_core::ledger::Launch;
+use onehost_core::tags::Tags;
+
+use super::{Page, Reply};
+
+/// Lists are never empty and hold at most 200 values. Unknown ids are left out, and are no error.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum InstanceFilter {
+    Fleet(FleetName),
+    Vpcs(Vec<String>),
+    Ids(Vec<InstanceId>),
+    Token(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ImageFilter {
+    /// This account's own images that have the fleet's tag.
+    Fleet(FleetName),
+    /// One image, whoever owns it.
+    Id(ImageId),
+}
+
+#[async_trait]
+pub trait Compute: Send + Sync {
+    async fn instances(
+        &self,
+        filter: &InstanceFilter,
+        page: Option<String>,
+    ) -> Reply<Page<Instance>>;
+    /// Launches one instance, with `tags` on it, its disk and its interface.
+    async fn launch(&self, launch: &Launch, tags: &Tags) -> Reply<InstanceId>;
+    async fn tag_instance(&self, instance: &InstanceId, key: &str, value: &str) -> Reply<()>;
+    async fn stop(&self, instance: &InstanceId) -> Reply<()>;
+    async fn terminate(&self, instance: &InstanceId) -> Reply<()>;
+
+    async fn images(&self, filter: &ImageFilter, page: Option<String>) -> Reply<Page<Image>>;
+    /// With `tags` on the image and on its snapshot.
+    async fn create_image(&self, instance: &InstanceId, name: &str, tags: &Tags) -> Reply<ImageId>;
+    async fn require_imdsv2(&self, image: &ImageId) -> Reply<()>;
+    async fn deregister(&self, image: &ImageId) -> Reply<()>;
+    /// This account's own snapshots that have the fleet's tag.
+    async fn snapshots(
+        &self,
+        fleet: &FleetName,
+        page: Option<String>,
+    ) -> Reply<Page<(String, Tags)>>;
+    async fn delete_snapshot(&self, snapshot: &str) -> Reply<()>;
+}

@@ -1,0 +1,100 @@
+//! What the engine needs from the outside. Each method is exactly one request: paging, retries and
+//! waiting are the engine's.
+
+mod compute;
+mod provisioner;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use onehost_core::fault::Fault;
+use onehost_core::ids::InstanceId;
+use onehost_core::ledger::{Item, Key, Put};
+use onehost_core::tags::Tags;
+
+pub use self::compute::{Compute, ImageFilter, InstanceFilter};
+pub use self::provisioner::{Described, Detail, OccupantKind, Provisioner, Selector};
+
+pub type Reply<T> = Result<T, Fault>;
+
+/// One page of a listing. It may be empty and still have a next.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    pub next: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct Cloud {
+    pub provisioner: Arc<dyn Provisioner>,
+    pub compute: Arc<dyn Compute>,
+    pub commands: Arc<dyn Commands>,
+    pub parameters: Arc<dyn Parameters>,
+    pub ledger: Arc<dyn Ledger>,
+    pub world: Arc<dyn World>,
+}
+
+/// The date and chance. Waiting uses tokio's clock, which a simulation can pause.
+pub trait World: Send + Sync {
+    fn now(&self) -> Timestamp;
+    /// Must be unpredictable to a host, since nonces are made from it.
+    fn random(&self) -> u128;
+}
+
+/// One version of one of the fleet's documents. SSM refuses to run it if the hash differs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PinnedDocument {
+    pub name: String,
+    pub version: String,
+    pub hash: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Invocation {
+    Running,
+    Succeeded { stdout: String },
+    Failed { status: String, stderr: String },
+}
+
+/// Run Command.
+#[async_trait]
+pub trait Commands: Send + Sync {
+    /// Returns the command's id. It has no idempotency token: sent twice, it runs twice.
+    async fn send(
+        &self,
+        document: &PinnedDocument,
+        instance: &InstanceId,
+        parameters: &BTreeMap<&'static str, String>,
+        delivery_seconds: u32,
+    ) -> Reply<String>;
+    async fn invocation(&self, command: &str, instance: &InstanceId) -> Reply<Invocation>;
+}
+
+/// Parameter Store.
+#[async_trait]
+pub trait Parameters: Send + Sync {
+    async fn get(&self, name: &str) -> Reply<Option<String>>;
+    /// Fails if it exists.
+    async fn create(&self, name: &str, value: &str, tags: &Tags) -> Reply<()>;
+    async fn overwrite(&self, name: &str, value: &str) -> Reply<()>;
+    async fn delete(&self, name: &str) -> Reply<()>;
+}
+
+/// Those items that exist, and the keys that the table did not get round to.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Batch {
+    pub items: Vec<Item>,
+    pub unread: Vec<Key>,
+}
+
+/// The ledger's table. Every read is strongly consistent.
+#[async_trait]
+pub trait Ledger: Send + Sync {
+    /// At most 100 keys, all different.
+    async fn get(&self, table: &str, keys: &[Key]) -> Reply<Batch>;
+    async fn query(&self, table: &str, partition: &str, page: Option<String>) -> Reply<Page<Item>>;
+    /// All of `puts` or none. The same token makes a repeated transaction harmless.
+    async fn write(&self, table: &str, puts: &[Put], token: &str) -> Reply<()>;
+}

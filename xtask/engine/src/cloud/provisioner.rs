@@ -1,0 +1,154 @@
+//! The resources of a blueprint.
+
+use async_trait::async_trait;
+use onehost_core::account::{Found, Identity, Occupant};
+use onehost_core::blueprint::Kind;
+use onehost_core::blueprint::spec::Spec;
+use onehost_core::ids::InstanceType;
+use onehost_core::plan::Edit;
+use onehost_core::tags::Tags;
+
+use super::{Page, Reply};
+
+/// Follows the kind's [`Lookup`](onehost_core::blueprint::Lookup).
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Selector {
+    /// Those that have all of these tags.
+    Tags(Tags),
+    /// Those with exactly this name.
+    Name(String),
+    /// The default of this VPC.
+    Vpc(String),
+}
+
+/// A part of a resource that its listing leaves out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Detail {
+    Tags,
+    Recovery,
+    InlinePolicyNames,
+    InlinePolicy(String),
+    AttachedPolicies,
+    Content,
+    Sharing,
+    DnsSupport,
+    DnsHostnames,
+    RouteTable,
+    Rules,
+    Domains,
+    DnsRules,
+    FailOpen,
+    Versions,
+}
+
+impl Detail {
+    pub(crate) fn of(kind: Kind) -> Vec<Self> {
+        match kind {
+            Kind::Table => vec![Self::Tags, Self::Recovery],
+            Kind::Parameter | Kind::LogGroup => vec![Self::Tags],
+            Kind::Role => vec![Self::InlinePolicyNames, Self::AttachedPolicies],
+            Kind::Document => vec![Self::Content, Self::Sharing],
+            Kind::Vpc => vec![Self::DnsSupport, Self::DnsHostnames],
+            Kind::Subnet => vec![Self::RouteTable],
+            Kind::SecurityGroup | Kind::DefaultSecurityGroup => vec![Self::Rules],
+            Kind::DnsDomainList => vec![Self::Tags, Self::Domains],
+            Kind::DnsRuleGroup => vec![Self::Tags, Self::DnsRules],
+            Kind::DnsAssociation => vec![Self::Tags, Self::FailOpen],
+            Kind::LaunchTemplate => vec![Self::Versions],
+            Kind::InstanceProfile
+            | Kind::InternetGateway
+            | Kind::ElasticIp
+            | Kind::RouteTable
+            | Kind::NatGateway
+            | Kind::Endpoint
+            | Kind::FlowLog => Vec::new(),
+        }
+    }
+}
+
+/// A resource with one more page of one detail filled in.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Described {
+    pub found: Found,
+    pub next: Option<String>,
+    /// Details that this one revealed.
+    pub further: Vec<Detail>,
+}
+
+/// One listing of what is in or attached to a VPC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OccupantKind {
+    Subnets,
+    RouteTables,
+    SecurityGroups,
+    NetworkAcls,
+    Endpoints,
+    Interfaces,
+    InternetGateways,
+    NatGateways,
+    VpnGateways,
+    TransitAttachments,
+    RequestedPeerings,
+    AcceptedPeerings,
+    ExtraRanges,
+    DnsAssociations,
+}
+
+impl OccupantKind {
+    pub(crate) const ALL: [Self; 14] = [
+        Self::Subnets,
+        Self::RouteTables,
+        Self::SecurityGroups,
+        Self::NetworkAcls,
+        Self::Endpoints,
+        Self::Interfaces,
+        Self::InternetGateways,
+        Self::NatGateways,
+        Self::VpnGateways,
+        Self::TransitAttachments,
+        Self::RequestedPeerings,
+        Self::AcceptedPeerings,
+        Self::ExtraRanges,
+        Self::DnsAssociations,
+    ];
+}
+
+#[async_trait]
+pub trait Provisioner: Send + Sync {
+    async fn identity(&self) -> Reply<Identity>;
+    /// The region's ordinary availability zones.
+    async fn zones(&self) -> Reply<Vec<String>>;
+    /// Pairs of an instance type and a zone that offers it.
+    async fn offerings(
+        &self,
+        types: &[InstanceType],
+        page: Option<String>,
+    ) -> Reply<Page<(String, String)>>;
+
+    /// A name that does not exist gives an empty page.
+    async fn list(
+        &self,
+        kind: Kind,
+        selector: &Selector,
+        page: Option<String>,
+    ) -> Reply<Page<Found>>;
+    async fn describe(
+        &self,
+        found: Found,
+        detail: &Detail,
+        page: Option<String>,
+    ) -> Reply<Described>;
+    /// `vpcs` is never empty.
+    async fn occupants(
+        &self,
+        kind: OccupantKind,
+        vpcs: &[String],
+        page: Option<String>,
+    ) -> Reply<Page<Occupant>>;
+
+    /// Creates it with its tags and as much of its spec as one request takes, and returns its id.
+    /// `token` is used where AWS has an idempotency token.
+    async fn create(&self, spec: &Spec, tags: &Tags, token: &str) -> Reply<String>;
+    async fn edit(&self, found: &Found, edit: &Edit, token: &str) -> Reply<()>;
+    async fn delete(&self, found: &Found) -> Reply<()>;
+}

@@ -1,0 +1,128 @@
+//! Runs the fleet's own documents on hosts, and opens their replies.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use onehost_core::blueprint::Kind;
+use onehost_core::blueprint::spec::Spec;
+use onehost_core::fault::Class;
+use onehost_core::host::{self, DocumentKind, Facts};
+use onehost_core::ids::InstanceId;
+use serde::de::DeserializeOwned;
+
+use crate::cloud::{Invocation, PinnedDocument};
+use crate::patience::{Patience, at_most_once, retry};
+use crate::{Error, Fleet, Result};
+
+/// How long SSM may take to hand a command to the agent.
+const DELIVERY_SECONDS: u32 = 60;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Document {
+    kind: DocumentKind,
+    pinned: PinnedDocument,
+}
+
+impl Fleet {
+    /// Pins a document to the version in the account, provided that it is this build's, word for word.
+    pub(crate) async fn document(&self, kind: DocumentKind) -> Result<Document> {
+        let address = Kind::Document.named(kind.name());
+        let name = address.aws_name(self.config());
+        let account = self.observe_one(&address, None).await?;
+        let found = account
+            .get(&address)
+            .ok_or_else(|| Error::not_applied(format!("the fleet has no document {name}")))?;
+        match (
+            &found.spec,
+            found.handles.version.clone(),
+            found.handles.hash.clone(),
+        ) {
+            (Spec::Document(document), Some(version), Some(hash))
+                if *document.content.value() == kind.content() =>
+            {
+                Ok(Document {
+                    kind,
+                    pinned: PinnedDocument {
+                        name,
+                        version,
+                        hash,
+                    },
+                })
+            }
+            _ => Err(Error::not_applied(format!(
+                "the document {name} was edited, or is from another version of onehost"
+            ))),
+        }
+    }
+
+    pub(crate) async fn probe(&self, document: &Document, instance: &InstanceId) -> Result<Facts> {
+        self.run(document, instance, BTreeMap::new()).await
+    }
+
+    /// Only the probe is sent again when SSM's answer is lost; anything else could run twice.
+    pub(crate) async fn run<T: DeserializeOwned>(
+        &self,
+        document: &Document,
+        instance: &InstanceId,
+        mut parameters: BTreeMap<&'static str, String>,
+    ) -> Result<T> {
+        let nonce = self.token();
+        parameters.insert("nonce", nonce.clone());
+        let send = || {
+            self.cloud
+                .commands
+                .send(&document.pinned, instance, &parameters, DELIVERY_SECONDS)
+        };
+        let name = document.kind.name();
+        let command = match document.kind {
+            DocumentKind::Probe => retry(self.world(), send).await?,
+            _ => at_most_once(self.world(), send)
+                .await
+                .map_err(|fault| match fault.class {
+                    Class::Ambiguous => Error::failed(
+                        format!("{name} on {instance} may or may not have started: {fault}"),
+                        "it was not sent again, so that it cannot run twice",
+                    ),
+                    _ => fault.into(),
+                })?,
+        };
+
+        // A command to a dead agent stays in progress for longer than this.
+        let limit =
+            Duration::from_secs((DELIVERY_SECONDS + document.kind.timeout_seconds()).into());
+        let mut patience =
+            Patience::new(self.world(), limit).waiting_for(format!("{name} on {instance}"));
+        while patience.wait().await {
+            match retry(self.world(), || {
+                self.cloud.commands.invocation(&command, instance)
+            })
+            .await
+            {
+                Ok(Invocation::Running) => {}
+                Err(fault) if fault.class == Class::NotFound => {}
+                Err(fault) => return Err(fault.into()),
+                Ok(Invocation::Succeeded { stdout }) => {
+                    return host::open_reply(&stdout, &nonce, instance.as_str()).map_err(|error| {
+                        Error::failed(
+                            format!("the reply of {instance} to {name} cannot be used: {error}"),
+                            "run `onehost audit`",
+                        )
+                    });
+                }
+                Ok(Invocation::Failed { status, stderr }) => {
+                    return Err(Error::failed(
+                        format!("{name} on {instance} ended as {status}: {}", stderr.trim()),
+                        format!("its Run Command id is {command}"),
+                    ));
+                }
+            }
+        }
+        Err(Error::failed(
+            format!(
+                "{instance} did not answer {name} within {} s",
+                limit.as_secs()
+            ),
+            format!("its Run Command id is {command}"),
+        ))
+    }
+}

@@ -1,0 +1,62 @@
+//! Why an action did not finish.
+
+use onehost_core::fault::{Class, Fault};
+use onehost_core::ledger::BadItem;
+use onehost_core::plan::Refusal;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Aws(#[from] Fault),
+    #[error(transparent)]
+    Ledger(#[from] BadItem),
+    /// The request or the configuration is at fault, and nothing was changed.
+    #[error("{cause}")]
+    Usage { cause: String, hint: String },
+    #[error("{cause}")]
+    Failed { cause: String, hint: String },
+    #[error("refused: {}", .0.iter().map(|refusal| refusal.reason.as_str()).collect::<Vec<_>>().join("; "))]
+    Refused(Vec<Refusal>),
+    #[error("interrupted")]
+    Interrupted,
+}
+
+impl Error {
+    pub(crate) fn usage(cause: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Usage {
+            cause: cause.into(),
+            hint: hint.into(),
+        }
+    }
+
+    pub(crate) fn failed(cause: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Failed {
+            cause: cause.into(),
+            hint: hint.into(),
+        }
+    }
+
+    pub(crate) fn not_applied(cause: impl Into<String>) -> Self {
+        Self::failed(cause, "run `onehost apply`")
+    }
+
+    pub fn hint(&self) -> Option<String> {
+        match self {
+            Self::Usage { hint, .. } | Self::Failed { hint, .. } => Some(hint.clone()),
+            Self::Refused(refusals) => {
+                let mut hints: Vec<&str> = refusals
+                    .iter()
+                    .map(|refusal| refusal.hint.as_str())
+                    .collect();
+                hints.dedup();
+                Some(hints.join("; "))
+            }
+            Self::Aws(fault) if fault.class == Class::Denied => {
+                Some("`onehost doctor` checks permissions".into())
+            }
+            Self::Aws(_) | Self::Ledger(_) | Self::Interrupted => None,
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Launching an instance from one of the fleet's templates.
+
+use std::time::Duration;
+
+use onehost_core::account::Bindings;
+use onehost_core::blueprint::Kind;
+use onehost_core::blueprint::spec::Spec;
+use onehost_core::fault::{Class, Fault};
+use onehost_core::ids::{ImageId, InstanceId};
+use onehost_core::ledger::Launch;
+use onehost_core::plan::{self, Tolerance};
+use onehost_core::tags;
+
+use crate::patience::{Patience, at_most_once};
+use crate::{Error, Fleet, Result};
+
+/// A template, pinned to a version that matches the blueprint, and the subnets that it launches into.
+#[derive(Clone, Debug)]
+pub(crate) struct Launchpad {
+    template: String,
+    template_version: String,
+    security_groups: Vec<String>,
+    public_address: bool,
+    subnets: Vec<String>,
+}
+
+pub(crate) enum Launched {
+    Instance(InstanceId),
+    /// No instance was launched by these requests.
+    Refused(Fault),
+    /// One may have been.
+    InDoubt(Fault),
+}
+
+impl Fleet {
+    /// `name` is [`tags::HOST`] or [`tags::BUILDER`]. A template's user data is root on every host,
+    /// so one that has drifted is refused.
+    pub(crate) async fn launchpad(&self, name: &str) -> Result<Launchpad> {
+        let kinds = [
+            Kind::Vpc,
+            Kind::Subnet,
+            Kind::SecurityGroup,
+            Kind::InstanceProfile,
+            Kind::LaunchTemplate,
+        ];
+        let account = self.observe_kinds(&kinds).await;
+        if let Some(gap) = account.gaps.first() {
+            return Err(gap.fault.clone().into());
+        }
+        let mut bindings = Bindings::new(&account, self.config());
+        let mut subnets = Vec::new();
+        for resource in &self.blueprint.resources {
+            if let Some(found) = account.get(&resource.address) {
+                bindings.bind(&resource.address, found);
+                if resource.address.kind == Kind::Subnet && resource.address.name.starts_with(name)
+                {
+                    subnets.push(found.id.clone());
+                }
+            }
+        }
+
+        let address = Kind::LaunchTemplate.named(name);
+        let missing =
+            || Error::not_applied(format!("the fleet has no {address}, or no subnet for it"));
+        let (resource, found) = self
+            .blueprint
+            .get(&address)
+            .zip(account.get(&address))
+            .ok_or_else(missing)?;
+        let tolerance = Tolerance::new(self.config(), self.now());
+        let target = plan::compare(
+            &address,
+            bindings.resolve(resource),
+            &resource.tags,
+            Some(found),
+            &tolerance,
+        );
+        let fields = target.changes.iter().map(|change| change.field.as_str());
+        let drifted: Vec<&str> = fields
+            .filter(|field| !field.starts_with("tags[") && *field != "unreleased_version")
+            .collect();
+        if !drifted.is_empty() {
+            return Err(Error::not_applied(format!(
+                "{address} differs from the configuration in {}",
+                drifted.join(", ")
+            )));
+        }
+        match (&found.spec, &found.handles.version) {
+            (Spec::LaunchTemplate(template), Some(version)) if !subnets.is_empty() => {
+                Ok(Launchpad {
+                    template: found.id.clone(),
+                    template_version: version.clone(),
+                    security_groups: template.security_groups.clone(),
+                    public_address: template.public_address.unwrap_or(false),
+                    subnets,
+                })
+            }
+            _ => Err(missing()),
+        }
+    }
+
+    /// Every instance type in every subnet, in the order to try them. `spread` picks the first subnet.
+    pub(crate) fn placements(
+        &self,
+        pad: &Launchpad,
+        image: &ImageId,
+        spread: usize,
+    ) -> Vec<Launch> {
+        let mut subnets = pad.subnets.clone();
+        subnets.rotate_left(spread % pad.subnets.len());
+        let pairs = self
+            .config()
+            .host
+            .instance_types
+            .iter()
+            .flat_map(|kind| subnets.iter().map(move |subnet| (kind, subnet)));
+        pairs
+            .map(|(instance_type, subnet)| Launch {
+                token: self.token(),
+                at: self.now(),
+                image: image.clone(),
+                instance_type: instance_type.clone(),
+                subnet: subnet.clone(),
+                security_groups: pad.security_groups.clone(),
+                public_address: pad.public_address,
+                template: pad.template.clone(),
+                template_version: pad.template_version.clone(),
+            })
+            .collect()
+    }
+
+    /// Sends one launch, always with the same token, until EC2 gives an answer.
+    pub(crate) async fn launch(&self, launch: &Launch, name: &str) -> Launched {
+        let tags = tags::for_resource(self.config(), name);
+        // A new instance profile takes up to two minutes to reach EC2.
+        let mut patience = Patience::new(self.world(), Duration::from_secs(120))
+            .waiting_for("EC2 to accept a launch");
+        let mut unanswered = 0;
+        loop {
+            let fault =
+                match at_most_once(self.world(), || self.cloud.compute.launch(launch, &tags)).await
+                {
+                    Ok(instance) => return Launched::Instance(instance),
+                    Err(fault) => fault,
+                };
+            unanswered += u32::from(fault.class == Class::Ambiguous);
+            if matches!(fault.class, Class::Ambiguous | Class::NotFound)
+                && unanswered <= 6
+                && patience.wait().await
+            {
+                continue;
+            }
+            // EC2 looks at the token before it looks for capacity, so that answer settles any doubt.
+            let in_doubt = (unanswered > 0 && fault.class != Class::NoCapacity)
+                || fault.code == "IdempotentParameterMismatch";
+            return if in_doubt {
+                Launched::InDoubt(fault)
+            } else {
+                Launched::Refused(fault)
+            };
+        }
+    }
+}

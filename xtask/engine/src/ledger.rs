@@ -1,0 +1,83 @@
+//! Typed reads and writes of the ledger.
+
+use std::time::Duration;
+
+use onehost_core::fault::{Class, Fault};
+use onehost_core::ledger::{self, Key, Put, Record, Slot, Stored};
+
+use crate::patience::{Patience, pages, retry};
+use crate::{Error, Fleet, Result};
+
+const KEYS_PER_REQUEST: usize = 100;
+
+impl Fleet {
+    fn table(&self) -> String {
+        ledger::address().aws_name(self.config())
+    }
+
+    fn ledger_error(&self, fault: Fault) -> Error {
+        match fault.class {
+            Class::NotFound => {
+                Error::not_applied(format!("the ledger, {}, does not exist", self.table()))
+            }
+            _ => fault.into(),
+        }
+    }
+
+    pub(crate) async fn slots(&self) -> Result<Vec<Stored<Slot>>> {
+        let table = self.table();
+        let items = pages(self.world(), |page| {
+            self.cloud.ledger.query(&table, ledger::SLOTS, page)
+        })
+        .await;
+        items
+            .map_err(|fault| self.ledger_error(fault))?
+            .iter()
+            .map(|item| Ok(Stored::read(item)?))
+            .collect()
+    }
+
+    pub(crate) async fn record<T: Record>(&self, key: Key) -> Result<Option<Stored<T>>> {
+        Ok(self.records(vec![key]).await?.pop())
+    }
+
+    /// Those of `keys` that exist, in no order.
+    pub(crate) async fn records<T: Record>(&self, mut keys: Vec<Key>) -> Result<Vec<Stored<T>>> {
+        keys.sort();
+        keys.dedup();
+        let table = self.table();
+        let mut patience = Patience::new(self.world(), Duration::from_secs(120));
+        let mut records = Vec::new();
+        while !keys.is_empty() {
+            let asked = keys.split_off(keys.len().saturating_sub(KEYS_PER_REQUEST));
+            let batch = retry(self.world(), || self.cloud.ledger.get(&table, &asked)).await;
+            let batch = batch.map_err(|fault| self.ledger_error(fault))?;
+            for item in &batch.items {
+                records.push(Stored::read(item)?);
+            }
+            if !batch.unread.is_empty() && !patience.wait().await {
+                return Err(Error::failed(
+                    "the ledger is too busy to be read whole",
+                    "try again",
+                ));
+            }
+            keys.extend(batch.unread);
+        }
+        Ok(records)
+    }
+
+    /// Writes all of `puts`, or returns false if any item has moved on. False can also mean that an
+    /// earlier attempt succeeded and its reply was lost, so the caller reads again to find out.
+    pub(crate) async fn commit(&self, puts: &[Put]) -> Result<bool> {
+        let (table, token) = (self.table(), self.token());
+        match retry(self.world(), || {
+            self.cloud.ledger.write(&table, puts, &token)
+        })
+        .await
+        {
+            Ok(()) => Ok(true),
+            Err(fault) if fault.class == Class::ConditionFailed => Ok(false),
+            Err(fault) => Err(self.ledger_error(fault)),
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! Reads the fleet's resources. What cannot be read becomes a gap, and never an absence.
+
+use std::time::Duration;
+
+use futures::future::{join_all, try_join_all};
+use onehost_core::account::{Account, Found, Gap, Occupant, Phase};
+use onehost_core::blueprint::{Address, Kind, Lookup};
+use onehost_core::config::Zones;
+use onehost_core::fault::{Class, Fault};
+use onehost_core::tags::{self, Tags};
+
+use crate::Fleet;
+use crate::cloud::{Detail, InstanceFilter, OccupantKind, Reply, Selector};
+use crate::patience::{Patience, pages, retry};
+
+impl Fleet {
+    /// Everything that a plan needs.
+    pub async fn observe(&self) -> Account {
+        let mut account = self.observe_for_deletion().await;
+        if let Zones::Count(count) = self.config().network.zones
+            && (0..count as usize).any(|index| account.zone_in_use(index).is_none())
+        {
+            match self.zones_by_preference().await {
+                Ok(zones) => account.zones = zones,
+                Err(fault) => account.gaps.push(Gap {
+                    what: "availability zones".into(),
+                    fault,
+                }),
+            }
+        }
+        account
+    }
+
+    /// The fleet's resources, and whatever else is in its VPCs.
+    pub(crate) async fn observe_for_deletion(&self) -> Account {
+        let mut account = self.observe_kinds(Kind::ALL).await;
+        self.observe_occupants(&mut account).await;
+        account
+    }
+
+    pub(crate) async fn observe_kinds(&self, kinds: &[Kind]) -> Account {
+        let mut account = Account::empty(self.identity.clone());
+        // A VPC's defaults can only be looked for once the VPCs are known.
+        let (later, first): (Vec<Kind>, Vec<Kind>) = kinds
+            .iter()
+            .partition(|kind| kind.lookup() == Lookup::VpcDefault);
+        for kinds in [first, later] {
+            let replies = join_all(kinds.iter().map(|&kind| self.all_of(kind, &account))).await;
+            for (kind, reply) in kinds.into_iter().zip(replies) {
+                match reply {
+                    Ok(all) => all.into_iter().for_each(|(name, found)| {
+                        account.admit(self.config(), name.as_deref(), found)
+                    }),
+                    Err(fault) => {
+                        account.unseen.insert(kind);
+                        account.gaps.push(Gap {
+                            what: kind.to_string(),
+                            fault,
+                        });
+                    }
+                }
+            }
+        }
+        account
+    }
+
+    /// What is at one address now. `vpc` is the VPC of a resource that is a VPC's default.
+    pub(crate) async fn observe_one(&self, address: &Address, vpc: Option<&str>) -> Reply<Account> {
+        let selector = match address.kind.lookup() {
+            Lookup::Tag => Selector::Tags(self.selecting(Some(&address.name))),
+            Lookup::Names(_) => Selector::Name(address.aws_name(self.config())),
+            Lookup::VpcDefault => Selector::Vpc(vpc.unwrap_or_default().to_owned()),
+        };
+        let mut account = Account::empty(self.identity.clone());
+        for found in self.read(address.kind, &selector).await? {
+            account.admit(self.config(), Some(&address.name), found);
+        }
+        Ok(account)
+    }
+
+    fn selecting(&self, name: Option<&str>) -> Tags {
+        let mut selected = Tags::from([(tags::FLEET.to_owned(), self.config().name.to_string())]);
+        selected.extend(name.map(|name| (tags::NAME.to_owned(), name.to_owned())));
+        selected
+    }
+
+    /// Each with the name that it was looked for by, if any.
+    async fn all_of(&self, kind: Kind, so_far: &Account) -> Reply<Vec<(Option<String>, Found)>> {
+        let searches: Vec<(Option<String>, Selector)> = match kind.lookup() {
+            Lookup::Tag => vec![(None, Selector::Tags(self.selecting(None)))],
+            Lookup::Names(names) => (names.into_iter())
+                .map(|name| {
+                    (
+                        Some(name.to_owned()),
+                        Selector::Name(kind.named(name).aws_name(self.config())),
+                    )
+                })
+                .collect(),
+            Lookup::VpcDefault => (so_far.of_kind(Kind::Vpc))
+                .map(|vpc| {
+                    (
+                        Some(vpc.address.name.clone()),
+                        Selector::Vpc(vpc.found.id.clone()),
+                    )
+                })
+                .collect(),
+        };
+        let mut all = Vec::new();
+        for (name, selector) in searches {
+            all.extend(
+                self.read(kind, &selector)
+                    .await?
+                    .into_iter()
+                    .map(|found| (name.clone(), found)),
+            );
+        }
+        Ok(all)
+    }
+
+    async fn read(&self, kind: Kind, selector: &Selector) -> Reply<Vec<Found>> {
+        let mut patience = Patience::new(self.world(), Duration::from_secs(60));
+        loop {
+            let listed = pages(self.world(), |page| {
+                self.cloud.provisioner.list(kind, selector, page)
+            })
+            .await?;
+            // A table's tags cannot be read until it is active, and it would pass for a stranger's.
+            let too_early =
+                kind == Kind::Table && listed.iter().any(|found| found.phase != Phase::Ready);
+            if too_early && patience.wait().await {
+                continue;
+            }
+            match try_join_all(listed.into_iter().map(|found| self.complete(found))).await {
+                // It was made or deleted a moment ago, and the two requests disagree.
+                Err(fault) if fault.class == Class::NotFound && patience.wait().await => {}
+                reply => return reply,
+            }
+        }
+    }
+
+    async fn complete(&self, mut found: Found) -> Reply<Found> {
+        let mut wanted: Vec<(Detail, Option<String>)> = Detail::of(found.kind())
+            .into_iter()
+            .map(|d| (d, None))
+            .collect();
+        for _ in 0..1000 {
+            let Some((detail, page)) = wanted.pop() else {
+                return Ok(found);
+            };
+            let described = retry(self.world(), || {
+                self.cloud
+                    .provisioner
+                    .describe(found.clone(), &detail, page.clone())
+            })
+            .await?;
+            found = described.found;
+            wanted.extend(described.further.into_iter().map(|detail| (detail, None)));
+            wanted.extend(
+                described
+                    .next
+                    .filter(|next| !next.is_empty())
+                    .map(|next| (detail, Some(next))),
+            );
+        }
+        Err(Fault::malformed(found.kind().as_str(), "last page"))
+    }
+
+    async fn observe_occupants(&self, account: &mut Account) {
+        let vpcs = account.vpc_ids();
+        if vpcs.is_empty() {
+            return;
+        }
+        let vpcs = &vpcs;
+        let listings = OccupantKind::ALL.map(|kind| {
+            pages(self.world(), move |page| {
+                self.cloud.provisioner.occupants(kind, vpcs, page)
+            })
+        });
+        let mut replies = join_all(listings).await;
+        replies.push(self.foreign_instances(vpcs).await);
+        for reply in replies {
+            match reply {
+                Ok(occupants) => account.occupants.extend(occupants),
+                Err(fault) => account.gaps.push(Gap {
+                    what: "what else is in the fleet's VPCs".into(),
+                    fault,
+                }),
+            }
+        }
+    }
+
+    async fn foreign_instances(&self, vpcs: &[String]) -> Reply<Vec<Occupant>> {
+        let instances = self.instances(&InstanceFilter::Vpcs(vpcs.to_vec())).await?;
+        let foreign = instances
+            .into_iter()
+            .filter(|instance| instance.exists() && !instance.belongs_to(self.config()));
+        Ok(foreign
+            .map(|instance| Occupant {
+                kind: "instance",
+                id: instance.id.to_string(),
+                about: format!("a {} instance", instance.state),
+                vpc: instance.vpc.unwrap_or_default(),
+                holds_vpc: true,
+            })
+            .collect())
+    }
+
+    /// Zones that offer the preferred instance type come first: some old zones offer no current type.
+    async fn zones_by_preference(&self) -> Reply<Vec<String>> {
+        let mut zones = retry(self.world(), || self.cloud.provisioner.zones()).await?;
+        let preferred = std::slice::from_ref(self.config().host.preferred_type());
+        let offered = pages(self.world(), |page| {
+            self.cloud.provisioner.offerings(preferred, page)
+        })
+        .await?;
+        zones.sort_by_key(|zone| {
+            (
+                !offered.iter().any(|(_, offering)| offering == zone),
+                zone.clone(),
+            )
+        });
+        Ok(zones)
+    }
+}

@@ -1,0 +1,181 @@
+//! Makes an account match the blueprint.
+
+use std::collections::BTreeSet;
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use onehost_core::account::{Bindings, Phase};
+use onehost_core::audit::{self, Evidence, Status};
+use onehost_core::blueprint::{Address, Kind, Resource};
+use onehost_core::ledger;
+use onehost_core::plan::{self, Action, Plan, Refusal};
+
+use super::converge::{converge, remove_all};
+use super::{Prepared, Timing, evict, lock};
+use crate::patience::PARALLEL;
+use crate::{Fleet, Result};
+
+/// Reads the account and works out what `apply` would do. It changes nothing.
+pub async fn plan(fleet: &Fleet) -> Result<Prepared> {
+    let account = fleet.observe().await;
+    let mut plan = plan::plan(&fleet.blueprint, &account, fleet.now());
+
+    let design = audit::judge(&Evidence::of_design(
+        &fleet.blueprint,
+        &fleet.identity,
+        fleet.now(),
+    ));
+    let failing = design
+        .findings
+        .iter()
+        .filter(|finding| finding.status != Status::Pass);
+    plan.refusals.extend(failing.map(|finding| {
+        let reason = format!(
+            "{} would not pass {}: {}",
+            finding.resource, finding.check, finding.message
+        );
+        Refusal::new(reason, "change the configuration")
+    }));
+
+    let mut evictions = Vec::new();
+    if plan.doomed().any(|owned| {
+        matches!(
+            owned.address.kind,
+            Kind::Vpc | Kind::Subnet | Kind::SecurityGroup
+        )
+    }) {
+        let (instances, slots) = evict::census(fleet, &account).await?;
+        evictions = plan::evictions(fleet.config(), &plan, false, &instances, &slots);
+    }
+    for eviction in &evictions {
+        plan.refusals.extend(eviction.owner.as_ref().map(|owner| {
+            Refusal::new(
+                format!(
+                    "this would destroy {}, which holds {owner}",
+                    eviction.instance.id
+                ),
+                "delete the sandboxes first, or make a second fleet with the new network",
+            )
+        }));
+    }
+    Ok(Prepared {
+        account,
+        plan,
+        evictions,
+    })
+}
+
+/// Carries out a plan, and returns what it did. The account is read again under the lock, and
+/// nothing is deleted that `approved` did not show.
+pub async fn apply(fleet: &Fleet, approved: &Prepared, timing: Timing) -> Result<Plan> {
+    approved.require_go_ahead()?;
+    // The lock lives in the ledger. A table is unique by name, so two runs may safely race to make it.
+    let ledger = ledger::address();
+    let mut ledger_change = None;
+    if let Some(table) = fleet
+        .blueprint
+        .get(&ledger)
+        .filter(|_| approved.account.get(&ledger).is_none())
+    {
+        let spec = Bindings::new(&approved.account, fleet.config()).resolve(table);
+        tracing::info!(
+            "created {ledger} ({})",
+            converge(fleet, timing, table, spec, None).await?.id
+        );
+        ledger_change = approved
+            .plan
+            .changes
+            .iter()
+            .find(|change| change.resource == ledger.to_string())
+            .cloned();
+    }
+    lock::hold(fleet, timing.lease, async {
+        let mut prepared = plan(fleet).await?;
+        prepared.require_within(approved)?;
+        evict::evict(fleet, &prepared.evictions, "its network is being replaced").await?;
+        remove_all(fleet, &prepared.plan.replaced).await?;
+        let mut bindings = Bindings::new(&prepared.account, fleet.config());
+        let (published, others) = fleet
+            .blueprint
+            .resources
+            .split_last()
+            .expect("a blueprint ends with its published configuration");
+        build(fleet, timing, &prepared, &mut bindings, others).await?;
+        remove_all(fleet, &prepared.plan.obsolete).await?;
+        // Last, so that what is published has been applied in full.
+        build(
+            fleet,
+            timing,
+            &prepared,
+            &mut bindings,
+            std::slice::from_ref(published),
+        )
+        .await?;
+        prepared.plan.changes.splice(0..0, ledger_change);
+        Ok(prepared.plan)
+    })
+    .await
+}
+
+/// Converges each resource as soon as those that it refers to are done.
+async fn build(
+    fleet: &Fleet,
+    timing: Timing,
+    prepared: &Prepared,
+    bindings: &mut Bindings,
+    resources: &[Resource],
+) -> Result<()> {
+    let mut waiting: Vec<(&Resource, BTreeSet<Address>)> = resources
+        .iter()
+        .map(|resource| (resource, resource.dependencies()))
+        .collect();
+    let mut done = BTreeSet::new();
+    let mut running = FuturesUnordered::new();
+    let mut failure = None;
+    loop {
+        while failure.is_none()
+            && running.len() < PARALLEL
+            && let Some(next) = waiting
+                .iter()
+                .position(|(_, dependencies)| dependencies.is_subset(&done))
+        {
+            let (resource, _) = waiting.remove(next);
+            let address = &resource.address;
+            let action = prepared.plan.action_for(address);
+            let existing = prepared
+                .account
+                .get(address)
+                .filter(|_| !matches!(action, Some(Action::Create | Action::Replace)));
+            if let Some(found) =
+                existing.filter(|found| action.is_none() && found.phase == Phase::Ready)
+            {
+                bindings.bind(address, found);
+                done.insert(address.clone());
+                continue;
+            }
+            let converged = converge(
+                fleet,
+                timing,
+                resource,
+                bindings.resolve(resource),
+                existing.map(|found| found.id.clone()),
+            );
+            running.push(async move { (address, action, converged.await) });
+        }
+        // After a failure, what is under way is finished and nothing more is begun.
+        match running.next().await {
+            None => return failure.map_or(Ok(()), Err),
+            Some((_, _, Err(error))) => failure = failure.or(Some(error)),
+            Some((address, action, Ok(found))) => {
+                let verb = match action {
+                    Some(Action::Update) => "updated",
+                    Some(Action::Replace) => "replaced",
+                    _ => "created",
+                };
+                tracing::info!("{verb} {address} ({})", found.id);
+                bindings.bind(address, &found);
+                done.insert(address.clone());
+            }
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! Brings one resource to its target, or deletes it: act, look again, and repeat until AWS agrees.
+//! No reply is relied on, so losing one costs only time.
+
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use onehost_core::account::{Found, Owned, Phase};
+use onehost_core::blueprint::spec::Spec;
+use onehost_core::blueprint::{Kind, Lookup, Resource};
+use onehost_core::fault::{Class, Fault};
+use onehost_core::plan::{self, Edit, Tolerance};
+use tokio::time::Instant;
+
+use super::Timing;
+use crate::cloud::Reply;
+use crate::patience::{Patience, at_most_once};
+use crate::{Error, Fleet, Result};
+
+/// Deleting a NAT gateway is the slowest thing that is waited for.
+const PENDING: Duration = Duration::from_secs(1800);
+/// How long AWS may take to show, or to accept, what was just done. IAM is the slowest.
+const LAG: Duration = Duration::from_secs(180);
+/// The interfaces of a deleted endpoint or host keep their subnet and group busy for minutes.
+const BUSY: Duration = Duration::from_secs(600);
+
+/// Splits a write's fault into one that looking again may settle, and one that ends the run.
+fn passing<T>(reply: Reply<T>) -> Reply<std::result::Result<T, Fault>> {
+    match reply {
+        Err(fault)
+            if !matches!(
+                fault.class,
+                Class::Ambiguous | Class::NotFound | Class::AlreadyExists | Class::Busy
+            ) =>
+        {
+            Err(fault)
+        }
+        reply => Ok(reply),
+    }
+}
+
+/// Sends edits in order, up to the first that does not clearly succeed.
+async fn send(fleet: &Fleet, found: &Found, edits: &[Edit]) -> Reply<Option<Fault>> {
+    for edit in edits {
+        let token = fleet.token();
+        if let Err(fault) = passing(
+            at_most_once(fleet.world(), || {
+                fleet.cloud.provisioner.edit(found, edit, &token)
+            })
+            .await,
+        )? {
+            return Ok(Some(fault));
+        }
+    }
+    Ok(None)
+}
+
+/// `id` is that of the resource if it exists; otherwise it is created.
+pub(super) async fn converge(
+    fleet: &Fleet,
+    timing: Timing,
+    resource: &Resource,
+    spec: Spec,
+    mut id: Option<String>,
+) -> Result<Found> {
+    let address = &resource.address;
+    let tolerance = Tolerance::new(fleet.config(), fleet.now());
+    let vpc = spec.vpc();
+    let token = fleet.token();
+    // What this run creates is made whole: a waiver excuses somebody's change, not a half-made resource.
+    let is_new = id.is_none();
+    let tolerance = if is_new {
+        tolerance.without_waivers()
+    } else {
+        tolerance
+    };
+    let mut patience = Patience::new(fleet.world(), PENDING).waiting_for(address.to_string());
+    let mut stuck_since = Instant::now();
+    let mut create_after = Instant::now();
+    let mut last_fault = None;
+    loop {
+        let account = fleet.observe_one(address, vpc.as_deref()).await?;
+        let found = match &id {
+            Some(id) => account
+                .owned
+                .iter()
+                .map(|owned| &owned.found)
+                .find(|found| found.id == *id),
+            None => account.get(address),
+        };
+        let problem = match found.map(|found| (found, &found.phase)) {
+            Some((_, Phase::Failed(why))) => {
+                return Err(Error::failed(
+                    format!("{address} failed: {why}"),
+                    "run `onehost apply` again",
+                ));
+            }
+            Some((_, Phase::Pending | Phase::Deleting)) => {
+                stuck_since = Instant::now();
+                "it is still pending".to_owned()
+            }
+            Some((found, Phase::Ready)) => {
+                id = Some(found.id.clone());
+                let target = plan::compare(
+                    address,
+                    spec.clone(),
+                    &resource.tags,
+                    Some(found),
+                    &tolerance,
+                );
+                if target.changes.is_empty() {
+                    return Ok(found.clone());
+                }
+                last_fault = send(fleet, found, &plan::edits(&target, found)).await?;
+                let fields: Vec<&str> = target
+                    .changes
+                    .iter()
+                    .map(|change| change.field.as_str())
+                    .collect();
+                format!("it still differs in {}", fields.join(", "))
+            }
+            None if !account.namesakes.is_empty() => {
+                "its name is taken by something without the fleet's tags".to_owned()
+            }
+            None if id.is_some()
+                || address.kind.lookup() == Lookup::VpcDefault
+                || Instant::now() < create_after =>
+            {
+                "AWS does not list it".to_owned()
+            }
+            None => {
+                match passing(
+                    at_most_once(fleet.world(), || {
+                        fleet
+                            .cloud
+                            .provisioner
+                            .create(&spec, &resource.tags, &token)
+                    })
+                    .await,
+                )? {
+                    Ok(created) => id = Some(created),
+                    Err(fault) => {
+                        // Several kinds have no token, and a listing can trail a create.
+                        if fault.class == Class::Ambiguous {
+                            create_after = Instant::now() + timing.doubt;
+                        }
+                        last_fault = Some(fault);
+                    }
+                }
+                "it could not be created".to_owned()
+            }
+        };
+        if stuck_since.elapsed() > LAG || !patience.wait().await {
+            return Err(gave_up(
+                &format!("{address} did not reach its target: {problem}"),
+                last_fault,
+            ));
+        }
+    }
+}
+
+/// Deletes resources kind by kind, so that each goes before what it depends on.
+pub(super) async fn remove_all(fleet: &Fleet, doomed: &[Owned]) -> Result<()> {
+    for &kind in Kind::ALL.iter().rev() {
+        try_join_all(
+            doomed
+                .iter()
+                .filter(|owned| owned.address.kind == kind)
+                .map(|owned| remove(fleet, owned)),
+        )
+        .await?;
+    }
+    Ok(())
+}
+
+async fn remove(fleet: &Fleet, owned: &Owned) -> Result<()> {
+    let Owned { address, found } = owned;
+    if address.kind.lookup() == Lookup::VpcDefault {
+        // It goes with its VPC, and must only let go of other groups.
+        send(fleet, found, &plan::before_deletion(found)).await?;
+        return Ok(());
+    }
+    let mut patience =
+        Patience::new(fleet.world(), PENDING).waiting_for(format!("{address} to be deleted"));
+    let mut found = found.clone();
+    let mut last_fault = None;
+    loop {
+        if found.phase != Phase::Deleting {
+            last_fault = send(fleet, &found, &plan::before_deletion(&found)).await?;
+            if last_fault.is_none() {
+                last_fault = passing(
+                    at_most_once(fleet.world(), || fleet.cloud.provisioner.delete(&found)).await,
+                )?
+                .err();
+            }
+        }
+        let account = fleet.observe_one(address, None).await?;
+        let Some(still) = account
+            .owned
+            .into_iter()
+            .find(|owned| owned.found.id == found.id)
+        else {
+            tracing::info!("deleted {address} ({})", found.id);
+            return Ok(());
+        };
+        found = still.found;
+        if (found.phase != Phase::Deleting && patience.waited() > BUSY) || !patience.wait().await {
+            return Err(gave_up(
+                &format!("{address} ({}) could not be deleted", found.id),
+                last_fault,
+            ));
+        }
+    }
+}
+
+fn gave_up(what: &str, last_fault: Option<Fault>) -> Error {
+    let cause = last_fault.map_or_else(|| what.to_owned(), |fault| format!("{what}: {fault}"));
+    Error::failed(cause, "running the command again carries on from here")
+}

@@ -1,0 +1,160 @@
+//! Removes a fleet: its hosts, its images, and then its resources.
+
+use onehost_core::account::Owned;
+use onehost_core::blueprint::{Kind, image_parameter};
+use onehost_core::fault::Class;
+use onehost_core::ids::ImageId;
+use onehost_core::ledger::{self, HostState};
+use onehost_core::plan::{self, Refusal};
+
+use super::converge::remove_all;
+use super::{Prepared, Timing, evict, lock};
+use crate::patience::{retry, tolerate};
+use crate::{Error, Fleet, Result, image};
+
+/// What `destroy` may take that it otherwise would not.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scope {
+    pub sandboxes: bool,
+    pub ledger: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Teardown {
+    pub prepared: Prepared,
+    pub images: Vec<ImageId>,
+    pub snapshots: Vec<String>,
+    pub has_image_pointer: bool,
+}
+
+impl Teardown {
+    pub fn is_empty(&self) -> bool {
+        self.prepared.plan.changes.is_empty()
+            && self.prepared.evictions.is_empty()
+            && self.images.is_empty()
+            && self.snapshots.is_empty()
+            && !self.has_image_pointer
+    }
+}
+
+/// Works out what `destroy` would do. It changes nothing.
+pub async fn teardown(fleet: &Fleet, scope: Scope) -> Result<Teardown> {
+    let account = fleet.observe_for_deletion().await;
+    let mut plan = plan::teardown(&account, scope.ledger);
+    let (instances, slots) = evict::census(fleet, &account).await?;
+    let evictions = plan::evictions(fleet.config(), &plan, true, &instances, &slots);
+
+    // The ledger's word counts even for a host that EC2 did not list.
+    let held = slots
+        .iter()
+        .filter_map(|slot| slot.host())
+        .filter(|host| host.state != HostState::Retiring);
+    let mut owners: Vec<String> = held
+        .filter_map(|host| Some(host.sandbox.as_ref()?.to_string()))
+        .collect();
+    owners.extend(
+        evictions
+            .iter()
+            .filter_map(|eviction| eviction.owner.clone()),
+    );
+    owners.sort();
+    owners.dedup();
+    if !scope.sandboxes && !owners.is_empty() {
+        plan.refusals.push(Refusal::new(
+            format!("hosts are still assigned, to {}", owners.join(", ")),
+            "delete those sandboxes first, or pass --delete-sandboxes",
+        ));
+    }
+    Ok(Teardown {
+        prepared: Prepared {
+            account,
+            plan,
+            evictions,
+        },
+        images: image::list(fleet)
+            .await?
+            .into_iter()
+            .map(|image| image.id)
+            .collect(),
+        snapshots: image::snapshots(fleet).await?,
+        has_image_pointer: image::pointer(fleet).await?.is_some(),
+    })
+}
+
+/// Carries out a teardown. The account is read again under the lock.
+pub async fn destroy(
+    fleet: &Fleet,
+    approved: &Teardown,
+    scope: Scope,
+    timing: Timing,
+) -> Result<()> {
+    approved.prepared.require_go_ahead()?;
+    let has_ledger = approved.prepared.account.get(&ledger::address()).is_some();
+    let work = all_but_the_ledger(fleet, approved, scope, has_ledger);
+    let ledger = if has_ledger {
+        lock::hold(fleet, timing.lease, work).await?
+    } else {
+        work.await?
+    };
+    remove_all(fleet, &ledger).await
+}
+
+/// Returns the ledger, if that is to go too: it holds the lock, so it cannot go under it.
+async fn all_but_the_ledger(
+    fleet: &Fleet,
+    approved: &Teardown,
+    scope: Scope,
+    has_ledger: bool,
+) -> Result<Vec<Owned>> {
+    let mut teardown = teardown(fleet, scope).await?;
+    teardown.prepared.require_within(&approved.prepared)?;
+    if teardown.has_image_pointer {
+        // Without it, a pool that is still running cannot replace the hosts.
+        let pointer = image_parameter(&fleet.config().name);
+        tolerate(
+            retry(fleet.world(), || fleet.cloud.parameters.delete(&pointer)).await,
+            &[Class::NotFound],
+        )?;
+    }
+    let reason = "the fleet was destroyed";
+    evict::evict(fleet, &teardown.prepared.evictions, reason).await?;
+    if has_ledger {
+        empty_slots(fleet, scope, reason).await?;
+    }
+    for image in &teardown.images {
+        image::deregister(fleet, image).await?;
+        tracing::info!("deregistered {image}");
+    }
+    for snapshot in &teardown.snapshots {
+        image::delete_snapshot(fleet, snapshot).await?;
+    }
+    let doomed = std::mem::take(&mut teardown.prepared.plan.obsolete);
+    let (ledger, others): (Vec<Owned>, Vec<Owned>) = doomed
+        .into_iter()
+        .partition(|owned| owned.address.kind == Kind::Table);
+    remove_all(fleet, &others).await?;
+    Ok(ledger)
+}
+
+/// Clears the records of hosts that were already gone, so that a kept ledger holds only history.
+async fn empty_slots(fleet: &Fleet, scope: Scope, reason: &str) -> Result<()> {
+    let (instances, slots) = fleet.census().await?;
+    let assigned = |slot: &&_| {
+        ledger::Stored::host(slot).is_some_and(|host| host.state == HostState::Assigned)
+    };
+    if instances
+        .iter()
+        .any(|instance| instance.exists() && instance.belongs_to(fleet.config()))
+        || (!scope.sandboxes && slots.iter().any(|slot| assigned(&slot)))
+    {
+        return Err(Error::failed(
+            "a host was launched or claimed during the teardown",
+            "stop the pool, and run the command again",
+        ));
+    }
+    for slot in slots.iter().filter(|slot| slot.host().is_some()) {
+        let retiring = fleet.retire(slot, reason).await?;
+        fleet.release(retiring.as_ref().unwrap_or(slot)).await?;
+    }
+    Ok(())
+}

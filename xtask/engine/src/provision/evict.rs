@@ -1,0 +1,76 @@
+//! Terminates the hosts that stand in the way of a plan.
+
+use futures::{StreamExt, TryStreamExt, stream};
+use onehost_core::account::Account;
+use onehost_core::instance::{Instance, InstanceState};
+use onehost_core::ledger::{self, HostState, Slot, Stored};
+use onehost_core::plan::Eviction;
+
+use crate::cloud::InstanceFilter;
+use crate::patience::PARALLEL;
+use crate::{Error, Fleet, Result};
+
+/// The fleet's instances and slots, whether or not it has a ledger.
+pub(super) async fn census(
+    fleet: &Fleet,
+    account: &Account,
+) -> Result<(Vec<Instance>, Vec<Stored<Slot>>)> {
+    if account.get(&ledger::address()).is_some() {
+        return fleet.census().await;
+    }
+    Ok((
+        fleet
+            .instances(&InstanceFilter::Fleet(fleet.config().name.clone()))
+            .await?,
+        Vec::new(),
+    ))
+}
+
+/// Each host is retired at the revision at which it was judged, so one that was claimed meanwhile
+/// is not terminated.
+pub(super) async fn evict(fleet: &Fleet, evictions: &[Eviction], reason: &str) -> Result<()> {
+    let begun: Vec<_> = evictions
+        .iter()
+        .map(|eviction| begin(fleet, eviction, reason))
+        .collect();
+    let slots: Vec<Option<Stored<Slot>>> =
+        stream::iter(begun).buffered(PARALLEL).try_collect().await?;
+    for (eviction, slot) in evictions.iter().zip(slots) {
+        fleet
+            .await_state(&eviction.instance.id, InstanceState::Terminated)
+            .await?;
+        tracing::info!("terminated {}", eviction.instance.id);
+        if let Some(slot) = slot {
+            fleet.release(&slot).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn begin(fleet: &Fleet, eviction: &Eviction, reason: &str) -> Result<Option<Stored<Slot>>> {
+    let id = &eviction.instance.id;
+    let Some(mut slot) = eviction.slot.clone() else {
+        fleet.terminate(id).await?;
+        return Ok(None);
+    };
+    let moved = || {
+        Error::failed(
+            format!("{id} changed state just now, so it was not terminated"),
+            "stop the pool, and run the command again",
+        )
+    };
+    if slot
+        .host()
+        .is_some_and(|host| host.state == HostState::Launching)
+    {
+        slot = fleet
+            .advance(&slot, |host| host.launched(id.clone(), fleet.now()))
+            .await?
+            .ok_or_else(moved)?;
+    }
+    fleet
+        .retire(&slot, reason)
+        .await?
+        .map(Some)
+        .ok_or_else(moved)
+}

@@ -1,0 +1,74 @@
+//! `plan`, `apply` and `destroy`.
+
+mod apply;
+mod converge;
+mod destroy;
+mod evict;
+mod lock;
+
+use std::time::Duration;
+
+use onehost_core::account::Account;
+use onehost_core::plan::{Eviction, Plan};
+
+pub use self::apply::{apply, plan};
+pub use self::destroy::{Scope, Teardown, destroy, teardown};
+use crate::{Error, Result};
+
+/// A plan, with what it was made from.
+#[derive(Clone, Debug)]
+pub struct Prepared {
+    pub account: Account,
+    pub plan: Plan,
+    /// The hosts that have to be terminated first.
+    pub evictions: Vec<Eviction>,
+}
+
+impl Prepared {
+    /// Fails unless the plan is complete and nothing stands against it.
+    pub fn require_go_ahead(&self) -> Result<()> {
+        if let Some(gap) = self.plan.gaps.first() {
+            return Err(Error::failed(
+                format!(
+                    "nothing was changed, because the account could not be read whole ({}): {}",
+                    gap.what, gap.fault
+                ),
+                "`onehost doctor` checks permissions",
+            ));
+        }
+        if self.plan.refusals.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::Refused(self.plan.refusals.clone()))
+        }
+    }
+
+    fn require_within(&self, approved: &Self) -> Result<()> {
+        self.require_go_ahead()?;
+        if self.plan.deletes_within(&approved.plan) {
+            return Ok(());
+        }
+        Err(Error::failed(
+            "the account changed after the plan was made, and there is now more to delete",
+            "run the command again",
+        ))
+    }
+}
+
+/// How long to wait for things that cannot be observed.
+#[derive(Clone, Copy, Debug)]
+pub struct Timing {
+    /// How long a lock may go without a sign of life before it is taken over.
+    pub lease: Duration,
+    /// How long a create that got no answer is looked for before it is sent again.
+    pub doubt: Duration,
+}
+
+impl Default for Timing {
+    fn default() -> Self {
+        Self {
+            lease: Duration::from_secs(30),
+            doubt: Duration::from_secs(20),
+        }
+    }
+}
