@@ -1,0 +1,196 @@
+//! Failures that a test asks for.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::front::wire::Refusal;
+
+/// Does something to the requests that match `action`, after letting `skip` of them by.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Fault {
+    /// `ec2:RunInstances`, `ec2:Describe*`, `ssm:*` or `*`.
+    pub action: String,
+    pub skip: u32,
+    /// How many requests are affected. `None` means all.
+    pub times: Option<u32>,
+    pub effect: Effect,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Effect {
+    /// The service's own error for a missing permission.
+    Deny,
+    /// The service's own error for too many requests.
+    Throttle,
+    Error {
+        code: String,
+        message: String,
+        status: u16,
+    },
+    /// The request is performed, and then answered with a 500.
+    LoseReply,
+    /// A listing returns at most this many items. At 0 a page is empty, yet has a token.
+    PageSize(u32),
+    /// A command's stdout is cut to this many characters. Commands are counted, not requests.
+    TruncateOutput(usize),
+}
+
+/// What the faults do to one request.
+#[derive(Default)]
+pub(crate) struct Effects {
+    pub refusal: Option<Refusal>,
+    pub lose_reply: bool,
+    pub page_size: Option<usize>,
+    pub truncate_output: Option<usize>,
+}
+
+#[derive(Default)]
+pub(crate) struct Faults(Vec<Fault>);
+
+impl Faults {
+    pub fn add(&mut self, fault: Fault) -> Result<()> {
+        let action = &fault.action;
+        if action != "*" && !action.contains(':') {
+            return Err(Error::Refused(format!(
+                "a fault's action looks like ec2:RunInstances, ssm:* or *, not {action:?}"
+            )));
+        }
+        match fault.effect {
+            Effect::Error { status, .. } if !(400..600).contains(&status) => Err(Error::Refused(
+                format!("a fault's status is from 400 to 599, not {status}"),
+            )),
+            _ => {
+                self.0.push(fault);
+                Ok(())
+            }
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    /// Counts a request against every fault that it matches. Of two refusals, the older wins.
+    pub fn strike(&mut self, service: &str, action: &str) -> Effects {
+        let name = format!("{service}:{action}");
+        let mut effects = Effects::default();
+        for fault in self.0.iter_mut().rev() {
+            if !fault.matches(&name) || !fault.count() {
+                continue;
+            }
+            match &fault.effect {
+                Effect::Deny => effects.refusal = Some(denied(service, &name)),
+                Effect::Throttle => effects.refusal = Some(throttled(service)),
+                Effect::Error {
+                    code,
+                    message,
+                    status,
+                } => effects.refusal = Some(Refusal::new(code, message).with_status(*status)),
+                Effect::LoseReply => effects.lose_reply = true,
+                Effect::PageSize(size) => effects.page_size = Some(*size as usize),
+                Effect::TruncateOutput(length) => effects.truncate_output = Some(*length),
+            }
+        }
+        effects
+    }
+}
+
+impl Fault {
+    fn matches(&self, name: &str) -> bool {
+        let named = |name: &str| match self.action.strip_suffix('*') {
+            Some(prefix) => name.starts_with(prefix),
+            None => name == self.action,
+        };
+        match self.effect {
+            // How often a client polls for a command must not decide which command is cut.
+            Effect::TruncateOutput(_) => {
+                name == "ssm:SendCommand" && (named(name) || named("ssm:GetCommandInvocation"))
+            }
+            _ => named(name),
+        }
+    }
+
+    /// Whether this request is one of those affected.
+    fn count(&mut self) -> bool {
+        if self.skip > 0 {
+            self.skip -= 1;
+            return false;
+        }
+        let affected = self.times != Some(0);
+        self.times = self.times.map(|left| left.saturating_sub(1));
+        affected
+    }
+}
+
+fn denied(service: &str, action: &str) -> Refusal {
+    let (code, status) = match service {
+        "ec2" => ("UnauthorizedOperation", 403),
+        "ssm" | "dynamodb" => ("AccessDeniedException", 400),
+        _ => ("AccessDenied", 403),
+    };
+    let message = format!("The caller is not authorized to perform: {action}");
+    Refusal::new(code, message).with_status(status)
+}
+
+fn throttled(service: &str) -> Refusal {
+    match service {
+        "ec2" => Refusal::new("RequestLimitExceeded", "Request limit exceeded.").with_status(503),
+        "iam" | "sts" => Refusal::new("Throttling", "Rate exceeded"),
+        _ => Refusal::new("ThrottlingException", "Rate exceeded"),
+    }
+}
+
+/// What a client gets in place of a reply that was lost.
+pub(crate) fn lost(service: &str) -> Refusal {
+    let code = match service {
+        "ec2" => "InternalError",
+        "ssm" | "dynamodb" => "InternalServerError",
+        _ => "InternalFailure",
+    };
+    Refusal::new(code, "An internal error has occurred").with_status(500)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn armed(action: &str, skip: u32, times: Option<u32>, effect: Effect) -> Result<Faults> {
+        let mut faults = Faults::default();
+        faults.add(Fault {
+            action: action.into(),
+            skip,
+            times,
+            effect,
+        })?;
+        Ok(faults)
+    }
+
+    #[test]
+    fn only_matching_requests_are_counted() {
+        let mut faults = armed("ec2:Describe*", 1, Some(2), Effect::Deny).unwrap();
+        let actions = ["DescribeA", "Run", "DescribeB", "DescribeA", "DescribeA"];
+        let denied = actions.map(|action| faults.strike("ec2", action).refusal.is_some());
+        assert_eq!(denied, [false, false, true, true, false]);
+    }
+
+    #[test]
+    fn truncation_counts_commands_and_not_polls() {
+        let poll = "GetCommandInvocation";
+        let effect = Effect::TruncateOutput(9);
+        let mut faults = armed(&format!("ssm:{poll}"), 0, Some(1), effect).unwrap();
+        let cuts = [poll, "SendCommand", "SendCommand"];
+        let cuts = cuts.map(|action| faults.strike("ssm", action).truncate_output);
+        assert_eq!(cuts, [None, Some(9), None]);
+    }
+
+    #[test]
+    fn a_fault_that_could_never_work_is_refused() {
+        assert!(armed("RunInstances", 0, None, Effect::Deny).is_err());
+        let success = Effect::Error {
+            code: "Odd".into(),
+            message: String::new(),
+            status: 200,
+        };
+        assert!(armed("*", 0, None, success).is_err());
+    }
+}

@@ -1,0 +1,203 @@
+//! EC2: which requests are mended, client tokens, and paging.
+
+mod images;
+mod instances;
+mod launch;
+mod network;
+mod teardown;
+mod templates;
+
+use std::collections::{HashMap, HashSet};
+
+use xmltree::Element;
+
+pub use self::images::restore_image;
+use super::Context;
+use super::paging::page;
+use super::query::{Query, Tags};
+use super::wire::{Answer, Call, Refusal, Reply, ensure};
+use super::xml::{Xml, leaf, node};
+
+/// The listings that come in pages: the action, its list, and the id of a member.
+#[rustfmt::skip]
+const PAGED: [(&str, &str, &str); 12] = [
+    ("DescribeImages", "imagesSet", "imageId"),
+    ("DescribeInstances", "reservationSet", "reservationId"),
+    ("DescribeInternetGateways", "internetGatewaySet", "internetGatewayId"),
+    ("DescribeLaunchTemplates", "launchTemplates", "launchTemplateId"),
+    ("DescribeNatGateways", "natGatewaySet", "natGatewayId"),
+    ("DescribeRouteTables", "routeTableSet", "routeTableId"),
+    ("DescribeSecurityGroupRules", "securityGroupRuleSet", "securityGroupRuleId"),
+    ("DescribeSecurityGroups", "securityGroupInfo", "groupId"),
+    ("DescribeSnapshots", "snapshotSet", "snapshotId"),
+    ("DescribeSubnets", "subnetSet", "subnetId"),
+    ("DescribeVpcEndpoints", "vpcEndpointSet", "vpcEndpointId"),
+    ("DescribeVpcs", "vpcSet", "vpcId"),
+];
+
+/// What EC2 would know of a region, and moto does not.
+#[derive(Default)]
+pub struct Memory {
+    /// By action and token: the request and its reply.
+    tokens: HashMap<(String, String), (Query, Element)>,
+    /// By zone and token: the request and the instances that it launched.
+    launches: HashMap<(String, String), (Query, Vec<String>)>,
+    /// By id and version: the data as it was sent.
+    templates: HashMap<(String, String), Query>,
+    images: HashMap<String, images::Image>,
+    /// The instances that moto has yet to terminate.
+    live: HashSet<String>,
+    /// The endpoints whose private DNS was changed, and to what.
+    private_dns: HashMap<String, String>,
+}
+
+struct Ec2<'a> {
+    context: Context<'a>,
+    memory: &'a mut Memory,
+}
+
+pub async fn serve(context: Context<'_>, memory: &mut Memory, call: &Call) -> Answer<Reply> {
+    let query = Query::parse(&call.body);
+    let filters = query.list("Filter");
+    ensure(
+        filters.iter().flat_map(|it| it.values("Value")).count() <= 200,
+        "FilterLimitExceeded",
+        "The maximum number of filter values specified on a single call is 200",
+    )?;
+    let mut ec2 = Ec2 { context, memory };
+    ec2.report_self_terminations().await?;
+
+    let root = match PAGED.iter().find(|(action, ..)| *action == call.action) {
+        Some((_, list, id)) => ec2.paged(query, list, id).await?,
+        None => ec2.once(query).await?,
+    };
+    Ok(Reply::from_xml(&root))
+}
+
+impl Ec2<'_> {
+    async fn perform(&mut self, query: Query) -> Answer<Element> {
+        match query.text("Action") {
+            "RunInstances" => self.run_instances(query).await,
+            "DescribeInstances" => self.describe_instances(query).await,
+            "StartInstances" | "StopInstances" | "TerminateInstances" => {
+                self.change_states(query).await
+            }
+            "RebootInstances" => Err(Refusal::new(
+                "UnsupportedOperation",
+                "The lab cannot reboot an instance; stop it and start it",
+            )),
+            "ModifyInstanceMetadataOptions" => self.modify_metadata_options(query).await,
+            "CreateTags" => self.create_tags(query).await,
+
+            "CreateLaunchTemplate" | "CreateLaunchTemplateVersion" => {
+                self.create_template_version(query).await
+            }
+            "DescribeLaunchTemplateVersions" => self.describe_template_versions(query).await,
+
+            "CreateImage" => self.create_image(query).await,
+            "DescribeImages" => self.describe_images(query).await,
+            "ModifyImageAttribute" => self.modify_image_attribute(query).await,
+            "DeregisterImage" => self.deregister_image(query).await,
+            "DescribeSnapshots" => self.describe_snapshots(query).await,
+
+            "CreateVpc" => self.create_vpc(query).await,
+            "DescribeSecurityGroupRules" => self.describe_rules(query).await,
+            "DescribeNatGateways" => self.describe_nat_gateways(query).await,
+            "CreateVpcEndpoint" => self.create_endpoint(query).await,
+            "ModifyVpcEndpoint" => self.modify_endpoint(query).await,
+            "DescribeVpcEndpoints" => self.describe_endpoints(query).await,
+
+            "DeleteSubnet" => self.delete_subnet(query).await,
+            "DeleteSecurityGroup" => self.delete_group(query).await,
+            "DeleteNatGateway" => self.delete_nat_gateway(query).await,
+            "ReleaseAddress" => self.release_address(query).await,
+            "DetachInternetGateway" => self.detach_internet_gateway(query).await,
+            "DeleteVpc" => self.delete_vpc(query).await,
+            _ => self.pass(&query).await,
+        }
+    }
+
+    /// Performs a request, unless its token has been seen. A launch has rules of its own.
+    async fn once(&mut self, query: Query) -> Answer<Element> {
+        let (action, token) = (query.text("Action"), query.text("ClientToken"));
+        ensure(
+            token.is_ascii() && token.len() <= 64,
+            "InvalidParameterValue",
+            "ClientToken must be at most 64 ASCII characters",
+        )?;
+        if token.is_empty() || action == "RunInstances" {
+            return self.perform(query).await;
+        }
+        let key = (action.to_owned(), token.to_owned());
+        if let Some((first, reply)) = self.memory.tokens.get(&key) {
+            return same_request(first, &query).map(|()| reply.clone());
+        }
+        let reply = self.perform(query.clone()).await?;
+        self.memory.tokens.insert(key, (query, reply.clone()));
+        Ok(reply)
+    }
+
+    async fn paged(&mut self, mut query: Query, list: &str, id: &str) -> Answer<Element> {
+        let token = query.remove("NextToken");
+        let asked = query.remove("MaxResults");
+        let asked = asked.map(|it| it.parse().unwrap_or(0));
+        ensure(
+            asked.is_none_or(|size| (5..=1000).contains(&size)),
+            "InvalidParameterValue",
+            "MaxResults must be from 5 to 1000",
+        )?;
+        let by_id = query.has("InstanceId");
+        ensure(
+            asked.is_none() || !by_id,
+            "InvalidParameterCombination",
+            "The parameter instancesSet cannot be used with the parameter maxResults",
+        )?;
+        if !by_id {
+            // Otherwise moto cuts some listings short by itself.
+            query.set("MaxResults", i32::MAX);
+        }
+
+        let imposed = self.context.effects.page_size.filter(|_| !by_id);
+        let mut root = self.perform(query).await?;
+        let mut items = root.take_items(list);
+        let token = token.as_deref();
+        let next = page(&mut items, |item| item.text(id), token, asked, imposed)?;
+        root.put(node(list, items));
+        root.take_child("nextToken");
+        if let Some(next) = next {
+            root.put(leaf("nextToken", next));
+        }
+        Ok(root)
+    }
+
+    async fn pass(&self, query: &Query) -> Answer<Element> {
+        self.context.moto.ec2(self.context.region, query).await
+    }
+
+    async fn ask(&self, action: &str, fields: &[(&str, &str)]) -> Answer<Element> {
+        self.pass(&request(action, fields)).await
+    }
+
+    async fn tag(&self, resource: &str, tags: &Tags) -> Answer<()> {
+        if !tags.is_empty() {
+            let mut query = request("CreateTags", &[("ResourceId.1", resource)]);
+            query.set_tags(tags);
+            self.pass(&query).await?;
+        }
+        Ok(())
+    }
+}
+
+/// A request of the front's own.
+fn request(action: &str, fields: &[(&str, &str)]) -> Query {
+    Query::of(&[&[("Action", action), ("Version", "2016-11-15")], fields].concat())
+}
+
+fn same_request(first: &Query, again: &Query) -> Answer<()> {
+    ensure(
+        first == again,
+        "IdempotentParameterMismatch",
+        "Arguments on this idempotent request are inconsistent with arguments used in previous \
+         request(s).",
+    )
+}

@@ -1,0 +1,113 @@
+//! VPCs, security group rules, NAT gateways and endpoints.
+
+use xmltree::Element;
+
+use super::Ec2;
+use crate::front::query::Query;
+use crate::front::wire::{Answer, ensure};
+use crate::front::xml::{Xml, leaf};
+
+impl Ec2<'_> {
+    /// A real default group lets its members reach each other.
+    pub(super) async fn create_vpc(&self, query: Query) -> Answer<Element> {
+        let reply = self.pass(&query).await?;
+        let groups = self
+            .filtered("DescribeSecurityGroups", "vpc-id", reply.text("vpc/vpcId"))
+            .await?;
+        let group = groups.text("securityGroupInfo/item/groupId");
+        let rule = [
+            ("GroupId", group),
+            ("IpPermissions.1.IpProtocol", "-1"),
+            ("IpPermissions.1.Groups.1.GroupId", group),
+        ];
+        self.ask("AuthorizeSecurityGroupIngress", &rule).await?;
+        Ok(reply)
+    }
+
+    pub(super) async fn filtered(&self, action: &str, name: &str, value: &str) -> Answer<Element> {
+        let filter = [("Filter.1.Name", name), ("Filter.1.Value.1", value)];
+        self.ask(action, &filter).await
+    }
+
+    /// moto shows the description of a rule that names a group only in DescribeSecurityGroups.
+    pub(super) async fn describe_rules(&self, query: Query) -> Answer<Element> {
+        let mut reply = self.pass(&query).await?;
+        let groups = self.ask("DescribeSecurityGroups", &[]).await?;
+        for rule in reply.items_mut("securityGroupRuleSet") {
+            if let Some(description) = description(rule, &groups) {
+                rule.put(leaf("description", description));
+            }
+        }
+        Ok(reply)
+    }
+
+    /// moto ignores filters on tags here.
+    pub(super) async fn describe_nat_gateways(&self, mut query: Query) -> Answer<Element> {
+        let filters = query.take_filters(|name| name.starts_with("tag"));
+        let mut reply = self.pass(&query).await?;
+        reply.retain_items("natGatewaySet", |gateway| {
+            let tags = gateway.tags();
+            filters.accept(|name| match name.strip_prefix("tag:") {
+                Some(key) => tags.get(key).copied().into_iter().collect(),
+                None => tags.keys().copied().collect(),
+            })
+        });
+        Ok(reply)
+    }
+
+    pub(super) async fn create_endpoint(&self, query: Query) -> Answer<Element> {
+        if query.text("PrivateDnsEnabled") == "true" {
+            for attribute in ["enableDnsSupport", "enableDnsHostnames"] {
+                let fields = [("VpcId", query.text("VpcId")), ("Attribute", attribute)];
+                let reply = self.ask("DescribeVpcAttribute", &fields).await?;
+                ensure(
+                    reply.text(&format!("{attribute}/value")) == "true",
+                    "InvalidParameter",
+                    format!("Enabling private DNS requires the VPC attribute {attribute}"),
+                )?;
+            }
+        }
+        self.pass(&query).await
+    }
+
+    /// moto accepts a change of private DNS, and forgets it.
+    pub(super) async fn modify_endpoint(&mut self, query: Query) -> Answer<Element> {
+        let reply = self.pass(&query).await?;
+        if let Some(enabled) = query.get("PrivateDnsEnabled") {
+            let id = query.text("VpcEndpointId").to_owned();
+            self.memory.private_dns.insert(id, enabled.to_owned());
+        }
+        Ok(reply)
+    }
+
+    pub(super) async fn describe_endpoints(&self, query: Query) -> Answer<Element> {
+        let mut reply = self.pass(&query).await?;
+        for endpoint in reply.items_mut("vpcEndpointSet") {
+            if let Some(enabled) = self.memory.private_dns.get(endpoint.text("vpcEndpointId")) {
+                endpoint.put(leaf("privateDnsEnabled", enabled));
+            }
+        }
+        Ok(reply)
+    }
+}
+
+fn description<'a>(rule: &Element, groups: &'a Element) -> Option<&'a str> {
+    let direction = match rule.text("isEgress") {
+        "true" => "ipPermissionsEgress",
+        _ => "ipPermissions",
+    };
+    let same_traffic = |permission: &&Element| {
+        let same = |field| permission.text(field) == rule.text(field);
+        same("ipProtocol")
+            && (rule.text("ipProtocol") == "-1" || same("fromPort") && same("toPort"))
+    };
+    let groups = groups.items("securityGroupInfo").into_iter();
+    groups
+        .filter(|group| group.text("groupId") == rule.text("groupId"))
+        .flat_map(|group| group.items(direction))
+        .filter(same_traffic)
+        .flat_map(|permission| permission.items("groups"))
+        .find(|peer| peer.text("groupId") == rule.text("referencedGroupInfo/groupId"))
+        .map(|peer| peer.text("description"))
+        .filter(|description| !description.is_empty())
+}

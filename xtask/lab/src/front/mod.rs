@@ -1,0 +1,136 @@
+//! The AWS endpoint. Each service's module mends what moto gets wrong, and passes the rest on.
+
+mod dynamodb;
+mod ec2;
+mod iam;
+mod paging;
+pub mod query;
+mod ssm;
+pub mod vendor;
+pub mod wire;
+mod xml;
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+use std::sync::Arc;
+
+use axum::extract::Request;
+use axum::response::{IntoResponse, Response};
+use serde_json::json;
+use tokio::sync::{Mutex, MutexGuard};
+
+use self::wire::{Answer, Call, Reply};
+use crate::error::{Error, Result};
+use crate::fault::{self, Effects, Faults};
+use crate::folder::open_log;
+use crate::hosts::Rack;
+use crate::moto::Moto;
+
+/// What the front remembers of one region, beside what moto does.
+#[derive(Default)]
+struct Region {
+    ec2: ec2::Memory,
+    commands: ssm::Commands,
+    transactions: dynamodb::Transactions,
+}
+
+/// What a service's module works with while it serves one request.
+#[derive(Clone, Copy)]
+struct Context<'a> {
+    moto: &'a Moto,
+    rack: &'a Arc<Rack>,
+    region: &'a str,
+    effects: &'a Effects,
+}
+
+pub struct Front {
+    moto: Moto,
+    rack: Arc<Rack>,
+    faults: Mutex<Faults>,
+    /// Held for the whole of a request, which may take several of moto's.
+    regions: Mutex<HashMap<String, Region>>,
+    calls: File,
+}
+
+impl Front {
+    pub async fn new(moto: Moto, rack: Arc<Rack>, calls: &Path) -> Result<Self> {
+        let mut regions = HashMap::<String, Region>::new();
+        for (description, disk) in rack.kept_images() {
+            let context = Context {
+                moto: &moto,
+                rack: &rack,
+                region: &description.region,
+                effects: &Effects::default(),
+            };
+            let memory = &mut regions.entry(description.region.clone()).or_default().ec2;
+            let restored = ec2::restore_image(context, memory, &description, disk).await;
+            restored.map_err(|refusal| {
+                Error::Refused(format!("cannot register a kept image: {}", refusal.message))
+            })?;
+        }
+        Ok(Self {
+            moto,
+            rack,
+            faults: Mutex::default(),
+            regions: Mutex::new(regions),
+            calls: open_log(calls)?,
+        })
+    }
+
+    pub async fn faults(&self) -> MutexGuard<'_, Faults> {
+        self.faults.lock().await
+    }
+
+    pub async fn serve(&self, request: Request) -> Response {
+        let call = match Call::read(request).await {
+            Ok(call) => call,
+            Err(refusal) => return refusal.as_query_error().into_response(),
+        };
+        let mut regions = self.regions.lock().await;
+        let region = regions.entry(call.region.clone()).or_default();
+        let mut effects = self.faults().await.strike(&call.service, &call.action);
+
+        let mut answer = match effects.refusal.take() {
+            Some(refusal) => Err(refusal),
+            None => self.dispatch(&call, region, &effects).await,
+        };
+        if effects.lose_reply {
+            answer = Err(fault::lost(&call.service));
+        }
+        let reply = answer.unwrap_or_else(|refusal| refusal.as_reply_to(&call));
+        self.log(&call, &reply);
+        reply.into_response()
+    }
+
+    async fn dispatch(&self, call: &Call, region: &mut Region, effects: &Effects) -> Answer<Reply> {
+        let context = Context {
+            moto: &self.moto,
+            rack: &self.rack,
+            region: &call.region,
+            effects,
+        };
+        match call.service.as_str() {
+            "dynamodb" => dynamodb::serve(context, &mut region.transactions, call).await,
+            "ec2" => ec2::serve(context, &mut region.ec2, call).await,
+            "iam" => iam::serve(context, call).await,
+            "ssm" => ssm::serve(context, &mut region.commands, call).await,
+            _ => self.moto.forward(call).await,
+        }
+    }
+
+    fn log(&self, call: &Call, reply: &Reply) {
+        let line = json!({
+            "service": call.service,
+            "action": call.action,
+            "region": call.region,
+            "params": call.params,
+            "status": reply.status.as_u16(),
+            "error": reply.refusal().map(|refusal| refusal.code),
+        });
+        if let Err(error) = (&self.calls).write_all(format!("{line}\n").as_bytes()) {
+            eprintln!("cannot log a call: {error}");
+        }
+    }
+}

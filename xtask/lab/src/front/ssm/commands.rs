@@ -1,0 +1,246 @@
+//! Run Command, which moto accepts and reports as a success without running anything.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use tokio::sync::watch;
+
+use super::document::{Document, check_size};
+use crate::ExecOutput;
+use crate::front::Context;
+use crate::front::wire::{Answer, Refusal, ensure, list, text};
+use crate::hosts::{Host, Job, Outcome, Rack};
+
+const STDOUT_LIMIT: usize = 24_000;
+const STDERR_LIMIT: usize = 8_000;
+
+/// Invocations, by command and instance.
+#[derive(Default)]
+pub struct Commands(HashMap<(String, String), Invocation>);
+
+struct Invocation {
+    /// The fields of GetCommandInvocation that never change.
+    fixed: Value,
+    progress: watch::Receiver<Progress>,
+    stdout_limit: usize,
+    visible: bool,
+}
+
+enum Progress {
+    Pending,
+    InProgress,
+    Undelivered,
+    Ended(Outcome),
+}
+
+impl Commands {
+    pub async fn send(&mut self, context: Context<'_>, params: &Value) -> Answer<Value> {
+        let delivery = check_request(params)?;
+        let (version, step, job) = job(context, params).await?;
+        let targets = list(params, "InstanceIds").iter();
+        let hosts = targets.map(|id| target(context, id.as_str().unwrap_or_default()));
+        let hosts = hosts.collect::<Answer<Vec<_>>>()?;
+
+        let id = uuid::Uuid::new_v4().to_string();
+        let mut command = json!({
+            "CommandId": id,
+            "DocumentName": params["DocumentName"],
+            "DocumentVersion": version,
+            "Comment": text(params, "Comment"),
+        });
+        let cut = context.effects.truncate_output.unwrap_or(STDOUT_LIMIT);
+        for host in hosts {
+            let mut fixed = command.clone();
+            fixed["InstanceId"] = host.order.id.as_str().into();
+            fixed["PluginName"] = step.as_str().into();
+            let (report, progress) = watch::channel(Progress::Pending);
+            let invocation = Invocation {
+                fixed,
+                progress,
+                stdout_limit: cut.min(STDOUT_LIMIT),
+                visible: false,
+            };
+            let key = (id.clone(), host.order.id.clone());
+            self.0.insert(key, invocation);
+            let rack = context.rack.clone();
+            tokio::spawn(deliver(rack, host, job.clone(), delivery, report));
+        }
+        command["InstanceIds"] = params["InstanceIds"].clone();
+        command["RequestedDateTime"] = jiff::Timestamp::now().as_second().into();
+        command["Status"] = "Pending".into();
+        command["StatusDetails"] = "Pending".into();
+        Ok(json!({ "Command": command }))
+    }
+
+    pub fn get(&mut self, params: &Value) -> Answer<Value> {
+        let field = |name| text(params, name).to_owned();
+        let absent = || Refusal::new("InvocationDoesNotExist", "");
+        let key = (field("CommandId"), field("InstanceId"));
+        let invocation = self.0.get_mut(&key).ok_or_else(absent)?;
+        // The real service is often not there yet on the first read. The lab never is.
+        if !std::mem::replace(&mut invocation.visible, true) {
+            return Err(absent());
+        }
+        let plugin = params.get("PluginName");
+        ensure(
+            plugin.is_none_or(|name| *name == invocation.fixed["PluginName"]),
+            "InvalidPluginName",
+            "The document has no step of this name",
+        )?;
+        Ok(invocation.describe())
+    }
+}
+
+impl Invocation {
+    fn describe(&self) -> Value {
+        let progress = self.progress.borrow();
+        let nothing = &ExecOutput {
+            code: -1,
+            ..ExecOutput::default()
+        };
+        let (status, details, output) = match &*progress {
+            Progress::Pending => ("Pending", "Pending", nothing),
+            Progress::InProgress => ("InProgress", "InProgress", nothing),
+            Progress::Undelivered => ("TimedOut", "DeliveryTimedOut", nothing),
+            Progress::Ended(Outcome { output, timed_out }) => match (timed_out, output.code) {
+                (true, _) => ("TimedOut", "ExecutionTimedOut", output),
+                (false, 0) => ("Success", "Success", output),
+                (false, _) => ("Failed", "Failed", output),
+            },
+        };
+        let first = |bytes: &[u8], limit| -> String {
+            String::from_utf8_lossy(bytes).chars().take(limit).collect()
+        };
+        let mut reply = self.fixed.clone();
+        reply["Status"] = status.into();
+        reply["StatusDetails"] = details.into();
+        reply["ResponseCode"] = output.code.into();
+        reply["StandardOutputContent"] = first(&output.stdout, self.stdout_limit).into();
+        reply["StandardErrorContent"] = first(&output.stderr, STDERR_LIMIT).into();
+        reply
+    }
+}
+
+/// Returns how long the command may wait for its host.
+fn check_request(params: &Value) -> Answer<Duration> {
+    let code = "ValidationException";
+    let targets = "The lab takes from 1 to 50 InstanceIds, and no Targets";
+    let count = list(params, "InstanceIds").len();
+    ensure((1..=50).contains(&count), code, targets)?;
+    let comment = text(params, "Comment").chars().count();
+    ensure(comment <= 100, code, "Comment has at most 100 characters")?;
+    let seconds = params["TimeoutSeconds"].as_u64().unwrap_or(3600);
+    let range = "TimeoutSeconds must be from 30 to 2592000";
+    ensure((30..=2_592_000).contains(&seconds), code, range)?;
+    Ok(Duration::from_secs(seconds))
+}
+
+/// The document's version, the name of its step, and what a host has to run.
+async fn job(context: Context<'_>, params: &Value) -> Answer<(Value, String, Job)> {
+    let name = text(params, "DocumentName");
+    let name = name.rsplit('/').next().unwrap_or(name);
+    let mut wanted = json!({"Name": name, "DocumentFormat": "JSON"});
+    let get = async |wanted: &Value| {
+        context
+            .moto
+            .ssm(context.region, "GetDocument", wanted)
+            .await
+    };
+    let mut stored = get(&wanted).await?;
+    if let Some(version) = params.get("DocumentVersion") {
+        wanted["DocumentVersion"] = version.clone();
+        let unknown = "The document version is not valid or does not exist.";
+        let versioned = get(&wanted).await;
+        stored = versioned.map_err(|_| Refusal::new("InvalidDocumentVersion", unknown))?;
+    }
+
+    let content = text(&stored, "Content");
+    let sha256 = hex::encode(Sha256::digest(content));
+    ensure(
+        params.get("DocumentHash").is_none_or(|it| *it == *sha256),
+        "InvalidDocument",
+        "The document hash does not match",
+    )?;
+    let document = Document::parse(content)?;
+    let parameters = document.values(&params["Parameters"])?;
+    check_size(content.len() + parameters.values().map(String::len).sum::<usize>())?;
+    let script = document.script(&parameters)?;
+    let job = Job {
+        kind: name.rsplit('-').next().unwrap_or(name).to_owned(),
+        sha256,
+        parameters,
+        script: script.text,
+        timeout: script.timeout,
+    };
+    Ok((stored["DocumentVersion"].clone(), script.step, job))
+}
+
+fn target(context: Context<'_>, id: &str) -> Answer<Arc<Host>> {
+    let host = context.rack.host_in(context.region, id);
+    host.filter(|host| host.accepts_commands()).ok_or_else(|| {
+        let message = format!("Instances [[{id}]] not in a valid state for account");
+        Refusal::new("InvalidInstanceId", message)
+    })
+}
+
+async fn deliver(
+    rack: Arc<Rack>,
+    host: Arc<Host>,
+    job: Job,
+    patience: Duration,
+    report: watch::Sender<Progress>,
+) {
+    if tokio::time::timeout(patience, host.online()).await != Ok(true) {
+        report.send_replace(Progress::Undelivered);
+        return;
+    }
+    report.send_replace(Progress::InProgress);
+    let outcome = rack.run(&host, &job).await;
+    let outcome = outcome.unwrap_or_else(|error| Outcome {
+        output: ExecOutput {
+            code: 1,
+            stdout: Vec::new(),
+            stderr: format!("{error}\n").into(),
+        },
+        timed_out: false,
+    });
+    report.send_replace(Progress::Ended(outcome));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ended(code: i32, timed_out: bool) -> Value {
+        let long = "é".repeat(30_000).into_bytes();
+        let output = ExecOutput {
+            code,
+            stdout: long.clone(),
+            stderr: long,
+        };
+        let invocation = Invocation {
+            fixed: json!({}),
+            progress: watch::channel(Progress::Ended(Outcome { output, timed_out })).1,
+            stdout_limit: STDOUT_LIMIT,
+            visible: true,
+        };
+        invocation.describe()
+    }
+
+    #[test]
+    fn output_is_cut_by_characters() {
+        let length = |name| text(&ended(0, false), name).chars().count();
+        assert_eq!(length("StandardOutputContent"), 24_000);
+        assert_eq!(length("StandardErrorContent"), 8_000);
+    }
+
+    #[test]
+    fn the_status_follows_how_the_script_ended() {
+        assert_eq!(ended(0, false)["Status"], "Success");
+        assert_eq!(ended(124, false)["Status"], "Failed");
+        assert_eq!(ended(124, true)["StatusDetails"], "ExecutionTimedOut");
+    }
+}

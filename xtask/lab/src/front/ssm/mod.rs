@@ -1,0 +1,117 @@
+//! Systems Manager: documents, parameters and Run Command.
+
+mod commands;
+mod document;
+
+use serde_json::{Value, json};
+
+pub use self::commands::Commands;
+use self::document::Document;
+use super::paging::page;
+use super::wire::{Answer, Call, Reply, ensure, list, text};
+use super::{Context, vendor};
+
+pub async fn serve(context: Context<'_>, commands: &mut Commands, call: &Call) -> Answer<Reply> {
+    let (action, mut params) = (call.action.as_str(), call.params.clone());
+    let malformed = "The body is not a JSON object";
+    ensure(params.is_object(), "SerializationException", malformed)?;
+    // moto knows the default version only as the one that is not named.
+    if matches!(action, "GetDocument" | "DescribeDocument" | "SendCommand")
+        && params["DocumentVersion"] == "$DEFAULT"
+    {
+        remove(&mut params, "DocumentVersion");
+    }
+
+    let reply = match action {
+        "SendCommand" => commands.send(context, &params).await?,
+        "GetCommandInvocation" => commands.get(&params)?,
+        "ListDocuments" => list_documents(context, params).await?,
+        "GetParameter" => match public_image(context, text(&params, "Name")) {
+            Some(parameter) => json!({ "Parameter": parameter }),
+            None => return context.moto.forward(call).await,
+        },
+        _ => {
+            check_limits(action, &params)?;
+            let body = params.to_string().into();
+            return context.moto.forward_as(call, body).await;
+        }
+    };
+    Ok(Reply::from_json(call, &reply))
+}
+
+fn remove(params: &mut Value, name: &str) -> Option<Value> {
+    params.as_object_mut()?.remove(name)
+}
+
+fn check_limits(action: &str, params: &Value) -> Answer<()> {
+    match action {
+        "CreateDocument" | "UpdateDocument" => {
+            let content = text(params, "Content");
+            document::check_size(content.len())?;
+            match text(params, "DocumentFormat") {
+                "" | "JSON" => Document::parse(content).map(drop),
+                _ => Ok(()),
+            }
+        }
+        "PutParameter" => {
+            let value = text(params, "Value");
+            let limit = match text(params, "Tier") {
+                "Advanced" | "Intelligent-Tiering" => 8192,
+                _ => 4096,
+            };
+            let too_long = format!("This tier supports a value of at most {limit} characters");
+            ensure(value.len() <= limit, "ValidationException", too_long)?;
+            let nests = value.split_once("{{").is_some_and(|it| it.1.contains("}}"));
+            let message = "Parameter value can't nest another parameter. Do not use \"{{}}\".";
+            ensure(!nests, "ValidationException", message)
+        }
+        _ => Ok(()),
+    }
+}
+
+fn public_image(context: Context<'_>, name: &str) -> Option<Value> {
+    Some(json!({
+        "Name": name,
+        "Type": "String",
+        "Value": vendor::by_parameter(name)?.id,
+        "Version": 1,
+        "DataType": "text",
+        "ARN": format!("arn:aws:ssm:{}::parameter{name}", context.region),
+    }))
+}
+
+/// moto ignores tags, takes a name for the whole and not a prefix, and ends on an empty token.
+async fn list_documents(context: Context<'_>, mut params: Value) -> Answer<Value> {
+    let token = remove(&mut params, "NextToken");
+    let asked = params["MaxResults"].as_u64().unwrap_or(10) as usize;
+    let (mine, motos): (Vec<_>, Vec<_>) = list(&params, "Filters")
+        .iter()
+        .cloned()
+        .partition(|it| it["Key"] == "Name" || text(it, "Key").starts_with("tag:"));
+    params["Filters"] = motos.into();
+    params["MaxResults"] = i32::MAX.into();
+
+    let reply = context.moto.ssm(context.region, "ListDocuments", &params);
+    let mut documents = list(&reply.await?, "DocumentIdentifiers").to_vec();
+    documents.retain(|document| mine.iter().all(|filter| accepts(filter, document)));
+    let next = page(
+        &mut documents,
+        |document| text(document, "Name"),
+        token.as_ref().and_then(Value::as_str),
+        Some(asked),
+        context.effects.page_size,
+    )?;
+    let mut reply = json!({ "DocumentIdentifiers": documents });
+    if let Some(next) = next {
+        reply["NextToken"] = next.into();
+    }
+    Ok(reply)
+}
+
+fn accepts(filter: &Value, document: &Value) -> bool {
+    let mut values = list(filter, "Values").iter().filter_map(Value::as_str);
+    values.any(|value| match text(filter, "Key").strip_prefix("tag:") {
+        Some(key) => list(document, "Tags").contains(&json!({"Key": key, "Value": value})),
+        None => text(document, "Name").starts_with(value),
+    })
+}

@@ -1,0 +1,307 @@
+//! One host's life. Requests move it into a passing state, and its guest moves it out again.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::sync::watch;
+
+use super::Outcome;
+use super::guest::{Guest, Machine};
+use super::recording::{Asked, History, Place};
+use crate::error::{Error, Result};
+
+/// How long a guest may take to shut down before its power is cut.
+const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(240);
+const USER_DATA_TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// The states of an instance, with EC2's codes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Pending = 0,
+    Running = 16,
+    ShuttingDown = 32,
+    Terminated = 48,
+    Stopping = 64,
+    Stopped = 80,
+}
+
+impl State {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Running => "running",
+            Self::ShuttingDown => "shutting-down",
+            Self::Terminated => "terminated",
+            Self::Stopping => "stopping",
+            Self::Stopped => "stopped",
+        }
+    }
+
+    fn is_on(self) -> bool {
+        matches!(self, Self::Pending | Self::Running)
+    }
+
+    fn is_ending(self) -> bool {
+        matches!(self, Self::ShuttingDown | Self::Terminated)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Status {
+    pub state: State,
+    /// EC2's code for why the host is not running.
+    pub reason: Option<&'static str>,
+    pub started: Timestamp,
+    /// Whether the agent has answered since the host last started.
+    pub online: bool,
+    /// Whether the agent has ever answered.
+    registered: bool,
+}
+
+/// What a launch says about one host.
+pub struct Order {
+    pub id: String,
+    pub region: String,
+    /// The image's disk, if that is not the base disk.
+    pub image_disk: Option<PathBuf>,
+    pub from_vendor: bool,
+    pub has_profile: bool,
+    pub terminate_on_shutdown: bool,
+    pub user_data: Vec<u8>,
+}
+
+pub struct Host {
+    pub order: Order,
+    /// How many hosts were launched before it from the same kind of image.
+    position: usize,
+    status: watch::Sender<Status>,
+    pub(super) guest: Option<Guest>,
+    pub(super) history: Mutex<History>,
+}
+
+impl Host {
+    pub(super) fn launch(order: Order, position: usize, guest: Option<Guest>) -> Arc<Self> {
+        let host = Arc::new(Self {
+            order,
+            position,
+            status: watch::Sender::new(Status {
+                state: State::Stopped,
+                reason: None,
+                started: Timestamp::now(),
+                online: false,
+                registered: false,
+            }),
+            guest,
+            history: Mutex::default(),
+        });
+        host.change(&[State::Stopped], State::Pending);
+        let living = host.clone();
+        tokio::spawn(async move {
+            if let Some(guest) = &living.guest {
+                living.live(guest).await;
+            }
+        });
+        host
+    }
+
+    pub fn status(&self) -> Status {
+        *self.status.borrow()
+    }
+
+    pub(super) fn place(&self) -> Place<'_> {
+        Place {
+            instance: &self.order.id,
+            builder: self.order.from_vendor,
+            position: self.position,
+        }
+    }
+
+    /// Whether SendCommand takes this host as a target. With no profile, its agent cannot register.
+    pub fn accepts_commands(&self) -> bool {
+        let status = self.status();
+        let resting = matches!(status.state, State::Stopping | State::Stopped);
+        self.order.has_profile && (status.online || resting && status.registered)
+    }
+
+    /// Starts, stops or terminates the host, by moving it to the passing state `to`.
+    pub fn change(&self, from: &[State], to: State) {
+        self.status.send_modify(|status| {
+            if !from.contains(&status.state) {
+                return;
+            }
+            (status.state, status.online) = (to, false);
+            status.reason = Some("Client.UserInitiatedShutdown");
+            if to == State::Pending {
+                (status.reason, status.started) = (None, Timestamp::now());
+            }
+            if self.guest.is_none() {
+                arrive_at_once(status);
+            }
+        });
+    }
+
+    pub(super) fn terminate(&self) {
+        use State::{Pending, Running, ShuttingDown, Stopped, Stopping};
+        self.change(&[Pending, Running, Stopping, Stopped], ShuttingDown);
+    }
+
+    pub(super) async fn reaches(&self, wanted: impl FnMut(&Status) -> bool) -> Status {
+        let mut watcher = self.status.subscribe();
+        let reached = watcher.wait_for(wanted).await;
+        *reached.expect("the host holds the sender")
+    }
+
+    /// Waits, through any stop, for the agent. False if the host is terminated first.
+    pub async fn online(&self) -> bool {
+        let settled = self.reaches(|it| it.online || it.state.is_ending());
+        settled.await.online
+    }
+
+    /// Waits until the host is no longer booting.
+    pub(super) async fn booted(&self) {
+        self.reaches(|it| it.online || !it.state.is_on()).await;
+    }
+
+    pub(super) async fn ask_guest(&self, asked: Asked<'_>) -> Result<Outcome> {
+        let id = &self.order.id;
+        let gone = || Error::Refused(format!("{id} went down before the command ended"));
+        let agent = self.guest.as_ref().and_then(Guest::agent);
+        let agent = agent.ok_or_else(gone)?;
+        let answered = match asked {
+            Asked::Command(command) => agent.run_command(command).await,
+            Asked::Document(job) => {
+                let environment = [
+                    format!("AWS_SSM_INSTANCE_ID={id}"),
+                    format!("AWS_SSM_REGION_NAME={}", self.order.region),
+                ];
+                let script = job.script.as_bytes();
+                agent.run_script(script, &environment, job.timeout).await
+            }
+        };
+        answered.map_err(|error| Error::Refused(format!("{id} did not answer: {error}")))
+    }
+
+    async fn live(&self, guest: &Guest) {
+        let wakes = |it: &Status| matches!(it.state, State::Pending | State::ShuttingDown);
+        while self.reaches(wakes).await.state == State::Pending {
+            let ended = self.run_once(guest).await;
+            if let Err(error) = &ended {
+                eprintln!("{}: {error}", self.order.id);
+            }
+            let terminate = self.order.terminate_on_shutdown;
+            self.status
+                .send_modify(|status| power_gone(status, ended.is_ok(), terminate));
+        }
+        if let Err(error) = guest.remove().await {
+            eprintln!("{}: {error}", self.order.id);
+        }
+        self.status.send_modify(|it| it.state = State::Terminated);
+    }
+
+    /// From power on to power off.
+    async fn run_once(&self, guest: &Guest) -> Result<()> {
+        let mut machine = guest.power_on(self.order.image_disk.as_deref()).await?;
+        self.status.send_modify(|status| {
+            if status.state == State::Pending {
+                status.state = State::Running;
+            }
+        });
+        let Machine {
+            process, button, ..
+        } = &mut machine;
+        let stopping = async {
+            tokio::select! {
+                () = self.boot(guest) => {}
+                _ = self.reaches(|it| !it.state.is_on()) => {}
+            }
+            self.reaches(|it| !it.state.is_on()).await;
+            let _ = tokio::time::timeout(SHUTDOWN_PATIENCE, button.keep_pressing()).await;
+        };
+        tokio::select! {
+            exit = process.wait() => {
+                let exit = exit?;
+                let failure = || Error::Refused(format!("QEMU failed ({exit})"));
+                return exit.success().then_some(()).ok_or_else(failure);
+            }
+            // The disk is about to go, so a graceful shutdown would only cost time.
+            _ = self.reaches(|it| it.state.is_ending()) => {}
+            () = stopping => {}
+        }
+        process.end().await.map(drop)
+    }
+
+    /// As on EC2, commands are accepted while user data is still running.
+    async fn boot(&self, guest: &Guest) {
+        let Some(agent) = guest.agent() else { return };
+        agent.wait_until_ready().await;
+        let first = !self.status().registered;
+        self.status.send_modify(|status| {
+            status.online = status.state == State::Running;
+            status.registered = true;
+        });
+        let (id, script) = (&self.order.id, &self.order.user_data);
+        if first && script.starts_with(b"#!") {
+            match agent.run_script(script, &[], USER_DATA_TIMEOUT).await {
+                Ok(Outcome { output, .. }) => eprintln!(
+                    "{id}: user data exited with {}\n{}",
+                    output.code,
+                    String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
+                ),
+                Err(error) => eprintln!("{id}: user data did not end: {error}"),
+            }
+        }
+    }
+}
+
+/// A recorded host has nothing to wait for.
+fn arrive_at_once(status: &mut Status) {
+    status.state = match status.state {
+        State::Pending => State::Running,
+        State::Stopping => State::Stopped,
+        _ => State::Terminated,
+    };
+    status.online = status.state == State::Running;
+    status.registered = true;
+}
+
+/// Where a host goes when QEMU has exited, `cleanly` or not.
+fn power_gone(status: &mut Status, cleanly: bool, terminate_on_shutdown: bool) {
+    let by_itself = Some("Client.InstanceInitiatedShutdown");
+    status.online = false;
+    (status.state, status.reason) = match status.state {
+        State::ShuttingDown => return,
+        State::Stopping => (State::Stopped, status.reason),
+        _ if !cleanly => (State::ShuttingDown, Some("Server.InternalError")),
+        _ if terminate_on_shutdown => (State::ShuttingDown, by_itself),
+        _ => (State::Stopped, by_itself),
+    };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shutdown_behaviour_applies_only_when_the_guest_chose_to_stop() {
+        use State::{Running, ShuttingDown, Stopped, Stopping};
+        for (before, cleanly, terminate_on_shutdown, after) in [
+            (Running, true, false, Stopped),
+            (Running, true, true, ShuttingDown),
+            (Running, false, false, ShuttingDown),
+            (Stopping, true, true, Stopped),
+            (ShuttingDown, true, false, ShuttingDown),
+        ] {
+            let mut status = Status {
+                state: before,
+                reason: None,
+                started: Timestamp::UNIX_EPOCH,
+                online: true,
+                registered: true,
+            };
+            power_gone(&mut status, cleanly, terminate_on_shutdown);
+            assert_eq!((status.state, status.online), (after, false), "{before:?}");
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! The lab's server process: its life, and the routes that control it.
+
+use std::net::Ipv4Addr;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{Request, State};
+use axum::http::{StatusCode, header};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use axum::{Json, Router};
+use nix::errno::Errno;
+use nix::unistd::Pid;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::client::ExecOutput;
+use crate::error::{Doing, Error, Result};
+use crate::fault::Fault;
+use crate::folder::{Address, Folder, Launch, read_json, write_json};
+use crate::front::{Front, vendor};
+use crate::hosts::Rack;
+use crate::moto::Moto;
+
+#[derive(Serialize, Deserialize)]
+pub struct ExecRequest {
+    pub instance: String,
+    pub command: Vec<String>,
+}
+
+struct Server {
+    front: Arc<Front>,
+    rack: Arc<Rack>,
+    token: String,
+    stop: CancellationToken,
+}
+
+/// Runs the lab that [`up`](crate::up) set up in `dir`, until it is told or signalled to stop.
+pub async fn serve(dir: &Path) -> Result<()> {
+    let folder = Folder::new(dir)?;
+    if !folder.launch().exists() {
+        return Err(Error::Refused(
+            "the lab's server is started by `onehost lab up`".into(),
+        ));
+    }
+    let launch: Launch = read_json(&folder.launch())?;
+    std::fs::remove_file(folder.launch()).at("remove", &folder.launch())?;
+    // Out of reach of the terminal's Ctrl-C. This fails only for a group leader, which is already.
+    let _ = nix::unistd::setsid();
+
+    let outcome = run(&folder, &launch).await;
+    outcome.and(folder.release())
+}
+
+async fn run(folder: &Folder, Launch { options, prepared }: &Launch) -> Result<()> {
+    let stop = CancellationToken::new();
+    stop_on_signals(&stop)?;
+    if let Some(pid) = options.exit_with {
+        stop_without(pid, &stop)?;
+    }
+
+    let rack = Arc::new(Rack::new(options, prepared, folder)?);
+    write_json(&folder.vendor_images(), &vendor::for_moto())?;
+    let (moto, mut moto_process) = Moto::start(prepared, &folder.vendor_images()).await?;
+    let front = Arc::new(Front::new(moto, rack.clone(), &folder.calls()).await?);
+
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await;
+    let listener = listener.doing("listen on loopback")?;
+    let address = Address {
+        endpoint: format!("http://{}", listener.local_addr().doing("find the port")?),
+        hosts: options.hosts,
+        token: uuid::Uuid::new_v4().simple().to_string(),
+    };
+    let routes = routes(Arc::new(Server {
+        front,
+        rack: rack.clone(),
+        token: address.token.clone(),
+        stop: stop.clone(),
+    }));
+    write_json(&folder.address(), &address)?;
+
+    let outcome = tokio::select! {
+        served = axum::serve(listener, routes) => served.doing("serve"),
+        _ = moto_process.wait() => Err(Error::Refused("moto has exited".into())),
+        () = stop.cancelled() => Ok(()),
+    };
+    rack.power_off().await;
+    moto_process.end().await?;
+    outcome
+}
+
+fn stop_on_signals(stop: &CancellationToken) -> Result<()> {
+    for kind in [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+    ] {
+        let (mut signal, stop) = (signal(kind).doing("handle signals")?, stop.clone());
+        tokio::spawn(async move {
+            signal.recv().await;
+            stop.cancel();
+        });
+    }
+    Ok(())
+}
+
+fn stop_without(pid: u32, stop: &CancellationToken) -> Result<()> {
+    let Some(first) = identity(pid) else {
+        return Err(Error::Refused(format!(
+            "process {pid}, which the lab should exit with, is not running"
+        )));
+    };
+    let stop = stop.clone();
+    tokio::spawn(async move {
+        while identity(pid).as_ref() == Some(&first) {
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+        stop.cancel();
+    });
+    Ok(())
+}
+
+/// What tells a live process from a later one with the same id: on Linux, its start time.
+fn identity(pid: u32) -> Option<String> {
+    if !cfg!(target_os = "linux") {
+        let probe = nix::sys::signal::kill(Pid::from_raw(pid.try_into().ok()?), None);
+        return (probe != Err(Errno::ESRCH)).then(String::new);
+    }
+    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
+    fields.next().filter(|state| *state != "Z")?;
+    fields.nth(18).map(str::to_owned)
+}
+
+fn routes(server: Arc<Server>) -> Router {
+    Router::new()
+        .route("/_lab/exec", post(exec))
+        .route("/_lab/faults", post(inject).delete(clear_faults))
+        .route("/_lab/down", post(down))
+        .route_layer(middleware::from_fn_with_state(server.clone(), authorise))
+        .fallback(aws)
+        .with_state(server)
+}
+
+type Shared = State<Arc<Server>>;
+
+async fn authorise(State(server): Shared, request: Request, next: Next) -> Response {
+    let given = request.headers().get(header::AUTHORIZATION);
+    // Digests are compared, so that the time taken says nothing about the token.
+    if given.map(Sha256::digest) == Some(Sha256::digest(format!("Bearer {}", server.token))) {
+        return next.run(request).await;
+    }
+    let message = "this route needs the token in the lab's state folder";
+    (StatusCode::UNAUTHORIZED, message).into_response()
+}
+
+async fn aws(State(server): Shared, request: Request) -> Response {
+    // A task of its own, so that a client that hangs up cannot leave a request half done.
+    tokio::spawn(async move { server.front.serve(request).await })
+        .await
+        .unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+}
+
+fn refused(error: Error) -> (StatusCode, String) {
+    (StatusCode::BAD_REQUEST, error.to_string())
+}
+
+async fn exec(
+    State(server): Shared,
+    Json(request): Json<ExecRequest>,
+) -> Result<Json<ExecOutput>, (StatusCode, String)> {
+    let output = server.rack.exec(&request.instance, &request.command).await;
+    output.map(Json).map_err(refused)
+}
+
+async fn inject(
+    State(server): Shared,
+    Json(fault): Json<Fault>,
+) -> Result<(), (StatusCode, String)> {
+    server.front.faults().await.add(fault).map_err(refused)
+}
+
+async fn clear_faults(State(server): Shared) {
+    server.front.faults().await.clear();
+}
+
+async fn down(State(server): Shared) {
+    server.stop.cancel();
+}

@@ -1,0 +1,10 @@
+//! The lab as an AWS client sees it: over HTTP, on moto, with replay hosts.
+
+mod client;
+mod commands;
+mod faults;
+mod images;
+mod instances;
+mod lifecycle;
+mod network;
+mod services;
