@@ -22,7 +22,8 @@ def main() -> int:
     for number in (signal.SIGCHLD, signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
 
-    child = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL, start_new_session=True)
+    command = sys.argv[1:]
+    child = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
     while child.poll() is None:
         readable, _, _ = select.select([sys.stdin.fileno(), woken], [], [])
         if woken not in readable or set(os.read(woken, 64)) != {signal.SIGCHLD}:
@@ -31,7 +32,7 @@ def main() -> int:
 
 
 def end(child: "subprocess.Popen[bytes]") -> None:
-    """Signal the child's group only while the child is unreaped, so that its id is still its own."""
+    """Signal the group only while the child is unreaped, and so still owns its id."""
     deadline = time.monotonic() + GRACE_SECONDS
     with contextlib.suppress(ProcessLookupError):
         os.killpg(child.pid, signal.SIGTERM)

@@ -55,7 +55,7 @@ impl Disks {
         tokio::fs::copy(disk, &copy).await.at("copy", disk)?;
         // An image of an image takes in its parent, which a later lab will not have.
         qemu_img("rebase", &self.base.join(DISK), &copy).await?;
-        tokio::task::block_in_place(|| self.keep(&copy, image))?;
+        self.keep(&copy, image)?;
         Ok(copy)
     }
 

@@ -1,5 +1,6 @@
 //! One host's life. Requests move it into a passing state, and its guest moves it out again.
 
+use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -180,7 +181,10 @@ impl Host {
                 agent.run_script(script, &environment, job.timeout).await
             }
         };
-        answered.map_err(|error| Error::Refused(format!("{id} did not answer: {error}")))
+        answered.map_err(|error| match error.kind() {
+            ErrorKind::BrokenPipe | ErrorKind::ConnectionReset => gone(),
+            _ => Error::Refused(format!("{id} did not answer: {error}")),
+        })
     }
 
     async fn live(&self, guest: &Guest) {

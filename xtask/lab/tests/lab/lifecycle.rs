@@ -3,6 +3,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use onehost_lab::{Error, Lab};
 
 use crate::client::{Aws, http, options, up};
@@ -92,6 +94,21 @@ async fn the_lab_goes_down_with_the_process_that_it_was_told_of() {
     owner.kill().unwrap();
     until("all is gone", || processes(dir.path()).is_empty()).await;
     owner.wait().unwrap();
+}
+
+#[tokio::test]
+async fn a_signal_takes_the_lab_down_in_good_order() {
+    let dir = tempfile::tempdir().unwrap();
+    up(&options(dir.path())).await.unwrap();
+    let is_server = |pid: &String| {
+        let program = fs::read_link(format!("/proc/{pid}/exe"));
+        program.is_ok_and(|it| it.ends_with("onehost-lab-server"))
+    };
+    let server = processes(dir.path()).into_iter().find(is_server).unwrap();
+    kill(Pid::from_raw(server.parse().unwrap()), Signal::SIGTERM).unwrap();
+
+    until("all is gone", || processes(dir.path()).is_empty()).await;
+    assert!(!dir.path().join("lab-state/address.json").exists());
 }
 
 #[tokio::test]

@@ -31,7 +31,7 @@ struct Invocation {
 
 enum Progress {
     Pending,
-    InProgress,
+    Running,
     Undelivered,
     Ended(Outcome),
 }
@@ -103,7 +103,7 @@ impl Invocation {
         };
         let (status, details, output) = match &*progress {
             Progress::Pending => ("Pending", "Pending", nothing),
-            Progress::InProgress => ("InProgress", "InProgress", nothing),
+            Progress::Running => ("InProgress", "InProgress", nothing),
             Progress::Undelivered => ("TimedOut", "DeliveryTimedOut", nothing),
             Progress::Ended(Outcome { output, timed_out }) => match (timed_out, output.code) {
                 (true, _) => ("TimedOut", "ExecutionTimedOut", output),
@@ -197,7 +197,7 @@ async fn deliver(
         report.send_replace(Progress::Undelivered);
         return;
     }
-    report.send_replace(Progress::InProgress);
+    report.send_replace(Progress::Running);
     let outcome = rack.run(&host, &job).await;
     let outcome = outcome.unwrap_or_else(|error| Outcome {
         output: ExecOutput {
