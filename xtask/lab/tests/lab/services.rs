@@ -32,6 +32,11 @@ pub async fn claim(aws: &Aws, table: &str, keys: &[&str], token: &str) -> Value 
 async fn every_race_of_transactions_has_one_winner() {
     let aws = Aws::shared().await;
     let table = table(&aws).await;
+    // moto copies the table for each transaction. A large one leaves time for another to cut in.
+    let ballast: Vec<_> = (0..100).map(|key| key.to_string()).collect();
+    let ballast: Vec<_> = ballast.iter().map(String::as_str).collect();
+    claim(&aws, &table, &ballast, &unique()).await;
+
     let mut racers = JoinSet::new();
     for racer in 0..48 {
         let (aws, table) = (aws.clone(), table.clone());
@@ -48,7 +53,7 @@ async fn every_race_of_transactions_has_one_winner() {
         assert_eq!(reasons[1]["Code"], "ConditionalCheckFailed");
     }
     let scan = aws.json("dynamodb", "Scan", json!({"TableName": table}));
-    assert_eq!(scan.await["Count"], 12);
+    assert_eq!(scan.await["Count"], 112);
 }
 
 #[tokio::test]
