@@ -33,9 +33,9 @@ async fn every_race_of_transactions_has_one_winner() {
     let aws = Aws::shared().await;
     let table = table(&aws).await;
     // moto copies the table for each transaction. A large one leaves time for another to cut in.
-    let ballast: Vec<_> = (0..100).map(|key| key.to_string()).collect();
-    let ballast: Vec<_> = ballast.iter().map(String::as_str).collect();
-    claim(&aws, &table, &ballast, &unique()).await;
+    let ballast = json!({"pk": {"S": "ballast"}, "list": {"L": vec![json!({"N": "1"}); 2000]}});
+    let put = json!({"TableName": table, "Item": ballast});
+    aws.json("dynamodb", "PutItem", put).await;
 
     let mut racers = JoinSet::new();
     for racer in 0..48 {
@@ -53,7 +53,7 @@ async fn every_race_of_transactions_has_one_winner() {
         assert_eq!(reasons[1]["Code"], "ConditionalCheckFailed");
     }
     let scan = aws.json("dynamodb", "Scan", json!({"TableName": table}));
-    assert_eq!(scan.await["Count"], 112);
+    assert_eq!(scan.await["Count"], 13);
 }
 
 #[tokio::test]
