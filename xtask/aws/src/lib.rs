@@ -1,1 +1,126 @@
-//! The engine's traits on the AWS SDK.
+//! The engine's traits on the AWS SDK. SDK types go no further than this crate, and no method here
+//! makes more than one request.
+
+#[macro_use]
+mod faults;
+
+mod dynamodb;
+mod ec2;
+mod iam;
+mod logs;
+mod preflight;
+mod provisioner;
+mod resolver;
+mod ssm;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use aws_config::retry::RetryConfig;
+use aws_config::timeout::TimeoutConfig;
+use aws_config::{BehaviorVersion, Region, SdkConfig};
+use onehost_engine::cloud::{Cloud, Page, World};
+
+/// Where to connect. What is left out comes from the usual AWS variables and files.
+#[derive(Clone, Debug, Default)]
+pub struct Target {
+    pub profile: Option<String>,
+    pub region: Option<String>,
+    /// Sends everything to this URL with made-up credentials, and reads nothing from the
+    /// environment. For tests that share a process; `AWS_ENDPOINT_URL` serves everything else.
+    pub isolated_endpoint: Option<String>,
+}
+
+pub struct Aws {
+    region: Option<String>,
+    dynamodb: aws_sdk_dynamodb::Client,
+    ec2: aws_sdk_ec2::Client,
+    iam: aws_sdk_iam::Client,
+    logs: aws_sdk_cloudwatchlogs::Client,
+    quotas: aws_sdk_servicequotas::Client,
+    resolver: aws_sdk_route53resolver::Client,
+    ssm: aws_sdk_ssm::Client,
+    sts: aws_sdk_sts::Client,
+}
+
+impl Aws {
+    pub async fn connect(target: Target) -> Self {
+        let config = load(target).await;
+        Self {
+            region: config.region().map(ToString::to_string),
+            dynamodb: aws_sdk_dynamodb::Client::new(&config),
+            ec2: aws_sdk_ec2::Client::new(&config),
+            iam: aws_sdk_iam::Client::new(&config),
+            logs: aws_sdk_cloudwatchlogs::Client::new(&config),
+            quotas: aws_sdk_servicequotas::Client::new(&config),
+            resolver: aws_sdk_route53resolver::Client::new(&config),
+            ssm: aws_sdk_ssm::Client::new(&config),
+            sts: aws_sdk_sts::Client::new(&config),
+        }
+    }
+
+    pub fn region(&self) -> Option<&str> {
+        self.region.as_deref()
+    }
+
+    pub fn into_cloud(self, world: Arc<dyn World>) -> Cloud {
+        let aws = Arc::new(self);
+        Cloud {
+            provisioner: aws.clone(),
+            preflight: aws.clone(),
+            compute: aws.clone(),
+            commands: aws.clone(),
+            parameters: aws.clone(),
+            ledger: aws,
+            world,
+        }
+    }
+}
+
+async fn load(target: Target) -> SdkConfig {
+    let timeouts = TimeoutConfig::builder()
+        .connect_timeout(Duration::from_secs(10))
+        .operation_timeout(Duration::from_secs(60));
+    // The SDK would repeat requests that have no token, such as CreateVpc and SendCommand.
+    let mut loader = aws_config::defaults(BehaviorVersion::latest())
+        .retry_config(RetryConfig::disabled())
+        .timeout_config(timeouts.build());
+    if let Some(profile) = target.profile {
+        loader = loader.profile_name(profile);
+    }
+    if let Some(region) = target.region {
+        loader = loader.region(Region::new(region));
+    }
+    if let Some(endpoint) = target.isolated_endpoint {
+        let credentials =
+            aws_sdk_sts::config::Credentials::new("dummy", "dummy", None, None, "isolated");
+        loader = loader
+            .empty_test_environment()
+            .endpoint_url(endpoint)
+            .credentials_provider(credentials);
+    }
+    loader.load().await
+}
+
+fn page<T>(items: impl IntoIterator<Item = T>, next: Option<&str>) -> Page<T> {
+    Page {
+        items: items.into_iter().collect(),
+        next: next.map(str::to_owned),
+    }
+}
+
+/// The SDK makes nearly every field optional. An absent one reads as empty, which never equals
+/// what a blueprint asks for.
+fn text(field: Option<&str>) -> String {
+    field.unwrap_or_default().to_owned()
+}
+
+/// One of the SDK's enums as AWS spells it.
+fn name_of(value: Option<&impl AsRef<str>>) -> Option<String> {
+    value.map(|value| value.as_ref().to_owned())
+}
+
+/// Text that is not JSON stays text, so that it shows as a difference.
+fn json_or_text(text: &str) -> serde_json::Value {
+    serde_json::from_str(text).unwrap_or_else(|_| text.into())
+}

@@ -121,6 +121,7 @@ fn classify(status: u16, code: &str, message: &str) -> Class {
             "InvalidResourceId",
             "InvocationDoesNotExist",
             "NoSuchEntity",
+            "NoSuchResourceException",
         ])
         // How EC2 reports an instance profile that has not reached it yet.
         || message.contains("invalid iam instance profile")

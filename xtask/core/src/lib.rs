@@ -5,6 +5,8 @@ pub mod assets;
 pub mod audit;
 pub mod blueprint;
 pub mod config;
+pub mod cost;
+pub mod doctor;
 pub mod fault;
 pub mod generate;
 pub mod host;

@@ -4,6 +4,7 @@
 pub mod audit;
 pub mod cloud;
 mod commands;
+pub mod doctor;
 mod error;
 mod fleet;
 mod hosts;

@@ -2,6 +2,7 @@
 //! waiting are the engine's.
 
 mod compute;
+mod preflight;
 mod provisioner;
 
 use std::collections::BTreeMap;
@@ -15,6 +16,7 @@ use onehost_core::ledger::{Item, Key, Put};
 use onehost_core::tags::Tags;
 
 pub use self::compute::{Compute, ImageFilter, InstanceFilter};
+pub use self::preflight::{Preflight, Rehearsal, Stock};
 pub use self::provisioner::{Described, Detail, OccupantKind, Provisioner, Selector};
 
 pub type Reply<T> = Result<T, Fault>;
@@ -29,6 +31,7 @@ pub struct Page<T> {
 #[derive(Clone)]
 pub struct Cloud {
     pub provisioner: Arc<dyn Provisioner>,
+    pub preflight: Arc<dyn Preflight>,
     pub compute: Arc<dyn Compute>,
     pub commands: Arc<dyn Commands>,
     pub parameters: Arc<dyn Parameters>,

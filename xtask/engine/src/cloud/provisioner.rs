@@ -47,7 +47,7 @@ impl Detail {
             Kind::Table => vec![Self::Tags, Self::Recovery],
             Kind::Parameter | Kind::LogGroup => vec![Self::Tags],
             Kind::Role => vec![Self::InlinePolicyNames, Self::AttachedPolicies],
-            Kind::Document => vec![Self::Content, Self::Sharing],
+            Kind::Document => vec![Self::Tags, Self::Content, Self::Sharing],
             Kind::Vpc => vec![Self::DnsSupport, Self::DnsHostnames],
             Kind::Subnet => vec![Self::RouteTable],
             Kind::SecurityGroup | Kind::DefaultSecurityGroup => vec![Self::Rules],

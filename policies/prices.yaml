@@ -1,0 +1,18 @@
+# On-demand Linux list prices in US dollars, for the estimate that `plan` shows. They were taken from third parties'
+# copies and not from AWS's price list. Most other regions cost more.
+as_of: "2026-12"
+region: us-east-1
+
+endpoint_zone_hour: 0.01
+nat_gateway_hour: 0.045
+public_address_hour: 0.005
+gp3_gib_month: 0.08
+
+# By family, for the size `large`. A family that is not here is shown without a price.
+large_instance_hour:
+  m6g: 0.077
+  m6i: 0.096
+  m7g: 0.0816
+  m7i: 0.1008
+  t3: 0.0832
+  t4g: 0.0672

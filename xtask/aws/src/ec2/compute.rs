@@ -1,0 +1,246 @@
+//! Instances, images and snapshots.
+
+use async_trait::async_trait;
+use aws_sdk_ec2::types::{
+    self, AttributeValue, ImdsSupportValues, InstanceNetworkInterfaceSpecification,
+    LaunchTemplateSpecification, ResourceType,
+};
+use jiff::Timestamp;
+use onehost_core::blueprint::spec::Metadata;
+use onehost_core::fault::Fault;
+use onehost_core::ids::{FleetName, ImageId, InstanceId};
+use onehost_core::instance::{Image, Instance};
+use onehost_core::ledger::Launch;
+use onehost_core::tags::{self, Tags};
+use onehost_engine::cloud::{Compute, ImageFilter, InstanceFilter, Page, Reply};
+
+use super::{filter, read_tags, retag, state, tagged};
+use crate::provisioner::TagEdit;
+use crate::{Aws, name_of, page, text};
+
+fn of_fleet(fleet: &FleetName) -> types::Filter {
+    filter(&format!("tag:{}", tags::FLEET), [fleet])
+}
+
+#[async_trait]
+impl Compute for Aws {
+    async fn instances(
+        &self,
+        wanted: &InstanceFilter,
+        token: Option<String>,
+    ) -> Reply<Page<Instance>> {
+        let wanted = match wanted {
+            InstanceFilter::Fleet(fleet) => of_fleet(fleet),
+            InstanceFilter::Vpcs(vpcs) => filter("vpc-id", vpcs),
+            InstanceFilter::Ids(ids) => filter("instance-id", ids),
+            InstanceFilter::Token(token) => filter("client-token", [token]),
+        };
+        let request = self
+            .ec2
+            .describe_instances()
+            .filters(wanted)
+            .max_results(1000)
+            .set_next_token(token);
+        let reply = send!("ec2:DescribeInstances", request)?;
+        let instances = reply
+            .reservations()
+            .iter()
+            .flat_map(|reservation| reservation.instances())
+            .map(instance);
+        // One that cannot be read fails the page: left out, it would look like one that does not exist.
+        let instances: Option<Vec<Instance>> = instances.collect();
+        Ok(page(
+            instances.ok_or_else(|| Fault::malformed("ec2:DescribeInstances", "id or state"))?,
+            reply.next_token(),
+        ))
+    }
+
+    async fn launch(&self, launch: &Launch, tags: &Tags) -> Reply<InstanceId> {
+        let template = LaunchTemplateSpecification::builder()
+            .launch_template_id(&launch.template)
+            .version(&launch.template_version);
+        // The whole interface, since it is not documented whether a part of one would be merged.
+        let interface = InstanceNetworkInterfaceSpecification::builder()
+            .device_index(0)
+            .subnet_id(&launch.subnet)
+            .set_groups(Some(launch.security_groups.clone()))
+            .associate_public_ip_address(launch.public_address)
+            .delete_on_termination(true);
+        let kinds = [
+            ResourceType::Instance,
+            ResourceType::Volume,
+            ResourceType::NetworkInterface,
+        ];
+        let request = (self.ec2.run_instances())
+            .launch_template(template.build())
+            .image_id(launch.image.as_str())
+            .instance_type(launch.instance_type.as_str().into())
+            .network_interfaces(interface.build())
+            .set_tag_specifications(Some(kinds.map(|kind| tagged(kind, tags)).into()))
+            .client_token(&launch.token)
+            .min_count(1)
+            .max_count(1);
+        let reply = send!("ec2:RunInstances", request)?;
+        let id = reply
+            .instances()
+            .first()
+            .and_then(|instance| instance.instance_id()?.parse().ok());
+        id.ok_or_else(|| Fault::malformed("ec2:RunInstances", "instance id"))
+    }
+
+    async fn tag_instance(&self, instance: &InstanceId, key: &str, value: &str) -> Reply<()> {
+        retag(
+            &self.ec2,
+            instance.as_str(),
+            TagEdit::Set(&[(key.into(), value.into())].into()),
+        )
+        .await
+    }
+
+    async fn stop(&self, instance: &InstanceId) -> Reply<()> {
+        send!(
+            "ec2:StopInstances",
+            self.ec2.stop_instances().instance_ids(instance.as_str())
+        )
+        .map(drop)
+    }
+
+    async fn terminate(&self, instance: &InstanceId) -> Reply<()> {
+        send!(
+            "ec2:TerminateInstances",
+            self.ec2
+                .terminate_instances()
+                .instance_ids(instance.as_str())
+        )
+        .map(drop)
+    }
+
+    async fn images(&self, wanted: &ImageFilter, token: Option<String>) -> Reply<Page<Image>> {
+        let request = match wanted {
+            // Without an owner, a stranger's public image could pass for the fleet's.
+            ImageFilter::Fleet(fleet) => self
+                .ec2
+                .describe_images()
+                .owners("self")
+                .filters(of_fleet(fleet)),
+            ImageFilter::Id(id) => self.ec2.describe_images().image_ids(id.as_str()),
+        };
+        let reply = send!("ec2:DescribeImages", request.set_next_token(token))?;
+        let images: Option<Vec<Image>> = reply.images().iter().map(image).collect();
+        Ok(page(
+            images.ok_or_else(|| Fault::malformed("ec2:DescribeImages", "id"))?,
+            reply.next_token(),
+        ))
+    }
+
+    async fn create_image(&self, instance: &InstanceId, name: &str, tags: &Tags) -> Reply<ImageId> {
+        let request = (self
+            .ec2
+            .create_image()
+            .instance_id(instance.as_str())
+            .name(name))
+        .tag_specifications(tagged(ResourceType::Image, tags))
+        .tag_specifications(tagged(ResourceType::Snapshot, tags));
+        let id = send!("ec2:CreateImage", request)?
+            .image_id
+            .and_then(|id| id.parse().ok());
+        id.ok_or_else(|| Fault::malformed("ec2:CreateImage", "image id"))
+    }
+
+    async fn require_imdsv2(&self, image: &ImageId) -> Reply<()> {
+        let support = AttributeValue::builder()
+            .value(ImdsSupportValues::V20.as_str())
+            .build();
+        send!(
+            "ec2:ModifyImageAttribute",
+            self.ec2
+                .modify_image_attribute()
+                .image_id(image.as_str())
+                .imds_support(support)
+        )
+        .map(drop)
+    }
+
+    async fn deregister(&self, image: &ImageId) -> Reply<()> {
+        send!(
+            "ec2:DeregisterImage",
+            self.ec2.deregister_image().image_id(image.as_str())
+        )
+        .map(drop)
+    }
+
+    async fn snapshots(
+        &self,
+        fleet: &FleetName,
+        token: Option<String>,
+    ) -> Reply<Page<(String, Tags)>> {
+        let request = self
+            .ec2
+            .describe_snapshots()
+            .owner_ids("self")
+            .filters(of_fleet(fleet))
+            .set_next_token(token);
+        let reply = send!("ec2:DescribeSnapshots", request)?;
+        let snapshots = reply
+            .snapshots()
+            .iter()
+            .map(|snapshot| (text(snapshot.snapshot_id()), read_tags(snapshot.tags())));
+        Ok(page(snapshots, reply.next_token()))
+    }
+
+    async fn delete_snapshot(&self, snapshot: &str) -> Reply<()> {
+        send!(
+            "ec2:DeleteSnapshot",
+            self.ec2.delete_snapshot().snapshot_id(snapshot)
+        )
+        .map(drop)
+    }
+}
+
+fn instance(it: &types::Instance) -> Option<Instance> {
+    let given = |value: Option<&str>| value.filter(|value| !value.is_empty()).map(str::to_owned);
+    let options = it.metadata_options();
+    Some(Instance {
+        id: it.instance_id()?.parse().ok()?,
+        state: serde_json::from_value(state(it.state()?.name()).into()).ok()?,
+        state_reason: given(it.state_reason().and_then(|reason| reason.message())),
+        client_token: given(it.client_token()),
+        image: given(it.image_id()),
+        launched_at: it
+            .launch_time()
+            .and_then(|time| Timestamp::from_second(time.secs()).ok()),
+        vpc: given(it.vpc_id()),
+        subnet: given(it.subnet_id()),
+        security_groups: it
+            .security_groups()
+            .iter()
+            .map(|group| text(group.group_id()))
+            .collect(),
+        metadata: options.map_or_else(Metadata::default, |options| Metadata {
+            endpoint: name_of(options.http_endpoint()),
+            tokens: name_of(options.http_tokens()),
+            hop_limit: options.http_put_response_hop_limit(),
+            ipv6: name_of(options.http_protocol_ipv6()),
+            tags: name_of(options.instance_metadata_tags()),
+        }),
+        metadata_pending: state(options.and_then(|options| options.state())) == "pending",
+        tags: read_tags(it.tags()),
+    })
+}
+
+fn image(it: &types::Image) -> Option<Image> {
+    Some(Image {
+        id: it.image_id()?.parse().ok()?,
+        state: state(it.state()),
+        architecture: state(it.architecture()),
+        root_device: it.root_device_name.clone(),
+        imdsv2_only: it.imds_support() == Some(&ImdsSupportValues::V20),
+        created_at: text(it.creation_date()),
+        snapshots: it
+            .block_device_mappings()
+            .iter()
+            .filter_map(|disk| disk.ebs()?.snapshot_id.clone())
+            .collect(),
+        tags: read_tags(it.tags()),
+    })
+}

@@ -1,0 +1,80 @@
+//! From the SDK's errors to [`Fault`]s.
+
+use aws_sdk_sts::config::http::HttpResponse;
+use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
+use onehost_core::fault::{Class, Fault};
+use onehost_engine::cloud::Reply;
+
+/// Sends a request, naming its IAM action in any fault.
+macro_rules! send {
+    ($action:literal, $request:expr) => {
+        $request
+            .send()
+            .await
+            .map_err(|error| $crate::faults::fault($action, &error))
+    };
+}
+
+pub fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
+    action: &str,
+    error: &SdkError<E, HttpResponse>,
+) -> Fault {
+    if let SdkError::ServiceError(service) = error {
+        let status = service.raw().status().as_u16();
+        if let Some(code) = error.code() {
+            return Fault::from_service(action, status, code, error.message().unwrap_or_default());
+        }
+        // A proxy's page, or a success that could not be parsed.
+        let class = if (400..500).contains(&status) && status != 429 {
+            Class::Refused
+        } else {
+            Class::Ambiguous
+        };
+        return Fault::new(
+            class,
+            action,
+            "UnreadableReply",
+            &format!("HTTP {status}: {}", causes(error).join(": ")),
+        );
+    }
+    let causes = causes(error);
+    let root = causes.last().map_or("", String::as_str);
+    let about_identity = |cause: &String| {
+        ["credential", "identity", "sso"]
+            .iter()
+            .any(|word| cause.to_lowercase().contains(word))
+    };
+    match error {
+        SdkError::ConstructionFailure(_) => Fault::new(Class::Refused, action, "BadRequest", root),
+        SdkError::DispatchFailure(failure)
+            if !failure.is_io() && causes.iter().any(about_identity) =>
+        {
+            Fault::new(Class::Credentials, action, "NoCredentials", root)
+        }
+        _ => Fault::new(
+            Class::Ambiguous,
+            action,
+            "NoReply",
+            &format!("AWS did not answer: {root}"),
+        ),
+    }
+}
+
+fn causes(error: &(dyn std::error::Error + 'static)) -> Vec<String> {
+    std::iter::successors(Some(error), |error| error.source())
+        .map(ToString::to_string)
+        .collect()
+}
+
+/// For a request that asks for one thing by its name.
+pub fn if_found<T>(reply: Reply<T>) -> Reply<Option<T>> {
+    match reply {
+        Err(fault) if fault.class == Class::NotFound => Ok(None),
+        reply => reply.map(Some),
+    }
+}
+
+/// For the SDK's builders that check their required fields, all of which this crate always sets.
+pub fn built<T>(result: Result<T, aws_sdk_sts::error::BuildError>) -> T {
+    result.expect("every required field is set")
+}

@@ -1,0 +1,253 @@
+//! What `doctor` asks: dry runs, instance types, quotas and their use.
+
+use async_trait::async_trait;
+use aws_sdk_ec2::types::{self, DomainType, InstanceNetworkInterfaceSpecification, ResourceType};
+use onehost_core::doctor::{Footprint, Quota, TypeFacts};
+use onehost_core::fault::Fault;
+use onehost_core::ids::InstanceType;
+use onehost_core::tags::Tags;
+use onehost_engine::cloud::{Page, Preflight, Rehearsal, Reply, Stock};
+
+use crate::ec2::{filter, read_tags, tagged, templates};
+use crate::{Aws, name_of, page};
+
+#[async_trait]
+impl Preflight for Aws {
+    async fn rehearse(&self, rehearsal: &Rehearsal, tags: &Tags) -> Reply<()> {
+        let ec2 = &self.ec2;
+        macro_rules! dry_run {
+            ($action:literal, $resource:ident, $request:expr) => {
+                send!(
+                    $action,
+                    $request
+                        .tag_specifications(tagged(ResourceType::$resource, tags))
+                        .dry_run(true)
+                )
+                .map(drop)
+            };
+        }
+        let reply = match rehearsal {
+            Rehearsal::CreateVpc { cidr } => {
+                dry_run!("ec2:CreateVpc", Vpc, ec2.create_vpc().cidr_block(cidr))
+            }
+            Rehearsal::CreateInternetGateway => dry_run!(
+                "ec2:CreateInternetGateway",
+                InternetGateway,
+                ec2.create_internet_gateway()
+            ),
+            Rehearsal::AllocateAddress => dry_run!(
+                "ec2:AllocateAddress",
+                ElasticIp,
+                ec2.allocate_address().domain(DomainType::Vpc)
+            ),
+            Rehearsal::CreateLaunchTemplate(template) => {
+                let request = ec2
+                    .create_launch_template()
+                    .launch_template_name(&template.name);
+                dry_run!(
+                    "ec2:CreateLaunchTemplate",
+                    LaunchTemplate,
+                    request.launch_template_data(templates::request_data(template))
+                )
+            }
+            Rehearsal::CreateSubnet { vpc, cidr } => dry_run!(
+                "ec2:CreateSubnet",
+                Subnet,
+                ec2.create_subnet().vpc_id(vpc).cidr_block(cidr)
+            ),
+            Rehearsal::CreateRouteTable { vpc } => dry_run!(
+                "ec2:CreateRouteTable",
+                RouteTable,
+                ec2.create_route_table().vpc_id(vpc)
+            ),
+            Rehearsal::CreateSecurityGroup { vpc } => {
+                let request = ec2
+                    .create_security_group()
+                    .vpc_id(vpc)
+                    .group_name("onehost-doctor")
+                    .description("A dry run");
+                dry_run!("ec2:CreateSecurityGroup", SecurityGroup, request)
+            }
+            Rehearsal::CreateEndpoint { vpc, service } => {
+                let request = ec2
+                    .create_vpc_endpoint()
+                    .vpc_endpoint_type(types::VpcEndpointType::Interface);
+                dry_run!(
+                    "ec2:CreateVpcEndpoint",
+                    VpcEndpoint,
+                    request.vpc_id(vpc).service_name(service)
+                )
+            }
+            Rehearsal::RunInstances {
+                image,
+                instance_type,
+                subnet,
+            } => {
+                // As a host is launched, so that a policy which demands these does not refuse it.
+                let metadata = types::InstanceMetadataOptionsRequest::builder()
+                    .http_tokens(types::HttpTokensState::Required)
+                    .http_put_response_hop_limit(1);
+                let disk = types::BlockDeviceMapping::builder()
+                    .device_name(onehost_core::blueprint::ROOT_DEVICE)
+                    .ebs(types::EbsBlockDevice::builder().encrypted(true).build());
+                let interface = InstanceNetworkInterfaceSpecification::builder()
+                    .device_index(0)
+                    .subnet_id(subnet);
+                let request = (ec2
+                    .run_instances()
+                    .image_id(image)
+                    .instance_type(instance_type.as_str().into()))
+                .metadata_options(metadata.build())
+                .block_device_mappings(disk.build())
+                .network_interfaces(interface.associate_public_ip_address(false).build());
+                dry_run!(
+                    "ec2:RunInstances",
+                    Instance,
+                    request.min_count(1).max_count(1)
+                )
+            }
+        };
+        match reply {
+            Err(fault) if fault.code == "DryRunOperation" => Ok(()),
+            Err(fault) => Err(fault),
+            Ok(()) => Err(Fault::malformed(rehearsal.action(), "answer to a dry run")),
+        }
+    }
+
+    async fn instance_types(
+        &self,
+        wanted: &[InstanceType],
+        token: Option<String>,
+    ) -> Reply<Page<TypeFacts>> {
+        // As a filter, since one unknown name in a list of names fails the whole request.
+        let request = self
+            .ec2
+            .describe_instance_types()
+            .filters(filter("instance-type", wanted))
+            .set_next_token(token);
+        let reply = send!("ec2:DescribeInstanceTypes", request)?;
+        let facts = reply.instance_types().iter().filter_map(|it| {
+            Some(TypeFacts {
+                name: name_of(it.instance_type())?,
+                vcpus: it.v_cpu_info()?.default_v_cpus()?.try_into().ok()?,
+                architectures: it
+                    .processor_info()?
+                    .supported_architectures()
+                    .iter()
+                    .map(|name| name.as_str().to_owned())
+                    .collect(),
+            })
+        });
+        Ok(page(facts, reply.next_token()))
+    }
+
+    async fn quota(&self, quota: &Quota, default: bool) -> Reply<u32> {
+        let found = if default {
+            let request = self
+                .quotas
+                .get_aws_default_service_quota()
+                .service_code(quota.service)
+                .quota_code(quota.code);
+            send!("servicequotas:GetAWSDefaultServiceQuota", request)?.quota
+        } else {
+            let request = self
+                .quotas
+                .get_service_quota()
+                .service_code(quota.service)
+                .quota_code(quota.code);
+            send!("servicequotas:GetServiceQuota", request)?.quota
+        };
+        let value = found
+            .and_then(|quota| quota.value)
+            .map(|value| value as u32);
+        value.ok_or_else(|| Fault::malformed("servicequotas:GetServiceQuota", "value"))
+    }
+
+    async fn stock(&self, stock: Stock, token: Option<String>) -> Reply<Page<Footprint>> {
+        let one = |id: Option<&str>, tags| Footprint {
+            id: crate::text(id),
+            units: 1,
+            instance_type: None,
+            vpc: None,
+            tags: read_tags(tags),
+        };
+        Ok(match stock {
+            Stock::Vpcs => {
+                let reply = send!(
+                    "ec2:DescribeVpcs",
+                    self.ec2.describe_vpcs().set_next_token(token)
+                )?;
+                page(
+                    reply.vpcs().iter().map(|it| one(it.vpc_id(), it.tags())),
+                    reply.next_token(),
+                )
+            }
+            Stock::InternetGateways => {
+                let reply = send!(
+                    "ec2:DescribeInternetGateways",
+                    self.ec2.describe_internet_gateways().set_next_token(token)
+                )?;
+                page(
+                    reply
+                        .internet_gateways()
+                        .iter()
+                        .map(|it| one(it.internet_gateway_id(), it.tags())),
+                    reply.next_token(),
+                )
+            }
+            Stock::ElasticIps => {
+                let reply = send!("ec2:DescribeAddresses", self.ec2.describe_addresses())?;
+                page(
+                    reply
+                        .addresses()
+                        .iter()
+                        .map(|it| one(it.allocation_id(), it.tags())),
+                    None,
+                )
+            }
+            Stock::Subnets => {
+                let reply = send!(
+                    "ec2:DescribeSubnets",
+                    self.ec2
+                        .describe_subnets()
+                        .max_results(1000)
+                        .set_next_token(token)
+                )?;
+                let subnets = reply.subnets().iter().map(|it| Footprint {
+                    vpc: it.vpc_id.clone(),
+                    ..one(it.subnet_id(), it.tags())
+                });
+                page(subnets, reply.next_token())
+            }
+            Stock::OnDemandInstances => {
+                let request = self
+                    .ec2
+                    .describe_instances()
+                    .filters(filter("instance-state-name", ["pending", "running"]));
+                let reply = send!(
+                    "ec2:DescribeInstances",
+                    request.max_results(1000).set_next_token(token)
+                )?;
+                let instances = reply
+                    .reservations()
+                    .iter()
+                    .flat_map(|reservation| reservation.instances());
+                let on_demand = instances
+                    .filter(|it| it.instance_lifecycle().is_none())
+                    .map(|it| {
+                        let vcpus = it
+                            .cpu_options()
+                            .and_then(|cpus| Some(cpus.core_count()? * cpus.threads_per_core()?));
+                        Footprint {
+                            units: vcpus.and_then(|vcpus| vcpus.try_into().ok()).unwrap_or(1),
+                            instance_type: it
+                                .instance_type()
+                                .and_then(|name| name.as_str().parse().ok()),
+                            ..one(it.instance_id(), it.tags())
+                        }
+                    });
+                page(on_demand, reply.next_token())
+            }
+        })
+    }
+}

@@ -1,0 +1,113 @@
+//! What a fleet costs while nobody uses it, from the list prices in `policies/prices.yaml`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::blueprint::Blueprint;
+use crate::blueprint::spec::Spec;
+use crate::ids::InstanceType;
+use crate::{assets, config};
+
+const HOURS_A_MONTH: f64 = 730.0;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Prices {
+    as_of: String,
+    region: String,
+    endpoint_zone_hour: f64,
+    nat_gateway_hour: f64,
+    public_address_hour: f64,
+    gp3_gib_month: f64,
+    large_instance_hour: BTreeMap<String, f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Estimate {
+    pub prices_as_of: String,
+    pub prices_for: String,
+    pub items: Vec<Item>,
+    /// The sum of the items that have a price.
+    pub monthly_usd: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Item {
+    pub what: String,
+    /// `None` if the table has no price for it.
+    pub monthly_usd: Option<f64>,
+}
+
+pub fn estimate(blueprint: &Blueprint) -> Estimate {
+    let prices: Prices = config::trusted(&assets::policy("prices.yaml"));
+    let (mut endpoint_zones, mut gateways, mut addresses) = (0, 0, 0);
+    for resource in &blueprint.resources {
+        match &resource.spec {
+            Spec::Endpoint(endpoint) => endpoint_zones += endpoint.subnets.len() as u32,
+            Spec::NatGateway(_) => gateways += 1,
+            Spec::ElasticIp(_) => addresses += 1,
+            _ => {}
+        }
+    }
+    let (host, warm) = (&blueprint.config.host, blueprint.config.pool.warm);
+    let hourly = |price: f64| Some(price * HOURS_A_MONTH);
+    let lines = [
+        (
+            warm,
+            format!("warm {} host", host.preferred_type()),
+            instance_hour(&prices, host.preferred_type()).and_then(hourly),
+        ),
+        (
+            warm,
+            format!("{} GiB gp3 disk", host.disk_gib),
+            Some(prices.gp3_gib_month * f64::from(host.disk_gib)),
+        ),
+        (
+            endpoint_zones,
+            "endpoint in a zone".into(),
+            hourly(prices.endpoint_zone_hour),
+        ),
+        (
+            gateways,
+            "NAT gateway".into(),
+            hourly(prices.nat_gateway_hour),
+        ),
+        (
+            addresses,
+            "public IPv4 address".into(),
+            hourly(prices.public_address_hour),
+        ),
+    ];
+    let items: Vec<Item> = (lines.into_iter().filter(|(count, ..)| *count > 0))
+        .map(|(count, what, each)| Item {
+            what: format!("{count} × {what}"),
+            monthly_usd: each.map(|each| cents(each * f64::from(count))),
+        })
+        .collect();
+    let monthly_usd = cents(items.iter().filter_map(|item| item.monthly_usd).sum());
+    Estimate {
+        prices_as_of: prices.as_of,
+        prices_for: prices.region,
+        items,
+        monthly_usd,
+    }
+}
+
+/// Within a family, the price is proportional to the size.
+fn instance_hour(prices: &Prices, instance_type: &InstanceType) -> Option<f64> {
+    let times_large = match instance_type.size() {
+        "nano" => 1.0 / 16.0,
+        "micro" => 1.0 / 8.0,
+        "small" => 1.0 / 4.0,
+        "medium" => 1.0 / 2.0,
+        "large" => 1.0,
+        "xlarge" => 2.0,
+        size => 2.0 * f64::from(size.strip_suffix("xlarge")?.parse::<u32>().ok()?),
+    };
+    Some(prices.large_instance_hour.get(instance_type.family())? * times_large)
+}
+
+fn cents(dollars: f64) -> f64 {
+    (dollars * 100.0).round() / 100.0
+}

@@ -1,0 +1,79 @@
+//! What only `doctor` asks.
+
+use async_trait::async_trait;
+use onehost_core::blueprint::spec::LaunchTemplate;
+use onehost_core::doctor::{Footprint, Quota, TypeFacts};
+use onehost_core::ids::InstanceType;
+use onehost_core::tags::Tags;
+
+use super::{Page, Reply};
+
+/// A request that EC2 authorises without performing it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Rehearsal {
+    CreateVpc {
+        cidr: String,
+    },
+    CreateInternetGateway,
+    AllocateAddress,
+    CreateLaunchTemplate(Box<LaunchTemplate>),
+    CreateSubnet {
+        vpc: String,
+        cidr: String,
+    },
+    CreateRouteTable {
+        vpc: String,
+    },
+    CreateSecurityGroup {
+        vpc: String,
+    },
+    CreateEndpoint {
+        vpc: String,
+        service: String,
+    },
+    RunInstances {
+        image: String,
+        instance_type: InstanceType,
+        subnet: String,
+    },
+}
+
+impl Rehearsal {
+    pub fn action(&self) -> &'static str {
+        match self {
+            Self::CreateVpc { .. } => "ec2:CreateVpc",
+            Self::CreateInternetGateway => "ec2:CreateInternetGateway",
+            Self::AllocateAddress => "ec2:AllocateAddress",
+            Self::CreateLaunchTemplate(_) => "ec2:CreateLaunchTemplate",
+            Self::CreateSubnet { .. } => "ec2:CreateSubnet",
+            Self::CreateRouteTable { .. } => "ec2:CreateRouteTable",
+            Self::CreateSecurityGroup { .. } => "ec2:CreateSecurityGroup",
+            Self::CreateEndpoint { .. } => "ec2:CreateVpcEndpoint",
+            Self::RunInstances { .. } => "ec2:RunInstances",
+        }
+    }
+}
+
+/// Everything of one sort in the region, whoever made it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stock {
+    Vpcs,
+    InternetGateways,
+    ElasticIps,
+    Subnets,
+    OnDemandInstances,
+}
+
+#[async_trait]
+pub trait Preflight: Send + Sync {
+    /// Succeeds if the request would be allowed.
+    async fn rehearse(&self, rehearsal: &Rehearsal, tags: &Tags) -> Reply<()>;
+    async fn instance_types(
+        &self,
+        types: &[InstanceType],
+        page: Option<String>,
+    ) -> Reply<Page<TypeFacts>>;
+    /// The account's own value, or AWS's `default`. An account may have none of its own.
+    async fn quota(&self, quota: &Quota, default: bool) -> Reply<u32>;
+    async fn stock(&self, stock: Stock, page: Option<String>) -> Reply<Page<Footprint>>;
+}

@@ -1,0 +1,249 @@
+//! Asks an account whether it can hold a fleet. It changes nothing, and needs nothing to exist.
+
+use onehost_core::account::{Account, Bindings};
+use onehost_core::blueprint::spec::{LaunchTemplate, Spec};
+use onehost_core::blueprint::{Kind, base_image_parameter};
+use onehost_core::config::Zones;
+use onehost_core::doctor::{self, Diagnosis, Footprint, Health, Need, Quota, TypeFacts};
+use onehost_core::fault::Class;
+use onehost_core::tags;
+
+use crate::Fleet;
+use crate::cloud::{Rehearsal, Reply, Stock};
+use crate::patience::{pages, retry};
+
+pub async fn examine(fleet: &Fleet) -> Vec<Diagnosis> {
+    let identity = &fleet.identity;
+    let mut all = vec![Diagnosis::new(
+        "credentials",
+        Health::Ok,
+        format!("{} in account {}", identity.arn, identity.account),
+    )];
+    let account = fleet.observe().await;
+    let types = &fleet.config().host.instance_types;
+    let facts = pages(fleet.world(), |page| {
+        fleet.cloud.preflight.instance_types(types, page)
+    })
+    .await;
+    match placement(fleet, &account, &facts).await {
+        Ok(diagnoses) => all.extend(diagnoses),
+        Err(fault) => all.push(Diagnosis::unanswered("instance-types", &fault)),
+    }
+    all.extend(permissions(fleet, &account).await);
+    all.extend(quotas(fleet, facts).await);
+    let mut distinct = Vec::new();
+    for diagnosis in all {
+        if !distinct.contains(&diagnosis) {
+            distinct.push(diagnosis);
+        }
+    }
+    distinct
+}
+
+async fn placement(
+    fleet: &Fleet,
+    account: &Account,
+    facts: &Reply<Vec<TypeFacts>>,
+) -> Reply<Vec<Diagnosis>> {
+    let config = fleet.config();
+    let available = retry(fleet.world(), || fleet.cloud.provisioner.zones()).await?;
+    let offered = pages(fleet.world(), |page| {
+        fleet
+            .cloud
+            .provisioner
+            .offerings(&config.host.instance_types, page)
+    })
+    .await?;
+    let chosen = match &config.network.zones {
+        Zones::Named(names) => names.iter().map(ToString::to_string).collect(),
+        Zones::Count(count) => account.choose_zones(*count as usize),
+    };
+    let mut diagnoses = vec![doctor::zones(config, &available, &chosen)];
+    diagnoses.extend(doctor::instance_types(
+        config,
+        &chosen,
+        &offered,
+        &facts.clone()?,
+    ));
+    Ok(diagnoses)
+}
+
+async fn stock(fleet: &Fleet, stock: Stock) -> Reply<Vec<Footprint>> {
+    pages(fleet.world(), |page| {
+        fleet.cloud.preflight.stock(stock, page)
+    })
+    .await
+}
+
+async fn permissions(fleet: &Fleet, account: &Account) -> Vec<Diagnosis> {
+    const CHECK: &str = "permissions";
+    let mut diagnoses: Vec<Diagnosis> = account
+        .gaps
+        .iter()
+        .map(|gap| Diagnosis::of_permission(&gap.fault))
+        .collect();
+    if diagnoses.is_empty() {
+        diagnoses.push(Diagnosis::new(
+            CHECK,
+            Health::Ok,
+            "everything that `plan` reads can be read",
+        ));
+    }
+    let mut allowed = Vec::new();
+    let tags = tags::for_resource(fleet.config(), tags::HOST);
+    for rehearsal in rehearsals(fleet, account, &mut diagnoses).await {
+        match retry(fleet.world(), || {
+            fleet.cloud.preflight.rehearse(&rehearsal, &tags)
+        })
+        .await
+        {
+            Ok(()) => allowed.push(rehearsal.action()),
+            Err(fault) => diagnoses.push(Diagnosis::of_permission(&fault)),
+        }
+    }
+    if !allowed.is_empty() {
+        diagnoses.push(Diagnosis::new(
+            CHECK,
+            Health::Ok,
+            format!("dry runs allow {}", allowed.join(", ")),
+        ));
+    }
+    let untested = "IAM, Systems Manager, DynamoDB, CloudWatch Logs and Route 53 Resolver have no dry run, so writing to them was not checked";
+    diagnoses.push(Diagnosis::new(CHECK, Health::Note, untested));
+    diagnoses
+}
+
+/// One of each sort of create that the blueprint calls for.
+async fn rehearsals(
+    fleet: &Fleet,
+    account: &Account,
+    diagnoses: &mut Vec<Diagnosis>,
+) -> Vec<Rehearsal> {
+    let config = fleet.config();
+    // A dry run needs ids that exist. Before the fleet has a subnet, any other stands in.
+    let own = account
+        .get(&Kind::Subnet.named("hosts-1"))
+        .and_then(|found| Some((found.id.clone(), found.spec.vpc()?)));
+    let place = match own {
+        Some(own) => Some(own),
+        None => stock(fleet, Stock::Subnets)
+            .await
+            .into_iter()
+            .flatten()
+            .find_map(|subnet| Some((subnet.id, subnet.vpc?))),
+    };
+    let vpc = place.as_ref().map(|(_, vpc)| vpc.clone());
+    let bindings = Bindings::new(account, config);
+    let mut rehearsals: Vec<Rehearsal> = Vec::new();
+    for resource in &fleet.blueprint.resources {
+        let rehearsal = match (bindings.resolve(resource), vpc.clone()) {
+            (Spec::Vpc(spec), _) => Rehearsal::CreateVpc { cidr: spec.cidr },
+            (Spec::InternetGateway(_), _) => Rehearsal::CreateInternetGateway,
+            (Spec::ElasticIp(_), _) => Rehearsal::AllocateAddress,
+            (Spec::LaunchTemplate(spec), _) => {
+                let name = format!("{}-dry-run", spec.name);
+                Rehearsal::CreateLaunchTemplate(
+                    LaunchTemplate {
+                        name,
+                        instance_profile: None,
+                        security_groups: Vec::new(),
+                        ..*spec
+                    }
+                    .into(),
+                )
+            }
+            (Spec::Subnet(spec), Some(vpc)) => Rehearsal::CreateSubnet {
+                vpc,
+                cidr: spec.cidr,
+            },
+            (Spec::RouteTable(_), Some(vpc)) => Rehearsal::CreateRouteTable { vpc },
+            (Spec::SecurityGroup(_), Some(vpc)) => Rehearsal::CreateSecurityGroup { vpc },
+            (Spec::Endpoint(spec), Some(vpc)) => Rehearsal::CreateEndpoint {
+                vpc,
+                service: spec.service,
+            },
+            _ => continue,
+        };
+        if rehearsals
+            .iter()
+            .all(|earlier| earlier.action() != rehearsal.action())
+        {
+            rehearsals.push(rehearsal);
+        }
+    }
+    let parameter = base_image_parameter(config);
+    match (
+        retry(fleet.world(), || fleet.cloud.parameters.get(&parameter)).await,
+        place,
+    ) {
+        (Err(fault), _) => diagnoses.push(Diagnosis::of_permission(&fault)),
+        (Ok(None), _) => {
+            diagnoses.push(Diagnosis::problem(
+                "region",
+                format!("{} has no base image {parameter}", config.region),
+                "choose another image.base",
+            ));
+        }
+        (Ok(Some(image)), Some((subnet, _))) => {
+            rehearsals.push(Rehearsal::RunInstances {
+                image,
+                instance_type: config.host.preferred_type().clone(),
+                subnet,
+            });
+        }
+        (Ok(Some(_)), None) => diagnoses.push(Diagnosis::new(
+            "permissions",
+            Health::Note,
+            "the region has no subnet yet, so launching and creating inside a VPC were not checked",
+        )),
+    }
+    rehearsals
+}
+
+async fn quotas(fleet: &Fleet, facts: Reply<Vec<TypeFacts>>) -> Vec<Diagnosis> {
+    let counted = [
+        (Kind::Vpc, Quota::VPCS, Stock::Vpcs),
+        (
+            Kind::InternetGateway,
+            Quota::INTERNET_GATEWAYS,
+            Stock::InternetGateways,
+        ),
+        (Kind::ElasticIp, Quota::ELASTIC_IPS, Stock::ElasticIps),
+    ];
+    let mut needs: Vec<(Need, Stock)> = counted
+        .map(|(kind, quota, stock)| (Need::of_kind(&fleet.blueprint, kind, quota), stock))
+        .into();
+    let mut diagnoses = Vec::new();
+    match facts {
+        Ok(facts) => needs.extend(
+            Need::vcpus(fleet.config(), &facts)
+                .into_iter()
+                .map(|need| (need, Stock::OnDemandInstances)),
+        ),
+        Err(fault) => diagnoses.push(Diagnosis::unanswered("quotas", &fault)),
+    }
+    for (need, sort) in needs.iter().filter(|(need, _)| need.units > 0) {
+        let judged = async {
+            Reply::Ok(need.judge(
+                fleet.config(),
+                limit(fleet, &need.quota).await?,
+                &stock(fleet, *sort).await?,
+            ))
+        };
+        diagnoses.push(
+            judged
+                .await
+                .unwrap_or_else(|fault| Diagnosis::unanswered("quotas", &fault)),
+        );
+    }
+    diagnoses
+}
+
+async fn limit(fleet: &Fleet, quota: &Quota) -> Reply<u32> {
+    match retry(fleet.world(), || fleet.cloud.preflight.quota(quota, false)).await {
+        Err(fault) if fault.class == Class::NotFound => {
+            retry(fleet.world(), || fleet.cloud.preflight.quota(quota, true)).await
+        }
+        reply => reply,
+    }
+}
