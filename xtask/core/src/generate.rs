@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::assets;
 use crate::blueprint::spec::Spec;
 use crate::blueprint::{Blueprint, Ref, Resource};
+use crate::export::{self, cloudformation, terraform};
 use crate::template::{self, Target};
 
 /// Contents by relative path.
@@ -22,7 +23,17 @@ pub fn files(blueprint: &Blueprint) -> Files {
             .into_iter()
             .map(|(path, text)| (format!("ami/{path}"), text)),
     );
-    files.insert("README.md".into(), readme(blueprint));
+    files.extend(
+        (terraform::files(blueprint).into_iter())
+            .map(|(name, text)| (format!("terraform/{name}"), text)),
+    );
+    let stack = cloudformation::export(blueprint);
+    let template = pretty(&stack.template);
+    files.insert(
+        "README.md".into(),
+        readme(blueprint, &stack, template.len()),
+    );
+    files.insert("cloudformation/template.json".into(), template);
     files
 }
 
@@ -64,7 +75,7 @@ fn unwrap_documents(node: &mut Value) {
     }
 }
 
-fn readme(blueprint: &Blueprint) -> String {
+fn readme(blueprint: &Blueprint, stack: &cloudformation::Export, template_bytes: usize) -> String {
     let resources: Vec<Value> = (blueprint.resources.iter())
         .map(|resource| {
             let needs: Vec<String> = resource
@@ -75,6 +86,14 @@ fn readme(blueprint: &Blueprint) -> String {
             json!({ "address": resource.address, "needs": needs.join(", ") })
         })
         .collect();
-    let values = json!({ "fleet": blueprint.config.name, "region": blueprint.config.region, "resources": resources });
+    let values = json!({
+        "fleet": blueprint.config.name,
+        "region": blueprint.config.region,
+        "resources": resources,
+        "needs_bucket": template_bytes > cloudformation::INLINE_BYTES,
+        "left_to_apply": stack.left_to_apply,
+        "apply": export::APPLY,
+        "build_image": export::BUILD_IMAGE,
+    });
     template::render("generated-readme.md.hbs", Target::Markdown, &values)
 }

@@ -7,6 +7,7 @@ pub mod blueprint;
 pub mod config;
 pub mod cost;
 pub mod doctor;
+mod export;
 pub mod fault;
 pub mod generate;
 pub mod host;
