@@ -125,8 +125,8 @@ impl Fault {
 fn denied(service: &str, action: &str) -> Refusal {
     let (code, status) = match service {
         "ec2" => ("UnauthorizedOperation", 403),
-        "ssm" | "dynamodb" => ("AccessDeniedException", 400),
-        _ => ("AccessDenied", 403),
+        "iam" | "sts" | "s3" => ("AccessDenied", 403),
+        _ => ("AccessDeniedException", 400),
     };
     let message = format!("The caller is not authorized to perform: {action}");
     Refusal::new(code, message).with_status(status)

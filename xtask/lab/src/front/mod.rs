@@ -5,6 +5,8 @@ mod ec2;
 mod iam;
 mod paging;
 pub mod query;
+mod quotas;
+mod resolver;
 mod ssm;
 pub mod vendor;
 pub mod wire;
@@ -33,6 +35,7 @@ use crate::moto::Moto;
 struct Region {
     ec2: ec2::Memory,
     commands: ssm::Commands,
+    firewall: resolver::Firewall,
     transactions: dynamodb::Transactions,
 }
 
@@ -115,6 +118,8 @@ impl Front {
             "dynamodb" => dynamodb::serve(context, &mut region.transactions, call).await,
             "ec2" => ec2::serve(context, &mut region.ec2, call).await,
             "iam" => iam::serve(context, call).await,
+            "route53resolver" => resolver::serve(context, &mut region.firewall, call).await,
+            "servicequotas" => quotas::serve(context, call).await,
             "ssm" => ssm::serve(context, &mut region.commands, call).await,
             _ => self.moto.forward(call).await,
         }

@@ -91,10 +91,12 @@ impl Aws {
         reply.one("Response/Errors/Error/Code")
     }
 
-    /// The reply, or the error, of SSM or DynamoDB.
+    /// The reply, or the error, of a service that speaks JSON.
     pub async fn json(&self, service: &str, action: &str, params: Value) -> Value {
         let (version, prefix) = match service {
             "ssm" => ("application/x-amz-json-1.1", "AmazonSSM"),
+            "route53resolver" => ("application/x-amz-json-1.1", "Route53Resolver"),
+            "servicequotas" => ("application/x-amz-json-1.1", "ServiceQuotasV20190624"),
             _ => ("application/x-amz-json-1.0", "DynamoDB_20120810"),
         };
         let target = format!("{prefix}.{action}");

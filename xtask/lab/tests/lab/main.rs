@@ -7,4 +7,5 @@ mod images;
 mod instances;
 mod lifecycle;
 mod network;
+mod resolver;
 mod services;

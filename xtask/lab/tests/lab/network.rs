@@ -129,3 +129,27 @@ async fn an_endpoint_needs_dns_is_made_once_for_a_token_and_can_be_changed() {
         assert_eq!(aws.refusal(action, &delete).await, IN_USE);
     }
 }
+
+#[tokio::test]
+async fn a_peering_is_found_by_the_vpc_on_each_side() {
+    let aws = Aws::shared().await;
+    let (ours, theirs) = (aws.network().await.vpc, aws.network().await.vpc);
+    let fields = format!("VpcId={ours} PeerVpcId={theirs}");
+    aws.ec2("CreateVpcPeeringConnection", &fields).await;
+    for (side, count) in [("requester", 1), ("accepter", 0)] {
+        let by_side = filter(1, &format!("{side}-vpc-info.vpc-id"), &ours);
+        let found = aws.ec2("DescribeVpcPeeringConnections", &by_side).await;
+        assert_eq!(found.all("vpcPeeringConnectionId").len(), count);
+    }
+}
+
+#[tokio::test]
+async fn a_dry_run_makes_nothing() {
+    let aws = Aws::shared().await;
+    let name = unique();
+    let tag = tag(1, "vpc", "name", &name);
+    let fields = format!("CidrBlock=10.0.0.0/16 DryRun=true {tag}");
+    assert_eq!(aws.refusal("CreateVpc", &fields).await, "DryRunOperation");
+    let found = aws.ec2("DescribeVpcs", &filter(1, "tag:name", &name)).await;
+    assert!(found.all("vpcId").is_empty());
+}

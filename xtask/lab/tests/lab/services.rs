@@ -1,4 +1,4 @@
-//! DynamoDB, IAM and Parameter Store.
+//! DynamoDB, IAM, Parameter Store and Service Quotas.
 
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
@@ -105,4 +105,22 @@ async fn what_moto_cannot_serve_is_an_error_that_clients_do_not_retry() {
     let aws = Aws::shared().await;
     let reply = aws.form("ec2", "GetInstanceMetadataDefaults", "").await;
     assert_eq!((reply.status, &*reply.one("Code")), (501, "NotImplemented"));
+}
+
+#[tokio::test]
+async fn a_quota_that_was_never_raised_has_only_its_default() {
+    let aws = Aws::shared().await;
+    let get = |action, code| {
+        let params = json!({"ServiceCode": "ec2", "QuotaCode": code});
+        aws.json("servicequotas", action, params)
+    };
+    let (addresses, vcpus) = ("L-0263D0A3", "L-1216C47A");
+    let applied = get("GetServiceQuota", addresses).await;
+    assert_eq!(applied["__type"], "NoSuchResourceException");
+    let default = get("GetAWSDefaultServiceQuota", addresses).await;
+    assert_eq!(default["Quota"]["Value"], 5.0);
+    assert_eq!(
+        get("GetServiceQuota", vcpus).await["Quota"]["Value"],
+        1024.0
+    );
 }

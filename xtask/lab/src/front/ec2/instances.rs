@@ -128,7 +128,7 @@ impl Ec2<'_> {
             items.push(node("item", fields));
         }
 
-        // moto goes first, since it knows of dry runs and of protected instances.
+        // moto goes first, since it knows which instances are protected.
         if !changing.is_empty() {
             query.set_values("InstanceId", &changing);
             self.pass(&query).await?;

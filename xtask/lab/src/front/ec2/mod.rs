@@ -64,6 +64,11 @@ pub async fn serve(context: Context<'_>, memory: &mut Memory, call: &Call) -> An
         "FilterLimitExceeded",
         "The maximum number of filter values specified on a single call is 200",
     )?;
+    // moto performs some dry runs for real. With no permissions to check, every one would succeed.
+    if query.text("DryRun") == "true" {
+        let message = "Request would have succeeded, but DryRun flag is set.";
+        return Err(Refusal::new("DryRunOperation", message).with_status(412));
+    }
     let mut ec2 = Ec2 { context, memory };
     ec2.report_self_terminations().await?;
 
@@ -103,6 +108,7 @@ impl Ec2<'_> {
             "CreateVpc" => self.create_vpc(query).await,
             "DescribeSecurityGroupRules" => self.describe_rules(query).await,
             "DescribeNatGateways" => self.describe_nat_gateways(query).await,
+            "DescribeVpcPeeringConnections" => self.describe_peerings(query).await,
             "CreateVpcEndpoint" => self.create_endpoint(query).await,
             "ModifyVpcEndpoint" => self.modify_endpoint(query).await,
             "DescribeVpcEndpoints" => self.describe_endpoints(query).await,

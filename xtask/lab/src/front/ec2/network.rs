@@ -1,4 +1,4 @@
-//! VPCs, security group rules, NAT gateways and endpoints.
+//! VPCs, security group rules, NAT gateways, peerings and endpoints.
 
 use xmltree::Element;
 
@@ -50,6 +50,18 @@ impl Ec2<'_> {
             filters.accept(|name| match name.strip_prefix("tag:") {
                 Some(key) => tags.get(key).copied().into_iter().collect(),
                 None => tags.keys().copied().collect(),
+            })
+        });
+        Ok(reply)
+    }
+
+    /// moto ignores every filter here.
+    pub(super) async fn describe_peerings(&self, mut query: Query) -> Answer<Element> {
+        let filters = query.take_filters(|name| name.ends_with("-vpc-info.vpc-id"));
+        let mut reply = self.pass(&query).await?;
+        reply.retain_items("vpcPeeringConnectionSet", |peering| {
+            filters.accept(|name| {
+                vec![peering.text(&name.replace("-vpc-info.vpc-id", "VpcInfo/vpcId"))]
             })
         });
         Ok(reply)

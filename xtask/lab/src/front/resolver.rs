@@ -1,0 +1,297 @@
+//! Route 53 Resolver's DNS Firewall, which moto lacks altogether. It is recorded, and filters nothing.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use serde_json::{Value, json};
+
+use super::Context;
+use super::paging::page;
+use super::query::{Query, Tags};
+use super::wire::{Answer, Call, Refusal, Reply, ensure, list, text};
+use crate::moto::ACCOUNT;
+
+/// A kind of resource: its name in the API, the start of its ids, and its type in an ARN.
+#[derive(Clone, Copy)]
+struct Kind(&'static str, &'static str, &'static str);
+
+const LIST: Kind = Kind("FirewallDomainList", "rslvr-fdl-", "firewall-domain-list");
+const GROUP: Kind = Kind("FirewallRuleGroup", "rslvr-frg-", "firewall-rule-group");
+const ASSOCIATION: Kind = Kind(
+    "FirewallRuleGroupAssociation",
+    "rslvr-frgassoc-",
+    "firewall-rule-group-association",
+);
+const LIST_ID: &str = "FirewallDomainListId";
+const GROUP_ID: &str = "FirewallRuleGroupId";
+const INVALID: &str = "ValidationException";
+
+#[derive(Default)]
+pub struct Firewall {
+    /// Lists, groups and associations, by id.
+    resources: BTreeMap<String, Resource>,
+    rules: Vec<Value>,
+    /// By VPC.
+    fail_open: HashMap<String, Value>,
+    /// The replies to creations, by action and CreatorRequestId.
+    created: HashMap<(String, String), Value>,
+}
+
+struct Resource {
+    fields: Value,
+    tags: Tags,
+    domains: BTreeSet<String>,
+}
+
+pub async fn serve(context: Context<'_>, firewall: &mut Firewall, call: &Call) -> Answer<Reply> {
+    let (action, params) = (call.action.as_str(), &call.params);
+    if !action.contains("Firewall") && !text(params, "ResourceArn").contains(":firewall-") {
+        return context.moto.forward(call).await;
+    }
+    ensure(params.is_object(), INVALID, "The body is not a JSON object")?;
+    let key = (action.into(), text(params, "CreatorRequestId").into());
+    if let Some(reply) = firewall.created.get(&key) {
+        return Ok(Reply::from_json(call, reply));
+    }
+    if action == "AssociateFirewallRuleGroup" || action.ends_with("FirewallConfig") {
+        let vpc = params["VpcId"].as_str();
+        let vpc = vpc.unwrap_or(text(params, "ResourceId"));
+        let query = Query::of(&[("Action", "DescribeVpcs"), ("VpcId.1", vpc)]);
+        let described = context.moto.ec2(context.region, &query).await;
+        described.map_err(|_| not_found(vpc))?;
+    }
+    let reply = firewall.perform(context, action, params)?;
+    if !key.1.is_empty() {
+        firewall.created.insert(key, reply.clone());
+    }
+    Ok(Reply::from_json(call, &reply))
+}
+
+impl Firewall {
+    fn perform(&mut self, context: Context<'_>, action: &str, params: &Value) -> Answer<Value> {
+        let listing = |name: &str, items| listing(context, params, name, items);
+        match action {
+            "CreateFirewallDomainList" => self.create(context, LIST, params),
+            "CreateFirewallRuleGroup" => self.create(context, GROUP, params),
+            "AssociateFirewallRuleGroup" => {
+                self.find(GROUP, params)?;
+                self.check_association(params)?;
+                self.create(context, ASSOCIATION, params)
+            }
+            "UpdateFirewallRuleGroupAssociation" => self.update_association(params),
+            "ListFirewallDomainLists" => listing("FirewallDomainLists", self.all(LIST)),
+            "ListFirewallRuleGroups" => listing("FirewallRuleGroups", self.all(GROUP)),
+            "ListFirewallRuleGroupAssociations" => {
+                listing("FirewallRuleGroupAssociations", self.all(ASSOCIATION))
+            }
+            "DeleteFirewallDomainList" => self.delete(LIST, params),
+            "DeleteFirewallRuleGroup" => self.delete(GROUP, params),
+            "DisassociateFirewallRuleGroup" => self.delete(ASSOCIATION, params),
+
+            "UpdateFirewallDomains" => self.update_domains(params),
+            "ListFirewallDomains" => {
+                let domains = self.find(LIST, params)?.domains.iter();
+                listing("Domains", domains.map(|it| json!(it)).collect())
+            }
+            "CreateFirewallRule" => self.create_rule(params),
+            "DeleteFirewallRule" => {
+                let index = self.rules.iter().position(|it| same_rule(it, params));
+                let index = index.ok_or_else(|| not_found(text(params, LIST_ID)))?;
+                Ok(json!({"FirewallRule": self.rules.remove(index)}))
+            }
+            "ListFirewallRules" => {
+                self.find(GROUP, params)?;
+                listing("FirewallRules", self.rules.clone())
+            }
+            "GetFirewallConfig" | "UpdateFirewallConfig" => Ok(self.configure(params)),
+
+            "ListTagsForResource" => {
+                let tags = self.tags(params)?.iter();
+                let tags = tags.map(|(key, value)| json!({"Key": key, "Value": value}));
+                listing("Tags", tags.collect())
+            }
+            "TagResource" | "UntagResource" => {
+                let tags = self.tags(params)?;
+                tags.extend(given_tags(params));
+                tags.retain(|key, _| !list(params, "TagKeys").contains(&json!(key)));
+                Ok(json!({}))
+            }
+            _ => {
+                let message = format!("The lab does not serve {action}");
+                Err(Refusal::new("NotImplemented", message).with_status(501))
+            }
+        }
+    }
+
+    fn all(&self, Kind(_, prefix, _): Kind) -> Vec<Value> {
+        let of_kind = self.resources.iter().filter(|it| it.0.starts_with(prefix));
+        of_kind.map(|(_, it)| it.fields.clone()).collect()
+    }
+
+    fn find(&mut self, Kind(name, prefix, _): Kind, params: &Value) -> Answer<&mut Resource> {
+        let id = text(params, &format!("{name}Id"));
+        let found = self.resources.get_mut(id);
+        found
+            .filter(|_| id.starts_with(prefix))
+            .ok_or_else(|| not_found(id))
+    }
+
+    fn tags(&mut self, params: &Value) -> Answer<&mut Tags> {
+        let arn = text(params, "ResourceArn");
+        let mut resources = self.resources.values_mut();
+        let found = resources.find(|it| it.fields["Arn"] == arn);
+        found.map(|it| &mut it.tags).ok_or_else(|| not_found(arn))
+    }
+
+    fn create(&mut self, context: Context<'_>, kind: Kind, params: &Value) -> Answer<Value> {
+        let Kind(name, prefix, arn_type) = kind;
+        let length = text(params, "Name").len();
+        let limit = "A name has from 1 to 64 characters";
+        ensure((1..=64).contains(&length), INVALID, limit)?;
+
+        let id = format!("{prefix}{:016x}", uuid::Uuid::new_v4().as_u64_pair().1);
+        let region = context.region;
+        let mut fields = json!({
+            "Id": id,
+            "Arn": format!("arn:aws:route53resolver:{region}:{ACCOUNT}:{arn_type}/{id}"),
+            "Status": "COMPLETE",
+        });
+        let given = ["Name", "CreatorRequestId", "VpcId", "Priority", GROUP_ID];
+        copy(params, &mut fields, &given);
+        if name == GROUP.0 {
+            fields["OwnerId"] = ACCOUNT.into();
+            fields["ShareStatus"] = "NOT_SHARED".into();
+        }
+        let resource = Resource {
+            fields: fields.clone(),
+            tags: given_tags(params),
+            domains: BTreeSet::new(),
+        };
+        self.resources.insert(id, resource);
+        Ok(json!({ name: fields }))
+    }
+
+    fn delete(&mut self, kind: Kind, params: &Value) -> Answer<Value> {
+        let mut fields = self.find(kind, params)?.fields.clone();
+        let id = text(&fields, "Id").to_owned();
+        let refers = |it: &Value| it[LIST_ID] == id || it[GROUP_ID] == id;
+        ensure(
+            !self.rules.iter().chain(&self.all(ASSOCIATION)).any(refers),
+            "ConflictException",
+            format!("{id} is still in use by a rule or an association"),
+        )?;
+        self.resources.remove(&id);
+        fields["Status"] = "DELETING".into();
+        Ok(json!({ kind.0: fields }))
+    }
+
+    fn check_association(&self, new: &Value) -> Answer<()> {
+        let priority = new["Priority"].as_u64().unwrap_or(0);
+        let range = "An association's priority is between 100 and 9900";
+        ensure((101..9900).contains(&priority), INVALID, range)?;
+        let clashes = |old: &Value| {
+            let same = |field: &str| old[field] == new[field];
+            !same("Id") && same("VpcId") && (same("Priority") || same(GROUP_ID))
+        };
+        ensure(
+            !self.all(ASSOCIATION).iter().any(clashes),
+            "ConflictException",
+            "The VPC has an association with this priority or rule group",
+        )
+    }
+
+    fn update_association(&mut self, params: &Value) -> Answer<Value> {
+        let mut fields = self.find(ASSOCIATION, params)?.fields.clone();
+        copy(params, &mut fields, &["Name", "Priority"]);
+        self.check_association(&fields)?;
+        self.find(ASSOCIATION, params)?.fields = fields.clone();
+        Ok(json!({ ASSOCIATION.0: fields }))
+    }
+
+    /// Names come back fully qualified, however they were given.
+    fn update_domains(&mut self, params: &Value) -> Answer<Value> {
+        let given = list(params, "Domains").iter().filter_map(Value::as_str);
+        let given = given.map(|it| format!("{}.", it.trim_end_matches('.').to_lowercase()));
+        let given: BTreeSet<_> = given.collect();
+        let found = self.find(LIST, params)?;
+        found.domains = match text(params, "Operation") {
+            "ADD" => &found.domains | &given,
+            "REMOVE" => &found.domains - &given,
+            "REPLACE" => given,
+            other => return Err(Refusal::new(INVALID, format!("No operation {other:?}"))),
+        };
+        Ok(json!({"Id": found.fields["Id"], "Name": found.fields["Name"], "Status": "UPDATING"}))
+    }
+
+    fn create_rule(&mut self, new: &Value) -> Answer<Value> {
+        self.find(GROUP, new)?;
+        self.find(LIST, new)?;
+        ensure(
+            (new["Action"] == "BLOCK") == new.get("BlockResponse").is_some(),
+            INVALID,
+            "A rule has a BlockResponse if, and only if, it blocks",
+        )?;
+        let clashes = |old: &Value| {
+            same_rule(old, new) || [GROUP_ID, "Priority"].iter().all(|it| old[it] == new[it])
+        };
+        let taken = "The group has a rule with this priority or domain list";
+        ensure(!self.rules.iter().any(clashes), INVALID, taken)?;
+        self.rules.push(new.clone());
+        Ok(json!({ "FirewallRule": new }))
+    }
+
+    fn configure(&mut self, params: &Value) -> Value {
+        let vpc = text(params, "ResourceId");
+        let setting = self.fail_open.entry(vpc.to_owned());
+        let setting = setting.or_insert_with(|| "DISABLED".into());
+        if let Some(new) = params.get("FirewallFailOpen") {
+            *setting = new.clone();
+        }
+        let config = json!({"ResourceId": vpc, "OwnerId": ACCOUNT, "FirewallFailOpen": setting});
+        json!({ "FirewallConfig": config })
+    }
+}
+
+/// A page of the `items` that have every field which the request names.
+fn listing(context: Context<'_>, params: &Value, name: &str, items: Vec<Value>) -> Answer<Value> {
+    let fields = [GROUP_ID, "VpcId", "Priority", "Status", "Action"];
+    let wanted = |item: &Value| {
+        let matches = |field: &&str| params.get(field).is_none_or(|it| *it == item[field]);
+        fields.iter().all(matches)
+    };
+    let items = items.into_iter().filter(wanted);
+    let mut items: Vec<_> = items.map(|item| (item.to_string(), item)).collect();
+    let next = page(
+        &mut items,
+        |(id, _)| id,
+        params["NextToken"].as_str(),
+        Some(params["MaxResults"].as_u64().unwrap_or(100) as usize),
+        context.effects.page_size,
+    )?;
+    let mut reply = json!({ name: items.into_iter().map(|it| it.1).collect::<Value>() });
+    if let Some(next) = next {
+        reply["NextToken"] = next.into();
+    }
+    Ok(reply)
+}
+
+fn same_rule(a: &Value, b: &Value) -> bool {
+    [GROUP_ID, LIST_ID, "Qtype"].iter().all(|it| a[it] == b[it])
+}
+
+fn copy(from: &Value, to: &mut Value, fields: &[&str]) {
+    for field in fields {
+        if let Some(value) = from.get(field) {
+            to[field] = value.clone();
+        }
+    }
+}
+
+fn given_tags(params: &Value) -> Tags {
+    let tags = list(params, "Tags").iter();
+    tags.map(|tag| (text(tag, "Key").into(), text(tag, "Value").into()))
+        .collect()
+}
+
+fn not_found(id: &str) -> Refusal {
+    Refusal::new("ResourceNotFoundException", format!("{id} does not exist"))
+}
