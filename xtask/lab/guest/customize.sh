@@ -16,13 +16,20 @@ install_kernel() {
     printf '%s\n' virtio_console virtio_rng button evdev >/etc/modules-load.d/lab.conf
 }
 
-# Everything that the sandbox image needs, stored uncompressed because xz is slow to emulate.
+download() {
+    apt-get install --yes --download-only --no-install-recommends \
+        -o APT::Sandbox::User=root -o Dir::Cache::archives="$PWD/archives" "$@"
+}
+
+# Packages are stored uncompressed, because xz is slow to emulate.
 make_mirror() {
-    local mirror=/srv/mirror deb name
+    local mirror=/srv/mirror deb name sandbox_packages
     mkdir -p "$mirror" archives/partial
     : >status
-    xargs -a debian-sandbox.txt apt-get install --yes --download-only --no-install-recommends \
-        -o APT::Sandbox::User=root -o Dir::State::status="$PWD/status" -o Dir::Cache::archives="$PWD/archives"
+    mapfile -t sandbox_packages <debian-sandbox.txt
+    download -o Dir::State::status="$PWD/status" "${sandbox_packages[@]}"
+    # Other runtimes, for the tests that hide a container from Docker.
+    download podman systemd-container
     for deb in archives/*.deb; do
         name=$(dpkg-deb --field "$deb" Package).deb
         dpkg-deb --raw-extract "$deb" unpacked
