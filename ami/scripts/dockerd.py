@@ -14,7 +14,9 @@ class DockerError(Exception):
     """The daemon refused a request."""
 
 
-def request(path: str, body: object, timeout: float) -> tuple[socket.socket, io.BufferedReader]:
+def request(
+    path: str, body: object, timeout: float
+) -> tuple[socket.socket, io.BufferedReader]:
     """Sends a GET, or a POST if there is a body, and reads up to the start of the answer's body."""
     payload = b"" if body is None else json.dumps(body).encode()
     # With HTTP/1.0 the answer is never chunked, and ends when the connection does.
@@ -31,7 +33,9 @@ def request(path: str, body: object, timeout: float) -> tuple[socket.socket, io.
     while answer.readline().strip():
         pass
     if not status.startswith(b"2"):
-        detail = (status.strip() + b" " + answer.read(500).strip()).decode(errors="replace")
+        detail = (status.strip() + b" " + answer.read(500).strip()).decode(
+            errors="replace"
+        )
         raise DockerError(f"Docker answered: {detail}")
     return connection, answer
 

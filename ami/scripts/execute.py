@@ -28,12 +28,18 @@ class Refusal(Exception):
 def parse(request: str) -> tuple[list[str], int]:
     try:
         fields = json.loads(binascii.a2b_base64(request))
-        version, argv, seconds = fields["format"], fields["argv"], fields["timeout_seconds"]
+        version, argv, seconds = (
+            fields["format"],
+            fields["argv"],
+            fields["timeout_seconds"],
+        )
     except (ValueError, KeyError, TypeError) as error:
         raise Refusal(f"the request is malformed: {error!r}") from error
     if version != 1:
         raise Refusal("the request is in a format that this document does not know")
-    if not (isinstance(argv, list) and argv and all(isinstance(word, str) for word in argv)):
+    if not (
+        isinstance(argv, list) and argv and all(isinstance(word, str) for word in argv)
+    ):
         raise Refusal("the request holds no command")
     if not (isinstance(seconds, int) and seconds > 0):
         raise Refusal("the request holds no time limit")
@@ -122,9 +128,13 @@ def family(leader: int, container: str) -> set[int]:
 
 def kill(leader: int, container: str) -> None:
     """Docker cannot end an exec. Its processes are stopped first, so that none forks out of sight."""
-    stopped: set[int] = set()
+    # A signal to the whole group also catches processes that multiply faster than they can be listed.
+    stopped = {-leader}
+    signal_all(stopped, signal.SIGSTOP)
     deadline = time.monotonic() + 10
-    while time.monotonic() < deadline and (fresh := family(leader, container) - stopped):
+    while time.monotonic() < deadline and (
+        fresh := family(leader, container) - stopped
+    ):
         signal_all(fresh, signal.SIGSTOP)
         stopped |= fresh
     signal_all(stopped, signal.SIGKILL)
@@ -140,35 +150,36 @@ def run(container: str, argv: list[str], seconds: int) -> tuple[int, bool, Outpu
     """Returns the exit code, whether time ran out, and the output. No shell ever sees argv."""
     options = {"Cmd": argv, "AttachStdout": True, "AttachStderr": True}
     path = "/exec/" + dockerd.call(f"/containers/{container}/exec", options)["Id"]
-    connection, stream = dockerd.request(f"{path}/start", {"Detach": False, "Tty": False}, 30)
+    connection, stream = dockerd.request(
+        f"{path}/start", {"Detach": False, "Tty": False}, 30
+    )
     output = Output()
     deadline = time.monotonic() + seconds
-    with contextlib.suppress(socket.timeout):
-        while (left := deadline - time.monotonic()) > 0:
-            connection.settimeout(left)
-            data = stream.read1(65536)
-            if not data:
-                break
-            output.feed(data)
-    stream.close()
-    connection.close()
-
-    timed_out = False
-    while (state := dockerd.call(f"{path}/json"))["ExitCode"] is None or state["Running"]:
-        late = time.monotonic() - deadline
-        if late > 0 and state["Pid"]:
-            timed_out = True
-            kill(state["Pid"], container)
-        if late > 20:
-            return 128 + signal.SIGKILL, True, output
-        time.sleep(0.1)
+    # The stream stays open to the end: if it closes first, Docker reports an exit that has not happened.
+    with connection, stream:
+        with contextlib.suppress(socket.timeout):
+            while (left := deadline - time.monotonic()) > 0:
+                connection.settimeout(left)
+                data = stream.read1(65536)
+                if not data:
+                    break
+                output.feed(data)
+        while (state := dockerd.call(f"{path}/json"))["ExitCode"] is None or state[
+            "Running"
+        ]:
+            # A command that is still starting has no process to kill yet.
+            if time.monotonic() > deadline + (0 if state["Pid"] else 30):
+                if state["Pid"]:
+                    kill(state["Pid"], container)
+                return 128 + signal.SIGKILL, True, output
+            time.sleep(0.1)
 
     if not state["Pid"]:
         # The command never started, and Docker says why on stdout. Report that as a shell would.
         output.stdout, output.stderr = bytearray(), output.stdout + output.stderr
         missing = b"not found" in output.stderr or b"no such file" in output.stderr
         return 127 if missing else 126, False, output
-    return state["ExitCode"], timed_out, output
+    return state["ExitCode"], False, output
 
 
 def main(nonce: str, sandbox: str, request: str) -> None:
@@ -184,8 +195,12 @@ def main(nonce: str, sandbox: str, request: str) -> None:
     while True:
         ran = {
             "exit_code": exit_code,
-            "stdout": binascii.b2a_base64(output.stdout[:limit], newline=False).decode(),
-            "stderr": binascii.b2a_base64(output.stderr[:limit], newline=False).decode(),
+            "stdout": binascii.b2a_base64(
+                output.stdout[:limit], newline=False
+            ).decode(),
+            "stderr": binascii.b2a_base64(
+                output.stderr[:limit], newline=False
+            ).decode(),
             "truncated": max(len(output.stdout), len(output.stderr)) > limit,
             "timed_out": timed_out,
         }

@@ -16,7 +16,12 @@ KERNEL_THREAD = 0x00200000
 # Walking these says nothing about sockets, and can be slow or never end.
 NOT_WALKED = {"proc", "sysfs", "cgroup", "cgroup2"}
 MAX_ENTRIES = 50_000
-KINDS = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFSOCK: "socket", stat.S_IFIFO: "pipe"}
+KINDS = {
+    stat.S_IFREG: "file",
+    stat.S_IFDIR: "folder",
+    stat.S_IFSOCK: "socket",
+    stat.S_IFIFO: "pipe",
+}
 
 
 def attempt(collect: Callable[..., object], *arguments: object) -> Json:
@@ -70,7 +75,11 @@ def container_mounts(pid: int, deadline: float) -> list[Json]:
     mounts = mount_table(pid)
     targets = {mount["target"] for mount in mounts}
     for mount in mounts:
-        if not mount["writable"] and mount["target"] != "/" and mount["type"] not in NOT_WALKED:
+        if (
+            not mount["writable"]
+            and mount["target"] != "/"
+            and mount["type"] not in NOT_WALKED
+        ):
             mount["exposes"] = attempt(exposed, pid, mount, targets, deadline)
     return [portable(mount) for mount in mounts]
 
@@ -92,14 +101,24 @@ def exposed(pid: int, mount: Json, targets: set[str], deadline: float) -> Json:
                     if seen > MAX_ENTRIES or time.monotonic() > deadline:
                         return {"kind": kind, "special": special[:5], "complete": False}
                     path = f"{folder}/{entry.name}"
-                    if entry.is_symlink() or entry.is_file() or mount["target"] + path in targets:
+                    if (
+                        entry.is_symlink()
+                        or entry.is_file()
+                        or mount["target"] + path in targets
+                    ):
                         continue
                     if entry.is_dir():
                         folders.append(path)
                     else:
                         mode = stat.S_IFMT(entry.stat().st_mode)
-                        special.append({"path": text(path), "kind": KINDS.get(mode, "device")})
-        return {"kind": kind, "special": special[:5], "complete": not folders and len(special) <= 5}
+                        special.append(
+                            {"path": text(path), "kind": KINDS.get(mode, "device")}
+                        )
+        return {
+            "kind": kind,
+            "special": special[:5],
+            "complete": not folders and len(special) <= 5,
+        }
     finally:
         os.close(handle)
 
@@ -122,14 +141,20 @@ def place_of(task: str, containers: set[str]) -> Place:
     paths = {controllers: path for _, controllers, path in lines}
     cgroup = paths.get("pids") or paths[""]
     namespaces = ("pid", "mnt", "user", "ipc", "net")
-    pid, mount, user, ipc, net = (int(os.readlink(f"{task}/ns/{name}").split("[")[1][:-1]) for name in namespaces)
+    pid, mount, user, ipc, net = (
+        int(os.readlink(f"{task}/ns/{name}").split("[")[1][:-1]) for name in namespaces
+    )
     # A sandbox can make any number of cgroups and roots of its own. They must not multiply the groups.
     for match in re.finditer(r"([0-9a-f]{64})(\.scope)?(?=/|$)", cgroup):
         if match[1] in containers:
             bound = read(f"{task}/status").split("\nCapBnd:\t")[1][:16]
-            return Place(text(cgroup[: match.end()]), pid, mount, user, ipc, net, "", bound)
+            return Place(
+                text(cgroup[: match.end()]), pid, mount, user, ipc, net, "", bound
+            )
     root = os.stat(f"{task}/root")
-    return Place(text(cgroup), pid, mount, user, ipc, net, f"{root.st_dev}:{root.st_ino}", "")
+    return Place(
+        text(cgroup), pid, mount, user, ipc, net, f"{root.st_dev}:{root.st_ino}", ""
+    )
 
 
 def locate(pid: int, containers: set[str]) -> Place | None:
@@ -148,19 +173,28 @@ def locate(pid: int, containers: set[str]) -> Place | None:
             return place_of(task, containers)
         except OSError as error:
             # A task that is being reaped can also answer "permission denied".
-            if not isinstance(error, (FileNotFoundError, ProcessLookupError)) and os.path.exists(task):
+            if not isinstance(
+                error, (FileNotFoundError, ProcessLookupError)
+            ) and os.path.exists(task):
                 raise
     return None
 
 
 def process_groups(containers: set[str], inits: list[int]) -> list[Json]:
-    places = {pid: locate(pid, containers) for pid in map(int, filter(str.isdigit, os.listdir("/proc")))}
+    places = {
+        pid: locate(pid, containers)
+        for pid in map(int, filter(str.isdigit, os.listdir("/proc")))
+    }
 
     # `docker exec` enters a container in steps. Those caught between two are read again once they settle.
     settled = {places.get(pid) for pid in inits}
     moving = list(places)
     for _ in range(6):
-        moving = [pid for pid in moving if (place := places[pid]) and place.capabilities and place not in settled]
+        moving = [
+            pid
+            for pid in moving
+            if (place := places[pid]) and place.capabilities and place not in settled
+        ]
         if moving:
             time.sleep(0.5)
             places.update({pid: locate(pid, containers) for pid in moving})
@@ -186,5 +220,11 @@ def programs(pids: list[int]) -> list[str]:
     names = set()
     for pid in pids:
         with contextlib.suppress(OSError):
-            names.add(text(os.path.basename(os.readlink(f"/proc/{pid}/exe")).removesuffix(" (deleted)")))
+            names.add(
+                text(
+                    os.path.basename(os.readlink(f"/proc/{pid}/exe")).removesuffix(
+                        " (deleted)"
+                    )
+                )
+            )
     return sorted(names)

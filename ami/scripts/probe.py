@@ -20,8 +20,21 @@ from kernel import Json, attempt, read, text
 # How many containers, and how many items of any other list, to report: the first pair that fits is used.
 LIMITS = [(48, 2000), (24, 400), (12, 200), (4, 200), (2, 100), (1, 40), (1, 8), (0, 0)]
 # Docker hides these or makes them read-only, but only where the kernel has them.
-KERNEL_PATHS = ["acpi", "bus", "fs", "irq", "kcore", "keys", "scsi", "sys", "sysrq-trigger"]
-CONTAINERD_SOCKETS = ["/run/containerd/containerd.sock", "/run/docker/containerd/containerd.sock"]
+KERNEL_PATHS = [
+    "acpi",
+    "bus",
+    "fs",
+    "irq",
+    "kcore",
+    "keys",
+    "scsi",
+    "sys",
+    "sysrq-trigger",
+]
+CONTAINERD_SOCKETS = [
+    "/run/containerd/containerd.sock",
+    "/run/docker/containerd/containerd.sock",
+]
 # Where runtimes keep one entry for each container, running or not.
 STORES = [
     "/var/lib/docker/containers",
@@ -82,22 +95,34 @@ def inspect(container: str, deadline: float) -> Json:
     declared = [
         {
             "type": mount["Type"],
-            "source": text(os.path.realpath(mount["Source"])) if mount.get("Source") else "",
+            "source": text(os.path.realpath(mount["Source"]))
+            if mount.get("Source")
+            else "",
             "target": os.path.normpath(mount["Destination"]),
             "writable": mount["RW"],
         }
         for mount in details["Mounts"]
     ]
     declared += [
-        {"type": "tmpfs", "source": "", "target": os.path.normpath(target), "writable": True}
+        {
+            "type": "tmpfs",
+            "source": "",
+            "target": os.path.normpath(target),
+            "writable": True,
+        }
         for target in host.get("Tmpfs") or {}
     ]
     devices = [device["PathOnHost"] for device in host.get("Devices") or []]
     devices += host.get("DeviceCgroupRules") or []
-    devices += [f"from the driver {request['Driver']!r}" for request in host.get("DeviceRequests") or []]
+    devices += [
+        f"from the driver {request['Driver']!r}"
+        for request in host.get("DeviceRequests") or []
+    ]
     return {
         "pid": details["State"]["Pid"],
-        "layer": ((details.get("GraphDriver") or {}).get("Data") or {}).get("MergedDir", ""),
+        "layer": ((details.get("GraphDriver") or {}).get("Data") or {}).get(
+            "MergedDir", ""
+        ),
         "privileged": host["Privileged"],
         "pid_mode": host["PidMode"],
         "ipc_mode": host["IpcMode"],
@@ -110,7 +135,9 @@ def inspect(container: str, deadline: float) -> Json:
 def containerd_records() -> list[Json]:
     def ctr(address: str, *arguments: str) -> list[str]:
         command = ["ctr", "--address", address, *arguments, "list", "--quiet"]
-        return subprocess.run(command, capture_output=True, check=True, text=True, timeout=15).stdout.split()
+        return subprocess.run(
+            command, capture_output=True, check=True, text=True, timeout=15
+        ).stdout.split()
 
     addresses = [address for address in CONTAINERD_SOCKETS if os.path.exists(address)]
     if not addresses:
@@ -132,7 +159,10 @@ def stored_records() -> list[Json]:
     ]
     for pattern in PODMAN_LISTS:
         for path in sorted(glob.glob(pattern)):
-            records += [{"store": text(path), "id": entry["id"]} for entry in json.loads(read(path))]
+            records += [
+                {"store": text(path), "id": entry["id"]}
+                for entry in json.loads(read(path))
+            ]
     return records
 
 
@@ -146,11 +176,17 @@ def collect() -> Json:
     facts: Json = {"format": 1, "daemon": attempt(daemon)}
     facts["containers"] = attempt(containers, time.monotonic() + 40)
     found = facts["containers"].get("ok", [])
-    inits = [container.get("settings", {}).get("ok", {}).get("pid") for container in found]
+    inits = [
+        container.get("settings", {}).get("ok", {}).get("pid") for container in found
+    ]
     return {
         **facts,
-        "processes": attempt(kernel.process_groups, {container["id"] for container in found}, inits),
-        "host_mounts": attempt(lambda: [kernel.portable(mount) for mount in kernel.mount_table(1)]),
+        "processes": attempt(
+            kernel.process_groups, {container["id"] for container in found}, inits
+        ),
+        "host_mounts": attempt(
+            lambda: [kernel.portable(mount) for mount in kernel.mount_table(1)]
+        ),
         "containerd": attempt(containerd_records),
         "stores": attempt(stored_records),
         "absent_paths": attempt(absent_paths),
@@ -165,18 +201,47 @@ def cut(part: Json, limit: int) -> Json:
     return {"ok": {"items": part["ok"][:limit], "omitted": len(part["ok"][limit:])}}
 
 
+def items(part: Json) -> list[Json]:
+    return part["ok"]["items"] if "ok" in part else []
+
+
+def shrink_container(container: Json, limit: int) -> Json:
+    """Part of a mount table explains nothing, so one that is too long gives way to Docker's first binds."""
+    small = dict(container)
+    settings = container.get("settings", {}).get("ok", {})
+    count = max(
+        len(settings.get("declared", [])),
+        len(container.get("mounts", {}).get("ok", [])),
+    )
+    if count > limit:
+        declared = [mount for mount in settings["declared"] if mount["type"] != "tmpfs"]
+        declared.sort(key=lambda mount: not mount["writable"])
+        small["settings"] = {"ok": {**settings, "declared": declared[:limit]}}
+        small["mounts"] = {"ok": {"items": [], "omitted": count}}
+    elif "mounts" in container:
+        small["mounts"] = cut(container["mounts"], limit)
+    return small
+
+
 def shrink(facts: Json, most_containers: int, most_items: int) -> Json:
     """Cuts every list to a limit, saying how much each one lost."""
     small = {**facts, "containers": cut(facts["containers"], most_containers)}
-    kept = small["containers"].get("ok", {}).get("items", [])
-    devices = set()
-    for position, container in enumerate(kept):
-        if "mounts" in container:
-            devices |= {mount["device"] for mount in container["mounts"].get("ok", [])}
-            kept[position] = {**container, "mounts": cut(container["mounts"], most_items)}
+    kept = items(small["containers"])
+    kept[:] = [shrink_container(container, most_items) for container in kept]
+    devices = {
+        mount["device"]
+        for container in kept
+        for mount in items(container.get("mounts", {}))
+    }
     # The host's mounts matter only where a container has the same filesystem.
     if "ok" in facts["host_mounts"]:
-        small["host_mounts"] = {"ok": [mount for mount in facts["host_mounts"]["ok"] if mount["device"] in devices]}
+        small["host_mounts"] = {
+            "ok": [
+                mount
+                for mount in facts["host_mounts"]["ok"]
+                if mount["device"] in devices
+            ]
+        }
     for name in ("processes", "host_mounts", "containerd", "stores"):
         small[name] = cut(small[name], most_items)
     return small

@@ -93,19 +93,22 @@ pub(super) fn strangers(
     let mut strangers = Vec::new();
     if let Some(processes) = processes {
         for group in processes.left_over(containers, findings) {
-            strangers.push(format!("a container of its own namespaces: {group}"));
+            strangers.push(format!("the container around {group}"));
         }
         // Another daemon's stopped containers have no processes, and may be stored anywhere.
         for program in ["dockerd", "containerd"] {
-            let daemons: Vec<_> = processes
+            // A daemon runs copies of itself as helpers, but within its own cgroup.
+            let cgroups: BTreeSet<_> = processes
                 .groups
                 .iter()
                 .filter(|group| group.programs.iter().any(|name| name == program))
-                .map(ToString::to_string)
+                .map(|group| group.cgroup.as_str())
                 .collect();
-            if daemons.len() > 1 {
-                let daemons = daemons.join("; ");
-                strangers.push(format!("the containers of a second {program}: {daemons}"));
+            if cgroups.len() > 1 {
+                let cgroups = Vec::from_iter(cgroups).join(" and ");
+                strangers.push(format!(
+                    "the containers of a second {program} (it runs in {cgroups})"
+                ));
             }
         }
     }

@@ -59,16 +59,23 @@ impl<'a> Processes<'a> {
                 }
             }
         }
-        // `docker exec` joins a container's namespaces a moment before it joins its cgroup.
-        let inside = |group: &ProcessGroup, init: &ProcessGroup| {
-            group.cgroup == init.cgroup
-                || (group.mount_ns == init.mount_ns && init.mount_ns != self.host.mount_ns)
-        };
         self.groups
             .iter()
             .filter(|group| located && !self.is_the_hosts(group))
-            .filter(|group| !inits.iter().any(|init| inside(group, init)))
+            .filter(|group| !inits.iter().any(|init| self.is_inside(group, init)))
             .collect()
+    }
+
+    fn is_inside(&self, group: &ProcessGroup, init: &ProcessGroup) -> bool {
+        let host = self.host;
+        if group.cgroup == init.cgroup {
+            // Nothing that a remapped sandbox starts can get back to the host's user namespace.
+            return group.user_ns != host.user_ns || init.user_ns == host.user_ns;
+        }
+        // `docker exec` joins a container's namespaces a moment before it joins its cgroup.
+        group.mount_ns == init.mount_ns
+            && group.mount_ns != host.mount_ns
+            && [init.pid_ns, host.pid_ns].contains(&group.pid_ns)
     }
 
     /// systemd gives services private namespaces, but leaves them the host's processes and root.
