@@ -1,1 +1,45 @@
-fn main() {}
+//! `onehost`, which is also `cargo xtask`: the commands and their output.
+
+mod cli;
+mod commands;
+mod context;
+mod exit;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::cli::{Cli, Command};
+use crate::context::Context;
+use crate::exit::Outcome;
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let cli = Cli::parse();
+    terminal::start_logging();
+    let exit = dispatch(cli)
+        .await
+        .unwrap_or_else(|failure| failure.report());
+    exit.into()
+}
+
+async fn dispatch(cli: Cli) -> Outcome {
+    let context = Context::new(cli.global)?;
+    match cli.command {
+        Command::Init(args) => commands::config::init(&context, args),
+        Command::Config(command) => commands::config::run(&context, command).await,
+        Command::Generate(args) => commands::generate::run(&context, args).await,
+        Command::Doctor => commands::doctor::run(&context).await,
+        Command::Plan => commands::provision::plan(&context).await,
+        Command::Apply(args) => commands::provision::apply(&context, args).await,
+        Command::Drift => commands::provision::drift(&context).await,
+        Command::Destroy(args) => commands::provision::destroy(&context, args).await,
+        Command::Image(command) => commands::image::run(&context, command).await,
+        Command::Pool(command) => commands::pool::run(&context, command).await,
+        Command::Sandbox(command) => commands::sandbox::run(&context, command).await,
+        Command::Audit(args) => commands::audit::run(&context, args).await,
+        Command::Lab(command) => commands::lab::run(command).await,
+        Command::Demo(args) => commands::demo::run(args).await,
+    }
+}

@@ -53,6 +53,19 @@ pub struct Change {
     pub about: Option<String>,
 }
 
+impl Change {
+    pub fn bare(action: Action, resource: String) -> Self {
+        Self {
+            action,
+            resource,
+            id: None,
+            cause: Cause::Undetermined,
+            fields: Vec::new(),
+            about: None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Waived {
     pub resource: String,
@@ -111,14 +124,10 @@ impl Plan {
         id: Option<&str>,
         fields: Vec<FieldChange>,
     ) -> &mut Change {
-        let (resource, id) = (address.to_string(), id.map(str::to_owned));
         self.changes.push(Change {
-            action,
-            resource,
-            id,
-            cause: Cause::Undetermined,
+            id: id.map(str::to_owned),
             fields,
-            about: None,
+            ..Change::bare(action, address.to_string())
         });
         self.changes.last_mut().expect("one was just pushed")
     }

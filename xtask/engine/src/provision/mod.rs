@@ -8,7 +8,7 @@ mod lock;
 
 use std::time::Duration;
 
-use onehost_core::account::Account;
+use onehost_core::account::{Account, Phase};
 use onehost_core::plan::{Eviction, Plan};
 
 pub use self::apply::{apply, plan};
@@ -41,6 +41,15 @@ impl Prepared {
         } else {
             Err(Error::Refused(self.plan.refusals.clone()))
         }
+    }
+
+    /// Whether there is nothing to change, and nothing that an earlier run began is still pending.
+    pub fn is_settled(&self) -> bool {
+        self.plan.changes.is_empty()
+            && self
+                .account
+                .live()
+                .all(|owned| owned.found.phase == Phase::Ready)
     }
 
     fn require_within(&self, approved: &Self) -> Result<()> {

@@ -1,0 +1,9 @@
+# The fleet of `onehost demo`. Three hosts are as many guests as a small machine can emulate at once.
+version: 1
+name: demo
+region: us-east-1
+image:
+  base: debian-12
+pool:
+  warm: 2
+  max: 3

@@ -1,0 +1,89 @@
+//! The top of the command line. Each command's own options are beside its code.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use onehost_core::ids::{FleetName, Region};
+
+use crate::commands::{audit, config, demo, generate, image, lab, pool, provision, sandbox};
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0  fine
+  1  a violation, or drift
+  2  bad usage or configuration
+  3  incomplete evidence, and no violation
+  4  the operation failed";
+
+/// Runs untrusted code on AWS with one EC2 instance per sandbox, never shared and never reused
+#[derive(Parser)]
+#[command(name = "onehost", version, after_help = EXIT_CODES)]
+pub struct Cli {
+    #[command(flatten)]
+    pub global: Global,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// The fleet's file [default: fleet.yaml]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Use the configuration that `apply` published for this fleet, and no file
+    #[arg(long, global = true, value_name = "NAME")]
+    pub fleet: Option<FleetName>,
+    /// The AWS profile
+    #[arg(long, global = true)]
+    pub profile: Option<String>,
+    /// Where to look for --fleet. With a file, it must be the file's region
+    #[arg(long, global = true)]
+    pub region: Option<Region>,
+    /// The form of the result on stdout
+    #[arg(long, global = true, value_enum, ignore_case = true, default_value_t = Format::Text)]
+    pub format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Write a fleet.yaml to start from
+    Init(config::Init),
+    /// Show the configuration, its schema or its reference
+    #[command(subcommand)]
+    Config(config::Command),
+    /// Write the fleet as files to review, and as CloudFormation and Terraform
+    Generate(generate::Args),
+    /// Check that the account can hold the fleet
+    Doctor,
+    /// Show what `apply` would change, and what the fleet costs
+    Plan,
+    /// Make the account match the configuration
+    Apply(provision::Apply),
+    /// Report how the account differs from the configuration
+    Drift,
+    /// Remove the fleet
+    Destroy(provision::Destroy),
+    /// Build and choose the image that hosts boot
+    #[command(subcommand)]
+    Image(image::Command),
+    /// Keep blank hosts ready
+    #[command(subcommand)]
+    Pool(pool::Command),
+    /// Claim, use and delete sandboxes
+    #[command(subcommand)]
+    Sandbox(sandbox::Command),
+    /// Prove that each host has one container, no writable host mount and one owner
+    Audit(audit::Args),
+    /// Run a local stand-in for AWS
+    #[command(subcommand)]
+    Lab(lab::Command),
+    /// Take a tour of a whole fleet's life, in the lab
+    Demo(demo::Args),
+}

@@ -1,0 +1,71 @@
+//! `init` and `config`.
+
+use std::fs::OpenOptions;
+use std::io::{ErrorKind, Write};
+
+use clap::{Args, Subcommand};
+use onehost_core::config;
+use onehost_core::ids::{FleetName, Region};
+use serde_json::json;
+
+use crate::context::Context;
+use crate::exit::{Exit, Failure, Outcome};
+use crate::terminal;
+
+#[derive(Args)]
+pub struct Init {
+    /// The fleet's name [default: sandboxes]
+    #[arg(long)]
+    name: Option<FleetName>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Check the configuration, and print it as JSON with every default filled in
+    Show,
+    /// Print the JSON Schema of fleet.yaml, for editors
+    Schema,
+    /// Print the reference of fleet.yaml, as Markdown
+    Reference,
+}
+
+pub fn init(context: &Context, args: Init) -> Outcome {
+    let name = args
+        .name
+        .or(context.fleet_name().cloned())
+        .unwrap_or_else(|| "sandboxes".parse().expect("a fleet name"));
+    let from_environment = ["AWS_REGION", "AWS_DEFAULT_REGION"]
+        .iter()
+        .find_map(|name| std::env::var(name).ok()?.parse().ok());
+    let region: Region = context
+        .region()
+        .cloned()
+        .or(from_environment)
+        .unwrap_or_else(|| "us-east-1".parse().expect("a region"));
+    let path = context.path();
+    let file = OpenOptions::new().write(true).create_new(true).open(path);
+    file.and_then(|mut file| file.write_all(config::starter(&name, &region).as_bytes()))
+        .map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists => {
+                Failure::usage(format!("{} already exists", path.display()))
+                    .hint("edit it, or name another file with --config")
+            }
+            _ => Failure::io("write", path, &error),
+        })?;
+    context.print(&json!({ "path": path.to_string_lossy(), "fleet": name, "region": region }), || {
+        format!("Wrote {} for the fleet {name} in {region}. Next: `onehost doctor`, then `onehost plan`.\n", path.display())
+    })?;
+    Ok(Exit::FINE)
+}
+
+pub async fn run(context: &Context, command: Command) -> Outcome {
+    match command {
+        Command::Show => {
+            let config = json!(context.config().await?);
+            context.print(&json!({ "config": config }), || format!("{config:#}\n"))?;
+        }
+        Command::Schema => terminal::out(format!("{:#}\n", config::json_schema()))?,
+        Command::Reference => terminal::out(config::reference())?,
+    }
+    Ok(Exit::FINE)
+}

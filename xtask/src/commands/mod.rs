@@ -1,0 +1,13 @@
+//! One module for each command: its options, and its result as text.
+
+pub mod audit;
+pub mod config;
+pub mod demo;
+pub mod doctor;
+pub mod generate;
+pub mod image;
+pub mod lab;
+mod plan_text;
+pub mod pool;
+pub mod provision;
+pub mod sandbox;

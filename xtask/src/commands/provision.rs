@@ -1,0 +1,199 @@
+//! `plan`, `apply`, `drift` and `destroy`.
+
+use clap::Args;
+use onehost_core::cost;
+use onehost_core::plan::{Action, Change, Eviction};
+use onehost_engine::Fleet;
+use onehost_engine::provision::{self, Prepared, Scope, Teardown, Timing};
+use serde_json::{Value, json};
+
+use super::plan_text;
+use crate::context::Context;
+use crate::exit::{Exit, Failure, Outcome};
+use crate::terminal;
+
+#[derive(Args)]
+pub struct Apply {
+    /// Do not ask first
+    #[arg(long, short)]
+    yes: bool,
+}
+
+#[derive(Args)]
+pub struct Destroy {
+    /// Do not ask first
+    #[arg(long, short)]
+    yes: bool,
+    /// Terminate assigned hosts too, and with them their sandboxes' files
+    #[arg(long)]
+    delete_sandboxes: bool,
+    /// Delete the ledger too, and with it the record of who had which host
+    #[arg(long)]
+    delete_ledger: bool,
+}
+
+fn place(fleet: &Fleet) -> String {
+    format!(
+        "fleet {} in account {}, region {}",
+        fleet.config().name,
+        fleet.identity.account,
+        fleet.config().region
+    )
+}
+
+fn result(fleet: &Fleet, prepared: &Prepared) -> Value {
+    let mut result = json!(prepared.plan);
+    result["fleet"] = json!(fleet.config().name);
+    result["account"] = json!(fleet.identity.account);
+    result["region"] = json!(fleet.config().region);
+    let host = |eviction: &Eviction| json!({ "instance_id": eviction.instance.id, "owner": eviction.owner });
+    result["hosts_to_terminate"] = prepared.evictions.iter().map(host).collect();
+    result
+}
+
+fn plan_in_words(fleet: &Fleet, prepared: &Prepared) -> String {
+    let Prepared {
+        plan, evictions, ..
+    } = prepared;
+    format!(
+        "Plan for {}\n\n{}{}{}\n{}\n\n{}",
+        place(fleet),
+        plan_text::evictions(evictions),
+        plan_text::changes(&plan.changes),
+        plan_text::remarks(plan),
+        plan_text::summary(plan),
+        plan_text::cost(&cost::estimate(&fleet.blueprint)),
+    )
+}
+
+async fn look(context: &Context) -> Result<(Fleet, Prepared), Failure> {
+    let fleet = context.connect().await?;
+    let prepared = provision::plan(&fleet).await?;
+    Ok((fleet, prepared))
+}
+
+pub async fn plan(context: &Context) -> Outcome {
+    let (fleet, prepared) = look(context).await.map_err(Failure::unable_to_look)?;
+    let mut result = result(&fleet, &prepared);
+    result["cost"] = json!(cost::estimate(&fleet.blueprint));
+    context.print(&result, || plan_in_words(&fleet, &prepared))?;
+    Ok(Exit::of(
+        !prepared.plan.refusals.is_empty(),
+        !prepared.plan.gaps.is_empty(),
+    ))
+}
+
+pub async fn drift(context: &Context) -> Outcome {
+    let (fleet, prepared) = look(context).await.map_err(Failure::unable_to_look)?;
+    let plan = &prepared.plan;
+    let all: Vec<&Change> = plan.changes.iter().chain(&plan.foreign).collect();
+    let mut result = result(&fleet, &prepared);
+    result["changes"] = json!(all);
+    context.print(&result, || {
+        let verdict = match (all.len(), plan.gaps.is_empty()) {
+            (0, true) => "No drift".to_owned(),
+            (0, false) => "Drift cannot be ruled out".to_owned(),
+            (1, _) => "1 difference".to_owned(),
+            (count, _) => format!("{count} differences"),
+        };
+        format!(
+            "{verdict} in {}\n{}{}",
+            place(&fleet),
+            plan_text::by_cause(&plan.changes),
+            plan_text::remarks(plan)
+        )
+    })?;
+    Ok(Exit::of(!all.is_empty(), !plan.gaps.is_empty()))
+}
+
+pub async fn apply(context: &Context, args: Apply) -> Outcome {
+    let (fleet, mut prepared) = look(context).await?;
+    prepared.require_go_ahead()?;
+    if !prepared.plan.changes.is_empty() {
+        if args.yes {
+            tracing::info!(
+                "applying {}: {}",
+                place(&fleet),
+                plan_text::summary(&prepared.plan)
+            );
+        } else {
+            terminal::say(plan_in_words(&fleet, &prepared));
+        }
+        terminal::confirm(&format!("Apply this to {}?", place(&fleet)), args.yes)?;
+    }
+    if !prepared.is_settled() {
+        prepared.plan = provision::apply(&fleet, &prepared, Timing::default()).await?;
+    }
+    context.print(&result(&fleet, &prepared), || {
+        let done = match prepared.plan.changes.len() {
+            0 => "No changes".to_owned(),
+            1 => "Applied 1 change".to_owned(),
+            count => format!("Applied {count} changes"),
+        };
+        format!(
+            "{done} to {}.\n{}",
+            place(&fleet),
+            plan_text::remarks(&prepared.plan)
+        )
+    })?;
+    Ok(Exit::FINE)
+}
+
+pub async fn destroy(context: &Context, args: Destroy) -> Outcome {
+    let fleet = context.connect().await?;
+    let scope = Scope {
+        sandboxes: args.delete_sandboxes,
+        ledger: args.delete_ledger,
+    };
+    let teardown = provision::teardown(&fleet, scope).await?;
+    teardown.prepared.require_go_ahead()?;
+    if !teardown.is_empty() {
+        if args.yes {
+            tracing::info!("destroying {}", place(&fleet));
+        } else {
+            terminal::say(teardown_in_words(&teardown));
+        }
+        terminal::confirm(&format!("Destroy {}?", place(&fleet)), args.yes)?;
+        provision::destroy(&fleet, &teardown, scope, Timing::default()).await?;
+    }
+    let ledger = teardown
+        .prepared
+        .account
+        .get(&onehost_core::ledger::address())
+        .filter(|_| !scope.ledger);
+    let mut result = result(&fleet, &teardown.prepared);
+    result["images"] = json!(teardown.images);
+    result["kept_ledger"] = json!(ledger.map(|table| &table.id));
+    context.print(&result, || {
+        let done = if teardown.is_empty() {
+            "There is nothing to destroy of"
+        } else {
+            "Destroyed"
+        };
+        let kept = ledger.map(|table| {
+            format!(
+                " The ledger, {}, is kept; --delete-ledger removes it.",
+                table.id
+            )
+        });
+        format!("{done} {}.{}\n", place(&fleet), kept.unwrap_or_default())
+    })?;
+    Ok(Exit::FINE)
+}
+
+fn teardown_in_words(teardown: &Teardown) -> String {
+    let images = teardown.images.iter().map(|id| format!("image/{id}"));
+    let others = images.chain(teardown.snapshots.iter().map(|id| format!("snapshot/{id}")));
+    let mut changes: Vec<Change> = others
+        .map(|resource| Change::bare(Action::Delete, resource))
+        .collect();
+    changes.extend(teardown.prepared.plan.changes.iter().map(|change| Change {
+        about: None,
+        ..change.clone()
+    }));
+    format!(
+        "{}{}",
+        plan_text::evictions(&teardown.prepared.evictions),
+        plan_text::changes(&changes)
+    )
+}

@@ -1,0 +1,179 @@
+//! From the global options to a configuration, an account, and a result in the chosen format.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use onehost_aws::{Aws, Target};
+use onehost_core::config::{self, Config};
+use onehost_core::ids::{FleetName, Region};
+use onehost_engine::Fleet;
+use onehost_engine::cloud::{Cloud, World};
+use serde::Serialize;
+
+use crate::cli::{Format, Global};
+use crate::exit::Failure;
+use crate::terminal;
+
+/// The format of JSON results.
+const SCHEMA: u32 = 1;
+/// A line that every result should carry, such as that the hosts behind it are recordings.
+pub const NOTICE_VARIABLE: &str = "ONEHOST_NOTICE";
+
+pub struct Context {
+    global: Global,
+    pub notice: Option<String>,
+}
+
+impl Context {
+    pub fn new(global: Global) -> Result<Self, Failure> {
+        // clap does not see the conflict when one comes before the command and one after.
+        if global.config.is_some() && global.fleet.is_some() {
+            return Err(
+                Failure::usage("--config and --fleet both name a fleet").hint("give one of them")
+            );
+        }
+        Ok(Self {
+            global,
+            notice: std::env::var(NOTICE_VARIABLE)
+                .ok()
+                .filter(|notice| !notice.is_empty()),
+        })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.global
+            .config
+            .as_deref()
+            .unwrap_or(Path::new("fleet.yaml"))
+    }
+
+    pub fn region(&self) -> Option<&Region> {
+        self.global.region.as_ref()
+    }
+
+    pub fn fleet_name(&self) -> Option<&FleetName> {
+        self.global.fleet.as_ref()
+    }
+
+    /// Offline, unless --fleet was given.
+    pub async fn config(&self) -> Result<Config, Failure> {
+        match self.fleet_name() {
+            Some(name) => Ok(self.published(name).await?.0),
+            None => self.read_file(),
+        }
+    }
+
+    pub async fn connect(&self) -> Result<Fleet, Failure> {
+        let (config, cloud) = match self.fleet_name() {
+            Some(name) => self.published(name).await?,
+            None => {
+                let config = self.read_file()?;
+                let cloud = self
+                    .aws(Some(&config.region))
+                    .await
+                    .into_cloud(Arc::new(System));
+                (config, cloud)
+            }
+        };
+        Ok(Fleet::connect(cloud, &config).await?)
+    }
+
+    async fn aws(&self, region: Option<&Region>) -> Aws {
+        let target = Target {
+            profile: self.global.profile.clone(),
+            region: region.map(ToString::to_string),
+            ..Target::default()
+        };
+        Aws::connect(target).await
+    }
+
+    async fn published(&self, name: &FleetName) -> Result<(Config, Cloud), Failure> {
+        let aws = self.aws(self.region()).await;
+        let Some(region) = aws.region().map(str::to_owned) else {
+            return Err(Failure::usage("--fleet needs a region to look in")
+                .hint("pass --region, or set AWS_REGION"));
+        };
+        let cloud = aws.into_cloud(Arc::new(System));
+        let config = Fleet::published(&cloud, name).await?;
+        if config.region.as_str() != region {
+            return Err(Failure::failed(format!(
+                "the configuration published in {region} is for {}",
+                config.region
+            )));
+        }
+        Ok((config, cloud))
+    }
+
+    fn read_file(&self) -> Result<Config, Failure> {
+        let path = self.path();
+        let mut bytes = Vec::new();
+        // One byte over the limit is enough to refuse, whatever the file's size.
+        File::open(path).and_then(|file| file.take(config::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)).map_err(|error| {
+            Failure::usage(format!("cannot read {}: {error}", path.display()))
+                .hint("`onehost init` writes one; or name a file with --config, or an applied fleet with --fleet")
+        })?;
+        let text = config::decode(&bytes).map_err(|problem| Failure::in_file(path, "", problem))?;
+        let config =
+            config::parse(&text).map_err(|problem| Failure::in_file(path, &text, problem))?;
+        match self.region() {
+            Some(region) if *region != config.region => {
+                let cause = format!(
+                    "--region is {region}, but {} says {}",
+                    path.display(),
+                    config.region
+                );
+                Err(Failure::usage(cause).hint("leave out --region, or change the file"))
+            }
+            _ => Ok(config),
+        }
+    }
+
+    pub fn is_json(&self) -> bool {
+        self.global.format == Format::Json
+    }
+
+    /// `result` must serialise as an object.
+    pub fn render(&self, result: &impl Serialize, text: impl FnOnce() -> String) -> String {
+        if !self.is_json() {
+            return text();
+        }
+        let mut json = serde_json::json!(result);
+        json["schema"] = SCHEMA.into();
+        if let (None, Some(notice)) = (json.get("notice"), &self.notice) {
+            json["notice"] = notice.as_str().into();
+        }
+        format!("{json:#}\n")
+    }
+
+    pub fn print(
+        &self,
+        result: &impl Serialize,
+        text: impl FnOnce() -> String,
+    ) -> Result<(), Failure> {
+        terminal::out(self.render(result, text))
+    }
+
+    /// For commands whose result rests on what hosts said.
+    pub fn show_notice(&self) {
+        if let Some(notice) = &self.notice {
+            tracing::info!("{notice}");
+        }
+    }
+}
+
+struct System;
+
+impl World for System {
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    fn random(&self) -> u128 {
+        let mut bytes = [0; 16];
+        getrandom::fill(&mut bytes).expect("the system has a source of randomness");
+        u128::from_le_bytes(bytes)
+    }
+}

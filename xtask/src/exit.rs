@@ -1,0 +1,185 @@
+//! How a command ends.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use console::style;
+use onehost_core::config::Problem;
+use onehost_core::fault::Class;
+use onehost_engine::Error;
+
+use crate::terminal::{self, plain};
+
+pub type Outcome = Result<Exit, Failure>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Exit(pub u8);
+
+impl Exit {
+    pub const FINE: Self = Self(0);
+    pub const VIOLATION: Self = Self(1);
+    pub const USAGE: Self = Self(2);
+    pub const INCOMPLETE: Self = Self(3);
+    pub const FAILED: Self = Self(4);
+
+    /// A violation that was seen outranks whatever was not.
+    pub fn of(violation: bool, incomplete: bool) -> Self {
+        match (violation, incomplete) {
+            (true, _) => Self::VIOLATION,
+            (false, true) => Self::INCOMPLETE,
+            (false, false) => Self::FINE,
+        }
+    }
+
+    /// For a command that ran somewhere else. A code that does not fit must not turn into success.
+    pub fn passing_on(code: i32) -> Self {
+        Self(code.try_into().unwrap_or(u8::MAX))
+    }
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit.0)
+    }
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    exit: Exit,
+    pub cause: String,
+    /// The line of a user's file that it is about.
+    excerpt: Option<String>,
+    pub hint: Option<String>,
+    pub is_about_credentials: bool,
+}
+
+impl Failure {
+    pub fn usage(cause: impl Into<String>) -> Self {
+        Self {
+            exit: Exit::USAGE,
+            ..Self::failed(cause)
+        }
+    }
+
+    pub fn failed(cause: impl Into<String>) -> Self {
+        Self {
+            exit: Exit::FAILED,
+            cause: cause.into(),
+            excerpt: None,
+            hint: None,
+            is_about_credentials: false,
+        }
+    }
+
+    pub fn io(doing: &str, path: &Path, error: &std::io::Error) -> Self {
+        Self::failed(format!("cannot {doing} {}: {error}", path.display()))
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self {
+            hint: Some(hint.into()),
+            ..self
+        }
+    }
+
+    pub fn in_file(path: &Path, text: &str, problem: Problem) -> Self {
+        let place = problem.line.map_or_else(
+            || path.display().to_string(),
+            |line| format!("{}:{line}", path.display()),
+        );
+        let source = problem
+            .line
+            .and_then(|line| Some((line, text.lines().nth(line.checked_sub(1)?)?)));
+        let excerpt = source.map(|(line, source)| {
+            format!(
+                "{line:>5} | {}",
+                source.chars().take(200).collect::<String>()
+            )
+        });
+        // It may quote a key or a value of any length.
+        let cause: String = problem.to_string().chars().take(500).collect();
+        Self {
+            excerpt,
+            ..Self::usage(format!("{place}: {cause}")).hint(problem.hint)
+        }
+    }
+
+    /// For commands that only look: failing to is incomplete evidence.
+    pub fn unable_to_look(self) -> Self {
+        Self {
+            exit: if self.exit == Exit::FAILED {
+                Exit::INCOMPLETE
+            } else {
+                self.exit
+            },
+            ..self
+        }
+    }
+
+    pub fn report(self) -> Exit {
+        // Further lines are indented, so that a host's text cannot pass for onehost's own.
+        let cause: Vec<String> = self.cause.lines().map(plain).collect();
+        terminal::say(format!(
+            "{} {}",
+            style("error:").for_stderr().red().bold(),
+            cause.join("\n    | ")
+        ));
+        if let Some(excerpt) = &self.excerpt {
+            terminal::say(plain(excerpt));
+        }
+        if let Some(hint) = self.hint.filter(|hint| !hint.is_empty()) {
+            terminal::say(format!(
+                "{} {}",
+                style("hint:").for_stderr().cyan(),
+                plain(&hint)
+            ));
+        }
+        self.exit
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match &error {
+            Error::Aws(fault) if fault.class == Class::Credentials => {
+                let sentence = if fault.code == "NoCredentials"
+                    && !fault.message.to_lowercase().contains("expired")
+                {
+                    "no AWS credentials were found: sign in, for example with `aws sso login`, or choose a profile with --profile"
+                } else if format!("{} {}", fault.code, fault.message)
+                    .to_lowercase()
+                    .contains("expired")
+                {
+                    "your AWS credentials have expired: sign in again, for example with `aws sso login`"
+                } else {
+                    "AWS does not accept your credentials: check the profile, the machine's clock, and that the region is enabled"
+                };
+                tracing::debug!("{fault}");
+                Self {
+                    is_about_credentials: true,
+                    ..Self::failed(sentence)
+                }
+            }
+            Error::Usage { .. } => Self {
+                hint: error.hint(),
+                ..Self::usage(error.to_string())
+            },
+            _ => Self {
+                hint: error.hint(),
+                ..Self::failed(error.to_string())
+            },
+        }
+    }
+}
+
+impl From<onehost_core::fault::Fault> for Failure {
+    fn from(fault: onehost_core::fault::Fault) -> Self {
+        Error::from(fault).into()
+    }
+}
+
+impl From<onehost_lab::Error> for Failure {
+    fn from(error: onehost_lab::Error) -> Self {
+        Self::failed(error.to_string())
+    }
+}

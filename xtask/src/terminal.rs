@@ -1,0 +1,172 @@
+//! Data to stdout; progress, questions and errors to stderr. Text from hosts and accounts stays text.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+
+use comfy_table::{Table, presets};
+use console::style;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::field::{Field, Visit};
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::layer::{Context, SubscriberExt};
+use tracing_subscriber::util::SubscriberInitExt;
+use tracing_subscriber::{EnvFilter, Layer};
+
+use crate::exit::Failure;
+
+/// Escapes whatever would move the cursor, recolour the screen or reorder a line.
+pub fn plain(text: &str) -> String {
+    escape(text, &[])
+}
+
+fn escape(text: &str, keep: &[char]) -> String {
+    let reorders = |c| matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        if (c.is_control() || reorders(c)) && !keep.contains(&c) {
+            safe.extend(c.escape_default());
+        } else {
+            safe.push(c);
+        }
+    }
+    safe
+}
+
+/// A reader that has gone away, as `head` does, is not a failure. A full disk is.
+pub fn out(bytes: impl AsRef<[u8]>) -> Result<(), Failure> {
+    let mut stdout = io::stdout().lock();
+    match stdout
+        .write_all(bytes.as_ref())
+        .and_then(|()| stdout.flush())
+    {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure::failed(format!("cannot write the result: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn say(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// Passes on another program's output: byte for byte to a file or a pipe, and escaped to a terminal.
+pub fn relay(stdout: &[u8], stderr: &[u8]) -> Result<(), Failure> {
+    let fit = |bytes: &[u8], is_terminal: bool| match is_terminal {
+        true => escape(&String::from_utf8_lossy(bytes), &['\n', '\t']).into_bytes(),
+        false => bytes.to_vec(),
+    };
+    let _ = io::stderr().write_all(&fit(stderr, io::stderr().is_terminal()));
+    out(fit(stdout, io::stdout().is_terminal()))
+}
+
+/// Aligned columns. An empty `header` gives none.
+pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING);
+    if !header.is_empty() {
+        table.set_header(header);
+    }
+    table.add_rows(
+        rows.into_iter()
+            .map(|row| row.iter().map(|cell| plain(cell)).collect::<Vec<_>>()),
+    );
+    table.column_iter_mut().for_each(|column| {
+        column.set_padding((0, 2));
+    });
+    format!("{}\n", table.trim_fmt())
+}
+
+/// Asks before changing an account, unless `yes`.
+pub fn confirm(question: &str, yes: bool) -> Result<(), Failure> {
+    if yes {
+        return Ok(());
+    }
+    if !io::stdin().is_terminal() {
+        return Err(
+            Failure::usage("nothing was changed, because there is no terminal to ask on")
+                .hint("pass --yes"),
+        );
+    }
+    let _ = write!(io::stderr(), "{question} Type yes to go on: ");
+    let mut answer = String::new();
+    let _ = io::stdin().read_line(&mut answer);
+    if answer.trim().eq_ignore_ascii_case("yes") {
+        Ok(())
+    } else {
+        Err(Failure::failed("nothing was changed"))
+    }
+}
+
+/// Completes on Ctrl-C, SIGTERM or SIGHUP. From this call on, those no longer end the process.
+pub fn interruption() -> impl Future<Output = ()> {
+    let kinds = [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+    ];
+    let [mut interrupt, mut terminate, mut hangup] =
+        kinds.map(|kind| signal(kind).expect("these signals can be caught"));
+    async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    }
+}
+
+/// `ONEHOST_LOG=debug` shows retries and why a host is not ready yet.
+pub fn start_logging() {
+    let level = std::env::var("ONEHOST_LOG").unwrap_or_else(|_| "info".into());
+    // Only onehost's own crates: the SDK's debug output would show whole requests.
+    let filter = EnvFilter::new(format!("off,onehost={level}"));
+    tracing_subscriber::registry()
+        .with(Progress.with_filter(filter))
+        .init();
+}
+
+struct Progress;
+
+impl<S: Subscriber> Layer<S> for Progress {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let mut message = Message(String::new());
+        event.record(&mut message);
+        let time = style(jiff::ZonedDateTime::now().strftime("%H:%M:%S").to_string())
+            .for_stderr()
+            .dim();
+        let warning = style(if *event.metadata().level() <= Level::WARN {
+            "warning: "
+        } else {
+            ""
+        })
+        .for_stderr()
+        .yellow();
+        say(format!("{time} {warning}{}", plain(&message.0)));
+    }
+}
+
+struct Message(String);
+
+impl Visit for Message {
+    fn record_debug(&mut self, field: &Field, value: &dyn std::fmt::Debug) {
+        match field.name() {
+            "message" => self.0.insert_str(0, &format!("{value:?}")),
+            name => self.0.push_str(&format!(" {name}={value:?}")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hostile_text_cannot_steer_the_terminal() {
+        assert_eq!(
+            plain("a\u{1b}[2J\r\nPASS\u{202e}\u{9b}é"),
+            r"a\u{1b}[2J\r\nPASS\u{202e}\u{9b}é"
+        );
+        assert_eq!(table(&["A"], [vec!["x\ny".to_owned()]]), "A\nx\\ny\n");
+    }
+}
