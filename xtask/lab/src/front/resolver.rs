@@ -78,6 +78,9 @@ impl Firewall {
                 self.create(context, ASSOCIATION, params)
             }
             "UpdateFirewallRuleGroupAssociation" => self.update_association(params),
+            "GetFirewallDomainList" => self.get(LIST, params),
+            "GetFirewallRuleGroup" => self.get(GROUP, params),
+            "GetFirewallRuleGroupAssociation" => self.get(ASSOCIATION, params),
             "ListFirewallDomainLists" => listing("FirewallDomainLists", self.all(LIST)),
             "ListFirewallRuleGroups" => listing("FirewallRuleGroups", self.all(GROUP)),
             "ListFirewallRuleGroupAssociations" => {
@@ -103,6 +106,10 @@ impl Firewall {
                 listing("FirewallRules", self.rules.clone())
             }
             "GetFirewallConfig" | "UpdateFirewallConfig" => Ok(self.configure(params)),
+            "ListFirewallConfigs" => listing(
+                "FirewallConfigs",
+                self.fail_open.iter().map(config).collect(),
+            ),
 
             "ListTagsForResource" => {
                 let tags = self.tags(params)?.iter();
@@ -133,6 +140,10 @@ impl Firewall {
         found
             .filter(|_| id.starts_with(prefix))
             .ok_or_else(|| not_found(id))
+    }
+
+    fn get(&mut self, kind: Kind, params: &Value) -> Answer<Value> {
+        Ok(json!({ kind.0: self.find(kind, params)?.fields }))
     }
 
     fn tags(&mut self, params: &Value) -> Answer<&mut Tags> {
@@ -240,15 +251,23 @@ impl Firewall {
     }
 
     fn configure(&mut self, params: &Value) -> Value {
-        let vpc = text(params, "ResourceId");
-        let setting = self.fail_open.entry(vpc.to_owned());
+        let vpc = text(params, "ResourceId").to_owned();
+        let setting = self.fail_open.entry(vpc.clone());
         let setting = setting.or_insert_with(|| "DISABLED".into());
         if let Some(new) = params.get("FirewallFailOpen") {
             *setting = new.clone();
         }
-        let config = json!({"ResourceId": vpc, "OwnerId": ACCOUNT, "FirewallFailOpen": setting});
-        json!({ "FirewallConfig": config })
+        json!({ "FirewallConfig": config((&vpc, setting)) })
     }
+}
+
+fn config((vpc, fail_open): (&String, &Value)) -> Value {
+    json!({
+        "Id": vpc.replace("vpc-", "rslvr-fc-"),
+        "ResourceId": vpc,
+        "OwnerId": ACCOUNT,
+        "FirewallFailOpen": fail_open,
+    })
 }
 
 /// A page of the `items` that have every field which the request names.

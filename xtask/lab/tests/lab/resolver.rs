@@ -106,3 +106,34 @@ async fn a_vpcs_firewall_fails_closed_until_told_otherwise() {
     );
     assert_eq!(get("vpc-1").await["__type"], "ResourceNotFoundException");
 }
+
+#[tokio::test]
+async fn each_part_of_a_firewall_is_found_again_by_its_id() {
+    let aws = Aws::shared().await;
+    let vpc = aws.network().await.vpc;
+    let list = create(&aws, "FirewallDomainList", &unique()).await;
+    let group = create(&aws, "FirewallRuleGroup", &unique()).await;
+    let params =
+        json!({"FirewallRuleGroupId": group["Id"], "VpcId": vpc, "Name": "a", "Priority": 101});
+    let mut associated = call(&aws, "AssociateFirewallRuleGroup", params).await;
+    let association = "FirewallRuleGroupAssociation";
+    for (kind, made) in [
+        ("FirewallDomainList", list),
+        ("FirewallRuleGroup", group),
+        (association, associated[association].take()),
+    ] {
+        let by_id = json!({ format!("{kind}Id"): made["Id"] });
+        assert_eq!(call(&aws, &format!("Get{kind}"), by_id).await[kind], made);
+    }
+
+    let open = json!({"ResourceId": vpc, "FirewallFailOpen": "ENABLED"});
+    let config = call(&aws, "UpdateFirewallConfig", open).await["FirewallConfig"].take();
+    assert!(config["Id"].is_string(), "{config}");
+    let listed = call(&aws, "ListFirewallConfigs", json!({})).await;
+    assert!(
+        listed["FirewallConfigs"]
+            .as_array()
+            .unwrap()
+            .contains(&config)
+    );
+}
