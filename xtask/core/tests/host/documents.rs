@@ -1,0 +1,144 @@
+//! What is sent to a host fits SSM's limits, and gives no parameter a way into a root shell.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use onehost_core::assets;
+use onehost_core::host::{DocumentKind, ExecRequest, ExecRequestError, builder_user_data};
+use proptest::prelude::*;
+use regex_lite::Regex;
+use serde_json::{Value, json};
+
+use crate::seeded;
+
+fn script(kind: DocumentKind) -> String {
+    let lines = kind.content()["mainSteps"][0]["inputs"]["runCommand"].take();
+    let lines: Vec<String> = serde_json::from_value(lines).unwrap();
+    lines.join("\n")
+}
+
+fn pattern(parameter: &str) -> Regex {
+    let content = DocumentKind::Exec.content();
+    Regex::new(
+        content["parameters"][parameter]["allowedPattern"]
+            .as_str()
+            .unwrap(),
+    )
+    .unwrap()
+}
+
+fn request(argv: &[&str], timeout_seconds: u32) -> Result<String, ExecRequestError> {
+    let argv = argv.iter().map(ToString::to_string).collect();
+    ExecRequest {
+        argv,
+        timeout_seconds,
+    }
+    .parameter()
+}
+
+#[test]
+fn braces_appear_only_around_parameters_and_within_single_quotes() {
+    for kind in DocumentKind::ALL {
+        let mut script = script(kind);
+        for name in kind.content()["parameters"].as_object().unwrap().keys() {
+            let placeholder = format!(" '{{{{ {name} }}}}'");
+            assert_eq!(script.matches(&placeholder).count(), 1, "{kind:?}: {name}");
+            script = script.replace(&placeholder, "");
+        }
+        assert!(!script.contains("{{"), "{kind:?}");
+    }
+}
+
+#[test]
+fn patterns_admit_nothing_that_a_shell_or_the_agent_would_interpret() {
+    for (parameter, good) in [
+        ("nonce", "0".repeat(32)),
+        ("sandbox", format!("sb-{}", "f".repeat(20))),
+        ("request", "ab+/cQ==".to_owned()),
+    ] {
+        let pattern = pattern(parameter);
+        assert!(pattern.is_match(&good), "{parameter}");
+        assert!(!pattern.is_match(""), "{parameter}");
+        for bad in ["'", "\n", " ", "$", "{{ssm:x}}"] {
+            for at in [0, 4, good.len()] {
+                let value = format!("{}{bad}{}", &good[..at], &good[at..]);
+                assert!(!pattern.is_match(&value), "{value:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_document_and_its_largest_parameters_fit_in_64_kb() {
+    for kind in DocumentKind::ALL {
+        let content = kind.content();
+        let parameters = content["parameters"].as_object().unwrap().values();
+        let largest: u64 = parameters.map(|it| it["maxChars"].as_u64().unwrap()).sum();
+        let size = serde_json::to_string_pretty(&content).unwrap().len() as u64;
+        assert!(size + largest < 60_000, "{kind:?}: {size} + {largest}");
+    }
+}
+
+#[test]
+fn every_file_of_the_recipe_travels_whole() {
+    let scripts = DocumentKind::ALL.map(script).join("\n");
+    for (path, text) in assets::ami_files() {
+        let heredoc = format!("cat >'{path}' <<'END_OF_ONEHOST_FILE'\n{text}END_OF_ONEHOST_FILE\n");
+        assert!(scripts.contains(&heredoc), "{path}");
+        assert!(
+            text.ends_with('\n') && !text.contains("END_OF_ONEHOST_FILE"),
+            "{path}"
+        );
+    }
+}
+
+#[test]
+fn the_agent_comes_from_the_builders_own_region_and_partition() {
+    let assignments = |region| {
+        let script = builder_user_data(region);
+        let lines = script
+            .lines()
+            .filter(|it| it.starts_with("region=") || it.starts_with("domain="));
+        lines
+            .flat_map(|line| shlex::split(line).unwrap())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        assignments("cn-north-1"),
+        ["region=cn-north-1", "domain=amazonaws.com.cn"]
+    );
+    assert_eq!(
+        assignments("x'; reboot"),
+        ["region=x'; reboot", "domain=amazonaws.com"]
+    );
+}
+
+#[test]
+fn a_request_that_cannot_run_is_refused() {
+    assert_eq!(request(&[], 1), Err(ExecRequestError::Empty));
+    assert_eq!(request(&["", "x"], 1), Err(ExecRequestError::Empty));
+    assert_eq!(request(&["echo", "a\0b"], 1), Err(ExecRequestError::Nul));
+    assert_eq!(request(&["true"], 0), Err(ExecRequestError::Timeout(0)));
+    assert_eq!(
+        request(&["true"], 3601),
+        Err(ExecRequestError::Timeout(3601))
+    );
+    assert!(request(&["echo", &"x".repeat(24_000)], 3600).is_ok());
+    let too_large = request(&["echo", &"x".repeat(25_000)], 1);
+    assert!(matches!(too_large, Err(ExecRequestError::TooLarge(_))));
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn any_command_becomes_a_parameter_that_the_document_accepts(
+        argv in prop::collection::vec("[^\\x00]{1,20}", 1..5),
+        timeout_seconds in 1..=3600_u32,
+    ) {
+        let wanted = json!({ "format": 1, "argv": argv, "timeout_seconds": timeout_seconds });
+        let parameter = ExecRequest { argv, timeout_seconds }.parameter().unwrap();
+        static ACCEPTED: std::sync::LazyLock<Regex> = std::sync::LazyLock::new(|| pattern("request"));
+        prop_assert!(ACCEPTED.is_match(&parameter));
+        let sent: Value = serde_json::from_slice(&BASE64_STANDARD.decode(parameter).unwrap()).unwrap();
+        prop_assert_eq!(sent, wanted);
+    }
+}

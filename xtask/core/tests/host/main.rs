@@ -1,0 +1,88 @@
+//! The host checks against facts recorded on real guests, and the documents and replies that carry them.
+
+mod cases;
+mod documents;
+mod edited;
+mod gaps;
+mod replies;
+
+use std::fs;
+use std::path::PathBuf;
+
+use onehost_core::host::{Expected, Facts, Outcome, no_writable_host_mounts, one_container};
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::Value;
+
+fn fixtures() -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/hosts")
+}
+
+fn recorded(case: &str) -> Value {
+    let path = fixtures().join(format!("{case}.json"));
+    let text = fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path:?}: {error}"));
+    serde_json::from_str(&text).unwrap()
+}
+
+fn parse(facts: &Value) -> Facts {
+    serde_json::from_value(facts.clone()).unwrap()
+}
+
+/// Every case was recorded on the host that `blank` shows at its admission.
+fn admitted() -> Expected {
+    let container = parse(&recorded("blank")).sole_container().unwrap();
+    Expected {
+        container: Some(container.id),
+        image: Some(container.image),
+        built_by_onehost: true,
+    }
+}
+
+/// The outcomes of `one-container` and of `no-writable-host-mounts`.
+fn judge(facts: &Facts, expected: &Expected) -> [Vec<Outcome>; 2] {
+    [one_container, no_writable_host_mounts].map(|check| check(facts, expected))
+}
+
+fn verdict(outcomes: &[Outcome]) -> &'static str {
+    let is_pass = |outcome: &Outcome| matches!(outcome, Outcome::Pass(_));
+    match outcomes {
+        [] => panic!("a check said nothing"),
+        [Outcome::Pass(_)] => "pass",
+        _ if outcomes.iter().any(is_pass) => panic!("a pass among other outcomes: {outcomes:#?}"),
+        _ if failures(outcomes).next().is_some() => "fail",
+        _ => "unknown",
+    }
+}
+
+fn failures(outcomes: &[Outcome]) -> impl Iterator<Item = &str> {
+    outcomes.iter().filter_map(|outcome| match outcome {
+        Outcome::Fail(message) => Some(message.as_str()),
+        _ => None,
+    })
+}
+
+fn verdicts(facts: &Value, expected: &Expected) -> [&'static str; 2] {
+    judge(&parse(facts), expected).map(|outcomes| verdict(&outcomes))
+}
+
+/// The JSON pointer of every value within `value`.
+fn pointers(value: &Value) -> Vec<String> {
+    let children: Vec<(String, &Value)> = match value {
+        Value::Object(fields) => fields.iter().map(|(key, it)| (key.clone(), it)).collect(),
+        Value::Array(items) => (0..).map(|at: u32| at.to_string()).zip(items).collect(),
+        _ => Vec::new(),
+    };
+    let mut all = Vec::new();
+    for (key, child) in children {
+        all.push(format!("/{key}"));
+        all.extend(pointers(child).iter().map(|rest| format!("/{key}{rest}")));
+    }
+    all
+}
+
+fn seeded() -> Config {
+    Config {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}
