@@ -124,7 +124,8 @@ impl History {
             }
         };
         let key = Key {
-            owned: self.owner.is_some(),
+            // A call that names an owner binds the host first, so any command may be the first.
+            owned: owner.is_some(),
             after: self.commands.clone(),
             question,
         };

@@ -1,0 +1,222 @@
+//! `audit`, and above all `unknown-is-not-pass`.
+
+use std::collections::BTreeSet;
+
+use onehost_lab::Effect;
+use serde_json::json;
+
+use crate::harness::{BOOT_ID, INTRUDER, Site, action, findings, items, text};
+
+#[test]
+fn it_names_the_host_the_container_and_the_path_and_says_the_same_offline() {
+    let site = Site::filled("");
+    let (sandbox, host) = site.claim();
+    site.ok(&format!("sandbox exec {sandbox} -- {BOOT_ID}"));
+    let report = site.json("audit", 0);
+    assert_eq!(
+        (&report["verdict"], &report["hosts"]),
+        (&json!("pass"), &json!(2))
+    );
+    for (check, passes) in [
+        ("one-container", 2),
+        ("no-writable-host-mounts", 2),
+        ("never-reused", 4),
+        ("imdsv2", 4),
+    ] {
+        assert_eq!(findings(&report, check, "pass").len(), passes, "{check}");
+    }
+
+    site.ok(&format!("lab exec {host} -- {INTRUDER}"));
+    let report = site.json("audit --save-evidence evidence.json", 1);
+    assert!(
+        items(&report["findings"])
+            .filter(|it| it["status"] != "pass")
+            .all(|it| it["resource"] == host && it["basis"] == "guest")
+    );
+    assert!(text(&findings(&report, "one-container", "fail")[0]["message"]).contains("intruder"));
+    let mounts = findings(&report, "no-writable-host-mounts", "fail");
+    assert!(mounts.iter().any(|it| {
+        ["intruder", "/etc", "/host-etc"]
+            .iter()
+            .all(|word| text(&it["message"]).contains(word))
+    }));
+
+    let offline = Site::offline();
+    let saved = site.read("evidence.json");
+    offline.write("evidence.json", &saved);
+    assert_eq!(offline.json("audit --evidence evidence.json", 1), report);
+    offline
+        .run("audit --evidence evidence.json --output report.txt")
+        .exits(1);
+    assert!(offline.read("report.txt").starts_with("FAIL"));
+    for (damaged, cause) in [
+        (saved.replace("intruder", "innocent"), "digest"),
+        (saved[..saved.len() / 2].to_owned(), "not whole JSON"),
+    ] {
+        offline.write("evidence.json", damaged);
+        offline
+            .run("audit --evidence evidence.json")
+            .exits(2)
+            .says(cause);
+    }
+
+    assert_eq!(
+        site.writes_during(|| drop(
+            site.ok("audit --cloud-only")
+                .prints("Not examined: the inside")
+        )),
+        [""; 0]
+    );
+}
+
+#[test]
+fn unknown_is_not_pass_whichever_request_is_denied() {
+    let site = Site::filled("");
+    site.claim();
+    let actions: BTreeSet<String> = site
+        .calls_during(|| drop(site.ok("audit")))
+        .iter()
+        .map(action)
+        .collect();
+    assert!(actions.len() > 10, "{actions:?}");
+    for denied in actions {
+        site.inject(&denied, None, Effect::Deny);
+        let run = site.run("audit").exits(3);
+        assert!(
+            format!("{}{}", run.stdout, run.stderr).contains(&denied),
+            "{run:?}"
+        );
+        site.heal();
+    }
+}
+
+#[test]
+fn unknown_is_not_pass_when_a_reply_is_cut_or_a_host_is_down() {
+    let site = Site::filled("");
+    site.inject("ssm:*", Some(1), Effect::TruncateOutput(500));
+    let report = site.json("audit", 3);
+    assert_eq!(
+        [
+            findings(&report, "one-container", "unknown").len(),
+            findings(&report, "one-container", "pass").len()
+        ],
+        [1, 1]
+    );
+
+    let (_, host) = site.claim();
+    site.ec2(&format!("StopInstances InstanceId.1={host}"));
+    site.run("audit")
+        .exits(3)
+        .prints("the ledger has it as assigned, but EC2 as stop");
+}
+
+#[test]
+fn unknown_is_not_pass_for_a_fleet_that_is_absent_or_whose_probe_was_edited() {
+    let site = Site::replay();
+    site.run("audit").exits(3);
+    for line in ["apply --yes", "image build --promote", "pool run --once"] {
+        site.ok(line);
+    }
+    let name = "onehost-demo-probe";
+    let content = text(&site.call("ssm:GetDocument", json!({ "Name": name }))["Content"])
+        .replacen("import ", "import  ", 1);
+    site.call(
+        "ssm:UpdateDocument",
+        json!({ "Name": name, "DocumentVersion": "$LATEST", "Content": content }),
+    );
+    site.call(
+        "ssm:UpdateDocumentDefaultVersion",
+        json!({ "Name": name, "DocumentVersion": "2" }),
+    );
+    assert_eq!(
+        site.writes_during(|| drop(site.run("audit").exits(3).prints("was edited"))),
+        [""; 0]
+    );
+}
+
+#[test]
+fn every_page_of_hosts_is_judged_and_each_by_its_own_settings() {
+    let site = Site::filled("pool: {warm: 4}");
+    let hosts = site.hosts("ready");
+    for (host, change) in hosts.iter().zip([
+        "HttpTokens=optional",
+        "HttpPutResponseHopLimit=2",
+        "HttpEndpoint=disabled HttpTokens=optional",
+    ]) {
+        site.ec2(&format!(
+            "ModifyInstanceMetadataOptions InstanceId={host} {change}"
+        ));
+    }
+    site.ec2(&format!(
+        "DeleteTags ResourceId.1={} Tag.1.Key=onehost:fleet",
+        hosts[0]
+    ));
+    site.inject("*", None, Effect::PageSize(1));
+    let report = site.json("audit --cloud-only", 1);
+    let failed: BTreeSet<String> = findings(&report, "imdsv2", "fail")
+        .iter()
+        .map(|it| text(&it["resource"]))
+        .collect();
+    assert_eq!(
+        (failed, &report["hosts"]),
+        (hosts[..2].iter().cloned().collect(), &json!(4))
+    );
+}
+
+#[test]
+fn only_the_template_version_in_use_counts() {
+    let site = Site::applied("");
+    let template = site.template();
+    site.ec2(&format!("CreateLaunchTemplateVersion LaunchTemplateId={template} LaunchTemplateData.MetadataOptions.HttpTokens=required"));
+    site.ok("audit");
+    site.ec2(&format!(
+        "ModifyLaunchTemplate LaunchTemplateId={template} SetDefaultVersion=2"
+    ));
+    assert_eq!(
+        findings(&site.json("audit", 1), "imdsv2", "fail")[0]["resource"],
+        "launch-template/host"
+    );
+}
+
+#[test]
+fn a_stranger_in_the_vpc_is_unknown_whatever_it_is_called_and_gets_no_command() {
+    let site = Site::applied("");
+    let stranger = site.launch_stranger(
+        "MetadataOptions.HttpTokens=required MetadataOptions.HttpPutResponseHopLimit=1 \
+         TagSpecification.1.ResourceType=instance TagSpecification.1.Tag.1.Key=onehost:name TagSpecification.1.Tag.1.Value=builder",
+    );
+    let writes = site.writes_during(|| {
+        assert_eq!(
+            findings(&site.json("audit", 3), "never-reused", "unknown")[0]["resource"],
+            stranger
+        )
+    });
+    assert_eq!(writes, [""; 0]);
+}
+
+#[test]
+fn a_starting_host_is_deferred_and_a_busy_fleet_raises_no_false_alarm() {
+    let site = Site::baked("pool: {warm: 4}");
+    site.inject("ssm:SendCommand", None, Effect::Deny);
+    site.run("pool run --once").exits(4);
+    site.heal();
+    let report = site.json("audit", 0);
+    assert_eq!(
+        [
+            findings(&report, "one-container", "deferred").len(),
+            findings(&report, "one-container", "pass").len()
+        ],
+        [4, 0]
+    );
+
+    site.ok("pool run --once");
+    std::thread::scope(|scope| {
+        let churn = scope.spawn(|| {
+            (0..6).for_each(|_| drop(site.ok(&format!("sandbox delete {}", site.claim().0))))
+        });
+        while !churn.is_finished() {
+            let run = site.run("audit");
+            assert_ne!(run.code, Some(1), "{}", run.stdout);
+        }
+    });
+}

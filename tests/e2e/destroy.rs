@@ -1,0 +1,135 @@
+//! `destroy`.
+
+use onehost_lab::Effect;
+
+use crate::harness::Site;
+
+#[test]
+fn it_leaves_a_neighbouring_fleet_and_untagged_resources_as_they_were() {
+    let site = Site::replay();
+    // Its name starts with the other's, and it has the same addresses.
+    site.write(
+        "neighbour.yaml",
+        "version: 1\nname: demo-host\nregion: us-east-1\npool: {warm: 1}",
+    );
+    for line in ["apply --yes", "image build --promote", "sandbox create"] {
+        site.ok(&format!("--config neighbour.yaml {line}"));
+    }
+    let vpc = site.ec2("CreateVpc CidrBlock=10.80.0.0/16").one("vpcId");
+    site.ec2(&format!(
+        "CreateSecurityGroup VpcId={vpc} GroupName=onehost-demo-hosts GroupDescription=untagged"
+    ));
+    site.ec2(&format!(
+        "CreateTags ResourceId.1={vpc} Tag.1.Key=Name Tag.1.Value=onehost-demo-hosts"
+    ));
+    site.ec2(
+        "CreateLaunchTemplate LaunchTemplateName=onehost-demo-other LaunchTemplateData.KeyName=x",
+    );
+    site.ec2("AllocateAddress Domain=vpc");
+    let before = site.inventory();
+
+    site.configure("network: {egress: internet}");
+    for line in [
+        "apply --yes",
+        "image build --promote",
+        "pool run --once",
+        "sandbox create",
+    ] {
+        site.ok(line);
+    }
+    site.ok("destroy --yes --delete-sandboxes --delete-ledger");
+
+    assert_eq!(site.inventory(), before);
+    site.ok("--config neighbour.yaml drift");
+    site.ok("--config neighbour.yaml audit");
+    site.ok("destroy --yes").prints("nothing to destroy");
+}
+
+#[test]
+fn it_spares_sandboxes_and_the_ledger_unless_told_otherwise() {
+    let site = Site::filled("");
+    let (sandbox, host) = site.claim();
+    let writes = site.writes_during(|| {
+        site.run("destroy --yes")
+            .exits(4)
+            .says(&sandbox)
+            .says("--delete-sandboxes");
+        site.run("destroy --delete-sandboxes")
+            .exits(2)
+            .says(&format!("instance/{host}: it holds {sandbox}"))
+            .says("pass --yes");
+    });
+    assert_eq!(writes, [""; 0]);
+
+    site.ok("destroy --yes --delete-sandboxes --fleet demo")
+        .prints("is kept");
+    assert_eq!(site.inventory()["tables"], ["onehost-demo-ledger"]);
+    assert_eq!(
+        site.json(&format!("sandbox show {sandbox}"), 0)["state"],
+        "deleted"
+    );
+
+    // The kept ledger serves the next fleet of that name.
+    for line in [
+        "apply --yes",
+        "image build --promote",
+        "pool run --once",
+        "audit",
+    ] {
+        site.ok(line);
+    }
+}
+
+#[test]
+fn an_owner_tag_protects_a_host_that_the_ledger_has_forgotten() {
+    let site = Site::filled("pool: {warm: 1}");
+    let backup = site.ledger();
+    let (sandbox, host) = site.claim();
+    site.restore_ledger(&backup);
+    site.run("destroy --yes").exits(4).says(&sandbox);
+    assert_eq!(site.state_of(&host), "running");
+}
+
+#[test]
+fn it_names_what_blocks_it_and_deletes_nothing_meanwhile() {
+    let site = Site::applied("");
+    let stranger = site.launch_stranger("");
+    let writes = site.writes_during(|| {
+        drop(
+            site.run("destroy --yes")
+                .exits(4)
+                .says(&format!("instance {stranger}")),
+        )
+    });
+    assert_eq!(writes, [""; 0]);
+    site.ec2(&format!("TerminateInstances InstanceId.1={stranger}"));
+
+    for listing in [
+        "ec2:DescribeInstances",
+        "ec2:DescribeSubnets",
+        "dynamodb:Query",
+        "ec2:DescribeVpcPeeringConnections",
+    ] {
+        site.inject(listing, None, Effect::Deny);
+        assert_eq!(
+            site.writes_during(|| drop(site.run("destroy --yes").exits(4).says(listing))),
+            [""; 0]
+        );
+        site.heal();
+    }
+}
+
+#[test]
+fn one_that_failed_halfway_is_finished_by_the_next() {
+    let site = Site::replay();
+    let empty = site.inventory();
+    site.ok("apply --yes");
+    site.inject("ec2:DeleteSubnet", None, Effect::Deny);
+    site.run("destroy --yes --delete-ledger")
+        .exits(4)
+        .says("ec2:DeleteSubnet");
+    site.heal();
+    site.inject("ec2:Delete*", None, Effect::LoseReply);
+    site.ok("destroy --yes --delete-ledger --fleet demo");
+    assert_eq!(site.inventory(), empty);
+}

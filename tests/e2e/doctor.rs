@@ -1,0 +1,69 @@
+//! `doctor`.
+
+use onehost_lab::Effect;
+
+use crate::harness::{Site, error};
+
+#[test]
+fn it_works_on_an_empty_account_and_changes_nothing() {
+    let site = Site::replay();
+    site.configure(
+        "pool: {warm: 0, max: 1}\nhost: {instance_types: [t3.medium]}\nnetwork: {egress: internet}",
+    );
+    let writes = site.writes_during(|| {
+        site.ok("doctor")
+            .prints("ec2:AllocateAddress")
+            .prints("ec2:RunInstances")
+            .prints("the fleet takes 6 standard on-demand vCPUs");
+    });
+    assert_eq!(writes, [""; 0]);
+}
+
+#[test]
+fn each_obstacle_comes_with_its_fix() {
+    let site = Site::replay();
+    site.configure("pool: {max: 2400}\nhost: {instance_types: [m6i.large, m99.large]}\nnetwork: {zones: [us-east-1a, us-east-1z]}");
+    for index in 0..4 {
+        site.ec2(&format!("CreateVpc CidrBlock=10.{index}.0.0/16"));
+    }
+    site.inject("ec2:CreateVpc", None, Effect::Deny);
+    let denial = "You are not authorized to perform this operation, with an explicit deny in a service control policy";
+    site.inject(
+        "ec2:CreateInternetGateway",
+        None,
+        error("UnauthorizedOperation", denial, 403),
+    );
+    site.run("doctor")
+        .exits(1)
+        .prints("these credentials lack ec2:CreateVpc")
+        .prints("a service control policy of your organisation denies ec2:CreateInternetGateway")
+        .prints("this account has no zone us-east-1z")
+        .prints("us-east-1 has no type m99.large")
+        .prints("--quota-code L-1216C47A --desired-value 4804")
+        .prints("--quota-code L-F678F1CE --desired-value 7");
+}
+
+#[test]
+fn what_it_could_not_check_is_not_fine() {
+    let site = Site::replay();
+    site.configure("pool: {warm: 0, max: 1}");
+    site.inject("servicequotas:*", None, Effect::Deny);
+    site.run("doctor")
+        .exits(3)
+        .prints("allow servicequotas:GetServiceQuota to have this checked");
+
+    site.inject(
+        "sts:*",
+        None,
+        error(
+            "ExpiredToken",
+            "The security token included in the request is expired",
+            403,
+        ),
+    );
+    let run = site
+        .run("doctor")
+        .exits(1)
+        .prints("your AWS credentials have expired");
+    assert_eq!(run.stdout.lines().count(), 1);
+}

@@ -1,0 +1,16 @@
+//! The installed program against the lab. `guests` needs QEMU and `outside` needs other projects'
+//! tools; all other hosts here are recordings.
+
+mod audit;
+mod behind;
+mod demo;
+mod destroy;
+mod doctor;
+mod drift;
+mod harness;
+mod image;
+mod interruption;
+mod offline;
+mod pool;
+mod provision;
+mod sandbox;

@@ -1,0 +1,149 @@
+//! `pool run`.
+
+use std::process::Stdio;
+
+use onehost_lab::Effect;
+
+use crate::harness::{Site, action, error, eventually, signal};
+
+#[test]
+fn it_fills_to_warm_and_stops_at_max() {
+    let site = Site::filled("pool: {warm: 2, max: 3}");
+    assert_eq!(site.hosts("ready").len(), 2);
+    assert_eq!(
+        site.writes_during(|| drop(site.ok("pool run --once"))),
+        [""; 0]
+    );
+    site.claim();
+    site.claim();
+    site.run("pool run --once")
+        .exits(4)
+        .says("pool.max is 3, with 2 assigned");
+    assert_eq!(site.running_instances().len(), 3);
+}
+
+#[test]
+fn several_managers_launch_no_more_than_one_would() {
+    let site = Site::baked("pool: {warm: 5, max: 5}");
+    for run in site.race(&["pool run --once"; 4]) {
+        run.exits(0);
+    }
+    assert_eq!(
+        (site.running_instances().len(), site.hosts("ready").len()),
+        (5, 5)
+    );
+}
+
+#[test]
+fn a_launch_whose_reply_is_lost_is_neither_repeated_nor_leaked() {
+    let site = Site::baked("pool: {warm: 1}");
+    site.inject("ec2:RunInstances", None, Effect::LoseReply);
+    site.run("pool run --once")
+        .exits(4)
+        .says("ec2:RunInstances");
+    site.heal();
+    site.ok("pool run --once");
+    assert_eq!(site.hosts("ready"), site.running_instances());
+    assert_eq!(site.running_instances().len(), 1);
+}
+
+#[test]
+fn without_capacity_it_tries_each_zone_and_type() {
+    let site = Site::baked("pool: {warm: 1}");
+    let no_capacity = || error("InsufficientInstanceCapacity", "none left", 500);
+    site.inject("ec2:RunInstances", None, no_capacity());
+    let calls = site.calls_during(|| {
+        drop(
+            site.run("pool run --once")
+                .exits(4)
+                .says("InsufficientInstanceCapacity"),
+        )
+    });
+    assert_eq!(
+        calls
+            .iter()
+            .filter(|call| action(call) == "ec2:RunInstances")
+            .count(),
+        4
+    );
+    assert_eq!(site.json("pool status", 0)["counts"]["launching"], 0);
+
+    site.heal();
+    site.inject("ec2:RunInstances", Some(2), no_capacity());
+    assert_eq!(
+        site.json("pool run --once", 0)["hosts"][0]["instance_type"],
+        "m6i.large"
+    );
+}
+
+#[test]
+fn blank_until_assigned_a_host_that_gives_no_evidence_is_never_ready() {
+    let site = Site::baked("pool: {warm: 1, admission_seconds: 10}");
+    site.inject("ssm:*", None, Effect::TruncateOutput(300));
+    site.run("pool run --once")
+        .exits(4)
+        .says("was not admitted");
+    assert_eq!(
+        (site.hosts("ready"), site.running_instances()),
+        (vec![], vec![])
+    );
+}
+
+#[test]
+fn blank_until_assigned_a_host_that_fails_a_check_is_terminated() {
+    let site = Site::baked("pool: {warm: 1}");
+    site.inject("ssm:SendCommand", None, Effect::Deny);
+    site.run("pool run --once").exits(4).says("ssm:SendCommand");
+    let host = site.hosts("admitting").remove(0);
+    site.heal();
+    site.ec2(&format!(
+        "ModifyInstanceMetadataOptions InstanceId={host} HttpPutResponseHopLimit=2"
+    ));
+    site.run("pool run --once")
+        .exits(4)
+        .says("imdsv2: the hop limit is 2");
+    assert_eq!(site.state_of(&host), "terminated");
+}
+
+#[test]
+fn nothing_is_launched_from_a_template_that_was_changed() {
+    let site = Site::baked("");
+    let template = site.template();
+    site.ec2(&format!("CreateLaunchTemplateVersion LaunchTemplateId={template} SourceVersion=1 LaunchTemplateData.UserData=aWQK"));
+    site.ec2(&format!(
+        "ModifyLaunchTemplate LaunchTemplateId={template} SetDefaultVersion=2"
+    ));
+    site.run("pool run --once").exits(4).says("user_data");
+    assert_eq!(site.running_instances(), [""; 0]);
+}
+
+#[test]
+fn an_instance_that_the_ledger_does_not_know_is_counted_and_left_alone() {
+    let site = Site::filled("pool: {warm: 1, max: 1}");
+    let (_, host) = site.claim();
+    site.restore_ledger(&[]);
+    site.run("pool run --once")
+        .exits(4)
+        .says("1 unknown to the ledger");
+    site.run("sandbox create").exits(4);
+    assert_eq!(site.running_instances(), [host]);
+}
+
+#[test]
+fn left_running_it_replaces_a_host_that_dies_and_stops_cleanly() {
+    let site = Site::filled("pool: {warm: 1}");
+    let first = site.hosts("ready").remove(0);
+    site.ec2(&format!("StopInstances InstanceId.1={first}"));
+    let mut manager = site
+        .command("pool run")
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    eventually("the host is replaced", || {
+        site.hosts("ready").iter().any(|host| *host != first)
+    });
+    signal(manager.id(), "TERM");
+    assert!(manager.wait().unwrap().success());
+    assert_eq!(site.state_of(&first), "terminated");
+}

@@ -1,0 +1,263 @@
+//! `plan` and `apply`.
+
+use onehost_lab::Effect;
+use serde_json::{Value, json};
+
+use crate::harness::{Site, items, text};
+
+const FULL: &str = "tags: {team: platform, cost-centre: 0042}
+network: {egress: internet, zones: [us-east-1b, us-east-1c, us-east-1d], allow_cidrs: [10.9.0.0/24]}
+host:
+  instance_types: [m7g.large]
+  kms_key: arn:aws:kms:us-east-1:123456789012:key/0b9c3f5e-1111-2222-3333-444455556666";
+
+fn changes(plan: &Value, action: &str) -> Vec<String> {
+    items(&plan["changes"])
+        .filter(|change| change["action"] == action)
+        .map(|change| text(&change["resource"]))
+        .collect()
+}
+
+#[track_caller]
+fn assert_settled(site: &Site) {
+    let plan = site.json("plan", 0);
+    assert_eq!(
+        (&plan["changes"], &plan["foreign"]),
+        (&json!([]), &json!([]))
+    );
+}
+
+#[test]
+fn a_second_plan_is_empty_in_both_egress_modes_and_after_switching() {
+    let site = Site::replay();
+    let writes = site.writes_during(|| {
+        site.ok("plan")
+            .prints("+ create  vpc/hosts")
+            .prints("+ metadata[hop_limit]: 1")
+            .prints("Standing cost: about $181.17");
+    });
+    assert_eq!(writes, [""; 0]);
+    site.ok("apply --yes")
+        .says("account 123456789012, region us-east-1");
+    assert_settled(&site);
+    assert_eq!(
+        site.writes_during(|| drop(site.ok("apply --yes").prints("No changes"))),
+        [""; 0]
+    );
+    let closed = site.counts();
+
+    site.configure("network: {egress: internet}");
+    site.ok("apply --yes");
+    assert_settled(&site);
+    assert_eq!(
+        (site.counts()["NAT gateways"], site.counts()["associations"]),
+        (1, 0)
+    );
+
+    site.configure("");
+    site.ok("apply --yes");
+    assert_settled(&site);
+    assert_eq!(site.counts(), closed);
+}
+
+#[test]
+fn the_account_holds_what_was_promised() {
+    let site = Site::applied(FULL);
+    assert_settled(&site);
+    let rules = |group: &str| {
+        site.ec2(&format!(
+            "DescribeSecurityGroupRules Filter.1.Name=group-id Filter.1.Value.1={}",
+            site.group(group)
+        ))
+    };
+    assert_eq!(rules("default").all("securityGroupRuleId"), [""; 0]);
+    let hosts = rules("onehost-demo-hosts");
+    assert!(hosts.all("isEgress").iter().all(|egress| egress == "true"));
+    let open = hosts.all("cidrIpv4");
+    assert!(
+        open.contains(&"10.9.0.0/24".into())
+            && open.contains(&"8.0.0.0/7".into())
+            && !open.contains(&"0.0.0.0/0".into())
+    );
+
+    let template = site.ec2(&format!(
+        "DescribeLaunchTemplateVersions LaunchTemplateId={} LaunchTemplateVersion.1=$Default",
+        site.template()
+    ));
+    let fields = [
+        "httpTokens",
+        "httpPutResponseHopLimit",
+        "associatePublicIpAddress",
+        "encrypted",
+        "volumeType",
+    ];
+    assert_eq!(
+        fields.map(|field| template.one(field)),
+        ["required", "1", "false", "true", "gp3"]
+    );
+    assert!(
+        template.one("kmsKeyId").ends_with("444455556666") && template.all("imageId").is_empty()
+    );
+
+    let tagged = site.ec2("DescribeSubnets Filter.1.Name=tag:cost-centre Filter.1.Value.1=0042");
+    assert_eq!(tagged.all("mapPublicIpOnLaunch"), ["false"; 5]);
+    let table = site.call(
+        "dynamodb:DescribeTable",
+        json!({ "TableName": "onehost-demo-ledger" }),
+    );
+    assert_eq!(table["Table"]["DeletionProtectionEnabled"], true);
+
+    // The file is no longer needed.
+    assert_eq!(
+        site.json("config show --fleet demo", 0),
+        site.json("config show", 0)
+    );
+    site.ok("drift --fleet demo");
+    site.run("drift --fleet other")
+        .exits(2)
+        .says("no fleet called other");
+}
+
+#[test]
+fn nothing_is_written_without_consent_the_right_account_and_a_whole_view() {
+    let site = Site::replay();
+    site.iam(r#"CreateRole RoleName=onehost-taken-us-east-1-host 'AssumeRolePolicyDocument={"Statement":[]}'"#);
+    let writes = site.writes_during(|| {
+        site.run("apply")
+            .exits(2)
+            .says("account 123456789012, region us-east-1")
+            .says("pass --yes");
+
+        site.configure("account: 012345678901");
+        site.run("apply --yes")
+            .exits(2)
+            .says("belongs in account 012345678901");
+
+        site.write("taken.yaml", "version: 1\nname: taken\nregion: us-east-1");
+        site.run("apply --yes --config taken.yaml")
+            .exits(4)
+            .says("is not tagged as this fleet's");
+        site.ok("destroy --yes --config taken.yaml")
+            .prints("nothing to destroy");
+
+        site.configure("");
+        site.inject("ec2:DescribeVpcs", None, Effect::Deny);
+        site.run("apply --yes").exits(4).says("ec2:DescribeVpcs");
+        assert!(!changes(&site.json("plan", 3), "create").contains(&"vpc/hosts".into()));
+    });
+    assert_eq!(writes, [""; 0]);
+}
+
+#[test]
+fn two_at_once_make_one_fleet() {
+    let (alone, site) = (Site::applied(""), Site::replay());
+    for run in site.race(&["apply --yes"; 3]) {
+        run.exits(0);
+    }
+    assert_settled(&site);
+    assert_eq!(site.counts(), alone.counts());
+}
+
+#[test]
+fn small_pages_empty_pages_and_throttling_change_nothing() {
+    let site = Site::applied("");
+    site.inject("*", Some(12), Effect::Throttle);
+    site.inject("ec2:Describe*", Some(20), Effect::PageSize(0));
+    site.inject("ec2:Describe*", None, Effect::PageSize(1));
+    assert_settled(&site);
+}
+
+#[test]
+fn a_new_network_takes_blank_hosts_with_it_but_never_assigned_ones() {
+    let site = Site::filled("");
+    let (sandbox, host) = site.claim();
+    site.configure("network: {cidr: 10.81.0.0/16, egress: internet}");
+    let writes = site.writes_during(|| {
+        site.run("plan")
+            .exits(1)
+            .prints("~ cidr: 10.80.0.0/16 -> 10.81.0.0/16 (forces replacement)");
+        site.run("apply --yes")
+            .exits(4)
+            .says(&format!("would destroy {host}, which holds {sandbox}"));
+    });
+    assert_eq!(writes, [""; 0]);
+
+    site.ok(&format!("sandbox delete {sandbox}"));
+    assert!(changes(&site.json("apply --yes", 0), "replace").contains(&"subnet/hosts-1".into()));
+    assert_eq!(site.running_instances(), [""; 0]);
+    assert_settled(&site);
+    site.ok("pool run --once");
+    site.ok("audit");
+}
+
+#[test]
+fn zones_come_and_go_without_moving_the_others() {
+    let site = Site::applied("");
+    let first = site.subnet();
+    for (zones, action, subnet) in [
+        (3, "create", "subnet/hosts-3"),
+        (1, "delete", "subnet/hosts-2"),
+    ] {
+        site.configure(&format!("network: {{zones: {zones}}}"));
+        let applied = site.json("apply --yes", 0);
+        assert!(
+            changes(&applied, action).contains(&subnet.into())
+                && changes(&applied, "replace").is_empty()
+        );
+        assert_settled(&site);
+    }
+    assert_eq!(site.subnet(), first);
+}
+
+#[test]
+fn a_duplicate_goes_and_the_one_in_use_stays() {
+    let site = Site::applied("");
+    let (vpc, before) = (site.vpc(), site.inventory());
+    let tags = "TagSpecification.1.ResourceType=vpc TagSpecification.1.Tag.1.Key=onehost:fleet TagSpecification.1.Tag.1.Value=demo \
+                TagSpecification.1.Tag.2.Key=onehost:name TagSpecification.1.Tag.2.Value=hosts";
+    // Several, so that the right one is not kept by the luck of its id.
+    for _ in 0..4 {
+        site.ec2(&format!("CreateVpc CidrBlock=10.80.0.0/16 {tags}"));
+    }
+    assert_eq!(
+        changes(&site.json("apply --yes", 0), "delete"),
+        ["vpc/hosts"; 4]
+    );
+    assert_eq!(
+        (site.vpc(), &site.inventory()["vpcs"]),
+        (vpc, &before["vpcs"])
+    );
+}
+
+#[test]
+fn a_vpc_that_lost_its_tags_does_not_cost_its_contents() {
+    let site = Site::applied("");
+    site.ec2(&format!(
+        "DeleteTags ResourceId.1={} Tag.1.Key=onehost:fleet",
+        site.vpc()
+    ));
+    let writes =
+        site.writes_during(|| drop(site.run("apply --yes").exits(4).says("restore that VPC's")));
+    assert_eq!(writes, [""; 0]);
+}
+
+#[test]
+fn the_ledger_is_never_replaced() {
+    let site = Site::replay();
+    let tags = [("onehost:fleet", "demo"), ("onehost:name", "ledger")]
+        .map(|(key, value)| json!({ "Key": key, "Value": value }));
+    let table = json!({
+        "TableName": "onehost-demo-ledger", "BillingMode": "PAY_PER_REQUEST", "Tags": tags,
+        "KeySchema": [{ "AttributeName": "id", "KeyType": "HASH" }],
+        "AttributeDefinitions": [{ "AttributeName": "id", "AttributeType": "S" }],
+    });
+    site.call("dynamodb:CreateTable", table);
+    let writes = site.writes_during(|| {
+        drop(
+            site.run("apply --yes")
+                .exits(4)
+                .says("would replace the ledger"),
+        )
+    });
+    assert_eq!(writes, [""; 0]);
+}

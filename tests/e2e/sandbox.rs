@@ -1,0 +1,247 @@
+//! `sandbox`, and above all `never-reused`.
+
+use std::collections::BTreeSet;
+
+use onehost_lab::Effect;
+use serde_json::json;
+
+use crate::harness::{BOOT_ID, Site, action, items, text};
+
+#[test]
+fn a_sandbox_from_claim_to_termination() {
+    let site = Site::filled("pool: {warm: 1}");
+    let created = site.json("sandbox create", 0);
+    let (id, host) = (text(&created["id"]), text(&created["instance_id"]));
+    assert_eq!(
+        (&created["state"], &created["warm"]),
+        (&json!("running"), &json!(true))
+    );
+    assert_eq!(site.json(&format!("sandbox show {id}"), 0), created);
+    site.ok("sandbox list").prints(&id).prints(&host);
+    assert_eq!(
+        site.ok(&format!("sandbox exec {id} -- {BOOT_ID}"))
+            .stdout
+            .trim()
+            .len(),
+        36
+    );
+    let failing = site
+        .run(&format!(
+            "sandbox exec {id} -- sh -c 'echo out; echo err >&2; exit 194'"
+        ))
+        .exits(194);
+    assert_eq!(
+        (failing.stdout.as_str(), failing.stderr.as_str()),
+        ("out\n", "err\n")
+    );
+    site.run(&format!("sandbox exec {id} -- date"))
+        .exits(4)
+        .says("was not recorded");
+
+    for _ in 0..2 {
+        assert_eq!(
+            site.json(&format!("sandbox delete {id}"), 0)["state"],
+            "deleted"
+        );
+    }
+    assert_eq!(site.state_of(&host), "terminated");
+    assert_eq!(site.json("sandbox list", 0)["sandboxes"], json!([]));
+    site.run(&format!("sandbox exec {id} -- {BOOT_ID}"))
+        .exits(4)
+        .says("is deleted");
+    site.run("sandbox show sb-00000000000000000000")
+        .exits(2)
+        .says("has no sandbox");
+    site.run("sandbox show 'sb-*'")
+        .exits(2)
+        .says("is not a sandbox id");
+
+    site.run("sandbox create --warm-only")
+        .exits(4)
+        .says("no host is ready");
+    let cold = site.json("sandbox create", 0);
+    assert!(cold["warm"] == false && cold["instance_id"] != created["instance_id"]);
+    // Its slot now holds another sandbox's host, which deleting it again must not touch.
+    site.ok(&format!("sandbox delete {id}"));
+    assert_eq!(site.running_instances(), [text(&cold["instance_id"])]);
+}
+
+#[test]
+fn never_reused_simultaneous_claims_share_no_host() {
+    let site = Site::filled("pool: {warm: 6, max: 6}");
+    let runs = site.race(&["--format json sandbox create --warm-only"; 16]);
+    let (won, lost): (Vec<_>, Vec<_>) = runs.into_iter().partition(|run| run.code == Some(0));
+    assert_eq!(
+        won.iter()
+            .map(|run| text(&run.json()["instance_id"]))
+            .collect::<BTreeSet<_>>()
+            .len(),
+        6
+    );
+    assert_eq!(won.len(), 6);
+    lost.into_iter()
+        .for_each(|run| drop(run.exits(4).says("no host is ready")));
+    site.ok("audit");
+}
+
+#[test]
+fn one_request_gets_one_sandbox_whoever_repeats_it_and_when() {
+    let site = Site::filled("pool: {warm: 3}");
+    site.inject("dynamodb:TransactWriteItems", Some(1), Effect::LoseReply);
+    let runs = site.race(&["sandbox create --request-id job-1"; 6]);
+    let ids: BTreeSet<String> = runs
+        .into_iter()
+        .map(|run| run.exits(0).stdout.trim().to_owned())
+        .collect();
+    assert_eq!((ids.len(), site.hosts("assigned").len()), (1, 1));
+
+    let id = ids.first().unwrap();
+    site.ok(&format!("sandbox delete {id}"));
+    let again = site.json("sandbox create --request-id job-1", 0);
+    assert_eq!(
+        (&again["id"], &again["state"]),
+        (&json!(id), &json!("deleted"))
+    );
+}
+
+#[test]
+fn never_reused_a_restored_ledger_does_not_hand_out_a_used_host() {
+    let site = Site::filled("pool: {warm: 1}");
+    let backup = site.ledger();
+    let (_, used) = site.claim();
+    site.restore_ledger(&backup);
+
+    site.run("sandbox create --warm-only").exits(4);
+    site.run("audit")
+        .exits(1)
+        .prints("the ledger has it as blank, but its owner tag says");
+    assert_ne!(site.claim().1, used);
+    assert_eq!(
+        (site.hosts("quarantined"), site.state_of(&used)),
+        (vec![used], "running".into())
+    );
+}
+
+#[test]
+fn never_reused_the_assignment_alone_stops_a_second_claim() {
+    let site = Site::filled("pool: {warm: 1}");
+    let ready = site
+        .ledger()
+        .into_iter()
+        .find(|item| item["pk"]["S"] == "slots")
+        .unwrap();
+    let (_, used) = site.claim();
+    site.put_item(&ready);
+    site.ec2(&format!(
+        "DeleteTags ResourceId.1={used} Tag.1.Key=onehost:sandbox"
+    ));
+
+    site.run("audit --cloud-only")
+        .exits(1)
+        .prints("as ready with no owner");
+    site.run("sandbox create --warm-only")
+        .exits(4)
+        .says("no host is ready");
+    assert_eq!(site.hosts("quarantined"), [used]);
+}
+
+#[test]
+fn no_command_reaches_a_host_until_its_owner_tag_is_read_back() {
+    let site = Site::filled("pool: {warm: 1}");
+    site.inject("ec2:CreateTags", None, Effect::Deny);
+    site.run("sandbox create").exits(4).says("ec2:CreateTags");
+    let listed = site.json("sandbox list", 0);
+    let sandbox = items(&listed["sandboxes"]).next().unwrap();
+    let (id, host) = (text(&sandbox["id"]), text(&sandbox["instance_id"]));
+    let exec = format!("sandbox exec {id} -- {BOOT_ID}");
+    assert_eq!(
+        site.writes_during(|| drop(site.run(&exec).exits(4))),
+        ["ec2:CreateTags"]
+    );
+
+    site.heal();
+    assert_eq!(
+        site.writes_during(|| drop(site.ok(&exec))),
+        ["ec2:CreateTags", "ssm:SendCommand"]
+    );
+
+    site.set_owner_tag(&host, "sb-ffffffffffffffffffff");
+    assert_eq!(
+        site.writes_during(|| drop(site.run(&exec).exits(4).says("quarantined"))),
+        ["dynamodb:PutItem"]
+    );
+    site.run(&format!("sandbox delete {id}"))
+        .exits(4)
+        .says("may hold another sandbox's data");
+    assert_eq!(site.state_of(&host), "running");
+}
+
+#[test]
+fn never_reused_a_host_whose_termination_failed_never_returns_to_service() {
+    let site = Site::filled("pool: {warm: 1}");
+    let (id, host) = site.claim();
+    site.inject("ec2:TerminateInstances", None, Effect::Deny);
+    site.run(&format!("sandbox delete {id}")).exits(4);
+    site.run("sandbox create --warm-only").exits(4);
+    site.run(&format!("sandbox exec {id} -- {BOOT_ID}"))
+        .exits(4)
+        .says("is deleting");
+
+    site.heal();
+    site.ok("pool run --once");
+    assert_eq!(site.state_of(&host), "terminated");
+}
+
+#[test]
+fn a_command_is_not_sent_twice() {
+    let site = Site::filled("pool: {warm: 1}");
+    let (id, _) = site.claim();
+    site.inject("ssm:SendCommand", Some(1), Effect::LoseReply);
+    let calls = site.calls_during(|| {
+        drop(
+            site.run(&format!("sandbox exec {id} -- {BOOT_ID}"))
+                .exits(4)
+                .says("may or may not"),
+        )
+    });
+    assert_eq!(
+        calls
+            .iter()
+            .filter(|call| action(call) == "ssm:SendCommand")
+            .count(),
+        1
+    );
+}
+
+#[test]
+fn a_sandbox_whose_host_is_gone_is_lost_and_never_moved() {
+    let site = Site::filled("pool: {warm: 1}");
+    let (id, host) = site.claim();
+    site.ec2(&format!("TerminateInstances InstanceId.1={host}"));
+    site.ok("pool run --once");
+    let shown = site.json(&format!("sandbox show {id}"), 0);
+    assert_eq!(
+        (&shown["state"], &shown["instance_id"]),
+        (&json!("lost"), &json!(host))
+    );
+    site.ok(&format!("sandbox delete {id}"));
+    site.ok("audit");
+}
+
+#[test]
+fn an_item_from_a_newer_onehost_stops_everything() {
+    let site = Site::filled("pool: {warm: 1}");
+    let mut slot = site
+        .ledger()
+        .into_iter()
+        .find(|item| item["pk"]["S"] == "slots")
+        .unwrap();
+    slot["schema"]["N"] = "2".into();
+    site.put_item(&slot);
+    let writes = site.writes_during(|| {
+        for line in ["sandbox create", "pool run --once", "destroy --yes"] {
+            site.run(line).exits(4).says("upgrade onehost");
+        }
+    });
+    assert_eq!(writes, [""; 0]);
+}
