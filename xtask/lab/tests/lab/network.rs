@@ -153,3 +153,24 @@ async fn a_dry_run_makes_nothing() {
     let found = aws.ec2("DescribeVpcs", &filter(1, "tag:name", &name)).await;
     assert!(found.all("vpcId").is_empty());
 }
+
+#[tokio::test]
+async fn an_interface_says_whether_an_endpoint_or_a_nat_gateway_made_it() {
+    let aws = Aws::shared().await;
+    let Network { vpc, subnet, .. } = aws.network().await;
+    let address = aws.ec2("AllocateAddress", "Domain=vpc").await;
+    let address = address.one("allocationId");
+    let gateway = format!("SubnetId={subnet} AllocationId={address}");
+    aws.ec2("CreateNatGateway", &gateway).await;
+    let endpoint = format!(
+        "VpcId={vpc} SubnetId.1={subnet} VpcEndpointType=Interface \
+         ServiceName=com.amazonaws.us-east-1.ssm"
+    );
+    aws.ec2("CreateVpcEndpoint", &endpoint).await;
+
+    let in_vpc = filter(1, "vpc-id", &vpc);
+    let interfaces = aws.ec2("DescribeNetworkInterfaces", &in_vpc).await;
+    let mut types = interfaces.all("interfaceType");
+    types.sort();
+    assert_eq!(types, ["nat_gateway", "vpc_endpoint"]);
+}

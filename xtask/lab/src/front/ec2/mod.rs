@@ -109,6 +109,7 @@ impl Ec2<'_> {
             "DescribeSecurityGroupRules" => self.describe_rules(query).await,
             "DescribeNatGateways" => self.describe_nat_gateways(query).await,
             "DescribeVpcPeeringConnections" => self.describe_peerings(query).await,
+            "DescribeNetworkInterfaces" => self.describe_interfaces(query).await,
             "CreateVpcEndpoint" => self.create_endpoint(query).await,
             "ModifyVpcEndpoint" => self.modify_endpoint(query).await,
             "DescribeVpcEndpoints" => self.describe_endpoints(query).await,

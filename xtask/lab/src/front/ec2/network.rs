@@ -1,5 +1,7 @@
 //! VPCs, security group rules, NAT gateways, peerings and endpoints.
 
+use std::collections::HashMap;
+
 use xmltree::Element;
 
 use super::Ec2;
@@ -64,6 +66,26 @@ impl Ec2<'_> {
                 vec![peering.text(&name.replace("-vpc-info.vpc-id", "VpcInfo/vpcId"))]
             })
         });
+        Ok(reply)
+    }
+
+    /// moto does not say which interfaces belong to an endpoint or a NAT gateway.
+    pub(super) async fn describe_interfaces(&self, query: Query) -> Answer<Element> {
+        let mut reply = self.pass(&query).await?;
+        let endpoints = self.ask("DescribeVpcEndpoints", &[]).await?;
+        let gateways = self.ask("DescribeNatGateways", &[]).await?;
+        let of_endpoints = (endpoints.items("vpcEndpointSet").into_iter())
+            .flat_map(|endpoint| endpoint.items("networkInterfaceIdSet"))
+            .filter_map(|id| Some((id.get_text()?, "vpc_endpoint")));
+        let of_gateways = (gateways.items("natGatewaySet").into_iter())
+            .flat_map(|gateway| gateway.items("natGatewayAddressSet"))
+            .map(|address| (address.text("networkInterfaceId").into(), "nat_gateway"));
+        let types: HashMap<_, _> = of_endpoints.chain(of_gateways).collect();
+        for interface in reply.items_mut("networkInterfaceSet") {
+            if let Some(kind) = types.get(interface.text("networkInterfaceId")).copied() {
+                interface.put(leaf("interfaceType", kind));
+            }
+        }
         Ok(reply)
     }
 
