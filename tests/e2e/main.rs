@@ -7,6 +7,7 @@ mod demo;
 mod destroy;
 mod doctor;
 mod drift;
+mod guests;
 mod harness;
 mod image;
 mod interruption;

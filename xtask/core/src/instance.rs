@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::blueprint::spec::Metadata;
@@ -17,8 +16,6 @@ pub struct Instance {
     /// EC2's explanation of a stop or a termination.
     pub state_reason: Option<String>,
     pub client_token: Option<String>,
-    pub image: Option<String>,
-    pub launched_at: Option<Timestamp>,
     pub vpc: Option<String>,
     pub subnet: Option<String>,
     pub security_groups: Vec<String>,

@@ -5,7 +5,6 @@ use aws_sdk_ec2::types::{
     self, AttributeValue, ImdsSupportValues, InstanceNetworkInterfaceSpecification,
     LaunchTemplateSpecification, ResourceType,
 };
-use jiff::Timestamp;
 use onehost_core::blueprint::spec::Metadata;
 use onehost_core::fault::Fault;
 use onehost_core::ids::{FleetName, ImageId, InstanceId};
@@ -205,10 +204,6 @@ fn instance(it: &types::Instance) -> Option<Instance> {
         state: serde_json::from_value(state(it.state()?.name()).into()).ok()?,
         state_reason: given(it.state_reason().and_then(|reason| reason.message())),
         client_token: given(it.client_token()),
-        image: given(it.image_id()),
-        launched_at: it
-            .launch_time()
-            .and_then(|time| Timestamp::from_second(time.secs()).ok()),
         vpc: given(it.vpc_id()),
         subnet: given(it.subnet_id()),
         security_groups: it

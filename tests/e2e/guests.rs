@@ -1,0 +1,185 @@
+//! The same commands on real virtual machines. Boots are slow, so one pair of guests serves many cases.
+
+use std::fs;
+use std::sync::Mutex;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
+
+use crate::harness::{BOOT_ID, Run, Site, eventually, findings, repository, text};
+
+/// Two cores cannot emulate two fleets.
+static ONE_FLEET: Mutex<()> = Mutex::new(());
+/// The rest are judged from their recorded facts, in core's tests.
+const CASES: [&str; 7] = [
+    "harmless-mounts",
+    "writable-binds",
+    "read-only-leaks",
+    "injected-mounts",
+    "volumes",
+    "idle-containers",
+    "bare-runtimes",
+];
+
+#[test]
+fn the_tour() {
+    let _turn = ONE_FLEET.lock();
+    Site::offline()
+        .ok("demo")
+        .prints("local virtual machines")
+        .prints("is terminated and replaced")
+        .prints("Destroyed fleet demo");
+}
+
+#[test]
+fn sandboxes_and_checks_by_their_effect() {
+    let _turn = ONE_FLEET.lock();
+    let site = Site::with_lab("--hosts vm --keep-images");
+    site.configure("image: {base: debian-12}\npool: {warm: 2, max: 2}");
+    for line in [
+        "apply --yes",
+        "image build --promote --reuse",
+        "pool run --once",
+    ] {
+        site.ok(line);
+    }
+    let blank = site.ledger();
+    let (sandbox, host) = site.claim();
+    let other = site.hosts("ready").remove(0);
+
+    the_builders_identity_was_wiped(&site, &host, &other);
+    commands_run_as_given(&site, &sandbox);
+    files_and_the_container_outlive_a_stop(&site, &sandbox, &host);
+    for case in CASES {
+        the_audit_judges(&site, &other, case);
+    }
+
+    // With the ledger and the tag both gone, the host itself is the last to refuse a second owner.
+    site.ec2(&format!("TerminateInstances InstanceId.1={other}"));
+    site.restore_ledger(&blank);
+    site.ec2(&format!(
+        "DeleteTags ResourceId.1={host} Tag.1.Key=onehost:sandbox"
+    ));
+    site.run("audit")
+        .exits(1)
+        .prints(&format!("it has run commands for \"{sandbox}\""));
+    let (second, same_host) = site.claim();
+    assert_eq!(same_host, host);
+    site.run(&format!("sandbox exec {second} -- cat /workspace/kept"))
+        .exits(4)
+        .says("refused the command");
+}
+
+fn the_builders_identity_was_wiped(site: &Site, first: &str, second: &str) {
+    let identity = |host: &str| {
+        site.ok(&format!(
+            "lab exec {host} -- sh -c 'cat /etc/machine-id; test ! -e /var/log/onehost-bake.log'"
+        ))
+        .stdout
+    };
+    assert_ne!(identity(first), identity(second));
+}
+
+fn commands_run_as_given(site: &Site, sandbox: &str) {
+    let exec = |command: &str| site.run(&format!("sandbox exec {sandbox} {command}"));
+    let boot = exec(&format!("-- {BOOT_ID}")).exits(0).stdout;
+    // The SSM agent reboots a host whose script ends with this code.
+    exec("-- sh -c 'echo out; echo err >&2; exit 194'")
+        .exits(194)
+        .prints("out")
+        .says("err");
+    assert_eq!(exec(&format!("-- {BOOT_ID}")).stdout, boot);
+
+    let hostile = "$(reboot) `id` ; \"' {{ ssm:/secret }} \n*";
+    assert_eq!(
+        exec(&format!(
+            "-- printf %s {}",
+            shlex::try_quote(hostile).unwrap()
+        ))
+        .exits(0)
+        .stdout,
+        hostile
+    );
+    let bytes = exec("--format json -- python3 -c 'import os; os.write(1, bytes(range(256)))'")
+        .exits(0)
+        .json();
+    assert_eq!(
+        BASE64_STANDARD
+            .decode(text(&bytes["stdout_base64"]))
+            .unwrap(),
+        (0..=255).collect::<Vec<u8>>()
+    );
+    assert_eq!(
+        exec("--format json -- head -c 1000000 /dev/urandom")
+            .says("cut short")
+            .json()["truncated"],
+        true
+    );
+    exec("--timeout 1 -- sleep 600")
+        .exits(137)
+        .says("stopped after 1 s");
+    exec("-- no-such-program").exits(127);
+    exec("-- sh -c 'echo x >> /etc/hosts'").says("Read-only file system");
+}
+
+fn files_and_the_container_outlive_a_stop(site: &Site, sandbox: &str, host: &str) {
+    site.ok(&format!(
+        "sandbox exec {sandbox} -- sh -c 'echo mine > /workspace/kept'"
+    ));
+    site.ec2(&format!("StopInstances InstanceId.1={host}"));
+    eventually("the host has stopped", || site.state_of(host) == "stopped");
+    assert_eq!(
+        site.json(&format!("sandbox show {sandbox}"), 0)["state"],
+        "stopped"
+    );
+    site.ec2(&format!("StartInstances InstanceId.1={host}"));
+    eventually("its container is back", || {
+        site.run("audit").code == Some(0)
+    });
+    site.ok(&format!("sandbox exec {sandbox} -- cat /workspace/kept"))
+        .prints("mine");
+}
+
+fn the_audit_judges(site: &Site, host: &str, case: &str) {
+    let script =
+        fs::read_to_string(repository().join(format!("tests/fixtures/hosts/cases/{case}.sh")))
+            .unwrap();
+    let header = |key: &str| -> Vec<&str> {
+        script
+            .lines()
+            .filter_map(|line| line.strip_prefix(&format!("# {key}: ")))
+            .collect()
+    };
+    let as_root = |step: &str| {
+        let output = site
+            .command(&format!("lab exec {host} -- bash -c"))
+            .args([&script, case, step])
+            .output()
+            .unwrap();
+        Run::of(case, output).exits(0);
+    };
+    as_root("up");
+    let report = site.run("--format json audit").json();
+    for check in ["one-container", "no-writable-host-mounts"] {
+        let has = |status: &&str| {
+            findings(&report, check, status)
+                .iter()
+                .any(|finding| finding["resource"] == json!(host))
+        };
+        assert_eq!(
+            ["fail", "unknown", "pass"].into_iter().find(has),
+            header(check).first().copied(),
+            "{case}, {check}: {report:#}"
+        );
+    }
+    let messages: String = crate::harness::items(&report["findings"])
+        .map(|finding| text(&finding["message"]) + "\n")
+        .collect();
+    for name in header("names") {
+        assert!(
+            messages.contains(name),
+            "{case}: {name} is not in {messages}"
+        );
+    }
+    as_root("down");
+}

@@ -1,0 +1,9 @@
+//! Core's decisions, from values to values.
+
+mod audit;
+mod blueprint;
+mod config;
+mod formats;
+mod plan;
+mod pool;
+mod samples;

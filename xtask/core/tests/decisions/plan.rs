@@ -1,0 +1,124 @@
+use onehost_core::account::{Account, Bindings, Found, Gap, Owned};
+use onehost_core::audit::{self, Evidence, Status};
+use onehost_core::blueprint::spec::Spec;
+use onehost_core::blueprint::{Blueprint, Kind};
+use onehost_core::fault::Fault;
+use onehost_core::plan::{self, Action, Cause, Tolerance};
+
+use crate::samples::{at, config, identity};
+
+/// The account that applying `settings` leaves.
+fn applied(settings: &str) -> Account {
+    let blueprint = Blueprint::new(&config(settings));
+    let mut account = Account {
+        zones: vec!["us-east-1a".into(), "us-east-1b".into()],
+        ..Account::empty(identity())
+    };
+    let mut bindings = Bindings::new(&account, &blueprint.config);
+    for (index, resource) in blueprint.resources.iter().enumerate() {
+        let mut found = Found::new(
+            format!("id-{index}"),
+            bindings.resolve(resource),
+            resource.tags.clone(),
+        );
+        found.handles.arn = Some(format!("arn-{index}"));
+        bindings.bind(&resource.address, &found);
+        account.owned.push(Owned {
+            address: resource.address.clone(),
+            found,
+        });
+    }
+    account
+}
+
+fn plan_for(settings: &str, account: &Account) -> plan::Plan {
+    plan::plan(&Blueprint::new(&config(settings)), account, at(0))
+}
+
+#[test]
+fn an_incomplete_observation_deletes_nothing() {
+    let mut account = applied("network: {egress: internet}");
+    assert_eq!(
+        plan_for("network: {egress: internet}", &account).changes,
+        []
+    );
+    assert!(plan_for("", &account).doomed().count() > 0);
+
+    account.gaps.push(Gap {
+        what: "anything".into(),
+        fault: Fault::from_service("x", 403, "AccessDenied", ""),
+    });
+    assert_eq!(plan_for("", &account).doomed().count(), 0);
+    assert_eq!(plan::teardown(&account, true).doomed().count(), 0);
+}
+
+#[test]
+fn a_plan_that_grew_a_deletion_is_not_the_approved_one() {
+    let account = applied("");
+    let (approved, grown) = (
+        plan_for("network: {zones: 1}", &account),
+        plan_for("network: {zones: 1, egress: internet}", &account),
+    );
+    assert!(approved.deletes_within(&grown) && !grown.deletes_within(&approved));
+}
+
+#[test]
+fn replacing_a_subnet_replaces_what_holds_it_and_nothing_else() {
+    let plan = plan_for("network: {zones: [us-east-1a, us-east-1c]}", &applied(""));
+    let replaced = plan
+        .changes
+        .iter()
+        .filter(|change| change.action == Action::Replace)
+        .map(|change| change.resource.as_str());
+    assert_eq!(
+        replaced.collect::<Vec<_>>(),
+        ["subnet/hosts-2", "endpoint/ssm", "endpoint/ssmmessages"]
+    );
+}
+
+#[test]
+fn what_another_version_applied_has_no_certain_cause() {
+    let mut account = applied("");
+    if let Spec::Parameter(parameter) = &mut account.owned.last_mut().unwrap().found.spec {
+        let mut value = parameter.value.value().clone();
+        value["blueprint"] = "another".into();
+        parameter.value = onehost_core::blueprint::spec::Json::Plain(value);
+    }
+    assert_eq!(plan_for("", &account).changes[0].cause, Cause::Undetermined);
+}
+
+#[test]
+fn a_waiver_holds_through_its_last_day_and_only_for_what_it_names() {
+    let config = config(
+        "drift: {waivers: [{resource: role/*, field: 'tags[a.b]', reason: why, expires: 2026-06-01}]}",
+    );
+    let waiver = |seconds, resource: &str, field: &str| {
+        Tolerance::new(&config, at(seconds))
+            .waiver(resource, field)
+            .is_some()
+    };
+    assert!(waiver(86_399, "role/host", "tags[a.b]") && !waiver(86_400, "role/host", "tags[a.b]"));
+    assert!(
+        !waiver(0, "role/host", "tags[axb]")
+            && !waiver(0, "x-role/host", "tags[a.b]")
+            && !waiver(0, "role/host", "tags[a.b]c")
+    );
+}
+
+#[test]
+fn a_blueprint_is_judged_by_the_audits_own_checks() {
+    let mut blueprint = Blueprint::new(&config(""));
+    let verdict = |blueprint: &Blueprint| {
+        audit::judge(&Evidence::of_design(blueprint, &identity(), at(0))).verdict
+    };
+    assert_eq!(verdict(&blueprint), Status::Pass);
+    let template = blueprint
+        .resources
+        .iter_mut()
+        .find(|resource| resource.address.kind == Kind::LaunchTemplate)
+        .unwrap();
+    if let Spec::LaunchTemplate(template) = &mut template.spec {
+        template.metadata.hop_limit = Some(2);
+    }
+    assert_eq!(verdict(&blueprint), Status::Fail);
+}

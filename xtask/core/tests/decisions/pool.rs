@@ -1,0 +1,174 @@
+use onehost_core::config::Pool;
+use onehost_core::instance::InstanceState::{Running, ShuttingDown, Stopped, Terminated};
+use onehost_core::ledger::{Host, HostState};
+use onehost_core::pool::{Step, step};
+use onehost_core::sandbox;
+
+use crate::samples::{INSTANCE_STATES, SANDBOX, at, host, instance, slot};
+
+fn pool(warm: u32, max: u32) -> Pool {
+    Pool {
+        warm,
+        max,
+        ..Pool::default()
+    }
+}
+
+#[test]
+fn never_reused_no_path_leads_from_an_owner_to_ready_or_to_another_owner() {
+    let mut frontier: Vec<Host> = vec![
+        host(0, HostState::Assigned),
+        host(0, HostState::Quarantined),
+        host(0, HostState::Retiring),
+    ];
+    // A record whose state alone was set back.
+    frontier.push(Host {
+        state: HostState::Admitting,
+        ..host(0, HostState::Assigned)
+    });
+    while let Some(host) = frontier.pop() {
+        assert_eq!(host.admitted("container".into(), at(1)), None);
+        assert_eq!(
+            host.assigned("sb-00000000000000000002".parse().unwrap(), at(1)),
+            None
+        );
+        assert_eq!(host.launched("i-00000009".parse().unwrap(), at(1)), None);
+        frontier.extend(
+            host.retiring("", at(1))
+                .into_iter()
+                .chain(host.quarantined("", at(1))),
+        );
+    }
+}
+
+#[test]
+fn only_a_ready_host_can_be_claimed_and_every_write_of_the_claim_is_conditional() {
+    for state in HostState::ALL {
+        let puts = sandbox::claim(
+            &slot(0, state),
+            &SANDBOX.parse().unwrap(),
+            &"key".parse().unwrap(),
+            true,
+            at(1),
+        );
+        let revisions = puts.map(|puts| puts.iter().map(|put| put.0.revision).collect::<Vec<_>>());
+        assert_eq!(
+            revisions,
+            (state == HostState::Ready).then(|| vec![2, 1, 1, 1])
+        );
+    }
+}
+
+#[test]
+fn launches_in_flight_and_strays_count_towards_the_target_and_the_cap() {
+    let slots = [
+        slot(0, HostState::Launching),
+        slot(2, HostState::Assigned),
+        slot(3, HostState::Retiring),
+    ];
+    let instances = [
+        instance(2, Running, Some(SANDBOX)),
+        instance(3, ShuttingDown, None),
+        instance(9, Stopped, None),
+    ];
+    let launches = |warm, max| -> Vec<u32> {
+        let steps = step(&pool(warm, max), &slots, &instances, at(1)).steps;
+        steps
+            .iter()
+            .filter(|(_, step)| *step == Step::Launch)
+            .map(|(slot, _)| slot.record.index)
+            .collect()
+    };
+    assert_eq!(
+        (
+            launches(1, 50),
+            launches(3, 50),
+            launches(5, 5),
+            launches(2, 2)
+        ),
+        (vec![], vec![1, 4], vec![1], vec![])
+    );
+}
+
+/// Whatever EC2 says or fails to say, and however late it is.
+#[test]
+fn the_pool_never_terminates_a_host_that_may_hold_somebodys_data() {
+    for ledger in [
+        HostState::Admitting,
+        HostState::Ready,
+        HostState::Assigned,
+        HostState::Quarantined,
+    ] {
+        for (seconds, owner) in [1, 100_000]
+            .into_iter()
+            .flat_map(|at| [None, Some(SANDBOX), Some("other")].map(|owner| (at, owner)))
+        {
+            let listings = INSTANCE_STATES
+                .iter()
+                .filter(|state| **state != Terminated)
+                .map(|state| vec![instance(0, *state, owner)]);
+            for instances in listings.chain([Vec::new()]) {
+                let may_hold_data =
+                    !ledger.is_blank() || (owner.is_some() && !instances.is_empty());
+                let steps = step(&pool(0, 1), &[slot(0, ledger)], &instances, at(seconds)).steps;
+                let harmless = steps
+                    .iter()
+                    .all(|(_, step)| matches!(step, Step::Quarantine(_) | Step::RepairOwnerTag));
+                assert!(
+                    harmless || !may_hold_data,
+                    "{ledger}, {instances:?}: {steps:?}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn each_host_gets_the_step_that_its_two_states_call_for() {
+    let next = |ledger, ec2: Option<_>, seconds| {
+        let instances: Vec<_> = ec2
+            .map(|state| instance(0, state, None))
+            .into_iter()
+            .collect();
+        step(&pool(0, 1), &[slot(0, ledger)], &instances, at(seconds))
+            .steps
+            .pop()
+            .map(|(_, step)| step)
+    };
+    assert_eq!(next(HostState::Launching, None, 1), Some(Step::Relaunch));
+    assert_eq!(
+        next(HostState::Launching, Some(Running), 1),
+        Some(Step::Record("i-00000000".parse().unwrap()))
+    );
+    assert_eq!(
+        next(HostState::Admitting, None, 1),
+        None,
+        "EC2 may not list it yet"
+    );
+    assert!(matches!(
+        next(HostState::Admitting, Some(Terminated), 1),
+        Some(Step::Reject(_))
+    ));
+    assert_eq!(
+        next(HostState::Ready, Some(Running), 1),
+        None,
+        "a cold claim may be waiting for it"
+    );
+    assert!(matches!(
+        next(HostState::Ready, Some(Running), 1000),
+        Some(Step::Retire(_))
+    ));
+    assert_eq!(
+        next(HostState::Assigned, Some(Running), 1),
+        Some(Step::RepairOwnerTag)
+    );
+    assert_eq!(
+        next(HostState::Retiring, None, 1),
+        Some(Step::Terminate),
+        "not listed is not terminated"
+    );
+    assert_eq!(
+        next(HostState::Retiring, Some(Terminated), 1),
+        Some(Step::Release)
+    );
+}

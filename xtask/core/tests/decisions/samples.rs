@@ -1,0 +1,86 @@
+//! Values to start from.
+
+use jiff::{SignedDuration, Timestamp};
+use onehost_core::account::Identity;
+use onehost_core::blueprint::spec::Metadata;
+use onehost_core::config::{self, Config};
+use onehost_core::instance::{Instance, InstanceState};
+use onehost_core::ledger::{Host, HostState, Launch, Slot, Stored};
+use onehost_core::tags;
+
+pub const FLEET: &str = "version: 1\nname: demo\nregion: us-east-1\n";
+pub const SANDBOX: &str = "sb-00000000000000000001";
+
+pub fn config(settings: &str) -> Config {
+    config::parse(&format!("{FLEET}{settings}")).unwrap()
+}
+
+pub fn identity() -> Identity {
+    Identity {
+        account: "123456789012".into(),
+        arn: "arn:aws:iam::123456789012:user/operator".into(),
+    }
+}
+
+/// Seconds after every sample was made.
+pub fn at(seconds: i64) -> Timestamp {
+    "2026-06-01T00:00:00Z".parse::<Timestamp>().unwrap() + SignedDuration::from_secs(seconds)
+}
+
+pub fn host(index: u32, state: HostState) -> Host {
+    let launch = Launch {
+        token: format!("token-{index}"),
+        at: at(0),
+        image: "ami-00000001".parse().unwrap(),
+        instance_type: "m7i.large".parse().unwrap(),
+        subnet: "subnet-1".into(),
+        security_groups: vec!["sg-1".into()],
+        public_address: false,
+        template: "lt-1".into(),
+        template_version: "1".into(),
+    };
+    Host {
+        state,
+        instance: (state != HostState::Launching)
+            .then(|| format!("i-{index:08x}").parse().unwrap()),
+        sandbox: (state == HostState::Assigned).then(|| SANDBOX.parse().unwrap()),
+        ..Host::intended(launch, "sha256:1".into())
+    }
+}
+
+pub fn slot(index: u32, state: HostState) -> Stored<Slot> {
+    Stored::first(Slot {
+        index,
+        host: Some(host(index, state)),
+    })
+}
+
+pub fn instance(index: u32, state: InstanceState, owner: Option<&str>) -> Instance {
+    let mut tags = tags::for_resource(&config(""), tags::HOST);
+    tags.extend(owner.map(|owner| (tags::SANDBOX.to_owned(), owner.to_owned())));
+    Instance {
+        id: format!("i-{index:08x}").parse().unwrap(),
+        state,
+        state_reason: None,
+        client_token: Some(format!("token-{index}")),
+        vpc: Some("vpc-1".into()),
+        subnet: Some("subnet-1".into()),
+        security_groups: vec!["sg-1".into()],
+        metadata: Metadata {
+            tokens: Some("required".into()),
+            hop_limit: Some(1),
+            ..Metadata::default()
+        },
+        metadata_pending: false,
+        tags,
+    }
+}
+
+pub const INSTANCE_STATES: [InstanceState; 6] = [
+    InstanceState::Pending,
+    InstanceState::Running,
+    InstanceState::Stopping,
+    InstanceState::Stopped,
+    InstanceState::ShuttingDown,
+    InstanceState::Terminated,
+];
