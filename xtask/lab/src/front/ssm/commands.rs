@@ -170,12 +170,18 @@ async fn job(context: Context<'_>, params: &Value) -> Answer<(Value, String, Job
     let script = document.script(&parameters)?;
     let job = Job {
         kind: name.rsplit('-').next().unwrap_or(name).to_owned(),
-        sha256,
+        sha256: hash_of_meaning(content),
         parameters,
         script: script.text,
         timeout: script.timeout,
     };
     Ok((stored["DocumentVersion"].clone(), script.step, job))
+}
+
+/// What a recording knows a document by. Each tool that creates one lays out its JSON differently.
+fn hash_of_meaning(content: &str) -> String {
+    let value: Value = serde_json::from_str(content).unwrap_or_else(|_| content.into());
+    hex::encode(Sha256::digest(format!("{value:#}")))
 }
 
 fn target(context: Context<'_>, id: &str) -> Answer<Arc<Host>> {
@@ -228,6 +234,13 @@ mod tests {
             visible: true,
         };
         invocation.describe()
+    }
+
+    #[test]
+    fn a_recording_knows_a_document_however_it_is_laid_out() {
+        let hash = hash_of_meaning(r#"{"a": "x > y", "b": 1}"#);
+        assert_eq!(hash, hash_of_meaning(r#"{"b":1,"a":"x \u003e y"}"#));
+        assert_ne!(hash, hash_of_meaning(r#"{"a": "x < y", "b": 1}"#));
     }
 
     #[test]
