@@ -12,6 +12,7 @@ mod harness;
 mod image;
 mod interruption;
 mod offline;
+mod outside;
 mod pool;
 mod provision;
 mod sandbox;

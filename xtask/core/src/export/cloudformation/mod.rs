@@ -6,7 +6,8 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::{APPLY, BUILD_IMAGE, Pieces, words};
-use crate::blueprint::{Address, Blueprint, Kind, Part, Ref, Text};
+use crate::blueprint::spec::Spec;
+use crate::blueprint::{Address, Blueprint, Kind, Part, Ref, Resource, Text};
 use crate::config::Config;
 
 /// The largest template that CloudFormation takes other than from S3.
@@ -49,9 +50,8 @@ pub fn export(blueprint: &Blueprint) -> Export {
             entry["DeletionPolicy"] = "Retain".into();
             entry["UpdateReplacePolicy"] = "Retain".into();
         }
-        // cfn-lint takes a `${name}` in a waiver's reason for a forgotten `Fn::Sub`.
-        if resource.address.kind == Kind::Parameter {
-            entry["Metadata"] = json!({ "cfn-lint": { "config": { "ignore_checks": ["E1029"] } } });
+        if let Some(check) = mistaken_lint(resource).filter(|_| piece.is_main()) {
+            entry["Metadata"] = json!({ "cfn-lint": { "config": { "ignore_checks": [check] } } });
         }
         entries.insert(logical_id(&resource.address, &piece.suffix), entry);
     }
@@ -76,6 +76,17 @@ pub fn export(blueprint: &Blueprint) -> Export {
     Export {
         template,
         left_to_apply,
+    }
+}
+
+/// A check of cfn-lint that would take what a user configured for a slip.
+fn mistaken_lint(resource: &Resource) -> Option<&'static str> {
+    match &resource.spec {
+        // A `${name}` in a waiver's reason is no forgotten `Fn::Sub`.
+        Spec::Parameter(_) => Some("E1029"),
+        // The zone is hard-coded because the configuration names it.
+        Spec::Subnet(subnet) if subnet.zone.as_literal().is_some() => Some("W3010"),
+        _ => None,
     }
 }
 

@@ -1,0 +1,19 @@
+//! What other projects' tools make of the exports. `tests/tools/install` installs those.
+
+mod deploy;
+mod judges;
+mod tools;
+
+/// Every option that leaves the resolver closed, and text that either tool might act on.
+const CLOSED: &str = r#"
+account: "123456789012"
+tags: {for: "", "null": x, Ref: y, "Fn::Transform": z, "a = b": größe}
+network: {egress: none, allow_cidrs: [203.0.113.0/24, 10.9.0.0/24]}
+drift:
+  ignore_tag_prefixes: ["org:", "${var.x}", one]
+  waivers:
+    - resource: role/nobody
+      expires: 2999-01-01
+      reason: '${AWS::Region} $${a} $$${b} %{ if c } %%{d} {{resolve:ssm:e}} " \n \ ['
+"#;
+const OPEN: &str = "network: {egress: internet, zones: [us-east-1c, us-east-1a]}";
