@@ -114,6 +114,7 @@ pub(crate) fn from_value(mut value: Value) -> Result<Config, Problem> {
         return Err(Problem::new(cause, hint).at(&["version"]));
     }
     settle_nulls(&mut value, false);
+    refuse_lists_for_maps(&value)?;
     let config = serde_path_to_error::deserialize(value).map_err(|error| explain(&error))?;
     validate::validate(&config)?;
     Ok(config)
@@ -132,6 +133,26 @@ fn settle_nulls(value: &mut Value, in_tags: bool) {
         }
         _ => {}
     }
+}
+
+/// serde would take a list for a struct, and fill in its fields by position.
+fn refuse_lists_for_maps(value: &Value) -> Result<(), Problem> {
+    let sections = ["network", "host", "image", "pool", "drift"];
+    if let Some(section) = sections.iter().find(|section| value[**section].is_array()) {
+        return Err(not_a_map().at(&[section]));
+    }
+    let mut waivers = value["drift"]["waivers"].as_array().into_iter().flatten();
+    match waivers.position(Value::is_array) {
+        Some(index) => Err(not_a_map().at(&["drift", "waivers", &index.to_string()])),
+        None => Ok(()),
+    }
+}
+
+fn not_a_map() -> Problem {
+    Problem::new(
+        "this must be a map",
+        "put `key: value` lines beneath it, indented, with no dashes",
+    )
 }
 
 /// Puts serde's words into a user's.
@@ -172,10 +193,7 @@ fn explain(error: &serde_path_to_error::Error<serde_json::Error>) -> Problem {
                     "this must be a single value",
                     "remove the list or the keys beneath it",
                 ),
-                _ => Problem::new(
-                    "this must be a map",
-                    "put `key: value` lines beneath it, indented",
-                ),
+                _ => not_a_map(),
             }
         }
         _ => {

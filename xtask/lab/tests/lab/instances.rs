@@ -59,6 +59,21 @@ async fn a_launch_takes_what_it_leaves_out_from_its_template() {
 }
 
 #[tokio::test]
+async fn a_template_is_listed_with_the_tags_that_it_has_now() {
+    let aws = Aws::shared().await;
+    let id = template(&aws, "KeyName=any").await;
+    let retag = format!("ResourceId.1={id} Tag.1.Key=own Tag.1.Value=changed");
+    aws.ec2("CreateTags", &retag).await;
+    let listed = aws
+        .ec2(
+            "DescribeLaunchTemplates",
+            &format!("LaunchTemplateId.1={id}"),
+        )
+        .await;
+    assert_eq!(listed.tag("own").unwrap(), "changed");
+}
+
+#[tokio::test]
 async fn a_template_version_holds_what_was_sent_and_is_used_only_when_chosen() {
     let aws = Aws::shared().await;
     let network = aws.network().await;

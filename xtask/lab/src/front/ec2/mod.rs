@@ -97,6 +97,7 @@ impl Ec2<'_> {
             "CreateLaunchTemplate" | "CreateLaunchTemplateVersion" => {
                 self.create_template_version(query).await
             }
+            "DescribeLaunchTemplates" => self.describe_templates(query).await,
             "DescribeLaunchTemplateVersions" => self.describe_template_versions(query).await,
 
             "CreateImage" => self.create_image(query).await,

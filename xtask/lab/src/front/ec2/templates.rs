@@ -5,7 +5,7 @@ use xmltree::Element;
 use super::Ec2;
 use crate::front::query::Query;
 use crate::front::wire::{Answer, Refusal};
-use crate::front::xml::Xml;
+use crate::front::xml::{Xml, node};
 
 const DATA: &str = "LaunchTemplateData";
 
@@ -25,6 +25,18 @@ impl Ec2<'_> {
             ),
         };
         self.memory.templates.insert(key, data);
+        Ok(reply)
+    }
+
+    /// moto lists the tags that a template was created with, whatever has happened to them since.
+    pub(super) async fn describe_templates(&self, query: Query) -> Answer<Element> {
+        let mut reply = self.pass(&query).await?;
+        for template in reply.items_mut("launchTemplates") {
+            let id = template.text("launchTemplateId");
+            let own = [("Filter.1.Name", "resource-id"), ("Filter.1.Value.1", id)];
+            let tags = self.ask("DescribeTags", &own).await?.take_items("tagSet");
+            template.put(node("tagSet", tags));
+        }
         Ok(reply)
     }
 

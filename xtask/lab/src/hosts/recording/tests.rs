@@ -55,7 +55,8 @@ fn recorded() -> Vec<u8> {
     record(first, probe, json!("booting"));
     record(first, probe, json!("first"));
     record(first, Asked::Document(&exec), json!("bound"));
-    record(first, Asked::Document(&exec), json!("again"));
+    let later = job("exec", &[("sandbox", "sb-then"), ("request", "pwd")]);
+    record(first, Asked::Document(&later), json!("later"));
     record(first, probe, json!({"owner": "sb-then", "host": "i-a"}));
     record(first, Asked::Command(&tamper()), json!("done"));
     record(first, probe, json!("tampered"));
@@ -90,8 +91,8 @@ fn hosts_take_tracks_in_rotation_and_builders_their_own() {
 #[test]
 fn answers_follow_the_scene_and_name_this_host_and_its_owner() {
     let host = &mut host("i-new", false, 0);
+    assert_eq!(exec(host, "sb-now", "pwd").unwrap(), "later");
     assert_eq!(exec(host, "sb-now", "id").unwrap(), "bound");
-    assert_eq!(exec(host, "sb-now", "id").unwrap(), "again");
     assert_eq!(probe(host), json!({"owner": "sb-now", "host": "i-new"}));
     play(host, Asked::Command(&tamper())).unwrap();
     assert_eq!(probe(host), "tampered");
