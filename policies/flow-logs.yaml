@@ -1,9 +1,10 @@
 # What the role that delivers flow logs may do.
-- why: Delivery opens a stream for each network interface and appends to it, in the fleet's log group alone.
+- why: >-
+    Delivery opens a stream for each network interface and appends to it, in the fleet's log group alone. It may not
+    create the group, or late records would bring it back, untagged, after `destroy`.
   Sid: Deliver
   Effect: Allow
   Action:
-    - logs:CreateLogGroup
     - logs:CreateLogStream
     - logs:DescribeLogStreams
     - logs:PutLogEvents

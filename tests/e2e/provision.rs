@@ -3,7 +3,7 @@
 use onehost_lab::Effect;
 use serde_json::{Value, json};
 
-use crate::harness::{Site, items, text};
+use crate::harness::{Site, error, items, text};
 
 const FULL: &str = "tags: {team: platform, cost-centre: 0042}
 network: {egress: internet, zones: [us-east-1b, us-east-1c, us-east-1d], allow_cidrs: [10.9.0.0/24]}
@@ -165,6 +165,60 @@ fn small_pages_empty_pages_and_throttling_change_nothing() {
     site.inject("ec2:Describe*", Some(20), Effect::PageSize(0));
     site.inject("ec2:Describe*", None, Effect::PageSize(1));
     assert_settled(&site);
+}
+
+#[test]
+fn what_aws_says_while_it_catches_up_is_waited_out() {
+    let site = Site::replay();
+    for (action, code, message) in [
+        (
+            "ec2:CreateFlowLogs",
+            "InvalidParameter",
+            "Unable to assume given IAM role.",
+        ),
+        (
+            "ec2:CreateSubnet",
+            "InvalidVpcID.NotFound",
+            "The vpc ID does not exist",
+        ),
+        (
+            "ec2:CreateVpcEndpoint",
+            "InvalidParameter",
+            "private-dns-enabled cannot be set because there is already a conflicting DNS domain",
+        ),
+        (
+            "iam:AddRoleToInstanceProfile",
+            "LimitExceeded",
+            "Cannot exceed quota for InstanceSessionsPerInstanceProfile: 1",
+        ),
+        (
+            "dynamodb:UpdateContinuousBackups",
+            "ContinuousBackupsUnavailableException",
+            "Backups are being enabled for the table",
+        ),
+        (
+            "dynamodb:TagResource",
+            "LimitExceededException",
+            "Subscriber limit exceeded: Table tags are being updated",
+        ),
+        (
+            "ec2:ReleaseAddress",
+            "AuthFailure",
+            "You do not have permission to access the specified resource.",
+        ),
+        (
+            "ec2:DeleteSubnet",
+            "DependencyViolation",
+            "The subnet has dependencies and cannot be deleted.",
+        ),
+    ] {
+        site.inject(action, Some(2), error(code, message, 400));
+    }
+    for settings in ["network: {egress: internet}", "tags: {team: platform}"] {
+        site.configure(settings);
+        site.ok("apply --yes");
+        assert_settled(&site);
+    }
 }
 
 #[test]

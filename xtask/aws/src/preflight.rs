@@ -163,7 +163,12 @@ impl Preflight for Aws {
         value.ok_or_else(|| Fault::malformed("servicequotas:GetServiceQuota", "value"))
     }
 
-    async fn stock(&self, stock: Stock, token: Option<String>) -> Reply<Page<Footprint>> {
+    async fn stock(
+        &self,
+        stock: Stock,
+        account: &str,
+        token: Option<String>,
+    ) -> Reply<Page<Footprint>> {
         let one = |id: Option<&str>, tags| Footprint {
             id: crate::text(id),
             units: 1,
@@ -171,11 +176,13 @@ impl Preflight for Aws {
             vpc: None,
             tags: read_tags(tags),
         };
+        // VPCs and subnets that another account shares are listed too, and count against its quota.
+        let own = filter("owner-id", [account]);
         Ok(match stock {
             Stock::Vpcs => {
                 let reply = send!(
                     "ec2:DescribeVpcs",
-                    self.ec2.describe_vpcs().set_next_token(token)
+                    self.ec2.describe_vpcs().filters(own).set_next_token(token)
                 )?;
                 page(
                     reply.vpcs().iter().map(|it| one(it.vpc_id(), it.tags())),
@@ -210,6 +217,7 @@ impl Preflight for Aws {
                     "ec2:DescribeSubnets",
                     self.ec2
                         .describe_subnets()
+                        .filters(own)
                         .max_results(1000)
                         .set_next_token(token)
                 )?;

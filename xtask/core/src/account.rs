@@ -163,6 +163,15 @@ impl Account {
             .filter(|owned| matches!(owned.found.phase, Phase::Pending | Phase::Ready))
     }
 
+    /// Those that failed, and stay in the way until they are deleted. A NAT gateway goes by itself.
+    pub fn failed(&self) -> impl Iterator<Item = &Owned> {
+        let lingers = |owned: &&Owned| owned.address.kind != Kind::NatGateway;
+        self.owned
+            .iter()
+            .filter(|owned| matches!(owned.found.phase, Phase::Failed(_)))
+            .filter(lingers)
+    }
+
     /// The resource at an address. Several kinds have no idempotency token, so there can be more
     /// than one: then it is the one that most others refer to.
     pub fn get(&self, address: &Address) -> Option<&Found> {

@@ -38,7 +38,12 @@ pub struct Fault {
 impl Fault {
     /// An error that the service itself sent.
     pub fn from_service(action: &str, status: u16, code: &str, message: &str) -> Self {
-        Self::new(classify(status, code, message), action, code, message)
+        let class = match (action, code) {
+            // How EC2 says that a NAT gateway has not let go of its address yet.
+            ("ec2:ReleaseAddress", "AuthFailure") => Class::Busy,
+            _ => classify(status, code, message),
+        };
+        Self::new(class, action, code, message)
     }
 
     pub fn new(class: Class, action: &str, code: &str, message: &str) -> Self {
@@ -70,12 +75,28 @@ impl Fault {
     }
 }
 
+/// Passing conditions that share their code with a real mistake, a quota or bad credentials.
+const BY_MESSAGE: [(&str, Class); 7] = [
+    // A new profile or role has not reached EC2 yet.
+    ("invalid iam instance profile", Class::NotFound),
+    ("has no associated iam roles", Class::NotFound),
+    ("unable to assume given iam role", Class::NotFound),
+    // An edit that had succeeded was sent again, after a read that did not show it yet.
+    ("instancesessionsperinstanceprofile", Class::AlreadyExists),
+    ("rslvr-02203", Class::AlreadyExists),
+    ("table tags are being updated", Class::Busy),
+    // The private zone of a deleted endpoint lingers.
+    ("conflicting dns domain", Class::Busy),
+];
+
 /// EC2 spells some codes with both `ID` and `Id`, so case is ignored.
 fn classify(status: u16, code: &str, message: &str) -> Class {
     let code = code.to_lowercase();
     let is = |codes: &[&str]| codes.iter().any(|known| known.eq_ignore_ascii_case(&code));
     let message = message.to_lowercase();
-    if code.contains("throttl")
+    if let Some((_, class)) = BY_MESSAGE.iter().find(|(words, _)| message.contains(words)) {
+        *class
+    } else if code.contains("throttl")
         || status == 429
         || is(&[
             "RequestLimitExceeded",
@@ -123,9 +144,6 @@ fn classify(status: u16, code: &str, message: &str) -> Class {
             "NoSuchEntity",
             "NoSuchResourceException",
         ])
-        // How EC2 reports an instance profile that has not reached it yet.
-        || message.contains("invalid iam instance profile")
-        || message.contains("has no associated iam roles")
     {
         Class::NotFound
     } else if code.contains("alreadyexists")

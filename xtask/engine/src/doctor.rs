@@ -70,7 +70,10 @@ async fn placement(
 
 async fn stock(fleet: &Fleet, stock: Stock) -> Reply<Vec<Footprint>> {
     pages(fleet.world(), |page| {
-        fleet.cloud.preflight.stock(stock, page)
+        fleet
+            .cloud
+            .preflight
+            .stock(stock, &fleet.identity.account, page)
     })
     .await
 }

@@ -56,6 +56,13 @@ impl Error {
             Self::Aws(fault) if fault.class == Class::Denied => {
                 Some("`onehost doctor` checks permissions".into())
             }
+            Self::Aws(fault)
+                if fault
+                    .message
+                    .contains("does not support the availability zone") =>
+            {
+                Some("name other zones in network.zones".into())
+            }
             Self::Aws(_) | Self::Ledger(_) | Self::Interrupted => None,
         }
     }

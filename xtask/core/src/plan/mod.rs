@@ -164,6 +164,7 @@ pub fn teardown(account: &Account, delete_ledger: bool) -> Plan {
     if plan.gaps.is_empty() {
         let mut doomed: Vec<&Owned> = account
             .live()
+            .chain(account.failed())
             .filter(|owned| delete_ledger || owned.address.kind != Kind::Table)
             .collect();
         doomed.sort_by_key(|owned| std::cmp::Reverse(&owned.address));
@@ -239,6 +240,11 @@ fn differences(blueprint: &Blueprint, account: &Account, tolerance: &Tolerance) 
 
     // An incomplete observation never justifies deleting anything.
     if account.gaps.is_empty() {
+        account
+            .failed()
+            .for_each(|owned| plan.delete(owned, "it failed"));
+        // Before its successor, which may need its name.
+        plan.replaced.append(&mut plan.obsolete);
         for owned in account
             .live()
             .filter(|owned| owned.address.kind != Kind::DefaultSecurityGroup)

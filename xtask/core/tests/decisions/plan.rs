@@ -1,4 +1,4 @@
-use onehost_core::account::{Account, Bindings, Found, Gap, Owned};
+use onehost_core::account::{Account, Bindings, Found, Gap, Owned, Phase};
 use onehost_core::audit::{self, Evidence, Status};
 use onehost_core::blueprint::spec::Spec;
 use onehost_core::blueprint::{Blueprint, Kind};
@@ -50,6 +50,22 @@ fn an_incomplete_observation_deletes_nothing() {
     });
     assert_eq!(plan_for("", &account).doomed().count(), 0);
     assert_eq!(plan::teardown(&account, true).doomed().count(), 0);
+}
+
+#[test]
+fn a_failed_resource_goes_before_its_successor_comes() {
+    let mut account = applied("");
+    let endpoint = account
+        .owned
+        .iter_mut()
+        .find(|owned| owned.address.kind == Kind::Endpoint)
+        .unwrap();
+    endpoint.found.phase = Phase::Failed("rejected".into());
+    let endpoint = endpoint.clone();
+    let plan = plan_for("", &account);
+    assert_eq!(plan.action_for(&endpoint.address), Some(Action::Create));
+    assert_eq!(plan.replaced, std::slice::from_ref(&endpoint));
+    assert!(plan::teardown(&account, false).obsolete.contains(&endpoint));
 }
 
 #[test]

@@ -54,7 +54,7 @@ impl Rehearsal {
     }
 }
 
-/// Everything of one sort in the region, whoever made it.
+/// Everything of one sort that the account has in the region.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stock {
     Vpcs,
@@ -75,5 +75,10 @@ pub trait Preflight: Send + Sync {
     ) -> Reply<Page<TypeFacts>>;
     /// The account's own value, or AWS's `default`. An account may have none of its own.
     async fn quota(&self, quota: &Quota, default: bool) -> Reply<u32>;
-    async fn stock(&self, stock: Stock, page: Option<String>) -> Reply<Page<Footprint>>;
+    async fn stock(
+        &self,
+        stock: Stock,
+        account: &str,
+        page: Option<String>,
+    ) -> Reply<Page<Footprint>>;
 }

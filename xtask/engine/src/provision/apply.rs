@@ -78,10 +78,8 @@ pub async fn apply(fleet: &Fleet, approved: &Prepared, timing: Timing) -> Result
         .filter(|_| approved.account.get(&ledger).is_none())
     {
         let spec = Bindings::new(&approved.account, fleet.config()).resolve(table);
-        tracing::info!(
-            "created {ledger} ({})",
-            converge(fleet, timing, table, spec, None).await?.id
-        );
+        let created = converge(fleet, timing, table, spec, None).await?;
+        tracing::info!("created {ledger} ({})", created.id);
         ledger_change = approved
             .plan
             .changes

@@ -76,7 +76,7 @@ pub(super) async fn converge(
     let mut patience = Patience::new(fleet.world(), PENDING).waiting_for(address.to_string());
     let mut stuck_since = Instant::now();
     let mut create_after = Instant::now();
-    let mut last_fault = None;
+    let mut last_fault: Option<Fault> = None;
     loop {
         let account = fleet.observe_one(address, vpc.as_deref()).await?;
         let found = match &id {
@@ -149,7 +149,10 @@ pub(super) async fn converge(
                 "it could not be created".to_owned()
             }
         };
-        if stuck_since.elapsed() > LAG || !patience.wait().await {
+        let busy = last_fault
+            .as_ref()
+            .is_some_and(|fault| fault.class == Class::Busy);
+        if stuck_since.elapsed() > (if busy { BUSY } else { LAG }) || !patience.wait().await {
             return Err(gave_up(
                 &format!("{address} did not reach its target: {problem}"),
                 last_fault,
