@@ -46,6 +46,10 @@ fn it_names_the_host_the_container_and_the_path_and_says_the_same_offline() {
     offline.write("evidence.json", &saved);
     assert_eq!(offline.json("audit --evidence evidence.json", 1), report);
     offline
+        .run("audit --evidence evidence.json --fleet other")
+        .exits(2)
+        .says("is about the fleet demo");
+    offline
         .run("audit --evidence evidence.json --output report.txt")
         .exits(1);
     assert!(offline.read("report.txt").starts_with("FAIL"));

@@ -8,6 +8,17 @@ use crate::harness::{Site, items, text};
 
 pub const LEDGER: &str = "onehost-demo-ledger";
 
+/// The fields that tag a new resource as onehost would.
+pub fn fleet_tags(resource_type: &str, name: &str) -> String {
+    let fields = format!(
+        "ResourceType={resource_type} Tag.1.Key=onehost:fleet Tag.1.Value=demo Tag.2.Key=onehost:name Tag.2.Value={name}"
+    );
+    fields
+        .split(' ')
+        .map(|field| format!("TagSpecification.1.{field} "))
+        .collect()
+}
+
 pub struct Xml(pub String);
 
 impl Xml {
@@ -155,12 +166,16 @@ impl Site {
 
     /// Launches an instance that is not the fleet's into the fleet's subnet.
     pub fn launch_stranger(&self, fields: &str) -> String {
+        self.launch_in(&self.subnet(), fields)
+    }
+
+    pub fn launch_in(&self, subnet: &str, fields: &str) -> String {
         let parameter = self.call(
             "ssm:GetParameter",
             json!({ "Name": "/aws/service/debian/release/12/latest/amd64" }),
         );
         let image = text(&parameter["Parameter"]["Value"]);
-        let subnet = self.subnet();
+
         self.ec2(&format!("RunInstances ImageId={image} InstanceType=t3.micro MinCount=1 MaxCount=1 SubnetId={subnet} {fields}")).one("instanceId")
     }
 

@@ -1,7 +1,9 @@
 //! `destroy`.
 
 use onehost_lab::Effect;
+use serde_json::json;
 
+use crate::behind::fleet_tags;
 use crate::harness::Site;
 
 #[test]
@@ -132,4 +134,44 @@ fn one_that_failed_halfway_is_finished_by_the_next() {
     site.inject("ec2:Delete*", None, Effect::LoseReply);
     site.ok("destroy --yes --delete-ledger --fleet demo");
     assert_eq!(site.inventory(), empty);
+}
+
+#[test]
+fn nothing_that_others_use_or_that_only_looks_like_the_fleets_is_touched() {
+    let site = Site::applied("");
+    let vpc = site.ec2("CreateVpc CidrBlock=10.1.0.0/16").one("vpcId");
+    let group = &site.inventory()["rule groups"][0];
+    let association = json!({ "CreatorRequestId": "1", "FirewallRuleGroupId": group, "VpcId": vpc, "Priority": 200, "Name": "theirs" });
+    site.call("route53resolver:AssociateFirewallRuleGroup", association);
+    site.iam("CreateInstanceProfile InstanceProfileName=theirs");
+    site.iam(
+        "AddRoleToInstanceProfile InstanceProfileName=theirs RoleName=onehost-demo-us-east-1-host",
+    );
+    let subnet = site
+        .ec2(&format!("CreateSubnet VpcId={vpc} CidrBlock=10.1.0.0/24"))
+        .one("subnetId");
+    let copy = site.launch_in(&subnet, &fleet_tags("instance", "host"));
+    let writes = site.writes_during(|| {
+        site.run("destroy --yes")
+            .exits(4)
+            .says("keeps dns-rule-group/resolver from being deleted")
+            .says("instance-profile theirs")
+            .says(&format!("{copy} has the fleet's tags, but is in {vpc}"));
+        site.run("drift")
+            .exits(1)
+            .prints("dns-association/rslvr-")
+            .prints("instance-profile/theirs");
+    });
+    assert_eq!(writes, [""; 0]);
+}
+
+#[test]
+fn what_has_the_name_but_not_the_tags_is_left_and_listed() {
+    let site = Site::applied("");
+    site.call(
+        "ssm:PutParameter",
+        json!({ "Name": "/onehost/demo/image", "Type": "String", "Value": "theirs" }),
+    );
+    site.ok("destroy --yes").prints("? foreign parameter/image");
+    assert_eq!(site.inventory()["parameters"], ["/onehost/demo/image"]);
 }

@@ -147,3 +147,24 @@ fn left_running_it_replaces_a_host_that_dies_and_stops_cleanly() {
     assert!(manager.wait().unwrap().success());
     assert_eq!(site.state_of(&first), "terminated");
 }
+
+#[test]
+fn an_instance_whose_launch_another_manager_gave_up_is_not_leaked() {
+    let site = Site::baked("pool: {warm: 1}");
+    site.inject("ec2:RunInstances", None, Effect::Throttle);
+    std::thread::scope(|scope| {
+        scope.spawn(|| site.ok("pool run --once"));
+        let intent = || {
+            site.ledger()
+                .into_iter()
+                .find(|item| item["pk"]["S"] == "slots")
+        };
+        eventually("the intent is recorded", || intent().is_some());
+        let mut emptied = intent().unwrap();
+        emptied["revision"]["N"] = "2".into();
+        emptied["data"]["S"] = r#"{"index":0,"host":null}"#.into();
+        site.put_item(&emptied);
+        site.heal();
+    });
+    assert_eq!(site.running_instances(), site.hosts("ready"));
+}

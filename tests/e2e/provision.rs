@@ -3,6 +3,7 @@
 use onehost_lab::Effect;
 use serde_json::{Value, json};
 
+use crate::behind::fleet_tags;
 use crate::harness::{Site, error, items, text};
 
 const FULL: &str = "tags: {team: platform, cost-centre: 0042}
@@ -261,14 +262,19 @@ fn zones_come_and_go_without_moving_the_others() {
         assert_settled(&site);
     }
     assert_eq!(site.subnet(), first);
+
+    site.launch_stranger("");
+    site.configure("network: {zones: [us-east-1f]}");
+    site.run("plan")
+        .exits(1)
+        .prints("keeps subnet/hosts-1 from being deleted");
 }
 
 #[test]
 fn a_duplicate_goes_and_the_one_in_use_stays() {
     let site = Site::applied("");
     let (vpc, before) = (site.vpc(), site.inventory());
-    let tags = "TagSpecification.1.ResourceType=vpc TagSpecification.1.Tag.1.Key=onehost:fleet TagSpecification.1.Tag.1.Value=demo \
-                TagSpecification.1.Tag.2.Key=onehost:name TagSpecification.1.Tag.2.Value=hosts";
+    let tags = fleet_tags("vpc", "hosts");
     // Several, so that the right one is not kept by the luck of its id.
     for _ in 0..4 {
         site.ec2(&format!("CreateVpc CidrBlock=10.80.0.0/16 {tags}"));
@@ -314,4 +320,36 @@ fn the_ledger_is_never_replaced() {
         )
     });
     assert_eq!(writes, [""; 0]);
+}
+
+#[test]
+fn a_subnet_that_lost_its_tags_is_named_and_not_adopted() {
+    let site = Site::applied("");
+    site.ec2(&format!(
+        "DeleteTags ResourceId.1={} Tag.1.Key=onehost:fleet",
+        site.subnet()
+    ));
+    site.run("apply --yes")
+        .exits(4)
+        .says("tag it onehost:fleet=demo and onehost:name=hosts-1");
+}
+
+#[test]
+fn a_template_with_a_waived_setting_can_still_be_changed() {
+    let waiver = "drift: {waivers: [{resource: launch-template/host, field: 'other_settings[*]', reason: x, expires: 2999-01-01}]}";
+    let site = Site::applied(waiver);
+    let template = site.template();
+    site.ec2(&format!("CreateLaunchTemplateVersion LaunchTemplateId={template} SourceVersion=1 LaunchTemplateData.Monitoring.Enabled=true"));
+    site.ec2(&format!(
+        "ModifyLaunchTemplate LaunchTemplateId={template} SetDefaultVersion=2"
+    ));
+    site.ok("drift");
+    site.configure(&format!("{waiver}\nhost: {{disk_gib: 40}}"));
+    assert_eq!(
+        site.writes_during(|| drop(site.ok("apply --yes")))
+            .iter()
+            .filter(|write| write.contains("Version"))
+            .count(),
+        1
+    );
 }

@@ -186,6 +186,8 @@ fn never_reused_a_host_whose_termination_failed_never_returns_to_service() {
     site.run(&format!("sandbox exec {id} -- {BOOT_ID}"))
         .exits(4)
         .says("is deleting");
+    // It is no reason to fail other people's claims.
+    assert_ne!(site.claim().1, host);
 
     site.heal();
     site.ok("pool run --once");

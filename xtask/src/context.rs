@@ -58,6 +58,14 @@ impl Context {
         self.global.fleet.as_ref()
     }
 
+    /// The fleet that --fleet or --config names, if either was given.
+    pub fn named_fleet(&self) -> Result<Option<FleetName>, Failure> {
+        match self.global.config {
+            Some(_) => Ok(Some(self.read_file()?.name)),
+            None => Ok(self.global.fleet.clone()),
+        }
+    }
+
     /// Offline, unless --fleet was given.
     pub async fn config(&self) -> Result<Config, Failure> {
         match self.fleet_name() {

@@ -102,6 +102,21 @@ pub async fn read_attached(iam: &Client, found: &mut Found, marker: Option<Strin
     Ok(reply.marker.filter(|_| reply.is_truncated))
 }
 
+pub async fn read_profiles(iam: &Client, found: &mut Found, marker: Option<String>) -> Next {
+    let request = iam
+        .list_instance_profiles_for_role()
+        .role_name(&found.id)
+        .set_marker(marker);
+    let reply = send!("iam:ListInstanceProfilesForRole", request)?;
+    found.handles.profiles.extend(
+        reply
+            .instance_profiles
+            .into_iter()
+            .map(|profile| profile.instance_profile_name),
+    );
+    Ok(reply.marker.filter(|_| reply.is_truncated))
+}
+
 pub async fn create_role(iam: &Client, spec: &Role, tags: &Tags) -> Created {
     let request = iam
         .create_role()

@@ -97,6 +97,7 @@ impl Provisioner for Aws {
             }
             Detail::InlinePolicy(name) => iam::read_policy(&self.iam, it, name).await,
             Detail::AttachedPolicies => iam::read_attached(&self.iam, it, page).await,
+            Detail::Profiles => iam::read_profiles(&self.iam, it, page).await,
             Detail::Content => documents::read_content(&self.ssm, it).await,
             Detail::Sharing => documents::read_sharing(&self.ssm, it, page).await,
             Detail::DnsSupport => vpcs::read_attribute(&self.ec2, it, false).await,
@@ -121,9 +122,7 @@ impl Provisioner for Aws {
         vpcs: &[String],
         page: Option<String>,
     ) -> Reply<Page<Occupant>> {
-        let mut listed = occupants::list(self, kind, vpcs, page).await?;
-        listed.items.retain(|occupant| vpcs.contains(&occupant.vpc));
-        Ok(listed)
+        occupants::list(self, kind, vpcs, page).await
     }
 
     async fn create(&self, spec: &Spec, tags: &Tags, token: &str) -> Reply<String> {
@@ -195,9 +194,6 @@ impl Provisioner for Aws {
                 association,
                 route_table,
             } => subnets::reassociate(&self.ec2, association, route_table).await,
-            Edit::Disassociate { association } => {
-                subnets::disassociate(&self.ec2, association).await
-            }
             Edit::Authorize(direction, rules) => {
                 groups::authorize(&self.ec2, id, *direction, rules).await
             }

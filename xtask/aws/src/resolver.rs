@@ -285,14 +285,20 @@ pub async fn occupants(resolver: &Client, token: Option<String>) -> Reply<Page<O
         .map(|it| Occupant {
             kind: "dns-association",
             id: text(it.id()),
-            vpc: text(it.vpc_id()),
+            vpc: it.vpc_id.clone(),
             about: format!(
                 "the DNS Firewall rule group {}, at priority {}",
                 text(it.firewall_rule_group_id()),
                 it.priority().unwrap_or_default()
             ),
             // Firewall Manager's own cannot be removed from inside the account, and goes with the VPC.
-            holds_vpc: it.managed_owner_name().is_none(),
+            holds: (it
+                .vpc_id
+                .iter()
+                .filter(|_| it.managed_owner_name().is_none()))
+            .chain(&it.firewall_rule_group_id)
+            .cloned()
+            .collect(),
         });
     Ok(page(occupants, reply.next_token()))
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use crate::blueprint::spec::{LaunchTemplate, Spec};
-use crate::blueprint::{Address, Kind, Lookup, Published, Ref, Resource};
+use crate::blueprint::{Address, Blueprint, Kind, Lookup, Published, Ref, Resource};
 use crate::config::Config;
 use crate::fault::Fault;
 use crate::tags::{self, Tags};
@@ -85,6 +85,8 @@ pub struct Handles {
     pub newest: Option<(String, LaunchTemplate)>,
     /// A role's permissions boundary.
     pub boundary: Option<String>,
+    /// The instance profiles that hold a role.
+    pub profiles: Vec<String>,
 }
 
 /// A resource of the fleet.
@@ -94,15 +96,29 @@ pub struct Owned {
     pub found: Found,
 }
 
-/// Anything in or attached to one of the fleet's VPCs, whoever made it.
+/// Anything that is in one of the fleet's VPCs or uses one of its resources, whoever made it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Occupant {
     pub kind: &'static str,
     pub id: String,
-    pub vpc: String,
+    pub vpc: Option<String>,
     pub about: String,
-    /// Whether AWS refuses to delete the VPC while this exists.
-    pub holds_vpc: bool,
+    /// The ids of what it uses, which cannot be deleted without breaking it.
+    pub holds: Vec<String>,
+}
+
+impl Occupant {
+    pub fn describe(&self) -> String {
+        self.vpc.as_ref().map_or_else(
+            || self.about.clone(),
+            |vpc| format!("{} in {vpc}", self.about),
+        )
+    }
+
+    pub fn also_holding(mut self, ids: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.holds.extend(ids.into_iter().map(Into::into));
+        self
+    }
 }
 
 /// Something that could not be read.
@@ -269,6 +285,17 @@ impl Bindings {
             zones,
             resources: BTreeMap::new(),
         }
+    }
+
+    /// With every resource of `blueprint` that exists bound.
+    pub fn to_existing(account: &Account, blueprint: &Blueprint) -> Self {
+        let mut bindings = Self::new(account, &blueprint.config);
+        for Resource { address, .. } in &blueprint.resources {
+            if let Some(found) = account.get(address) {
+                bindings.bind(address, found);
+            }
+        }
+        bindings
     }
 
     pub fn bind(&mut self, address: &Address, found: &Found) {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::blueprint::spec::Metadata;
@@ -16,6 +17,7 @@ pub struct Instance {
     /// EC2's explanation of a stop or a termination.
     pub state_reason: Option<String>,
     pub client_token: Option<String>,
+    pub launched_at: Option<Timestamp>,
     pub vpc: Option<String>,
     pub subnet: Option<String>,
     pub security_groups: Vec<String>,
@@ -37,6 +39,14 @@ impl Instance {
             tags::name_in(&self.tags, config),
             Some(tags::HOST | tags::BUILDER)
         )
+    }
+
+    /// The ids of its VPC, subnet and security groups.
+    pub fn uses(&self) -> impl Iterator<Item = &String> {
+        self.vpc
+            .iter()
+            .chain(&self.subnet)
+            .chain(&self.security_groups)
     }
 
     pub fn exists(&self) -> bool {

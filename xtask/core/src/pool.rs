@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::config::Pool;
+use crate::config::{Config, Pool};
 use crate::ids::InstanceId;
 use crate::instance::{Instance, InstanceState};
 use crate::ledger::{Host, HostState, Slot, Stored};
 use crate::tags;
 
+/// More than all the time limits of a build together.
+const LONGEST_BUILD: SignedDuration = SignedDuration::from_hours(4);
 /// How long a ready host beyond `pool.warm` is kept: a cold claim may have launched it for itself.
 const SURPLUS_GRACE: SignedDuration = SignedDuration::from_mins(2);
 
@@ -159,6 +161,26 @@ pub fn step(
         decision.steps.push((slot, Step::Launch));
     }
     decision
+}
+
+/// Builders that are older than any build that could still be running.
+pub fn abandoned_builders<'a>(
+    config: &Config,
+    instances: &'a [Instance],
+    now: Timestamp,
+) -> Vec<&'a Instance> {
+    let abandoned = |instance: &&Instance| {
+        tags::name_in(&instance.tags, config) == Some(tags::BUILDER)
+            && instance.owner().is_none()
+            && !matches!(
+                instance.state,
+                InstanceState::ShuttingDown | InstanceState::Terminated
+            )
+            && instance
+                .launched_at
+                .is_some_and(|at| now.duration_since(at) > LONGEST_BUILD)
+    };
+    instances.iter().filter(abandoned).collect()
 }
 
 fn step_for(pool: &Pool, host: &Host, instance: Option<&Instance>, now: Timestamp) -> Option<Step> {

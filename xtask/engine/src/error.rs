@@ -63,7 +63,8 @@ impl Error {
             {
                 Some("name other zones in network.zones".into())
             }
-            Self::Aws(_) | Self::Ledger(_) | Self::Interrupted => None,
+            Self::Ledger(_) => Some("if it is damaged, copy it from a restored backup of the table, or delete it; see docs/pool.md".into()),
+Self::Aws(_) | Self::Interrupted => None,
         }
     }
 }

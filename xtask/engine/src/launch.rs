@@ -37,6 +37,7 @@ impl Fleet {
     /// so one that has drifted is refused.
     pub(crate) async fn launchpad(&self, name: &str) -> Result<Launchpad> {
         let kinds = [
+            Kind::Parameter,
             Kind::Vpc,
             Kind::Subnet,
             Kind::SecurityGroup,
@@ -47,17 +48,17 @@ impl Fleet {
         if let Some(gap) = account.gaps.first() {
             return Err(gap.fault.clone().into());
         }
-        let mut bindings = Bindings::new(&account, self.config());
-        let mut subnets = Vec::new();
-        for resource in &self.blueprint.resources {
-            if let Some(found) = account.get(&resource.address) {
-                bindings.bind(&resource.address, found);
-                if resource.address.kind == Kind::Subnet && resource.address.name.starts_with(name)
-                {
-                    subnets.push(found.id.clone());
-                }
-            }
-        }
+        let bindings = Bindings::to_existing(&account, &self.blueprint);
+        let addresses = self
+            .blueprint
+            .resources
+            .iter()
+            .map(|resource| &resource.address);
+        let own = addresses
+            .filter(|address| address.kind == Kind::Subnet && address.name.starts_with(name));
+        let subnets: Vec<String> = own
+            .filter_map(|address| Some(account.get(address)?.id.clone()))
+            .collect();
 
         let address = Kind::LaunchTemplate.named(name);
         let missing =
@@ -67,7 +68,7 @@ impl Fleet {
             .get(&address)
             .zip(account.get(&address))
             .ok_or_else(missing)?;
-        let tolerance = Tolerance::new(self.config(), self.now());
+        let tolerance = Tolerance::new(self.config(), self.now()).after(&account);
         let target = plan::compare(
             &address,
             bindings.resolve(resource),

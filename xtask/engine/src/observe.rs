@@ -166,6 +166,16 @@ impl Fleet {
     }
 
     async fn observe_occupants(&self, account: &mut Account) {
+        let profiles = account.of_kind(Kind::Role).flat_map(|role| {
+            role.found.handles.profiles.iter().map(|profile| Occupant {
+                kind: "instance-profile",
+                id: profile.clone(),
+                vpc: None,
+                about: format!("an instance profile that holds {}", role.address),
+                holds: vec![role.found.id.clone()],
+            })
+        });
+        account.occupants = profiles.collect();
         let vpcs = account.vpc_ids();
         if vpcs.is_empty() {
             return;
@@ -180,7 +190,13 @@ impl Fleet {
         replies.push(self.foreign_instances(vpcs).await);
         for reply in replies {
             match reply {
-                Ok(occupants) => account.occupants.extend(occupants),
+                Ok(mut occupants) => {
+                    let is_ours =
+                        |id: &String| account.owned.iter().any(|owned| owned.found.id == *id);
+                    occupants
+                        .retain(|occupant| occupant.vpc.iter().chain(&occupant.holds).any(is_ours));
+                    account.occupants.extend(occupants);
+                }
                 Err(fault) => account.gaps.push(Gap {
                     what: "what else is in the fleet's VPCs".into(),
                     fault,
@@ -199,8 +215,8 @@ impl Fleet {
                 kind: "instance",
                 id: instance.id.to_string(),
                 about: format!("a {} instance", instance.state),
-                vpc: instance.vpc.unwrap_or_default(),
-                holds_vpc: true,
+                holds: instance.uses().cloned().collect(),
+                vpc: instance.vpc,
             })
             .collect())
     }

@@ -30,7 +30,19 @@ pub struct Args {
 
 pub async fn run(context: &Context, args: Args) -> Outcome {
     let evidence = match &args.evidence {
-        Some(path) => load(path)?,
+        Some(path) => {
+            let evidence = load(path)?;
+            match context.named_fleet()? {
+                Some(name) if name != evidence.fleet => {
+                    return Err(Failure::usage(format!(
+                        "{} is about the fleet {}, and not {name}",
+                        path.display(),
+                        evidence.fleet
+                    )));
+                }
+                _ => evidence,
+            }
+        }
         None => {
             let fleet = context.connect().await.map_err(Failure::unable_to_look)?;
             Evidence {

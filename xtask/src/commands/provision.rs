@@ -172,11 +172,11 @@ pub async fn destroy(context: &Context, args: Destroy) -> Outcome {
         };
         let kept = ledger.map(|table| {
             format!(
-                " The ledger, {}, is kept; --delete-ledger removes it.",
+                " The ledger, {}, is kept; `destroy --delete-ledger`, with the fleet's file, removes it.",
                 table.id
             )
         });
-        format!("{done} {}.{}\n", place(&fleet), kept.unwrap_or_default())
+        format!("{done} {}.{}\n{}", place(&fleet), kept.unwrap_or_default(), plan_text::remarks(&teardown.prepared.plan))
     })?;
     Ok(Exit::FINE)
 }

@@ -204,6 +204,9 @@ fn instance(it: &types::Instance) -> Option<Instance> {
         state: serde_json::from_value(state(it.state()?.name()).into()).ok()?,
         state_reason: given(it.state_reason().and_then(|reason| reason.message())),
         client_token: given(it.client_token()),
+        launched_at: it
+            .launch_time()
+            .and_then(|time| jiff::Timestamp::from_second(time.secs()).ok()),
         vpc: given(it.vpc_id()),
         subnet: given(it.subnet_id()),
         security_groups: it

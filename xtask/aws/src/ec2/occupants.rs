@@ -18,16 +18,16 @@ fn occupant(
     Occupant {
         kind,
         id: text(id),
-        vpc: text(vpc),
+        vpc: Some(text(vpc)),
         about: about.into(),
-        holds_vpc: true,
+        holds: vec![text(vpc)],
     }
 }
 
 /// For what is a part of the VPC, and goes with it.
 fn part(occupant: Occupant) -> Occupant {
     Occupant {
-        holds_vpc: false,
+        holds: Vec::new(),
         ..occupant
     }
 }
@@ -133,8 +133,12 @@ pub async fn list(
             vpc_endpoints,
             |it| {
                 let about = format!("an endpoint for {}", text(it.service_name()));
-                (state(it.state()) != "deleted")
-                    .then(|| occupant("endpoint", it.vpc_endpoint_id(), it.vpc_id(), about))
+                (state(it.state()) != "deleted").then(|| {
+                    occupant("endpoint", it.vpc_endpoint_id(), it.vpc_id(), about)
+                        .also_holding(it.subnet_ids())
+                        .also_holding(it.route_table_ids())
+                        .also_holding(it.groups().iter().filter_map(|group| group.group_id()))
+                })
             }
         ),
         OccupantKind::Interfaces => {
@@ -173,8 +177,10 @@ pub async fn list(
             nat_gateways,
             |it| {
                 let about = called("a NAT gateway", it.tags());
-                (!is_gone(&state(it.state())))
-                    .then(|| occupant("nat-gateway", it.nat_gateway_id(), it.vpc_id(), about))
+                (!is_gone(&state(it.state()))).then(|| {
+                    occupant("nat-gateway", it.nat_gateway_id(), it.vpc_id(), about)
+                        .also_holding(it.subnet_id())
+                })
             }
         ),
         OccupantKind::VpnGateways => {
@@ -215,6 +221,7 @@ pub async fn list(
                             it.vpc_id(),
                             about,
                         )
+                        .also_holding(it.subnet_ids())
                     })
                 }
             )
@@ -307,6 +314,8 @@ fn interface(it: &NetworkInterface) -> Option<Occupant> {
             it.vpc_id(),
             about,
         )
+        .also_holding(it.subnet_id())
+        .also_holding(it.groups().iter().filter_map(|group| group.group_id()))
     })
 }
 

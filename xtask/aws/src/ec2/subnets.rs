@@ -111,11 +111,3 @@ pub async fn reassociate(ec2: &Client, association: &str, table: &str) -> Reply<
         .route_table_id(table);
     send!("ec2:ReplaceRouteTableAssociation", request).map(drop)
 }
-
-pub async fn disassociate(ec2: &Client, association: &str) -> Reply<()> {
-    send!(
-        "ec2:DisassociateRouteTable",
-        ec2.disassociate_route_table().association_id(association)
-    )
-    .map(drop)
-}

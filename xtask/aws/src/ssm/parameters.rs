@@ -56,8 +56,4 @@ impl Parameters for Aws {
     async fn overwrite(&self, name: &str, value: &str) -> Reply<()> {
         put(&self.ssm, name, value, None).await
     }
-
-    async fn delete(&self, name: &str) -> Reply<()> {
-        delete(&self.ssm, name).await
-    }
 }

@@ -51,9 +51,7 @@ pub enum Edit {
         association: String,
         route_table: String,
     },
-    Disassociate {
-        association: String,
-    },
+
     Authorize(Direction, Vec<Rule>),
     /// By id, since a revocation by content that matches nothing can still succeed.
     Revoke(Direction, Vec<String>),
@@ -228,6 +226,8 @@ pub fn edits(target: &Target, found: &Found) -> Vec<Edit> {
             {
                 let want = LaunchTemplate {
                     unreleased_version: false,
+                    // onehost cannot write these, so a new version lacks them even if they are waived.
+                    other_settings: Vec::new(),
                     ..(**want).clone()
                 };
                 edits.push(match &found.handles.newest {
@@ -278,15 +278,7 @@ pub fn before_deletion(found: &Found) -> Vec<Edit> {
         Spec::InternetGateway(gateway) => {
             edits.extend(gateway.vpc.clone().map(|vpc| Edit::Detach { vpc }))
         }
-        Spec::Subnet(_) => {
-            edits.extend(
-                found
-                    .handles
-                    .association
-                    .clone()
-                    .map(|association| Edit::Disassociate { association }),
-            );
-        }
+
         Spec::DnsRuleGroup(group) => {
             edits.extend(group.rules.iter().cloned().map(Edit::DeleteDnsRule))
         }
@@ -295,6 +287,7 @@ pub fn before_deletion(found: &Found) -> Vec<Edit> {
         | Spec::Vpc(_)
         | Spec::ElasticIp(_)
         | Spec::RouteTable(_)
+        | Spec::Subnet(_)
         | Spec::NatGateway(_)
         | Spec::Endpoint(_)
         | Spec::FlowLog(_)

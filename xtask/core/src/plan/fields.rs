@@ -54,6 +54,10 @@ pub fn compare(
     let actual = found
         .map(|found| flatten(&tree_of(&found.spec, &found.tags)))
         .unwrap_or_default();
+    let applied = tolerance
+        .applied
+        .get(address)
+        .map(|(spec, tags)| flatten(&tree_of(spec, tags)));
     let (mut changes, mut waived) = (Vec::new(), Vec::new());
     for field in wanted.keys().chain(actual.keys()).collect::<BTreeSet<_>>() {
         let (from, to) = (actual.get(field), wanted.get(field));
@@ -72,7 +76,15 @@ pub fn compare(
                 .key
                 .as_deref()
                 .is_some_and(|key| tolerance.ignores_tag(key));
-        let waiver = found.and_then(|_| tolerance.waiver(&address.to_string(), &change.field));
+        let by_others = match &applied {
+            Some(applied) => applied.get(field).map(Leaf::canonical) == to.map(Leaf::canonical),
+            // It may be half made: then what it lacks, and the rules that AWS gave it, are nobody's doing.
+            None => to.is_none() && field.name != "rules",
+        };
+        let waivable = found.is_some() && by_others && !change.replaces;
+        let waiver = tolerance
+            .waiver(&address.to_string(), &change.field)
+            .filter(|_| waivable);
         if others_tag || waiver.is_some() {
             keep(&mut tree, field, from);
             waived.extend(

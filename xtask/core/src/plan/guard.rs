@@ -1,8 +1,11 @@
 //! What onehost refuses to do, and which hosts a plan may take with it.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
-use super::{Plan, strangers};
+use super::Plan;
+use super::foreign::strangers;
 use crate::account::Account;
 use crate::blueprint::{Blueprint, Kind};
 use crate::config::{Config, Zones};
@@ -77,12 +80,18 @@ pub(super) fn for_apply(plan: &Plan, blueprint: &Blueprint, account: &Account) -
 
 pub(super) fn for_deletions(plan: &Plan, account: &Account) -> Vec<Refusal> {
     let mut refusals = Vec::new();
-    for stranger in strangers(account).filter(|stranger| stranger.holds_vpc) {
-        if plan.doomed().any(|owned| owned.found.id == stranger.vpc) {
+    for stranger in strangers(account) {
+        if let Some(held) = plan
+            .doomed()
+            .find(|owned| stranger.holds.contains(&owned.found.id))
+        {
             refusals.push(Refusal::new(
                 format!(
                     "{} {} ({}) is not the fleet's, and keeps {} from being deleted",
-                    stranger.kind, stranger.id, stranger.about, stranger.vpc
+                    stranger.kind,
+                    stranger.id,
+                    stranger.describe(),
+                    held.address
                 ),
                 "onehost deletes only its own resources: remove it, or ask its owner to",
             ));
@@ -93,16 +102,80 @@ pub(super) fn for_deletions(plan: &Plan, account: &Account) -> Vec<Refusal> {
     let vpcs = account.vpc_ids();
     for owned in plan.doomed() {
         if let Some(vpc) = owned.found.spec.vpc().filter(|vpc| !vpcs.contains(vpc)) {
-            refusals.push(Refusal::new(
-                format!("{} ({}) has the fleet's tags, but is in {vpc}, which does not", owned.address, owned.found.id),
-                format!("restore that VPC's {} and {} tags if it is the fleet's; if not, take them off this resource", tags::FLEET, tags::NAME),
+            refusals.push(misplaced(
+                &format!("{} ({})", owned.address, owned.found.id),
+                &vpc,
             ));
         }
     }
     refusals
 }
 
-fn retag(config: &Config, name: &str) -> String {
+fn misplaced(what: &str, vpc: &str) -> Refusal {
+    let (fleet, name) = (tags::FLEET, tags::NAME);
+    Refusal::new(
+        format!("{what} has the fleet's tags, but is in {vpc}, which does not"),
+        format!(
+            "restore that VPC's {fleet} and {name} tags if it is the fleet's; if not, take them off this resource"
+        ),
+    )
+}
+
+/// What stands against terminating every one of a fleet's instances.
+pub fn for_emptying(
+    account: &Account,
+    evictions: &[Eviction],
+    slots: &[Stored<Slot>],
+    sandboxes_too: bool,
+) -> Vec<Refusal> {
+    // A copy of a host has its tags, but is neither in its ledger nor in its VPCs.
+    let vpcs = account.vpc_ids();
+    let copies = evictions
+        .iter()
+        .filter(|eviction| eviction.slot.is_none())
+        .filter_map(|Eviction { instance, .. }| {
+            let vpc = instance.vpc.as_ref().filter(|vpc| !vpcs.contains(vpc))?;
+            Some(misplaced(instance.id.as_str(), vpc))
+        });
+    let mut refusals: Vec<Refusal> = copies.collect();
+
+    // The ledger's word counts even for a host that EC2 did not list.
+    let held = slots
+        .iter()
+        .filter_map(Stored::host)
+        .filter(|host| host.state != HostState::Retiring);
+    let mut owners: BTreeSet<String> = held
+        .filter_map(|host| Some(host.sandbox.as_ref()?.to_string()))
+        .collect();
+    owners.extend(
+        evictions
+            .iter()
+            .filter_map(|eviction| eviction.owner.clone()),
+    );
+    if !sandboxes_too && !owners.is_empty() {
+        refusals.push(Refusal::new(
+            format!(
+                "hosts are still assigned, to {}",
+                Vec::from_iter(owners).join(", ")
+            ),
+            "delete those sandboxes first, or pass --delete-sandboxes",
+        ));
+    }
+    if !evictions.is_empty()
+        && account
+            .namesakes
+            .iter()
+            .any(|namesake| namesake.address.kind == Kind::Table)
+    {
+        refusals.push(Refusal::new(
+            "the ledger has lost the fleet's tags, so nothing says which hosts are assigned",
+            "`onehost plan` says how to restore them",
+        ));
+    }
+    refusals
+}
+
+pub fn retag(config: &Config, name: &str) -> String {
     format!(
         "tag it {}={} and {}={name}",
         tags::FLEET,
@@ -130,12 +203,9 @@ pub fn evictions(
     slots: &[Stored<Slot>],
 ) -> Vec<Eviction> {
     let in_the_way = |instance: &Instance| {
-        let mut uses = instance
-            .vpc
-            .iter()
-            .chain(&instance.subnet)
-            .chain(&instance.security_groups);
-        all || uses.any(|id| plan.doomed().any(|owned| owned.found.id == *id))
+        all || instance
+            .uses()
+            .any(|id| plan.doomed().any(|owned| owned.found.id == *id))
     };
     let eviction = |instance: &Instance| {
         let slot = slots.iter().find(|slot| {

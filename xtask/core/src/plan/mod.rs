@@ -2,6 +2,7 @@
 
 mod edits;
 mod fields;
+mod foreign;
 mod guard;
 mod waivers;
 
@@ -12,9 +13,9 @@ use serde::Serialize;
 
 pub use self::edits::{Edit, EndpointEdit, before_deletion, edits};
 pub use self::fields::{FieldChange, Target, compare};
-pub use self::guard::{Eviction, Refusal, evictions};
+pub use self::guard::{Eviction, Refusal, evictions, for_emptying, retag};
 pub use self::waivers::Tolerance;
-use crate::account::{Account, Bindings, Gap, Occupant, Owned};
+use crate::account::{Account, Bindings, Gap, Owned};
 use crate::blueprint::{Address, Blueprint, Kind};
 use crate::config::Waiver;
 
@@ -146,10 +147,10 @@ impl Plan {
 
 /// What `apply` would do, and what `drift` reports.
 pub fn plan(blueprint: &Blueprint, account: &Account, now: Timestamp) -> Plan {
-    let tolerance = Tolerance::new(&blueprint.config, now);
+    let tolerance = Tolerance::new(&blueprint.config, now).after(account);
     let mut plan = differences(blueprint, account, &tolerance);
     attribute_causes(&mut plan, account, &tolerance);
-    report_foreign(&mut plan, account, &tolerance);
+    foreign::report(&mut plan, account, &tolerance);
     plan.refusals = guard::for_apply(&plan, blueprint, account);
     plan.expired_waivers = tolerance.expired;
     plan
@@ -161,6 +162,7 @@ pub fn teardown(account: &Account, delete_ledger: bool) -> Plan {
         gaps: account.gaps.clone(),
         ..Plan::default()
     };
+    plan.foreign = foreign::namesakes(account);
     if plan.gaps.is_empty() {
         let mut doomed: Vec<&Owned> = account
             .live()
@@ -298,52 +300,5 @@ fn attribute_causes(plan: &mut Plan, account: &Account, tolerance: &Tolerance) {
         } else {
             Cause::NotYetApplied
         };
-    }
-}
-
-/// The occupants of the fleet's VPCs that are not the fleet's.
-fn strangers(account: &Account) -> impl Iterator<Item = &Occupant> {
-    // One of the fleet's own that could not be read would look like a stranger.
-    let certain = account.unseen.is_empty();
-    account.occupants.iter().filter(move |occupant| {
-        certain
-            && account
-                .owned
-                .iter()
-                .all(|owned| owned.found.id != occupant.id)
-    })
-}
-
-fn report_foreign(plan: &mut Plan, account: &Account, tolerance: &Tolerance) {
-    let occupants = strangers(account).map(|occupant| {
-        (
-            format!("{}/{}", occupant.kind, occupant.id),
-            format!("{} in {}", occupant.about, occupant.vpc),
-        )
-    });
-    // Taking a boundary off would widen the role, so it is reported and never repaired.
-    let boundaries = account.live().filter_map(|owned| {
-        let boundary = owned.found.handles.boundary.as_ref()?;
-        Some((
-            format!("permissions-boundary/{}", owned.address.name),
-            format!("{boundary} on {}", owned.address),
-        ))
-    });
-    for (resource, about) in occupants.chain(boundaries) {
-        match tolerance.waiver(&resource, &about) {
-            Some(reason) => plan.waived.push(Waived {
-                resource,
-                field: about,
-                reason: reason.into(),
-            }),
-            None => plan.foreign.push(Change {
-                action: Action::Foreign,
-                id: resource.split_once('/').map(|(_, id)| id.to_owned()),
-                resource,
-                cause: Cause::ChangedInAws,
-                fields: Vec::new(),
-                about: Some(about),
-            }),
-        }
     }
 }

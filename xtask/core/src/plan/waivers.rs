@@ -1,15 +1,23 @@
 //! The differences that a configuration accepts.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use jiff::tz::Offset;
 
+use crate::account::{Account, Bindings};
+use crate::blueprint::spec::Spec;
+use crate::blueprint::{Address, Blueprint};
 use crate::config::{Config, Waiver};
+use crate::tags::Tags;
 
 #[derive(Clone, Debug, Default)]
 pub struct Tolerance {
     tag_prefixes: Vec<String>,
     waivers: Vec<Waiver>,
     pub expired: Vec<Waiver>,
+    /// Each resource as it was last applied.
+    pub(super) applied: BTreeMap<Address, (Spec, Tags)>,
 }
 
 impl Tolerance {
@@ -25,13 +33,29 @@ impl Tolerance {
             tag_prefixes: config.drift.ignore_tag_prefixes.clone(),
             waivers,
             expired,
+            applied: BTreeMap::new(),
         }
     }
 
-    pub fn without_waivers(self) -> Self {
+    /// Takes in what was last applied to `account`, so that a waiver excuses only what others did
+    /// since, and never holds back a change of the configuration.
+    pub fn after(mut self, account: &Account) -> Self {
+        if let Some(Ok(published)) = account.published().filter(|_| !self.waivers.is_empty()) {
+            let blueprint = Blueprint::new(&published.config);
+            let bindings = Bindings::to_existing(account, &blueprint);
+            let resources = blueprint.resources.iter();
+            self.applied = resources
+                .map(|it| (it.address.clone(), (bindings.resolve(it), it.tags.clone())))
+                .collect();
+        }
+        self
+    }
+
+    /// For a resource that is being made anew, to which nothing has been applied.
+    pub fn afresh(&self) -> Self {
         Self {
-            waivers: Vec::new(),
-            ..self
+            applied: BTreeMap::new(),
+            ..self.clone()
         }
     }
 

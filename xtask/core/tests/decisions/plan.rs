@@ -1,6 +1,6 @@
 use onehost_core::account::{Account, Bindings, Found, Gap, Owned, Phase};
 use onehost_core::audit::{self, Evidence, Status};
-use onehost_core::blueprint::spec::Spec;
+use onehost_core::blueprint::spec::{Rule, Spec};
 use onehost_core::blueprint::{Blueprint, Kind};
 use onehost_core::fault::Fault;
 use onehost_core::plan::{self, Action, Cause, Tolerance};
@@ -137,4 +137,50 @@ fn a_blueprint_is_judged_by_the_audits_own_checks() {
         template.metadata.hop_limit = Some(2);
     }
     assert_eq!(verdict(&blueprint), Status::Fail);
+}
+
+#[test]
+fn a_waiver_excuses_what_others_did_and_never_holds_back_the_configuration() {
+    let waived = |network: &str| {
+        format!(
+            "network: {{{network}}}\ndrift: {{waivers: [{{resource: security-group/hosts, reason: x, expires: 2999-01-01}}]}}"
+        )
+    };
+    let before = waived("allow_cidrs: [10.9.0.0/24]");
+    let hosts = Kind::SecurityGroup.named("hosts");
+    let mut account = applied(&before);
+    assert_eq!(
+        plan_for(&waived(""), &account).action_for(&hosts),
+        Some(Action::Update)
+    );
+    assert_eq!(
+        plan_for(
+            &waived("allow_cidrs: [10.9.0.0/24], cidr: 10.81.0.0/16"),
+            &account
+        )
+        .action_for(&hosts),
+        Some(Action::Replace)
+    );
+
+    if let Spec::SecurityGroup(group) = &mut account
+        .owned
+        .iter_mut()
+        .find(|owned| owned.address == hosts)
+        .unwrap()
+        .found
+        .spec
+    {
+        let open = Rule {
+            peer: "0.0.0.0/0".into(),
+            ..group.rules[1].clone()
+        };
+        group.rules.push(open);
+    }
+    assert_eq!(plan_for(&before, &account).action_for(&hosts), None);
+    // With no finished apply, that rule may be the one that AWS gives every new group.
+    account.owned.pop();
+    assert_eq!(
+        plan_for(&before, &account).action_for(&hosts),
+        Some(Action::Update)
+    );
 }

@@ -1,10 +1,10 @@
 use onehost_core::config::Pool;
 use onehost_core::instance::InstanceState::{Running, ShuttingDown, Stopped, Terminated};
 use onehost_core::ledger::{Host, HostState};
-use onehost_core::pool::{Step, step};
+use onehost_core::pool::{Step, abandoned_builders, step};
 use onehost_core::sandbox;
 
-use crate::samples::{INSTANCE_STATES, SANDBOX, at, host, instance, slot};
+use crate::samples::{INSTANCE_STATES, SANDBOX, at, config, host, instance, slot};
 
 fn pool(warm: u32, max: u32) -> Pool {
     Pool {
@@ -171,4 +171,22 @@ fn each_host_gets_the_step_that_its_two_states_call_for() {
         next(HostState::Retiring, Some(Terminated), 1),
         Some(Step::Release)
     );
+}
+
+#[test]
+fn only_an_old_builder_counts_as_abandoned() {
+    let builder = |index, owner| {
+        let mut instance = instance(index, Running, owner);
+        instance
+            .tags
+            .insert("onehost:name".into(), "builder".into());
+        instance
+    };
+    let instances = [
+        builder(0, None),
+        builder(1, Some(SANDBOX)),
+        instance(2, Running, None),
+    ];
+    let after = |hours: i64| abandoned_builders(&config(""), &instances, at(hours * 3600));
+    assert_eq!((after(3), after(5)), (vec![], vec![&instances[0]]));
 }

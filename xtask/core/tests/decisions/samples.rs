@@ -63,6 +63,7 @@ pub fn instance(index: u32, state: InstanceState, owner: Option<&str>) -> Instan
         state,
         state_reason: None,
         client_token: Some(format!("token-{index}")),
+        launched_at: Some(at(0)),
         vpc: Some("vpc-1".into()),
         subnet: Some("subnet-1".into()),
         security_groups: vec!["sg-1".into()],

@@ -82,7 +82,6 @@ pub trait Parameters: Send + Sync {
     /// Fails if it exists.
     async fn create(&self, name: &str, value: &str, tags: &Tags) -> Reply<()>;
     async fn overwrite(&self, name: &str, value: &str) -> Reply<()>;
-    async fn delete(&self, name: &str) -> Reply<()>;
 }
 
 /// Those items that exist, and the keys that the table did not get round to.

@@ -29,6 +29,7 @@ pub enum Detail {
     InlinePolicyNames,
     InlinePolicy(String),
     AttachedPolicies,
+    Profiles,
     Content,
     Sharing,
     DnsSupport,
@@ -46,7 +47,11 @@ impl Detail {
         match kind {
             Kind::Table => vec![Self::Tags, Self::Recovery],
             Kind::Parameter | Kind::LogGroup => vec![Self::Tags],
-            Kind::Role => vec![Self::InlinePolicyNames, Self::AttachedPolicies],
+            Kind::Role => vec![
+                Self::InlinePolicyNames,
+                Self::AttachedPolicies,
+                Self::Profiles,
+            ],
             Kind::Document => vec![Self::Tags, Self::Content, Self::Sharing],
             Kind::Vpc => vec![Self::DnsSupport, Self::DnsHostnames],
             Kind::Subnet => vec![Self::RouteTable],
@@ -138,7 +143,7 @@ pub trait Provisioner: Send + Sync {
         detail: &Detail,
         page: Option<String>,
     ) -> Reply<Described>;
-    /// `vpcs` is never empty.
+    /// `vpcs` is never empty. Those of other VPCs may be listed too.
     async fn occupants(
         &self,
         kind: OccupantKind,

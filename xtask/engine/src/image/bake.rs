@@ -38,6 +38,10 @@ pub async fn build(
 ) -> Result<Built> {
     let pad = fleet.launchpad(tags::BUILDER).await?;
     let base = base_image(fleet).await?;
+    let instances = fleet
+        .instances(&InstanceFilter::Fleet(fleet.config().name.clone()))
+        .await?;
+    super::reap_builders(fleet, &instances).await?;
     if reuse {
         let recipe = host::recipe_hash();
         let same = |image: &Image| {
@@ -188,7 +192,7 @@ impl Bake<'_> {
             match self.fleet.run(&self.bake, builder, BTreeMap::new()).await {
                 // SSM does not know the instance until its agent has registered.
                 Err(Error::Aws(fault))
-                    if fault.class == Class::NotFound && patience.wait().await =>
+                    if fault.code == "InvalidInstanceId" && patience.wait().await =>
                 {
                     self.fleet
                         .await_state(builder, InstanceState::Running)

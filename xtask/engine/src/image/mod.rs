@@ -4,11 +4,11 @@ mod bake;
 
 use std::time::Duration;
 
-use onehost_core::blueprint::image_parameter;
+use onehost_core::blueprint::{Kind, image_parameter};
 use onehost_core::fault::Class;
 use onehost_core::ids::ImageId;
-use onehost_core::instance::Image;
-use onehost_core::tags;
+use onehost_core::instance::{Image, Instance};
+use onehost_core::{pool, tags};
 
 pub use self::bake::{Built, build};
 use crate::cloud::{ImageFilter, Reply};
@@ -105,6 +105,29 @@ async fn bootable(fleet: &Fleet, id: &str) -> Result<CurrentImage> {
         id: image.id.clone(),
         sandbox_image: sandbox_image.into(),
     })
+}
+
+/// Terminates the builders among `instances` that a killed build left behind.
+pub(crate) async fn reap_builders(fleet: &Fleet, instances: &[Instance]) -> Result<()> {
+    let abandoned = pool::abandoned_builders(fleet.config(), instances, fleet.now());
+    if abandoned.is_empty() {
+        return Ok(());
+    }
+    // Tags can be copied, so it must also stand where builders do.
+    let address = Kind::Vpc.named(tags::BUILDER);
+    let account = fleet.observe_one(&address, None).await?;
+    let vpc = account.get(&address).map(|vpc| &vpc.id);
+    for builder in abandoned
+        .into_iter()
+        .filter(|builder| vpc.is_some() && builder.vpc.as_ref() == vpc)
+    {
+        tracing::info!(
+            "terminating {}, which an earlier build left behind",
+            builder.id
+        );
+        fleet.terminate(&builder.id).await?;
+    }
+    Ok(())
 }
 
 /// The snapshots of the fleet's images, those that an interrupted deletion left included.

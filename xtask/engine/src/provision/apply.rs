@@ -8,7 +8,7 @@ use onehost_core::account::{Bindings, Phase};
 use onehost_core::audit::{self, Evidence, Status};
 use onehost_core::blueprint::{Address, Kind, Resource};
 use onehost_core::ledger;
-use onehost_core::plan::{self, Action, Plan, Refusal};
+use onehost_core::plan::{self, Action, Plan, Refusal, Tolerance};
 
 use super::converge::{converge, remove_all};
 use super::{Prepared, Timing, evict, lock};
@@ -78,7 +78,15 @@ pub async fn apply(fleet: &Fleet, approved: &Prepared, timing: Timing) -> Result
         .filter(|_| approved.account.get(&ledger).is_none())
     {
         let spec = Bindings::new(&approved.account, fleet.config()).resolve(table);
-        let created = converge(fleet, timing, table, spec, None).await?;
+        let created = converge(
+            fleet,
+            timing,
+            &Tolerance::new(fleet.config(), fleet.now()),
+            table,
+            spec,
+            None,
+        )
+        .await?;
         tracing::info!("created {ledger} ({})", created.id);
         ledger_change = approved
             .plan
@@ -127,6 +135,7 @@ async fn build(
         .iter()
         .map(|resource| (resource, resource.dependencies()))
         .collect();
+    let tolerance = Tolerance::new(fleet.config(), fleet.now()).after(&prepared.account);
     let mut done = BTreeSet::new();
     let mut running = FuturesUnordered::new();
     let mut failure = None;
@@ -154,6 +163,7 @@ async fn build(
             let converged = converge(
                 fleet,
                 timing,
+                &tolerance,
                 resource,
                 bindings.resolve(resource),
                 existing.map(|found| found.id.clone()),

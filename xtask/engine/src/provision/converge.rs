@@ -58,18 +58,17 @@ async fn send(fleet: &Fleet, found: &Found, edits: &[Edit]) -> Reply<Option<Faul
 pub(super) async fn converge(
     fleet: &Fleet,
     timing: Timing,
+    tolerance: &Tolerance,
     resource: &Resource,
     spec: Spec,
     mut id: Option<String>,
 ) -> Result<Found> {
     let address = &resource.address;
-    let tolerance = Tolerance::new(fleet.config(), fleet.now());
+
     let vpc = spec.vpc();
     let token = fleet.token();
-    // What this run creates is made whole: a waiver excuses somebody's change, not a half-made resource.
-    let is_new = id.is_none();
-    let tolerance = if is_new {
-        tolerance.without_waivers()
+    let tolerance = if id.is_none() {
+        &tolerance.afresh()
     } else {
         tolerance
     };
@@ -105,7 +104,7 @@ pub(super) async fn converge(
                     spec.clone(),
                     &resource.tags,
                     Some(found),
-                    &tolerance,
+                    tolerance,
                 );
                 if target.changes.is_empty() {
                     return Ok(found.clone());
@@ -138,6 +137,22 @@ pub(super) async fn converge(
                     .await,
                 )? {
                     Ok(created) => id = Some(created),
+                    // It has been looked for by its tags for long enough, and is not there.
+                    Err(fault)
+                        if fault.class == Class::AlreadyExists
+                            && stuck_since.elapsed() > timing.doubt
+                            && address.kind.lookup() == Lookup::Tag =>
+                    {
+                        return Err(Error::failed(
+                            format!(
+                                "{address} cannot be created, because something without the fleet's tags is in its place: {fault}"
+                            ),
+                            format!(
+                                "if that is the fleet's, {}; if not, remove it",
+                                plan::retag(fleet.config(), &address.name)
+                            ),
+                        ));
+                    }
                     Err(fault) => {
                         // Several kinds have no token, and a listing can trail a create.
                         if fault.class == Class::Ambiguous {

@@ -1,15 +1,14 @@
 //! Removes a fleet: its hosts, its images, and then its resources.
 
 use onehost_core::account::Owned;
-use onehost_core::blueprint::{Kind, image_parameter};
-use onehost_core::fault::Class;
+use onehost_core::blueprint::{Address, Kind};
 use onehost_core::ids::ImageId;
 use onehost_core::ledger::{self, HostState};
-use onehost_core::plan::{self, Refusal};
+use onehost_core::{plan, tags};
 
 use super::converge::remove_all;
 use super::{Prepared, Timing, evict, lock};
-use crate::patience::{retry, tolerate};
+
 use crate::{Error, Fleet, Result, image};
 
 /// What `destroy` may take that it otherwise would not.
@@ -24,7 +23,6 @@ pub struct Teardown {
     pub prepared: Prepared,
     pub images: Vec<ImageId>,
     pub snapshots: Vec<String>,
-    pub has_image_pointer: bool,
 }
 
 impl Teardown {
@@ -33,38 +31,48 @@ impl Teardown {
             && self.prepared.evictions.is_empty()
             && self.images.is_empty()
             && self.snapshots.is_empty()
-            && !self.has_image_pointer
     }
+
+    fn takes_no_more_than(&self, approved: &Self) -> bool {
+        let shown = |owner| {
+            approved
+                .prepared
+                .evictions
+                .iter()
+                .any(|eviction| eviction.owner.as_ref() == Some(owner))
+        };
+        self.images
+            .iter()
+            .all(|image| approved.images.contains(image))
+            && self
+                .prepared
+                .evictions
+                .iter()
+                .filter_map(|eviction| eviction.owner.as_ref())
+                .all(shown)
+    }
+}
+
+fn image_pointer() -> Address {
+    Kind::Parameter.named(tags::IMAGE)
 }
 
 /// Works out what `destroy` would do. It changes nothing.
 pub async fn teardown(fleet: &Fleet, scope: Scope) -> Result<Teardown> {
-    let account = fleet.observe_for_deletion().await;
+    let mut account = fleet.observe_for_deletion().await;
+    let pointer = fleet.observe_one(&image_pointer(), None).await?;
+    account.owned.extend(pointer.owned);
+    account.namesakes.extend(pointer.namesakes);
     let mut plan = plan::teardown(&account, scope.ledger);
     let (instances, slots) = evict::census(fleet, &account).await?;
     let evictions = plan::evictions(fleet.config(), &plan, true, &instances, &slots);
 
-    // The ledger's word counts even for a host that EC2 did not list.
-    let held = slots
-        .iter()
-        .filter_map(|slot| slot.host())
-        .filter(|host| host.state != HostState::Retiring);
-    let mut owners: Vec<String> = held
-        .filter_map(|host| Some(host.sandbox.as_ref()?.to_string()))
-        .collect();
-    owners.extend(
-        evictions
-            .iter()
-            .filter_map(|eviction| eviction.owner.clone()),
-    );
-    owners.sort();
-    owners.dedup();
-    if !scope.sandboxes && !owners.is_empty() {
-        plan.refusals.push(Refusal::new(
-            format!("hosts are still assigned, to {}", owners.join(", ")),
-            "delete those sandboxes first, or pass --delete-sandboxes",
-        ));
-    }
+    plan.refusals.extend(plan::for_emptying(
+        &account,
+        &evictions,
+        &slots,
+        scope.sandboxes,
+    ));
     Ok(Teardown {
         prepared: Prepared {
             account,
@@ -77,7 +85,6 @@ pub async fn teardown(fleet: &Fleet, scope: Scope) -> Result<Teardown> {
             .map(|image| image.id)
             .collect(),
         snapshots: image::snapshots(fleet).await?,
-        has_image_pointer: image::pointer(fleet).await?.is_some(),
     })
 }
 
@@ -108,14 +115,15 @@ async fn all_but_the_ledger(
 ) -> Result<Vec<Owned>> {
     let mut teardown = teardown(fleet, scope).await?;
     teardown.prepared.require_within(&approved.prepared)?;
-    if teardown.has_image_pointer {
-        // Without it, a pool that is still running cannot replace the hosts.
-        let pointer = image_parameter(&fleet.config().name);
-        tolerate(
-            retry(fleet.world(), || fleet.cloud.parameters.delete(&pointer)).await,
-            &[Class::NotFound],
-        )?;
+    if !teardown.takes_no_more_than(approved) {
+        return Err(super::outdated());
     }
+    let mut doomed = std::mem::take(&mut teardown.prepared.plan.obsolete);
+    // First, since without it a pool that is still running cannot replace the hosts.
+    let pointer: Vec<Owned> = doomed
+        .extract_if(.., |owned| owned.address == image_pointer())
+        .collect();
+    remove_all(fleet, &pointer).await?;
     let reason = "the fleet was destroyed";
     evict::evict(fleet, &teardown.prepared.evictions, reason).await?;
     if has_ledger {
@@ -128,7 +136,6 @@ async fn all_but_the_ledger(
     for snapshot in &teardown.snapshots {
         image::delete_snapshot(fleet, snapshot).await?;
     }
-    let doomed = std::mem::take(&mut teardown.prepared.plan.obsolete);
     let (ledger, others): (Vec<Owned>, Vec<Owned>) = doomed
         .into_iter()
         .partition(|owned| owned.address.kind == Kind::Table);

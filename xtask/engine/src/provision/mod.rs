@@ -57,11 +57,15 @@ impl Prepared {
         if self.plan.deletes_within(&approved.plan) {
             return Ok(());
         }
-        Err(Error::failed(
-            "the account changed after the plan was made, and there is now more to delete",
-            "run the command again",
-        ))
+        Err(outdated())
     }
+}
+
+fn outdated() -> Error {
+    Error::failed(
+        "the account changed after the plan was made, and there is now more to delete",
+        "run the command again",
+    )
 }
 
 /// How long to wait for things that cannot be observed.

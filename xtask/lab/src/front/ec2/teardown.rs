@@ -26,6 +26,17 @@ impl Ec2<'_> {
         let used = self.any_instance(inside).await?
             || self.any(NAT_GATEWAYS, inside).await?
             || self.any(ENDPOINTS, attached).await?;
+        if !used {
+            // moto would keep the association, and with it refuse to delete the route table.
+            let tables = self
+                .filtered("DescribeRouteTables", "association.subnet-id", id)
+                .await?;
+            let associations = tables.items("routeTableSet/item/associationSet");
+            if let Some(association) = associations.into_iter().find(|it| inside(it)) {
+                let fields = [("AssociationId", association.text("routeTableAssociationId"))];
+                self.ask("DisassociateRouteTable", &fields).await?;
+            }
+        }
         self.unless(used, id, &query).await
     }
 

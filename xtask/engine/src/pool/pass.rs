@@ -1,133 +1,32 @@
-//! Keeps the pool at its target by carrying out what `core::pool::step` decides.
-
-use std::time::Duration;
+//! One round of the pool's steps.
 
 use futures::{StreamExt, stream};
 use jiff::SignedDuration;
 use onehost_core::audit::{self, Admission, HostEvidence};
-use onehost_core::config::Pool;
 use onehost_core::fault::Class;
 use onehost_core::host::DocumentKind;
 use onehost_core::ids::InstanceId;
-use onehost_core::instance::Instance;
-use onehost_core::ledger::{Assignment, Host, HostState, Slot, Stored};
-use onehost_core::pool::{self, Decision, Step};
+use onehost_core::ledger::{Assignment, Host, Slot, Stored};
+use onehost_core::pool::Step;
 use onehost_core::tags;
 use tokio::sync::OnceCell;
 
+use super::Status;
 use crate::commands::Document;
-use crate::image::CurrentImage;
+use crate::image::{self, CurrentImage};
 use crate::launch::{Launched, Launchpad};
-use crate::patience::{PARALLEL, Patience};
+use crate::patience::PARALLEL;
 use crate::{Error, Fleet, Result};
 
-const IDLE_PAUSE: Duration = Duration::from_secs(10);
-const LONGEST_BACK_OFF: Duration = Duration::from_secs(900);
-
-/// The pool as it stands.
-pub struct Status {
-    pub decision: Decision,
-    pub slots: Vec<Stored<Slot>>,
-    pub instances: Vec<Instance>,
+pub(super) struct Round {
+    /// Whether any step changed the ledger.
+    pub progressed: bool,
+    /// Trouble with a host that is leaving or assigned. It must not keep new hosts from coming.
+    pub chore_failed: Option<Error>,
 }
 
-pub async fn status(fleet: &Fleet) -> Result<Status> {
-    survey(fleet, &fleet.config().pool).await
-}
-
-async fn survey(fleet: &Fleet, target: &Pool) -> Result<Status> {
-    let (instances, slots) = fleet.census().await?;
-    Ok(Status {
-        decision: pool::step(target, &slots, &instances, fleet.now()),
-        slots,
-        instances,
-    })
-}
-
-/// Returns once `pool.warm` hosts are ready, or says why they cannot be.
-pub async fn fill(fleet: &Fleet) -> Result<Status> {
-    fill_to(fleet, &fleet.config().pool).await
-}
-
-pub(crate) async fn fill_to(fleet: &Fleet, target: &Pool) -> Result<Status> {
-    let limit = Duration::from_secs(u64::from(target.admission_seconds) + 1200);
-    let mut patience =
-        Patience::new(fleet.world(), limit).waiting_for("hosts to boot and pass the audit");
-    loop {
-        let status = survey(fleet, target).await?;
-        let decision = &status.decision;
-        let progressed = Pass::new(fleet, &status, true).run().await?;
-        if progressed {
-            patience.progress();
-        } else if decision.claimable >= target.warm {
-            return Ok(status);
-        } else if decision.coming == 0 && decision.count(HostState::Retiring) == 0 {
-            return Err(full(target, decision));
-        }
-        if !patience.wait().await {
-            return Err(Error::failed(
-                "the pool did not reach its target in time",
-                "see `onehost pool status`",
-            ));
-        }
-    }
-}
-
-fn full(target: &Pool, decision: &Decision) -> Error {
-    Error::failed(
-        format!(
-            "{} of {} hosts are ready and no more can be launched: pool.max is {}, with {} assigned, {} quarantined and {} unknown to the ledger",
-            decision.claimable,
-            target.warm,
-            target.max,
-            decision.count(HostState::Assigned),
-            decision.count(HostState::Quarantined),
-            decision.strays.len(),
-        ),
-        "delete a sandbox, or raise pool.max",
-    )
-}
-
-/// Reconciles until it is dropped, which is safe at any point. After a failure it launches nothing
-/// for a while, and for longer each time, so that a broken image does not burn money.
-pub async fn run(fleet: &Fleet) -> std::convert::Infallible {
-    let mut back_off = IDLE_PAUSE;
-    let mut launch_again = tokio::time::Instant::now();
-    let mut patience = Patience::new(fleet.world(), Duration::MAX);
-    loop {
-        let may_launch = tokio::time::Instant::now() >= launch_again;
-        let pass = async {
-            let status = status(fleet).await?;
-            let progressed = Pass::new(fleet, &status, may_launch).run().await?;
-            Ok::<_, Error>((status.decision, progressed))
-        };
-        match pass.await {
-            Ok((_, true)) => patience.progress(),
-            Ok((decision, false)) if decision.coming == 0 => {
-                back_off = IDLE_PAUSE;
-                tokio::time::sleep(IDLE_PAUSE).await;
-            }
-            Ok(_) => {}
-            Err(error) => {
-                tracing::warn!(
-                    "{error}{}",
-                    error
-                        .hint()
-                        .map(|hint| format!(" ({hint})"))
-                        .unwrap_or_default()
-                );
-                if may_launch {
-                    launch_again = tokio::time::Instant::now() + back_off;
-                    back_off = (back_off * 2).min(LONGEST_BACK_OFF);
-                }
-            }
-        }
-        patience.wait().await;
-    }
-}
-
-/// One round of steps. What only some steps need is read once, by the first that needs it.
-struct Pass<'a> {
+/// What only some steps need is read once, by the first that needs it.
+pub(super) struct Pass<'a> {
     fleet: &'a Fleet,
     status: &'a Status,
     may_launch: bool,
@@ -136,7 +35,7 @@ struct Pass<'a> {
 }
 
 impl<'a> Pass<'a> {
-    fn new(fleet: &'a Fleet, status: &'a Status, may_launch: bool) -> Self {
+    pub fn new(fleet: &'a Fleet, status: &'a Status, may_launch: bool) -> Self {
         Self {
             fleet,
             status,
@@ -146,22 +45,35 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// Takes every step even if some fail, and returns whether any changed the ledger.
-    async fn run(&self) -> Result<bool> {
-        let steps: Vec<_> = self
-            .status
-            .decision
-            .steps
+    /// Takes every step even if some fail. It is an error if one on the way to a ready host did.
+    pub async fn run(&self) -> Result<Round> {
+        let steps = &self.status.decision.steps;
+        let taken: Vec<_> = steps
             .iter()
-            .map(|(slot, step)| self.take(slot, step))
+            .map(|(slot, step)| async move { (step, self.take(slot, step).await) })
             .collect();
-        let results: Vec<Result<bool>> = stream::iter(steps)
+        let results: Vec<_> = stream::iter(taken)
             .buffer_unordered(PARALLEL)
             .collect()
             .await;
-        results
-            .into_iter()
-            .try_fold(false, |any, result| Ok(result? || any))
+        let chore_failed = image::reap_builders(self.fleet, &self.status.instances)
+            .await
+            .err();
+        let mut round = Round {
+            progressed: false,
+            chore_failed,
+        };
+        for (step, result) in results {
+            match (result, step) {
+                (Ok(progressed), _) => round.progressed |= progressed,
+                (
+                    Err(error),
+                    Step::Launch | Step::Relaunch | Step::Record(_) | Step::Admit | Step::Reject(_),
+                ) => return Err(error),
+                (Err(error), _) => round.chore_failed = Some(error),
+            }
+        }
+        Ok(round)
     }
 
     async fn take(&self, slot: &Stored<Slot>, step: &Step) -> Result<bool> {
@@ -212,7 +124,7 @@ impl<'a> Pass<'a> {
         let read = || async {
             Ok::<_, Error>((
                 fleet.launchpad(tags::HOST).await?,
-                crate::image::current(fleet).await?,
+                image::current(fleet).await?,
             ))
         };
         let (pad, image) = self.source.get_or_try_init(read).await?;
@@ -267,12 +179,38 @@ impl<'a> Pass<'a> {
     }
 
     async fn record(&self, slot: &Stored<Slot>, instance: &InstanceId) -> Result<bool> {
+        let fleet = self.fleet;
         tracing::info!("launched {instance}");
-        self.fleet
-            .advance(slot, |host| {
-                host.launched(instance.clone(), self.fleet.now())
-            })
-            .await?;
+        if fleet
+            .advance(slot, |host| host.launched(instance.clone(), fleet.now()))
+            .await?
+            .is_some()
+        {
+            return Ok(true);
+        }
+        // Another manager wrote the slot. If it gave this launch up, because its own request found
+        // no capacity, nothing can record the instance any more, and nothing ever claimed it.
+        let token = slot.host().map(|host| &host.launch.token);
+        let kept = fleet
+            .slots()
+            .await?
+            .iter()
+            .filter_map(Stored::host)
+            .any(|host| Some(&host.launch.token) == token);
+        if !kept
+            && fleet
+                .record::<Assignment>(Assignment::key_of(instance))
+                .await?
+                .is_none()
+        {
+            let unowned = fleet
+                .instance(instance)
+                .await?
+                .is_none_or(|instance| instance.owner().is_none());
+            if unowned {
+                fleet.terminate(instance).await?;
+            }
+        }
         Ok(true)
     }
 
