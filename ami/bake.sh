@@ -51,7 +51,8 @@ install_packages "${host_packages[@]}"
 
 step "Starting Docker behind the firewall"
 # The distribution's nftables.service would flush the firewall.
-systemctl mask --no-reload ssh.service ssh.socket sshd.service sshd.socket nftables.service
+# By force, because Debian's SSH server has an alias where the mask of sshd.service goes.
+systemctl mask --force --no-reload ssh.service ssh.socket sshd.service sshd.socket nftables.service
 systemctl enable docker.service onehost-sandbox.service
 for unit in ssh.socket sshd.socket ssh.service sshd.service; do
     if systemctl is-active --quiet "$unit"; then systemctl stop "$unit"; fi

@@ -57,6 +57,7 @@ def mount_table(pid: int) -> list[Json]:
                 "device": fields[2],
                 "root": unescape(fields[3]),
                 "target": unescape(fields[4]),
+                "parent": int(fields[1]),
                 "writable": "ro" not in fields[5].split(","),
                 "propagation": fields[6:dash],
                 "type": fields[dash + 1],
@@ -66,20 +67,21 @@ def mount_table(pid: int) -> list[Json]:
 
 
 def portable(mount: Json) -> Json:
-    fields = {key: value for key, value in mount.items() if key != "id"}
+    fields = {key: value for key, value in mount.items() if key not in ("id", "parent")}
     return {**fields, **{key: text(mount[key]) for key in ("root", "target", "type")}}
 
 
 def container_mounts(pid: int, deadline: float) -> list[Json]:
     """Each read-only mount comes with what it exposes, because sockets and pipes ignore `ro`."""
     mounts = mount_table(pid)
-    targets = {mount["target"] for mount in mounts}
     for mount in mounts:
         if (
             not mount["writable"]
             and mount["target"] != "/"
             and mount["type"] not in NOT_WALKED
         ):
+            # Only its own children cover parts of it. A mount that it hides covers nothing.
+            targets = {it["target"] for it in mounts if it["parent"] == mount["id"]}
             mount["exposes"] = attempt(exposed, pid, mount, targets, deadline)
     return [portable(mount) for mount in mounts]
 
@@ -188,13 +190,16 @@ def process_groups(containers: set[str], inits: list[int]) -> list[Json]:
 
     # `docker exec` enters a container in steps. Those caught between two are read again once they settle.
     settled = {places.get(pid) for pid in inits}
+    host = places[1]
+
+    def unsettled(place: Place | None) -> bool:
+        if not place or not host or place in settled:
+            return False
+        return bool(place.capabilities) or place.root != host.root
+
     moving = list(places)
     for _ in range(6):
-        moving = [
-            pid
-            for pid in moving
-            if (place := places[pid]) and place.capabilities and place not in settled
-        ]
+        moving = [pid for pid in moving if unsettled(places[pid])]
         if moving:
             time.sleep(0.5)
             places.update({pid: locate(pid, containers) for pid in moving})

@@ -1,6 +1,6 @@
 """`probe.py NONCE` reports raw facts about a host's containers. It judges nothing and changes nothing.
 
-It reads no environment and no command line, since those can hold a sandbox's secrets.
+It reports no environment and no command line, since those can hold a sandbox's secrets.
 """
 
 from __future__ import annotations

@@ -54,6 +54,8 @@ fn sandboxes_and_checks_by_their_effect() {
         the_audit_judges(&site, &other, case);
     }
 
+    a_visitor_from_the_host_is_no_pass(&site, &other);
+
     // With the ledger and the tag both gone, the host itself is the last to refuse a second owner.
     site.ec2(&format!("TerminateInstances InstanceId.1={other}"));
     site.restore_ledger(&blank);
@@ -119,7 +121,9 @@ fn commands_run_as_given(site: &Site, sandbox: &str) {
         .exits(137)
         .says("stopped after 1 s");
     exec("-- no-such-program").exits(127);
-    exec("-- sh -c 'echo x >> /etc/hosts'").says("Read-only file system");
+    exec("-- sh -c 'echo x >> /etc/hosts'")
+        .exits(2)
+        .says("cannot create /etc/hosts");
 }
 
 fn files_and_the_container_outlive_a_stop(site: &Site, sandbox: &str, host: &str) {
@@ -138,6 +142,14 @@ fn files_and_the_container_outlive_a_stop(site: &Site, sandbox: &str, host: &str
     });
     site.ok(&format!("sandbox exec {sandbox} -- cat /workspace/kept"))
         .prints("mine");
+}
+
+fn a_visitor_from_the_host_is_no_pass(site: &Site, host: &str) {
+    let enter = "systemd-run --service-type=exec nsenter -m -t $(docker inspect -f {{.State.Pid}} sandbox) sleep infinity";
+    site.ok(&format!("lab exec {host} -- sh -c '{enter}'"));
+    site.run("audit")
+        .exits(3)
+        .prints("was entered from the host");
 }
 
 fn the_audit_judges(site: &Site, host: &str, case: &str) {

@@ -2,6 +2,7 @@
 
 mod deploy;
 mod judges;
+mod shell;
 mod tools;
 
 /// Every option that leaves the resolver closed, and text that either tool might act on.

@@ -54,6 +54,8 @@ configure_boot() {
     echo '127.0.0.1 localhost lab' >/etc/hosts
     : >/etc/resolv.conf
 
+    # As the SSH server of a vendor's image leaves it.
+    ln -s /lib/systemd/system/ssh.service /etc/systemd/system/sshd.service
     systemctl enable amazon-ssm-agent.service acpid.service
     systemctl set-default multi-user.target
     # A vendor's image runs no Docker; the recipe turns it on.

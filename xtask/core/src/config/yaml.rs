@@ -85,6 +85,17 @@ fn syntax_problem(text: &str, error: &serde_yaml::Error) -> Problem {
             "this line is indented with a tab or a no-break space",
             "indent with spaces",
         )
+    } else if source.starts_with("```") {
+        Problem::new(
+            "this is a Markdown code fence",
+            "remove the lines that start with ```",
+        )
+    } else if let Some(line) = text.lines().position(|line| line.contains(":\u{a0}")) {
+        return Problem::new(
+            "a no-break space follows this key",
+            "type an ordinary space",
+        )
+        .at_line(line + 1);
     } else if message.contains("more than one document") {
         Problem::new(
             "the file holds more than one YAML document",

@@ -44,6 +44,10 @@ pub(super) fn judge(
     if let Some(all) = processes
         && let Some(init) = all.init_of(container)
     {
+        // The probe waits for `docker exec` to settle, so this has stayed.
+        for group in all.groups.iter().filter(|it| all.is_visiting(it, init)) {
+            findings.unknown(format!("{container} was entered from the host, with privileges that were not examined: {group}"));
+        }
         for group in all.groups.iter().filter(|it| it.cgroup == init.cgroup) {
             host_pid |= group.pid_ns == all.host.pid_ns;
             host_ipc |= group.ipc_ns == all.host.ipc_ns;

@@ -59,6 +59,19 @@ impl<'a> Processes<'a> {
                 }
             }
         }
+        for init in &inits {
+            // It could be the sandbox's own doing, or another runtime's container put in its cgroup.
+            let nested = |group: &&ProcessGroup| {
+                group.cgroup == init.cgroup
+                    && group.pid_ns != init.pid_ns
+                    && group.mount_ns != init.mount_ns
+            };
+            for group in self.groups.iter().filter(nested) {
+                findings.unknown(format!(
+                    "{group} has processes and mounts of its own, and may be a second container"
+                ));
+            }
+        }
         self.groups
             .iter()
             .filter(|group| located && !self.is_the_hosts(group))
@@ -72,8 +85,15 @@ impl<'a> Processes<'a> {
             // Nothing that a remapped sandbox starts can get back to the host's user namespace.
             return group.user_ns != host.user_ns || init.user_ns == host.user_ns;
         }
-        // `docker exec` joins a container's namespaces a moment before it joins its cgroup.
-        group.mount_ns == init.mount_ns
+        self.is_visiting(group, init)
+    }
+
+    /// Whether it has entered a container's mounts from the host, as `nsenter` does, and as `docker exec`
+    /// does a moment before it joins the cgroup.
+    pub fn is_visiting(&self, group: &ProcessGroup, init: &ProcessGroup) -> bool {
+        let host = self.host;
+        group.cgroup != init.cgroup
+            && group.mount_ns == init.mount_ns
             && group.mount_ns != host.mount_ns
             && [init.pid_ns, host.pid_ns].contains(&group.pid_ns)
     }
@@ -88,9 +108,10 @@ impl<'a> Processes<'a> {
             .find(|name| name.ends_with(".service") || name.ends_with(".scope"));
         let is_service =
             unit.is_some_and(|name| name.ends_with(".service") || name == "init.scope");
-        let same_root = group.mount_ns == self.host.mount_ns || group.root == self.host.root;
+
         group.pid_ns == self.host.pid_ns
-            && (private(group) == private(self.host) || (is_service && same_root))
+            && (private(group) == private(self.host)
+                || (is_service && group.root == self.host.root))
     }
 }
 

@@ -75,6 +75,13 @@ fn a_mistake_has_its_line_its_cause_and_a_hint() {
         ("name: other", 4, "given twice", "remove one"),
         ("pool:\n\twarm: 1", 5, "tab", "spaces"),
         (
+            "account:\u{a0}1\npool: {}",
+            4,
+            "no-break space",
+            "ordinary space",
+        ),
+        ("```", 4, "Markdown", "remove"),
+        (
             "pool:\n  max: 5\n  warm: 6",
             6,
             "more than pool.max",

@@ -181,6 +181,10 @@ fn only_a_service_on_the_hosts_root_may_have_private_namespaces() {
         ),
         (json!({ "cgroup": service, "pid_ns": 1 }), "fail"),
         (
+            json!({ "cgroup": service, "user_ns": 1, "root": "1:1" }),
+            "fail",
+        ),
+        (
             json!({ "cgroup": rootless, "mount_ns": 1, "user_ns": 2 }),
             "fail",
         ),
@@ -203,12 +207,16 @@ fn a_process_is_the_sandboxs_by_its_cgroup_or_its_mount_namespace() {
             json!({ "pid_ns": 1, "mount_ns": 2, "user_ns": hosts_users }),
             ["fail", "unknown"],
         ),
-        (json!({ "cgroup": shim }), ["pass", "pass"]),
+        (json!({ "cgroup": shim }), ["pass", "unknown"]),
         (
             json!({ "cgroup": shim, "mount_ns": 1 }),
             ["fail", "unknown"],
         ),
-        (json!({ "pid_ns": 1, "mount_ns": 2 }), ["pass", "unknown"]),
+        (
+            json!({ "pid_ns": 1, "mount_ns": 2 }),
+            ["unknown", "unknown"],
+        ),
+        (json!({ "mount_ns": 2 }), ["pass", "unknown"]),
     ] {
         let mut host = Host::blank();
         let like = host.sandbox_group().clone();

@@ -13,8 +13,8 @@ rm -f /var/lib/systemd/{random-seed,credential.secret} /var/lib/dbus/machine-id
 # Otherwise the journal goes on writing to the disk.
 journalctl --relinquish-var
 rm -rf /var/log/journal/*
-find /var/log -type f -delete
-find /tmp /var/tmp -mindepth 1 -delete
+find /var/log -ignore_readdir_race -type f -delete
+find /tmp /var/tmp -ignore_readdir_race -mindepth 1 -delete
 
 # An empty file gets a new id at boot. A missing one would also reset which units are enabled.
 : >/etc/machine-id
