@@ -11,6 +11,7 @@ mod export;
 pub mod fault;
 pub mod generate;
 pub mod host;
+pub mod iam;
 pub mod ids;
 pub mod image;
 pub mod instance;

@@ -5,6 +5,7 @@ mod audit;
 mod blueprint;
 mod config;
 mod formats;
+mod iam;
 mod image;
 mod plan;
 mod pool;

@@ -1,0 +1,81 @@
+//! What is known of a request's condition keys, and the policy variables that read them.
+
+use std::collections::BTreeMap;
+
+use super::glob::Glob;
+
+/// A key that was not set is unknown, unless the context is [`complete`](Self::complete).
+#[derive(Clone, Debug, Default)]
+pub struct Context {
+    keys: BTreeMap<String, Vec<String>>,
+    complete: bool,
+}
+
+impl Context {
+    /// One in which every key that is not set is absent.
+    pub fn complete() -> Self {
+        Self {
+            complete: true,
+            ..Self::default()
+        }
+    }
+
+    pub fn with(self, key: &str, value: &str) -> Self {
+        self.with_all(key, vec![value.to_owned()])
+    }
+
+    pub fn without(self, key: &str) -> Self {
+        self.with_all(key, Vec::new())
+    }
+
+    pub fn with_all(mut self, key: &str, values: Vec<String>) -> Self {
+        self.keys.insert(key.to_lowercase(), values);
+        self
+    }
+
+    /// `None` if it is unknown, and empty if it is absent.
+    pub(super) fn get(&self, key: &str) -> Option<&[String]> {
+        let values = self.keys.get(&key.to_lowercase()).map(Vec::as_slice);
+        values.or(self.complete.then_some(&[]))
+    }
+
+    /// `text` with its variables filled in. `read` says what the text around them means. Policies older than
+    /// 2012-10-17 have no variables; theirs are left open, which covers either reading.
+    pub(super) fn expand(&self, text: &str, variables: bool, read: fn(&str) -> Glob) -> Expanded {
+        let (mut glob, mut exact, mut rest) = (Glob::default(), true, text);
+        while let Some((before, after)) = rest.split_once("${")
+            && let Some((variable, after)) = after.split_once('}')
+        {
+            glob.push(read(before));
+            rest = after;
+            let (key, default) = match variable.split_once(',') {
+                Some((key, default)) => (key.trim(), Some(default.trim().trim_matches('\''))),
+                None => (variable.trim(), None),
+            };
+            let value = match (key, self.get(key), default) {
+                _ if !variables => None,
+                ("*" | "?" | "$", ..) => Some(key),
+                (_, Some([value]), _) => Some(value.as_str()),
+                (_, Some([]), Some(default)) => Some(default),
+                (_, Some([]), None) => return Expanded::Nothing,
+                _ => None,
+            };
+            exact &= value.is_some();
+            glob.push(value.map_or_else(|| Glob::new("*"), Glob::literal));
+        }
+        glob.push(read(rest));
+        if exact {
+            Expanded::Exactly(glob)
+        } else {
+            Expanded::AtMost(glob)
+        }
+    }
+}
+
+pub(super) enum Expanded {
+    Exactly(Glob),
+    /// A variable's value is unknown, and stands as a wildcard.
+    AtMost(Glob),
+    /// A variable has no value.
+    Nothing,
+}

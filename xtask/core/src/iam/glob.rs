@@ -1,0 +1,169 @@
+//! IAM's wildcards, compared with each other as well as with plain text.
+
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Token {
+    Char(char),
+    /// `?`
+    One,
+    /// `*`
+    Many,
+    /// `*` in one of an ARN's first five fields, where it stops at a colon.
+    Field,
+}
+
+impl Token {
+    fn repeats(self) -> bool {
+        matches!(self, Self::Many | Self::Field)
+    }
+
+    /// Whether it accepts every character that `other` does.
+    fn absorbs(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Many, _) | (Self::One, Self::Char(_) | Self::One) => true,
+            (Self::Field, Self::Char(it)) => it != ':',
+            _ => self == other,
+        }
+    }
+
+    /// A character that both accept.
+    fn shared(self, other: Self) -> Option<char> {
+        let it = match (self, other) {
+            (Self::Char(it), _) | (_, Self::Char(it)) => it,
+            _ => '~',
+        };
+        (self.absorbs(Self::Char(it)) && other.absorbs(Self::Char(it))).then_some(it)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Glob(Vec<Token>);
+
+impl Glob {
+    pub fn new(pattern: &str) -> Self {
+        let token = |it| match it {
+            '*' => Token::Many,
+            '?' => Token::One,
+            _ => Token::Char(it),
+        };
+        Self(pattern.chars().map(token).collect())
+    }
+
+    pub fn literal(text: &str) -> Self {
+        Self(text.chars().map(Token::Char).collect())
+    }
+
+    pub fn push(&mut self, more: Self) {
+        self.0.extend(more.0);
+    }
+
+    pub fn is_literal(&self) -> bool {
+        self.0.iter().all(|it| matches!(it, Token::Char(_)))
+    }
+
+    pub fn colons(&self) -> usize {
+        self.0.iter().filter(|it| **it == Token::Char(':')).count()
+    }
+
+    pub fn is_open_ended(&self) -> bool {
+        self.0.last() == Some(&Token::Many)
+    }
+
+    /// Read field by field. IAM fills the fields that an ARN leaves out with wildcards.
+    pub fn as_arn(&self) -> Self {
+        if self.colons() == 0 {
+            return self.clone();
+        }
+        let mut arn = self.clone();
+        for _ in self.colons()..5 {
+            arn.push(Self::new(":*"));
+        }
+        let mut field = 0;
+        for token in &mut arn.0 {
+            match token {
+                Token::Char(':') => field += 1,
+                Token::Many if field < 5 => *token = Token::Field,
+                _ => {}
+            }
+        }
+        arn
+    }
+
+    /// True only if this matches all that `other` does. Exact when `other` is literal.
+    pub fn covers(&self, other: &Self) -> bool {
+        if self.parts_early(other) {
+            return false;
+        }
+        let mut reached = vec![false; other.0.len() + 1];
+        reached[0] = true;
+        for token in &self.0 {
+            let mut next = vec![false; reached.len()];
+            next[0] = token.repeats() && reached[0];
+            for (at, theirs) in other.0.iter().enumerate() {
+                next[at + 1] = if token.repeats() {
+                    reached[at + 1] || (next[at] && token.absorbs(*theirs))
+                } else {
+                    reached[at] && token.absorbs(*theirs)
+                };
+            }
+            reached = next;
+        }
+        reached[other.0.len()]
+    }
+
+    /// Some text that both match, if there is any.
+    pub fn common(&self, other: &Self) -> Option<Self> {
+        if self.parts_early(other) {
+            return None;
+        }
+        let (ours, theirs) = (&self.0, &other.0);
+        let width = theirs.len() + 1;
+        let mut came_from = vec![None; (ours.len() + 1) * width];
+        came_from[0] = Some((0, None));
+        for at in 0..came_from.len() {
+            if came_from[at].is_none() {
+                continue;
+            }
+            let (a, b) = (ours.get(at / width), theirs.get(at % width));
+            if let (Some(a), Some(b)) = (a, b)
+                && let Some(it) = a.shared(*b)
+            {
+                // Two stars take one character between them, so that the example has no empty name.
+                let both = a.repeats() && b.repeats();
+                let step = |token: &Token| usize::from(both || !token.repeats());
+                came_from[at + step(a) * width + step(b)].get_or_insert((at, Some(it)));
+            }
+            for (token, step) in [(a, width), (b, 1)] {
+                if token.is_some_and(|it| it.repeats()) {
+                    came_from[at + step].get_or_insert((at, None));
+                }
+            }
+        }
+        let (mut at, mut text) = (came_from.len() - 1, Vec::new());
+        while at != 0 {
+            let (before, taken) = came_from[at]?;
+            text.extend(taken.map(Token::Char));
+            at = before;
+        }
+        text.reverse();
+        Some(Self(text))
+    }
+
+    /// Most pairs differ before their first wildcard, and need no table.
+    fn parts_early(&self, other: &Self) -> bool {
+        let first =
+            (self.0.iter().zip(&other.0)).find(|(a, b)| a != b || !matches!(a, Token::Char(_)));
+        matches!(first, Some((Token::Char(_), Token::Char(_))))
+    }
+}
+
+impl fmt::Display for Glob {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|token| match token {
+            Token::Char(it) => write!(f, "{it}"),
+            Token::One => f.write_str("?"),
+            Token::Many | Token::Field => f.write_str("*"),
+        })
+    }
+}

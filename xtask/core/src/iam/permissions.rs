@@ -1,0 +1,307 @@
+//! The policies of one principal or one resource, evaluated together.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::glob::Glob;
+use super::policy::{Policy, Statement};
+use super::region::{Listed, Region};
+use super::{Caller, Context, Decision, Grant, Request, Truth};
+
+/// Denies can cut a grant into exponentially many pieces. Past this many, the rest only cast doubt.
+const MOST_PIECES: usize = 256;
+
+type Named = (String, Result<Policy, String>);
+
+#[derive(Clone, Debug, Default)]
+pub struct Permissions {
+    policies: Vec<Named>,
+    boundary: Option<Named>,
+}
+
+/// A statement that may apply to a request.
+struct Live<'a> {
+    policy: &'a str,
+    statement: &'a Statement,
+    applies: Truth,
+    at_most: Listed,
+    at_least: Listed,
+}
+
+#[derive(Clone)]
+struct Piece {
+    actions: Region,
+    resources: Region,
+    sure: bool,
+}
+
+impl Permissions {
+    /// Of one document, such as a trust policy or an endpoint's.
+    pub fn of(name: &str, document: &Value) -> Self {
+        let mut permissions = Self::default();
+        permissions.add(name, Policy::parse(document));
+        permissions
+    }
+
+    /// A policy that could not be fetched or parsed may allow anything.
+    pub fn add(&mut self, name: &str, policy: Result<Policy, String>) {
+        self.policies.push((name.to_owned(), policy));
+    }
+
+    pub fn bound(&mut self, name: &str, policy: Result<Policy, String>) {
+        self.boundary = Some((name.to_owned(), policy));
+    }
+
+    pub fn decide(&self, request: Request<'_>) -> Decision {
+        let grants = self.grants(request).into_iter().map(|it| it.decision);
+        let best = grants.rev().max_by_key(|it| (it.allowed, !it.unread));
+        best.or_else(|| self.denial(request))
+            .unwrap_or_else(|| match &self.boundary {
+                Some((name, _)) => refusal(format!("no statement allows it within {name}")),
+                None => refusal("no statement allows it".into()),
+            })
+    }
+
+    /// Every part of the request that is or may be allowed.
+    pub fn grants(&self, request: Request<'_>) -> Vec<Grant> {
+        self.grants_naming(request, true)
+    }
+
+    /// Whether the principal `arn`, which has these permissions, can assume `role`, which has that trust policy.
+    pub fn assumes(&self, arn: &str, role: &str, trust: &Self, context: &Context) -> Decision {
+        let request = Request::new("sts:AssumeRole", role, context).by(Caller::Arn(arn));
+        let trusted = trust.decide(request);
+        if !trusted.may() {
+            return trusted;
+        }
+        if let Some(denial) = self.denial(request) {
+            return denial;
+        }
+        let own = self.decide(request);
+        let both = Decision {
+            allowed: own.allowed.min(trusted.allowed),
+            by: format!("{}, and {}", own.by, trusted.by),
+            unread: own.unread || trusted.unread,
+        };
+        // Within an account, a trust policy that names the caller is enough, though a boundary may still object.
+        let same_account = arn.split(':').nth(4) == role.split(':').nth(4);
+        let named = trust
+            .grants_naming(request, false)
+            .into_iter()
+            .map(|it| it.decision);
+        match named.max_by_key(|it| it.allowed) {
+            Some(mut named) if same_account && both.allowed != Truth::Yes => {
+                let denies = self
+                    .live(request, true)
+                    .any(|it| it.denies(&Piece::of(request)));
+                if denies || self.boundary.is_some() || self.unread().next().is_some() {
+                    named.allowed = Truth::Maybe;
+                }
+                named
+            }
+            _ if own.may() => both,
+            _ => own,
+        }
+    }
+
+    fn grants_naming(&self, request: Request<'_>, through_account: bool) -> Vec<Grant> {
+        let except = request
+            .except
+            .iter()
+            .map(|it| Glob::new(&it.to_lowercase()));
+        let except = Listed {
+            patterns: except.collect(),
+            negated: false,
+        };
+        let mut asked = Piece::of(request);
+        let Some(actions) = asked.actions.beyond(&except).pop() else {
+            return Vec::new();
+        };
+        asked.actions = actions;
+        asked.sure = self.unread().next().is_none() && !matches!(self.boundary, Some((_, Err(_))));
+
+        let denies: Vec<_> = self
+            .live(request, true)
+            .filter(|it| !it.statement.allows)
+            .collect();
+        let bounds = self.boundary.as_ref().filter(|(_, it)| it.is_ok());
+        let bounds: Option<Vec<_>> = bounds.map(|it| live(it, request, true).collect());
+        let mut found = Vec::new();
+        for allow in self
+            .policies
+            .iter()
+            .flat_map(|it| live(it, request, through_account))
+        {
+            if allow.statement.allows {
+                found.push((allow.name(), false, allow.meet(&asked)));
+            }
+        }
+        found.extend(self.unread().map(|why| (why, true, vec![asked.clone()])));
+
+        let (mut grants, mut seen) = (Vec::new(), BTreeSet::new());
+        for (by, unread, pieces) in found {
+            for piece in pieces
+                .into_iter()
+                .flat_map(|it| it.limit(bounds.as_deref(), &denies))
+            {
+                let sure =
+                    piece.sure && piece.actions.has_example() && piece.resources.has_example();
+                let allowed = if sure { Truth::Yes } else { Truth::Maybe };
+                let (action, resource) = (piece.actions.pattern(), piece.resources.pattern());
+                if seen.insert((by.clone(), action.clone(), resource.clone(), allowed)) {
+                    let decision = Decision {
+                        allowed,
+                        by: by.clone(),
+                        unread,
+                    };
+                    grants.push(Grant {
+                        action,
+                        resource,
+                        decision,
+                    });
+                }
+            }
+        }
+        grants
+    }
+
+    /// A deny that alone refuses the whole request.
+    fn denial(&self, request: Request<'_>) -> Option<Decision> {
+        let asked = Piece::of(request);
+        self.live(request, true)
+            .find(|it| {
+                !it.statement.allows && it.applies == Truth::Yes && it.cut(&asked).is_empty()
+            })
+            .map(|it| refusal(it.name()))
+    }
+
+    fn live<'a>(
+        &'a self,
+        request: Request<'a>,
+        through_account: bool,
+    ) -> impl Iterator<Item = Live<'a>> {
+        (self.policies.iter().chain(&self.boundary))
+            .flat_map(move |it| live(it, request, through_account))
+    }
+
+    fn unread(&self) -> impl Iterator<Item = String> {
+        self.policies.iter().filter_map(|(name, policy)| {
+            let why = policy.as_ref().err()?;
+            Some(format!("{name}, which could not be read: {why}"))
+        })
+    }
+}
+
+fn refusal(by: String) -> Decision {
+    Decision {
+        allowed: Truth::No,
+        by,
+        unread: false,
+    }
+}
+
+fn live<'a>(
+    (name, policy): &'a Named,
+    request: Request<'a>,
+    through_account: bool,
+) -> impl Iterator<Item = Live<'a>> {
+    let one = Glob::new(request.resource).is_literal();
+    let statements = policy.iter().flat_map(|it| &it.statements);
+    statements.filter_map(move |statement| {
+        let named = statement.names(request.caller, through_account);
+        let applies = named.min(statement.conditions_hold(request.context));
+        (applies != Truth::No).then(|| Live {
+            policy: name,
+            statement,
+            applies,
+            at_most: statement.resources(request.context, true, one),
+            at_least: statement.resources(request.context, false, one),
+        })
+    })
+}
+
+impl Live<'_> {
+    fn name(&self) -> String {
+        format!("{} of {}", self.statement.label, self.policy)
+    }
+
+    /// The parts of `piece` that the statement may apply to.
+    fn meet(&self, piece: &Piece) -> Vec<Piece> {
+        let mut parts = Vec::new();
+        let actions = piece.actions.inside(&self.statement.actions);
+        if actions.is_empty() {
+            return parts;
+        }
+        for resources in piece.resources.inside(&self.at_most) {
+            let certain = resources
+                .inside(&self.at_least)
+                .iter()
+                .any(Region::has_example);
+            parts.extend(actions.iter().map(|actions| Piece {
+                actions: actions.clone(),
+                resources: resources.clone(),
+                sure: piece.sure && certain && self.applies == Truth::Yes,
+            }));
+        }
+        parts
+    }
+
+    fn denies(&self, piece: &Piece) -> bool {
+        !self.statement.allows && !self.meet(piece).is_empty()
+    }
+
+    /// What is left of `piece` if the statement applies.
+    fn cut(&self, piece: &Piece) -> Vec<Piece> {
+        let spared = piece.actions.beyond(&self.statement.actions).into_iter();
+        let mut rest: Vec<_> = spared
+            .map(|actions| Piece {
+                actions,
+                ..piece.clone()
+            })
+            .collect();
+        for actions in piece.actions.inside(&self.statement.actions) {
+            for resources in piece.resources.beyond(&self.at_least) {
+                let sure = piece.sure && resources.inside(&self.at_most).is_empty();
+                rest.push(Piece {
+                    actions: actions.clone(),
+                    resources,
+                    sure,
+                });
+            }
+        }
+        rest
+    }
+}
+
+impl Piece {
+    fn of(request: Request<'_>) -> Self {
+        Self {
+            actions: Region::new(Glob::new(&request.action.to_lowercase())),
+            resources: Region::new(Glob::new(request.resource).as_arn()),
+            sure: true,
+        }
+    }
+
+    fn limit(self, boundary: Option<&[Live<'_>]>, denies: &[Live<'_>]) -> Vec<Self> {
+        let mut pieces = match boundary {
+            Some(statements) => (statements.iter().filter(|it| it.statement.allows))
+                .flat_map(|it| it.meet(&self))
+                .collect(),
+            None => vec![self],
+        };
+        for deny in denies {
+            let cuts = deny.applies == Truth::Yes && pieces.len() <= MOST_PIECES;
+            let left = |piece: Self| match (deny.denies(&piece), cuts) {
+                (false, _) => vec![piece],
+                (true, true) => deny.cut(&piece),
+                (true, false) => vec![Self {
+                    sure: false,
+                    ..piece
+                }],
+            };
+            pieces = pieces.into_iter().flat_map(left).collect();
+        }
+        pieces
+    }
+}
