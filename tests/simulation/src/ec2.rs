@@ -159,6 +159,8 @@ impl Account {
                 ..Metadata::default()
             },
             metadata_pending: false,
+            profile: None,
+            volumes: Vec::new(),
             tags,
         };
         let mut machine = Machine {

@@ -36,6 +36,12 @@ pub fn policy(path: &str) -> String {
     text("policies", path, Policies::get(path))
 }
 
+/// The files in a folder of `policies/`.
+pub fn policies_in(folder: &str) -> Vec<String> {
+    let paths = Policies::iter().filter(|path| path.starts_with(folder));
+    paths.map(|path| policy(&path)).collect()
+}
+
 /// A file of `templates/`.
 pub fn template(path: &str) -> String {
     text("templates", path, Templates::get(path))

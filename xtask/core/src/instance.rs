@@ -31,6 +31,12 @@ pub struct Instance {
     pub vpc: Option<String>,
     pub subnet: Option<String>,
     pub security_groups: Vec<String>,
+    /// The ARN of its instance profile.
+    #[serde(default)]
+    pub profile: Option<String>,
+    /// The ids of its EBS volumes.
+    #[serde(default)]
+    pub volumes: Vec<String>,
     pub metadata: Metadata,
     /// Whether a change to the metadata options has yet to take effect.
     pub metadata_pending: bool,

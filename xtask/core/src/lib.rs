@@ -21,5 +21,6 @@ pub mod plan;
 pub mod policy;
 pub mod pool;
 pub mod sandbox;
+pub mod survey;
 pub mod tags;
 pub mod template;

@@ -205,6 +205,7 @@ impl Collector<'_> {
                 records: records_of(slots, id, mark),
                 assignment: Seen::Value(None),
                 probe: Seen::Gap("it was not probed".into()),
+                ..HostEvidence::default()
             };
         let mut hosts = Vec::new();
         for (id, instance) in &instances {

@@ -247,6 +247,10 @@ fn instance(it: &types::Instance) -> Option<Instance> {
             ipv6: name_of(options.http_protocol_ipv6()),
             tags: name_of(options.instance_metadata_tags()),
         }),
+        profile: it.iam_instance_profile().map(|profile| text(profile.arn())),
+        volumes: (it.block_device_mappings().iter())
+            .filter_map(|disk| Some(disk.ebs()?.volume_id()?.to_owned()))
+            .collect(),
         metadata_pending: state(options.and_then(|options| options.state())) == "pending",
         tags: read_tags(it.tags()),
     })

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Basis, Check, Finding, HostEvidence, Standing, Status, judge_host};
+use super::{Basis, Check, HostEvidence, Mode, Note, Standing, Status, judge_host};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Admission {
@@ -15,8 +15,8 @@ pub enum Admission {
 }
 
 /// The findings about a running host that are no pass, worst first.
-pub fn objections(host: &HostEvidence, now: Timestamp) -> Vec<Finding> {
-    let mut findings = judge_host(host, &Standing::Up, false, now);
+pub fn objections(host: &HostEvidence, now: Timestamp) -> Vec<Note> {
+    let mut findings = judge_host(host, &Standing::Up, Mode::Fleet, false, now);
     findings.retain(|finding| finding.status != Status::Pass);
     findings.sort_by_key(|finding| finding.status);
     findings
@@ -27,12 +27,12 @@ pub fn admission(host: &HostEvidence, now: Timestamp) -> Admission {
     let container_is_up = findings
         .iter()
         .all(|finding| finding.check != Check::OneContainer);
-    let is_final = |finding: &&Finding| {
+    let is_final = |finding: &&Note| {
         let independent_of_boot =
             finding.basis == Basis::ControlPlane || finding.check == Check::NeverReused;
         finding.status == Status::Fail && (independent_of_boot || container_is_up)
     };
-    let describe = |finding: &Finding| format!("{}: {}", finding.check, finding.message);
+    let describe = |finding: &Note| format!("{}: {}", finding.check, finding.message);
     let container = host
         .probe
         .get()

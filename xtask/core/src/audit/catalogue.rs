@@ -1,4 +1,4 @@
-//! The checks. What is said about each is data, in `policies/checks.yaml`.
+//! The checks. What is said about each is data, in `policies/checks/`.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -8,44 +8,143 @@ use serde::{Deserialize, Serialize};
 
 use crate::{assets, config};
 
+macro_rules! checks {
+    ($($check:ident,)*) => {
+        /// In the order in which reports show them.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        #[serde(rename_all = "kebab-case")]
+        pub enum Check {
+            $($check,)*
+        }
+
+        impl Check {
+            pub const ALL: &[Self] = &[$(Self::$check,)*];
+        }
+    };
+}
+
+checks! {
+    // guest.yaml
+    OneContainer,
+    NoWritableHostMounts,
+
+    // ledger.yaml
+    NeverReused,
+
+    // reach.yaml
+
+    // account.yaml
+    Imdsv2,
+
+    // schedule.yaml
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Entry {
+    pub title: String,
+    pub severity: Severity,
+    /// The promise that it proves or supports. The others are defence in depth.
+    pub promise: Option<Promise>,
+    pub scope: Scope,
+    pub modes: Vec<Mode>,
+    /// When it passes.
+    pub passes: String,
+    pub why: String,
+    pub fix: String,
+    #[serde(default)]
+    pub controls: BTreeMap<Framework, Vec<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Critical,
+    High,
+    Medium,
+    Low,
+}
+
+/// `unknown-is-not-pass` is not among these, because every check keeps it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Check {
+pub enum Promise {
     OneContainer,
     NoWritableHostMounts,
     NeverReused,
-    Imdsv2,
+    BlankUntilAssigned,
+    NoNeighbours,
+    NothingToTake,
+    NoPromotion,
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Entry {
-    pub why: String,
-    pub fix: String,
+/// What a check cannot do without.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    /// A host's own facts.
+    Guest,
+    Account,
+    /// What only `onehost check` collects.
+    Schedule,
+}
+
+/// What an audit is of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Fleet,
+    /// Anybody's instances, by `--select`.
+    Selection,
+    /// One Docker host, by `--local`.
+    Local,
+}
+
+/// Controls are renumbered between editions, so each name has its edition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Framework {
+    #[serde(rename = "Security Hub")]
+    SecurityHub,
+    #[serde(rename = "CIS AWS 5.0")]
+    CisAws,
+    #[serde(rename = "CIS Docker 1.6.0")]
+    CisDocker,
 }
 
 impl Check {
-    pub const ALL: [Self; 4] = [
-        Self::OneContainer,
-        Self::NoWritableHostMounts,
-        Self::NeverReused,
-        Self::Imdsv2,
-    ];
+    pub fn entry(self) -> &'static Entry {
+        static CATALOGUE: LazyLock<BTreeMap<Check, Entry>> =
+            LazyLock::new(|| config::trusted(&assets::policies_in("checks/").concat()));
+        &CATALOGUE[&self]
+    }
 
     /// Whether it can only be judged from inside a host.
     pub fn needs_guest(self) -> bool {
-        matches!(self, Self::OneContainer | Self::NoWritableHostMounts)
+        self.entry().scope == Scope::Guest
     }
 
-    pub fn entry(self) -> &'static Entry {
-        static CATALOGUE: LazyLock<BTreeMap<Check, Entry>> =
-            LazyLock::new(|| config::trusted(&assets::policy("checks.yaml")));
-        &CATALOGUE[&self]
+    pub fn applies_to(self, mode: Mode) -> bool {
+        self.entry().modes.contains(&mode)
     }
 }
 
-impl fmt::Display for Check {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(serde_json::json!(self).as_str().unwrap_or_default())
-    }
+macro_rules! shown_as_serialised {
+    ($($name:ty),*) => {$(
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(serde_json::json!(self).as_str().unwrap_or_default())
+            }
+        }
+    )*};
 }
+
+shown_as_serialised!(
+    Check,
+    Severity,
+    Promise,
+    Scope,
+    Mode,
+    Framework,
+    super::Status,
+    super::Basis
+);

@@ -1,12 +1,12 @@
-//! Everything that an audit is judged from, with its gaps, and the file that it is saved in.
+//! Everything that an audit is judged from, with its gaps.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
+use super::{Collected, Mode, Standing, standing};
 use crate::account::{Account, Bindings, Identity};
 use crate::blueprint::spec::Spec;
 use crate::blueprint::{Address, Blueprint};
@@ -15,9 +15,7 @@ use crate::host::Facts;
 use crate::ids::{FleetName, InstanceId, Region};
 use crate::instance::Instance;
 use crate::ledger::{Assignment, Host};
-
-/// The newest format of an evidence file that this build reads.
-const SCHEMA: u64 = 1;
+use crate::survey::{Fingerprint, Survey};
 
 /// Something that was read, or why it was not.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,17 +34,75 @@ impl<T> Seen<T> {
     }
 }
 
+impl<T> Default for Seen<T> {
+    fn default() -> Self {
+        Self::Gap("it was not collected".into())
+    }
+}
+
 impl<T, E: ToString> From<Result<T, E>> for Seen<T> {
     fn from(result: Result<T, E>) -> Self {
         result.map_or_else(|error| Self::Gap(error.to_string()), Self::Value)
     }
 }
 
+/// What was audited: a fleet, a selection of instances, or one machine.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Subject {
+    pub fleet: Option<FleetName>,
+    /// Each as it was given to `--select`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub selection: Vec<String>,
+    /// The name of the machine that `--local` ran on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
+    pub account: Option<String>,
+    pub region: Option<Region>,
+}
+
+impl Subject {
+    pub fn mode(&self) -> Mode {
+        match (&self.fleet, &self.machine) {
+            (Some(_), _) => Mode::Fleet,
+            (None, Some(_)) => Mode::Local,
+            (None, None) => Mode::Selection,
+        }
+    }
+
+    /// The resource of a finding that is about all of it.
+    pub fn name(&self) -> String {
+        match (&self.fleet, &self.machine) {
+            (Some(fleet), _) => format!("fleet/{fleet}"),
+            (None, Some(_)) => LOCAL.into(),
+            (None, None) => "selection".into(),
+        }
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.fleet, &self.machine) {
+            (Some(fleet), _) => write!(f, "the fleet {fleet}")?,
+            (None, Some(machine)) => write!(f, "the machine {machine}")?,
+            (None, None) => write!(f, "the instances with {}", self.selection.join(" and "))?,
+        }
+        match self.account.as_ref().zip(self.region.as_ref()) {
+            Some((account, region)) => write!(f, " in account {account}, region {region}"),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The one host of a local audit.
+const LOCAL: &str = "local";
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Evidence {
-    pub fleet: FleetName,
-    pub account: String,
-    pub region: Region,
+    #[serde(flatten)]
+    pub subject: Subject,
+    /// A fleet's.
+    #[serde(default)]
+    pub config: Option<Config>,
     /// What the collector's environment says about where the evidence comes from.
     pub notice: Option<String>,
     pub started_at: Timestamp,
@@ -56,21 +112,28 @@ pub struct Evidence {
     /// Whether guests were left out on purpose.
     pub cloud_only: bool,
     pub resources: Seen<BTreeMap<Address, Spec>>,
+    #[serde(default)]
+    pub survey: Survey,
     /// Why `hosts` may not be all of them.
     pub listing_gaps: Vec<String>,
     pub hosts: Vec<HostEvidence>,
     pub not_examined: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct HostEvidence {
-    /// `None` for a launch that has no instance yet.
+    /// `None` for a launch that has no instance yet, and in a local audit.
     pub id: Option<InstanceId>,
     pub instance: Seen<Option<Instance>>,
     /// Every slot of the ledger that holds it. More than one is damage.
     pub records: Seen<Vec<Host>>,
     pub assignment: Seen<Option<Assignment>>,
     pub probe: Seen<Facts>,
+    /// Set if `probe` is what a manager stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub collected: Option<Collected>,
+    #[serde(default)]
+    pub user_data: Seen<Fingerprint>,
 }
 
 impl HostEvidence {
@@ -78,7 +141,7 @@ impl HostEvidence {
         match (&self.id, self.record()) {
             (Some(id), _) => id.to_string(),
             (None, Some(host)) => format!("launch/{}", host.launch.token),
-            (None, None) => "launch".into(),
+            (None, None) => LOCAL.into(),
         }
     }
 
@@ -98,14 +161,29 @@ impl HostEvidence {
 impl Evidence {
     /// With nothing collected yet.
     pub fn new(config: &Config, account: &str, now: Timestamp) -> Self {
+        let subject = Subject {
+            fleet: Some(config.name.clone()),
+            account: Some(account.into()),
+            region: Some(config.region.clone()),
+            ..Subject::default()
+        };
         Self {
-            fleet: config.name.clone(),
-            account: account.into(),
-            region: config.region.clone(),
+            config: Some(config.clone()),
+            admission_seconds: config.pool.admission_seconds,
+            ..Self::of(subject, now)
+        }
+    }
+
+    /// The same, for any subject.
+    pub fn of(subject: Subject, now: Timestamp) -> Self {
+        Self {
+            subject,
+            config: None,
+            survey: Survey::default(),
             notice: None,
             started_at: now,
             finished_at: now,
-            admission_seconds: config.pool.admission_seconds,
+            admission_seconds: 0,
             cloud_only: false,
             resources: Seen::Gap("they were not read".into()),
             listing_gaps: Vec::new(),
@@ -127,35 +205,17 @@ impl Evidence {
         }
     }
 
-    /// The text of an evidence file. Its digest shows damage, not forgery.
-    pub fn save(&self) -> String {
-        let evidence = json!(self);
-        format!(
-            "{}\n",
-            json!({ "schema": SCHEMA, "sha256": digest(&evidence), "evidence": evidence })
-        )
+    /// Each host, and whether it can be judged.
+    pub fn standings(&self) -> impl Iterator<Item = (&HostEvidence, Standing)> {
+        self.hosts
+            .iter()
+            .map(|host| (host, self.standing(host, self.finished_at)))
     }
 
-    pub fn load(bytes: &[u8]) -> Result<Self, String> {
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        let file: Value = serde_json::from_slice(bytes)
-            .map_err(|error| format!("it is not whole JSON: {error}"))?;
-        match file["schema"].as_u64() {
-            Some(SCHEMA) if file["evidence"].is_object() => {}
-            Some(newer) if newer > SCHEMA => {
-                return Err(format!(
-                    "it has format {newer}, and this onehost reads format {SCHEMA}; upgrade onehost"
-                ));
-            }
-            _ => return Err("it was not written by `audit --save-evidence`".into()),
+    pub fn standing(&self, host: &HostEvidence, now: Timestamp) -> Standing {
+        match self.subject.mode() {
+            Mode::Local => Standing::Up,
+            Mode::Fleet | Mode::Selection => standing(host, self.admission_seconds, now),
         }
-        if file["sha256"] != digest(&file["evidence"]) {
-            return Err("its contents do not match its digest".into());
-        }
-        Self::deserialize(&file["evidence"]).map_err(|error| format!("it is damaged: {error}"))
     }
-}
-
-fn digest(evidence: &Value) -> String {
-    hex::encode(Sha256::digest(evidence.to_string()))
 }

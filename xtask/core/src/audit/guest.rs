@@ -1,14 +1,23 @@
 //! Checks that rest on the guest's word, given what the control plane expects of the host.
 
-use super::{HostEvidence, Judged, Standing, Status};
+use super::{Check, HostEvidence, Judged, Mode, Standing, Status};
 use crate::host::{self, Expected, Facts, Outcome};
 
-/// Runs `judge` on the host's facts, or says why there are none.
+type Judge = fn(&HostEvidence, &Facts, &Expected) -> Vec<Judged>;
+
+/// Judges the host's facts, or says why there are none. A check that does not ask the guest gives nothing.
 pub(super) fn check(
+    check: Check,
     host: &HostEvidence,
     standing: &Standing,
-    judge: fn(&HostEvidence, &Facts) -> Vec<Judged>,
+    mode: Mode,
 ) -> Vec<Judged> {
+    let judge: Judge = match check {
+        Check::OneContainer => one_container,
+        Check::NoWritableHostMounts => no_writable_host_mounts,
+        Check::NeverReused => |host, facts, _| super::reuse::by_guest(host, facts),
+        _ => return Vec::new(),
+    };
     match (standing, host.probe.get()) {
         (Standing::Gone, _) => Vec::new(),
         (Standing::InMotion(why), _) => vec![(Status::Deferred, why.clone())],
@@ -16,15 +25,15 @@ pub(super) fn check(
         (Standing::Up, Err(gap)) => {
             vec![(Status::Unknown, format!("it could not be probed: {gap}"))]
         }
-        (Standing::Up, Ok(facts)) => judge(host, facts),
+        (Standing::Up, Ok(facts)) => judge(host, facts, &expected(host, mode)),
     }
 }
 
-pub(super) fn one_container(host: &HostEvidence, facts: &Facts) -> Vec<Judged> {
-    let outcomes = host::one_container(facts, &expected(host)).into_iter();
+fn one_container(host: &HostEvidence, facts: &Facts, expected: &Expected) -> Vec<Judged> {
+    let outcomes = host::one_container(facts, expected).into_iter();
     outcomes
         .map(|outcome| match outcome {
-            Outcome::Pass(_) if host.record().is_none() => {
+            Outcome::Pass(_) if expected.built_by_onehost && host.record().is_none() => {
                 (Status::Unknown, "it has one container, but without its record in the ledger nothing says which is expected".into())
             }
             outcome => judged(outcome),
@@ -32,19 +41,19 @@ pub(super) fn one_container(host: &HostEvidence, facts: &Facts) -> Vec<Judged> {
         .collect()
 }
 
-pub(super) fn no_writable_host_mounts(host: &HostEvidence, facts: &Facts) -> Vec<Judged> {
-    host::no_writable_host_mounts(facts, &expected(host))
+fn no_writable_host_mounts(_: &HostEvidence, facts: &Facts, expected: &Expected) -> Vec<Judged> {
+    host::no_writable_host_mounts(facts, expected)
         .into_iter()
         .map(judged)
         .collect()
 }
 
-fn expected(host: &HostEvidence) -> Expected {
+fn expected(host: &HostEvidence, mode: Mode) -> Expected {
     let record = host.record();
     Expected {
         container: record.and_then(|record| record.container.clone()),
         image: record.map(|record| record.sandbox_image.clone()),
-        built_by_onehost: true,
+        built_by_onehost: mode == Mode::Fleet,
     }
 }
 

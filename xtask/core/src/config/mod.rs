@@ -1,6 +1,7 @@
 //! `fleet.yaml`. The comments on these fields become the JSON Schema and the reference.
 
 mod access;
+mod audit;
 mod decode;
 mod image;
 mod load;
@@ -17,6 +18,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::access::{Access, HostCredentials, OidcGrant, PrincipalGrant, Provider};
+pub use self::audit::Audit;
 pub use self::decode::{MAX_BYTES, decode};
 pub use self::image::{Base, Image};
 pub(crate) use self::load::from_value;
@@ -64,6 +66,8 @@ pub struct Config {
     pub manager: Manager,
     #[serde(default)]
     pub drift: Drift,
+    #[serde(default)]
+    pub audit: Audit,
     #[serde(default)]
     pub access: Access,
 }

@@ -32,8 +32,7 @@ pub fn verdict(pool: &Pool, host: &Host, evidence: &HostEvidence, now: Timestamp
     };
     let mut failures = audit::objections(evidence, now);
     failures.retain(|finding| finding.status == Status::Fail);
-    let describe =
-        |finding: &audit::Finding| cut(&format!("{}: {}", finding.check, finding.message));
+    let describe = |finding: &audit::Note| cut(&format!("{}: {}", finding.check, finding.message));
     let reuse = failures
         .iter()
         .find(|finding| finding.check == Check::NeverReused);

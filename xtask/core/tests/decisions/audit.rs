@@ -26,6 +26,7 @@ fn evidence(
         records: Seen::Value(vec![host(index, ledger)]),
         assignment: Seen::Value(assignment),
         probe: Seen::Gap("silent".into()),
+        ..HostEvidence::default()
     }
 }
 

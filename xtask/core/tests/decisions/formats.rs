@@ -1,6 +1,6 @@
 //! What users have stored. A fixture here is never edited: every later version has to load it.
 
-use onehost_core::audit::{self, Evidence, Status};
+use onehost_core::audit::{self, Check, Evidence, Status};
 use onehost_core::blueprint::Published;
 use onehost_core::config;
 use onehost_core::ledger::{
@@ -123,10 +123,22 @@ fn ledger_1() {
 fn evidence_1() {
     let saved = fixture("evidence-1.json");
     let report = audit::judge(&Evidence::load(saved.as_bytes()).unwrap());
-    assert_eq!(
-        (report.verdict, report.hosts, report.counts.unknown),
-        (Status::Fail, 2, 0)
-    );
+    assert_eq!((report.verdict, report.hosts), (Status::Fail, 2));
+    // Checks of what the file does not hold are unknown. Those that it was collected for are not.
+    for check in [
+        Check::OneContainer,
+        Check::NoWritableHostMounts,
+        Check::NeverReused,
+        Check::Imdsv2,
+    ] {
+        let mut findings = report
+            .findings
+            .iter()
+            .filter(|it| it.check == check)
+            .peekable();
+        assert!(findings.peek().is_some(), "{check}");
+        assert!(findings.all(|it| it.status != Status::Unknown), "{check}");
+    }
     let mut newer: Value = serde_json::from_str(&saved).unwrap();
     newer["schema"] = 2.into();
     assert!(

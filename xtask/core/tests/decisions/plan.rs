@@ -124,10 +124,10 @@ fn a_waiver_holds_through_its_last_day_and_only_for_what_it_names() {
 #[test]
 fn a_blueprint_is_judged_by_the_audits_own_checks() {
     let mut blueprint = Blueprint::new(&config(""));
-    let verdict = |blueprint: &Blueprint| {
-        audit::judge(&Evidence::of_design(blueprint, &identity(), at(0))).verdict
+    let objections = |blueprint: &Blueprint| {
+        audit::judge_design(&Evidence::of_design(blueprint, &identity(), at(0)))
     };
-    assert_eq!(verdict(&blueprint), Status::Pass);
+    assert_eq!(objections(&blueprint), []);
     let template = blueprint
         .resources
         .iter_mut()
@@ -136,7 +136,7 @@ fn a_blueprint_is_judged_by_the_audits_own_checks() {
     if let Spec::LaunchTemplate(template) = &mut template.spec {
         template.metadata.hop_limit = Some(2);
     }
-    assert_eq!(verdict(&blueprint), Status::Fail);
+    assert_eq!(objections(&blueprint)[0].status, Status::Fail);
 }
 
 #[test]

@@ -84,6 +84,8 @@ pub fn instance(index: u32, state: InstanceState, owner: Option<&str>) -> Instan
             ..Metadata::default()
         },
         metadata_pending: false,
+        profile: None,
+        volumes: Vec::new(),
         tags,
     }
 }

@@ -314,6 +314,7 @@ impl Bake<'_> {
                 records: Seen::Value(vec![record.clone()]),
                 assignment: Seen::Value(None),
                 probe: fleet.probe(&self.probe, builder).await.into(),
+                ..HostEvidence::default()
             };
             match audit::admission(&evidence, fleet.now()) {
                 Admission::Admit(_) => return Ok(()),

@@ -125,6 +125,7 @@ pub(super) async fn examine(
         records: Seen::Value(vec![host.clone()]),
         assignment: Seen::Value(fleet.fate(id).await?.and_then(Fate::assignment)),
         probe,
+        ..HostEvidence::default()
     })
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use onehost_core::account::{Bindings, Phase};
-use onehost_core::audit::{self, Evidence, Status};
+use onehost_core::audit::{self, Evidence};
 use onehost_core::blueprint::{Address, Kind, Resource};
 use onehost_core::ledger;
 use onehost_core::plan::{self, Action, Plan, Refusal, Tolerance};
@@ -20,16 +20,12 @@ pub async fn plan(fleet: &Fleet) -> Result<Prepared> {
     let account = fleet.observe().await;
     let mut plan = plan::plan(&fleet.blueprint, &account, fleet.now());
 
-    let design = audit::judge(&Evidence::of_design(
+    let design = audit::judge_design(&Evidence::of_design(
         &fleet.blueprint,
         &fleet.identity,
         fleet.now(),
     ));
-    let failing = design
-        .findings
-        .iter()
-        .filter(|finding| finding.status != Status::Pass);
-    plan.refusals.extend(failing.map(|finding| {
+    plan.refusals.extend(design.iter().map(|finding| {
         let reason = format!(
             "{} would not pass {}: {}",
             finding.resource, finding.check, finding.message

@@ -1,12 +1,14 @@
 //! `audit`.
 
+pub mod collect;
+
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use console::style;
-use onehost_core::audit::{self, Basis, Evidence, Finding, Report, Status};
+use onehost_core::audit::{self, Basis, Finding, Report, Status};
 
 use crate::context::Context;
 use crate::exit::{Exit, Failure, Outcome};
@@ -14,43 +16,19 @@ use crate::terminal::{self, plain};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Send no command to any host, and judge only what AWS says
-    #[arg(long)]
-    cloud_only: bool,
+    #[command(flatten)]
+    source: collect::Source,
     /// Also write the evidence to this file
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with = "evidence")]
     save_evidence: Option<PathBuf>,
-    /// Judge a saved file again, offline
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["cloud_only", "save_evidence"])]
-    evidence: Option<PathBuf>,
+
     /// Write the report to this file, and not to stdout
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
 }
 
 pub async fn run(context: &Context, args: Args) -> Outcome {
-    let evidence = match &args.evidence {
-        Some(path) => {
-            let evidence = load(path)?;
-            match context.named_fleet()? {
-                Some(name) if name != evidence.fleet => {
-                    return Err(Failure::usage(format!(
-                        "{} is about the fleet {}, and not {name}",
-                        path.display(),
-                        evidence.fleet
-                    )));
-                }
-                _ => evidence,
-            }
-        }
-        None => {
-            let fleet = context.connect().await.map_err(Failure::unable_to_look)?;
-            Evidence {
-                notice: context.notice.clone(),
-                ..onehost_engine::audit::collect(&fleet, args.cloud_only).await
-            }
-        }
-    };
+    let evidence = collect::evidence(context, &args.source).await?;
     let report = audit::judge(&evidence);
     let rendered = context.render(&report, || text(&report));
     match &args.output {
@@ -64,16 +42,6 @@ pub async fn run(context: &Context, args: Args) -> Outcome {
         report.verdict == Status::Fail,
         report.verdict != Status::Pass,
     ))
-}
-
-fn load(path: &Path) -> Result<Evidence, Failure> {
-    let unusable = |why: String| {
-        Failure::usage(format!(
-            "{} cannot be used as evidence: {why}",
-            path.display()
-        ))
-    };
-    Evidence::load(&fs::read(path).map_err(|error| unusable(error.to_string()))?).map_err(unusable)
 }
 
 /// Whole or not at all, so that a failure leaves an earlier file as it was.
@@ -94,6 +62,7 @@ fn label(status: Status) -> console::StyledObject<&'static str> {
     match status {
         Status::Fail => style("FAIL").red().bold(),
         Status::Unknown => style("UNKNOWN").yellow().bold(),
+        Status::Waived => style("waived").cyan(),
         Status::Deferred => style("deferred").cyan(),
         Status::Pass => style("pass").green(),
     }
@@ -107,14 +76,12 @@ fn text(report: &Report) -> String {
     };
     let counts = report.counts;
     let mut text = format!(
-        "{verdict}: {} passed, {} failed, {} unknown, {} deferred\nFleet {} in account {}, region {}: {} host{}, seen from {:.0} to {:.0}\n",
+        "{verdict}: {} passed, {} failed, {} unknown, {} deferred\nAudit of {}: {} host{}, seen from {:.0} to {:.0}\n",
         counts.pass,
         counts.fail,
         counts.unknown,
         counts.deferred,
-        report.fleet,
-        plain(&report.account),
-        report.region,
+        plain(&report.subject.to_string()),
         report.hosts,
         if report.hosts == 1 { "" } else { "s" },
         report.started_at,
