@@ -30,6 +30,7 @@ pub fn files(blueprint: &Blueprint) -> Files {
             .map(|(name, text)| (format!("terraform/{name}"), text)),
     );
     files.extend(bootstrap::files(&blueprint.config));
+    files.extend(crate::schedule::files(&blueprint.config));
     let unit = manager::service(&blueprint.config);
     files.insert(format!("systemd/{}", manager::SERVICE), unit);
     let stack = cloudformation::export(blueprint);

@@ -173,6 +173,25 @@ id!(
     "1 to 128 printable ASCII characters without spaces"
 );
 
+impl Region {
+    /// For what is written with no account at hand.
+    pub fn partition(&self) -> &'static str {
+        let partitions = [
+            ("cn-", "aws-cn"),
+            ("us-gov-", "aws-us-gov"),
+            ("eusc-", "aws-eusc"),
+            ("us-iso-", "aws-iso"),
+            ("us-isob-", "aws-iso-b"),
+            ("eu-isoe-", "aws-iso-e"),
+            ("us-isof-", "aws-iso-f"),
+        ];
+        let found = partitions
+            .iter()
+            .find(|(start, _)| self.as_str().starts_with(start));
+        found.map_or("aws", |(_, partition)| partition)
+    }
+}
+
 impl SandboxId {
     pub fn from_random(random: u128) -> Self {
         Self(format!("sb-{:020x}", random >> 48))

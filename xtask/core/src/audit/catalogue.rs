@@ -37,6 +37,9 @@ checks! {
     Imdsv2,
 
     // schedule.yaml
+    NoDrift,
+    ManagerAlive,
+    NoExpiredWaivers,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -87,6 +90,8 @@ pub enum Scope {
     Account,
     /// What only `onehost check` collects.
     Schedule,
+    /// Waivers, of which there may be none.
+    Waivers,
 }
 
 /// What an audit is of.

@@ -9,7 +9,7 @@ pub(super) fn checks(evidence: &Evidence) -> impl Iterator<Item = Check> + '_ {
             && match check.entry().scope {
                 Scope::Guest => !evidence.cloud_only,
                 Scope::Account => true,
-                Scope::Schedule => false,
+                Scope::Schedule | Scope::Waivers => false,
             }
     })
 }

@@ -118,6 +118,12 @@ pub struct Evidence {
     pub listing_gaps: Vec<String>,
     pub hosts: Vec<HostEvidence>,
     pub not_examined: Vec<String>,
+    /// Those of `--waivers`. A fleet's own are in `config`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waivers: Vec<crate::config::AuditWaiver>,
+    /// What only `onehost check` collects.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub upkeep: Option<super::Upkeep>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -189,6 +195,8 @@ impl Evidence {
             listing_gaps: Vec::new(),
             hosts: Vec::new(),
             not_examined: Vec::new(),
+            waivers: Vec::new(),
+            upkeep: None,
         }
     }
 

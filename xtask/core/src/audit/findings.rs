@@ -80,6 +80,8 @@ pub struct Finding {
     pub lines: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub collected: Option<Collected>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiver: Option<super::Excuse>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -147,14 +149,18 @@ pub struct Report {
     pub hosts: usize,
     /// Worst first, then by resource.
     pub findings: Vec<Finding>,
+    pub waivers: Vec<super::WaiverUse>,
     pub access: Vec<Entrant>,
     pub not_examined: Vec<String>,
     pub not_applicable: Vec<Inapplicable>,
 }
 
 impl Report {
-    pub fn new(evidence: &Evidence, notes: Vec<Note>) -> Self {
+    pub fn new(evidence: &Evidence, mut notes: Vec<Note>) -> Self {
+        notes.extend(super::schedule::notes(evidence));
+        notes.extend(super::waivers::expired(evidence));
         let mut findings = gather(evidence, notes);
+        let waivers = super::waivers::apply(evidence, &mut findings);
         findings.sort_by(|a, b| {
             (a.status, &a.resource, a.check, a.basis).cmp(&(
                 b.status,
@@ -174,6 +180,7 @@ impl Report {
             finished_at: evidence.finished_at,
             hosts: present.filter(|(_, it)| *it != Standing::Gone).count(),
             findings,
+            waivers,
             access: Vec::new(),
             not_examined: super::coverage::not_examined(evidence),
             not_applicable: super::coverage::not_applicable(evidence),
@@ -214,6 +221,7 @@ fn gather(evidence: &Evidence, notes: Vec<Note>) -> Vec<Finding> {
                 collected: host
                     .filter(|_| basis == Basis::Guest)
                     .and_then(|host| host.collected.clone()),
+                waiver: None,
             });
         }
     }

@@ -9,7 +9,9 @@ mod findings;
 mod guest;
 mod imdsv2;
 mod reuse;
+mod schedule;
 mod standing;
+mod waivers;
 
 use jiff::Timestamp;
 
@@ -20,7 +22,9 @@ use self::findings::Judged;
 pub use self::findings::{
     Basis, Collected, Counts, Entrant, Finding, Inapplicable, Note, Report, Status,
 };
+pub use self::schedule::{Difference, Drift, Upkeep};
 pub use self::standing::{Standing, standing};
+pub use self::waivers::{Excuse, WaiverState, WaiverUse};
 use crate::blueprint::Kind;
 use crate::ledger::{Cause, HostState};
 

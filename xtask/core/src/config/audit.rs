@@ -21,6 +21,9 @@ pub struct Audit {
     /// The ARNs of the users and roles that may be able to get at hosts or the ledger, besides the fleet's own. `*` stands for any text. If this is set, any other fails the audit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trusted_principals: Option<Vec<String>>,
+    /// Failures that `audit` and `check` accept, each until a date. Admission to the pool accepts none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waivers: Vec<super::AuditWaiver>,
 }
 
 impl Default for Audit {
@@ -29,6 +32,7 @@ impl Default for Audit {
             max_image_days: 30,
             history_hours: 48,
             trusted_principals: None,
+            waivers: Vec::new(),
         }
     }
 }
@@ -41,5 +45,5 @@ pub(super) fn validate(config: &Config) -> Checked {
     ] {
         in_range(&["audit", key], value as usize, 1, most)?;
     }
-    Ok(())
+    super::waivers::validate(&audit.waivers, &["audit", "waivers"])
 }

@@ -14,6 +14,7 @@ use crate::template::{self, Target};
 const COLLECTIONS: &[&str] = &[
     "access",
     "allow_cidrs",
+    "audit",
     "drift",
     "host",
     "ignore_tag_prefixes",
@@ -123,7 +124,7 @@ pub(crate) fn from_value(mut value: Value) -> Result<Config, Problem> {
     Ok(config)
 }
 
-fn settle_nulls(value: &mut Value, in_tags: bool) {
+pub(super) fn settle_nulls(value: &mut Value, in_tags: bool) {
     match value {
         Value::Null => *value = Value::from(""),
         Value::Array(items) => items.iter_mut().for_each(|item| settle_nulls(item, false)),
@@ -140,13 +141,16 @@ fn settle_nulls(value: &mut Value, in_tags: bool) {
 
 /// serde would take a list for a struct, and fill in its fields by position.
 fn refuse_lists_for_maps(value: &Value) -> Result<(), Problem> {
-    let sections = ["access", "network", "host", "image", "pool", "drift"];
+    let sections = [
+        "access", "audit", "network", "host", "image", "pool", "drift",
+    ];
     if let Some(section) = sections.iter().find(|section| value[**section].is_array()) {
         return Err(not_a_map().at(&[section]));
     }
     for (section, list) in [
         ("access", "oidc"),
         ("access", "principals"),
+        ("audit", "waivers"),
         ("drift", "waivers"),
     ] {
         let mut entries = value[section][list].as_array().into_iter().flatten();
@@ -157,7 +161,7 @@ fn refuse_lists_for_maps(value: &Value) -> Result<(), Problem> {
     Ok(())
 }
 
-fn not_a_map() -> Problem {
+pub(super) fn not_a_map() -> Problem {
     Problem::new(
         "this must be a map",
         "put `key: value` lines beneath it, indented, with no dashes",
@@ -165,7 +169,7 @@ fn not_a_map() -> Problem {
 }
 
 /// Puts serde's words into a user's.
-fn explain(error: &serde_path_to_error::Error<serde_json::Error>) -> Problem {
+pub(super) fn explain(error: &serde_path_to_error::Error<serde_json::Error>) -> Problem {
     let message = error.inner().to_string();
     let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
     let problem = match quoted.split_first() {
@@ -223,7 +227,7 @@ fn explain(error: &serde_path_to_error::Error<serde_json::Error>) -> Problem {
     }
 }
 
-fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
+pub(super) fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
     let word = word.to_lowercase();
     known
         .iter()

@@ -10,6 +10,7 @@ mod pool;
 mod reference;
 mod scalars;
 mod validate;
+mod waivers;
 mod yaml;
 
 use ipnet::Ipv4Net;
@@ -27,6 +28,7 @@ pub use self::manager::Manager;
 pub use self::pool::{OnFailedAudit, Pool, Sandboxes};
 pub use self::reference::{json_schema, reference};
 use self::scalars::{choice, cidr, cidrs, count, date, zones};
+pub use self::waivers::{AuditWaiver, check_named, parse_waivers};
 pub(crate) use self::yaml::trusted;
 use crate::ids::{AccountId, Architecture, FleetName, InstanceType, KmsKeyArn, Region, ZoneName};
 use crate::tags::Tags;

@@ -15,6 +15,7 @@ pub use self::edits::{Edit, EndpointEdit, before_deletion, edits};
 pub use self::fields::{FieldChange, Target, compare};
 pub use self::guard::{Eviction, Refusal, evictions, for_emptying, retag};
 pub use self::waivers::Tolerance;
+pub(crate) use self::waivers::wildcard;
 use crate::account::{Account, Bindings, Gap, Owned};
 use crate::blueprint::{Address, Blueprint, Kind};
 use crate::config::Waiver;

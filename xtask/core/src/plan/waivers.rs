@@ -70,11 +70,11 @@ impl Tolerance {
     /// The reason of a waiver in force that covers this.
     pub fn waiver(&self, resource: &str, field: &str) -> Option<&str> {
         let covers = |waiver: &&Waiver| {
-            matches(&waiver.resource, resource)
+            wildcard(&waiver.resource)(resource)
                 && waiver
                     .field
                     .as_ref()
-                    .is_none_or(|pattern| matches(pattern, field))
+                    .is_none_or(|pattern| wildcard(pattern)(field))
         };
         self.waivers
             .iter()
@@ -84,8 +84,8 @@ impl Tolerance {
 }
 
 /// `*` is the only wildcard: field names are full of brackets and dots.
-fn matches(pattern: &str, text: &str) -> bool {
+pub(crate) fn wildcard(pattern: &str) -> impl Fn(&str) -> bool + use<> {
     let pieces: Vec<String> = pattern.split('*').map(regex_lite::escape).collect();
-    regex_lite::Regex::new(&format!("(?s)^{}$", pieces.join(".*")))
-        .is_ok_and(|regex| regex.is_match(text))
+    let regex = regex_lite::Regex::new(&format!("(?s)^{}$", pieces.join(".*")));
+    move |text| regex.as_ref().is_ok_and(|regex| regex.is_match(text))
 }

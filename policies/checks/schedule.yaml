@@ -1,0 +1,27 @@
+# Checks of whether the fleet is looked after.
+no-drift:
+  title: The account matches the fleet's configuration
+  severity: high
+  scope: schedule
+  modes: [fleet]
+  passes: '`onehost drift` finds no difference and no foreign resource, other than those in `drift.waivers`, and could read everything.'
+  why: A change made behind onehost's back can open a path that no other check knows of.
+  fix: Find out who made the change. Run `onehost apply` to undo it, or put it in the configuration. Remove a foreign resource yourself.
+
+manager-alive:
+  title: A manager is running
+  severity: high
+  scope: schedule
+  modes: [fleet]
+  passes: A manager holds the ledger's lease and renewed it in the last five minutes.
+  why: Without a manager nothing refills the pool, ends expired sandboxes, or quarantines a host that fails its audit.
+  fix: Start `onehost pool run`, or read the logs of the installed manager and run `onehost pool install` again.
+
+no-expired-waivers:
+  title: No waiver is past its date
+  severity: medium
+  scope: waivers
+  modes: [fleet, selection, local]
+  passes: Every waiver is within its date. It has findings only when one is not.
+  why: A risk was accepted for a time, and nobody has looked at it since.
+  fix: Remove the waiver, or review the risk and give it a new date.

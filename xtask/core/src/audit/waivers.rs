@@ -1,0 +1,91 @@
+//! Failures that somebody has accepted until a date. Admission knows nothing of them.
+
+use std::collections::BTreeMap;
+
+use jiff::civil::Date;
+use jiff::tz::Offset;
+use serde::Serialize;
+
+use super::{Check, Evidence, Finding, Note, Status};
+use crate::config::AuditWaiver;
+use crate::plan::wildcard;
+
+/// What a finding carries of the waiver that names it. The finding is `waived` only while that holds.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Excuse {
+    pub reason: String,
+    pub expires: Date,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum WaiverState {
+    Used,
+    Unused,
+    Expired,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct WaiverUse {
+    #[serde(flatten)]
+    pub waiver: AuditWaiver,
+    pub state: WaiverState,
+    /// How many failures it accepts.
+    pub findings: usize,
+}
+
+/// Each waiver, with whether it held when the evidence was complete.
+fn all(evidence: &Evidence) -> impl Iterator<Item = (&AuditWaiver, bool)> {
+    let today = Offset::UTC.to_datetime(evidence.finished_at).date();
+    let configured = evidence.config.iter().flat_map(|it| &it.audit.waivers);
+    (configured.chain(&evidence.waivers)).map(move |waiver| (waiver, today <= waiver.expires))
+}
+
+pub(super) fn expired(evidence: &Evidence) -> impl Iterator<Item = Note> {
+    all(evidence)
+        .filter(|(_, holds)| !holds)
+        .map(|(waiver, _)| {
+            let resource = format!("waiver/{}/{}", waiver.check, waiver.resource);
+            let message = format!("it expired after {}: {}", waiver.expires, waiver.reason);
+            Note::new(Check::NoExpiredWaivers, resource, (Status::Fail, message))
+        })
+}
+
+pub(super) fn apply(evidence: &Evidence, findings: &mut [Finding]) -> Vec<WaiverUse> {
+    let mut failures: BTreeMap<Check, Vec<&mut Finding>> = BTreeMap::new();
+    for finding in findings.iter_mut().filter(|it| it.status == Status::Fail) {
+        failures.entry(finding.check).or_default().push(finding);
+    }
+    failures.remove(&Check::NoExpiredWaivers);
+    let uses = all(evidence).map(|(waiver, holds)| {
+        let (names, mut accepted) = (wildcard(&waiver.resource), 0);
+        for finding in failures.get_mut(&waiver.check).into_iter().flatten() {
+            let is_named = names(&finding.resource)
+                || finding
+                    .sandbox
+                    .as_ref()
+                    .is_some_and(|it| it.as_str() == waiver.resource);
+            if is_named && finding.status == Status::Fail {
+                finding.waiver = Some(Excuse {
+                    reason: waiver.reason.clone(),
+                    expires: waiver.expires,
+                });
+                if holds {
+                    finding.status = Status::Waived;
+                    accepted += 1;
+                }
+            }
+        }
+        let state = match (holds, accepted) {
+            (false, _) => WaiverState::Expired,
+            (true, 0) => WaiverState::Unused,
+            (true, _) => WaiverState::Used,
+        };
+        WaiverUse {
+            waiver: waiver.clone(),
+            state,
+            findings: accepted,
+        }
+    });
+    uses.collect()
+}

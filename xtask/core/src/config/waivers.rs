@@ -1,0 +1,175 @@
+//! The audit's waivers, in `fleet.yaml` or in a file of their own.
+
+use jiff::civil::Date;
+use schemars::JsonSchema;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+use super::load::{explain, nearest, not_a_map, settle_nulls};
+use super::scalars::date;
+use super::validate::{Checked, require};
+use super::{Problem, yaml};
+use crate::audit::Check;
+
+const MAX_TEXT: usize = 1000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AuditWaiver {
+    /// One check, as `onehost audit explain` lists it.
+    #[serde(deserialize_with = "check")]
+    #[schemars(with = "String")]
+    pub check: Check,
+    /// The resource as the report names it, or a sandbox's id for its host. `*` stands for any text.
+    #[serde(deserialize_with = "words")]
+    pub resource: String,
+    /// Why the failure is acceptable.
+    #[serde(deserialize_with = "words")]
+    pub reason: String,
+    /// The last day on which the waiver holds, in UTC, as YYYY-MM-DD. From the next, it fails the audit.
+    #[serde(deserialize_with = "date")]
+    #[schemars(with = "String")]
+    pub expires: Date,
+}
+
+/// In any letter case, and with `_` for `-`.
+pub fn check_named(name: &str) -> Result<Check, Problem> {
+    let wanted = name
+        .trim()
+        .trim_end_matches('*')
+        .to_lowercase()
+        .replace('_', "-");
+    let names: Vec<String> = Check::ALL.iter().map(Check::to_string).collect();
+    let index = names.iter().position(|it| *it == wanted).ok_or_else(|| {
+        let known: Vec<&str> = names.iter().map(String::as_str).collect();
+        let within = known
+            .iter()
+            .copied()
+            .find(|it| wanted.len() > 3 && it.contains(&wanted));
+        let guess = within
+            .or_else(|| nearest(&wanted, &known))
+            .map(|it| format!("did you mean `{it}`? "));
+        let hint = format!(
+            "{}`onehost audit explain` lists the checks",
+            guess.unwrap_or_default()
+        );
+        Problem::new(format!("there is no check called {name:?}"), hint)
+    })?;
+    Ok(Check::ALL[index])
+}
+
+fn check<'de, D: Deserializer<'de>>(input: D) -> Result<Check, D::Error> {
+    check_named(&String::deserialize(input)?)
+        .map_err(|it| Error::custom(format!("{}; {}", it.cause, it.hint)))
+}
+
+/// On one line, however it was wrapped.
+fn words<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    Ok(Vec::from_iter(String::deserialize(input)?.split_whitespace()).join(" "))
+}
+
+/// Parses the file of `--waivers`: a list, alone or under `waivers`, or under `audit.waivers` as in `fleet.yaml`.
+pub fn parse_waivers(text: &str) -> Result<Vec<AuditWaiver>, Problem> {
+    from_value(yaml::read(text)?).map_err(|problem| Problem {
+        line: yaml::line_of(text, &problem.path).or(Some(1)),
+        ..problem
+    })
+}
+
+fn from_value(mut value: Value) -> Result<Vec<AuditWaiver>, Problem> {
+    let mut path: Vec<&str> = Vec::new();
+    for key in ["audit", "waivers"] {
+        if let Some(map) = value.as_object_mut() {
+            map.retain(|key, _| !key.starts_with("x-"));
+            if let Some(inner) = map.remove(key) {
+                if let Some(other) = map.keys().next() {
+                    let hint = "this file holds `waivers` alone; check the indentation";
+                    return Err(Problem::new(format!("unknown key `{other}`"), hint).at(&[
+                        &path[..],
+                        &[other.as_str()],
+                    ]
+                    .concat()));
+                }
+                path.push(key);
+                value = inner;
+            }
+        }
+    }
+    if value.is_null() {
+        return Ok(Vec::new());
+    }
+    let hint =
+        "write `waivers:`, and beneath it a `- check:` with its resource, reason and expires";
+    require(
+        value.is_array(),
+        &path,
+        "this is not a list of waivers",
+        hint,
+    )?;
+    if let Some(index) = value
+        .as_array()
+        .into_iter()
+        .flatten()
+        .position(Value::is_array)
+    {
+        return Err(not_a_map().at(&[&path[..], &[&index.to_string()]].concat()));
+    }
+    settle_nulls(&mut value, false);
+    let waivers: Vec<AuditWaiver> = serde_path_to_error::deserialize(value).map_err(|error| {
+        let mut problem = explain(&error);
+        problem
+            .path
+            .splice(0..0, path.iter().map(|&step| step.to_owned()));
+        problem
+    })?;
+    validate(&waivers, &path).map(|()| waivers)
+}
+
+pub(super) fn validate(waivers: &[AuditWaiver], list: &[&str]) -> Checked {
+    for (index, waiver) in waivers.iter().enumerate() {
+        let place = index.to_string();
+        let path = |key| [list, &[&place, key]].concat();
+        require(
+            waiver.check != Check::NoExpiredWaivers,
+            &path("check"),
+            "an expired waiver cannot be waived",
+            "remove it, or give it a new date",
+        )?;
+        for (key, text, hint) in [
+            (
+                "resource",
+                &waiver.resource,
+                "copy the name that the report shows",
+            ),
+            (
+                "reason",
+                &waiver.reason,
+                "say why the failure is acceptable",
+            ),
+        ] {
+            require(
+                !text.is_empty(),
+                &path(key),
+                format!("the {key} is empty"),
+                hint,
+            )?;
+            let limit = format!("use at most {MAX_TEXT} characters");
+            require(
+                text.chars().count() <= MAX_TEXT,
+                &path(key),
+                format!("the {key} is too long"),
+                limit,
+            )?;
+        }
+        require(
+            !waivers[..index]
+                .iter()
+                .any(|it| (it.check, &it.resource) == (waiver.check, &waiver.resource)),
+            &path("resource"),
+            format!("{} is waived twice for {}", waiver.check, waiver.resource),
+            "keep one of the two, with the date that should hold",
+        )?;
+    }
+    Ok(())
+}

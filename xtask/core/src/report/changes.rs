@@ -1,0 +1,143 @@
+//! The facts that differ between two pieces of evidence. It goes by their JSON, so a new fact needs nothing here.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::escape::cut;
+use crate::audit::Evidence;
+
+/// What moves on in a fleet to which nothing happens. Each audit adds to the history of commands.
+const RESTLESS: &[&str] = &[
+    "collected",
+    "audited",
+    "renewed_at",
+    "lease_read_at",
+    "history",
+];
+/// What the members of a list may be known by, in order of preference.
+const NAMES: &[&str] = &["id", "arn", "name", "resource"];
+/// The wrappers of a value that was read, which a path leaves out.
+const WRAPPERS: &[&str] = &["value", "ok", "items"];
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Change {
+    pub resource: String,
+    /// Such as `instance.metadata.hop_limit`.
+    pub path: String,
+    /// JSON, shortened. `None` if it was absent.
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}: ", self.resource, self.path)?;
+        match (&self.before, &self.after) {
+            (Some(before), Some(after)) => write!(f, "{before} -> {after}"),
+            (Some(before), None) => write!(f, "- {before}"),
+            (None, after) => write!(f, "+ {}", after.as_deref().unwrap_or_default()),
+        }
+    }
+}
+
+/// Everything but the hosts.
+pub(super) fn of_surroundings(before: &Evidence, after: &Evidence) -> Vec<Change> {
+    let [old, new] = [before, after].map(|it| {
+        json!({
+            "config": it.config,
+            "waivers": it.waivers,
+            "resources": it.resources,
+            "survey": it.survey,
+            "upkeep": it.upkeep,
+            "listing_gaps": it.listing_gaps,
+        })
+    });
+    between(&after.subject.name(), &old, &new)
+}
+
+pub(super) fn between(resource: &str, old: &Value, new: &Value) -> Vec<Change> {
+    let mut changes = Vec::new();
+    walk("", Some(old), Some(new), &mut |path, before, after| {
+        let shown = |value: &Value| cut(&value.to_string(), 200);
+        changes.push(Change {
+            resource: resource.into(),
+            path: path.trim_start_matches('.').into(),
+            before: before.map(shown),
+            after: after.map(shown),
+        });
+    });
+    changes
+}
+
+type Found<'a> = dyn FnMut(&str, Option<&Value>, Option<&Value>) + 'a;
+
+fn walk(path: &str, old: Option<&Value>, new: Option<&Value>, found: &mut Found) {
+    match (old, new) {
+        _ if old == new => {}
+        (Some(Value::Object(old)), Some(Value::Object(new))) => {
+            // A user's tag may have any name.
+            let is_ours = !path.ends_with(".tags");
+            for key in BTreeSet::from_iter(old.keys().chain(new.keys())) {
+                let is_in = |keys: &[&str]| is_ours && keys.contains(&key.as_str());
+                let path = if is_in(WRAPPERS) {
+                    path.to_owned()
+                } else {
+                    format!("{path}.{key}")
+                };
+                if !is_in(RESTLESS) {
+                    walk(&path, old.get(key), new.get(key), found);
+                }
+            }
+        }
+        (Some(Value::Array(old)), Some(Value::Array(new))) => lists(path, old, new, found),
+        _ => found(path, old, new),
+    }
+}
+
+fn lists(path: &str, old: &[Value], new: &[Value], found: &mut Found) {
+    if let Some((old, new)) = NAMES
+        .iter()
+        .find_map(|key| named(old, key).zip(named(new, key)))
+    {
+        for name in BTreeSet::from_iter(old.keys().chain(new.keys())) {
+            let path = format!("{path}[{}]", cut(name, 80));
+            walk(&path, old.get(name).copied(), new.get(name).copied(), found);
+        }
+        return;
+    }
+    let (removed, added) = (lacking(old, new), lacking(new, old));
+    match (removed.as_slice(), added.as_slice()) {
+        ([old], [new]) => walk(&format!("{path}[]"), Some(old), Some(new), found),
+        _ => {
+            removed
+                .into_iter()
+                .for_each(|it| found(path, Some(it), None));
+            added.into_iter().for_each(|it| found(path, None, Some(it)));
+        }
+    }
+}
+
+/// `None` unless `key` tells all of them apart.
+fn named<'a>(items: &'a [Value], key: &str) -> Option<BTreeMap<&'a str, &'a Value>> {
+    let named = items.iter().map(|item| Some((item[key].as_str()?, item)));
+    named
+        .collect::<Option<BTreeMap<_, _>>>()
+        .filter(|it| it.len() == items.len())
+}
+
+/// Those of `these` that `those` lacks, in whatever order.
+fn lacking<'a>(these: &'a [Value], those: &[Value]) -> Vec<&'a Value> {
+    let mut left: BTreeMap<String, isize> = BTreeMap::new();
+    those
+        .iter()
+        .for_each(|it| *left.entry(it.to_string()).or_default() += 1);
+    let is_lacking = |it: &&Value| {
+        let count = left.entry(it.to_string()).or_default();
+        *count -= 1;
+        *count < 0
+    };
+    these.iter().filter(is_lacking).collect()
+}

@@ -1,0 +1,78 @@
+//! What keeps a host's or a stranger's text from acting on whatever shows it.
+
+/// Whether it would move a cursor, recolour a screen, reorder a line, or is illegal in XML or HTML.
+pub(super) fn steers(c: char) -> bool {
+    let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_no_character = matches!(c, '\u{fdd0}'..='\u{fdef}') || c as u32 & 0xfffe == 0xfffe;
+    c.is_control() || reorders || is_no_character
+}
+
+/// One line that only prints.
+pub fn plain(text: &str) -> String {
+    plain_but(text, &[])
+}
+
+pub fn plain_but(text: &str, keep: &[char]) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        if steers(c) && !keep.contains(&c) {
+            safe.extend(c.escape_default());
+        } else {
+            safe.push(c);
+        }
+    }
+    safe
+}
+
+/// For an element or a double-quoted attribute of HTML, SVG or XML.
+pub fn markup(text: &str) -> String {
+    entities(&plain(text)).replace('"', "&quot;")
+}
+
+fn entities(text: &str) -> String {
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+}
+
+/// A spreadsheet runs a cell that starts like a formula. Where lists are separated by semicolons it
+/// also starts a cell at each of those, whatever the quotes say.
+pub(super) fn cell(text: &str) -> String {
+    let defuse = |part: &str| {
+        let start = part.trim_start_matches(|c: char| c.is_whitespace() || c == '"');
+        match start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) {
+            true => format!("'{part}"),
+            false => part.to_owned(),
+        }
+    };
+    let parts: Vec<String> = plain(text).split(';').map(defuse).collect();
+    parts.join(";")
+}
+
+/// Even in SARIF's plain text, `{0}` is a placeholder and `[a](b)` a link.
+pub(super) fn sarif(text: &str) -> String {
+    plain(text)
+        .replace('{', "{{")
+        .replace('}', "}}")
+        .replace("](", "] (")
+}
+
+/// A code span that mentions nobody and links nowhere, in Slack and in Markdown.
+pub(super) fn chat(text: &str) -> String {
+    let inert = (entities(&plain(text)).replace('`', "'"))
+        .replace('@', "(at)")
+        .replace("](", "] (")
+        .replace("://", "[:]//");
+    format!("`{inert}`")
+}
+
+/// At most `bytes` long, with a mark where it was cut.
+pub(super) fn cut(text: &str, bytes: usize) -> String {
+    match text.len() <= bytes {
+        true => text.to_owned(),
+        false => format!(
+            "{}…",
+            &text[..text.floor_char_boundary(bytes - '…'.len_utf8())]
+        ),
+    }
+}

@@ -1,0 +1,60 @@
+//! A report in each of its formats. Findings are written one at a time, so memory does not grow with the output.
+
+mod asff;
+pub mod changes;
+pub mod diff;
+pub mod escape;
+pub mod explain;
+mod html;
+mod json;
+mod junit;
+mod map;
+mod sarif;
+mod table;
+mod text;
+pub mod webhook;
+mod wording;
+
+use std::io::{self, Write};
+
+pub use self::json::SCHEMA;
+use crate::audit::Report;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Text,
+    Json,
+    Sarif,
+    Junit,
+    Asff,
+    Csv,
+    Html,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Whether text, HTML and SARIF list what they would summarise. The other formats always do.
+    pub all: bool,
+    pub colour: bool,
+    /// An `<svg>` element for the page. It is written as it is, so its text must have been through [`escape::markup`].
+    pub blast_radius: Option<String>,
+}
+
+impl Format {
+    /// Why `report` cannot take this form, if it cannot.
+    pub fn objection(self, report: &Report) -> Option<&'static str> {
+        (self == Self::Asff && asff::Place::of(report).is_none()).then_some(asff::NO_ACCOUNT)
+    }
+
+    pub fn write(self, report: &Report, options: &Options, out: &mut dyn Write) -> io::Result<()> {
+        match self {
+            Self::Text => text::write(report, options, out),
+            Self::Json => json::result(report, out),
+            Self::Sarif => sarif::write(report, options, out),
+            Self::Junit => junit::write(report, out),
+            Self::Asff => asff::write(report, out),
+            Self::Csv => table::write(report, out),
+            Self::Html => html::write(report, options, out),
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! SARIF 2.1.0.
+
+use std::io::{self, Write};
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::json::{self, Lazy};
+use super::{Options, escape, wording};
+use crate::audit::{Check, Finding, Report, Severity, Status};
+
+/// Slashes too, so that a resource's name can be no other URI than one relative segment.
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
+
+#[derive(Serialize)]
+struct Log<T> {
+    version: &'static str,
+    runs: [Run<T>; 1],
+}
+
+#[derive(Serialize)]
+struct Run<T> {
+    #[serde(flatten)]
+    about: Value,
+    results: T,
+}
+
+pub fn write(report: &Report, options: &Options, out: &mut dyn Write) -> io::Result<()> {
+    let checks: Vec<Check> = wording::by_check(report).into_keys().collect();
+    let is_complete = report.counts.unknown == 0 && report.verdict != Status::Unknown;
+    let notify =
+        |level, text: &str| json!({ "level": level, "message": { "text": escape::sarif(text) } });
+    let mut notifications = vec![notify(
+        if is_complete { "note" } else { "error" },
+        &wording::headline(report),
+    )];
+    notifications.extend(wording::remarks(report).iter().map(|it| notify("note", it)));
+    let subject = &report.subject;
+    let place = [
+        subject.account.clone(),
+        subject.region.as_ref().map(ToString::to_string),
+        subject.machine.clone(),
+    ];
+    let category: String = (place
+        .into_iter()
+        .flatten()
+        .chain([subject.name()])
+        .chain(subject.selection.clone()))
+    .map(|part| format!("{}/", escape::plain(&part)))
+    .collect();
+    let about = json!({
+        "tool": { "driver": {
+            "name": "onehost",
+            "version": wording::VERSION,
+            "rules": Vec::from_iter(checks.iter().copied().map(rule)),
+        } },
+        "automationDetails": { "id": format!("onehost/{category}") },
+        "invocations": [{
+            "executionSuccessful": is_complete,
+            "startTimeUtc": format!("{:.3}", report.started_at),
+            "endTimeUtc": format!("{:.3}", report.finished_at),
+            "toolExecutionNotifications": notifications,
+        }],
+        "properties": { "verdict": report.verdict, "counts": report.counts, "access": report.access },
+    });
+    // Some readers raise an alert for every result, a pass included.
+    let results = Lazy(|| {
+        (report.findings.iter())
+            .filter(|finding| options.all || finding.status != Status::Pass)
+            .map(|finding| {
+                result(
+                    finding,
+                    checks.partition_point(|it| *it < finding.check),
+                    report,
+                )
+            })
+    });
+    json::line(
+        &Log {
+            version: "2.1.0",
+            runs: [Run { about, results }],
+        },
+        out,
+    )
+}
+
+fn level(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Critical | Severity::High => "error",
+        Severity::Medium | Severity::Low => "warning",
+    }
+}
+
+fn rule(check: Check) -> Value {
+    let entry = check.entry();
+    let text = |text: &str| json!({ "text": escape::sarif(text) });
+    // The middle of each band by which GitHub names severities.
+    let score = match entry.severity {
+        Severity::Critical => "9.5",
+        Severity::High => "8.0",
+        Severity::Medium => "5.5",
+        Severity::Low => "2.0",
+    };
+    let tags = [vec!["security".to_owned()], wording::controls(check)].concat();
+    json!({
+        "id": check,
+        "shortDescription": text(&entry.title),
+        "fullDescription": text(&entry.why),
+        "help": text(&entry.fix),
+        "defaultConfiguration": { "level": level(entry.severity) },
+        "properties": { "security-severity": score, "tags": tags },
+    })
+}
+
+fn result(finding: &Finding, rule: usize, report: &Report) -> Value {
+    let (kind, level) = match finding.status {
+        Status::Fail | Status::Waived => ("fail", level(finding.severity)),
+        // Any other kind must have the level `none`, which viewers hide.
+        Status::Unknown => ("fail", "warning"),
+        Status::Deferred => ("open", "none"),
+        Status::Pass => ("pass", "none"),
+    };
+    let text = format!(
+        "{} {}",
+        wording::resource(finding),
+        wording::sentence(finding, report)
+    );
+    let waiver = finding
+        .waiver
+        .as_ref()
+        .filter(|_| finding.status == Status::Waived);
+    let suppression =
+        waiver.map(|it| json!({ "kind": "external", "justification": escape::plain(&it.reason) }));
+    json!({
+        "ruleId": finding.check,
+        "ruleIndex": rule,
+        "kind": kind,
+        "level": level,
+        "message": { "text": escape::sarif(&text) },
+        "locations": [{
+            "physicalLocation": {
+                "artifactLocation": { "uri": utf8_percent_encode(&finding.resource, RESERVED).to_string() },
+                "region": { "startLine": 1 },
+            },
+            "logicalLocations": [{ "fullyQualifiedName": escape::plain(&finding.resource), "kind": "resource" }],
+        }],
+        "partialFingerprints": { "onehost/v1": finding.id },
+        "suppressions": Vec::from_iter(suppression),
+        "properties": { "status": finding.status, "basis": finding.basis },
+    })
+}

@@ -1,0 +1,314 @@
+//! For a terminal: the verdict, what needs attention, and then the rest in brief.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+
+use super::Options;
+use super::escape::plain;
+use super::wording::{self, many, number};
+use crate::audit::{Basis, Check, Counts, Finding, Report, Status};
+
+/// The most that is listed of anything, short of `--all`.
+const MOST: usize = 20;
+const FEW: usize = 3;
+
+/// What one or more checks say of a resource.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Statement<'a> {
+    status: Status,
+    lines: &'a [String],
+    asides: Vec<String>,
+    checks: Vec<(Check, Basis)>,
+}
+
+struct Page<'a> {
+    report: &'a Report,
+    options: &'a Options,
+    out: &'a mut dyn Write,
+}
+
+pub fn write(report: &Report, options: &Options, out: &mut dyn Write) -> io::Result<()> {
+    let mut page = Page {
+        report,
+        options,
+        out,
+    };
+    let verdict = page.paint(report.verdict, &wording::loud(report.verdict));
+    writeln!(page.out, "{verdict}: {}", wording::tally(report.counts))?;
+    writeln!(page.out, "{}", plain(&wording::coverage(report)))?;
+    for caution in wording::cautions(report) {
+        writeln!(page.out, "{}", page.bold(&caution))?;
+    }
+    page.resources()?;
+    page.fixes()?;
+    page.passes()?;
+    page.section("Waivers", &wording::waivers(report))?;
+    page.access()?;
+    let mut limits = wording::limits(report);
+    if report.findings.iter().any(|it| it.basis == Basis::Guest) {
+        limits.push("A * marks a check that rests on the host's own word.".into());
+    }
+    page.section("Limits", &limits)
+}
+
+/// Resources of which the same is said stand together, so that one cause is told once.
+fn blocks(report: &Report, all: bool) -> Vec<(Vec<Statement<'_>>, Vec<String>)> {
+    let mut resources: BTreeMap<&str, Vec<&Finding>> = BTreeMap::new();
+    for finding in report
+        .findings
+        .iter()
+        .filter(|it| all || it.status != Status::Pass)
+    {
+        resources
+            .entry(&finding.resource)
+            .or_default()
+            .push(finding);
+    }
+    let mut blocks: BTreeMap<_, Vec<String>> = BTreeMap::new();
+    for findings in resources.into_values() {
+        let mut statements: Vec<Statement> = Vec::new();
+        for finding in &findings {
+            let (status, lines) = (finding.status, wording::lines(finding));
+            let (asides, check) = (
+                wording::asides(finding, report),
+                (finding.check, finding.basis),
+            );
+            match (statements.iter_mut())
+                .find(|it| (it.status, it.lines, &it.asides) == (status, lines, &asides))
+            {
+                Some(same) => same.checks.push(check),
+                None => statements.push(Statement {
+                    status,
+                    lines,
+                    asides,
+                    checks: vec![check],
+                }),
+            }
+        }
+        blocks
+            .entry(statements)
+            .or_default()
+            .push(wording::resource(findings[0]));
+    }
+    let mut blocks = Vec::from_iter(blocks);
+    blocks.sort_by_cached_key(|(statements, names)| {
+        let worst = statements.iter().flat_map(|it| {
+            it.checks
+                .iter()
+                .map(|(check, _)| (it.status, check.entry().severity))
+        });
+        (worst.min(), names[0].clone())
+    });
+    blocks
+}
+
+fn starred(check: Check, basis: Basis) -> String {
+    format!("{check}{}", if basis == Basis::Guest { "*" } else { "" })
+}
+
+/// Joined by commas, in lines that fit a terminal.
+fn wrapped(words: &[String], indent: usize) -> String {
+    let (mut text, mut column) = (String::new(), indent);
+    for word in words {
+        if !text.is_empty() && column + word.len() > 100 {
+            text += &format!(",\n{:indent$}", "");
+            column = indent;
+        } else if !text.is_empty() {
+            text += ", ";
+        }
+        text += &plain(word);
+        column += word.len() + 2;
+    }
+    text
+}
+
+impl Page<'_> {
+    fn styled(&self, code: &str, text: &str) -> String {
+        match self.options.colour {
+            true => format!("\x1b[{code}m{text}\x1b[0m"),
+            false => text.to_owned(),
+        }
+    }
+
+    fn bold(&self, text: &str) -> String {
+        self.styled("1", &plain(text))
+    }
+
+    fn paint(&self, status: Status, text: &str) -> String {
+        let code = match status {
+            Status::Fail => "1;31",
+            Status::Unknown => "1;33",
+            Status::Waived => "35",
+            Status::Deferred => "36",
+            Status::Pass => "32",
+        };
+        self.styled(code, text)
+    }
+
+    fn at_most(&self, most: usize, items: &[String]) -> Vec<String> {
+        match self.options.all || items.len() <= most + 1 {
+            true => items.to_vec(),
+            false => [
+                &items[..most],
+                &[format!(
+                    "and {} more (--all lists them)",
+                    number(items.len() - most)
+                )],
+            ]
+            .concat(),
+        }
+    }
+
+    fn resources(&mut self) -> io::Result<()> {
+        let blocks = blocks(self.report, self.options.all);
+        for alike in blocks.chunk_by(|a, b| a.0[0].status == b.0[0].status) {
+            let status = alike[0].0[0].status;
+            let most = match status {
+                _ if self.options.all => usize::MAX,
+                Status::Deferred => FEW,
+                _ => MOST,
+            };
+            for (statements, names) in alike.iter().take(most) {
+                writeln!(
+                    self.out,
+                    "\n{}",
+                    self.styled("1", &wrapped(&self.at_most(FEW, names), 0))
+                )?;
+                statements.iter().try_for_each(|it| self.statement(it))?;
+            }
+            let left: usize = alike.iter().skip(most).map(|(_, names)| names.len()).sum();
+            if left > 0 {
+                writeln!(
+                    self.out,
+                    "\nAnd {} with the status {status} (--all lists them).",
+                    many(left, "more resource")
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn statement(&mut self, statement: &Statement) -> io::Result<()> {
+        let label = match statement.status {
+            Status::Fail | Status::Unknown => wording::loud(statement.status),
+            status => status.to_string(),
+        };
+        let label = self.paint(statement.status, &format!("{label:<9}"));
+        let checks: Vec<_> = statement
+            .checks
+            .iter()
+            .map(|&(check, basis)| starred(check, basis))
+            .collect();
+        let lines = self.at_most(MOST, statement.lines);
+        // Each line of one check is whole, for `grep`.
+        let (lead, indent) = match checks.as_slice() {
+            [check] => (format!("  {label}{check:<25} "), 37),
+            _ => {
+                writeln!(self.out, "  {label}{}", wrapped(&checks, 11))?;
+                (" ".repeat(13), 13)
+            }
+        };
+        lines
+            .iter()
+            .try_for_each(|line| writeln!(self.out, "{lead}{}", plain(line)))?;
+        (statement.asides.iter())
+            .try_for_each(|it| writeln!(self.out, "{:indent$}({})", "", plain(it)))
+    }
+
+    fn fixes(&mut self) -> io::Result<()> {
+        for (check, findings) in wording::by_check(self.report) {
+            let (entry, failed) = (check.entry(), Counts::of(findings).fail);
+            if failed > 0 {
+                let name = self.bold(&check.to_string());
+                writeln!(
+                    self.out,
+                    "\n{name} ({}, {}): {}",
+                    entry.severity,
+                    many(failed, "failure"),
+                    entry.why
+                )?;
+                writeln!(self.out, "  Fix: {}", entry.fix)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn passes(&mut self) -> io::Result<()> {
+        let (mut wholly, mut partly) = (Vec::new(), Vec::new());
+        for (check, findings) in wording::by_check(self.report) {
+            let name = starred(
+                check,
+                findings
+                    .iter()
+                    .map(|it| it.basis)
+                    .max()
+                    .unwrap_or(Basis::ControlPlane),
+            );
+            let resources = |passed: bool| -> BTreeSet<_> {
+                let these = findings
+                    .iter()
+                    .filter(|it| passed || it.status != Status::Pass);
+                these.map(|it| &it.resource).collect()
+            };
+            let (all, others) = (resources(true).len(), resources(false).len());
+            match all - others {
+                0 => {}
+                _ if others == 0 => wholly.push(name),
+                passed => partly.push(format!("{name} ({} of {})", number(passed), number(all))),
+            }
+        }
+        for (heading, checks) in [
+            ("Passed everywhere", wholly),
+            ("Passed only in part", partly),
+        ] {
+            if !checks.is_empty() {
+                writeln!(
+                    self.out,
+                    "\n{}\n  {}",
+                    self.bold(heading),
+                    wrapped(&checks, 2)
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn access(&mut self) -> io::Result<()> {
+        let mut entrants = Vec::from_iter(&self.report.access);
+        entrants.sort_by_key(|it| it.own);
+        let most = if self.options.all { usize::MAX } else { MOST };
+        let mut lines = Vec::new();
+        for entrant in entrants.iter().take(most) {
+            let own = if entrant.own {
+                " (the fleet's own)"
+            } else {
+                ""
+            };
+            lines.push(format!("{}{own}", entrant.principal));
+            let ways = wording::ways_in(entrant);
+            // The fleet's own roles can do what they were made for, so what matters is whom they trust.
+            let known = if entrant.own && !self.options.all {
+                entrant.can.len()
+            } else {
+                0
+            };
+            lines.extend(ways.iter().skip(known).map(|way| format!("  {way}")));
+        }
+        if entrants.len() > most {
+            lines.push(format!(
+                "and {} more (--all lists them)",
+                number(entrants.len() - most)
+            ));
+        }
+        self.section("Who else can get in", &lines)
+    }
+
+    fn section(&mut self, heading: &str, lines: &[String]) -> io::Result<()> {
+        if !lines.is_empty() {
+            writeln!(self.out, "\n{}", self.bold(heading))?;
+        }
+        lines
+            .iter()
+            .try_for_each(|line| writeln!(self.out, "  {}", plain(line)))
+    }
+}
