@@ -4,6 +4,7 @@
 mod access;
 mod audit;
 mod behind;
+mod check;
 mod demo;
 mod destroy;
 mod doctor;
@@ -20,6 +21,8 @@ mod operator;
 mod outside;
 mod pool;
 mod provision;
+mod receiver;
+mod reports;
 mod sandbox;
 mod service;
 mod witness;

@@ -4,8 +4,11 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use onehost_core::ids::{FleetName, Region};
+use onehost_core::report;
 
-use crate::commands::{audit, config, demo, generate, host, image, lab, pool, provision, sandbox};
+use crate::commands::{
+    audit, check, config, demo, generate, host, image, lab, pool, provision, sandbox,
+};
 use crate::role;
 
 const EXIT_CODES: &str = "\
@@ -43,7 +46,7 @@ pub struct Global {
     pub region: Option<Region>,
     #[command(flatten)]
     pub role: role::Options,
-    /// The form of the result on stdout
+    /// The form of the result. Only `audit` and `check` have more than text and json
     #[arg(long, global = true, value_enum, ignore_case = true, default_value_t = Format::Text)]
     pub format: Format,
 }
@@ -52,6 +55,25 @@ pub struct Global {
 pub enum Format {
     Text,
     Json,
+    Sarif,
+    Junit,
+    Asff,
+    Csv,
+    Html,
+}
+
+impl Format {
+    pub fn into_report(self) -> report::Format {
+        match self {
+            Self::Text => report::Format::Text,
+            Self::Json => report::Format::Json,
+            Self::Sarif => report::Format::Sarif,
+            Self::Junit => report::Format::Junit,
+            Self::Asff => report::Format::Asff,
+            Self::Csv => report::Format::Csv,
+            Self::Html => report::Format::Html,
+        }
+    }
 }
 
 #[derive(Subcommand)]
@@ -87,6 +109,8 @@ pub enum Command {
     Sandbox(sandbox::Command),
     /// Prove that each host has one container, no writable host mount and one owner
     Audit(audit::Args),
+    /// Run `drift` and `audit` as one scheduled job, and post the result
+    Check(check::Args),
     /// Run a local stand-in for AWS
     #[command(subcommand)]
     Lab(lab::Command),

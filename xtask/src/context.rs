@@ -1,7 +1,5 @@
 //! From the global options to a configuration, an account, and a result in the chosen format.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,6 +7,7 @@ use jiff::Timestamp;
 use onehost_aws::{Aws, Target};
 use onehost_core::config::{self, Config};
 use onehost_core::ids::{AccountId, FleetName, Region};
+use onehost_core::report::SCHEMA;
 use onehost_engine::Fleet;
 use onehost_engine::cloud::{Cloud, World};
 use serde::Serialize;
@@ -16,10 +15,8 @@ use serde::Serialize;
 use crate::cli::{Format, Global};
 use crate::exit::Failure;
 use crate::role::Assumption;
-use crate::terminal;
+use crate::{files, terminal};
 
-/// The format of JSON results.
-const SCHEMA: u32 = 1;
 /// A line that every result should carry, such as that the hosts behind it are recordings.
 pub const NOTICE_VARIABLE: &str = "ONEHOST_NOTICE";
 
@@ -38,6 +35,18 @@ impl Context {
             return Err(
                 Failure::usage("--config and --fleet both name a fleet").hint("give one of them")
             );
+        }
+        let words: Vec<_> = command
+            .iter()
+            .map(String::as_str)
+            .filter(|it| !it.starts_with("--"))
+            .collect();
+        if !matches!(global.format, Format::Text | Format::Json)
+            && !matches!(words[..], ["audit" | "check"])
+        {
+            let cause = format!("`{}` has no such --format", words.join(" "));
+            return Err(Failure::usage(cause)
+                .hint("use text or json; the others are for `audit` and `check`"));
         }
         Ok(Self {
             assumption: global.role.choose(&command)?,
@@ -70,6 +79,11 @@ impl Context {
             Some(_) => Ok(Some(self.read_file()?.name)),
             None => Ok(self.global.fleet.clone()),
         }
+    }
+
+    /// As far as can be told, for a message about what went wrong.
+    pub fn intended_fleet(&self) -> Option<FleetName> {
+        (self.global.fleet.clone()).or_else(|| Some(self.read_file().ok()?.name))
     }
 
     /// Offline, unless --fleet was given.
@@ -147,15 +161,8 @@ impl Context {
 
     fn read_file(&self) -> Result<Config, Failure> {
         let path = self.path();
-        let mut bytes = Vec::new();
-        // One byte over the limit is enough to refuse, whatever the file's size.
-        File::open(path).and_then(|file| file.take(config::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)).map_err(|error| {
-            Failure::usage(format!("cannot read {}: {error}", path.display()))
-                .hint("`onehost init` writes one; or name a file with --config, or an applied fleet with --fleet")
-        })?;
-        let text = config::decode(&bytes).map_err(|problem| Failure::in_file(path, "", problem))?;
-        let config =
-            config::parse(&text).map_err(|problem| Failure::in_file(path, &text, problem))?;
+        let hint = "`onehost init` writes one; or name a file with --config, or an applied fleet with --fleet";
+        let config = files::parse(path, hint, config::parse)?;
         match self.region() {
             Some(region) if *region != config.region => {
                 let cause = format!(
@@ -167,6 +174,10 @@ impl Context {
             }
             _ => Ok(config),
         }
+    }
+
+    pub fn format(&self) -> Format {
+        self.global.format
     }
 
     pub fn is_json(&self) -> bool {

@@ -4,6 +4,7 @@ mod cli;
 mod commands;
 mod context;
 mod exit;
+mod files;
 mod role;
 mod service;
 mod terminal;
@@ -32,8 +33,16 @@ async fn main() -> ExitCode {
 }
 
 async fn dispatch(cli: Cli, words: Vec<String>) -> Outcome {
-    let context = Context::new(cli.global, words)?;
-    match cli.command {
+    let context = Context::new(cli.global, words);
+    let (context, command) = match (context, cli.command) {
+        // It posts its own errors, this one too.
+        (Err(failure), Command::Check(args)) => {
+            return commands::check::run(Err(failure), args).await;
+        }
+        (context, command) => (context?, command),
+    };
+    match command {
+        Command::Check(args) => commands::check::run(Ok(context), args).await,
         Command::Init(args) => commands::config::init(&context, args),
         Command::Config(command) => commands::config::run(&context, command).await,
         Command::Generate(args) => commands::generate::run(&context, args).await,

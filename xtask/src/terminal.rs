@@ -5,6 +5,8 @@ use std::io::{self, IsTerminal, Write};
 
 use comfy_table::{Table, presets};
 use console::style;
+pub use onehost_core::report::escape::plain;
+use onehost_core::report::escape::plain_but;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::field::{Field, Visit};
 use tracing::{Event, Level, Subscriber};
@@ -14,31 +16,14 @@ use tracing_subscriber::{EnvFilter, Layer};
 
 use crate::exit::Failure;
 
-/// Escapes whatever would move the cursor, recolour the screen or reorder a line.
-pub fn plain(text: &str) -> String {
-    escape(text, &[])
-}
-
-fn escape(text: &str, keep: &[char]) -> String {
-    let reorders = |c| matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let mut safe = String::with_capacity(text.len());
-    for c in text.chars() {
-        if (c.is_control() || reorders(c)) && !keep.contains(&c) {
-            safe.extend(c.escape_default());
-        } else {
-            safe.push(c);
-        }
-    }
-    safe
+pub fn out(bytes: impl AsRef<[u8]>) -> Result<(), Failure> {
+    stream(|out| out.write_all(bytes.as_ref()))
 }
 
 /// A reader that has gone away, as `head` does, is not a failure. A full disk is.
-pub fn out(bytes: impl AsRef<[u8]>) -> Result<(), Failure> {
-    let mut stdout = io::stdout().lock();
-    match stdout
-        .write_all(bytes.as_ref())
-        .and_then(|()| stdout.flush())
-    {
+pub fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
+    let mut stdout = io::BufWriter::new(io::stdout().lock());
+    match write(&mut stdout).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Failure::failed(format!("cannot write the result: {error}")))
         }
@@ -53,7 +38,7 @@ pub fn say(line: impl Display) {
 /// Passes on another program's output: byte for byte to a file or a pipe, and escaped to a terminal.
 pub fn relay(stdout: &[u8], stderr: &[u8]) -> Result<(), Failure> {
     let fit = |bytes: &[u8], is_terminal: bool| match is_terminal {
-        true => escape(&String::from_utf8_lossy(bytes), &['\n', '\t']).into_bytes(),
+        true => plain_but(&String::from_utf8_lossy(bytes), &['\n', '\t']).into_bytes(),
         false => bytes.to_vec(),
     };
     let _ = io::stderr().write_all(&fit(stderr, io::stderr().is_terminal()));

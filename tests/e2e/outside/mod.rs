@@ -2,6 +2,8 @@
 
 mod deploy;
 mod judges;
+mod reports;
+mod schedule;
 mod shell;
 mod tools;
 

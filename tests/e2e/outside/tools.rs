@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use crate::harness::{Run, Site, repository};
 
-fn folder() -> &'static Path {
+pub fn folder() -> &'static Path {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
         let script = "tests/tools/install";
         let output = Command::new(repository().join(script)).output().unwrap();
@@ -16,7 +16,7 @@ fn folder() -> &'static Path {
 }
 
 impl Site {
-    /// The first word of `line` is `cfn-lint`, `checkov` or `tofu`.
+    /// The first word of `line` is `actionlint`, `cfn-lint`, `checkov` or `tofu`.
     pub fn tool(&self, line: &str) -> Run {
         let words = shlex::split(line).unwrap();
         let name = &words[0];

@@ -255,5 +255,5 @@ fn save(found: &Found, path: &Path) -> Result<(), Failure> {
     let evidence = dossier.evidence().map_err(|problem| {
         Failure::failed(format!("the evidence of {id} cannot be used: {problem}"))
     })?;
-    super::audit::save(path, &evidence.save())
+    crate::files::save(path, &evidence.save())
 }

@@ -1,0 +1,68 @@
+//! Reports against their formats' schemas.
+
+#[allow(dead_code, reason = "core's tests use the rest")]
+#[path = "../../../xtask/core/tests/report/samples.rs"]
+mod samples;
+
+use onehost_core::audit::Status;
+use onehost_core::report::Format;
+
+use super::tools::folder;
+use crate::harness::{Run, Site, repository};
+
+fn validate(site: &Site, files: &[String]) -> Run {
+    let mut command = site.program(folder().join("validators/bin/python"));
+    command.arg(repository().join("tests/reports/validate.py"));
+    command
+        .arg(folder().join("schemas/node_modules"))
+        .args(files);
+    Run::of("validate.py", command.output().unwrap())
+}
+
+#[test]
+fn every_format_is_valid_and_a_damaged_report_is_not() {
+    let site = crate::reports::with_evidence();
+    let reports = [
+        samples::saying("<a href=\"x\">]]>&\0\x1b\r\n\u{ffff}{0}[a](b)=1,"),
+        samples::saying(&"é".repeat(5000)),
+        samples::of_fleet(60, |index| {
+            [Status::Fail, Status::Unknown, Status::Pass][index % 3]
+        }),
+        samples::of_fleet(0, |_| Status::Pass),
+    ];
+    let mut files = Vec::new();
+    for (format, name, from, to) in [
+        (
+            Format::Sarif,
+            "sarif",
+            r#""level":"warning""#,
+            r#""level":"bad""#,
+        ),
+        (Format::Junit, "junit", "<error ", "<mistake "),
+        (
+            Format::Asff,
+            "asff",
+            r#""Description":""#,
+            &format!(r#""Description":"{}"#, "x".repeat(1024)),
+        ),
+        (Format::Csv, "csv", "\r\nfinding,", "\r\n"),
+        (Format::Html, "html", "</table>", "</table></table>"),
+    ] {
+        for (index, report) in reports.iter().enumerate() {
+            files.push(format!("{index}.{name}"));
+            site.write(
+                &format!("{index}.{name}"),
+                samples::render(format, report, true),
+            );
+        }
+        files.push(format!("saved.{name}"));
+        site.run(&format!(
+            "audit --evidence bad.json --format {name} --output saved.{name}"
+        ))
+        .exits(1);
+        let damaged = format!("damaged.{name}");
+        site.write(&damaged, site.read(&format!("0.{name}")).replace(from, to));
+        validate(&site, &[damaged]).exits(1);
+    }
+    validate(&site, &files).exits(0);
+}

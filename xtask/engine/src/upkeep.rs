@@ -1,0 +1,16 @@
+//! What a scheduled check reads besides the audit's evidence.
+
+use onehost_core::audit::{Drift, Upkeep};
+
+use crate::{Fleet, provision};
+
+pub async fn collect(fleet: &Fleet) -> Upkeep {
+    let lease = fleet.pool_items().await.map(|(_, lease)| lease.record);
+    let lease_read_at = fleet.now();
+    let drift = provision::plan(fleet).await.map(|it| Drift::from(&it.plan));
+    Upkeep {
+        drift: drift.into(),
+        lease: lease.into(),
+        lease_read_at,
+    }
+}

@@ -1,0 +1,45 @@
+//! `audit diff`.
+
+use std::path::PathBuf;
+
+use onehost_core::report::diff::Diff;
+
+use super::collect;
+use crate::context::Context;
+use crate::exit::{Exit, Failure, Outcome};
+use crate::terminal;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Exits with 1 if AFTER has a new failure, or else with 3 if it saw less than BEFORE."
+)]
+pub struct Args {
+    /// A file from --save-evidence
+    before: PathBuf,
+    /// A later one
+    after: PathBuf,
+    /// List every change, however many
+    #[arg(long)]
+    all: bool,
+}
+
+pub fn run(context: &Context, args: Args) -> Outcome {
+    let (before, after) = (collect::load(&args.before)?, collect::load(&args.after)?);
+    let (first, second) = (args.before.display(), args.after.display());
+    if before.subject != after.subject {
+        let cause = format!(
+            "{first} is about {}, and {second} about {}",
+            before.subject, after.subject
+        );
+        return Err(Failure::usage(cause).hint("compare two audits of the same thing"));
+    }
+    if after.finished_at < before.finished_at {
+        tracing::warn!("{second} is older than {first}, so the changes read backwards");
+    }
+    let diff = Diff::between(&before, &after);
+    terminal::stream(|out| match context.is_json() {
+        true => diff.write_json(out),
+        false => diff.write_text(args.all, out),
+    })?;
+    Ok(Exit::of(diff.new_failures, diff.new_gaps))
+}

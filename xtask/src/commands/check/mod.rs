@@ -1,0 +1,87 @@
+//! `check`: drift and the audit in one report, and somebody told of it whatever happens.
+
+mod delivery;
+
+use onehost_core::audit::Report;
+use onehost_core::report::webhook;
+
+use self::delivery::Endpoint;
+use super::audit::{collect, output};
+use crate::context::Context;
+use crate::exit::{Exit, Failure, Outcome};
+use crate::terminal;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Send no command to any host, and judge only what AWS says
+    #[arg(long)]
+    cloud_only: bool,
+    #[command(flatten)]
+    output: output::Args,
+    /// POST every result here as JSON, errors too. Other users can read a command line, so prefer the variable
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "ONEHOST_WEBHOOK",
+        hide_env_values = true
+    )]
+    webhook: Option<String>,
+    /// GET this once a report has been made and delivered, whatever its verdict
+    #[arg(long, value_name = "URL", env = "ONEHOST_PING", hide_env_values = true)]
+    ping: Option<String>,
+}
+
+/// It takes a context that could not be made, since that too is a result to post.
+pub async fn run(context: Result<Context, Failure>, args: Args) -> Outcome {
+    let hook = Endpoint::parse("--webhook", args.webhook.as_deref())?;
+    let fleet = context.as_ref().ok().and_then(Context::intended_fleet);
+    let interruption = terminal::interruption();
+    let work = async {
+        let ping = Endpoint::parse("--ping", args.ping.as_deref())?;
+        let context = context?;
+        let (report, written) = examine(&context, &args).await?;
+        Ok((report, written, ping))
+    };
+    let done = tokio::select! {
+        done = work => done,
+        () = interruption => Err(Failure::failed("the check was stopped before it had finished")),
+    };
+    let (body, outcome, ping) = match done {
+        Ok((report, written, ping)) => {
+            let error = written.as_ref().err().map(|it| it.cause.as_str());
+            (webhook::of_report(&report, error), written, ping)
+        }
+        Err(failure) => {
+            let fleet = fleet.as_ref().map(|it| it.as_str());
+            (
+                webhook::of_error(fleet, &failure.cause, failure.hint.as_deref()),
+                Err(failure),
+                None,
+            )
+        }
+    };
+    let ping = ping.filter(|_| outcome.is_ok());
+    let exit = outcome.unwrap_or_else(Failure::report);
+    // No ping follows a post that failed, so that the silence raises the alarm instead.
+    for (endpoint, body) in [(hook, Some(body)), (ping, None)] {
+        if let Some(endpoint) = endpoint
+            && let Err(failure) = endpoint.deliver(body).await
+        {
+            let failed = failure.report();
+            return Ok(if exit == Exit::FINE { failed } else { exit });
+        }
+    }
+    Ok(exit)
+}
+
+async fn examine(context: &Context, args: &Args) -> Result<(Report, Outcome), Failure> {
+    let waivers = args.output.prepare(None)?;
+    let fleet = context.connect().await.map_err(Failure::unable_to_look)?;
+    let upkeep = onehost_engine::upkeep::collect(&fleet).await;
+    let mut evidence = collect::of_fleet(context, &fleet, args.cloud_only).await;
+    evidence.started_at = evidence.started_at.min(upkeep.lease_read_at);
+    evidence.upkeep = Some(upkeep);
+    let report = output::judge(&mut evidence, waivers);
+    let written = args.output.write(context, &evidence, &report);
+    Ok((report, written))
+}

@@ -1,0 +1,66 @@
+//! Files that the user names.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+use onehost_core::config::{self, Problem};
+
+use crate::exit::Failure;
+
+/// Reads a YAML file. `hint` is for when it cannot be opened.
+pub fn parse<T>(
+    path: &Path,
+    hint: &str,
+    parse: fn(&str) -> Result<T, Problem>,
+) -> Result<T, Failure> {
+    let mut bytes = Vec::new();
+    // One byte over the limit is enough to refuse, whatever the file's size.
+    File::open(path)
+        .and_then(|file| {
+            file.take(config::MAX_BYTES as u64 + 1)
+                .read_to_end(&mut bytes)
+        })
+        .map_err(|error| {
+            Failure::usage(format!("cannot read {}: {error}", path.display())).hint(hint)
+        })?;
+    let text = config::decode(&bytes).map_err(|problem| Failure::in_file(path, "", problem))?;
+    parse(&text).map_err(|problem| Failure::in_file(path, &text, problem))
+}
+
+/// The same for every spelling of one file's path, whether or not it exists. A device has none.
+pub fn identity(path: &Path) -> Option<PathBuf> {
+    match fs::canonicalize(path) {
+        Ok(existing) => existing.is_file().then_some(existing),
+        Err(_) => Some(
+            fs::canonicalize(std::path::absolute(path).ok()?.parent()?)
+                .ok()?
+                .join(path.file_name()?),
+        ),
+    }
+}
+
+pub fn save(path: &Path, text: &str) -> Result<(), Failure> {
+    save_with(path, |out| out.write_all(text.as_bytes()))
+}
+
+/// Whole or not at all, so that a failure leaves an earlier file as it was.
+pub fn save_with(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), Failure> {
+    let fill = |file: &File| {
+        let mut out = BufWriter::new(file);
+        write(&mut out).and_then(|()| out.flush())
+    };
+    let replace = || {
+        if fs::symlink_metadata(path).is_ok_and(|existing| !existing.is_file()) {
+            return fill(&File::create(path)?);
+        }
+        let file =
+            tempfile::NamedTempFile::new_in(std::path::absolute(path)?.parent().unwrap_or(path))?;
+        fill(file.as_file())?;
+        file.persist(path).map(drop).map_err(|error| error.error)
+    };
+    replace().map_err(|error| Failure::io("write", path, &error))
+}
