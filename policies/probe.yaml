@@ -22,3 +22,14 @@
   Condition:
     StringEquals:
       aws:RequestedRegion: <region>
+
+- why: >-
+    Foreign commands and sessions on hosts, and which probes have ended. These take no resource, and the first shows
+    the id of every command in the region, so with the statement above its holder can read any command's output.
+  Sid: ReadHistory
+  Effect: Allow
+  Action: [ssm:DescribeSessions, ssm:ListCommandInvocations]
+  Resource: "*"
+  Condition:
+    StringEquals:
+      aws:RequestedRegion: <region>

@@ -99,7 +99,7 @@ impl Context {
             Some(name) => self.published(name).await?,
             None => {
                 let config = self.read_file()?;
-                let aws = self.aws(&config.name, Some(&config.region)).await;
+                let aws = self.aws(config.name.as_str(), Some(&config.region)).await;
                 let aws = self
                     .in_role(aws, &config.name, &config.region, config.account.as_ref())
                     .await?;
@@ -122,8 +122,8 @@ impl Context {
         }
     }
 
-    async fn aws(&self, fleet: &FleetName, region: Option<&Region>) -> Aws {
-        let words = self.command.join(".").replace("--", "");
+    async fn aws(&self, fleet: &str, region: Option<&Region>) -> Aws {
+        let words = self.command.join(".");
         let target = Target {
             purpose: Some(format!("{fleet}.{words}")),
             profile: self.global.profile.clone(),
@@ -135,15 +135,21 @@ impl Context {
 
     /// The account and region that the fleet called `name` is looked for in.
     pub async fn cloud_of(&self, name: &FleetName) -> Result<(Cloud, Region), Failure> {
-        let aws = self.aws(name, self.region()).await;
-        let Some(region) = aws.region() else {
-            return Err(Failure::usage("--fleet needs a region to look in")
-                .hint("pass --region, or set AWS_REGION"));
-        };
-        let region = region.parse::<Region>().map_err(|error| {
-            Failure::usage(error.to_string()).hint("pass --region, or correct AWS_REGION")
-        })?;
+        let aws = self.aws(name.as_str(), self.region()).await;
+        let region = region_of(&aws, "--fleet")?;
         let aws = self.in_role(aws, name, &region, None).await?;
+        Ok((aws.into_cloud(Arc::new(System)), region))
+    }
+
+    /// The caller's own account and region, for an `option` that names no fleet.
+    pub async fn without_fleet(&self, option: &str) -> Result<(Cloud, Region), Failure> {
+        if self.global.config.is_some() || self.global.fleet.is_some() || self.assumption.is_some()
+        {
+            return Err(Failure::usage(format!("{option} is not about a fleet"))
+                .hint("leave out --config, --fleet and --assume-role"));
+        }
+        let aws = self.aws("-", self.region()).await;
+        let region = region_of(&aws, option)?;
         Ok((aws.into_cloud(Arc::new(System)), region))
     }
 
@@ -211,6 +217,18 @@ impl Context {
             tracing::info!("{notice}");
         }
     }
+}
+
+fn region_of(aws: &Aws, option: &str) -> Result<Region, Failure> {
+    let Some(region) = aws.region() else {
+        return Err(
+            Failure::usage(format!("{option} needs a region to look in"))
+                .hint("pass --region, or set AWS_REGION"),
+        );
+    };
+    region.parse::<Region>().map_err(|error| {
+        Failure::usage(error.to_string()).hint("pass --region, or correct AWS_REGION")
+    })
 }
 
 pub struct System;

@@ -32,9 +32,7 @@ pub fn command_of(mut matches: &ArgMatches) -> Vec<String> {
         words.push(word.to_owned());
         matches = inner;
     }
-    if matches!(matches.try_get_one("cloud_only"), Ok(Some(true))) {
-        words.push("--cloud-only".into());
-    }
+
     words
 }
 

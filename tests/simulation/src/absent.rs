@@ -13,8 +13,8 @@ use onehost_core::manager::journal::Entry;
 use onehost_core::plan::Edit;
 use onehost_core::tags::Tags;
 use onehost_engine::cloud::{
-    Cloud, Described, Detail, ImageStore, Logs, Objects, OccupantKind, Page, Preflight,
-    Provisioner, Rehearsal, Reply, Selector, Stock,
+    Answer, Cloud, Described, Detail, ImageStore, Inspector, Logs, Objects, OccupantKind, Page,
+    Preflight, Probe, Provisioner, Question, Rehearsal, Reply, Selector, Stock,
 };
 
 use crate::link::Link;
@@ -28,6 +28,7 @@ pub(crate) fn cloud(link: &Arc<Link>) -> Cloud {
     Cloud {
         provisioner: link.clone(),
         preflight: link.clone(),
+        inspector: link.clone(),
         compute: link.clone(),
         image_store: link.clone(),
         commands: link.clone(),
@@ -158,6 +159,17 @@ impl Logs for Link {
     }
 
     async fn append(&self, _: &str, _: &str, _: &[Entry]) -> Reply<()> {
+        absent()
+    }
+}
+
+#[async_trait]
+impl Inspector for Link {
+    async fn ask(&self, _: Question<'_>, _: Option<String>) -> Reply<Page<Answer>> {
+        absent()
+    }
+
+    async fn probe(&self, _: Probe<'_>, _: &[InstanceId], _: u32) -> Reply<String> {
         absent()
     }
 }

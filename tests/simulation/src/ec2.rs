@@ -68,6 +68,7 @@ impl Account {
                     InstanceFilter::Vpcs(vpcs) => {
                         it.vpc.as_ref().is_some_and(|vpc| vpcs.contains(vpc))
                     }
+                    InstanceFilter::Tagged(_) => crate::absent::absent(),
                     InstanceFilter::Ids(ids) => ids.contains(&it.id),
                     InstanceFilter::Token(token) => it.client_token.as_ref() == Some(token),
                 };

@@ -16,7 +16,7 @@ use crate::provisioner::{Created, Next, TagEdit};
 use crate::{json_or_text, page, text};
 
 /// IAM returns policies percent-encoded, and the SDK leaves them so.
-fn policy(encoded: &str) -> Json {
+pub fn policy(encoded: &str) -> Json {
     Json::Policy(json_or_text(
         &percent_decode_str(encoded).decode_utf8_lossy(),
     ))

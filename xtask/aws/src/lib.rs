@@ -8,6 +8,7 @@ mod dynamodb;
 mod ec2;
 mod iam;
 mod image_store;
+mod inspector;
 mod logs;
 mod preflight;
 mod provisioner;
@@ -110,6 +111,7 @@ impl Aws {
         Cloud {
             provisioner: aws.clone(),
             preflight: aws.clone(),
+            inspector: aws.clone(),
             compute: aws.clone(),
             image_store: aws.clone(),
             commands: aws.clone(),

@@ -89,21 +89,25 @@ pub async fn list_domain_lists(
     ))
 }
 
-pub async fn read_domains(resolver: &Client, found: &mut Found, token: Option<String>) -> Next {
+pub async fn domains(resolver: &Client, list: &str, token: Option<String>) -> Reply<Page<String>> {
     let request = resolver
         .list_firewall_domains()
-        .firewall_domain_list_id(&found.id)
+        .firewall_domain_list_id(list)
         .set_next_token(token);
     let reply = send!("route53resolver:ListFirewallDomains", request)?;
+    let domains = reply
+        .domains()
+        .iter()
+        .map(|domain| format!("{}.", domain.trim_end_matches('.').to_lowercase()));
+    Ok(page(domains, reply.next_token()))
+}
+
+pub async fn read_domains(resolver: &Client, found: &mut Found, token: Option<String>) -> Next {
+    let page = domains(resolver, &found.id, token).await?;
     if let Spec::DnsDomainList(list) = &mut found.spec {
-        list.domains.extend(
-            reply
-                .domains()
-                .iter()
-                .map(|domain| format!("{}.", domain.trim_end_matches('.').to_lowercase())),
-        );
+        list.domains.extend(page.items);
     }
-    Ok(reply.next_token)
+    Ok(page.next)
 }
 
 pub async fn create_domain_list(
@@ -163,28 +167,30 @@ pub async fn list_rule_groups(
     ))
 }
 
-pub async fn read_rules(resolver: &Client, found: &mut Found, token: Option<String>) -> Next {
+pub async fn rules(resolver: &Client, group: &str, token: Option<String>) -> Reply<Page<DnsRule>> {
     let request = resolver
         .list_firewall_rules()
-        .firewall_rule_group_id(&found.id)
+        .firewall_rule_group_id(group)
         .set_next_token(token);
     let reply = send!("route53resolver:ListFirewallRules", request)?;
+    let rules = reply.firewall_rules().iter().map(|rule| DnsRule {
+        priority: rule.priority().unwrap_or_default(),
+        action: name_of(rule.action()).unwrap_or_default(),
+        domain_list: text(
+            rule.firewall_domain_list_id()
+                .or(rule.firewall_threat_protection_id()),
+        ),
+        query_type: rule.qtype.clone().filter(|qtype| !qtype.is_empty()),
+    });
+    Ok(page(rules, reply.next_token()))
+}
+
+pub async fn read_rules(resolver: &Client, found: &mut Found, token: Option<String>) -> Next {
+    let page = rules(resolver, &found.id, token).await?;
     if let Spec::DnsRuleGroup(group) = &mut found.spec {
-        group
-            .rules
-            .extend(reply.firewall_rules().iter().map(|rule| {
-                DnsRule {
-                    priority: rule.priority().unwrap_or_default(),
-                    action: name_of(rule.action()).unwrap_or_default(),
-                    domain_list: text(
-                        rule.firewall_domain_list_id()
-                            .or(rule.firewall_threat_protection_id()),
-                    ),
-                    query_type: rule.qtype.clone().filter(|qtype| !qtype.is_empty()),
-                }
-            }));
+        group.rules.extend(page.items);
     }
-    Ok(reply.next_token)
+    Ok(page.next)
 }
 
 pub async fn create_rule_group(

@@ -16,13 +16,13 @@ use crate::patience::{Patience, at_most_once, retry};
 use crate::{Error, Fleet, Result};
 
 /// How long SSM may take to hand a command to the agent.
-const DELIVERY_SECONDS: u32 = 60;
+pub(crate) const DELIVERY_SECONDS: u32 = 60;
 const TAG_LAG: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Document {
     step: Step,
-    pinned: PinnedDocument,
+    pub pinned: PinnedDocument,
 }
 
 /// What it takes to run a document of the blueprint, a host's or the manager's.

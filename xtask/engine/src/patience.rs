@@ -45,6 +45,10 @@ impl<'a> Patience<'a> {
         }
     }
 
+    pub fn starting_at(self, pause: Duration) -> Self {
+        Self { pause, ..self }
+    }
+
     pub fn waited(&self) -> Duration {
         self.started.elapsed()
     }

@@ -29,15 +29,19 @@ impl Compute for Aws {
         token: Option<String>,
     ) -> Reply<Page<Instance>> {
         let wanted = match wanted {
-            InstanceFilter::Fleet(fleet) => of_fleet(fleet),
-            InstanceFilter::Vpcs(vpcs) => filter("vpc-id", vpcs),
-            InstanceFilter::Ids(ids) => filter("instance-id", ids),
-            InstanceFilter::Token(token) => filter("client-token", [token]),
+            InstanceFilter::Fleet(fleet) => vec![of_fleet(fleet)],
+            InstanceFilter::Vpcs(vpcs) => vec![filter("vpc-id", vpcs)],
+            InstanceFilter::Ids(ids) => vec![filter("instance-id", ids)],
+            InstanceFilter::Token(token) => vec![filter("client-token", [token])],
+            InstanceFilter::Tagged(tags) => tags
+                .iter()
+                .map(|tag| filter(&format!("tag:{}", tag.key), [tag.pattern()]))
+                .collect(),
         };
         let request = self
             .ec2
             .describe_instances()
-            .filters(wanted)
+            .set_filters(Some(wanted))
             .max_results(1000)
             .set_next_token(token);
         let reply = send!("ec2:DescribeInstances", request)?;

@@ -71,7 +71,7 @@ pub async fn read_rules(ec2: &Client, found: &mut Found, token: Option<String>) 
     Ok(reply.next_token)
 }
 
-fn rule(rule: &SecurityGroupRule) -> Rule {
+pub fn rule(rule: &SecurityGroupRule) -> Rule {
     let group = rule
         .referenced_group_info()
         .and_then(|group| group.group_id());

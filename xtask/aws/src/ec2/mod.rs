@@ -102,7 +102,7 @@ fn require_successful(action: &str, unsuccessful: &[UnsuccessfulItem]) -> Reply<
 }
 
 /// A state in lower case. The SDK's enums expect some capitalised that EC2 does not send so.
-fn state(state: Option<&impl AsRef<str>>) -> String {
+pub fn state(state: Option<&impl AsRef<str>>) -> String {
     state
         .map(|state| state.as_ref().to_lowercase())
         .unwrap_or_default()

@@ -45,23 +45,8 @@ pub fn routes(table: &types::RouteTable) -> BTreeMap<String, String> {
         let destination = route
             .destination_cidr_block()
             .or(route.destination_ipv6_cidr_block());
-        let targets = [
-            route.nat_gateway_id(),
-            route.vpc_peering_connection_id(),
-            route.transit_gateway_id(),
-            route.network_interface_id(),
-            route.instance_id(),
-            route.egress_only_internet_gateway_id(),
-            route.local_gateway_id(),
-            route.carrier_gateway_id(),
-            route.core_network_arn(),
-            route.gateway_id(),
-        ];
-        let target = targets
-            .into_iter()
-            .flatten()
-            .find(|id| !id.is_empty())
-            .unwrap_or("an unknown target");
+
+        let target = target(route);
         let maintained = route.origin() == Some(&RouteOrigin::EnableVgwRoutePropagation)
             || (destination.is_none() && target.starts_with("vpce-"));
         (target != "local" && !maintained).then(|| {
@@ -108,4 +93,24 @@ pub async fn remove(ec2: &Client, table: &str, destination: &str) -> Reply<()> {
         ipv4 => request.destination_cidr_block(ipv4),
     };
     send!("ec2:DeleteRoute", request).map(drop)
+}
+
+pub fn target(route: &types::Route) -> &str {
+    let targets = [
+        route.nat_gateway_id(),
+        route.vpc_peering_connection_id(),
+        route.transit_gateway_id(),
+        route.network_interface_id(),
+        route.instance_id(),
+        route.egress_only_internet_gateway_id(),
+        route.local_gateway_id(),
+        route.carrier_gateway_id(),
+        route.core_network_arn(),
+        route.gateway_id(),
+    ];
+    targets
+        .into_iter()
+        .flatten()
+        .find(|id| !id.is_empty())
+        .unwrap_or("an unknown target")
 }

@@ -81,7 +81,7 @@ pub async fn read_versions(ec2: &Client, found: &mut Found) -> Next {
     Ok(None)
 }
 
-fn read(name: &str, data: &ResponseLaunchTemplateData) -> LaunchTemplate {
+pub fn read(name: &str, data: &ResponseLaunchTemplateData) -> LaunchTemplate {
     let interface = data.network_interfaces().first();
     let profile = data.iam_instance_profile();
     let disks = data.block_device_mappings().iter().map(|mapping| Disk {

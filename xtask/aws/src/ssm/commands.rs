@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
+use aws_sdk_ssm::Client;
+use aws_sdk_ssm::operation::send_command::builders::SendCommandFluentBuilder as Request;
 use aws_sdk_ssm::types::{CommandInvocationStatus as Status, DocumentHashType};
 use onehost_core::fault::Fault;
 use onehost_core::ids::InstanceId;
-use onehost_engine::cloud::{Commands, Invocation, PinnedDocument, Reply};
+use onehost_engine::cloud::{Commands, Invocation, PinnedDocument, Probe, Reply};
 
 use crate::{Aws, text};
 
@@ -22,17 +24,10 @@ impl Commands for Aws {
         let parameters = parameters
             .iter()
             .map(|(name, value)| ((*name).to_owned(), vec![value.clone()]));
-        let request = (self.ssm.send_command().instance_ids(instance.as_str()))
-            .document_name(&document.name)
-            .document_version(&document.version)
-            .document_hash(&document.hash)
-            .document_hash_type(DocumentHashType::Sha256)
-            .set_parameters(Some(parameters.collect()))
-            .set_timeout_seconds(delivery_seconds.try_into().ok());
-        let id = send!("ssm:SendCommand", request)?
-            .command
-            .and_then(|command| command.command_id);
-        id.ok_or_else(|| Fault::malformed("ssm:SendCommand", "command id"))
+        let request = pinned(&self.ssm, document)
+            .instance_ids(instance.as_str())
+            .set_parameters(Some(parameters.collect()));
+        submit(request, delivery_seconds).await
     }
 
     async fn invocation(&self, command: &str, instance: &InstanceId) -> Reply<Invocation> {
@@ -55,4 +50,44 @@ impl Commands for Aws {
             },
         })
     }
+}
+
+pub async fn probe(
+    ssm: &Client,
+    probe: Probe<'_>,
+    instances: &[InstanceId],
+    delivery_seconds: u32,
+) -> Reply<String> {
+    let request = match probe {
+        Probe::Document { document, nonce } => {
+            pinned(ssm, document).parameters("nonce", vec![nonce.into()])
+        }
+        Probe::Script {
+            lines,
+            timeout_seconds,
+        } => (ssm.send_command().document_name("AWS-RunShellScript"))
+            .comment("onehost audit --select: a read-only probe")
+            .parameters("commands", lines.to_vec())
+            .parameters("executionTimeout", vec![timeout_seconds.to_string()]),
+    };
+    // By default, one host's failure would keep the command from the rest.
+    let request = request
+        .max_errors("100%")
+        .max_concurrency("100%")
+        .set_instance_ids(Some(instances.iter().map(ToString::to_string).collect()));
+    submit(request, delivery_seconds).await
+}
+
+fn pinned(ssm: &Client, document: &PinnedDocument) -> Request {
+    (ssm.send_command().document_name(&document.name))
+        .document_version(&document.version)
+        .document_hash(&document.hash)
+        .document_hash_type(DocumentHashType::Sha256)
+}
+
+async fn submit(request: Request, delivery_seconds: u32) -> Reply<String> {
+    let request = request.set_timeout_seconds(delivery_seconds.try_into().ok());
+    let command = send!("ssm:SendCommand", request)?.command;
+    (command.and_then(|command| command.command_id))
+        .ok_or_else(|| Fault::malformed("ssm:SendCommand", "command id"))
 }

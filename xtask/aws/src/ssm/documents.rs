@@ -56,21 +56,24 @@ pub async fn read_content(ssm: &Client, found: &mut Found) -> Next {
     Ok(None)
 }
 
-pub async fn read_sharing(ssm: &Client, found: &mut Found, token: Option<String>) -> Next {
+pub async fn sharing(ssm: &Client, name: &str, token: Option<String>) -> Reply<Page<String>> {
     let request = ssm
         .describe_document_permission()
-        .name(&found.id)
+        .name(name)
         .permission_type(DocumentPermissionType::Share);
     let reply = send!(
         "ssm:DescribeDocumentPermission",
         request.set_next_token(token)
     )?;
+    Ok(page(reply.account_ids().to_vec(), reply.next_token()))
+}
+
+pub async fn read_sharing(ssm: &Client, found: &mut Found, token: Option<String>) -> Next {
+    let page = sharing(ssm, &found.id, token).await?;
     if let Spec::Document(document) = &mut found.spec {
-        document
-            .shared_with
-            .extend(reply.account_ids.unwrap_or_default());
+        document.shared_with.extend(page.items);
     }
-    Ok(reply.next_token)
+    Ok(page.next)
 }
 
 pub async fn create(ssm: &Client, spec: &Document, tags: &Tags) -> Created {

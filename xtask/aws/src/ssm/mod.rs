@@ -1,6 +1,6 @@
 //! Systems Manager, and the tags that its documents and parameters share.
 
-mod commands;
+pub mod commands;
 pub mod documents;
 pub mod parameters;
 

@@ -30,11 +30,29 @@ checks! {
 
     // ledger.yaml
     NeverReused,
+    LedgerComplete,
+    TagsAgree,
 
     // reach.yaml
 
     // account.yaml
     Imdsv2,
+    NoPublicAddress,
+    SecurityGroups,
+    DefaultSecurityGroup,
+    Routes,
+    Endpoints,
+    FlowLogs,
+    EncryptedDisks,
+    NothingShared,
+    NoPromotion,
+    ImageAge,
+    UserData,
+    Documents,
+    RolePolicies,
+    DefaultHostManagement,
+    WhoCanGetIn,
+    NoForeignAccess,
 
     // schedule.yaml
     NoDrift,

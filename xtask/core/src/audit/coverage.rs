@@ -19,6 +19,22 @@ pub(super) fn not_examined(evidence: &Evidence) -> Vec<String> {
     if evidence.cloud_only {
         left_out.push("the inside of every host, and its user data (--cloud-only)".into());
     }
+    if evidence.subject.mode() == Mode::Fleet {
+        let hosts = evidence.hosts.iter().filter_map(|host| host.record());
+        left_out.extend(match &evidence.survey.history {
+        None => Some("Systems Manager's history of commands and sessions, which takes the auditor's role".into()),
+        Some(history) => match hosts.filter(|host| host.launch.at < history.since).count() {
+            0 => None,
+            older => Some(format!("commands and sessions before {:.0} (audit.history_hours), when {older} of the hosts already existed", history.since)),
+        },
+    });
+    }
+    if evidence.subject.mode() != Mode::Local {
+        left_out.push(
+            "organisation policies, resource policies, other accounts and regions, and CloudTrail"
+                .into(),
+        );
+    }
     left_out
 }
 

@@ -6,7 +6,8 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Collected, Mode, Standing, standing};
+use super::standing::without_ledger;
+use super::{Collected, Intended, Mode, Standing, standing};
 use crate::account::{Account, Bindings, Identity};
 use crate::blueprint::spec::Spec;
 use crate::blueprint::{Address, Blueprint};
@@ -103,6 +104,8 @@ pub struct Evidence {
     /// A fleet's.
     #[serde(default)]
     pub config: Option<Config>,
+    #[serde(default)]
+    pub intended: Option<Intended>,
     /// What the collector's environment says about where the evidence comes from.
     pub notice: Option<String>,
     pub started_at: Timestamp,
@@ -159,6 +162,19 @@ impl HostEvidence {
         }
     }
 
+    /// The id and version of the launch template that it came from, by the ledger or else by EC2's own tags.
+    pub fn template(&self) -> Option<(&str, &str)> {
+        if let Some(Host { launch, .. }) = self.record() {
+            return Some((&launch.template, &launch.template_version));
+        }
+        let tag = |name| {
+            self.listed()?
+                .tags
+                .get(&format!("aws:ec2launchtemplate:{name}"))
+        };
+        Some((tag("id")?, tag("version")?))
+    }
+
     pub fn listed(&self) -> Option<&Instance> {
         self.instance.get().ok()?.as_ref()
     }
@@ -185,6 +201,7 @@ impl Evidence {
         Self {
             subject,
             config: None,
+            intended: None,
             survey: Survey::default(),
             notice: None,
             started_at: now,
@@ -223,7 +240,8 @@ impl Evidence {
     pub fn standing(&self, host: &HostEvidence, now: Timestamp) -> Standing {
         match self.subject.mode() {
             Mode::Local => Standing::Up,
-            Mode::Fleet | Mode::Selection => standing(host, self.admission_seconds, now),
+            Mode::Selection => without_ledger(host),
+            Mode::Fleet => standing(host, self.admission_seconds, now),
         }
     }
 }

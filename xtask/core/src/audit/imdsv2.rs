@@ -1,30 +1,7 @@
 //! `imdsv2`: metadata needs a token, and the token's reply does not travel as far as a container.
 
-use super::{Evidence, HostEvidence, Judged, Standing, Status};
-use crate::blueprint::spec::{Metadata, Spec};
-use crate::blueprint::{Address, Kind};
-use crate::tags;
-
-/// Judges the default version of each template, which is the one that launches use.
-pub(super) fn templates(evidence: &Evidence) -> Vec<(Address, Judged)> {
-    let judge = |address: &Address| match evidence
-        .resources
-        .get()
-        .map(|resources| resources.get(address))
-    {
-        Err(gap) => (Status::Unknown, format!("it could not be read: {gap}")),
-        Ok(Some(Spec::LaunchTemplate(template))) => options(&template.metadata, Status::Fail),
-        Ok(_) => (
-            Status::Unknown,
-            "the fleet has no such template; has `onehost apply` run?".into(),
-        ),
-    };
-    let addresses = [tags::HOST, tags::BUILDER].map(|name| Kind::LaunchTemplate.named(name));
-    addresses
-        .into_iter()
-        .map(|address| (address.clone(), judge(&address)))
-        .collect()
-}
+use super::{HostEvidence, Judged, Standing, Status};
+use crate::blueprint::spec::Metadata;
 
 /// Launch parameters outrank the template, so each instance is judged by itself.
 pub(super) fn instance(host: &HostEvidence, standing: &Standing) -> Judged {
@@ -46,7 +23,7 @@ pub(super) fn instance(host: &HostEvidence, standing: &Standing) -> Judged {
 }
 
 /// `unset` is what it means that an option has no value.
-fn options(metadata: &Metadata, unset: Status) -> Judged {
+pub(super) fn options(metadata: &Metadata, unset: Status) -> Judged {
     if metadata.endpoint.as_deref() == Some("disabled") {
         return (Status::Pass, "instance metadata is switched off".into());
     }

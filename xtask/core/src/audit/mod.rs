@@ -1,5 +1,6 @@
 //! From evidence to findings. What was not seen is `unknown`, and never a pass.
 
+mod account;
 mod admission;
 mod catalogue;
 mod coverage;
@@ -8,8 +9,10 @@ mod file;
 mod findings;
 mod guest;
 mod imdsv2;
+mod intent;
 mod reuse;
 mod schedule;
+mod selector;
 mod standing;
 mod waivers;
 
@@ -22,7 +25,9 @@ use self::findings::Judged;
 pub use self::findings::{
     Basis, Collected, Counts, Entrant, Finding, Inapplicable, Note, Report, Status,
 };
+pub use self::intent::Intended;
 pub use self::schedule::{Difference, Drift, Upkeep};
+pub use self::selector::Selector;
 pub use self::standing::{Standing, standing};
 pub use self::waivers::{Excuse, WaiverState, WaiverUse};
 use crate::blueprint::Kind;
@@ -53,22 +58,23 @@ pub fn judge_with(evidence: &Evidence, mut notes: Vec<Note>) -> Report {
         }
     }
     if mode == Mode::Fleet {
-        for (template, judged) in imdsv2::templates(evidence) {
-            notes.push(Note::new(Check::Imdsv2, template.to_string(), judged));
-        }
         for judged in reuse::shared_sandboxes(evidence) {
             notes.push(Note::new(Check::NeverReused, &subject, judged));
         }
     }
-    Report::new(evidence, notes)
+    let entrants = account::entrants(evidence);
+    notes.extend(account::judge(evidence, &entrants));
+    Report {
+        access: entrants.unwrap_or_default(),
+        ..Report::new(evidence, notes)
+    }
 }
 
 /// A blueprint's objections to itself, before anything exists.
 pub fn judge_design(evidence: &Evidence) -> Vec<Note> {
-    (imdsv2::templates(evidence).into_iter())
-        .map(|(template, judged)| Note::new(Check::Imdsv2, template.to_string(), judged))
-        .filter(|note| note.status != Status::Pass)
-        .collect()
+    let mut notes = account::of_design(evidence);
+    notes.retain(|note| note.status != Status::Pass);
+    notes
 }
 
 /// The checks that need nothing but one host's evidence. Admission calls this too, so a check added

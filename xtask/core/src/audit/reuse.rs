@@ -11,6 +11,10 @@ use crate::ledger::{Assignment, Host, HostState};
 /// How long the owner tag may trail a claim.
 const TAGGING: SignedDuration = SignedDuration::from_mins(2);
 
+pub(super) fn is_being_tagged(record: &Host, now: Timestamp) -> bool {
+    now.duration_since(record.since).abs() <= TAGGING
+}
+
 pub(super) fn by_control_plane(host: &HostEvidence, standing: &Standing, now: Timestamp) -> Judged {
     let (records, assignment) = match (host.records.get(), host.assignment.get()) {
         (Ok(records), Ok(assignment)) => (records, assignment.as_ref()),
@@ -69,7 +73,7 @@ pub(super) fn by_control_plane(host: &HostEvidence, standing: &Standing, now: Ti
             Status::Pass,
             format!("it was assigned once, to {sandbox}, and its owner tag agrees"),
         ),
-        (Some(sandbox), ..) if now.duration_since(record.since).abs() <= TAGGING => (
+        (Some(sandbox), ..) if is_being_tagged(record, now) => (
             Status::Deferred,
             format!("{sandbox} has just claimed it, and its owner tag is not visible yet"),
         ),

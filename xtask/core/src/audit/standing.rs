@@ -21,7 +21,36 @@ pub enum Standing {
     Gone,
 }
 
+/// With no ledger, nothing says that a host should be stopped.
+pub(super) fn without_ledger(host: &HostEvidence) -> Standing {
+    match host.listed() {
+        Some(instance) if instance.state == InstanceState::Running => Standing::Up,
+        Some(instance) if !instance.exists() => Standing::Gone,
+        Some(instance) => {
+            Standing::Unexplained(format!("it is {}, and not running", instance.condition()))
+        }
+        None => Standing::Unexplained("EC2 does not list it".into()),
+    }
+}
+
 pub fn standing(host: &HostEvidence, admission_seconds: u32, now: Timestamp) -> Standing {
+    let why = match compare(host, admission_seconds, now) {
+        Standing::InMotion(why) => why,
+        standing => return standing,
+    };
+    let last = host
+        .record()
+        .and_then(|it| it.audited.as_ref().map(|it| it.at).or(it.admitted_at));
+    Standing::InMotion(match last {
+        Some(at) => format!(
+            "{why}, and its last evidence is {} s old",
+            now.duration_since(at).as_secs()
+        ),
+        None => format!("{why}, and there is no evidence from inside it yet"),
+    })
+}
+
+fn compare(host: &HostEvidence, admission_seconds: u32, now: Timestamp) -> Standing {
     let instance = match host.instance.get() {
         Ok(instance) => instance.as_ref(),
         Err(gap) => {
@@ -81,6 +110,7 @@ pub fn standing(host: &HostEvidence, admission_seconds: u32, now: Timestamp) -> 
         (HostState::Retiring, None | Some(InstanceState::ShuttingDown)) if age <= RETIREMENT => {
             Standing::InMotion(format!("it has been retiring for {} s", age.as_secs()))
         }
+
         (_, Some(InstanceState::Running)) => Standing::Up,
         (ledger, _) => Standing::Unexplained(format!(
             "the ledger has it as {ledger}, but EC2 as {condition}"

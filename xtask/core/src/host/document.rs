@@ -179,6 +179,14 @@ impl DocumentKind {
     }
 }
 
+/// The lines of the probe's document with `nonce` filled in, for a host that has no such document.
+/// All but its letters and digits are left out, so that it cannot end its quotes.
+pub fn standalone_probe(nonce: &str) -> Vec<String> {
+    let nonce: String = nonce.chars().filter(char::is_ascii_alphanumeric).collect();
+    let script = DocumentKind::Probe.script().replace("{{ nonce }}", &nonce);
+    script.lines().map(str::to_owned).collect()
+}
+
 /// The user data of every host, which tells its firewall where the fleet's endpoints are.
 pub fn user_data(range: Ipv4Net) -> String {
     let values = json!({ "range": range.to_string() });

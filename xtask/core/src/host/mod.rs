@@ -16,7 +16,7 @@ mod reply;
 mod writable;
 
 pub use containers::one_container;
-pub use document::{DocumentKind, builder_user_data, user_data};
+pub use document::{DocumentKind, builder_user_data, standalone_probe, user_data};
 pub use exec::{ExecOutput, ExecReply, ExecRequest, ExecRequestError};
 pub use facts::{Container, Facts};
 pub use outcome::{Expected, Outcome};

@@ -7,9 +7,11 @@
 
 mod control;
 mod dossier;
+mod examination;
 mod host;
 mod launch;
 mod lifetime;
+mod packing;
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
@@ -17,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::control::{CONTROL, Control, Damage, Lease, Pause, Source, Trouble};
 pub use self::dossier::Dossier;
+pub use self::examination::Examination;
 pub use self::host::{Audited, Cause, Host, HostState, Power, Reservation};
 pub use self::launch::{Batch, Launch};
 pub use self::lifetime::{Lifetime, OnExpiry};

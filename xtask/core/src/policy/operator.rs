@@ -63,8 +63,8 @@ impl Operator {
     /// By the name of its file in `policies/`.
     pub(crate) fn policies(self, config: &Config) -> BTreeMap<String, Value> {
         let files: &[&str] = match self {
-            Self::Reader => &["read"],
-            Self::Auditor => &["read", "probe"],
+            Self::Reader => &["read", "survey"],
+            Self::Auditor => &["read", "survey", "probe"],
             Self::Runner => &["runner", "ownership"],
             Self::Manager => &["manager", "launch", "ownership", "disk-key"],
             Self::Imager => &["imager", "launch", "disk-key"],

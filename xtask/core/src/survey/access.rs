@@ -115,3 +115,9 @@ pub struct Session {
     pub owner: String,
     pub at: Option<Timestamp>,
 }
+
+impl CommandRun {
+    pub fn has_ended(&self) -> bool {
+        !["Pending", "InProgress", "Delayed", "Cancelling"].contains(&self.status.as_str())
+    }
+}

@@ -15,6 +15,8 @@ pub enum InstanceFilter {
     Vpcs(Vec<String>),
     Ids(Vec<InstanceId>),
     Token(String),
+    /// It may list more than those that match all.
+    Tagged(Vec<onehost_core::audit::Selector>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

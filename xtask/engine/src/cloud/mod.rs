@@ -3,6 +3,7 @@
 
 mod compute;
 mod image_store;
+mod inspector;
 mod preflight;
 mod provisioner;
 mod storage;
@@ -19,6 +20,7 @@ use onehost_core::tags::Tags;
 
 pub use self::compute::{Compute, ImageFilter, InstanceFilter, Switch};
 pub use self::image_store::ImageStore;
+pub use self::inspector::{Answer, Association, DirectoryEntry, Inspector, Probe, Question};
 pub use self::preflight::{Preflight, Rehearsal, Stock};
 pub use self::provisioner::{Described, Detail, OccupantKind, Provisioner, Selector};
 
@@ -37,6 +39,7 @@ pub struct Page<T> {
 pub struct Cloud {
     pub provisioner: Arc<dyn Provisioner>,
     pub preflight: Arc<dyn Preflight>,
+    pub inspector: Arc<dyn Inspector>,
     pub compute: Arc<dyn Compute>,
     pub image_store: Arc<dyn ImageStore>,
     pub commands: Arc<dyn Commands>,

@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use onehost_core::audit::{Check, Evidence, HostEvidence, Seen};
+use onehost_core::audit::{Check, Collected, Evidence, HostEvidence, Seen};
 use onehost_core::config::OnFailedAudit;
 use onehost_core::host::DocumentKind;
 use onehost_core::ids::InstanceId;
 use onehost_core::instance::Instance;
-use onehost_core::ledger::{Cause, Dossier, Fate, Host, HostState, Power, Put, Slot, Stored};
+use onehost_core::ledger::{
+    Cause, Dossier, Examination, Fate, Host, HostState, Power, Put, Slot, Stored,
+};
 use onehost_core::pool::{self, Verdict};
 use tokio::time::sleep;
 
@@ -37,6 +39,14 @@ pub(super) async fn audit(fleet: &Fleet, slot: &Stored<Slot>, instance: Instance
             evidence = examine(fleet, host, id, fleet.instance(id).await?, true).await?;
             verdict = judge(&evidence);
         }
+    }
+
+    if !matches!(verdict, Verdict::NotYet(_))
+        && let Err(error) = keep(fleet, slot, id, &evidence).await
+    {
+        tracing::warn!(
+            "the evidence of {id} was not stored, so the reader's audit will not have it: {error}"
+        );
     }
 
     match (verdict, host.state) {
@@ -98,6 +108,25 @@ pub(super) async fn audit(fleet: &Fleet, slot: &Stored<Slot>, instance: Instance
             Ok(true)
         }
     }
+}
+
+/// Stores what the host said. It decides nothing, so it needs no lease, and of two at once either will do.
+async fn keep(
+    fleet: &Fleet,
+    slot: &Stored<Slot>,
+    id: &InstanceId,
+    evidence: &HostEvidence,
+) -> Result<()> {
+    let collected = Collected {
+        by: fleet.identity.arn.clone(),
+        at: fleet.now(),
+    };
+    let latest = Examination::new(slot.record.index, id, collected, &evidence.probe);
+    let earlier = fleet.record(Examination::key_of(latest.slot)).await?;
+    let next = earlier
+        .unwrap_or_else(|| Stored::unwritten(latest.clone()))
+        .then(latest);
+    fleet.commit_unfenced(&[next.put()]).await.map(drop)
 }
 
 /// Our own failure to ask is an error, and never counts against the host.

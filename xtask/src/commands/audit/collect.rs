@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use onehost_core::audit::Evidence;
+use onehost_core::audit::{Evidence, Selector};
 use onehost_engine::Fleet;
+use onehost_engine::audit::{self, Scope};
 
 use crate::context::Context;
 use crate::exit::Failure;
@@ -14,8 +15,14 @@ pub struct Source {
     /// Send no command to any host, and judge only what AWS says
     #[arg(long)]
     pub cloud_only: bool,
+    /// Send no command, and judge what a manager last saw in each host. The reader's role always does
+    #[arg(long, conflicts_with = "cloud_only")]
+    pub stored: bool,
+    /// Look at the instances that have this tag, whoever made them, and at no fleet. Repeat it to require several
+    #[arg(long, value_name = "tag:KEY=VALUE", conflicts_with = "stored")]
+    pub select: Vec<Selector>,
     /// Judge a saved file again, offline
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["cloud_only"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["cloud_only", "stored", "select"])]
     pub evidence: Option<PathBuf>,
 }
 
@@ -23,14 +30,30 @@ pub async fn evidence(context: &Context, source: &Source) -> Result<Evidence, Fa
     if let Some(path) = &source.evidence {
         return saved(context, path);
     }
+    if !source.select.is_empty() {
+        let (cloud, region) = context.without_fleet("--select").await?;
+        let evidence = audit::select(&cloud, region, &source.select, source.cloud_only).await;
+        let evidence = evidence.map_err(|error| Failure::from(error).unable_to_look())?;
+        return Ok(Evidence {
+            notice: context.notice.clone(),
+            ..evidence
+        });
+    }
     let fleet = context.connect().await.map_err(Failure::unable_to_look)?;
-    Ok(of_fleet(context, &fleet, source.cloud_only).await)
+    Ok(match source.stored {
+        true => within(context, &fleet, Scope::of(&fleet, false, true)).await,
+        false => of_fleet(context, &fleet, source.cloud_only).await,
+    })
 }
 
 pub async fn of_fleet(context: &Context, fleet: &Fleet, cloud_only: bool) -> Evidence {
+    within(context, fleet, Scope::of(fleet, cloud_only, false)).await
+}
+
+async fn within(context: &Context, fleet: &Fleet, scope: Scope) -> Evidence {
     Evidence {
         notice: context.notice.clone(),
-        ..onehost_engine::audit::collect(fleet, cloud_only).await
+        ..audit::collect(fleet, scope).await
     }
 }
 

@@ -17,9 +17,14 @@ use crate::hosts::{Host, Job, Outcome, Rack};
 const STDOUT_LIMIT: usize = 24_000;
 const STDERR_LIMIT: usize = 8_000;
 
-/// Invocations, by command and instance.
+/// What Systems Manager would know of a region, and moto does not.
 #[derive(Default)]
-pub struct Commands(HashMap<(String, String), Invocation>);
+pub struct Commands {
+    /// By command and instance.
+    invocations: HashMap<(String, String), Invocation>,
+    pub(super) sessions: super::sessions::Sessions,
+    pub(super) settings: super::settings::Settings,
+}
 
 struct Invocation {
     /// The fields of GetCommandInvocation that never change.
@@ -49,6 +54,7 @@ impl Commands {
             "CommandId": id,
             "DocumentName": params["DocumentName"],
             "DocumentVersion": version,
+        "RequestedDateTime": jiff::Timestamp::now().as_second(),
             "Comment": text(params, "Comment"),
         });
         let cut = context.effects.truncate_output.unwrap_or(STDOUT_LIMIT);
@@ -64,22 +70,38 @@ impl Commands {
                 visible: false,
             };
             let key = (id.clone(), host.order.id.clone());
-            self.0.insert(key, invocation);
+            self.invocations.insert(key, invocation);
             let rack = context.rack.clone();
             tokio::spawn(deliver(rack, host, job.clone(), delivery, report));
         }
         command["InstanceIds"] = params["InstanceIds"].clone();
-        command["RequestedDateTime"] = jiff::Timestamp::now().as_second().into();
+
         command["Status"] = "Pending".into();
         command["StatusDetails"] = "Pending".into();
         Ok(json!({ "Command": command }))
+    }
+
+    pub fn list(&mut self, context: Context<'_>, params: &Value) -> Answer<Value> {
+        let (command, after) = (params["CommandId"].as_str(), super::invoked_after(params)?);
+        let mut items = Vec::new();
+        for ((id, instance), invocation) in &mut self.invocations {
+            if command.is_none_or(|it| it == id)
+                && invocation.fixed["RequestedDateTime"].as_i64() >= Some(after)
+            {
+                invocation.visible = true;
+                let mut item = invocation.fixed.clone();
+                item["Status"] = invocation.describe()["Status"].take();
+                items.push((format!("{id}/{instance}"), item));
+            }
+        }
+        super::paged(context, params, 50, "CommandInvocations", items)
     }
 
     pub fn get(&mut self, params: &Value) -> Answer<Value> {
         let field = |name| text(params, name).to_owned();
         let absent = || Refusal::new("InvocationDoesNotExist", "");
         let key = (field("CommandId"), field("InstanceId"));
-        let invocation = self.0.get_mut(&key).ok_or_else(absent)?;
+        let invocation = self.invocations.get_mut(&key).ok_or_else(absent)?;
         // The real service is often not there yet on the first read. The lab never is.
         if !std::mem::replace(&mut invocation.visible, true) {
             return Err(absent());
@@ -142,6 +164,9 @@ fn check_request(params: &Value) -> Answer<Duration> {
 async fn job(context: Context<'_>, params: &Value) -> Answer<(Value, String, Job)> {
     let name = text(params, "DocumentName");
     let name = name.rsplit('/').next().unwrap_or(name);
+    if name == "AWS-RunShellScript" {
+        return shell_script(context, &params["Parameters"]).await;
+    }
     let mut wanted = json!({"Name": name, "DocumentFormat": "JSON"});
     let get = async |wanted: &Value| {
         context
@@ -169,13 +194,75 @@ async fn job(context: Context<'_>, params: &Value) -> Answer<(Value, String, Job
     check_size(content.len() + parameters.values().map(String::len).sum::<usize>())?;
     let script = document.script(&parameters)?;
     let job = Job {
-        kind: name.rsplit('-').next().unwrap_or(name).to_owned(),
+        kind: kind_of(name),
         sha256: hash_of_meaning(content),
         parameters,
         script: script.text,
         timeout: script.timeout,
     };
     Ok((stored["DocumentVersion"].clone(), script.step, job))
+}
+
+/// AWS's own document, which runs its parameter.
+async fn shell_script(context: Context<'_>, parameters: &Value) -> Answer<(Value, String, Job)> {
+    let lines = list(parameters, "commands")
+        .iter()
+        .filter_map(Value::as_str);
+    let script: String = lines.map(|line| format!("{line}\n")).collect();
+    ensure(
+        !script.is_empty(),
+        "InvalidParameters",
+        "commands is required",
+    )?;
+    check_size(script.len())?;
+    let seconds = parameters["executionTimeout"][0]
+        .as_str()
+        .and_then(|it| it.parse().ok());
+    let mut job = Job {
+        kind: "AWS-RunShellScript".into(),
+        sha256: hex::encode(Sha256::digest(&script)),
+        parameters: Default::default(),
+        script,
+        timeout: Duration::from_secs(seconds.unwrap_or(3600)),
+    };
+    know_by_document(context, &mut job).await?;
+    Ok(("$DEFAULT".into(), "aws:runShellScript".into(), job))
+}
+
+/// A script that is word for word what one of the account's documents comes to has that document's recording.
+async fn know_by_document(context: Context<'_>, job: &mut Job) -> Answer<()> {
+    let words = job.script.rsplit(|c: char| !c.is_ascii_hexdigit());
+    let Some(nonce) = words.into_iter().find(|word| word.len() == 32) else {
+        return Ok(());
+    };
+    let given = json!({ "nonce": [nonce] });
+    let ask = async |action, params: Value| context.moto.ssm(context.region, action, &params).await;
+    for listed in list(
+        &ask("ListDocuments", json!({ "MaxResults": i32::MAX })).await?,
+        "DocumentIdentifiers",
+    ) {
+        let name = text(listed, "Name");
+        let stored = ask(
+            "GetDocument",
+            json!({ "Name": name, "DocumentFormat": "JSON" }),
+        )
+        .await?;
+        let content = text(&stored, "Content");
+        let rendered = Document::parse(content).and_then(|document| {
+            let values = document.values(&given)?;
+            Ok((document.script(&values)?.text, values))
+        });
+        if let Some((_, values)) = rendered.ok().filter(|(script, _)| *script == job.script) {
+            job.kind = kind_of(name);
+            job.sha256 = hash_of_meaning(content);
+            job.parameters = values;
+        }
+    }
+    Ok(())
+}
+
+fn kind_of(name: &str) -> String {
+    name.rsplit('-').next().unwrap_or(name).to_owned()
 }
 
 /// What a recording knows a document by. Each tool that creates one lays out its JSON differently.

@@ -2,13 +2,15 @@
 
 mod commands;
 mod document;
+mod sessions;
+mod settings;
 
 use serde_json::{Value, json};
 
 pub use self::commands::Commands;
 use self::document::Document;
 use super::paging::page;
-use super::wire::{Answer, Call, Reply, ensure, list, text};
+use super::wire::{Answer, Call, Refusal, Reply, ensure, list, text};
 use super::{Context, vendor};
 
 pub async fn serve(context: Context<'_>, commands: &mut Commands, call: &Call) -> Answer<Reply> {
@@ -25,6 +27,13 @@ pub async fn serve(context: Context<'_>, commands: &mut Commands, call: &Call) -
     let reply = match action {
         "SendCommand" => commands.send(context, &params).await?,
         "GetCommandInvocation" => commands.get(&params)?,
+        "ListCommandInvocations" => commands.list(context, &params)?,
+        "StartSession" | "TerminateSession" | "DescribeSessions" => {
+            commands.sessions.serve(context, action, &params)?
+        }
+        "GetServiceSetting" | "UpdateServiceSetting" | "ResetServiceSetting" => {
+            commands.settings.serve(context, action, &params)?
+        }
         "ListDocuments" => list_documents(context, params).await?,
         "GetParameter" => match public_image(context, text(&params, "Name")) {
             Some(parameter) => json!({ "Parameter": parameter }),
@@ -37,6 +46,48 @@ pub async fn serve(context: Context<'_>, commands: &mut Commands, call: &Call) -
         }
     };
     Ok(Reply::from_json(call, &reply))
+}
+
+/// One page of a listing, in the form that all of Systems Manager's have.
+fn paged(
+    context: Context<'_>,
+    params: &Value,
+    most: u64,
+    name: &str,
+    mut items: Vec<(String, Value)>,
+) -> Answer<Value> {
+    let asked = params["MaxResults"].as_u64().unwrap_or(most);
+    ensure(
+        (1..=most).contains(&asked),
+        "ValidationException",
+        format!("MaxResults must be from 1 to {most}"),
+    )?;
+    let token = params["NextToken"].as_str();
+    let next = page(
+        &mut items,
+        |(id, _)| id,
+        token,
+        Some(asked as usize),
+        context.effects.page_size,
+    )?;
+    let items: Vec<_> = items.into_iter().map(|(_, item)| item).collect();
+    Ok(json!({ name: items, "NextToken": next }))
+}
+
+/// The filter `InvokedAfter`, in seconds. No other is known here.
+fn invoked_after(params: &Value) -> Answer<i64> {
+    match list(params, "Filters") {
+        [] => Ok(i64::MIN),
+        [filter] if filter["key"] == "InvokedAfter" => {
+            let time = text(filter, "value").parse::<jiff::Timestamp>();
+            time.map(|it| it.as_second())
+                .map_err(|error| Refusal::new("ValidationException", error.to_string()))
+        }
+        _ => Err(Refusal::new(
+            "InvalidFilterKey",
+            "The lab filters by InvokedAfter alone",
+        )),
+    }
 }
 
 fn remove(params: &mut Value, name: &str) -> Option<Value> {

@@ -1,32 +1,72 @@
-//! Collects evidence. It judges nothing, and it does not fail: what it cannot read becomes a gap.
+//! Evidence about a fleet: every instance that EC2 or the ledger gives to it, and what surrounds them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use futures::{StreamExt, stream};
-use onehost_core::audit::{self, Evidence, HostEvidence, Seen, Standing};
+use onehost_core::audit::{self, Evidence, HostEvidence, Intended, Seen, Standing};
 use onehost_core::blueprint::Kind;
 use onehost_core::host::DocumentKind;
 use onehost_core::ids::InstanceId;
 use onehost_core::instance::{Instance, InstanceState};
-use onehost_core::ledger::{Assignment, Fate, Host, Slot, Stored};
+use onehost_core::ledger::{Assignment, Examination, Fate, Host, HostState, Slot, Stored};
 use onehost_core::tags;
 
+use super::surveyor::{Surveyor, blank_survey, existing, sorted};
 use crate::cloud::InstanceFilter;
 use crate::commands::Document;
 use crate::{Fleet, Result};
+use jiff::SignedDuration;
+use onehost_core::policy::Operator;
 
 /// How often a host that changes while it is examined is examined again.
 const ROUNDS: usize = 3;
-const PROBES_AT_ONCE: usize = 32;
+
 /// The instances that are no hosts. Each stands in a VPC of its name.
 const SERVICES: [(&str, &str); 2] = [
     (tags::BUILDER, "an image builder"),
     (tags::MANAGER, "the installed manager"),
 ];
 
-pub async fn collect(fleet: &Fleet, cloud_only: bool) -> Evidence {
+/// Where the facts from inside hosts come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Guests {
+    Probed,
+    /// From the ledger, as a manager last saw them.
+    Stored,
+    LeftOut,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scope {
+    pub guests: Guests,
+    /// Whether Systems Manager's history is searched.
+    pub history: bool,
+}
+
+impl Scope {
+    /// The reader's role can neither probe nor see the history. Anybody else who is refused either gets `unknown`.
+    pub fn of(fleet: &Fleet, cloud_only: bool, stored: bool) -> Self {
+        let reader = Kind::Role
+            .named(Operator::Reader.name())
+            .aws_name(fleet.config());
+        let is_reader = fleet
+            .identity
+            .arn
+            .contains(&format!(":assumed-role/{reader}/"));
+        Self {
+            guests: match (cloud_only, stored || is_reader) {
+                (true, _) => Guests::LeftOut,
+                (false, true) => Guests::Stored,
+                (false, false) => Guests::Probed,
+            },
+            history: !is_reader,
+        }
+    }
+}
+
+pub async fn collect(fleet: &Fleet, scope: Scope) -> Evidence {
     let mut evidence = Evidence {
-        cloud_only,
+        cloud_only: scope.guests == Guests::LeftOut,
+        survey: blank_survey(),
         ..Evidence::new(fleet.config(), &fleet.identity.account, fleet.now())
     };
     let account = fleet
@@ -59,8 +99,20 @@ pub async fn collect(fleet: &Fleet, cloud_only: bool) -> Evidence {
             .get(&Kind::Vpc.named(name))
             .map(|found| found.id.clone())
     };
+    evidence.intended = Some(Intended::of(
+        &fleet.blueprint,
+        &fleet.identity,
+        vpc("hosts"),
+    ));
+    let surveyor = Surveyor {
+        cloud: &fleet.cloud,
+        pace: &fleet.memory.pace,
+        identity: &fleet.identity,
+    };
     let mut collector = Collector {
         fleet,
+        surveyor,
+        guests: scope.guests,
         vpc: vpc("hosts"),
         service_vpcs: SERVICES.map(|(name, _)| vpc(name)),
         probe: None,
@@ -73,18 +125,25 @@ pub async fn collect(fleet: &Fleet, cloud_only: bool) -> Evidence {
         );
         collector.gap(why);
     }
-    if !cloud_only {
+    if scope.guests == Guests::Probed {
         collector.probe = Some(fleet.document(DocumentKind::Probe).await);
     }
     collector.hosts().await;
+    let vpcs = collector.vpcs(&collector.evidence.hosts);
+    let mut evidence = collector.evidence;
+    let hours = SignedDuration::from_hours(fleet.config().audit.history_hours.into());
+    let since = scope.history.then(|| evidence.started_at - hours);
+    surveyor.surroundings(&mut evidence, &vpcs, since).await;
     Evidence {
         finished_at: fleet.now(),
-        ..collector.evidence
+        ..evidence
     }
 }
 
 struct Collector<'a> {
     fleet: &'a Fleet,
+    surveyor: Surveyor<'a>,
+    guests: Guests,
     vpc: Option<String>,
     /// In the order of [`SERVICES`].
     service_vpcs: [Option<String>; 2],
@@ -107,7 +166,7 @@ impl Collector<'_> {
         for round in 1..=ROUNDS {
             let mut hosts = self.list(&before).await;
             hosts.retain(|host| !settled.contains_key(&host.name()));
-            self.examine(&mut hosts).await;
+            self.examine(&mut hosts, &before).await;
             let after = self.slots().await;
             let mut moved = false;
             for mut host in hosts {
@@ -117,6 +176,11 @@ impl Collector<'_> {
                     host.id.as_ref(),
                     mark.or_else(|| host.listed()?.mark()),
                 );
+                // The ledger is written first, so EC2 may have begun to terminate it since it was listed.
+                if round < ROUNDS && self.left_meanwhile(&host) {
+                    moved = true;
+                    continue;
+                }
                 if now != host.records {
                     moved = true;
                     if round < ROUNDS {
@@ -132,6 +196,12 @@ impl Collector<'_> {
             before = after;
         }
         self.evidence.hosts = settled.into_values().collect();
+    }
+
+    fn left_meanwhile(&self, host: &HostEvidence) -> bool {
+        host.record()
+            .is_some_and(|record| record.state == HostState::Retiring)
+            && self.evidence.standing(host, self.fleet.now()) == Standing::Up
     }
 
     async fn slots(&mut self) -> Seen<Vec<Stored<Slot>>> {
@@ -239,7 +309,16 @@ impl Collector<'_> {
         hosts
     }
 
-    async fn examine(&self, hosts: &mut [HostEvidence]) {
+    /// The fleet's, and any other that one of `hosts` stands in.
+    fn vpcs(&self, hosts: &[HostEvidence]) -> Vec<String> {
+        sorted(
+            existing(hosts)
+                .filter_map(|it| it.vpc.clone())
+                .chain(self.vpc.clone()),
+        )
+    }
+
+    async fn examine(&mut self, hosts: &mut [HostEvidence], slots: &Seen<Vec<Stored<Slot>>>) {
         let keys = hosts
             .iter()
             .filter_map(|host| host.id.as_ref())
@@ -257,29 +336,82 @@ impl Collector<'_> {
                 .map(|all| all.get(host.id.as_ref()?).cloned())
                 .into();
         }
-        let probes: Vec<_> = hosts.iter_mut().map(|host| self.probe(host)).collect();
-        stream::iter(probes)
-            .buffer_unordered(PROBES_AT_ONCE)
-            .collect::<()>()
+        let vpcs = self.vpcs(hosts);
+        self.surveyor
+            .attachments(&mut self.evidence.survey, &vpcs, hosts)
+            .await;
+        match self.guests {
+            Guests::LeftOut => return,
+            Guests::Probed => self.probe(hosts).await,
+            Guests::Stored => {
+                self.recall(hosts, slots.get().map_or(&[], Vec::as_slice))
+                    .await
+            }
+        }
+        // Not a stranger's, which may hold secrets and is not the fleet's to read.
+        let config = self.fleet.config();
+        self.surveyor
+            .user_data(hosts.iter_mut().filter(|host| is_ours(host, config)))
             .await;
     }
 
-    async fn probe(&self, host: &mut HostEvidence) {
-        let fleet = self.fleet;
-        let (Some(document), Some(instance)) = (&self.probe, host.listed()) else {
-            return;
-        };
-        if audit::standing(host, self.evidence.admission_seconds, fleet.now()) != Standing::Up {
-            return;
-        }
-        host.probe = match document {
-            _ if host.record().is_none() && !instance.belongs_to(fleet.config()) => {
-                Seen::Gap("it is not the fleet's, so no command was sent to it".into())
-            }
-            Ok(document) => fleet.probe(document, &instance.id).await.into(),
-            Err(error) => Seen::Gap(error.to_string()),
-        };
+    fn up<'h>(&self, hosts: &'h mut [HostEvidence]) -> Vec<(InstanceId, &'h mut HostEvidence)> {
+        let now = self.fleet.now();
+        (hosts
+            .iter_mut()
+            .filter(|host| self.evidence.standing(host, now) == Standing::Up))
+        .filter_map(|host| Some((host.id.clone()?, host)))
+        .collect()
     }
+
+    async fn probe(&self, hosts: &mut [HostEvidence]) {
+        let Some(document) = &self.probe else { return };
+        let (ours, strangers): (Vec<_>, Vec<_>) =
+            (self.up(hosts).into_iter()).partition(|(_, host)| is_ours(host, self.fleet.config()));
+        for (_, host) in strangers {
+            host.probe = Seen::Gap("it is not the fleet's, so no command was sent to it".into());
+        }
+        let ids: Vec<_> = ours.iter().map(|(id, _)| id.clone()).collect();
+        let mut replies = match document {
+            Ok(document) => self.surveyor.probe(Some(&document.pinned), &ids).await,
+            Err(error) => (ids.into_iter().map(|id| (id, Seen::Gap(error.to_string())))).collect(),
+        };
+        for (id, host) in ours {
+            host.probe = replies.remove(&id).unwrap_or_default();
+        }
+    }
+
+    async fn recall(&self, hosts: &mut [HostEvidence], slots: &[Stored<Slot>]) {
+        let (hosts, now) = (self.up(hosts), self.fleet.now());
+        let index: BTreeMap<_, _> = slots
+            .iter()
+            .filter_map(|slot| Some((slot.instance()?, slot.record.index)))
+            .collect();
+        let keys = hosts
+            .iter()
+            .filter_map(|(id, _)| index.get(id).copied())
+            .map(Examination::key_of);
+        let stored = self.fleet.records::<Examination>(keys.collect()).await;
+        let stored = stored.map(|all| {
+            all.into_iter()
+                .map(|it| (it.record.slot, it.record))
+                .collect::<BTreeMap<_, _>>()
+        });
+        for (id, host) in hosts {
+            host.probe = match stored.as_ref().map(|all| all.get(index.get(&id)?)) {
+                Err(error) => Seen::Gap(error.to_string()),
+                Ok(None) => Seen::Gap(Examination::NONE.into()),
+                Ok(Some(last)) => {
+                    host.collected = (last.instance == id).then(|| last.collected.clone());
+                    last.facts(&id, self.fleet.config().pool.audit_minutes, now)
+                }
+            };
+        }
+    }
+}
+
+fn is_ours(host: &HostEvidence, config: &onehost_core::config::Config) -> bool {
+    host.record().is_some() || host.listed().is_some_and(|it| it.belongs_to(config))
 }
 
 /// The records that name an instance, or that await the instance of a launch.

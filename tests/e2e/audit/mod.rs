@@ -1,5 +1,8 @@
 //! `audit`, and above all `unknown-is-not-pass`.
 
+mod account;
+mod modes;
+
 use std::collections::BTreeSet;
 
 use onehost_lab::Effect;
@@ -73,25 +76,54 @@ fn it_names_the_host_the_container_and_the_path_and_says_the_same_offline() {
     );
 }
 
+/// Denies each action of a passing `line` in turn: those in `only`, or else all.
+fn assert_no_denial_passes(site: &Site, line: &str, only: &[&str]) -> usize {
+    let actions: BTreeSet<String> = site
+        .calls_during(|| drop(site.ok(line)))
+        .iter()
+        .map(action)
+        .collect();
+    assert!(only.iter().all(|it| actions.contains(*it)), "{actions:?}");
+    let mut unnoticed = Vec::new();
+    for denied in actions
+        .iter()
+        .filter(|it| only.is_empty() || only.contains(&it.as_str()))
+    {
+        site.inject(denied, None, Effect::Deny);
+        let run = site.run(&format!("--format json {line}"));
+        if run.code != Some(3) || !format!("{}{}", run.stdout, run.stderr).contains(denied) {
+            unnoticed.push((denied, run.code));
+        }
+        site.heal();
+    }
+    assert_eq!(unnoticed, []);
+    actions.len()
+}
+
 #[test]
 fn unknown_is_not_pass_whichever_request_is_denied() {
     let site = Site::filled("");
     site.claim();
-    let actions: BTreeSet<String> = site
-        .calls_during(|| drop(site.ok("audit")))
-        .iter()
-        .map(action)
-        .collect();
-    assert!(actions.len() > 10, "{actions:?}");
-    for denied in actions {
-        site.inject(&denied, None, Effect::Deny);
-        let run = site.run("audit").exits(3);
-        assert!(
-            format!("{}{}", run.stdout, run.stderr).contains(&denied),
-            "{run:?}"
-        );
-        site.heal();
-    }
+    let actions = assert_no_denial_passes(&site, "audit", &[]);
+    println!("{actions} actions were denied in turn");
+    assert!(actions > 30);
+}
+
+#[test]
+fn a_host_that_cannot_take_the_probe_or_stays_silent_is_unknown_and_the_others_are_judged() {
+    let site = Site::filled("pool: {warm: 4}");
+    let count = |report: &serde_json::Value| {
+        ["unknown", "pass"].map(|status| findings(report, "one-container", status).len())
+    };
+    // The batch of four, the half of it, and then one host.
+    site.inject(
+        "ssm:SendCommand",
+        Some(3),
+        crate::harness::error("InvalidInstanceId", "not registered", 400),
+    );
+    assert_eq!(count(&site.json("audit", 3)), [1, 3]);
+    site.inject("ssm:GetCommandInvocation", Some(1), Effect::Deny);
+    assert_eq!(count(&site.json("audit", 3)), [1, 3]);
 }
 
 #[test]
@@ -133,7 +165,7 @@ fn unknown_is_not_pass_for_a_fleet_that_is_absent_or_whose_probe_was_edited() {
         json!({ "Name": name, "DocumentVersion": "2" }),
     );
     assert_eq!(
-        site.writes_during(|| drop(site.run("audit").exits(3).prints("was edited"))),
+        site.writes_during(|| drop(site.run("audit").exits(1).prints("was edited"))),
         [""; 0]
     );
 }
@@ -183,7 +215,7 @@ fn only_the_template_version_in_use_counts() {
 }
 
 #[test]
-fn a_stranger_in_the_vpc_is_unknown_whatever_it_is_called_and_gets_no_command() {
+fn a_stranger_in_the_vpc_fails_whatever_it_is_called_and_gets_no_command() {
     let site = Site::applied("");
     let stranger = site.launch_stranger(
         "MetadataOptions.HttpTokens=required MetadataOptions.HttpPutResponseHopLimit=1 \
@@ -191,7 +223,7 @@ fn a_stranger_in_the_vpc_is_unknown_whatever_it_is_called_and_gets_no_command() 
     );
     let writes = site.writes_during(|| {
         assert_eq!(
-            findings(&site.json("audit", 3), "never-reused", "unknown")[0]["resource"],
+            findings(&site.json("audit", 1), "ledger-complete", "fail")[0]["resource"],
             stranger
         )
     });

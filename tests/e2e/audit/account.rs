@@ -1,0 +1,317 @@
+//! Each check of the account fails for a change that somebody else makes there, and names it.
+
+use std::collections::BTreeSet;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use crate::behind::LEDGER;
+use crate::harness::{Site, findings, items, text};
+
+const ROLE: &str = "onehost-demo-us-east-1";
+
+/// Each is a check, a resource and a part of the message.
+#[track_caller]
+pub fn assert_failures(report: &Value, expected: &[(&str, &str, &str)]) {
+    let failures = || items(&report["findings"]).filter(|it| it["status"] == "fail");
+    let missing: Vec<_> = (expected.iter())
+        .filter(|(check, resource, words)| {
+            !failures().any(|it| {
+                it["check"] == *check
+                    && it["resource"] == *resource
+                    && text(&it["message"]).contains(words)
+            })
+        })
+        .collect();
+    let found: Vec<_> = failures()
+        .map(|it| format!("{} {} {}", it["check"], it["resource"], it["message"]))
+        .collect();
+    assert!(missing.is_empty(), "missing {missing:#?} from {found:#?}");
+}
+
+fn allowing(action: &str, resource: &str) -> String {
+    let statement = json!({ "Effect": "Allow", "Action": action, "Resource": resource });
+    format!(
+        "'{}'",
+        json!({ "Version": "2012-10-17", "Statement": statement })
+    )
+}
+
+fn volume_of(site: &Site, host: &str) -> String {
+    site.ec2(&format!("DescribeInstances InstanceId.1={host}"))
+        .one("volumeId")
+}
+
+#[test]
+fn changes_to_the_network_fail() {
+    let site = Site::filled("pool: {warm: 3}");
+    let hosts = site.hosts("ready");
+    let (vpc, subnet, default) = (site.vpc(), site.subnet(), site.group("default"));
+    let group = site.id_of("SecurityGroups", "groupId", "host");
+    let table = site
+        .ec2(&format!(
+            "DescribeRouteTables Filter.1.Name=association.subnet-id Filter.1.Value.1={subnet}"
+        ))
+        .one("routeTableId");
+    let list = site
+        .ec2("CreateManagedPrefixList PrefixListName=office MaxEntries=2 AddressFamily=IPv4 Entry.1.Cidr=128.0.0.0/1")
+        .one("prefixListId");
+    site.ec2(&format!(
+        "AuthorizeSecurityGroupIngress GroupId={group} IpPermissions.1.IpProtocol=tcp IpPermissions.1.FromPort=20 \
+         IpPermissions.1.ToPort=30 IpPermissions.1.PrefixListIds.1.PrefixListId={list}"
+    ));
+    for group in [&group, &default] {
+        site.ec2(&format!(
+            "AuthorizeSecurityGroupEgress GroupId={group} IpPermissions.1.IpProtocol=-1 IpPermissions.1.Ipv6Ranges.1.CidrIpv6=::/0"
+        ));
+    }
+    let interface = site
+        .ec2(&format!("DescribeInstances InstanceId.1={}", hosts[0]))
+        .one("networkInterfaceId");
+    site.ec2(&format!("ModifyNetworkInterfaceAttribute NetworkInterfaceId={interface} SecurityGroupId.1={group} SecurityGroupId.2={default}"));
+    let address = site.ec2("AllocateAddress Domain=vpc").one("allocationId");
+    site.ec2(&format!(
+        "AssociateAddress AllocationId={address} NetworkInterfaceId={interface}"
+    ));
+    site.ec2(&format!(
+        "ModifySubnetAttribute SubnetId={subnet} MapPublicIpOnLaunch.Value=true"
+    ));
+    let gateway = site.ec2("CreateInternetGateway").one("internetGatewayId");
+    site.ec2(&format!(
+        "AttachInternetGateway InternetGatewayId={gateway} VpcId={vpc}"
+    ));
+    site.ec2(&format!(
+        "CreateRoute RouteTableId={table} DestinationCidrBlock=0.0.0.0/1 GatewayId={gateway}"
+    ));
+    let s3 = site
+        .ec2(&format!(
+            "CreateVpcEndpoint VpcId={vpc} ServiceName=com.amazonaws.us-east-1.s3"
+        ))
+        .one("vpcEndpointId");
+    let ssm = site.id_of("VpcEndpoints", "vpcEndpointId", "ssm");
+    site.ec2(&format!(
+        "ModifyVpcEndpoint VpcEndpointId={ssm} PolicyDocument={}",
+        allowing("*", "*")
+    ));
+    let log = site
+        .ec2(&format!(
+            "DescribeFlowLogs Filter.1.Name=resource-id Filter.1.Value.1={vpc}"
+        ))
+        .one("flowLogId");
+    site.ec2(&format!("DeleteFlowLogs FlowLogId.1={log}"));
+
+    let report = site.json("audit --cloud-only", 1);
+    assert_failures(
+        &report,
+        &[
+            ("security-groups", &group, "opens SSH to public addresses"),
+            ("security-groups", &group, "all to ::/0"),
+            ("security-groups", &hosts[0], &default),
+            ("default-security-group", &vpc, "all to ::/0"),
+            ("no-public-address", &hosts[0], "has the public address"),
+            ("no-public-address", &subnet, "gives new instances"),
+            ("routes", &subnet, &format!("0.0.0.0/1 to {gateway}")),
+            ("endpoints", &s3, "com.amazonaws.us-east-1.s3"),
+            ("endpoints", &ssm, "not onehost's"),
+            ("flow-logs", &vpc, "no flow log"),
+        ],
+    );
+    assert!(
+        findings(&report, "no-public-address", "pass")
+            .iter()
+            .any(|it| it["resource"] == hosts[1])
+    );
+}
+
+#[test]
+fn changes_to_disks_images_user_data_and_documents_fail() {
+    let site = Site::filled("pool: {warm: 4}");
+    let hosts = site.hosts("ready");
+    let described = site
+        .ec2("DescribeImages Owner.1=self Filter.1.Name=tag:onehost:fleet Filter.1.Value.1=demo");
+    let (image, snapshot) = (described.one("imageId"), described.one("snapshotId"));
+    site.ec2(&format!("ModifyImageAttribute ImageId={image} Attribute=launchPermission OperationType=add UserGroup.1=all"));
+    site.ec2(&format!("ModifySnapshotAttribute SnapshotId={snapshot} Attribute=createVolumePermission OperationType=add UserId.1=111122223333"));
+    let copy = site
+        .ec2(&format!(
+            "CreateSnapshot VolumeId={}",
+            volume_of(&site, &hosts[0])
+        ))
+        .one("snapshotId");
+    let volume = site
+        .ec2("CreateVolume Size=1 AvailabilityZone=us-east-1a")
+        .one("volumeId");
+    site.ec2(&format!(
+        "AttachVolume VolumeId={volume} InstanceId={} Device=/dev/sdf",
+        hosts[1]
+    ));
+    site.ec2(&format!("StopInstances InstanceId.1={}", hosts[2]));
+    crate::harness::eventually("it stops", || site.state_of(&hosts[2]) == "stopped");
+    let script = BASE64_STANDARD.encode("#!/bin/sh\necho hunter2\n");
+    site.ec2(&format!(
+        "ModifyInstanceAttribute InstanceId={} UserData.Value={script}",
+        hosts[2]
+    ));
+    let made = site
+        .ec2(&format!("CreateImage InstanceId={} Name=copy", hosts[2]))
+        .one("imageId");
+    site.call(
+        "ssm:ModifyDocumentPermission",
+        json!({ "Name": "onehost-demo-exec", "PermissionType": "Share", "AccountIdsToAdd": ["All"] }),
+    );
+    let template = site.template();
+    site.ec2(&format!(
+        "CreateLaunchTemplateVersion LaunchTemplateId={template} LaunchTemplateData.NetworkInterface.1.AssociatePublicIpAddress=true \
+         LaunchTemplateData.BlockDeviceMapping.1.DeviceName=/dev/xvda LaunchTemplateData.BlockDeviceMapping.1.Ebs.VolumeSize=8"
+    ));
+    site.ec2(&format!(
+        "ModifyLaunchTemplate LaunchTemplateId={template} SetDefaultVersion=2"
+    ));
+
+    let report = site.json("audit --save-evidence evidence.json", 1);
+    assert_failures(
+        &report,
+        &[
+            ("nothing-shared", &image, "public"),
+            ("nothing-shared", &snapshot, "111122223333"),
+            ("no-promotion", &hosts[0], &copy),
+            ("no-promotion", &hosts[2], &made),
+            ("encrypted-disks", &hosts[1], &volume),
+            ("encrypted-disks", "launch-template/host", "/dev/xvda"),
+            ("no-public-address", "launch-template/host", "asks for"),
+            ("user-data", &hosts[2], "23 bytes"),
+            ("documents", "document/onehost-demo-exec", "public"),
+        ],
+    );
+    assert_eq!(findings(&report, "user-data", "pass").len(), 3);
+    let saved = site.read("evidence.json");
+    assert!(!saved.contains("hunter2") && !saved.contains(&script));
+}
+
+#[test]
+fn changes_to_roles_and_other_ways_in_fail() {
+    let site = Site::filled("pool: {warm: 3}\naudit: {trusted_principals: ['*:user/ada']}");
+    let hosts = site.hosts("ready");
+    let table = format!("arn:aws:dynamodb:us-east-1:123456789012:table/{LEDGER}");
+    let policy = site
+        .iam(&format!(
+            "CreatePolicy PolicyName=wide PolicyDocument={}",
+            allowing("ssm:*", "*")
+        ))
+        .one("Arn");
+    site.iam(&format!(
+        "AttachRolePolicy RoleName={ROLE}-host PolicyArn={policy}"
+    ));
+    site.iam(&format!(
+        "DeleteRolePolicy RoleName={ROLE}-host PolicyName=host-credentials"
+    ));
+    let anybody = json!({ "Version": "2012-10-17", "Statement": [{ "Effect": "Allow", "Principal": { "AWS": "*" }, "Action": "sts:AssumeRole" }] });
+    site.iam(&format!(
+        "UpdateAssumeRolePolicy RoleName={ROLE}-manager PolicyDocument='{anybody}'"
+    ));
+    site.iam("CreateGroup GroupName=data");
+    site.iam(&format!(
+        "PutGroupPolicy GroupName=data PolicyName=edit PolicyDocument={}",
+        allowing("dynamodb:update*", &table)
+    ));
+    for (user, action, resource) in [
+        ("ada", "ec2:CreateSnapshot", "*"),
+        ("bob", "s3:*", "*"),
+        (
+            "cy",
+            "ssm:StartSession",
+            "arn:aws:ec2:us-east-1:123456789012:instance/i-00000000000000000",
+        ),
+    ] {
+        site.iam(&format!("CreateUser UserName={user}"));
+        site.iam(&format!(
+            "PutUserPolicy UserName={user} PolicyName=own PolicyDocument={}",
+            allowing(action, resource)
+        ));
+    }
+    site.iam("AddUserToGroup GroupName=data UserName=bob");
+    site.call(
+        "ssm:UpdateServiceSetting",
+        json!({ "SettingId": "/ssm/managed-instance/default-ec2-instance-management-role", "SettingValue": format!("{ROLE}-builder") }),
+    );
+    site.call(
+        "ssm:SendCommand",
+        json!({ "DocumentName": "AWS-RunShellScript", "InstanceIds": [hosts[0]], "Parameters": { "commands": ["echo hunter2"] } }),
+    );
+    let session = site.call("ssm:StartSession", json!({ "Target": hosts[1] }));
+    site.call("ssm:TerminateSession", session.clone());
+
+    let report = site.json("audit --save-evidence evidence.json", 1);
+    let arn = |name: &str| format!("arn:aws:iam::123456789012:{name}");
+    assert_failures(
+        &report,
+        &[
+            ("role-policies", &format!("role/{ROLE}-host"), "policy/wide"),
+            (
+                "role-policies",
+                &format!("role/{ROLE}-host"),
+                "lacks the denial",
+            ),
+            (
+                "role-policies",
+                &format!("role/{ROLE}-manager"),
+                "its trust policy",
+            ),
+            (
+                "who-can-get-in",
+                &arn(&format!("role/{ROLE}-host")),
+                "hosts have this role",
+            ),
+            (
+                "who-can-get-in",
+                &arn(&format!("role/{ROLE}-manager")),
+                "anybody can assume",
+            ),
+            (
+                "who-can-get-in",
+                &arn("user/bob"),
+                "edit the ledger: dynamodb:UpdateItem",
+            ),
+            (
+                "default-host-management",
+                "fleet/demo",
+                &format!("{ROLE}-builder"),
+            ),
+            ("no-foreign-access", &hosts[0], "AWS-RunShellScript"),
+            ("no-foreign-access", &hosts[1], &text(&session["SessionId"])),
+        ],
+    );
+    let others = items(&report["access"]).filter(|it| it["own"] == false);
+    let others: BTreeSet<_> = others.map(|it| text(&it["principal"])).collect();
+    assert_eq!(others, [arn("user/ada"), arn("user/bob")].into());
+    assert_eq!(findings(&report, "who-can-get-in", "fail").len(), 3);
+    assert_eq!(
+        findings(&report, "no-foreign-access", "pass")[0]["resource"],
+        hosts[2]
+    );
+    assert!(!site.read("evidence.json").contains("hunter2"));
+}
+
+#[test]
+fn a_host_that_is_gone_or_retagged_fails() {
+    let site = Site::filled("pool: {warm: 3}");
+    let hosts = site.hosts("ready");
+    site.ec2(&format!("TerminateInstances InstanceId.1={}", hosts[0]));
+    site.ec2(&format!(
+        "DeleteTags ResourceId.1={} Tag.1.Key=onehost:fleet",
+        hosts[1]
+    ));
+    site.set_owner_tag(&hosts[2], "sb-00000000000000000001");
+    assert_failures(
+        &site.json("audit --cloud-only", 1),
+        &[
+            (
+                "ledger-complete",
+                &hosts[0],
+                "the ledger has it as ready, but EC2 as",
+            ),
+            ("tags-agree", &hosts[1], "lacks the tag onehost:fleet"),
+            ("tags-agree", &hosts[2], "gives it to nobody"),
+        ],
+    );
+}

@@ -1,0 +1,283 @@
+//! Who else can get in: the users and roles whose policies let them at the hosts or the ledger.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::{Audit, Gap, read};
+use crate::audit::{Entrant, Evidence, Status};
+use crate::iam::{Context, Permissions, Policy, Request, Truth};
+use crate::survey::{Directory, Principal, PrincipalKind};
+use crate::{ledger, plan, policy, tags};
+
+#[derive(Clone, Copy)]
+enum On {
+    Instances,
+    Volumes,
+    Subnets,
+    Ledger,
+    Principals,
+}
+
+/// What it comes to, and the actions that are each enough for that.
+const WAYS: [(&str, &[(&str, On)]); 5] = [
+    (
+        "command hosts",
+        &[
+            ("ssm:SendCommand", On::Instances),
+            ("ssm:StartSession", On::Instances),
+            ("ssm:CreateAssociation", On::Instances),
+            ("ec2-instance-connect:SendSSHPublicKey", On::Instances),
+            (
+                "ec2-instance-connect:SendSerialConsoleSSHPublicKey",
+                On::Instances,
+            ),
+        ],
+    ),
+    (
+        "copy hosts' disks",
+        &[
+            ("ec2:CreateSnapshot", On::Volumes),
+            ("ec2:CreateSnapshots", On::Instances),
+            ("ec2:CreateImage", On::Instances),
+            ("ec2:DetachVolume", On::Volumes),
+        ],
+    ),
+    (
+        "launch or relaunch hosts",
+        &[
+            ("ec2:RunInstances", On::Subnets),
+            ("ec2:ModifyInstanceAttribute", On::Instances),
+            ("ec2:CreateReplaceRootVolumeTask", On::Instances),
+            ("ec2:ReplaceIamInstanceProfileAssociation", On::Instances),
+        ],
+    ),
+    (
+        "edit the ledger",
+        &[
+            ("dynamodb:PutItem", On::Ledger),
+            ("dynamodb:UpdateItem", On::Ledger),
+            ("dynamodb:DeleteItem", On::Ledger),
+            ("dynamodb:BatchWriteItem", On::Ledger),
+            ("dynamodb:PartiQLInsert", On::Ledger),
+            ("dynamodb:PartiQLUpdate", On::Ledger),
+            ("dynamodb:PartiQLDelete", On::Ledger),
+            ("dynamodb:DeleteTable", On::Ledger),
+            ("dynamodb:PutResourcePolicy", On::Ledger),
+        ],
+    ),
+    (
+        "grant permissions",
+        &[
+            ("iam:PutRolePolicy", On::Principals),
+            ("iam:PutUserPolicy", On::Principals),
+            ("iam:PutGroupPolicy", On::Principals),
+            ("iam:AttachRolePolicy", On::Principals),
+            ("iam:AttachUserPolicy", On::Principals),
+            ("iam:AttachGroupPolicy", On::Principals),
+            ("iam:CreatePolicyVersion", On::Principals),
+            ("iam:UpdateAssumeRolePolicy", On::Principals),
+            ("iam:AddUserToGroup", On::Principals),
+            ("iam:CreateAccessKey", On::Principals),
+        ],
+    ),
+];
+
+/// The resources and condition keys that requests about the subject would have.
+struct Target<'a> {
+    evidence: &'a Evidence,
+    context: Context,
+    /// Of the hosts, their volumes and their subnets.
+    ids: BTreeSet<&'a str>,
+}
+
+impl<'a> Target<'a> {
+    fn of(evidence: &'a Evidence) -> Self {
+        let mut context = Context::default();
+        if let Some(fleet) = &evidence.subject.fleet {
+            for prefix in ["aws:ResourceTag", "ec2:ResourceTag", "ssm:resourceTag"] {
+                context = context.with(&format!("{prefix}/{}", tags::FLEET), fleet.as_str());
+            }
+        }
+        let instances = evidence.hosts.iter().filter_map(|host| host.listed());
+        let subnets = evidence.survey.subnets.get().into_iter().flatten();
+        let ids = instances
+            .flat_map(|it| {
+                it.volumes
+                    .iter()
+                    .map(String::as_str)
+                    .chain([it.id.as_str()])
+            })
+            .chain(subnets.map(|it| it.id.as_str()));
+        Self {
+            evidence,
+            context,
+            ids: ids.collect(),
+        }
+    }
+
+    fn pattern(&self, on: On) -> Option<String> {
+        let (subject, partition) = (&self.evidence.subject, &self.evidence.survey.partition);
+        let (account, region) = subject.account.as_ref().zip(subject.region.as_ref())?;
+        let ec2 = |kind| format!("arn:{partition}:ec2:{region}:{account}:{kind}/*");
+        Some(match on {
+            On::Instances => ec2("instance"),
+            On::Volumes => ec2("volume"),
+            On::Subnets => ec2("subnet"),
+            On::Ledger => {
+                let table = ledger::address().aws_name(self.evidence.config.as_ref()?);
+                format!("arn:{partition}:dynamodb:{region}:{account}:table/{table}")
+            }
+            On::Principals => format!("arn:{partition}:iam::{account}:*"),
+        })
+    }
+
+    /// The first action that opens this way, with its statement.
+    fn opening(&self, permissions: &Permissions, actions: &[(&str, On)]) -> Option<String> {
+        actions.iter().find_map(|&(action, on)| {
+            let pattern = self.pattern(on)?;
+            let grants = permissions.grants(Request::new(action, &pattern, &self.context));
+            // One that names a single instance, volume or subnet may be about somebody else's.
+            let ours = grants.into_iter().filter(|grant| {
+                let id = grant.resource.rsplit('/').next().unwrap_or_default();
+                matches!(on, On::Ledger | On::Principals)
+                    || id.contains(['*', '?'])
+                    || self.ids.contains(id)
+            });
+            let best = ours
+                .map(|grant| grant.decision)
+                .max_by_key(|it| it.allowed)?;
+            let doubt = if best.allowed == Truth::Yes {
+                ""
+            } else {
+                ", under conditions"
+            };
+            Some(format!("{action}, by {}{doubt}", best.by))
+        })
+    }
+}
+
+pub(in crate::audit) fn entrants(evidence: &Evidence) -> Result<Vec<Entrant>, Gap> {
+    let directory = read("the account's users and roles", &evidence.survey.directory)?;
+    let target = Target::of(evidence);
+    let mut entrants = Vec::new();
+    for principal in directory
+        .principals
+        .iter()
+        .filter(|it| it.kind != PrincipalKind::Group)
+    {
+        let permissions = permissions(directory, principal)?;
+        let ways = WAYS.iter().filter_map(|(way, actions)| {
+            Some(format!("{way}: {}", target.opening(&permissions, actions)?))
+        });
+        let can: Vec<_> = ways.collect();
+        if !can.is_empty() {
+            let roles = evidence.intended.as_ref().map(|it| &it.roles);
+            entrants.push(Entrant {
+                principal: principal.arn.clone(),
+                own: principal.kind == PrincipalKind::Role
+                    && roles.is_some_and(|it| it.contains_key(&principal.name)),
+                can,
+                assumed_by: principal.trust.as_ref().map(trusted).unwrap_or_default(),
+            });
+        }
+    }
+    Ok(entrants)
+}
+
+fn permissions(directory: &Directory, principal: &Principal) -> Result<Permissions, Gap> {
+    let documents = directory.permissions(principal)?;
+    let mut permissions = Permissions::default();
+    for (label, policy) in &documents.policies {
+        permissions.add(label, Policy::parse(policy));
+    }
+    if let Some((label, policy)) = &documents.boundary {
+        permissions.bound(label, Policy::parse(policy));
+    }
+    Ok(permissions)
+}
+
+const ANYBODY: &str = "*";
+
+/// Whom a trust policy allows. [`ANYBODY`] stands by itself only if no condition narrows it.
+fn trusted(trust: &Value) -> Vec<String> {
+    let trust = policy::normalise(trust);
+    let statements = trust["Statement"].as_array().into_iter().flatten();
+    let mut names = BTreeSet::new();
+    for statement in statements.filter(|it| it["Effect"] == "Allow") {
+        let narrowed = statement["Condition"]
+            .as_object()
+            .is_some_and(|it| !it.is_empty());
+        let kinds = statement["Principal"]
+            .as_object()
+            .into_iter()
+            .flat_map(|it| it.values());
+        let named = kinds
+            .filter_map(Value::as_array)
+            .flatten()
+            .filter_map(Value::as_str);
+        names.extend(named.map(|name| match narrowed {
+            true => format!("{name}, under conditions"),
+            false => name.to_owned(),
+        }));
+    }
+    names.into_iter().collect()
+}
+
+pub(super) fn judge(audit: &mut Audit, entrants: &Result<Vec<Entrant>, Gap>) -> Result<(), Gap> {
+    let entrants = entrants.as_ref().map_err(Clone::clone)?;
+    let directory = read("the account's users and roles", &audit.survey.directory)?;
+    let profiles: BTreeSet<_> = audit
+        .instances()
+        .filter_map(|it| it.profile.as_ref())
+        .collect();
+    let on_hosts: Vec<_> = profiles
+        .iter()
+        .filter_map(|it| directory.role_of_profile(it))
+        .map(|it| &it.arn)
+        .collect();
+    let listed = audit
+        .evidence
+        .config
+        .as_ref()
+        .and_then(|it| it.audit.trusted_principals.as_ref());
+    for entrant in entrants {
+        let is_listed = |patterns: &Vec<String>| {
+            patterns
+                .iter()
+                .any(|it| plan::wildcard(it)(&entrant.principal))
+        };
+        let fault = if on_hosts.contains(&&entrant.principal) {
+            "hosts have this role"
+        } else if entrant.assumed_by.iter().any(|it| it == ANYBODY) {
+            "anybody can assume this role"
+        } else if !entrant.own && listed.is_some_and(|it| !is_listed(it)) {
+            "it is not in audit.trusted_principals"
+        } else {
+            continue;
+        };
+        audit.note(
+            &entrant.principal,
+            (
+                Status::Fail,
+                format!("{fault}, and it can {}", entrant.can.join("; ")),
+            ),
+        );
+    }
+    let own = entrants.iter().filter(|it| it.own).count();
+    let compared = match listed {
+        Some(_) => "each was compared with audit.trusted_principals",
+        None => "they are listed, and nothing says which are meant to",
+    };
+    let message = format!(
+        "besides the account's root user{}, {} users and roles can get in; {compared}",
+        if own > 0 {
+            format!(" and {own} of the fleet's own roles")
+        } else {
+            String::new()
+        },
+        entrants.len() - own
+    );
+    audit.note(audit.evidence.subject.name(), (Status::Pass, message));
+    Ok(())
+}

@@ -1,0 +1,177 @@
+//! The ways into and out of the hosts' VPC: addresses, routes and endpoints, and the log of their use.
+
+use std::collections::BTreeSet;
+
+use ipnet::IpNet;
+
+use super::{Audit, Gap, conclusion, groups, read, roles, templates};
+use crate::audit::Status;
+use crate::blueprint::egress;
+use crate::config::Network;
+use crate::survey::{Route, Subnet};
+
+/// Those that hosts stand in, and for a fleet those that they will.
+fn host_subnets<'a>(audit: &Audit<'a, '_>) -> Result<Vec<&'a Subnet>, Gap> {
+    let all = read("the subnets", &audit.survey.subnets)?;
+    let used: BTreeSet<_> = audit
+        .instances()
+        .filter_map(|it| it.subnet.as_ref())
+        .collect();
+    if let Some(missing) = used.iter().find(|id| all.iter().all(|it| it.id != ***id)) {
+        return Err(format!("EC2 did not list the subnet {missing}"));
+    }
+    // A fleet has an endpoint in each of its hosts' subnets, and in no other.
+    let endpoints = audit.survey.endpoints.get().into_iter().flatten();
+    let planned: BTreeSet<_> = endpoints
+        .filter(|_| audit.is_fleet())
+        .flat_map(|it| &it.subnets)
+        .collect();
+    let subnets: Vec<_> = (all
+        .iter()
+        .filter(|it| used.contains(&it.id) || planned.contains(&it.id)))
+    .collect();
+    match subnets.is_empty() {
+        true => Err("no subnet of the hosts was found".into()),
+        false => Ok(subnets),
+    }
+}
+
+pub(super) fn no_public_address(audit: &mut Audit) -> Result<(), Gap> {
+    templates::each(audit, templates::public_address);
+    let interfaces = audit.interfaces()?;
+    audit.each_host(|_, instance| {
+        let attached = interfaces
+            .get(&instance.id)
+            .ok_or("EC2 lists no network interface for it")?;
+        let faults = attached.iter().flat_map(|interface| {
+            // Every IPv6 address outside fc00::/7 is a public one.
+            let v6 = interface
+                .addresses
+                .iter()
+                .filter(|it| it.contains(':') && !it.starts_with("fc") && !it.starts_with("fd"));
+            (interface.public_addresses.iter().chain(v6))
+                .map(|address| format!("{} has the public address {address}", interface.id))
+        });
+        Ok(conclusion(faults.collect(), "it has no public address"))
+    });
+    for subnet in host_subnets(audit)? {
+        let faults = subnet
+            .public_addresses
+            .then(|| "it gives new instances a public address".into());
+        audit.conclude(
+            &subnet.id,
+            Vec::from_iter(faults),
+            "it gives out no public addresses",
+        );
+    }
+    Ok(())
+}
+
+pub(super) fn routes(audit: &mut Audit) -> Result<(), Gap> {
+    let (survey, network) = (audit.survey, &audit.fleet()?.0.network);
+    for subnet in host_subnets(audit)? {
+        let table = (survey.route_table(subnet))
+            .map_err(|gap| format!("the route tables could not be read: {gap}"))?;
+        let mut faults = Vec::new();
+        for route in table
+            .routes
+            .iter()
+            .filter(|it| it.target != "local" && !it.blackhole)
+        {
+            let ranges = groups::ranges(survey, &route.destination)?;
+            if ranges.is_empty()
+                || !ranges
+                    .iter()
+                    .all(|range| is_intended(network, route, *range))
+            {
+                let Route {
+                    destination,
+                    target,
+                    ..
+                } = route;
+                faults.push(format!(
+                    "{} routes {destination} to {target}, which the configuration does not ask for",
+                    table.id
+                ));
+            }
+        }
+        audit.conclude(
+            &subnet.id,
+            faults,
+            format!(
+                "{} has only the routes that the configuration asks for",
+                table.id
+            ),
+        );
+    }
+    Ok(())
+}
+
+fn is_intended(network: &Network, route: &Route, range: IpNet) -> bool {
+    let IpNet::V4(range) = range else {
+        return false;
+    };
+    if route.target.starts_with("nat-")
+        && egress::nat_routes(network)
+            .iter()
+            .any(|it| it.contains(&range))
+    {
+        return true;
+    }
+    // The user supplies the route to a private range, and it may be a wider one.
+    let is_allowed = network
+        .allow_cidrs
+        .iter()
+        .any(|it| egress::overlap(*it, range));
+    is_allowed && egress::is_private(range) && !route.target.starts_with("igw-")
+}
+
+pub(super) fn endpoints(audit: &mut Audit) -> Result<(), Gap> {
+    let intended = &audit.fleet()?.1.endpoints;
+    let endpoints = read("the endpoints", &audit.survey.endpoints)?;
+    for endpoint in endpoints {
+        let service = &endpoint.service;
+        let faults = match (intended.get(service), &endpoint.policy) {
+            (None, _) => vec![format!(
+                "it leads to {service}, which hosts have no need of"
+            )],
+            (Some(_), None) => vec!["it has no policy, so it takes anybody's credentials".into()],
+            (Some(wanted), Some(policy)) => roles::widenings("its policy", &[wanted], &[policy]),
+        };
+        audit.conclude(
+            &endpoint.id,
+            faults,
+            format!("only this account's agents can use {service} through it"),
+        );
+    }
+    if endpoints.is_empty() {
+        return Err("the fleet has no endpoints; has `onehost apply` run?".into());
+    }
+    Ok(())
+}
+
+pub(super) fn flow_logs(audit: &mut Audit) -> Result<(), Gap> {
+    let logs = read("the flow logs", &audit.survey.flow_logs)?;
+    for vpc in audit.vpcs()? {
+        let its = || logs.iter().filter(|log| log.resource == vpc);
+        let records = |traffic| {
+            its().any(|it| it.trouble.is_none() && [traffic, "ALL"].contains(&it.traffic.as_str()))
+        };
+        let troubled = its().find_map(|log| Some((&log.id, log.trouble.as_ref()?)));
+        let judged = match (records("ACCEPT"), records("REJECT"), troubled) {
+            (true, true, _) => (
+                Status::Pass,
+                "accepted and rejected traffic is logged".into(),
+            ),
+            (.., Some((id, trouble))) => (
+                Status::Fail,
+                format!("the flow log {id} delivers nothing: {trouble}"),
+            ),
+            (true, false, _) => (Status::Fail, "rejected traffic is not logged".into()),
+            (false, true, _) => (Status::Fail, "accepted traffic is not logged".into()),
+            (false, false, _) => (Status::Fail, "it has no flow log".into()),
+        };
+        audit.note(vpc, judged);
+    }
+    Ok(())
+}

@@ -1,0 +1,100 @@
+//! Commands and sessions on hosts that were not onehost's.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::{Audit, Gap, read};
+use crate::audit::Status;
+use crate::blueprint::Kind;
+use crate::host::DocumentKind;
+use crate::survey::CommandRun;
+
+fn when(at: Option<Timestamp>) -> String {
+    at.map(|at| format!(" at {at:.0}")).unwrap_or_default()
+}
+
+pub(super) fn no_foreign_access(audit: &mut Audit) -> Result<(), Gap> {
+    let config = audit.fleet()?.0;
+    // The report says that it was left out.
+    let Some(history) = &audit.survey.history else {
+        return Ok(());
+    };
+    let documents = audit.survey.documents.get().into_iter().flatten();
+    let newest: BTreeMap<&str, Option<u32>> = documents
+        .map(|it| (it.name.as_str(), it.version.parse().ok()))
+        .collect();
+    let for_hosts = [DocumentKind::Probe, DocumentKind::Tend, DocumentKind::Exec]
+        .map(|kind| Kind::Document.named(kind.name()).aws_name(config));
+    let is_ours = |run: &CommandRun| {
+        // onehost sends the default version, by its number. An earlier default is from before an upgrade.
+        let is_released = |version| {
+            newest
+                .get(run.document.as_str())
+                .copied()
+                .flatten()
+                .is_none_or(|newest| version <= newest)
+        };
+        for_hosts.contains(&run.document) && run.version.parse::<u32>().is_ok_and(is_released)
+    };
+
+    let mut faults: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    let commands = read("Run Command's history", &history.commands);
+    for run in commands
+        .iter()
+        .copied()
+        .flatten()
+        .filter(|run| !is_ours(run))
+    {
+        let CommandRun {
+            id,
+            document,
+            version,
+            ..
+        } = run;
+        let version = if version.is_empty() {
+            "$DEFAULT"
+        } else {
+            version
+        };
+        faults.entry(&run.instance).or_default().push(format!(
+            "the command {id} sent it {document}, version {version}{}",
+            when(run.at)
+        ));
+    }
+    let sessions = read("Session Manager's history", &history.sessions);
+    for session in sessions.iter().copied().flatten() {
+        faults.entry(&session.instance).or_default().push(format!(
+            "{} opened the session {} on it{}",
+            session.owner,
+            session.id,
+            when(session.at)
+        ));
+    }
+    let is_whole = commands.is_ok() && sessions.is_ok();
+    for (host, _) in audit.hosts {
+        let Some(id) = &host.id else { continue };
+        let faults = faults.remove(id.as_str()).unwrap_or_default();
+        if is_whole || !faults.is_empty() {
+            let since = match host
+                .record()
+                .is_some_and(|it| it.launch.at >= history.since)
+            {
+                true => "its launch".into(),
+                false => format!("{:.0}", history.since),
+            };
+            audit.conclude(
+                id.as_str(),
+                faults,
+                format!("since {since} it has had no session, and no command but the fleet's own"),
+            );
+        }
+    }
+    if audit.hosts.is_empty() && is_whole {
+        audit.note(
+            audit.evidence.subject.name(),
+            (Status::Pass, "there is no host to get into".into()),
+        );
+    }
+    commands.and(sessions).map(drop)
+}

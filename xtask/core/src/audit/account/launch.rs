@@ -1,0 +1,63 @@
+//! The two things that run as root on a host: its user data, and the fleet's documents.
+
+use super::{Audit, Gap, read};
+use crate::audit::Status;
+
+/// IAM cannot stop a launch from overriding the template's, so it is read back from each instance.
+pub(super) fn user_data(audit: &mut Audit) -> Result<(), Gap> {
+    if audit.evidence.cloud_only {
+        return Ok(());
+    }
+    let current = audit.fleet()?.1.user_data.as_ref();
+    let templates = read("the launch templates", &audit.survey.templates)?;
+    audit.each_host(|host, _| {
+        let its = match read("its user data", &host.user_data) { Ok(its) => its, Err(gap) => return Ok(vec![(Status::Unknown, gap)]), };
+        // The launcher compared this version with the blueprint of its day before it recorded the launch.
+        let recorded = host.record().and_then(|_| host.template());
+        let version = templates.iter().find(|it| Some((it.id.as_str(), it.version.as_str())) == recorded);
+        Ok(vec![match version {
+            _ if Some(its) == current => (Status::Pass, "its user data is the fleet's".into()),
+            Some(version) if version.user_data == *its => (
+                Status::Pass,
+                format!("its user data is that of version {} of the template, which it was launched from", version.version),
+            ),
+            _ => (Status::Fail, format!("its user data is not the fleet's: {} bytes with the SHA-256 {}", its.bytes, its.sha256)),
+        }])
+    });
+    Ok(())
+}
+
+pub(super) fn documents(audit: &mut Audit) -> Result<(), Gap> {
+    let documents = read("the documents", &audit.survey.documents)?;
+    for (name, content) in &audit.fleet()?.1.documents {
+        let resource = format!("document/{name}");
+        let Some(document) = documents.iter().find(|it| it.name == *name) else {
+            audit.note(
+                resource,
+                (
+                    Status::Unknown,
+                    "the fleet has no such document; has `onehost apply` run?".into(),
+                ),
+            );
+            continue;
+        };
+        let mut faults: Vec<_> = (document.shared_with.iter())
+            .map(|grantee| match grantee.eq_ignore_ascii_case("all") {
+                true => "it is public".into(),
+                false => format!("it is shared with {grantee}"),
+            })
+            .collect();
+        if document.content != *content {
+            faults.push(format!(
+                "its default version, {}, was edited, or is from another version of onehost",
+                document.version
+            ));
+        }
+        audit.conclude(
+            &resource,
+            faults,
+            "it is word for word onehost's, and shared with nobody",
+        );
+    }
+    Ok(())
+}

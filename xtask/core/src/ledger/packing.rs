@@ -1,0 +1,34 @@
+//! Evidence inside an item: base64 of gzip.
+
+use std::io::{Read, Write};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+
+/// Several times what a host's reply may expand to.
+const MAX_BYTES: u64 = 16 * 1024 * 1024;
+/// An item holds 400 KB.
+const LARGEST: usize = 300 * 1024;
+
+/// `None` if it would not fit in an item.
+pub(super) fn pack(text: &str) -> Option<String> {
+    let mut packer = GzEncoder::new(Vec::new(), Compression::default());
+    let packed = packer
+        .write_all(text.as_bytes())
+        .and_then(|()| packer.finish());
+    Some(BASE64_STANDARD.encode(packed.expect("memory can be written to")))
+        .filter(|it| it.len() <= LARGEST)
+}
+
+pub(super) fn unpack(packed: &str) -> Result<Vec<u8>, String> {
+    let packed = BASE64_STANDARD
+        .decode(packed)
+        .map_err(|error| error.to_string())?;
+    let mut bytes = Vec::new();
+    let read = GzDecoder::new(packed.as_slice())
+        .take(MAX_BYTES)
+        .read_to_end(&mut bytes);
+    read.map(|_| bytes).map_err(|error| error.to_string())
+}

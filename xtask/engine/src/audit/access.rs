@@ -1,0 +1,100 @@
+//! The account's principals, and what Systems Manager has done to the hosts.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use onehost_core::audit::{HostEvidence, Seen};
+use onehost_core::survey::{CommandRun, Directory, History, Session, Survey};
+use serde_json::Value;
+
+use super::surveyor::{Surveyor, each, sorted};
+use crate::cloud::{DirectoryEntry, Question, Reply};
+
+impl Surveyor<'_> {
+    /// A survey with these parts alone.
+    pub(super) async fn access(&self, hosts: &[HostEvidence], since: Option<Timestamp>) -> Survey {
+        let history = async { Some(self.history(hosts, since?).await) };
+        let (directory, default_role, history) = futures::join!(
+            self.directory(),
+            self.all::<String>(Question::DefaultHostRole),
+            history
+        );
+        Survey {
+            directory: directory.into(),
+            default_host_role: default_role.map(|mut roles| roles.pop()).into(),
+            history,
+            ..Survey::default()
+        }
+    }
+
+    async fn directory(&self) -> Reply<Directory> {
+        let (mut principals, mut listed) = (Vec::new(), BTreeMap::new());
+        for entry in self.all(Question::Directory).await? {
+            match entry {
+                DirectoryEntry::Principal(principal) => principals.push(principal),
+                DirectoryEntry::Policy(arn, policy) => drop(listed.insert(arn, policy)),
+            }
+        }
+        principals.sort_by(|a, b| a.arn.cmp(&b.arn));
+        let in_use = principals
+            .iter()
+            .flat_map(|it| it.attached.iter().chain(&it.boundary));
+        let read = sorted(in_use.cloned()).into_iter().map(|arn| {
+            let listed = listed.remove(&arn);
+            async move {
+                let policy = match listed {
+                    Some(policy) => Seen::Value(policy),
+                    None => self.policy(&arn).await.into(),
+                };
+                (arn, policy)
+            }
+        });
+        let managed = each(read).await.into_iter().collect();
+        Ok(Directory {
+            principals,
+            managed,
+        })
+    }
+
+    /// The listing may lack one of AWS's own that is only a boundary, or that was attached meanwhile.
+    async fn policy(&self, arn: &str) -> Reply<Value> {
+        let version: String = self.one(Question::DefaultVersion(arn)).await?;
+        let version = &version;
+        self.one(Question::Policy { arn, version }).await
+    }
+
+    async fn history(&self, hosts: &[HostEvidence], since: Timestamp) -> History {
+        let ids: BTreeSet<&str> = (hosts.iter())
+            .filter_map(|host| Some(host.id.as_ref()?.as_str()))
+            .collect();
+        let commands = async {
+            let mut runs: Vec<CommandRun> = self.all(Question::CommandsSince(since)).await?;
+            runs.retain(|run| ids.contains(run.instance.as_str()));
+            let key = |run: &CommandRun| {
+                (
+                    run.instance.clone(),
+                    run.document.clone(),
+                    run.version.clone(),
+                )
+            };
+            runs.sort_by_cached_key(|run| (key(run), std::cmp::Reverse(run.at)));
+            runs.dedup_by_key(|run| key(run));
+            Reply::Ok(runs)
+        };
+        // The open ones first, so that one which ends in between is in the second list.
+        let sessions = async {
+            let mut sessions: Vec<Session> = self.all(Question::OpenSessions).await?;
+            sessions.extend(self.all(Question::SessionsSince(since)).await?);
+            sessions.retain(|session| ids.contains(session.instance.as_str()));
+            sessions.sort_by(|a, b| a.id.cmp(&b.id));
+            sessions.dedup_by(|a, b| a.id == b.id);
+            Reply::Ok(sessions)
+        };
+        let (commands, sessions) = futures::join!(commands, sessions);
+        History {
+            since,
+            commands: commands.into(),
+            sessions: sessions.into(),
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! What the hosts were made from, and who else has it.
+
+use std::collections::BTreeSet;
+
+use onehost_core::audit::{Evidence, HostEvidence, Seen};
+use onehost_core::fault::Class;
+use onehost_core::survey::{Document, MachineImage, Snapshot, Survey, Template};
+
+use super::surveyor::{Surveyor, each, existing, sorted};
+use crate::cloud::{Question, Reply};
+use crate::patience::retry;
+
+impl Surveyor<'_> {
+    /// A survey with these parts alone.
+    pub(super) async fn machines(&self, evidence: &Evidence) -> Survey {
+        let (templates, images, current_image, documents) = futures::join!(
+            self.templates(&evidence.hosts),
+            self.images(evidence),
+            self.current_image(evidence),
+            self.documents(evidence)
+        );
+        let snapshots = match &images {
+            Ok(images) => self.snapshots(evidence, images).await,
+            Err(fault) => Err(fault.clone()),
+        };
+        Survey {
+            templates: templates.into(),
+            images: images.into(),
+            snapshots: snapshots.into(),
+            current_image: current_image.into(),
+            documents: documents.into(),
+            ..Survey::default()
+        }
+    }
+
+    pub(super) async fn user_data<'h>(&self, hosts: impl Iterator<Item = &'h mut HostEvidence>) {
+        each(hosts.map(|host| async {
+            if let Some(instance) = host.listed().filter(|instance| instance.is_alive()) {
+                let question = Question::UserData(instance.id.as_str());
+                host.user_data = self.one(question).await.into();
+            }
+        }))
+        .await;
+    }
+
+    async fn templates(&self, hosts: &[HostEvidence]) -> Reply<Vec<Template>> {
+        let present = (hosts.iter()).filter(|host| host.listed().is_some_and(|it| it.exists()));
+        let versions = sorted(present.filter_map(HostEvidence::template));
+        let asked = (versions.into_iter())
+            .map(|(id, version)| self.one(Question::Template { id, version }));
+        each(asked).await.into_iter().filter_map(if_found).collect()
+    }
+
+    async fn images(&self, evidence: &Evidence) -> Reply<Vec<MachineImage>> {
+        let hosts: BTreeSet<&str> = (evidence.hosts.iter())
+            .filter_map(|host| Some(host.id.as_ref()?.as_str()))
+            .collect();
+        let mut running =
+            sorted(existing(&evidence.hosts).filter_map(|it| Some(it.image.as_ref()?.to_string())));
+        let fleet = evidence.subject.fleet.as_ref().map(|it| it.as_str());
+        let mut images: Vec<MachineImage> = self.all(Question::OwnImages).await?;
+        images.retain(|image| {
+            running.contains(&image.id)
+                || (fleet.is_some() && image.fleet.as_deref() == fleet)
+                || image.source.as_deref().is_some_and(|it| hosts.contains(it))
+        });
+        each(images.iter_mut().map(|image| async {
+            image.shared_with = self.sharing(Question::ImageSharing(&image.id)).await;
+        }))
+        .await;
+        running.retain(|id| images.iter().all(|image| image.id != *id));
+        images.extend(self.about(&running, Question::Images).await?);
+        Ok(images)
+    }
+
+    async fn snapshots(
+        &self,
+        evidence: &Evidence,
+        images: &[MachineImage],
+    ) -> Reply<Vec<Snapshot>> {
+        let own = images.iter().filter(|it| it.owner == self.identity.account);
+        let of_images = sorted(own.flat_map(|image| image.snapshots.clone()));
+        let volumes = sorted(existing(&evidence.hosts).flat_map(|it| it.volumes.clone()));
+        let mut snapshots: Vec<Snapshot> = self.about(&of_images, Question::Snapshots).await?;
+        snapshots.extend(self.about(&volumes, Question::SnapshotsOfVolumes).await?);
+        snapshots.sort_by(|a, b| a.id.cmp(&b.id));
+        snapshots.dedup_by(|a, b| a.id == b.id);
+        each(snapshots.iter_mut().map(|snapshot| async {
+            snapshot.shared_with = self.sharing(Question::SnapshotSharing(&snapshot.id)).await;
+        }))
+        .await;
+        Ok(snapshots)
+    }
+
+    async fn sharing(&self, question: Question<'_>) -> Seen<Vec<String>> {
+        self.all(question).await.map(sorted).into()
+    }
+
+    async fn current_image(&self, evidence: &Evidence) -> Reply<Option<String>> {
+        let Some(config) = &evidence.config else {
+            return Ok(None);
+        };
+        let name = onehost_core::blueprint::image_parameter(&config.name);
+        retry(&*self.cloud.world, || self.cloud.parameters.get(&name)).await
+    }
+
+    async fn documents(&self, evidence: &Evidence) -> Reply<Vec<Document>> {
+        let names = evidence.intended.iter().flat_map(|it| it.documents.keys());
+        let read = names.map(|name| async move {
+            Ok(Document {
+                shared_with: self.all(Question::DocumentSharing(name)).await?,
+                ..self.one(Question::Document(name)).await?
+            })
+        });
+        each(read).await.into_iter().filter_map(if_found).collect()
+    }
+}
+
+/// The checks know what to make of one that is not there.
+fn if_found<T>(reply: Reply<T>) -> Option<Reply<T>> {
+    match reply {
+        Err(fault) if fault.class == Class::NotFound => None,
+        reply => Some(reply),
+    }
+}

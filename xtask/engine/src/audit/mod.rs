@@ -1,0 +1,12 @@
+//! Collects evidence. It judges nothing, and it does not fail: what it cannot read becomes a gap.
+
+mod access;
+mod fleet;
+mod machines;
+mod network;
+mod probes;
+mod selection;
+mod surveyor;
+
+pub use self::fleet::{Guests, Scope, collect};
+pub use self::selection::select;

@@ -1,0 +1,92 @@
+//! The hosts' VPCs, and all that decides where a packet or a name goes from there.
+
+use onehost_core::audit::Seen;
+use onehost_core::blueprint::spec::DnsRule;
+use onehost_core::fault::Class;
+use onehost_core::survey::{Group, GroupRule, Peering, Resolver, ResolverRule, RouteTable, Survey};
+
+use super::surveyor::{Surveyor, each, sorted};
+use crate::cloud::{Association, Question, Reply};
+
+impl Surveyor<'_> {
+    /// A survey with these parts alone.
+    pub(super) async fn network(&self, ids: &[String]) -> Survey {
+        let (vpcs, subnets, route_tables, network_acls, groups, endpoints, peerings, flow_logs) = futures::join!(
+            self.about(ids, Question::Vpcs),
+            self.about(ids, Question::Subnets),
+            self.about::<RouteTable>(ids, Question::RouteTables),
+            self.about(ids, Question::NetworkAcls),
+            self.about::<Group>(ids, Question::Groups),
+            self.about(ids, Question::Endpoints),
+            self.peerings(ids),
+            self.about(ids, Question::FlowLogs),
+        );
+        let rules: Reply<Vec<GroupRule>> = match &groups {
+            Ok(groups) => {
+                let ids = sorted(groups.iter().map(|group| group.id.clone()));
+                self.about(&ids, Question::Rules).await
+            }
+            Err(fault) => Err(fault.clone()),
+        };
+        let routes = route_tables.iter().flatten().flat_map(|it| &it.routes);
+        let named = (rules.iter().flatten().map(|it| &it.rule.peer))
+            .chain(routes.map(|route| &route.destination));
+        let lists = sorted(named.filter(|name| name.starts_with("pl-")).cloned());
+        let (ranges, resolvers) = futures::join!(
+            each(lists.iter().map(|id| self.all(Question::PrefixList(id)))),
+            each(ids.iter().map(|vpc| self.resolver(vpc)))
+        );
+        Survey {
+            vpcs: vpcs.into(),
+            subnets: subnets.into(),
+            route_tables: route_tables.into(),
+            network_acls: network_acls.into(),
+            groups: groups.into(),
+            rules: rules.into(),
+            prefix_lists: (lists.into_iter().zip(ranges.into_iter().map(Seen::from))).collect(),
+            endpoints: endpoints.into(),
+            peerings: peerings.into(),
+            flow_logs: flow_logs.into(),
+            resolvers: (ids.iter().cloned())
+                .zip(resolvers.into_iter().map(Seen::from))
+                .collect(),
+            ..Survey::default()
+        }
+    }
+
+    async fn peerings(&self, vpcs: &[String]) -> Reply<Vec<Peering>> {
+        let mut peerings = self.about(vpcs, Question::RequestedPeerings).await?;
+        peerings.extend(self.about(vpcs, Question::AcceptedPeerings).await?);
+        Ok(peerings)
+    }
+
+    async fn resolver(&self, vpc: &str) -> Reply<Resolver> {
+        let mut resolver = Resolver {
+            enabled: self.one(Question::DnsSupport(vpc)).await?,
+            ..Resolver::default()
+        };
+        let associations: Vec<Association> = self.all(Question::DnsAssociations(vpc)).await?;
+        if !associations.is_empty() {
+            resolver.fail_open = self.one(Question::DnsFailOpen(vpc)).await?;
+        }
+        for Association { group, .. } in sorted(associations) {
+            let mut rules: Vec<DnsRule> = self.all(Question::DnsRules(&group)).await?;
+            rules.sort_by_key(|rule| rule.priority);
+            for rule in rules {
+                let domains = match self.all(Question::Domains(&rule.domain_list)).await {
+                    Ok(domains) => Some(domains),
+                    Err(fault) if matches!(fault.class, Class::NotFound | Class::Refused) => None,
+                    Err(fault) => return Err(fault),
+                };
+                resolver.rules.push(ResolverRule {
+                    group: group.clone(),
+                    priority: rule.priority,
+                    action: rule.action,
+                    query_type: rule.query_type,
+                    domains,
+                });
+            }
+        }
+        Ok(resolver)
+    }
+}

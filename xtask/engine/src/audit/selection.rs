@@ -1,0 +1,88 @@
+//! Evidence about anybody's instances, chosen by tag.
+
+use onehost_core::audit::{Evidence, HostEvidence, Seen, Selector, Standing, Subject};
+use onehost_core::ids::Region;
+use onehost_core::instance::Instance;
+
+use super::surveyor::{IDS_PER_REQUEST, Surveyor, blank_survey, existing, sorted};
+use crate::Result;
+use crate::cloud::{Cloud, InstanceFilter, Reply};
+use crate::pace::Pace;
+use crate::patience::retry;
+
+/// Fails only if it cannot find out whose account this is. `selectors` is not empty, and all must match.
+pub async fn select(
+    cloud: &Cloud,
+    region: Region,
+    selectors: &[Selector],
+    cloud_only: bool,
+) -> Result<Evidence> {
+    let identity = retry(&*cloud.world, || cloud.provisioner.identity()).await?;
+    let surveyor = Surveyor {
+        cloud,
+        pace: &Pace::default(),
+        identity: &identity,
+    };
+    let subject = Subject {
+        selection: sorted(selectors.iter().map(ToString::to_string)),
+        account: Some(identity.account.clone()),
+        region: Some(region),
+        ..Subject::default()
+    };
+    let mut evidence = Evidence {
+        cloud_only,
+        survey: blank_survey(),
+        ..Evidence::of(subject, surveyor.now())
+    };
+    let is_selected = |instance: &Instance| selectors.iter().all(|it| it.matches(instance));
+    match surveyor
+        .instances(&InstanceFilter::Tagged(selectors.to_vec()))
+        .await
+    {
+        Ok(mut instances) => {
+            instances.retain(|instance| instance.exists() && is_selected(instance));
+            instances.sort_by(|a, b| a.id.cmp(&b.id));
+            evidence.hosts = instances.into_iter().map(host).collect();
+        }
+        Err(fault) => evidence.listing_gaps.push(fault.to_string()),
+    }
+
+    let vpcs = sorted(existing(&evidence.hosts).filter_map(|instance| instance.vpc.clone()));
+    let bystanders = async {
+        let mut all = Vec::new();
+        for vpcs in vpcs.chunks(IDS_PER_REQUEST) {
+            all.extend(
+                surveyor
+                    .instances(&InstanceFilter::Vpcs(vpcs.to_vec()))
+                    .await?,
+            );
+        }
+        all.retain(|instance| instance.exists() && !is_selected(instance));
+        Reply::Ok(all)
+    };
+    evidence.survey.bystanders = bystanders.await.into();
+    surveyor
+        .attachments(&mut evidence.survey, &vpcs, &evidence.hosts)
+        .await;
+    surveyor.surroundings(&mut evidence, &vpcs, None).await;
+    if !cloud_only {
+        let up = evidence.standings().filter(|(_, it)| *it == Standing::Up);
+        let up: Vec<_> = up.filter_map(|(host, _)| host.id.clone()).collect();
+        let mut replies = surveyor.probe(None, &up).await;
+        for host in &mut evidence.hosts {
+            if let Some(reply) = host.id.as_ref().and_then(|id| replies.remove(id)) {
+                host.probe = reply;
+            }
+        }
+    }
+    evidence.finished_at = surveyor.now();
+    Ok(evidence)
+}
+
+fn host(instance: Instance) -> HostEvidence {
+    HostEvidence {
+        id: Some(instance.id.clone()),
+        instance: Seen::Value(Some(instance)),
+        ..HostEvidence::default()
+    }
+}

@@ -1,0 +1,152 @@
+//! Asks questions about an account, at AWS's rates and to the last page. It needs no fleet.
+
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use onehost_core::account::Identity;
+use onehost_core::audit::{Evidence, HostEvidence, Seen};
+use onehost_core::fault::Fault;
+use onehost_core::instance::Instance;
+use onehost_core::survey::Survey;
+
+use crate::cloud::{Answer, Cloud, InstanceFilter, Question, Reply};
+use crate::pace::{Pace, Rate};
+use crate::patience::{PARALLEL, pages};
+
+pub(super) const IDS_PER_REQUEST: usize = 200;
+
+#[derive(Clone, Copy)]
+pub(super) struct Surveyor<'a> {
+    pub cloud: &'a Cloud,
+    pub pace: &'a Pace,
+    pub identity: &'a Identity,
+}
+
+impl Surveyor<'_> {
+    pub fn now(&self) -> Timestamp {
+        self.cloud.world.now()
+    }
+
+    pub async fn all<T: TryFrom<Answer>>(&self, question: Question<'_>) -> Reply<Vec<T>> {
+        let answers = pages(&*self.cloud.world, |page| {
+            (self.pace).paced(Rate::Describe, 0, self.cloud.inspector.ask(question, page))
+        });
+        let items = answers.await?.into_iter().map(|it| T::try_from(it).ok());
+        (items.collect::<Option<_>>()).ok_or_else(|| malformed(question))
+    }
+
+    pub async fn one<T: TryFrom<Answer>>(&self, question: Question<'_>) -> Reply<T> {
+        let answer = self.all(question).await?.pop();
+        answer.ok_or_else(|| malformed(question))
+    }
+
+    /// With no ids, nothing is asked: to EC2, an empty list means everything.
+    pub async fn about<'a, T: TryFrom<Answer>>(
+        &self,
+        ids: &'a [String],
+        question: fn(&'a [String]) -> Question<'a>,
+    ) -> Reply<Vec<T>> {
+        let mut items = Vec::new();
+        for ids in ids.chunks(IDS_PER_REQUEST) {
+            items.extend(self.all(question(ids)).await?);
+        }
+        Ok(items)
+    }
+
+    pub async fn instances(&self, filter: &InstanceFilter) -> Reply<Vec<Instance>> {
+        pages(&*self.cloud.world, |page| {
+            (self.pace).paced(
+                Rate::Describe,
+                0,
+                self.cloud.compute.instances(filter, page),
+            )
+        })
+        .await
+    }
+
+    /// What goes when a host does, and so has to be read while the host is examined. It is added to
+    /// what `survey` has of other hosts.
+    pub async fn attachments(&self, survey: &mut Survey, vpcs: &[String], hosts: &[HostEvidence]) {
+        let ids = sorted(existing(hosts).map(|it| it.id.to_string()));
+        let (interfaces, volumes) = futures::join!(
+            self.about(vpcs, Question::Interfaces),
+            self.about(&ids, Question::Volumes)
+        );
+        add(&mut survey.interfaces, interfaces, |it| &it.id);
+        add(&mut survey.volumes, volumes, |it| &it.id);
+    }
+
+    /// The rest of the survey. `history` is when the search of Systems Manager's history begins.
+    pub async fn surroundings(
+        &self,
+        evidence: &mut Evidence,
+        vpcs: &[String],
+        history: Option<Timestamp>,
+    ) {
+        let (network, machines, access) = futures::join!(
+            self.network(vpcs),
+            self.machines(evidence),
+            self.access(&evidence.hosts, history)
+        );
+        let before = std::mem::take(&mut evidence.survey);
+        evidence.survey = Survey {
+            partition: self.identity.partition().into(),
+            interfaces: before.interfaces,
+            volumes: before.volumes,
+            bystanders: before.bystanders,
+            templates: machines.templates,
+            images: machines.images,
+            snapshots: machines.snapshots,
+            current_image: machines.current_image,
+            documents: machines.documents,
+            directory: access.directory,
+            default_host_role: access.default_host_role,
+            history: access.history,
+            ..network
+        };
+    }
+}
+
+/// Before any [`Surveyor::attachments`].
+pub(super) fn blank_survey() -> Survey {
+    Survey {
+        interfaces: Seen::Value(Vec::new()),
+        volumes: Seen::Value(Vec::new()),
+        bystanders: Seen::Value(Vec::new()),
+        ..Survey::default()
+    }
+}
+
+fn malformed(question: Question<'_>) -> Fault {
+    Fault::malformed(&format!("{question:?}"), "answer")
+}
+
+/// The newer of two items with one id is kept. A gap stays.
+fn add<T>(so_far: &mut Seen<Vec<T>>, more: Reply<Vec<T>>, id: fn(&T) -> &String) {
+    match (so_far, more) {
+        (Seen::Value(items), Ok(mut more)) => {
+            more.append(items);
+            more.sort_by(|a, b| id(a).cmp(id(b)));
+            more.dedup_by(|a, b| id(a) == id(b));
+            *items = more;
+        }
+        (so_far @ Seen::Value(_), Err(fault)) => *so_far = Seen::Gap(fault.to_string()),
+        (Seen::Gap(_), _) => {}
+    }
+}
+
+pub(super) fn existing(hosts: &[HostEvidence]) -> impl Iterator<Item = &Instance> {
+    (hosts.iter().filter_map(HostEvidence::listed)).filter(|instance| instance.exists())
+}
+
+pub(super) fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut items: Vec<T> = items.into_iter().collect();
+    items.sort();
+    items.dedup();
+    items
+}
+
+/// Runs a few at a time, and keeps their order.
+pub(super) async fn each<F: Future>(work: impl IntoIterator<Item = F>) -> Vec<F::Output> {
+    let work: Vec<F> = work.into_iter().collect();
+    stream::iter(work).buffered(PARALLEL).collect().await
+}

@@ -1,0 +1,176 @@
+//! What an audit asks about an account, whoever made what is in it. Nothing here changes anything.
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use onehost_core::blueprint::spec::DnsRule;
+use onehost_core::survey::{
+    CommandRun, Document, Endpoint, Fingerprint, FlowLog, Group, GroupRule, Interface,
+    MachineImage, NetworkAcl, Peering, Principal, RouteTable, Session, Snapshot, Subnet, Template,
+    Volume, Vpc,
+};
+use serde_json::Value;
+
+use super::{Page, PinnedDocument, Reply};
+use onehost_core::ids::InstanceId;
+
+/// A list of ids is never empty, and holds at most 200. Unknown ids are left out of the answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Question<'a> {
+    /// Each of these takes the ids of VPCs.
+    Vpcs(&'a [String]),
+    Subnets(&'a [String]),
+    RouteTables(&'a [String]),
+    NetworkAcls(&'a [String]),
+    Groups(&'a [String]),
+    Interfaces(&'a [String]),
+    Endpoints(&'a [String]),
+    RequestedPeerings(&'a [String]),
+    AcceptedPeerings(&'a [String]),
+    FlowLogs(&'a [String]),
+    /// Of these groups.
+    Rules(&'a [String]),
+    /// Text: the ranges of a prefix list.
+    PrefixList(&'a str),
+
+    /// A flag of a VPC.
+    DnsSupport(&'a str),
+    DnsFailOpen(&'a str),
+    DnsAssociations(&'a str),
+    /// Of a rule group.
+    DnsRules(&'a str),
+    /// Text: the names in a domain list.
+    Domains(&'a str),
+
+    Template {
+        id: &'a str,
+        version: &'a str,
+    },
+    /// Those attached to these instances.
+    Volumes(&'a [String]),
+    /// All of this account's, without whom they are shared with.
+    OwnImages,
+    Images(&'a [String]),
+    /// This account's, without whom they are shared with.
+    Snapshots(&'a [String]),
+    SnapshotsOfVolumes(&'a [String]),
+    /// Text: whom it is shared with.
+    ImageSharing(&'a str),
+    SnapshotSharing(&'a str),
+    DocumentSharing(&'a str),
+    /// Without whom it is shared with.
+    Document(&'a str),
+    /// The fingerprint of an instance's.
+    UserData(&'a str),
+
+    /// Users, groups, roles, and managed policies.
+    Directory,
+    /// Text: the id of a managed policy's default version.
+    DefaultVersion(&'a str),
+    Policy {
+        arn: &'a str,
+        version: &'a str,
+    },
+    /// Text, if it is switched on.
+    DefaultHostRole,
+
+    /// On every instance of the region.
+    CommandsSince(Timestamp),
+    /// One command's, on each of its instances.
+    Runs(&'a str),
+    OpenSessions,
+    SessionsSince(Timestamp),
+}
+
+/// A DNS Firewall rule group that is bound to a VPC.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Association {
+    pub priority: i32,
+    pub group: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum DirectoryEntry {
+    Principal(Principal),
+    /// By its ARN.
+    Policy(String, Value),
+}
+
+macro_rules! answers {
+    ($($name:ident($item:ty),)*) => {
+        /// One item of the answer to a [`Question`].
+        #[derive(Clone, Debug, PartialEq)]
+        pub enum Answer {
+            $($name($item),)*
+        }
+        $(
+            impl From<$item> for Answer {
+                fn from(item: $item) -> Self {
+                    Self::$name(item)
+                }
+            }
+
+            impl TryFrom<Answer> for $item {
+                type Error = ();
+
+                fn try_from(answer: Answer) -> Result<Self, ()> {
+                    match answer {
+                        Answer::$name(item) => Ok(item),
+                        _ => Err(()),
+                    }
+                }
+            }
+        )*
+    };
+}
+
+answers! {
+    Text(String),
+    Flag(bool),
+    Policy(Value),
+    Vpc(Vpc),
+    Subnet(Subnet),
+    RouteTable(RouteTable),
+    NetworkAcl(NetworkAcl),
+    Group(Group),
+    Rule(GroupRule),
+    Interface(Interface),
+    Endpoint(Endpoint),
+    Peering(Peering),
+    FlowLog(FlowLog),
+    Association(Association),
+    DnsRule(DnsRule),
+    Template(Template),
+    Volume(Volume),
+    Image(MachineImage),
+    Snapshot(Snapshot),
+    Document(Document),
+    Fingerprint(Fingerprint),
+    Directory(DirectoryEntry),
+    Run(CommandRun),
+    Session(Session),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Probe<'a> {
+    Document {
+        document: &'a PinnedDocument,
+        nonce: &'a str,
+    },
+    /// For AWS-RunShellScript, where there is no fleet to have documents.
+    Script {
+        lines: &'a [String],
+        timeout_seconds: u32,
+    },
+}
+
+#[async_trait]
+pub trait Inspector: Send + Sync {
+    async fn ask(&self, question: Question<'_>, page: Option<String>) -> Reply<Page<Answer>>;
+    /// Sends one command to at most 50 instances, and returns its id. One that cannot take it fails the request.
+    async fn probe(
+        &self,
+        probe: Probe<'_>,
+        instances: &[InstanceId],
+        delivery_seconds: u32,
+    ) -> Reply<String>;
+}
