@@ -31,7 +31,7 @@ pub enum Effect {
     LoseReply,
     /// A listing returns at most this many items. At 0 a page is empty, yet has a token.
     PageSize(u32),
-    /// A command's stdout is cut to this many characters. Commands are counted, not requests.
+    /// The stdout of a command's first host is cut to this many characters. Commands are counted, not requests.
     TruncateOutput(usize),
 }
 

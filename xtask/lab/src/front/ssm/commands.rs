@@ -57,7 +57,7 @@ impl Commands {
         "RequestedDateTime": jiff::Timestamp::now().as_second(),
             "Comment": text(params, "Comment"),
         });
-        let cut = context.effects.truncate_output.unwrap_or(STDOUT_LIMIT);
+        let mut cut = context.effects.truncate_output;
         for host in hosts {
             let mut fixed = command.clone();
             fixed["InstanceId"] = host.order.id.as_str().into();
@@ -66,7 +66,7 @@ impl Commands {
             let invocation = Invocation {
                 fixed,
                 progress,
-                stdout_limit: cut.min(STDOUT_LIMIT),
+                stdout_limit: cut.take().unwrap_or(STDOUT_LIMIT).min(STDOUT_LIMIT),
                 visible: false,
             };
             let key = (id.clone(), host.order.id.clone());
