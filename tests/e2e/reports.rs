@@ -107,7 +107,7 @@ fn explain_needs_no_account_and_forgives_a_typo() {
     site.ok("audit explain")
         .prints(&Check::NoDrift.entry().title);
     site.ok("audit explain IMDSv2")
-        .prints("CIS AWS 5.0 5.7")
+        .prints("CIS AWS 5.0: 5.7")
         .prints(&Check::Imdsv2.entry().fix);
     assert_eq!(
         site.json("audit explain imdsv2", 0)["controls"]["CIS AWS 5.0"],

@@ -47,7 +47,7 @@ impl Explanation {
             ("Fix", entry.fix.clone()),
             ("Needs", needs.into()),
             ("Run by", Vec::from_iter(commands).join(", ")),
-            ("Controls", wording::controls(self.check).join(", ")),
+            ("Controls", wording::controls_in_brief(self.check)),
         ];
         parts.retain(|(_, text)| !text.is_empty());
         parts

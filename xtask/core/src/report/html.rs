@@ -101,9 +101,11 @@ fn verdict(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 }
 
 fn names(names: &[impl AsRef<str>], noun: &str) -> String {
+    // A line may break between a host's id and its sandbox's, and should not inside either.
+    let words = |name: &str| markup(name).replace(" (", "</span> <span>(");
     let each: String = names
         .iter()
-        .map(|it| format!("<code>{}</code> ", markup(it.as_ref())))
+        .map(|it| format!("<code><span>{}</span></code> ", words(it.as_ref())))
         .collect();
     match names.len() {
         ..=NAMES => format!(r#"<div class="names">{each}</div>"#),
@@ -158,7 +160,7 @@ fn map(map: &Map, out: &mut dyn Write) -> io::Result<()> {
     writeln!(
         out,
         r#"</tbody></table></div><p class="aside">Each cell is the worst finding of the checks behind that promise, and hosts
-with the same cells share a row. A dash means that there is no finding, which is not a pass. Unproven (○) means that only supporting checks were run.</p>"#
+with the same cells share a row. A dash means that there is no finding, which is not a pass. Unproven (○) means that some of the promise's checks were not run.</p>"#
     )
 }
 
@@ -223,7 +225,7 @@ fn check(
         .iter()
         .any(|it| matches!(it.status, Status::Fail | Status::Waived));
     let fix = if is_broken { entry.fix.as_str() } else { "" };
-    let controls = wording::controls(check).join(", ");
+    let controls = wording::controls_in_brief(check);
     write!(out, "<dl>")?;
     for (term, text) in [
         ("Fix", fix),

@@ -28,7 +28,7 @@ pub struct Map<'a> {
     pub shared: BTreeMap<Column, Cell>,
     /// Hosts with the same cells share a row. Worst first.
     pub rows: Vec<Row<'a>>,
-    /// Promises whose own check was not run, and which supporting checks cannot prove.
+    /// Promises with a check that was not run, as with `--cloud-only`. The others cannot prove them.
     pub unproven: BTreeSet<Column>,
 }
 
@@ -71,12 +71,16 @@ impl<'a> Map<'a> {
             .iter()
             .filter_map(|it| it.entry().promise)
             .collect();
-        let unproven = (Check::ALL.iter().filter(|check| !judged.contains(check)))
-            .map(|check| (check.to_string(), check.entry().promise))
-            .filter(|(name, promise)| promise.is_some_and(|it| it.to_string() == *name));
+        let unproven =
+            (Check::ALL.iter().filter(|check| !judged.contains(check))).filter_map(|check| {
+                let promise = check.entry().promise?;
+                let is_needed = check.applies_to(report.subject.mode())
+                    || check.to_string() == promise.to_string();
+                is_needed.then_some(Some(promise))
+            });
         Self {
             columns: promises.into_iter().map(Some).chain([None]).collect(),
-            unproven: unproven.map(|(_, promise)| promise).collect(),
+            unproven: unproven.collect(),
             overall,
             shared,
             rows,

@@ -126,12 +126,14 @@ fn result(finding: &Finding, rule: usize, report: &Report) -> Value {
         wording::resource(finding),
         wording::sentence(finding, report)
     );
-    let waiver = finding
-        .waiver
-        .as_ref()
-        .filter(|_| finding.status == Status::Waived);
-    let suppression =
-        waiver.map(|it| json!({ "kind": "external", "justification": escape::plain(&it.reason) }));
+    let suppression = (finding.status == Status::Waived).then(|| {
+        // One of `drift.waivers` has its reason in the message.
+        let reason = finding
+            .waiver
+            .as_ref()
+            .map_or(&finding.message, |it| &it.reason);
+        json!({ "kind": "external", "justification": escape::plain(reason) })
+    });
     json!({
         "ruleId": finding.check,
         "ruleIndex": rule,

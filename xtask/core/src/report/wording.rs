@@ -108,6 +108,12 @@ pub fn controls(check: Check) -> Vec<String> {
         .collect()
 }
 
+pub fn controls_in_brief(check: Check) -> String {
+    let frameworks = check.entry().controls.iter();
+    Vec::from_iter(frameworks.map(|(framework, ids)| format!("{framework}: {}", ids.join(", "))))
+        .join("; ")
+}
+
 pub fn by_check(report: &Report) -> BTreeMap<Check, Vec<&Finding>> {
     let mut checks: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for finding in &report.findings {

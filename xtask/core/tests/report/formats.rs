@@ -1,6 +1,6 @@
 use std::io;
 
-use onehost_core::audit::{Check, Inapplicable, Report, Status};
+use onehost_core::audit::{Check, Inapplicable, Promise, Report, Status};
 use onehost_core::report::{Format, Options, webhook};
 use serde_json::{Value, json};
 
@@ -261,6 +261,30 @@ fn a_full_disk_is_an_error_in_every_format() {
             written.unwrap_err().kind(),
             io::ErrorKind::WriteZero,
             "{format:?}"
+        );
+    }
+}
+
+#[test]
+fn a_promise_is_green_only_if_all_of_its_checks_were_run() {
+    let checks = Check::ALL
+        .iter()
+        .filter(|it| it.entry().promise == Some(Promise::NothingToTake));
+    let notes: Vec<_> = checks
+        .map(|&check| note(check, &host(0), Status::Pass, "fine"))
+        .collect();
+    for (notes, is_green) in [(&notes[..], true), (&notes[1..], false)] {
+        let page = render(
+            Format::Html,
+            &Report::new(&evidence(1), notes.into()),
+            false,
+        );
+        assert_eq!(
+            (
+                page.contains(r#"<a class="badge pass""#),
+                page.contains(">unproven<")
+            ),
+            (is_green, !is_green)
         );
     }
 }
