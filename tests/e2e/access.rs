@@ -98,6 +98,14 @@ fn a_fleets_whole_life_runs_in_its_own_roles() {
     );
     let roles = site.roles_during(|| drop(site.ok("audit --cloud-only --assume-role=reader")));
     assert_eq!(roles, ["reader"]);
+    // No manager is standing.
+    let check = || {
+        site.run("check --assume-role=reader")
+            .exits(1)
+            .prints("FAIL     manager-alive")
+            .prints("evidence stored by")
+    };
+    assert_eq!(site.writes_during(|| drop(check())), ["sts:AssumeRole"]);
 
     // The manager stays itself for its own commands, and becomes the runner for work.
     let calls =

@@ -36,11 +36,7 @@ impl Context {
                 Failure::usage("--config and --fleet both name a fleet").hint("give one of them")
             );
         }
-        let words: Vec<_> = command
-            .iter()
-            .map(String::as_str)
-            .filter(|it| !it.starts_with("--"))
-            .collect();
+        let words: Vec<_> = command.iter().map(String::as_str).collect();
         if !matches!(global.format, Format::Text | Format::Json)
             && !matches!(words[..], ["audit" | "check"])
         {

@@ -40,17 +40,11 @@ pub async fn evidence(context: &Context, source: &Source) -> Result<Evidence, Fa
         });
     }
     let fleet = context.connect().await.map_err(Failure::unable_to_look)?;
-    Ok(match source.stored {
-        true => within(context, &fleet, Scope::of(&fleet, false, true)).await,
-        false => of_fleet(context, &fleet, source.cloud_only).await,
-    })
+    let scope = Scope::of(&fleet, source.cloud_only, source.stored);
+    Ok(within(context, &fleet, scope).await)
 }
 
-pub async fn of_fleet(context: &Context, fleet: &Fleet, cloud_only: bool) -> Evidence {
-    within(context, fleet, Scope::of(fleet, cloud_only, false)).await
-}
-
-async fn within(context: &Context, fleet: &Fleet, scope: Scope) -> Evidence {
+pub async fn within(context: &Context, fleet: &Fleet, scope: Scope) -> Evidence {
     Evidence {
         notice: context.notice.clone(),
         ..audit::collect(fleet, scope).await

@@ -4,6 +4,7 @@ mod delivery;
 
 use onehost_core::audit::Report;
 use onehost_core::report::webhook;
+use onehost_engine::audit::Scope;
 
 use self::delivery::Endpoint;
 use super::audit::{collect, output};
@@ -16,6 +17,9 @@ pub struct Args {
     /// Send no command to any host, and judge only what AWS says
     #[arg(long)]
     cloud_only: bool,
+    /// Send no command, and judge what a manager last saw in each host. The reader's role always does
+    #[arg(long, conflicts_with = "cloud_only")]
+    stored: bool,
     #[command(flatten)]
     output: output::Args,
     /// POST every result here as JSON, errors too. Other users can read a command line, so prefer the variable
@@ -78,7 +82,8 @@ async fn examine(context: &Context, args: &Args) -> Result<(Report, Outcome), Fa
     let waivers = args.output.prepare(None)?;
     let fleet = context.connect().await.map_err(Failure::unable_to_look)?;
     let upkeep = onehost_engine::upkeep::collect(&fleet).await;
-    let mut evidence = collect::of_fleet(context, &fleet, args.cloud_only).await;
+    let scope = Scope::of(&fleet, args.cloud_only, args.stored);
+    let mut evidence = collect::within(context, &fleet, scope).await;
     evidence.started_at = evidence.started_at.min(upkeep.lease_read_at);
     evidence.upkeep = Some(upkeep);
     let report = output::judge(&mut evidence, waivers);
