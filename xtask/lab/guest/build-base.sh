@@ -1,6 +1,6 @@
 #!/bin/bash
 # Builds the disk that stands in for a vendor's image, its package mirrors and a container registry.
-# Usage: build-base.sh PACKAGES_DIR OUT_DIR
+# Usage: build-base.sh PACKAGES_DIR OUT_DIR bookworm|trixie
 set -euo pipefail
 export PATH=$PATH:/usr/sbin:/sbin
 umask 022
@@ -10,9 +10,10 @@ fail() {
     exit 1
 }
 
-[ $# -eq 2 ] || fail "usage: build-base.sh PACKAGES_DIR OUT_DIR"
+[ $# -eq 3 ] || fail "usage: build-base.sh PACKAGES_DIR OUT_DIR bookworm|trixie"
 packages=$1
 out=$2
+suite=$3
 here=$(dirname "$(readlink -f "$0")")
 
 while read -r tool package; do
@@ -37,13 +38,15 @@ trap 'rm -rf "$inputs"' EXIT
 cp "$here"/* "$inputs"
 chmod -R a+rX "$inputs"
 host_packages=$(paste -sd, "$packages/debian-host.txt")
+# Debian 13 has the client in a package of its own, and compresses its kernel's modules.
+[ "$suite" = bookworm ] || host_packages+=,docker-cli,xz-utils
 # dpkg is slow to emulate, so the stand-in for Debian's container image leaves the recipe only one to install.
 sandbox_packages=$(grep -vx procps "$packages/sandbox.txt" | paste -sd,)
 mkdir -p "$out"
 out=$(readlink -f "$out")
 cd "$inputs"
 
-# bootstrap PACKAGES SCRIPT
+# bootstrap PACKAGES SCRIPT SUITE
 # Prints a tar of a Debian system that has those packages, and in which the script has run.
 bootstrap() {
     mmdebstrap --mode="$mode" --variant=apt --architectures=amd64 --format=tar --include="$1" \
@@ -54,14 +57,14 @@ bootstrap() {
         --dpkgopt='path-exclude=/usr/share/man/*' \
         --customize-hook="cp -r $inputs \"\$1/tmp/inputs\"" \
         --customize-hook="chroot \"\$1\" bash /tmp/inputs/$2" \
-        bookworm - </dev/null
+        "$3" - </dev/null
 }
 
-bootstrap "$sandbox_packages" customize-sandbox.sh >sandbox.tar
+bootstrap "$sandbox_packages" customize-sandbox.sh bookworm >sandbox.tar
 # There is no udev: the hardware never varies, and probing it is slow under emulation.
 # The SSH server is there because a vendor's image has one, which the recipe must turn off.
 bootstrap "systemd-sysv,dbus,kmod,acpid,qemu-guest-agent,tiny-initramfs-core,iproute2,openssh-server,$host_packages" \
-    customize.sh |
+    customize.sh "$suite" |
     "${as_root[@]}" bash "$inputs/pack.sh" |
     tar -x --no-same-owner -C "$out" vmlinuz initrd.img disk.qcow2
 

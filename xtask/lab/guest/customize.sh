@@ -8,10 +8,12 @@ cd /tmp/inputs
 # The kernel is unpacked, not installed: its package would build a large initrd for unknown hardware.
 install_kernel() {
     local package version
-    package=$(apt-cache depends linux-image-cloud-amd64 | sed -n 's/^ *Depends: //p')
+    package=$(apt-cache depends linux-image-cloud-amd64 | sed -n 's/^ *Depends: \(linux-image-\)/\1/p')
     version=${package#linux-image-}
     apt-get -o APT::Sandbox::User=root download "$package"
-    dpkg-deb --fsys-tarfile "$package"_*.deb | tar -x --keep-directory-symlink -C / ./boot ./lib
+    dpkg-deb --fsys-tarfile "$package"_*.deb | tar -x --keep-directory-symlink -C /
+    # Debian 13 compresses its modules, which the small initrd cannot undo.
+    find "/lib/modules/$version" -name '*.ko.xz' -exec xz --decompress {} +
     depmod "$version"
     mv "/boot/vmlinuz-$version" /boot/vmlinuz
     mktirfs -o /boot/initrd.img -m no -M no --include-modules=virtio_pci,virtio_blk,ext4 "$version"
@@ -29,6 +31,7 @@ make_registry() {
     # Two small ones, to stand for a user's own.
     apt-get -o APT::Sandbox::User=root download busybox-static
     dpkg-deb --extract busybox-static_*.deb busybox
+    if [ -d busybox/usr/bin ]; then mv busybox/usr/bin busybox/; fi
     rm -rf busybox/usr
     chroot busybox /bin/busybox --install /bin
     tar -cf busybox.tar -C busybox .
@@ -57,7 +60,7 @@ configure_boot() {
     # These only find disks, consoles and old init scripts, of which the guest has none to find.
     mkdir -p /etc/systemd/system-generators
     for generator in getty gpt-auto sysv rc-local hibernate-resume cryptsetup veritysetup integritysetup \
-        system-update debug run; do
+        system-update debug run ssh tpm2; do
         ln -s /dev/null "/etc/systemd/system-generators/systemd-$generator-generator"
     done
 }
@@ -65,5 +68,5 @@ configure_boot() {
 install_kernel
 make_registry
 # Other runtimes, for the tests that hide a container from Docker.
-make_mirror podman systemd-container
+make_mirror podman systemd-container rootlesskit uidmap
 configure_boot

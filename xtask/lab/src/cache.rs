@@ -12,7 +12,7 @@ use tokio::process::Command;
 
 use crate::error::{Doing, Error, Result};
 use crate::folder::{open_log, remove_tree, try_lock};
-use crate::options::{Hosts, cache_dir};
+use crate::options::{Hosts, Options, Release, cache_dir};
 use crate::requirements::{describe, missing, python, unsupported};
 use crate::tether::{self, Tethered};
 
@@ -52,11 +52,12 @@ impl Prepared {
 }
 
 /// Installs moto and, for guests, builds the base disk, unless the cache has them already.
-pub async fn prepare(hosts: Hosts, progress: &(dyn Fn(&str) + Sync)) -> Result<()> {
-    prepared(hosts, progress).await.map(drop)
+pub async fn prepare(options: &Options, progress: &(dyn Fn(&str) + Sync)) -> Result<()> {
+    prepared(options, progress).await.map(drop)
 }
 
-pub async fn prepared(hosts: Hosts, progress: Progress<'_>) -> Result<Prepared> {
+pub async fn prepared(options: &Options, progress: Progress<'_>) -> Result<Prepared> {
+    let hosts = options.hosts;
     if let Some(reason) = unsupported(hosts) {
         return Err(Error::Unsupported(reason));
     }
@@ -67,7 +68,7 @@ pub async fn prepared(hosts: Hosts, progress: Progress<'_>) -> Result<Prepared> 
     let cache = std::path::absolute(cache_dir().join("lab")).doing("find the cache folder")?;
     let moto = install_moto(&cache, progress).await?;
     let base = match hosts {
-        Hosts::Vm => Some(build_base(&cache, progress).await?),
+        Hosts::Vm => Some(build_base(&cache, options.release, progress).await?),
         Hosts::Replay => None,
     };
     Ok(Prepared { moto, base })
@@ -94,7 +95,7 @@ async fn install_moto(cache: &Path, progress: Progress<'_>) -> Result<PathBuf> {
     recipe.make(cache, progress).await
 }
 
-async fn build_base(cache: &Path, progress: Progress<'_>) -> Result<PathBuf> {
+async fn build_base(cache: &Path, release: Release, progress: Progress<'_>) -> Result<PathBuf> {
     let recipe = Recipe {
         kind: "base",
         doing: "building the guests' base disk",
@@ -103,7 +104,10 @@ async fn build_base(cache: &Path, progress: Progress<'_>) -> Result<PathBuf> {
             embedded::<PackageLists>("packages"),
         ]
         .concat(),
-        steps: &["bash guest/build-base.sh packages ."],
+        steps: match release {
+            Release::Debian12 => &["bash guest/build-base.sh packages . bookworm"],
+            Release::Debian13 => &["bash guest/build-base.sh packages . trixie"],
+        },
     };
     recipe.make(cache, progress).await
 }

@@ -63,7 +63,7 @@ pub async fn up(options: &Options, mut server: Command) -> Result<Lab> {
         *record = std::path::absolute(&*record).doing("find the file to record in")?;
     }
     let folder = Folder::new(&options.dir)?;
-    let prepared = prepared(options.hosts, &|_| ()).await?;
+    let prepared = prepared(&options, &|_| ()).await?;
     let log = folder.claim().await?;
     write_json(&folder.launch(), &Launch { options, prepared })?;
 

@@ -21,6 +21,6 @@ pub use cache::prepare;
 pub use client::{ExecOutput, Lab, up};
 pub use error::{Error, Result};
 pub use fault::{Effect, Fault};
-pub use options::{Hosts, Options, cache_dir, default_dir};
+pub use options::{Hosts, Options, Release, cache_dir, default_dir};
 pub use requirements::{Requirement, install, missing, unsupported};
 pub use server::serve;

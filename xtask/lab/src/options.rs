@@ -15,11 +15,21 @@ pub enum Hosts {
     Replay,
 }
 
+/// What the guests' base disk holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Release {
+    #[default]
+    Debian12,
+    Debian13,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Options {
     /// The state folder. One lab at a time can use it.
     pub dir: PathBuf,
     pub hosts: Hosts,
+    #[serde(default)]
+    pub release: Release,
     /// Save baked images in the cache, and register those that earlier labs saved.
     pub keep_images: bool,
     /// Write what the guests answer to this file.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Subcommand, ValueEnum};
-use onehost_lab::{Hosts, Lab, Options};
+use onehost_lab::{Hosts, Lab, Options, Release};
 
 use crate::context::NOTICE_VARIABLE;
 use crate::exit::{Exit, Failure, Outcome};
@@ -32,6 +32,9 @@ pub enum Command {
     Up {
         #[arg(long, value_enum, ignore_case = true, default_value_t = HostKind::Vm)]
         hosts: HostKind,
+        /// The release of Debian that every guest runs
+        #[arg(long, value_parser = clap::value_parser!(u8).range(12..=13), default_value_t = 12, value_name = "12|13")]
+        debian: u8,
         /// Install the Debian packages that are missing
         #[arg(long)]
         install: bool,
@@ -69,6 +72,7 @@ pub async fn run(command: Command) -> Outcome {
     match command {
         Command::Up {
             hosts,
+            debian,
             install,
             keep_images,
             record,
@@ -78,6 +82,10 @@ pub async fn run(command: Command) -> Outcome {
             let options = Options {
                 dir,
                 hosts: hosts.into(),
+                release: match debian {
+                    12 => Release::Debian12,
+                    _ => Release::Debian13,
+                },
                 keep_images,
                 record,
                 accelerate,
@@ -123,7 +131,7 @@ pub async fn run(command: Command) -> Outcome {
 
 async fn up(options: &Options, install: bool) -> Result<Lab, Failure> {
     equip(options.hosts, install).await?;
-    onehost_lab::prepare(options.hosts, &|progress| tracing::info!("{progress}")).await?;
+    onehost_lab::prepare(options, &|progress| tracing::info!("{progress}")).await?;
     let mut server = std::process::Command::new(this_program()?);
     server.args(["lab", "serve"]);
     Ok(onehost_lab::up(options, server).await?)

@@ -12,6 +12,7 @@ pub const DEBIAN: &str = "ami-0deb1200000008664";
 
 pub fn options(dir: &Path) -> Options {
     Options {
+        release: Default::default(),
         dir: dir.to_owned(),
         hosts: Hosts::Replay,
         keep_images: false,
