@@ -134,29 +134,40 @@ class Place(NamedTuple):
     user_ns: int
     ipc_ns: int
     net_ns: int
-    root: str
-    capabilities: str
+    uts_ns: int
+    root: str = ""
+    capabilities: str = ""
+    no_new_privileges: str = ""
+    seccomp: str = ""
+
+
+def cgroups(task: str) -> dict[str, str]:
+    """The task's cgroup for each list of controllers. That of cgroup v2 is empty."""
+    lines = [line.split(":", 2) for line in read(f"{task}/cgroup").split("\n")[:-1]]
+    return {controllers: path for _, controllers, path in lines}
 
 
 def place_of(task: str, containers: set[str]) -> Place:
-    lines = [line.split(":", 2) for line in read(f"{task}/cgroup").split("\n")[:-1]]
-    paths = {controllers: path for _, controllers, path in lines}
+    paths = cgroups(task)
     cgroup = paths.get("pids") or paths[""]
-    namespaces = ("pid", "mnt", "user", "ipc", "net")
-    pid, mount, user, ipc, net = (
-        int(os.readlink(f"{task}/ns/{name}").split("[")[1][:-1]) for name in namespaces
+    pid, mount, user, ipc, net, uts = (
+        int(os.readlink(f"{task}/ns/{name}").split("[")[1][:-1])
+        for name in ("pid", "mnt", "user", "ipc", "net", "uts")
     )
+    place = Place(text(cgroup), pid, mount, user, ipc, net, uts)
     # A sandbox can make any number of cgroups and roots of its own. They must not multiply the groups.
     for match in re.finditer(r"([0-9a-f]{64})(\.scope)?(?=/|$)", cgroup):
         if match[1] in containers:
-            bound = read(f"{task}/status").split("\nCapBnd:\t")[1][:16]
-            return Place(
-                text(cgroup[: match.end()]), pid, mount, user, ipc, net, "", bound
+            # The kernel escapes a newline in the program's name, so that cannot forge a line.
+            status = dict(re.findall(r"\n(\w+):\t(\w+)", read(f"{task}/status")))
+            return place._replace(
+                cgroup=text(cgroup[: match.end()]),
+                capabilities=status["CapBnd"],
+                no_new_privileges=status.get("NoNewPrivs", ""),
+                seccomp=status.get("Seccomp", "0"),
             )
     root = os.stat(f"{task}/root")
-    return Place(
-        text(cgroup), pid, mount, user, ipc, net, f"{root.st_dev}:{root.st_ino}", ""
-    )
+    return place._replace(root=f"{root.st_dev}:{root.st_ino}")
 
 
 def locate(pid: int, containers: set[str]) -> Place | None:

@@ -1,4 +1,4 @@
-"""`probe.py NONCE` reports raw facts about a host's containers. It judges nothing and changes nothing.
+"""`probe.py NONCE` reports raw facts about a host's containers and network. It judges nothing and changes nothing.
 
 It reports no environment and no command line, since those can hold a sandbox's secrets.
 """
@@ -14,7 +14,9 @@ import time
 
 import dockerd
 import kernel
+import network
 import reply
+import restraints
 from kernel import Json, attempt, read, text
 
 # How many containers, and how many items of any other list, to report: the first pair that fits is used.
@@ -64,6 +66,7 @@ def daemon() -> Json:
         "version": info["ServerVersion"],
         "root": text(os.path.realpath(info["DockerRootDir"])),
         "swarm": info["Swarm"]["LocalNodeState"],
+        "defaults": attempt(restraints.daemon_defaults, info),
     }
 
 
@@ -83,6 +86,8 @@ def containers(deadline: float) -> list[Json]:
             container["settings"] = settings = attempt(inspect, entry["Id"], deadline)
             if pid := settings.get("ok", {}).get("pid"):
                 container["mounts"] = attempt(kernel.container_mounts, pid, deadline)
+                container["enforced"] = attempt(restraints.enforced, pid)
+                container["links"] = attempt(restraints.links, pid)
         found.append(container)
     return found
 
@@ -129,6 +134,7 @@ def inspect(container: str, deadline: float) -> Json:
         "added_capabilities": host["CapAdd"] or [],
         "devices": devices,
         "declared": sorted(declared, key=lambda mount: str(mount["target"])),
+        "requested": attempt(restraints.requested, details),
     }
 
 
@@ -190,6 +196,9 @@ def collect() -> Json:
         "containerd": attempt(containerd_records),
         "stores": attempt(stored_records),
         "absent_paths": attempt(absent_paths),
+        "capacity": attempt(restraints.capacity),
+        "firewall": attempt(network.firewall),
+        "listeners": attempt(network.listeners),
         "boot_id": attempt(lambda: read("/proc/sys/kernel/random/boot_id").strip()),
         "owner": attempt(owner),
     }
@@ -242,7 +251,7 @@ def shrink(facts: Json, most_containers: int, most_items: int) -> Json:
                 if mount["device"] in devices
             ]
         }
-    for name in ("processes", "host_mounts", "containerd", "stores"):
+    for name in ("processes", "host_mounts", "containerd", "stores", "listeners"):
         small[name] = cut(small[name], most_items)
     return small
 

@@ -20,3 +20,101 @@ no-writable-host-mounts:
   fix: Treat the host as compromised. Find out who made the mount, then delete the sandbox, which terminates the host.
   controls:
     CIS Docker 1.6.0: ["5.6", "5.18", "5.20", "5.32"]
+
+container-privileges:
+  title: No container is privileged, or can gain privileges
+  severity: high
+  scope: guest
+  modes: [fleet, selection, local]
+  passes: No container is privileged or turns no-new-privileges off, and the kernel has that flag on each of its processes.
+  why: A privileged container is root on its host, and without the flag any setuid program in the image is a way up.
+  fix: Make the container again without `--privileged`, and with `--security-opt no-new-privileges`. In a fleet, find out who changed it, then delete the sandbox.
+  controls:
+    CIS Docker 1.6.0: ["5.5", "5.26"]
+
+container-capabilities:
+  title: No container has more capabilities than it was meant to
+  severity: high
+  scope: guest
+  modes: [fleet, selection, local]
+  passes: No process of a container can get a capability beyond a sandbox's seven or, on a host that onehost did not build, beyond Docker's defaults.
+  why: Each capability opens more of the kernel to the container's code, and several lead straight out.
+  fix: Make the container again without `--cap-add`. In a fleet, find out who changed it or ran `docker exec --privileged`, then delete the sandbox.
+  controls:
+    CIS Docker 1.6.0: ["5.4"]
+
+container-namespaces:
+  title: No container shares a namespace with the host or another container
+  severity: high
+  scope: guest
+  modes: [fleet, selection, local]
+  passes: No process of a container is in the host's PID, IPC, network, UTS or mount namespace, and no two containers have one in common.
+  why: Through a shared namespace a container sees the processes, the memory or the network of whoever else is in it.
+  fix: Make the container again without `host` or `container:` in `--pid`, `--ipc`, `--network` and `--uts`. In a fleet, delete the sandbox.
+  controls:
+    CIS Docker 1.6.0: ["5.10", "5.16", "5.17", "5.21"]
+
+container-seccomp:
+  title: Every container's system calls are filtered
+  severity: high
+  scope: guest
+  modes: [fleet, selection, local]
+  passes: The kernel has a seccomp filter on each process of a container, and its profile is Docker's own or refuses what it does not list.
+  why: Most escapes through the kernel need a system call that Docker's profile refuses.
+  fix: Remove the `seccomp` option from the container and `seccomp-profile` from the daemon, and make the container again. In a fleet, delete the sandbox.
+  controls:
+    CIS Docker 1.6.0: ["5.22"]
+
+container-limits:
+  title: Every container's memory and processes are limited
+  severity: medium
+  scope: guest
+  modes: [fleet, selection, local]
+  passes: The container's cgroup, or one above it, limits both to less than the host has.
+  why: A container that takes all of either can silence its host's agent, and so the audit.
+  fix: Set both with `docker update --memory --pids-limit`. In a fleet, find out who lifted them, then delete the sandbox.
+  controls:
+    CIS Docker 1.6.0: ["5.11", "5.29"]
+
+user-remapping:
+  title: Root in a container is an ordinary user on the host
+  severity: high
+  scope: guest
+  modes: [fleet, selection, local]
+  passes: No process of a container is in the host's user namespace, and the container's own maps no user or group of the host below 1000.
+  why: Without remapping, code that gets out of its container is already the host's root.
+  fix: Set `userns-remap` in the daemon's settings, and make the container again without `--userns host`. In a fleet, delete the sandbox.
+  controls:
+    CIS Docker 1.6.0: ["2.9", "5.31"]
+
+container-image:
+  title: Every container runs a pinned image
+  severity: medium
+  scope: guest
+  modes: [fleet, selection, local]
+  passes: The container's image has the id that the host's image was built with or, on a host that onehost did not build, was named by digest or id.
+  why: A tag can be moved, so it does not say which code runs.
+  fix: Make the container again from `NAME@sha256:DIGEST`. In a fleet, find out who replaced it, then delete the sandbox.
+
+host-firewall:
+  title: The loaded firewall closes the host, metadata and a private range to the container
+  severity: critical
+  promise: nothing-to-take
+  scope: guest
+  modes: [fleet]
+  passes: >-
+    Every container is on Docker's default bridge alone. The rules in the kernel are certain to drop what it sends to the host,
+    to link-local addresses but for DNS, over IPv6 and to a private range of at least 256 addresses. They let in no new TCP or UDP from the network but DHCP.
+  why: The firewall keeps a container from its host's services and credentials, and from the fleet's endpoints, which security groups leave open to the host.
+  fix: Find out who changed the rules or the container's network, then delete the sandbox. If every host fails, look at `image.host_steps`.
+
+listening-ports:
+  title: Nothing on the host listens to the network
+  severity: medium
+  scope: guest
+  modes: [fleet, selection, local]
+  passes: >-
+    The host's sockets are on loopback or are DHCP's, and no container publishes a port beyond loopback. Those of UDP clients and of
+    systemd-resolved pass where the loaded firewall closes them.
+  why: A listener is one mistake in a firewall away from a container or a neighbour.
+  fix: Stop the service, or bind it to loopback. In a fleet, find out who started it, then delete the sandbox; if every host fails, look at `image.host_steps`.

@@ -8,6 +8,7 @@ use std::fs;
 use std::sync::Mutex;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use onehost_core::audit::Check;
 use serde_json::json;
 
 use self::hardening::Owned;
@@ -16,7 +17,9 @@ use crate::harness::{BOOT_ID, Run, Site, findings, repository, text};
 /// Two cores cannot emulate two fleets.
 static ONE_FLEET: Mutex<()> = Mutex::new(());
 /// The rest are judged from their recorded facts, in core's tests.
-const CASES: [&str; 7] = [
+const CASES: [&str; 9] = [
+    "harmless-network",
+    "firewall-holes",
     "harmless-mounts",
     "writable-binds",
     "read-only-leaks",
@@ -181,9 +184,10 @@ fn a_visitor_from_the_host_is_no_pass(site: &Site, host: &str) {
 }
 
 fn the_audit_judges(site: &Site, host: &str, case: &str) {
-    let script =
-        fs::read_to_string(repository().join(format!("tests/fixtures/hosts/cases/{case}.sh")))
-            .unwrap();
+    let read = |name: &str| {
+        fs::read_to_string(repository().join("tests/fixtures/hosts").join(name)).unwrap()
+    };
+    let script = read("helpers.sh") + &read(&format!("cases/{case}.sh"));
     let header = |key: &str| -> Vec<&str> {
         script
             .lines()
@@ -200,7 +204,9 @@ fn the_audit_judges(site: &Site, host: &str, case: &str) {
     };
     as_root("up");
     let report = site.run("--format json audit").json();
-    for check in ["one-container", "no-writable-host-mounts"] {
+    for check in Check::ALL.iter().filter(|check| check.needs_guest()) {
+        let check = &check.to_string();
+        let is_listed = |status: &&str| header(status).join(" ").split(' ').any(|it| it == check);
         let has = |status: &&str| {
             findings(&report, check, status)
                 .iter()
@@ -208,7 +214,10 @@ fn the_audit_judges(site: &Site, host: &str, case: &str) {
         };
         assert_eq!(
             ["fail", "unknown", "pass"].into_iter().find(has),
-            header(check).first().copied(),
+            ["fail", "unknown"]
+                .into_iter()
+                .find(is_listed)
+                .or(Some("pass")),
             "{case}, {check}: {report:#}"
         );
     }

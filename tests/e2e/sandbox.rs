@@ -274,7 +274,7 @@ fn stop_resume_and_expiry() {
     site.run(&format!("sandbox exec {id} -- {BOOT_ID}"))
         .exits(4)
         .says("sandbox resume");
-    assert_eq!(site.json("audit", 0)["counts"]["deferred"], 3);
+    assert_eq!(site.json("audit", 0)["counts"]["deferred"], 12);
 
     site.inject(
         "ec2:StartInstances",

@@ -27,6 +27,15 @@ checks! {
     // guest.yaml
     OneContainer,
     NoWritableHostMounts,
+    ContainerPrivileges,
+    ContainerCapabilities,
+    ContainerNamespaces,
+    ContainerSeccomp,
+    ContainerLimits,
+    UserRemapping,
+    ContainerImage,
+    HostFirewall,
+    ListeningPorts,
 
     // ledger.yaml
     NeverReused,

@@ -1,9 +1,7 @@
 //! Checks that rest on the guest's word, given what the control plane expects of the host.
 
 use super::{Check, HostEvidence, Judged, Mode, Standing, Status};
-use crate::host::{self, Expected, Facts, Outcome};
-
-type Judge = fn(&HostEvidence, &Facts, &Expected) -> Vec<Judged>;
+use crate::host::{self, Expected, Judge, Outcome};
 
 /// Judges the host's facts, or says why there are none. A check that does not ask the guest gives nothing.
 pub(super) fn check(
@@ -12,12 +10,10 @@ pub(super) fn check(
     standing: &Standing,
     mode: Mode,
 ) -> Vec<Judged> {
-    let judge: Judge = match check {
-        Check::OneContainer => one_container,
-        Check::NoWritableHostMounts => no_writable_host_mounts,
-        Check::NeverReused => |host, facts, _| super::reuse::by_guest(host, facts),
-        _ => return Vec::new(),
-    };
+    let judge = check.of_facts();
+    if judge.is_none() && check != Check::NeverReused {
+        return Vec::new();
+    }
     match (standing, host.probe.get()) {
         (Standing::Gone, _) => Vec::new(),
         (Standing::InMotion(why), _) => vec![(Status::Deferred, why.clone())],
@@ -25,27 +21,42 @@ pub(super) fn check(
         (Standing::Up, Err(gap)) => {
             vec![(Status::Unknown, format!("it could not be probed: {gap}"))]
         }
-        (Standing::Up, Ok(facts)) => judge(host, facts, &expected(host, mode)),
+        (Standing::Up, Ok(facts)) => {
+            let Some(judge) = judge else {
+                return super::reuse::by_guest(host, facts);
+            };
+            let outcomes = judge(facts, &expected(host, mode)).into_iter();
+            let is_unrecorded = mode == Mode::Fleet && host.record().is_none();
+            outcomes
+                .map(|outcome| match outcome {
+                    Outcome::Pass(_) if check == Check::OneContainer && is_unrecorded => {
+                        (Status::Unknown, "it has one container, but without its record in the ledger nothing says which is expected".into())
+                    }
+                    outcome => judged(outcome),
+                })
+                .collect()
+        }
     }
 }
 
-fn one_container(host: &HostEvidence, facts: &Facts, expected: &Expected) -> Vec<Judged> {
-    let outcomes = host::one_container(facts, expected).into_iter();
-    outcomes
-        .map(|outcome| match outcome {
-            Outcome::Pass(_) if expected.built_by_onehost && host.record().is_none() => {
-                (Status::Unknown, "it has one container, but without its record in the ledger nothing says which is expected".into())
-            }
-            outcome => judged(outcome),
+impl Check {
+    /// What judges it, if a host's facts are all that it needs.
+    pub fn of_facts(self) -> Option<Judge> {
+        Some(match self {
+            Self::OneContainer => host::one_container,
+            Self::NoWritableHostMounts => host::no_writable_host_mounts,
+            Self::ContainerPrivileges => host::container_privileges,
+            Self::ContainerCapabilities => host::container_capabilities,
+            Self::ContainerNamespaces => host::container_namespaces,
+            Self::ContainerSeccomp => host::container_seccomp,
+            Self::ContainerLimits => host::container_limits,
+            Self::UserRemapping => host::user_remapping,
+            Self::ContainerImage => host::container_image,
+            Self::HostFirewall => host::host_firewall,
+            Self::ListeningPorts => host::listening_ports,
+            _ => return None,
         })
-        .collect()
-}
-
-fn no_writable_host_mounts(_: &HostEvidence, facts: &Facts, expected: &Expected) -> Vec<Judged> {
-    host::no_writable_host_mounts(facts, expected)
-        .into_iter()
-        .map(judged)
-        .collect()
+    }
 }
 
 fn expected(host: &HostEvidence, mode: Mode) -> Expected {

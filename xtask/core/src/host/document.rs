@@ -54,6 +54,14 @@ const TASK: Parameter = Parameter {
     ..REQUEST
 };
 
+const PROBE_SCRIPTS: [&str; 5] = [
+    "dockerd.py",
+    "kernel.py",
+    "network.py",
+    "probe.py",
+    "restraints.py",
+];
+
 #[derive(Serialize)]
 struct File {
     path: String,
@@ -116,7 +124,7 @@ impl DocumentKind {
 
     fn description(self) -> &'static str {
         match self {
-            Self::Probe => "Reports a host's containers, mounts and processes. Changes nothing.",
+            Self::Probe => "Reports a host's containers, processes and firewall. Changes nothing.",
             Self::Bake => "Turns an image builder into a onehost host, or reports on that.",
             Self::Seal => "Removes a builder's container, and wipes its identity at shutdown.",
             Self::Exec => "Runs a command in a host's container, for the sandbox that owns it.",
@@ -136,7 +144,7 @@ impl DocumentKind {
     fn carries(self, path: &str) -> bool {
         match (self, path.strip_prefix("scripts/")) {
             (_, Some("reply.py")) => true,
-            (Self::Probe, Some(name)) => ["dockerd.py", "kernel.py", "probe.py"].contains(&name),
+            (Self::Probe, Some(name)) => PROBE_SCRIPTS.contains(&name),
             (Self::Exec, Some(name)) => ["dockerd.py", "execute.py", "tend.py"].contains(&name),
             (Self::Tend, Some(name)) => name == "tend.py",
             (Self::Bake, Some(name)) => name == "builder.py",

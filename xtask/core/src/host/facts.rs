@@ -3,8 +3,15 @@
 //! A field that is absent either fails the parse or reads as "not collected". None has a harmless default.
 
 use std::fmt;
+use std::net::IpAddr;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+use super::nft;
+
+/// The probe sends no more than these, and the time that judging takes depends on them.
+const MOST_CONTAINERS: usize = 48;
+const MOST_ITEMS: usize = 2000;
 
 /// One host's raw facts, each part with its own error if it could not be read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -16,7 +23,7 @@ pub struct Facts {
     owner: Part<Option<String>>,
     #[serde(default)]
     pub(super) daemon: Part<Daemon>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "few_containers")]
     pub(super) containers: Part<Listing<DockerContainer>>,
     #[serde(default)]
     pub(super) processes: Part<Listing<ProcessGroup>>,
@@ -32,6 +39,32 @@ pub struct Facts {
     /// Sensitive paths that this kernel does not have, and that so need no mask.
     #[serde(default)]
     pub(super) absent_paths: Part<Vec<String>>,
+    #[serde(default)]
+    pub(super) capacity: Part<Capacity>,
+    #[serde(default)]
+    pub(super) firewall: Part<nft::Listed>,
+    /// The sockets of the host's own network namespace that take connections or datagrams.
+    #[serde(default)]
+    pub(super) listeners: Part<Listing<Listener>>,
+}
+
+fn few_containers<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Part<Listing<DockerContainer>>, D::Error> {
+    match Part::<Listing<DockerContainer>>::deserialize(deserializer)? {
+        Part::Ok(listing) if listing.items.len() > MOST_CONTAINERS => {
+            Err(de::Error::custom("more containers than a probe reports"))
+        }
+        part => Ok(part),
+    }
+}
+
+fn few_items<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
+    Some(Vec::deserialize(deserializer)?)
+        .filter(|items| items.len() <= MOST_ITEMS)
+        .ok_or_else(|| de::Error::custom("a longer list than a probe reports"))
 }
 
 /// A host's container, by ids that are safe to store.
@@ -135,6 +168,10 @@ impl<T> Part<T> {
 /// A list that may have been cut to fit the reply.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Listing<T> {
+    #[serde(
+        deserialize_with = "few_items",
+        bound(deserialize = "T: Deserialize<'de>")
+    )]
     pub items: Vec<T>,
     pub omitted: u32,
 }
@@ -144,6 +181,32 @@ pub(super) struct Daemon {
     pub version: String,
     pub root: String,
     pub swarm: String,
+    #[serde(default)]
+    pub defaults: Part<Defaults>,
+}
+
+/// What the daemon gives a container that does not ask.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Defaults {
+    /// `default`, `builtin`, `unconfined`, or a custom profile's default action.
+    pub seccomp: String,
+    pub remaps_users: bool,
+}
+
+/// All that the host has, in bytes and in processes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Capacity {
+    pub memory: i64,
+    pub processes: i64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Listener {
+    pub protocol: String,
+    pub address: IpAddr,
+    pub port: u16,
+    /// Of a process that holds it. Empty for loopback, and where the kernel itself listens.
+    pub cgroup: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -157,11 +220,37 @@ pub(super) struct DockerContainer {
     /// The kernel's table, which only a container with processes has.
     #[serde(default)]
     pub mounts: Part<Listing<Mount>>,
+    #[serde(default)]
+    pub enforced: Part<Enforced>,
+    #[serde(default)]
+    pub links: Part<Vec<Link>>,
+}
+
+/// The kernel's view of a container's first process. A limit of -1 is none.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Enforced {
+    /// The lowest of the host's ids that its user namespace maps.
+    pub lowest_user: u32,
+    pub lowest_group: u32,
+    pub memory: i64,
+    pub processes: i64,
+}
+
+/// A container's interface, and the host's bridge at its other end, if there is one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Link {
+    pub name: String,
+    pub bridge: String,
 }
 
 impl fmt::Display for DockerContainer {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "container {} ({})", self.name, short(&self.id))
+        write!(
+            formatter,
+            "container {:.100} ({})",
+            self.name,
+            short(&self.id)
+        )
     }
 }
 
@@ -177,7 +266,32 @@ pub(super) struct Settings {
     pub ipc_mode: String,
     pub added_capabilities: Vec<String>,
     pub devices: Vec<String>,
+    #[serde(deserialize_with = "few_items")]
     pub declared: Vec<Declared>,
+    #[serde(default)]
+    pub requested: Part<Requested>,
+}
+
+/// The options that a container was made with. One that was not given is empty, or zero.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Requested {
+    pub image: String,
+    pub no_new_privileges: String,
+    /// As in [`Defaults`].
+    pub seccomp: String,
+    pub network_mode: String,
+    pub uts_mode: String,
+    pub user_mode: String,
+    pub memory: i64,
+    pub processes: i64,
+    pub published: Vec<Published>,
+}
+
+/// One of the container's ports that is published on this address of the host.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Published {
+    pub address: String,
+    pub port: String,
 }
 
 /// A mount that somebody asked the daemon for.
@@ -230,10 +344,14 @@ pub(super) struct ProcessGroup {
     pub user_ns: u64,
     pub ipc_ns: u64,
     pub net_ns: u64,
+    pub uts_ns: Option<u64>,
     /// The device and inode of `/`. Empty inside a Docker container.
     pub root: String,
     /// The bounding set in hex. Empty outside a Docker container.
     pub capabilities: String,
+    /// As in `/proc/<pid>/status`, and likewise empty.
+    pub no_new_privileges: Option<String>,
+    pub seccomp: Option<String>,
     /// The lowest in the group.
     pub pid: u32,
     pub count: u32,

@@ -39,6 +39,35 @@ const MASKED_PATHS: [&str; 5] = [
     "/sys/firmware",
 ];
 
+/// Enough for a container with about 200 binds.
+pub(super) const MOST_EFFORT: usize = 50_000_000;
+
+/// Takes from `effort` what explaining these mounts can cost, if that much is left. The host chose them.
+pub(super) fn afford(
+    effort: &mut usize,
+    mounts: &[Mount],
+    host: &[Mount],
+    settings: &Settings,
+) -> bool {
+    let declared = &settings.declared;
+    let lengths = mounts
+        .iter()
+        .chain(host)
+        .map(|it| it.root.len() + it.target.len() + it.device.len());
+    let lengths = lengths.chain(declared.iter().map(|it| it.source.len() + it.target.len()));
+    let factors = [
+        mounts.len(),
+        declared.len() + 1,
+        mounts.len() + host.len(),
+        lengths.max().unwrap_or(0) / 128 + 1,
+    ];
+    let cost = factors.into_iter().fold(1, usize::saturating_mul);
+    effort
+        .checked_sub(cost)
+        .map(|left| *effort = left)
+        .is_some()
+}
+
 /// A running container's whole mount table, with all that is needed to explain it.
 pub(super) struct MountTable<'a> {
     pub container: &'a DockerContainer,

@@ -4,6 +4,10 @@ use std::fmt::Display;
 
 use super::facts::{Listing, Part};
 
+/// A host chooses how much there is to say about it, so a check says no more than this.
+const MOST_FINDINGS: usize = 200;
+const MOST_BYTES: usize = 1000;
+
 /// What the control plane knows about a host.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Expected {
@@ -30,13 +34,37 @@ pub(super) struct Findings {
     gaps: Vec<String>,
 }
 
+/// A message starts with its subject and ends with its point, so it is the middle that goes.
+pub(super) fn abridged(message: String) -> String {
+    if message.len() <= MOST_BYTES {
+        return message;
+    }
+    let head = message.floor_char_boundary(MOST_BYTES / 2);
+    let tail = message.ceil_char_boundary(message.len() + 3 - MOST_BYTES / 2);
+    format!("{}…{}", &message[..head], &message[tail..])
+}
+
+fn note(messages: &mut Vec<String>, message: String) {
+    match messages.len() {
+        ..MOST_FINDINGS => messages.push(abridged(message)),
+        MOST_FINDINGS => messages.push(format!(
+            "there is more than these {MOST_FINDINGS} findings say"
+        )),
+        _ => {}
+    }
+}
+
 impl Findings {
     pub fn fail(&mut self, message: String) {
-        self.failures.push(message);
+        note(&mut self.failures, message);
     }
 
     pub fn unknown(&mut self, message: String) {
-        self.gaps.push(message);
+        note(&mut self.gaps, message);
+    }
+
+    pub fn first_gap(&self) -> Result<(), String> {
+        self.gaps.first().cloned().map_or(Ok(()), Err)
     }
 
     pub fn read<'a, T>(&mut self, what: impl Display, part: &'a Part<T>) -> Option<&'a T> {
@@ -64,7 +92,7 @@ impl Findings {
     /// Failures first, then gaps. The pass is given only if there is neither.
     pub fn conclude(self, pass: String) -> Vec<Outcome> {
         if self.failures.is_empty() && self.gaps.is_empty() {
-            return vec![Outcome::Pass(pass)];
+            return vec![Outcome::Pass(abridged(pass))];
         }
         let failures = self.failures.into_iter().map(Outcome::Fail);
         failures

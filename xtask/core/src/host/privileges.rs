@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::facts::{DockerContainer, Settings};
+use super::facts::{DockerContainer, ProcessGroup, Settings};
 use super::outcome::Findings;
 use super::processes::Processes;
 
@@ -13,10 +13,11 @@ const CAPABILITIES: &str = "CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KIL
     SYS_TIME SYS_TTY_CONFIG MKNOD LEASE AUDIT_WRITE AUDIT_CONTROL SETFCAP MAC_OVERRIDE MAC_ADMIN \
     SYSLOG WAKE_ALARM BLOCK_SUSPEND AUDIT_READ PERFMON BPF CHECKPOINT_RESTORE";
 
-/// Docker's defaults, and others that give no path to the host's files.
-const HARMLESS: &str = "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE \
-    NET_RAW SETFCAP SETGID SETPCAP SETUID SYS_CHROOT \
-    IPC_LOCK IPC_OWNER LEASE NET_ADMIN NET_BROADCAST SYS_NICE SYS_PTRACE SYS_RESOURCE";
+pub(super) const DOCKERS_DEFAULTS: &str = "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD \
+    NET_BIND_SERVICE NET_RAW SETFCAP SETGID SETPCAP SETUID SYS_CHROOT";
+/// Like the defaults, these give no path to the host's files.
+const HARMLESS: &str =
+    "IPC_LOCK IPC_OWNER LEASE NET_ADMIN NET_BROADCAST SYS_NICE SYS_PTRACE SYS_RESOURCE";
 
 /// What the daemon admits to and what the kernel shows both count.
 pub(super) fn judge(
@@ -36,11 +37,7 @@ pub(super) fn judge(
 
     let mut host_pid = settings.pid_mode == "host";
     let mut host_ipc = settings.ipc_mode == "host";
-    let mut capabilities: BTreeSet<_> = settings
-        .added_capabilities
-        .iter()
-        .map(|name| name.to_uppercase().trim_start_matches("CAP_").to_owned())
-        .collect();
+    let mut capabilities = added(settings);
     if let Some(all) = processes
         && let Some(init) = all.init_of(container)
     {
@@ -56,16 +53,8 @@ pub(super) fn judge(
                     "{container} has a second mount table, which was not examined: {group}"
                 ));
             }
-            // In a user namespace that the sandbox made for itself, capabilities gain it nothing.
-            if [init.user_ns, all.host.user_ns].contains(&group.user_ns) {
-                match u64::from_str_radix(&group.capabilities, 16) {
-                    Ok(bits) => capabilities.extend(names(bits)),
-                    Err(_) => findings.unknown(format!(
-                        "could not read the capabilities of {container}: {group}"
-                    )),
-                }
-            }
         }
+        capabilities.extend(held(container, init, all, findings));
     }
 
     if host_pid {
@@ -78,13 +67,44 @@ pub(super) fn judge(
             "{container} shares the host's IPC namespace, and so its shared memory"
         ));
     }
-    capabilities.retain(|name| !HARMLESS.split(' ').any(|harmless| harmless == name));
+    let harmless = || DOCKERS_DEFAULTS.split(' ').chain(HARMLESS.split(' '));
+    capabilities.retain(|name| !harmless().any(|it| it == name));
     if !capabilities.is_empty() {
         findings.fail(format!(
             "{container} has capabilities that can mount or reach past its mounts: {}",
             Vec::from_iter(capabilities).join(", ")
         ));
     }
+}
+
+/// The capabilities that Docker was asked to add.
+pub(super) fn added(settings: &Settings) -> BTreeSet<String> {
+    let names = settings.added_capabilities.iter();
+    names
+        .map(|name| name.to_uppercase().trim_start_matches("CAP_").to_owned())
+        .collect()
+}
+
+/// The capabilities that some process of the container has, or can get.
+pub(super) fn held(
+    container: &DockerContainer,
+    init: &ProcessGroup,
+    all: &Processes,
+    findings: &mut Findings,
+) -> impl Iterator<Item = String> + use<> {
+    let mut bits = 0;
+    for group in all.groups.iter().filter(|it| it.cgroup == init.cgroup) {
+        // In a user namespace that the sandbox made for itself, capabilities gain it nothing.
+        if [init.user_ns, all.host.user_ns].contains(&group.user_ns) {
+            match u64::from_str_radix(&group.capabilities, 16) {
+                Ok(more) => bits |= more,
+                Err(_) => findings.unknown(format!(
+                    "could not read the capabilities of {container}: {group}"
+                )),
+            }
+        }
+    }
+    names(bits)
 }
 
 fn names(bits: u64) -> impl Iterator<Item = String> {

@@ -79,6 +79,14 @@ impl<'a> Processes<'a> {
             .collect()
     }
 
+    /// For a check of every container, which cannot examine those that Docker does not list.
+    pub fn doubt_strangers(&self, containers: &Listing<DockerContainer>, findings: &mut Findings) {
+        // What a sandbox nests in its own cgroup is judged with it, so the other doubts are not such a check's.
+        for group in self.left_over(containers, &mut Findings::default()) {
+            findings.unknown(format!("could not examine the container around {group}"));
+        }
+    }
+
     fn is_inside(&self, group: &ProcessGroup, init: &ProcessGroup) -> bool {
         let host = self.host;
         if group.cgroup == init.cgroup {

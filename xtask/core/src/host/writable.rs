@@ -25,6 +25,7 @@ pub fn no_writable_host_mounts(facts: &Facts, expected: &Expected) -> Vec<Outcom
     }
 
     let mut passes = Vec::new();
+    let mut effort = mounts::MOST_EFFORT;
     for container in &containers.items {
         let what = format_args!("the settings of {container}");
         let Some(settings) = findings.read(what, &container.settings) else {
@@ -45,7 +46,9 @@ pub fn no_writable_host_mounts(facts: &Facts, expected: &Expected) -> Vec<Outcom
         let mut pass = format!("{container} can write to no path of the host");
         match (mounts, host_mounts, daemon, init, absent_paths) {
             (Some(mounts), Some(host), Some(daemon), Some(init), Some(absent))
-                if mounts.omitted == 0 && host.omitted == 0 =>
+                if mounts.omitted == 0
+                    && host.omitted == 0
+                    && mounts::afford(&mut effort, &mounts.items, &host.items, settings) =>
             {
                 let table = MountTable {
                     container,

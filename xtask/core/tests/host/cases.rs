@@ -2,9 +2,13 @@
 
 use std::fs;
 
+use onehost_core::audit::Check;
 use onehost_core::host::{Expected, Outcome};
 
-use crate::{admitted, failures, fixtures, judge, parse, recorded, verdict, verdicts};
+use crate::{
+    RELEASES, admitted, admitted_on, failures, fixtures, judge, judge_all, parse, recorded,
+    verdict, verdicts,
+};
 
 fn file_stems(folder: &str, extension: &str) -> Vec<String> {
     let mut stems: Vec<_> = fs::read_dir(fixtures().join(folder))
@@ -16,35 +20,75 @@ fn file_stems(folder: &str, extension: &str) -> Vec<String> {
     stems
 }
 
+fn header(case: &str, key: &str) -> Vec<String> {
+    let script = fs::read_to_string(fixtures().join(format!("cases/{case}.sh"))).unwrap();
+    let prefix = format!("# {key}: ");
+    let values = script.lines().filter_map(|it| it.strip_prefix(&prefix));
+    values.map(str::to_owned).collect()
+}
+
+fn checks(case: &str, verdict: &str) -> Vec<String> {
+    let lines = header(case, verdict).join(" ");
+    lines.split_whitespace().map(str::to_owned).collect()
+}
+
 #[test]
 fn every_recording_gets_the_verdicts_and_messages_of_its_header() {
+    let mut wrong = Vec::new();
+    for (release, folder) in RELEASES {
+        let mut cases = file_stems("cases", ".sh");
+        cases.retain(|case| header(case, "only").iter().all(|only| only == release));
+        let recordings = file_stems(folder, ".json");
+        if cases != recordings {
+            wrong.push(format!(
+                "{release} has not exactly one recording for each case"
+            ));
+        }
+        for case in recordings {
+            let expected = match header(&case, "built by").is_empty() {
+                true => admitted_on(folder),
+                false => Expected::default(),
+            };
+            let judged = judge_all(&parse(&recorded(&format!("{folder}{case}"))), &expected);
+            for (check, outcomes) in &judged {
+                let is_listed = |verdict: &&str| checks(&case, verdict).contains(check);
+                let wanted = ["fail", "unknown"]
+                    .into_iter()
+                    .find(is_listed)
+                    .unwrap_or("pass");
+                if verdict(outcomes) != wanted {
+                    wrong.push(format!(
+                        "{release}, {case}: {check} is not {wanted}: {outcomes:?}"
+                    ));
+                }
+            }
+            let messages: Vec<_> = judged.iter().flat_map(|(_, it)| failures(it)).collect();
+            let names = header(&case, "names");
+            assert_eq!(names.is_empty(), checks(&case, "fail").is_empty(), "{case}");
+            for name in names
+                .iter()
+                .filter(|name| !messages.iter().any(|it| it.contains(*name)))
+            {
+                wrong.push(format!(
+                    "{release}, {case}: no failure holds {name:?}: {messages:?}"
+                ));
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn every_check_of_a_guest_has_a_judge_and_a_case_that_fails_it() {
     let cases = file_stems("cases", ".sh");
-    assert_eq!(cases, file_stems(".", ".json"));
-    for case in cases {
-        let script = fs::read_to_string(fixtures().join(format!("cases/{case}.sh"))).unwrap();
-        let header = |key: &str| -> Vec<&str> {
-            let prefix = format!("# {key}: ");
-            let lines = script.lines();
-            lines.filter_map(|it| it.strip_prefix(&prefix)).collect()
-        };
-        let outcomes = judge(&parse(&recorded(&case)), &admitted());
-        for (check, outcomes) in ["one-container", "no-writable-host-mounts"]
-            .iter()
-            .zip(&outcomes)
-        {
-            assert_eq!(
-                header(check),
-                [verdict(outcomes)],
-                "{case}, {check}: {outcomes:#?}"
-            );
-        }
-        let outcomes = outcomes.concat();
-        let names = header("names");
-        assert_eq!(names.is_empty(), failures(&outcomes).count() == 0, "{case}");
-        for name in names {
-            let named = failures(&outcomes).any(|message| message.contains(name));
-            assert!(named, "{case}: no failure holds {name:?}: {outcomes:#?}");
-        }
+    let failed: Vec<_> = cases.iter().flat_map(|case| checks(case, "fail")).collect();
+    for check in Check::ALL {
+        assert_eq!(check.needs_guest(), check.of_facts().is_some(), "{check}");
+        assert_eq!(
+            check.needs_guest(),
+            failed.contains(&check.to_string()),
+            "{check}"
+        );
     }
 }
 
@@ -89,15 +133,6 @@ fn with_no_expectation_any_one_running_container_passes() {
 }
 
 #[test]
-fn another_image_fails() {
-    let expected = Expected {
-        image: Some(format!("sha256:{}", "0".repeat(64))),
-        ..admitted()
-    };
-    assert_eq!(verdicts(&recorded("blank"), &expected), ["fail", "pass"]);
-}
-
-#[test]
 fn a_busy_sandbox_is_summarised_without_its_secrets() {
     let facts = recorded("busy");
     let groups = facts["processes"]["ok"]["items"].as_array().unwrap();
@@ -116,8 +151,8 @@ fn facts_survive_being_stored() {
         let facts = parse(&recorded(&case));
         let stored = parse(&serde_json::to_value(&facts).unwrap());
         assert_eq!(
-            judge(&stored, &admitted()),
-            judge(&facts, &admitted()),
+            judge_all(&stored, &admitted()),
+            judge_all(&facts, &admitted()),
             "{case}"
         );
     }

@@ -2,7 +2,9 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use onehost_core::assets;
-use onehost_core::host::{DocumentKind, ExecRequest, ExecRequestError, builder_user_data};
+use onehost_core::host::{
+    DocumentKind, ExecRequest, ExecRequestError, builder_user_data, standalone_probe,
+};
 use proptest::prelude::*;
 use regex_lite::Regex;
 use serde_json::{Value, json};
@@ -75,6 +77,18 @@ fn a_document_and_its_largest_parameters_fit_in_64_kb() {
         let size = serde_json::to_string_pretty(&content).unwrap().len() as u64;
         assert!(size + largest < 60_000, "{kind:?}: {size} + {largest}");
     }
+}
+
+#[test]
+fn the_standalone_probe_is_the_document_with_its_nonce() {
+    let nonce = "0f".repeat(16);
+    let standalone = standalone_probe(&nonce).join("\n");
+    assert_eq!(
+        standalone,
+        script(DocumentKind::Probe).replace("{{ nonce }}", &nonce)
+    );
+    assert!(!standalone.contains("{{") && json!(standalone).to_string().len() < 60_000);
+    assert_eq!(standalone_probe("a'; b"), standalone_probe("ab"));
 }
 
 #[test]

@@ -4,19 +4,19 @@ use serde_json::{Value, json};
 
 use crate::{admitted, recorded, verdicts};
 
-struct Host(Value);
+pub struct Host(pub Value);
 
 impl Host {
-    fn blank() -> Self {
+    pub fn blank() -> Self {
         Self(recorded("blank"))
     }
 
-    fn list(&mut self, part: &str) -> &mut Vec<Value> {
+    pub fn list(&mut self, part: &str) -> &mut Vec<Value> {
         let items = self.0.pointer_mut(&format!("{part}/ok/items"));
         items.unwrap().as_array_mut().unwrap()
     }
 
-    fn container(&mut self) -> &mut Value {
+    pub fn container(&mut self) -> &mut Value {
         &mut self.list("/containers")[0]
     }
 
@@ -29,16 +29,16 @@ impl Host {
         mounts.find(|mount| mount["target"] == target).unwrap()
     }
 
-    fn host_group(&mut self) -> Value {
+    pub fn host_group(&mut self) -> Value {
         self.list("/processes")[0].clone()
     }
 
-    fn sandbox_group(&mut self) -> &mut Value {
+    pub fn sandbox_group(&mut self) -> &mut Value {
         let mut groups = self.list("/processes").iter_mut();
         groups.find(|group| group["inits"] != json!([])).unwrap()
     }
 
-    fn add_group(&mut self, like: Value, changes: Value) {
+    pub fn add_group(&mut self, like: Value, changes: Value) {
         let group = changed(changed(like, json!({ "pid": 9000, "inits": [] })), changes);
         self.list("/processes").push(group);
     }
@@ -233,23 +233,4 @@ fn borrowing_the_sandboxs_id_hides_nothing() {
         host.list(part).push(twin);
         assert_eq!(host.verdicts(), ["fail", "unknown"], "{part}");
     }
-}
-
-#[test]
-fn a_paused_container_is_not_running() {
-    let mut host = Host::blank();
-    host.container()["state"] = json!("paused");
-    assert_eq!(host.verdicts(), ["fail", "pass"]);
-}
-
-#[test]
-fn a_layer_in_containerds_image_store_is_recognised() {
-    let mut host = Host::blank();
-    let root = host.0["daemon"]["ok"]["root"].as_str().unwrap();
-    let snapshot = format!("{root}/rootfs/overlayfs/{}", admitted().container.unwrap());
-    let layer = std::mem::replace(&mut host.container()["settings"]["ok"]["layer"], json!(""));
-    assert_eq!(host.verdicts(), ["pass", "fail"]);
-    let mut mounts = host.list("/host_mounts").iter_mut();
-    mounts.find(|mount| mount["target"] == layer).unwrap()["target"] = json!(snapshot);
-    assert_eq!(host.verdicts(), ["pass", "pass"]);
 }

@@ -5,7 +5,9 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::{Value, json};
 
-use crate::{admitted, judge, parse, pointers, recorded, seeded, verdict, verdicts};
+use crate::{
+    admitted, judge, judge_all, parse, pointers, recorded, seeded, verdict, verdicts, with, without,
+};
 
 /// Each part of the facts, and the verdicts on a healthy host that lacks it.
 const PARTS: [(&str, [&str; 2]); 9] = [
@@ -19,22 +21,6 @@ const PARTS: [(&str, [&str; 2]); 9] = [
     ("/containers/ok/items/0/settings", ["unknown", "unknown"]),
     ("/containers/ok/items/0/mounts", ["pass", "unknown"]),
 ];
-
-fn without(facts: &Value, pointer: &str) -> Value {
-    let mut facts = facts.clone();
-    let (parent, key) = pointer.rsplit_once('/').unwrap();
-    match facts.pointer_mut(parent).unwrap() {
-        Value::Array(items) => drop(items.remove(key.parse().unwrap())),
-        fields => drop(fields.as_object_mut().unwrap().remove(key).unwrap()),
-    }
-    facts
-}
-
-fn with(facts: &Value, pointer: &str, value: Value) -> Value {
-    let mut facts = facts.clone();
-    *facts.pointer_mut(pointer).unwrap() = value;
-    facts
-}
 
 #[test]
 fn a_part_that_is_absent_or_unreadable_is_unknown() {
@@ -76,13 +62,17 @@ fn no_field_that_the_checks_use_can_be_left_out() {
         let (parent, _) = pointer.rsplit_once('/').unwrap();
         if blank.pointer(parent).unwrap().is_object()
             && let Ok(facts) = serde_json::from_value::<Facts>(without(&blank, &pointer))
-            && judge(&facts, &expected)
+            && judge_all(&facts, &expected)
                 .iter()
-                .all(|it| verdict(it) == "pass")
+                .all(|(_, it)| verdict(it) == "pass")
         {
             // A mask is the container's own empty tmpfs, so what it holds does not matter.
             let is_mask = blank.pointer(parent).unwrap()["type"] == "tmpfs";
-            if !(is_mask && pointer.ends_with("/exposes")) {
+            // Much that can be left out of a rule only makes it stricter. `firewall.rs` tests what cannot.
+            let is_rule = pointer.starts_with("/firewall/ok/") && pointer.matches('/').count() > 3;
+            // Of the host's own processes, only process 1 is compared with a container's.
+            let is_the_hosts = blank.pointer(parent).unwrap()["capabilities"] == "";
+            if !(is_mask && pointer.ends_with("/exposes") || is_rule || is_the_hosts) {
                 tolerated.push(pointer);
             }
         }

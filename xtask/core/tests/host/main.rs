@@ -3,15 +3,22 @@
 mod cases;
 mod documents;
 mod edited;
+mod firewall;
 mod gaps;
+mod hostile;
 mod replies;
+mod restraints;
 
 use std::fs;
 use std::path::PathBuf;
 
+use onehost_core::audit::Check;
 use onehost_core::host::{Expected, Facts, Outcome, no_writable_host_mounts, one_container};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
+
+/// Where the recordings of Debian 12 and of Debian 13 are, as a prefix for a case's name.
+const RELEASES: [(&str, &str); 2] = [("debian-12", ""), ("debian-13", "debian-13/")];
 
 fn fixtures() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/hosts")
@@ -29,7 +36,13 @@ fn parse(facts: &Value) -> Facts {
 
 /// Every case was recorded on the host that `blank` shows at its admission.
 fn admitted() -> Expected {
-    let container = parse(&recorded("blank")).sole_container().unwrap();
+    admitted_on("")
+}
+
+fn admitted_on(release: &str) -> Expected {
+    let container = parse(&recorded(&format!("{release}blank")))
+        .sole_container()
+        .unwrap();
     Expected {
         container: Some(container.id),
         image: Some(container.image),
@@ -40,6 +53,20 @@ fn admitted() -> Expected {
 /// The outcomes of `one-container` and of `no-writable-host-mounts`.
 fn judge(facts: &Facts, expected: &Expected) -> [Vec<Outcome>; 2] {
     [one_container, no_writable_host_mounts].map(|check| check(facts, expected))
+}
+
+/// The outcomes of every check that is judged from the facts, by its id.
+fn judge_all(facts: &Facts, expected: &Expected) -> Vec<(String, Vec<Outcome>)> {
+    let judged = |check: &Check| Some((check.to_string(), check.of_facts()?(facts, expected)));
+    Check::ALL.iter().filter_map(judged).collect()
+}
+
+/// Each check that does not pass, as `id: verdict`.
+fn objections(facts: &Value, expected: &Expected) -> Vec<String> {
+    let all = judge_all(&parse(facts), expected).into_iter();
+    all.filter(|(_, outcomes)| verdict(outcomes) != "pass")
+        .map(|(check, outcomes)| format!("{check}: {}", verdict(&outcomes)))
+        .collect()
 }
 
 fn verdict(outcomes: &[Outcome]) -> &'static str {
@@ -85,4 +112,20 @@ fn seeded() -> Config {
         failure_persistence: None,
         ..Config::default()
     }
+}
+
+fn without(facts: &Value, pointer: &str) -> Value {
+    let mut facts = facts.clone();
+    let (parent, key) = pointer.rsplit_once('/').unwrap();
+    match facts.pointer_mut(parent).unwrap() {
+        Value::Array(items) => drop(items.remove(key.parse().unwrap())),
+        fields => drop(fields.as_object_mut().unwrap().remove(key).unwrap()),
+    }
+    facts
+}
+
+fn with(facts: &Value, pointer: &str, value: Value) -> Value {
+    let mut facts = facts.clone();
+    *facts.pointer_mut(pointer).unwrap() = value;
+    facts
 }

@@ -28,11 +28,11 @@ fn envelope(packed: &[u8]) -> String {
     format!("onehost-reply 1 {NONCE} {INSTANCE} {checksum}\n{body}\n")
 }
 
-fn reply(value: &Value) -> String {
+pub fn reply(value: &Value) -> String {
     envelope(&gzip(value.to_string().as_bytes()))
 }
 
-fn open<T: DeserializeOwned>(stdout: &str) -> Result<T, ReplyError> {
+pub fn open<T: DeserializeOwned>(stdout: &str) -> Result<T, ReplyError> {
     open_reply(stdout, NONCE, INSTANCE)
 }
 

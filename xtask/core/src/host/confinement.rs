@@ -1,0 +1,173 @@
+//! What holds a container in, as the blast radius needs it.
+
+use ipnet::{IpNet, Ipv4Net};
+
+use super::facts::{DockerContainer, Facts};
+use super::network::{ALL_IPV6, LINK_LOCAL, RESOLVER};
+use super::outcome::Findings;
+use super::processes::Processes;
+use super::ruleset::{Arrival, BRIDGE, Hook, Packets, Ruleset};
+
+/// A host's containers, and where its loaded firewall lets none of them go.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Confinement {
+    /// Every container that Docker lists.
+    pub containers: Vec<Confined>,
+    /// What a container on Docker's default bridge certainly cannot reach through the host.
+    /// A destination that is not here may be open. An error means that the rules could not be read.
+    pub dropped: Result<Vec<Dropped>, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Confined {
+    pub name: String,
+    pub running: bool,
+    /// It shares the host's network namespace, so it reaches whatever the host does.
+    pub host_network: bool,
+    /// Its packets all leave by Docker's default bridge, or it has no network. Only then does
+    /// [`Confinement::dropped`] hold for it.
+    pub filtered: bool,
+    pub image: String,
+}
+
+/// A range to which no new connection is forwarded, but for its exceptions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Dropped {
+    pub destination: IpNet,
+    /// The rule, much as `nft` prints it. The host chose this text.
+    pub rule: String,
+    pub exceptions: Vec<Exception>,
+}
+
+/// A part of a dropped range that an earlier rule may let through.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Exception {
+    pub destination: IpNet,
+    /// The only destination port that it opens, such as 53. `None` if it may open any.
+    pub port: Option<u16>,
+    pub rule: String,
+}
+
+impl Confinement {
+    /// A healthy host that onehost built, in a fleet with this range.
+    pub fn of_design(range: Ipv4Net) -> Self {
+        let dropped = |destination, matches: &str, exceptions| Dropped {
+            destination,
+            rule: format!("{matches} goto refuse"),
+            exceptions,
+        };
+        let resolver = Exception {
+            destination: RESOLVER,
+            port: Some(53),
+            rule: "ip daddr 169.254.169.253 meta l4proto { tcp, udp } th dport 53 accept"
+                .to_owned(),
+        };
+        Self {
+            containers: vec![Confined {
+                name: "sandbox".to_owned(),
+                running: true,
+                host_network: false,
+                filtered: true,
+                image: "onehost-sandbox".to_owned(),
+            }],
+            dropped: Ok(vec![
+                dropped(ALL_IPV6, "meta nfproto ipv6", Vec::new()),
+                dropped(LINK_LOCAL, "ip daddr @link_local", vec![resolver]),
+                dropped(range.into(), "ip daddr @fleet", Vec::new()),
+            ]),
+        }
+    }
+
+    /// The rule that keeps filtered containers from all of `destination`, on `port` or else on every port.
+    pub fn drops(&self, destination: IpNet, port: Option<u16>) -> Option<&Dropped> {
+        covering(self.dropped.as_ref().ok()?, destination, port)
+    }
+}
+
+impl Dropped {
+    pub(super) fn holes(&self, within: IpNet) -> impl Iterator<Item = &Exception> {
+        let exceptions = self.exceptions.iter();
+        exceptions.filter(move |it| overlap(it.destination, within).is_some())
+    }
+}
+
+pub(super) fn covering(all: &[Dropped], range: IpNet, port: Option<u16>) -> Option<&Dropped> {
+    let is_elsewhere = |hole: &Exception| hole.port.zip(port).is_some_and(|(a, b)| a != b);
+    all.iter()
+        .find(|it| it.destination.contains(&range) && it.holes(range).all(is_elsewhere))
+}
+
+/// Of two ranges, either one holds the other or they have nothing in common.
+pub(super) fn overlap(a: IpNet, b: IpNet) -> Option<IpNet> {
+    (a.contains(&b).then_some(b)).or(b.contains(&a).then_some(a))
+}
+
+impl Facts {
+    /// An error if some container may be missing from the list, or its network could not be seen.
+    pub fn confinement(&self) -> Result<Confinement, String> {
+        let mut gaps = Findings::default();
+        let processes = Processes::read(self, &mut gaps);
+        let listing = gaps.list("Docker's list of containers", &self.containers);
+        if let Some((all, listing)) = processes.as_ref().zip(listing) {
+            all.doubt_strangers(listing, &mut gaps);
+        }
+        gaps.first_gap()?;
+        let confined = |container: &DockerContainer| {
+            let way = way_around(container, processes.as_ref())?;
+            Ok::<_, String>(Confined {
+                name: container.name.clone(),
+                running: container.settings.get()?.pid != 0,
+                host_network: way.as_deref() == Some(ON_THE_HOSTS_NETWORK),
+                filtered: way.is_none(),
+                image: container.image.clone(),
+            })
+        };
+        let packets = Packets {
+            hook: Hook::Forward,
+            arrival: Arrival::Bridge,
+            protocol: None,
+        };
+        let rules = self.firewall.get();
+        let rules = rules.map_err(|cause| format!("could not read the loaded firewall: {cause}"));
+        let containers = listing.iter().flat_map(|it| &it.items).map(confined);
+        Ok(Confinement {
+            containers: containers.collect::<Result<_, _>>()?,
+            dropped: rules.and_then(|rules| Ruleset::read(rules)?.dropped(packets)),
+        })
+    }
+}
+
+const ON_THE_HOSTS_NETWORK: &str = "is on the host's network";
+
+/// How the container's packets can leave other than by Docker's default bridge, if they can.
+pub(super) fn way_around(
+    container: &DockerContainer,
+    processes: Option<&Processes>,
+) -> Result<Option<String>, String> {
+    let gap = |cause: &str| format!("could not read the network of {container}: {cause}");
+    let settings = container.settings.get().map_err(gap)?;
+    let mode = settings.requested.get().map_err(gap)?.network_mode.as_str();
+    if settings.pid == 0 || mode == "host" {
+        return Ok(match mode {
+            "host" => Some(ON_THE_HOSTS_NETWORK.to_owned()),
+            "default" | "bridge" | "none" => None,
+            other => Some(format!("is set to join the network {other}")),
+        });
+    }
+    let found = processes.and_then(|all| Some((all, all.init_of(container)?)));
+    let (all, init) = found.ok_or_else(|| gap("its processes were not found"))?;
+    let mut groups = all.groups.iter().filter(|it| it.cgroup == init.cgroup);
+    if groups.any(|it| it.net_ns == all.host.net_ns) {
+        return Ok(Some(ON_THE_HOSTS_NETWORK.to_owned()));
+    }
+    let mut links = container.links.get().map_err(gap)?.iter();
+    Ok(links
+        .find(|it| it.bridge != BRIDGE)
+        .map(|link| match link.bridge.as_str() {
+            "" => format!(
+                "has the interface {}, on none of the host's bridges",
+                link.name
+            ),
+            bridge => format!("has the interface {}, on the bridge {bridge}", link.name),
+        }))
+}

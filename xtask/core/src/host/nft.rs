@@ -1,0 +1,92 @@
+//! The loaded firewall, as `nft` lists it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Far more than any rule needs, and little enough that a file which holds it can be read again.
+const DEEPEST: usize = 24;
+
+/// The objects of `nft --json list ruleset`, by kind.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Listed {
+    pub chains: Vec<Chain>,
+    pub sets: Vec<Set>,
+    pub rules: Vec<Rule>,
+    /// The family and name of each table that is switched off.
+    pub dormant: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Chain {
+    pub family: String,
+    pub table: String,
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hook: Option<String>,
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Set {
+    pub family: String,
+    pub table: String,
+    pub name: String,
+    #[serde(default)]
+    pub flags: Packed,
+    #[serde(default)]
+    pub elem: Packed,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Rule {
+    pub family: String,
+    pub table: String,
+    pub chain: String,
+    pub expr: Packed,
+}
+
+/// A list, kept as its JSON. As trees, the rules of a large fleet would take hundreds of megabytes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(try_from = "Value", into = "Vec<Value>")]
+pub(super) struct Packed(Box<str>);
+
+impl Packed {
+    pub fn items(&self) -> Vec<Value> {
+        // Only the default is not JSON.
+        serde_json::from_str(&self.0).unwrap_or_default()
+    }
+}
+
+impl From<Packed> for Vec<Value> {
+    fn from(packed: Packed) -> Self {
+        packed.items()
+    }
+}
+
+impl TryFrom<Value> for Packed {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        // Some versions of nft print a list of one as its item.
+        let list = match value {
+            Value::Array(_) => value,
+            item => Value::Array(vec![item]),
+        };
+        match depth(&list) {
+            ..=DEEPEST => Ok(Self(list.to_string().into())),
+            _ => Err("a firewall rule is nested too deeply"),
+        }
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    let below = match value {
+        Value::Array(items) => items.iter().map(depth).max(),
+        Value::Object(fields) => fields.values().map(depth).max(),
+        _ => None,
+    };
+    1 + below.unwrap_or(0)
+}

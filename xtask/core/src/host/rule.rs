@@ -1,0 +1,204 @@
+//! What one statement of an nftables rule does, read from `nft`'s JSON.
+
+use std::net::IpAddr;
+
+use ipnet::{IpNet, IpSubnets, Ipv4Subnets, Ipv6Subnets};
+use serde_json::Value;
+
+use super::network::{ALL_IPV4, ALL_IPV6};
+use super::ruleset::{Arrival, BRIDGE, Packets};
+
+/// The states that a packet can be in when it opens a connection.
+const OPENING_STATES: [&str; 3] = ["new", "untracked", "invalid"];
+const PROTOCOLS: [&str; 5] = ["tcp", "udp", "icmp", "icmpv6", "ipv6-icmp"];
+const LONGEST_WORDING: usize = 200;
+
+pub(super) enum Verdict<'a> {
+    Nothing,
+    Condition,
+    Accept,
+    Drop,
+    Return,
+    Jump(&'a str),
+    Goto(&'a str),
+    Unknown,
+}
+
+/// Which packets of a class meet a condition.
+pub(super) enum Match {
+    All,
+    None,
+    /// If there is a port, only some of those that go to it.
+    Some {
+        port: Option<u16>,
+    },
+    /// Only those that go to these ranges: all of them if `certain`.
+    To {
+        ranges: Vec<IpNet>,
+        certain: bool,
+    },
+}
+
+/// A statement is an object with one key.
+fn parts(statement: &Value) -> Option<(&str, &Value)> {
+    let fields = statement.as_object().filter(|it| it.len() == 1)?;
+    fields.iter().next().map(|(key, it)| (key.as_str(), it))
+}
+
+pub(super) fn verdict(statement: &Value) -> Verdict<'_> {
+    let Some((kind, body)) = parts(statement) else {
+        return Verdict::Unknown;
+    };
+    match (kind, body["target"].as_str()) {
+        ("counter" | "log", _) => Verdict::Nothing,
+        ("match" | "limit" | "quota", _) => Verdict::Condition,
+        ("xt", _) if body["type"] == "match" => Verdict::Condition,
+        ("accept", _) => Verdict::Accept,
+        ("drop" | "reject", _) => Verdict::Drop,
+        ("return", _) => Verdict::Return,
+        ("jump", Some(target)) => Verdict::Jump(target),
+        ("goto", Some(target)) => Verdict::Goto(target),
+        _ => Verdict::Unknown,
+    }
+}
+
+/// Whether it sends a packet on by itself, or rewrites one that may have been filtered already.
+pub(super) fn is_diversion(statement: &Value) -> bool {
+    parts(statement).is_some_and(|(kind, body)| {
+        ["fwd", "dup"].contains(&kind) || (kind == "mangle" && body["key"].get("payload").is_some())
+    })
+}
+
+/// `elements` is what the right side lists, if that is known.
+pub(super) fn matching(condition: &Value, elements: Option<&[Value]>, packets: Packets) -> Match {
+    let some = Match::Some { port: None };
+    let (operator, left) = (&condition["match"]["op"], &condition["match"]["left"]);
+    let Some(elements) = elements.filter(|_| operator == "==" || operator == "in") else {
+        return some;
+    };
+    let words: Option<Vec<_>> = elements.iter().map(Value::as_str).collect();
+    let header = left["payload"]["protocol"].as_str();
+    let key = left["meta"]["key"].as_str();
+    let is_other =
+        |name: &str| PROTOCOLS.contains(&name) && packets.protocol.is_some_and(|it| it != name);
+    match (
+        header,
+        left["payload"]["field"].as_str(),
+        key,
+        words.as_deref(),
+    ) {
+        (Some(header), ..) if is_other(header) => Match::None,
+        (Some(family @ ("ip" | "ip6")), field, ..) => {
+            let listed = elements.iter().map(ranges).collect::<Option<Vec<_>>>();
+            match listed.filter(|_| field == Some("daddr")) {
+                Some(listed) => Match::To {
+                    ranges: listed.concat(),
+                    certain: true,
+                },
+                None if family == "ip" => Match::To {
+                    ranges: vec![ALL_IPV4],
+                    certain: false,
+                },
+                None => Match::To {
+                    ranges: vec![ALL_IPV6],
+                    certain: false,
+                },
+            }
+        }
+        (Some("tcp" | "udp" | "th"), Some("dport"), ..) => match elements {
+            [port] => Match::Some {
+                port: port.as_u64().and_then(|it| it.try_into().ok()),
+            },
+            _ => some,
+        },
+        (.., Some("nfproto"), Some(["ipv4"])) => Match::To {
+            ranges: vec![ALL_IPV4],
+            certain: true,
+        },
+        (.., Some("nfproto"), Some(["ipv6"])) => Match::To {
+            ranges: vec![ALL_IPV6],
+            certain: true,
+        },
+        (.., Some("l4proto"), Some(names)) => match packets.protocol {
+            Some(own) if names.contains(&own) => Match::All,
+            _ if names.iter().all(|name| is_other(name)) => Match::None,
+            _ => some,
+        },
+        (.., Some("iifname" | "iif"), Some(names)) => match packets.arrival {
+            Arrival::Bridge if names.contains(&BRIDGE) => Match::All,
+            // An index that nft could not name, or a pattern, may be the bridge.
+            Arrival::Bridge
+                if names
+                    .iter()
+                    .all(|it| !it.contains('*') && it.parse::<u32>().is_err()) =>
+            {
+                Match::None
+            }
+            Arrival::Outside if names.iter().all(|it| [BRIDGE, "lo"].contains(it)) => Match::None,
+            _ => some,
+        },
+        (.., Some(states)) if left["ct"]["key"] == "state" => {
+            if states
+                .iter()
+                .all(|it| ["established", "related"].contains(it))
+            {
+                Match::None
+            } else if OPENING_STATES.iter().all(|it| states.contains(it)) {
+                Match::All
+            } else {
+                some
+            }
+        }
+        _ => some,
+    }
+}
+
+fn ranges(element: &Value) -> Option<Vec<IpNet>> {
+    let address = |value: &Value| value.as_str()?.parse::<IpAddr>().ok();
+    if let Some(prefix) = element.get("prefix") {
+        let length = prefix["len"].as_u64()?.try_into().ok()?;
+        return Some(vec![
+            IpNet::new(address(&prefix["addr"])?, length).ok()?.trunc(),
+        ]);
+    }
+    let Some(range) = element.get("range") else {
+        return Some(vec![address(element)?.into()]);
+    };
+    let subnets: IpSubnets = match (address(&range[0])?, address(&range[1])?) {
+        (IpAddr::V4(first), IpAddr::V4(last)) => Ipv4Subnets::new(first, last, 0).into(),
+        (IpAddr::V6(first), IpAddr::V6(last)) => Ipv6Subnets::new(first, last, 0).into(),
+        _ => return None,
+    };
+    Some(subnets.take(9).collect()).filter(|it: &Vec<_>| it.len() < 9)
+}
+
+/// The rule, much as `nft` prints it.
+pub(super) fn wording(statements: &[Value]) -> String {
+    let words: Vec<_> = statements.iter().map(word).collect();
+    words.join(" ").chars().take(LONGEST_WORDING).collect()
+}
+
+fn word(value: &Value) -> String {
+    let list = |items: &[Value]| items.iter().map(word).collect::<Vec<_>>().join(", ");
+    match (value, parts(value)) {
+        (Value::String(text), _) => text.clone(),
+        (Value::Array(items), _) => list(items),
+        (_, Some(("match", it))) => match it["op"].as_str() {
+            Some("==" | "in") => format!("{} {}", word(&it["left"]), word(&it["right"])),
+            _ => format!(
+                "{} {} {}",
+                word(&it["left"]),
+                word(&it["op"]),
+                word(&it["right"])
+            ),
+        },
+        (_, Some(("payload", it))) => format!("{} {}", word(&it["protocol"]), word(&it["field"])),
+        (_, Some(("prefix", it))) => format!("{}/{}", word(&it["addr"]), word(&it["len"])),
+        (_, Some(("set", it))) => format!("{{ {} }}", word(it)),
+        (_, Some(("range", it))) => format!("{}-{}", word(&it[0]), word(&it[1])),
+        (_, Some((kind @ ("meta" | "ct"), it))) => format!("{kind} {}", word(&it["key"])),
+        (_, Some((kind @ ("jump" | "goto"), it))) => format!("{kind} {}", word(&it["target"])),
+        (_, Some((kind, _))) => kind.to_owned(),
+        _ => value.to_string(),
+    }
+}

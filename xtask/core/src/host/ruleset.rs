@@ -1,0 +1,317 @@
+//! Works out what a loaded nftables ruleset is certain to drop.
+//!
+//! It follows a class of packets that open a connection through each chain on a hook. Whatever it does not
+//! understand may match and may accept, so a doubt can only take away from what it reports as dropped.
+
+use ipnet::IpNet;
+use serde_json::Value;
+
+use super::confinement::{Dropped, Exception, overlap};
+use super::network::{ALL_IPV4, ALL_IPV6};
+use super::nft::{self, Chain, Listed};
+use super::rule::{Match, Verdict, is_diversion, matching, verdict, wording};
+
+/// Docker's default bridge.
+pub(super) const BRIDGE: &str = "docker0";
+/// As in the kernel.
+const DEEPEST: usize = 16;
+/// The host chose the rules, and jumps multiply them.
+const MOST_STEPS: usize = 100_000;
+
+pub(super) struct Ruleset<'a> {
+    listed: &'a Listed,
+    rules: Vec<Rule<'a>>,
+    /// The sets whose elements do not come and go.
+    sets: Vec<(&'a nft::Set, Vec<Value>)>,
+}
+
+struct Rule<'a> {
+    place: &'a nft::Rule,
+    statements: Vec<Value>,
+    text: String,
+    weight: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Hook {
+    Input,
+    Forward,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Arrival {
+    Bridge,
+    /// By any interface but the bridge and loopback.
+    Outside,
+}
+
+/// Packets that belong to no connection yet.
+#[derive(Clone, Copy)]
+pub(super) struct Packets {
+    pub hook: Hook,
+    pub arrival: Arrival,
+    /// `None` for every protocol.
+    pub protocol: Option<&'static str>,
+}
+
+/// The packets that have got to some point: of those to `destinations`, all if `certain`, and else some.
+#[derive(Clone)]
+struct Reach {
+    destinations: Vec<IpNet>,
+    port: Option<u16>,
+    certain: bool,
+    /// The outermost rule that chose destinations, which says more than the `reject` that it leads to.
+    rule: Option<String>,
+}
+
+struct Walk<'a> {
+    ruleset: &'a Ruleset<'a>,
+    base: &'a Chain,
+    packets: Packets,
+    steps: &'a mut usize,
+    accepted: Vec<Exception>,
+    dropped: &'a mut Vec<Dropped>,
+}
+
+impl<'a> Ruleset<'a> {
+    pub fn read(listed: &'a Listed) -> Result<Self, String> {
+        let rules = listed.rules.iter().map(|place| {
+            let statements = place.expr.items();
+            let (text, weight) = (wording(&statements), statements.iter().map(weight).sum());
+            match statements.iter().any(is_diversion) {
+                true => Err(format!(
+                    "the loaded rule `{text}` can take packets past the others"
+                )),
+                false => Ok(Rule {
+                    place,
+                    statements,
+                    text,
+                    weight,
+                }),
+            }
+        });
+        let is_fixed = |set: &&nft::Set| {
+            set.flags
+                .items()
+                .iter()
+                .all(|it| it == "interval" || it == "constant")
+        };
+        let sets = listed.sets.iter().filter(is_fixed);
+        Ok(Self {
+            listed,
+            rules: rules.collect::<Result<_, _>>()?,
+            sets: sets.map(|set| (set, set.elem.items())).collect(),
+        })
+    }
+
+    /// A drop in one chain is final, whatever the others accept, so each chain's drops stand by themselves.
+    pub fn dropped(&self, packets: Packets) -> Result<Vec<Dropped>, String> {
+        let hook = match packets.hook {
+            Hook::Input => "input",
+            Hook::Forward => "forward",
+        };
+        let (mut dropped, mut steps) = (Vec::new(), MOST_STEPS);
+        for base in &self.listed.chains {
+            let destinations = match base.family.as_str() {
+                "inet" => vec![ALL_IPV4, ALL_IPV6],
+                "ip" => vec![ALL_IPV4],
+                "ip6" => vec![ALL_IPV6],
+                _ => continue,
+            };
+            let mut walk = Walk {
+                ruleset: self,
+                base,
+                packets,
+                steps: &mut steps,
+                accepted: Vec::new(),
+                dropped: &mut dropped,
+            };
+            walk.spend(self.listed.dormant.len())?;
+            let is_dormant = self
+                .listed
+                .dormant
+                .iter()
+                .any(|(family, table)| walk.is_here(family, table));
+            let filters =
+                base.kind.as_deref() == Some("filter") && base.hook.as_deref() == Some(hook);
+            if is_dormant || !filters {
+                continue;
+            }
+            let all = Reach {
+                destinations,
+                port: None,
+                certain: true,
+                rule: None,
+            };
+            if walk.chain(&base.name, &all, 0)? && base.policy.as_deref() == Some("drop") {
+                walk.drop(&all, "policy drop")?;
+            }
+        }
+        Ok(dropped)
+    }
+
+    /// To end a message with, since such a table's rules look right.
+    pub fn dormancy(&self) -> String {
+        self.listed
+            .dormant
+            .first()
+            .map_or(String::new(), |(family, name)| {
+                format!(" (the table {family} {name} is dormant)")
+            })
+    }
+}
+
+impl<'a> Walk<'a> {
+    fn spend(&mut self, steps: usize) -> Result<(), String> {
+        let left = self.steps.checked_sub(steps + 1);
+        *self.steps = left.ok_or("the loaded firewall is too intricate to follow")?;
+        Ok(())
+    }
+
+    fn is_here(&self, family: &str, table: &str) -> bool {
+        self.base.family == family && self.base.table == table
+    }
+
+    /// Returns whether some of the packets may get to the chain's end.
+    fn chain(&mut self, name: &str, reach: &Reach, depth: usize) -> Result<bool, String> {
+        let ruleset = self.ruleset;
+        self.spend((ruleset.rules.len() + ruleset.listed.chains.len()) / 8)?;
+        let mut chains = ruleset.listed.chains.iter();
+        if depth > DEEPEST
+            || !chains.any(|it| it.name == name && self.is_here(&it.family, &it.table))
+        {
+            return Err("the loaded firewall jumps in a circle, or to no chain".to_owned());
+        }
+        for rule in &ruleset.rules {
+            if rule.place.chain == name
+                && self.is_here(&rule.place.family, &rule.place.table)
+                && !self.rule(rule, reach, depth)?
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Returns whether some of the packets may go on to the next rule.
+    fn rule(&mut self, rule: &Rule, outer: &Reach, depth: usize) -> Result<bool, String> {
+        self.spend(outer.destinations.len() + rule.weight)?;
+        let text = &rule.text;
+        let mut reach = outer.clone();
+        let mut takes_all = true;
+        for statement in &rule.statements {
+            let goes_on = match verdict(statement) {
+                Verdict::Nothing => continue,
+                Verdict::Condition => {
+                    takes_all &= self.narrow(&mut reach, statement, text)?;
+                    match reach.destinations.is_empty() {
+                        true => return Ok(true),
+                        false => continue,
+                    }
+                }
+                Verdict::Unknown => {
+                    self.accept(&reach, text)?;
+                    return Ok(true);
+                }
+                // Packets that return skip the drops that follow in this chain.
+                Verdict::Accept | Verdict::Return => self.accept(&reach, text).map(|()| false)?,
+                Verdict::Drop => self.drop(&reach, text).map(|()| false)?,
+                Verdict::Jump(target) => self.chain(target, &reach, depth + 1)?,
+                Verdict::Goto(target) => {
+                    if self.chain(target, &reach, depth + 1)? {
+                        self.accept(&reach, text)?;
+                    }
+                    false
+                }
+            };
+            return Ok(goes_on || !takes_all);
+        }
+        Ok(true)
+    }
+
+    /// Leaves in `reach` what may meet the condition. Returns whether all of it is certain to.
+    fn narrow(&mut self, reach: &mut Reach, condition: &Value, text: &str) -> Result<bool, String> {
+        let right = &condition["match"]["right"];
+        let elements = self.elements(right)?;
+        self.spend(elements.map_or(0, <[_]>::len) * reach.destinations.len())?;
+        match matching(condition, elements, self.packets) {
+            Match::All => return Ok(true),
+            Match::None => reach.destinations.clear(),
+            Match::Some { port } => {
+                reach.certain = false;
+                reach.port = reach.port.or(port);
+            }
+            Match::To { ranges, certain } => {
+                let within = |outer: &IpNet| {
+                    let overlaps = ranges.iter().filter_map(|it| overlap(*outer, *it));
+                    overlaps.collect::<Vec<_>>()
+                };
+                reach.destinations = reach.destinations.iter().flat_map(within).collect();
+                reach.certain &= certain;
+                reach.rule.get_or_insert_with(|| text.to_owned());
+            }
+        }
+        Ok(false)
+    }
+
+    /// What the right side of a match lists. `None` for a set whose elements come and go.
+    fn elements<'v>(&mut self, right: &'v Value) -> Result<Option<&'v [Value]>, String>
+    where
+        'a: 'v,
+    {
+        let Some(name) = right.as_str().and_then(|it| it.strip_prefix('@')) else {
+            let list = right.get("set").unwrap_or(right);
+            return Ok(Some(
+                list.as_array()
+                    .map_or(std::slice::from_ref(list), Vec::as_slice),
+            ));
+        };
+        self.spend(self.ruleset.sets.len())?;
+        let mut sets = self.ruleset.sets.iter();
+        let set = sets.find(|(it, _)| it.name == name && self.is_here(&it.family, &it.table));
+        Ok(set.map(|(_, elements)| elements.as_slice()))
+    }
+
+    fn accept(&mut self, reach: &Reach, text: &str) -> Result<(), String> {
+        self.spend(reach.destinations.len())?;
+        let exceptions = reach.destinations.iter().map(|destination| Exception {
+            destination: *destination,
+            port: reach.port,
+            rule: text.to_owned(),
+        });
+        self.accepted.extend(exceptions);
+        Ok(())
+    }
+
+    fn drop(&mut self, reach: &Reach, text: &str) -> Result<(), String> {
+        self.spend(reach.destinations.len() * (self.accepted.len() + 1))?;
+        for destination in reach.destinations.iter().filter(|_| reach.certain) {
+            let earlier = self.accepted.iter();
+            let exceptions = earlier.filter_map(|it| {
+                Some(Exception {
+                    destination: overlap(*destination, it.destination)?,
+                    ..it.clone()
+                })
+            });
+            self.dropped.push(Dropped {
+                destination: *destination,
+                rule: reach.rule.as_deref().unwrap_or(text).to_owned(),
+                exceptions: exceptions.collect(),
+            });
+        }
+        Ok(())
+    }
+}
+
+/// About how long it takes to read the value.
+fn weight(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => items.iter().map(|it| 1 + weight(it)).sum(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(key, it)| 1 + key.len() / 64 + weight(it))
+            .sum(),
+        Value::String(text) => text.len() / 64,
+        _ => 0,
+    }
+}
