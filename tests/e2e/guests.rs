@@ -1,6 +1,7 @@
 //! The same commands on real virtual machines. Boots are slow, so one pair of guests serves many cases.
 
 mod hardening;
+mod local;
 mod manager;
 mod recipes;
 

@@ -59,6 +59,9 @@ fn an_installed_manager_that_is_killed_comes_back_and_refills_the_pool() {
     site.run(&format!("lab exec {host} -- {find_a_card}"))
         .exits(1);
 
+    let program = manager.run(&format!("readlink /proc/{}/exe", manager.process()));
+    super::local::a_machine_audits_itself(site, &manager.id, program.stdout.trim());
+
     let killed = manager.process();
     manager
         .run(&format!("sh -c 'kill -KILL {killed}'"))

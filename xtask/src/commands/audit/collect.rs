@@ -24,11 +24,17 @@ pub struct Source {
     /// Judge a saved file again, offline
     #[arg(long, value_name = "FILE", conflicts_with_all = ["cloud_only", "stored", "select"])]
     pub evidence: Option<PathBuf>,
+    /// Look at the Docker host that this runs on, as root and with no AWS
+    #[arg(long, conflicts_with_all = ["cloud_only", "stored", "select", "evidence"])]
+    pub local: bool,
 }
 
 pub async fn evidence(context: &Context, source: &Source) -> Result<Evidence, Failure> {
     if let Some(path) = &source.evidence {
         return saved(context, path);
+    }
+    if source.local {
+        return Ok(super::local::evidence().await);
     }
     if !source.select.is_empty() {
         let (cloud, region) = context.without_fleet("--select").await?;

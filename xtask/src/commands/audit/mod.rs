@@ -3,6 +3,7 @@
 pub mod collect;
 mod diff;
 mod explain;
+mod local;
 pub mod output;
 
 use crate::context::Context;
