@@ -17,7 +17,11 @@ untested:
     logs:PutLogEvents: The records.
 
 # By role and action: what onehost can send, and no test reliably makes it send.
-unused: {}
+unused:
+  auditor: &fallback
+    iam:GetPolicy: For a managed policy that the listing of principals leaves out, which the lab's never does.
+    iam:GetPolicyVersion: The same.
+  reader: *fallback
 
 # Requests that AWS is meant to refuse, and that the lab, which checks no permission, served. Each has a `test`
 # (`module.name`), a `command`, `actions` and a `why`. In the first two, * stands for any text.

@@ -29,6 +29,7 @@ const TYPES: Record<string, string> = {
   igw: "internet-gateway",
   lt: "launch-template",
   nat: "natgateway",
+  pl: "prefix-list",
   rtb: "route-table",
   rtbassoc: "association",
   sg: "security-group",

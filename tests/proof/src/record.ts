@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { actionOf, type Call, NEW, text } from "./call.js";
 import { questionsOf } from "./implied.js";
 import { allows, type Question } from "./judge.js";
-import { type Config, fleetOf, list, matches, required, roleOf, table } from "./policies.js";
+import { ACCOUNT, type Config, fleetOf, list, matches, type Policy, type Role, required, roleOf, table } from "./policies.js";
 
 export interface Entry {
   /** The name of the file, which starts with the test's. */
@@ -31,12 +31,16 @@ export interface Verdict {
 }
 
 export const ACCEPTED = table<Accepted>("accepted.yaml");
-const COMMANDS = new Map(
-  Object.entries(table<Record<string, string[]>>("../../policies/commands.yaml")).map(([command, roles]) => [
-    command.replaceAll("--", ""),
-    roles,
-  ]),
-);
+const COMMANDS = new Map(Object.entries(table<Record<string, string[]>>("../../policies/commands.yaml")));
+/** Stands for the fleet's name in a request of `--select`. */
+const NO_FLEET = "-";
+const SELECTION: Role = {
+  arn: `arn:aws:iam::${ACCOUNT}:role/selection`,
+  trust: { Version: "2012-10-17", Statement: [] },
+  policies: { selection: table<Policy>("../../policies/selection.json") },
+};
+/** The reader's audit makes none of these, so they are judged for the reader only if it signed one after all. */
+const PROBING = ["ssm:SendCommand", "ssm:GetCommandInvocation", "ssm:ListCommandInvocations", "ssm:DescribeSessions"];
 
 export function read(folder: string): Entry[] {
   return readdirSync(folder).flatMap((test) => {
@@ -54,14 +58,16 @@ export function read(folder: string): Entry[] {
   });
 }
 
-function rolesOf({ command, call }: Entry): string[] {
+function rolesOf({ command, config, call }: Entry): string[] {
+  if (config.name === NO_FLEET) return ["selection"];
   const signer = list(call.role?.split("-").pop());
   // Assuming a role is done with the caller's own credentials, whatever the command.
   if (actionOf(call) === "sts:AssumeRole") return signer;
   const words = command.split(" ");
   const roles = words.map((_, cut) => COMMANDS.get(words.slice(0, words.length - cut).join(" "))).find(Boolean);
   if (!roles?.length) throw new Error(`policies/commands.yaml gives \`${command}\` no role`);
-  return [...new Set([...roles, ...signer])];
+  const able = roles.filter((role) => role !== "reader" || !PROBING.includes(actionOf(call)));
+  return [...new Set([...able, ...signer])];
 }
 
 /** The lab had no such resource, so there were no tags to judge by, and nothing for a refusal to prevent. */
@@ -106,13 +112,14 @@ export async function judge(entries: Entry[]): Promise<Verdict> {
 async function judgeOne(entry: Entry, verdict: Verdict, answers: Map<string, boolean>): Promise<void> {
   const { config, call } = entry;
   const roles = rolesOf(entry);
-  const fleet = fleetOf(config);
+  const fleet = config.name === NO_FLEET ? undefined : fleetOf(config);
   for (const question of await questionsOf(call, config)) {
     const alike = JSON.stringify(question).replace(/-[0-9a-f]{8,17}"/g, '"');
     for (const role of roles) {
-      const key = `${fleet.digest} ${role} ${alike}`;
+      const key = `${fleet?.digest} ${role} ${alike}`;
       // Under the organisation's policy, which shows that it is never in the way either.
-      const caller = { ...roleOf(fleet, role), organisation: fleet.organisation, trust: trustOf(entry) };
+      const its = fleet ? { ...roleOf(fleet, role), organisation: fleet.organisation } : SELECTION;
+      const caller = { ...its, trust: trustOf(entry) };
       const allowed = answers.get(key) ?? (await allows(caller, question));
       answers.set(key, allowed);
       if (allowed) verdict.used.add(`${role} ${question.action}`);

@@ -36,6 +36,8 @@ function dynamodb(call: Call): Target[] {
 }
 
 function iam(call: Call): Target[] {
+  const policy = text(call.params, "PolicyArn");
+  if (policy && call.action.startsWith("GetPolicy")) return [at(call, policy)];
   const profile = text(call.params, "InstanceProfileName");
   if (profile) return [at(call, arn(call, "iam", `instance-profile/${profile}`))];
   return list(text(call.params, "RoleName")).map((role) => {
@@ -77,6 +79,7 @@ function route53resolver(call: Call): Target[] {
 
 function ssm(call: Call): Target[] {
   const { params, action } = call;
+  if (params.SettingId) return [at(call, arn(call, "ssm", `servicesetting${params.SettingId}`))];
   const name =
     text(params, "DocumentName") ?? text(params, "Name") ?? text(params, "ResourceId") ?? text(params, "Path");
   if (name === undefined || params.Targets) return [];

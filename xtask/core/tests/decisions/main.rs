@@ -1,6 +1,7 @@
 //! Core's decisions, from values to values.
 
 mod access;
+mod account;
 mod audit;
 mod blueprint;
 mod config;
