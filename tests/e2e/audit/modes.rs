@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::account::assert_failures;
 use super::assert_no_denial_passes;
-use crate::harness::{INTRUDER, Site, findings, items, text};
+use crate::harness::{BOOT_ID, INTRUDER, Site, findings, items, text};
 
 const READER: &str = "audit --assume-role=reader";
 const SELECT: &str =
@@ -59,8 +59,10 @@ fn the_reader_judges_what_the_manager_stored_while_it_is_fresh() {
 #[test]
 fn a_selection_needs_no_fleet_and_nothing_selected_is_no_pass() {
     let site = Site::filled("pool: {warm: 3}");
-    let hosts = site.hosts("ready");
-    std::fs::remove_file(site.dir().join("fleet.yaml")).unwrap();
+    let (sandbox, owned) = site.claim();
+site.ok(&format!("sandbox exec {sandbox} -- {BOOT_ID}"));
+let hosts = [vec![owned], site.hosts("ready")].concat();
+std::fs::remove_file(site.dir().join("fleet.yaml")).unwrap();
     site.run(SELECT).exits(3).prints("no instance matches");
 
     // The star is no wildcard.

@@ -33,6 +33,8 @@ pub enum Effect {
     PageSize(u32),
     /// The stdout of a command's first host is cut to this many characters. Commands are counted, not requests.
     TruncateOutput(usize),
+/// A command never reaches its first host.
+Silence,
 }
 
 /// What the faults do to one request.
@@ -42,6 +44,7 @@ pub(crate) struct Effects {
     pub lose_reply: bool,
     pub page_size: Option<usize>,
     pub truncate_output: Option<usize>,
+pub silence: bool,
 }
 
 #[derive(Default)]
@@ -86,7 +89,8 @@ impl Faults {
                     message,
                     status,
                 } => effects.refusal = Some(Refusal::new(code, message).with_status(*status)),
-                Effect::LoseReply => effects.lose_reply = true,
+                Effect::Silence => effects.silence = true,
+Effect::LoseReply => effects.lose_reply = true,
                 Effect::PageSize(size) => effects.page_size = Some(*size as usize),
                 Effect::TruncateOutput(length) => effects.truncate_output = Some(*length),
             }
@@ -103,7 +107,7 @@ impl Fault {
         };
         match self.effect {
             // How often a client polls for a command must not decide which command is cut.
-            Effect::TruncateOutput(_) => {
+            Effect::TruncateOutput(_) | Effect::Silence => {
                 name == "ssm:SendCommand" && (named(name) || named("ssm:GetCommandInvocation"))
             }
             _ => named(name),

@@ -41,7 +41,7 @@ pub struct Survey {
     /// Instances in the VPCs that were not selected. A fleet has none: all in its VPC are examined.
     pub bystanders: Seen<Vec<Instance>>,
 
-    /// The default version of each of the fleet's templates, and each version that a host came from.
+    /// Each version that a host came from.
     pub templates: Seen<Vec<Template>>,
     /// Those that are attached to a host.
     pub volumes: Seen<Vec<Volume>>,

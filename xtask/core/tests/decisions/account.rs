@@ -174,10 +174,13 @@ fn every_check_passes_a_healthy_fleet_and_has_a_failing_case() {
 
 #[test]
 fn unknown_is_not_pass_whichever_part_of_the_survey_is_a_gap() {
-    let whole = json!(Evidence {
-        cloud_only: true,
-        ..healthy()
-    });
+// Each leaves out what is not asked for in that mode.
+assert_eq!(unnoticed_gaps(healthy()), ["bystanders", "templates"]);
+assert_eq!(unnoticed_gaps(selected()), ["current_image", "documents", "history/commands", "history/sessions"]);
+}
+
+fn unnoticed_gaps(evidence: Evidence) -> Vec<String> {
+let whole = json!(Evidence { cloud_only: true, ..evidence });
     let verdict =
         |evidence: Value| audit::judge(&serde_json::from_value(evidence).unwrap()).verdict;
     assert_eq!(verdict(whole.clone()), Pass);
@@ -197,7 +200,7 @@ fn unknown_is_not_pass_whichever_part_of_the_survey_is_a_gap() {
         *evidence.pointer_mut(part).unwrap() = json!({ "gap": "denied" });
         verdict(evidence) != Unknown
     });
-    assert_eq!(parts, BTreeSet::new());
+    parts.iter().map(|it| it.replace("/survey/", "")).collect()
 }
 
 #[test]

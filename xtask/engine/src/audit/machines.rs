@@ -14,7 +14,7 @@ impl Surveyor<'_> {
     /// A survey with these parts alone.
     pub(super) async fn machines(&self, evidence: &Evidence) -> Survey {
         let (templates, images, current_image, documents) = futures::join!(
-            self.templates(&evidence.hosts),
+            self.templates(evidence),
             self.images(evidence),
             self.current_image(evidence),
             self.documents(evidence)
@@ -43,7 +43,10 @@ impl Surveyor<'_> {
         .await;
     }
 
-    async fn templates(&self, hosts: &[HostEvidence]) -> Reply<Vec<Template>> {
+    async fn templates(&self, evidence: &Evidence) -> Reply<Vec<Template>> {
+// A fleet's are only compared with its hosts' user data.
+let is_needed = !evidence.cloud_only || evidence.subject.fleet.is_none();
+let hosts = if is_needed { &evidence.hosts[..] } else { &[] };
         let present = (hosts.iter()).filter(|host| host.listed().is_some_and(|it| it.exists()));
         let versions = sorted(present.filter_map(HostEvidence::template));
         let asked = (versions.into_iter())

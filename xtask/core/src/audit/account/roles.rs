@@ -15,8 +15,7 @@ use crate::{policy, tags};
 fn statements(policies: &[&Value]) -> Vec<Value> {
     let each =
         policies.iter().flat_map(
-            |policy| match policy::normalise(policy)["Statement"].take() {
-                Value::Array(statements) => statements,
+            |policy| match policy::normalise(policy).get("Statement") { Some(Value::Array(statements)) => statements.clone(),
                 _ => vec![(*policy).clone()],
             },
         );

@@ -94,7 +94,8 @@ impl Ec2<'_> {
                 "The lab cannot reboot an instance; stop it and start it",
             )),
             "ModifyInstanceMetadataOptions" => self.modify_metadata_options(query).await,
-            "CreateTags" => self.create_tags(query).await,
+            "ModifyInstanceAttribute" => self.modify_attribute(query).await,
+"CreateTags" => self.create_tags(query).await,
             "DeleteTags" => self.delete_tags(query).await,
 
             "CreateLaunchTemplate" | "CreateLaunchTemplateVersion" => {

@@ -58,6 +58,7 @@ impl Commands {
             "Comment": text(params, "Comment"),
         });
         let mut cut = context.effects.truncate_output;
+let mut silence = context.effects.silence;
         for host in hosts {
             let mut fixed = command.clone();
             fixed["InstanceId"] = host.order.id.as_str().into();
@@ -71,7 +72,8 @@ impl Commands {
             };
             let key = (id.clone(), host.order.id.clone());
             self.invocations.insert(key, invocation);
-            let rack = context.rack.clone();
+            if std::mem::take(&mut silence) { report.send_replace(Progress::Undelivered); continue; }
+let rack = context.rack.clone();
             tokio::spawn(deliver(rack, host, job.clone(), delivery, report));
         }
         command["InstanceIds"] = params["InstanceIds"].clone();
