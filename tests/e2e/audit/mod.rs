@@ -123,9 +123,12 @@ fn a_host_that_cannot_take_the_probe_or_stays_silent_is_unknown_and_the_others_a
     );
     assert_eq!(count(&site.json("audit", 3)), [1, 3]);
     site.inject("ssm:SendCommand", Some(1), Effect::Silence);
-let report = site.json("audit", 3);
-assert_eq!(count(&report), [1, 3]);
-assert!(text(&findings(&report, "one-container", "unknown")[0]["message"]).contains("DeliveryTimedOut"));
+    let report = site.json("audit", 3);
+    assert_eq!(count(&report), [1, 3]);
+    assert!(
+        text(&findings(&report, "one-container", "unknown")[0]["message"])
+            .contains("DeliveryTimedOut")
+    );
 }
 
 #[test]

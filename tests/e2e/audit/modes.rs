@@ -60,9 +60,9 @@ fn the_reader_judges_what_the_manager_stored_while_it_is_fresh() {
 fn a_selection_needs_no_fleet_and_nothing_selected_is_no_pass() {
     let site = Site::filled("pool: {warm: 3}");
     let (sandbox, owned) = site.claim();
-site.ok(&format!("sandbox exec {sandbox} -- {BOOT_ID}"));
-let hosts = [vec![owned], site.hosts("ready")].concat();
-std::fs::remove_file(site.dir().join("fleet.yaml")).unwrap();
+    site.ok(&format!("sandbox exec {sandbox} -- {BOOT_ID}"));
+    let hosts = [vec![owned], site.hosts("ready")].concat();
+    std::fs::remove_file(site.dir().join("fleet.yaml")).unwrap();
     site.run(SELECT).exits(3).prints("no instance matches");
 
     // The star is no wildcard.

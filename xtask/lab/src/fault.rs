@@ -33,8 +33,8 @@ pub enum Effect {
     PageSize(u32),
     /// The stdout of a command's first host is cut to this many characters. Commands are counted, not requests.
     TruncateOutput(usize),
-/// A command never reaches its first host.
-Silence,
+    /// A command never reaches its first host.
+    Silence,
 }
 
 /// What the faults do to one request.
@@ -44,7 +44,7 @@ pub(crate) struct Effects {
     pub lose_reply: bool,
     pub page_size: Option<usize>,
     pub truncate_output: Option<usize>,
-pub silence: bool,
+    pub silence: bool,
 }
 
 #[derive(Default)]
@@ -90,7 +90,7 @@ impl Faults {
                     status,
                 } => effects.refusal = Some(Refusal::new(code, message).with_status(*status)),
                 Effect::Silence => effects.silence = true,
-Effect::LoseReply => effects.lose_reply = true,
+                Effect::LoseReply => effects.lose_reply = true,
                 Effect::PageSize(size) => effects.page_size = Some(*size as usize),
                 Effect::TruncateOutput(length) => effects.truncate_output = Some(*length),
             }

@@ -16,7 +16,10 @@ use crate::samples::config;
 const FLEET: &str = include_str!("../../../../tests/fixtures/account/fleet.json");
 
 fn healthy() -> Evidence {
-    serde_json::from_str(FLEET).unwrap()
+    let mut evidence: Evidence = serde_json::from_str(FLEET).unwrap();
+    // The image's builder is still listed, as terminated.
+    evidence.hosts.sort_by_key(|host| host.record().is_none());
+    evidence
 }
 
 fn selected() -> Evidence {
@@ -174,13 +177,24 @@ fn every_check_passes_a_healthy_fleet_and_has_a_failing_case() {
 
 #[test]
 fn unknown_is_not_pass_whichever_part_of_the_survey_is_a_gap() {
-// Each leaves out what is not asked for in that mode.
-assert_eq!(unnoticed_gaps(healthy()), ["bystanders", "templates"]);
-assert_eq!(unnoticed_gaps(selected()), ["current_image", "documents", "history/commands", "history/sessions"]);
+    // Each leaves out what is not asked for in that mode.
+    assert_eq!(unnoticed_gaps(healthy()), ["bystanders", "templates"]);
+    assert_eq!(
+        unnoticed_gaps(selected()),
+        [
+            "current_image",
+            "documents",
+            "history/commands",
+            "history/sessions"
+        ]
+    );
 }
 
 fn unnoticed_gaps(evidence: Evidence) -> Vec<String> {
-let whole = json!(Evidence { cloud_only: true, ..evidence });
+    let whole = json!(Evidence {
+        cloud_only: true,
+        ..evidence
+    });
     let verdict =
         |evidence: Value| audit::judge(&serde_json::from_value(evidence).unwrap()).verdict;
     assert_eq!(verdict(whole.clone()), Pass);
@@ -362,7 +376,7 @@ fn a_fleet_in_motion_raises_no_alarm_and_says_how_old_its_evidence_is() {
         let mut evidence = healthy();
         evidence
             .hosts
-            .retain(|host| host.record().unwrap().sandbox.is_none());
+            .retain(|host| host.record().is_some_and(|it| it.sandbox.is_none()));
         change(&mut evidence);
         let report = audit::judge(&evidence);
         assert_eq!(report.verdict, Pass, "{:?}", report.findings[0]);

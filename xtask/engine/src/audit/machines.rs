@@ -44,9 +44,9 @@ impl Surveyor<'_> {
     }
 
     async fn templates(&self, evidence: &Evidence) -> Reply<Vec<Template>> {
-// A fleet's are only compared with its hosts' user data.
-let is_needed = !evidence.cloud_only || evidence.subject.fleet.is_none();
-let hosts = if is_needed { &evidence.hosts[..] } else { &[] };
+        // A fleet's are only compared with its hosts' user data.
+        let is_needed = !evidence.cloud_only || evidence.subject.fleet.is_none();
+        let hosts = if is_needed { &evidence.hosts[..] } else { &[] };
         let present = (hosts.iter()).filter(|host| host.listed().is_some_and(|it| it.exists()));
         let versions = sorted(present.filter_map(HostEvidence::template));
         let asked = (versions.into_iter())

@@ -14,11 +14,12 @@ use crate::{policy, tags};
 /// In one spelling. A policy that has no statements to show stands as one that allows.
 fn statements(policies: &[&Value]) -> Vec<Value> {
     let each =
-        policies.iter().flat_map(
-            |policy| match policy::normalise(policy).get("Statement") { Some(Value::Array(statements)) => statements.clone(),
+        policies
+            .iter()
+            .flat_map(|policy| match policy::normalise(policy).get("Statement") {
+                Some(Value::Array(statements)) => statements.clone(),
                 _ => vec![(*policy).clone()],
-            },
-        );
+            });
     each.collect()
 }
 

@@ -37,12 +37,14 @@ impl Ec2<'_> {
     }
 
     /// moto decodes new user data twice.
-pub(super) async fn modify_attribute(&self, mut query: Query) -> Answer<Element> {
-    if let Some(once) = query.remove("UserData.Value") { query.set("UserData.Value", BASE64_STANDARD.encode(once)); }
-    self.pass(&query).await
-}
+    pub(super) async fn modify_attribute(&self, mut query: Query) -> Answer<Element> {
+        if let Some(once) = query.remove("UserData.Value") {
+            query.set("UserData.Value", BASE64_STANDARD.encode(once));
+        }
+        self.pass(&query).await
+    }
 
-async fn zone(&self, launch: &Query) -> Answer<String> {
+    async fn zone(&self, launch: &Query) -> Answer<String> {
         let in_interface = launch.get("NetworkInterface.1.SubnetId");
         let Some(subnet) = in_interface.or(launch.get("SubnetId")) else {
             return Ok(launch.text("Placement.AvailabilityZone").to_owned());

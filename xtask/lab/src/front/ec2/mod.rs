@@ -95,7 +95,7 @@ impl Ec2<'_> {
             )),
             "ModifyInstanceMetadataOptions" => self.modify_metadata_options(query).await,
             "ModifyInstanceAttribute" => self.modify_attribute(query).await,
-"CreateTags" => self.create_tags(query).await,
+            "CreateTags" => self.create_tags(query).await,
             "DeleteTags" => self.delete_tags(query).await,
 
             "CreateLaunchTemplate" | "CreateLaunchTemplateVersion" => {

@@ -58,7 +58,7 @@ impl Commands {
             "Comment": text(params, "Comment"),
         });
         let mut cut = context.effects.truncate_output;
-let mut silence = context.effects.silence;
+        let mut silence = context.effects.silence;
         for host in hosts {
             let mut fixed = command.clone();
             fixed["InstanceId"] = host.order.id.as_str().into();
@@ -72,8 +72,11 @@ let mut silence = context.effects.silence;
             };
             let key = (id.clone(), host.order.id.clone());
             self.invocations.insert(key, invocation);
-            if std::mem::take(&mut silence) { report.send_replace(Progress::Undelivered); continue; }
-let rack = context.rack.clone();
+            if std::mem::take(&mut silence) {
+                report.send_replace(Progress::Undelivered);
+                continue;
+            }
+            let rack = context.rack.clone();
             tokio::spawn(deliver(rack, host, job.clone(), delivery, report));
         }
         command["InstanceIds"] = params["InstanceIds"].clone();
