@@ -106,7 +106,7 @@ no-promotion:
   promise: no-promotion
   scope: account
   modes: [fleet]
-  passes: This account has no image that was made from a host, and no snapshot of a host's volume.
+  passes: This account has no image that was made from a host or from any sandbox's former host, and no snapshot of a present host's volume.
   why: Such a copy holds one sandbox's data, and whatever is launched from it runs what that sandbox wrote.
   fix: Deregister the image and delete the snapshot, and take the hosts out of any backup plan. Waive a copy that was made for an investigation.
 
@@ -169,7 +169,7 @@ who-can-get-in:
   severity: high
   scope: account
   modes: [fleet, selection]
-  passes: The users and roles that can command, copy or relaunch hosts, edit the ledger or grant permissions are listed. None is a host's own role or can be assumed by anybody, and each is the fleet's or in `audit.trusted_principals`, if that is set.
+  passes: The users and roles that can command, copy or relaunch hosts, change what they run, edit the ledger or grant permissions are listed. None is a host's own role or can be assumed by anybody, and each is the fleet's or in `audit.trusted_principals`, if that is set.
   why: Every other check describes what these principals have left as it is.
   fix: Take the permission away, deny it with the organisation policy that `onehost generate` writes, or add the principal to `audit.trusted_principals`.
 
@@ -179,6 +179,6 @@ no-foreign-access:
   promise: blank-until-assigned
   scope: account
   modes: [fleet]
-  passes: Within `audit.history_hours`, Systems Manager remembers no session on the host, and no command but the fleet's probe, tend and exec.
+  passes: Within `audit.history_hours`, Systems Manager remembers no session on a host or on a sandbox's former host, and no command but the default versions of the fleet's probe, tend and exec.
   why: Either one is root on the host, which can read the sandbox's files and forge all that the host says from then on.
-  fix: Treat the host as compromised. Find the command or the session in CloudTrail, then retire the host. Keep account-wide associations away from the fleet's tag.
+  fix: Treat the host as compromised. Find the command or the session in CloudTrail, then retire the host, and waive the finding until it is out of the period. Keep account-wide associations away from the fleet's tag.

@@ -162,7 +162,7 @@ fn tenfold(mut evidence: Evidence) -> Evidence {
     for copy in 1..10 {
         let renamed = |id: &str| format!("{}{copy}{copy}{copy}", &id[..id.len() - 3]);
         let instance = |id: &InstanceId| renamed(id.as_str()).parse::<InstanceId>().unwrap();
-        for host in &original.hosts {
+        for host in original.hosts.iter().filter(|host| host.record().is_some()) {
             let (id, volume) = (host.name(), &host.listed().unwrap().volumes[0]);
             let text = serde_json::to_string(host)
                 .unwrap()

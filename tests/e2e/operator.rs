@@ -33,7 +33,10 @@ fn status_says_what_there_is_what_it_costs_and_why_it_waits() {
             .sum::<u64>()
     };
     assert_eq!((by_zone("ready"), by_zone("standby")), (2, 1));
-    assert_eq!(site.json("audit", 0)["counts"]["deferred"], 12);
+    assert_eq!(
+        findings(&site.json("audit", 0), "one-container", "deferred").len(),
+        1
+    );
 
     let mut watcher = site
         .command("pool status --watch")

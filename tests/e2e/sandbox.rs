@@ -8,7 +8,9 @@ use onehost_simulation::conformance;
 use serde_json::json;
 
 use crate::behind::{LEDGER, fleet_tags};
-use crate::harness::{BOOT_ID, Run, Site, action, error, eventually, items, signal, text};
+use crate::harness::{
+    BOOT_ID, Run, Site, action, error, eventually, findings, items, signal, text,
+};
 
 #[test]
 fn a_sandbox_from_claim_to_termination() {
@@ -274,7 +276,10 @@ fn stop_resume_and_expiry() {
     site.run(&format!("sandbox exec {id} -- {BOOT_ID}"))
         .exits(4)
         .says("sandbox resume");
-    assert_eq!(site.json("audit", 0)["counts"]["deferred"], 12);
+    assert_eq!(
+        findings(&site.json("audit", 0), "one-container", "deferred").len(),
+        1
+    );
 
     site.inject(
         "ec2:StartInstances",

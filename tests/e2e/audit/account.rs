@@ -315,3 +315,28 @@ fn a_host_that_is_gone_or_retagged_fails() {
         ],
     );
 }
+
+#[test]
+fn what_was_done_to_a_sandboxs_host_fails_after_it_has_gone() {
+    let site = Site::filled("pool: {warm: 1}");
+    let (sandbox, host) = site.claim();
+    let session = site.call("ssm:StartSession", json!({ "Target": host }));
+    site.ok(&format!("sandbox stop {sandbox}"));
+    crate::harness::eventually("it stops", || site.state_of(&host) == "stopped");
+    let image = site
+        .ec2(&format!("CreateImage InstanceId={host} Name=copy"))
+        .one("imageId");
+    site.ok(&format!("sandbox delete {sandbox}"));
+    site.ok("pool run --once");
+    // As when EC2 no longer lists it.
+    site.ec2(&format!(
+        "DeleteTags ResourceId.1={host} Tag.1.Key=onehost:fleet"
+    ));
+    assert_failures(
+        &site.json("audit --cloud-only", 1),
+        &[
+            ("no-promotion", &image, &sandbox),
+            ("no-foreign-access", &host, &text(&session["SessionId"])),
+        ],
+    );
+}

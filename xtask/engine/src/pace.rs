@@ -22,6 +22,7 @@ pub(crate) enum Rate {
     Tag,
     Send,
     Poll,
+    History,
 }
 
 impl Rate {
@@ -33,9 +34,10 @@ impl Rate {
             Self::Switch(Switch::Stop) => (50.0, 5.0, 20.0),
             Self::Switch(Switch::Terminate) => (100.0, 5.0, 20.0),
             Self::Tag => (100.0, 10.0, 1.0),
-            // AWS publishes no rate for Run Command. These two are guesses.
+            // AWS publishes no rate for Run Command. These three are guesses.
             Self::Send => (50.0, 10.0, 1.0),
             Self::Poll => (100.0, 30.0, 1.0),
+            Self::History => (40.0, 10.0, 1.0),
         }
     }
 }

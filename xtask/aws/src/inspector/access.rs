@@ -132,7 +132,8 @@ pub async fn default_host_role(ssm: &aws_sdk_ssm::Client) -> Answers {
         .ok_or_else(|| Fault::malformed("ssm:GetServiceSetting", "setting"))?;
     // Switched off, its value is this word and not a role.
     answers(
-        given(setting.setting_value()).filter(|role| role != "$None"),
+        given(setting.setting_value())
+            .filter(|role| role != "$None" && setting.status() != Some("Default")),
         None,
     )
 }

@@ -143,6 +143,9 @@ pub struct HostEvidence {
     pub collected: Option<Collected>,
     #[serde(default)]
     pub user_data: Seen<Fingerprint>,
+    /// When EC2 listed it. Its deadlines are judged as of then, however long the rest of the audit took.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seen_at: Option<Timestamp>,
 }
 
 impl HostEvidence {
@@ -232,16 +235,18 @@ impl Evidence {
 
     /// Each host, and whether it can be judged.
     pub fn standings(&self) -> impl Iterator<Item = (&HostEvidence, Standing)> {
-        self.hosts
-            .iter()
-            .map(|host| (host, self.standing(host, self.finished_at)))
+        self.hosts.iter().map(|host| (host, self.standing(host)))
     }
 
-    pub fn standing(&self, host: &HostEvidence, now: Timestamp) -> Standing {
+    pub fn seen_at(&self, host: &HostEvidence) -> Timestamp {
+        host.seen_at.unwrap_or(self.finished_at)
+    }
+
+    pub fn standing(&self, host: &HostEvidence) -> Standing {
         match self.subject.mode() {
             Mode::Local => Standing::Up,
             Mode::Selection => without_ledger(host),
-            Mode::Fleet => standing(host, self.admission_seconds, now),
+            Mode::Fleet => standing(host, self.admission_seconds, self.seen_at(host)),
         }
     }
 }

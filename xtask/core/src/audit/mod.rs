@@ -53,7 +53,7 @@ pub fn judge_with(evidence: &Evidence, mut notes: Vec<Note>) -> Report {
     }
     for (host, standing) in evidence.standings() {
         if standing != Standing::Gone {
-            let (cloud_only, now) = (evidence.cloud_only, evidence.finished_at);
+            let (cloud_only, now) = (evidence.cloud_only, evidence.seen_at(host));
             notes.extend(judge_host(host, &standing, mode, cloud_only, now));
         }
     }

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::audit::Seen;
+use crate::blueprint::Kind;
+use crate::config::Config;
+use crate::host::DocumentKind;
 
 /// IAM's users, groups and roles. A policy that is not JSON is kept as a string.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -117,6 +120,12 @@ pub struct Session {
 }
 
 impl CommandRun {
+    /// The names of those that onehost sends to a host.
+    pub fn documents_for_hosts(config: &Config) -> [String; 3] {
+        [DocumentKind::Probe, DocumentKind::Tend, DocumentKind::Exec]
+            .map(|kind| Kind::Document.named(kind.name()).aws_name(config))
+    }
+
     pub fn has_ended(&self) -> bool {
         !["Pending", "InProgress", "Delayed", "Cancelling"].contains(&self.status.as_str())
     }

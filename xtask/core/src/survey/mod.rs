@@ -58,6 +58,8 @@ pub struct Survey {
     pub default_host_role: Seen<Option<String>>,
     /// `None` if it was left out on purpose.
     pub history: Option<History>,
+    /// The sandboxes that had the hosts, now gone, which an image was made from.
+    pub former_owners: BTreeMap<String, String>,
 }
 
 impl Survey {

@@ -122,6 +122,10 @@ const FAILURES: &[(Check, &str, Change)] = &[
     (Check::RolePolicies, "and not onehost-demo", |it| instance(it).profile = instance(it).profile.as_ref().map(|it| it.replace("-host", "-builder"))),
     (Check::DefaultHostManagement, "service-role/x", |it| it.survey.default_host_role = Seen::Value(Some("service-role/x".into()))),
     (Check::WhoCanGetIn, "grant permissions", |it| allow(it, json!({ "Action": "IAM:putrole*" }))),
+    (Check::WhoCanGetIn, "change what hosts run", |it| allow(it, json!({ "Action": "ssm:UpdateDocument" }))),
+    (Check::WhoCanGetIn, "anybody can assume", |it| trust(it, json!({ "Bool": { "aws:SecureTransport": true } }))),
+    (Check::WhoCanGetIn, "anybody can assume", |it| trust(it, json!({ "StringNotEquals": { "aws:PrincipalAccount": "1" } }))),
+    (Check::NoForeignAccess, "version 1", |it| seen(&mut it.survey.documents).iter_mut().for_each(|it| it.version = "3".into())),
     (Check::NoForeignAccess, "onehost-demo-bake", |it| sent(it, "onehost-demo-bake", "1")),
     (Check::NoForeignAccess, "version 2", |it| sent(it, "onehost-demo-probe", "2")),
     (Check::NoForeignAccess, "$LATEST", |it| sent(it, "onehost-demo-probe", "$LATEST")),
@@ -144,6 +148,14 @@ fn route(evidence: &mut Evidence, destination: &str, target: &str) {
             target: target.into(),
             blackhole: false,
         });
+    }
+}
+
+/// Lets anybody assume every role, on this condition.
+fn trust(evidence: &mut Evidence, condition: Value) {
+    let statement = json!({ "Effect": "Allow", "Principal": "*", "Action": "sts:AssumeRole", "Condition": condition });
+    for role in &mut seen(&mut evidence.survey.directory).principals {
+        role.trust = Some(json!({ "Statement": statement }));
     }
 }
 
@@ -330,6 +342,29 @@ fn a_role_is_judged_however_its_policy_is_written() {
             .push("arn:aws:iam::aws:policy/Unread".into())
     };
     assert_eq!(judged(healthy(), Check::RolePolicies, attached).0, Unknown);
+}
+
+#[test]
+fn a_role_that_only_an_organisation_can_assume_is_not_anybodys() {
+    let narrow = |it: &mut Evidence| {
+        trust(
+            it,
+            json!({ "StringEquals": { "aws:PrincipalOrgID": "o-1" } }),
+        )
+    };
+    assert_eq!(judged(healthy(), Check::WhoCanGetIn, narrow).0, Pass);
+}
+
+#[test]
+fn a_slow_audit_does_not_run_out_a_hosts_deadline() {
+    let claimed = |it: &mut Evidence| {
+        it.hosts
+            .retain(|host| host.record().is_some_and(|it| it.sandbox.is_some()));
+        instance(it).tags.remove("onehost:sandbox");
+        it.hosts[0].seen_at = Some(it.finished_at);
+        it.finished_at += SignedDuration::from_mins(10);
+    };
+    assert_eq!(judged(healthy(), Check::TagsAgree, claimed).0, Deferred);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use onehost_core::audit::{HostEvidence, Seen};
+use onehost_core::audit::{Evidence, Seen};
 use onehost_core::survey::{CommandRun, Directory, History, Session, Survey};
 use serde_json::Value;
 
@@ -12,8 +12,8 @@ use crate::cloud::{DirectoryEntry, Question, Reply};
 
 impl Surveyor<'_> {
     /// A survey with these parts alone.
-    pub(super) async fn access(&self, hosts: &[HostEvidence], since: Option<Timestamp>) -> Survey {
-        let history = async { Some(self.history(hosts, since?).await) };
+    pub(super) async fn access(&self, evidence: &Evidence, since: Option<Timestamp>) -> Survey {
+        let history = async { Some(self.history(evidence, since?).await) };
         let (directory, default_role, history) = futures::join!(
             self.directory(),
             self.all::<String>(Question::DefaultHostRole),
@@ -63,13 +63,25 @@ impl Surveyor<'_> {
         self.one(Question::Policy { arn, version }).await
     }
 
-    async fn history(&self, hosts: &[HostEvidence], since: Timestamp) -> History {
-        let ids: BTreeSet<&str> = (hosts.iter())
+    /// Of the hosts, and of those that were a sandbox's and have gone.
+    async fn history(&self, evidence: &Evidence, since: Timestamp) -> History {
+        let ids: BTreeSet<&str> = (evidence.hosts.iter())
             .filter_map(|host| Some(host.id.as_ref()?.as_str()))
             .collect();
         let commands = async {
             let mut runs: Vec<CommandRun> = self.all(Question::CommandsSince(since)).await?;
-            runs.retain(|run| ids.contains(run.instance.as_str()));
+            let own = evidence
+                .config
+                .as_ref()
+                .map(CommandRun::documents_for_hosts)
+                .unwrap_or_default();
+            let others = runs
+                .iter()
+                .filter(|run| !ids.contains(run.instance.as_str()) && !own.contains(&run.document));
+            let former = self.owners(others.map(|run| &run.instance)).await?;
+            runs.retain(|run| {
+                ids.contains(run.instance.as_str()) || former.contains_key(&run.instance)
+            });
             let key = |run: &CommandRun| {
                 (
                     run.instance.clone(),
@@ -79,16 +91,26 @@ impl Surveyor<'_> {
             };
             runs.sort_by_cached_key(|run| (key(run), std::cmp::Reverse(run.at)));
             runs.dedup_by_key(|run| key(run));
-            Reply::Ok(runs)
+            crate::Result::Ok(runs)
         };
         // The open ones first, so that one which ends in between is in the second list.
         let sessions = async {
             let mut sessions: Vec<Session> = self.all(Question::OpenSessions).await?;
             sessions.extend(self.all(Question::SessionsSince(since)).await?);
-            sessions.retain(|session| ids.contains(session.instance.as_str()));
+            let former = self
+                .owners(
+                    sessions
+                        .iter()
+                        .map(|it| &it.instance)
+                        .filter(|id| !ids.contains(id.as_str())),
+                )
+                .await?;
+            sessions.retain(|it| {
+                ids.contains(it.instance.as_str()) || former.contains_key(&it.instance)
+            });
             sessions.sort_by(|a, b| a.id.cmp(&b.id));
             sessions.dedup_by(|a, b| a.id == b.id);
-            Reply::Ok(sessions)
+            crate::Result::Ok(sessions)
         };
         let (commands, sessions) = futures::join!(commands, sessions);
         History {

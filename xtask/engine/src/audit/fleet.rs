@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use onehost_core::audit::{self, Evidence, HostEvidence, Intended, Seen, Standing};
 use onehost_core::blueprint::Kind;
+use onehost_core::blueprint::spec::Spec;
 use onehost_core::host::DocumentKind;
 use onehost_core::ids::InstanceId;
 use onehost_core::instance::{Instance, InstanceState};
@@ -84,10 +85,12 @@ pub async fn collect(fleet: &Fleet, scope: Scope) -> Evidence {
         .iter()
         .filter(|resource| audit::KINDS.contains(&resource.address.kind));
     let specs = judged.filter_map(|resource| {
-        Some((
-            resource.address.clone(),
-            account.get(&resource.address)?.spec.clone(),
-        ))
+        let mut spec = account.get(&resource.address)?.spec.clone();
+        // Somebody may have put a secret there.
+        if let Spec::LaunchTemplate(template) = &mut spec {
+            template.user_data.clear();
+        }
+        Some((resource.address.clone(), spec))
     });
     evidence.resources = gap(audit::KINDS).map_or_else(
         || Seen::Value(specs.collect()),
@@ -108,6 +111,7 @@ pub async fn collect(fleet: &Fleet, scope: Scope) -> Evidence {
         cloud: &fleet.cloud,
         pace: &fleet.memory.pace,
         identity: &fleet.identity,
+        fleet: Some(fleet),
     };
     let mut collector = Collector {
         fleet,
@@ -186,6 +190,16 @@ impl Collector<'_> {
                     if round < ROUNDS {
                         continue;
                     }
+                    if host
+                        .record()
+                        .is_some_and(|it| it.launch.at > self.evidence.started_at)
+                    {
+                        self.evidence.not_examined.push(format!(
+                            "{}, which was launched during the audit",
+                            host.name()
+                        ));
+                        continue;
+                    }
                     host.records = Seen::Gap("its record kept changing during the audit".into());
                 }
                 settled.insert(host.name(), host);
@@ -201,7 +215,10 @@ impl Collector<'_> {
     fn left_meanwhile(&self, host: &HostEvidence) -> bool {
         host.record()
             .is_some_and(|record| record.state == HostState::Retiring)
-            && self.evidence.standing(host, self.fleet.now()) == Standing::Up
+            && matches!(
+                self.evidence.standing(host),
+                Standing::Up | Standing::Unexplained(_)
+            )
     }
 
     async fn slots(&mut self) -> Seen<Vec<Stored<Slot>>> {
@@ -275,6 +292,7 @@ impl Collector<'_> {
                 records: records_of(slots, id, mark),
                 assignment: Seen::Value(None),
                 probe: Seen::Gap("it was not probed".into()),
+                seen_at: Some(fleet.now()),
                 ..HostEvidence::default()
             };
         let mut hosts = Vec::new();
@@ -356,10 +374,9 @@ impl Collector<'_> {
     }
 
     fn up<'h>(&self, hosts: &'h mut [HostEvidence]) -> Vec<(InstanceId, &'h mut HostEvidence)> {
-        let now = self.fleet.now();
         (hosts
             .iter_mut()
-            .filter(|host| self.evidence.standing(host, now) == Standing::Up))
+            .filter(|host| self.evidence.standing(host) == Standing::Up))
         .filter_map(|host| Some((host.id.clone()?, host)))
         .collect()
     }

@@ -1,6 +1,6 @@
 //! What the hosts were made from, and who else has it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use onehost_core::audit::{Evidence, HostEvidence, Seen};
 use onehost_core::fault::Class;
@@ -19,14 +19,19 @@ impl Surveyor<'_> {
             self.current_image(evidence),
             self.documents(evidence)
         );
+        let (images, former_owners) = match images {
+            Ok((images, owners)) => (Ok(images), owners),
+            Err(error) => (Err(error), BTreeMap::new()),
+        };
         let snapshots = match &images {
-            Ok(images) => self.snapshots(evidence, images).await,
-            Err(fault) => Err(fault.clone()),
+            Ok(images) => self.snapshots(evidence, images).await.into(),
+            Err(error) => Seen::Gap(error.to_string()),
         };
         Survey {
             templates: templates.into(),
             images: images.into(),
-            snapshots: snapshots.into(),
+            snapshots,
+            former_owners,
             current_image: current_image.into(),
             documents: documents.into(),
             ..Survey::default()
@@ -54,18 +59,30 @@ impl Surveyor<'_> {
         each(asked).await.into_iter().filter_map(if_found).collect()
     }
 
-    async fn images(&self, evidence: &Evidence) -> Reply<Vec<MachineImage>> {
-        let hosts: BTreeSet<&str> = (evidence.hosts.iter())
-            .filter_map(|host| Some(host.id.as_ref()?.as_str()))
+    /// With the owners of the former hosts that any was made from.
+    async fn images(
+        &self,
+        evidence: &Evidence,
+    ) -> crate::Result<(Vec<MachineImage>, BTreeMap<String, String>)> {
+        let hosts: BTreeSet<&str> = existing(&evidence.hosts)
+            .filter(|it| it.is_alive())
+            .map(|it| it.id.as_str())
             .collect();
         let mut running =
             sorted(existing(&evidence.hosts).filter_map(|it| Some(it.image.as_ref()?.to_string())));
         let fleet = evidence.subject.fleet.as_ref().map(|it| it.as_str());
         let mut images: Vec<MachineImage> = self.all(Question::OwnImages).await?;
+        let sources = images.iter().filter_map(|image| image.source.as_ref());
+        let former = self
+            .owners(sources.filter(|id| !hosts.contains(id.as_str())))
+            .await?;
         images.retain(|image| {
             running.contains(&image.id)
                 || (fleet.is_some() && image.fleet.as_deref() == fleet)
-                || image.source.as_deref().is_some_and(|it| hosts.contains(it))
+                || image
+                    .source
+                    .as_deref()
+                    .is_some_and(|it| hosts.contains(it) || former.contains_key(it))
         });
         each(images.iter_mut().map(|image| async {
             image.shared_with = self.sharing(Question::ImageSharing(&image.id)).await;
@@ -73,7 +90,7 @@ impl Surveyor<'_> {
         .await;
         running.retain(|id| images.iter().all(|image| image.id != *id));
         images.extend(self.about(&running, Question::Images).await?);
-        Ok(images)
+        Ok((images, former))
     }
 
     async fn snapshots(

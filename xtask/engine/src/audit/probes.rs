@@ -100,6 +100,10 @@ impl Surveyor<'_> {
             let runs: Vec<CommandRun> = match self.all(Question::Runs(&sent.command)).await {
                 Ok(runs) => runs,
                 Err(fault) if fault.code == "InvalidCommandId" => continue,
+                Err(fault) if matches!(fault.class, Class::Throttled | Class::Ambiguous) => {
+                    silence = fault.to_string();
+                    continue;
+                }
                 Err(fault) => {
                     silence = fault.to_string();
                     break;

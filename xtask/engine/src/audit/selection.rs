@@ -22,6 +22,7 @@ pub async fn select(
         cloud,
         pace: &Pace::default(),
         identity: &identity,
+        fleet: None,
     };
     let subject = Subject {
         selection: sorted(selectors.iter().map(ToString::to_string)),

@@ -1,16 +1,20 @@
 //! Asks questions about an account, at AWS's rates and to the last page. It needs no fleet.
 
+use std::collections::BTreeMap;
+
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use onehost_core::account::Identity;
 use onehost_core::audit::{Evidence, HostEvidence, Seen};
 use onehost_core::fault::Fault;
 use onehost_core::instance::Instance;
-use onehost_core::survey::Survey;
+use onehost_core::ledger::{Assignment, Fate};
+use onehost_core::survey::{Interface, Survey};
 
 use crate::cloud::{Answer, Cloud, InstanceFilter, Question, Reply};
 use crate::pace::{Pace, Rate};
 use crate::patience::{PARALLEL, pages};
+use crate::{Fleet, Result};
 
 pub(super) const IDS_PER_REQUEST: usize = 200;
 
@@ -19,6 +23,8 @@ pub(super) struct Surveyor<'a> {
     pub cloud: &'a Cloud,
     pub pace: &'a Pace,
     pub identity: &'a Identity,
+    /// For its ledger, if the hosts are a fleet's.
+    pub fleet: Option<&'a Fleet>,
 }
 
 impl Surveyor<'_> {
@@ -28,7 +34,7 @@ impl Surveyor<'_> {
 
     pub async fn all<T: TryFrom<Answer>>(&self, question: Question<'_>) -> Reply<Vec<T>> {
         let answers = pages(&*self.cloud.world, |page| {
-            (self.pace).paced(Rate::Describe, 0, self.cloud.inspector.ask(question, page))
+            (self.pace).paced(rate(question), 0, self.cloud.inspector.ask(question, page))
         });
         let items = answers.await?.into_iter().map(|it| T::try_from(it).ok());
         (items.collect::<Option<_>>()).ok_or_else(|| malformed(question))
@@ -63,6 +69,22 @@ impl Surveyor<'_> {
         .await
     }
 
+    /// The sandbox that each of these instances was given to, if any was. The ledger never forgets.
+    pub async fn owners<'i>(
+        &self,
+        instances: impl Iterator<Item = &'i String>,
+    ) -> Result<BTreeMap<String, String>> {
+        let Some(fleet) = self.fleet else {
+            return Ok(BTreeMap::new());
+        };
+        let keys = instances.filter_map(|id| Some(Assignment::key_of(&id.parse().ok()?)));
+        let fates = fleet.records::<Fate>(keys.collect()).await?.into_iter();
+        let assignments = fates.filter_map(|fate| fate.record.assignment());
+        Ok(assignments
+            .map(|it| (it.instance.to_string(), it.sandbox.to_string()))
+            .collect())
+    }
+
     /// What goes when a host does, and so has to be read while the host is examined. It is added to
     /// what `survey` has of other hosts.
     pub async fn attachments(&self, survey: &mut Survey, vpcs: &[String], hosts: &[HostEvidence]) {
@@ -71,6 +93,18 @@ impl Surveyor<'_> {
             self.about(vpcs, Question::Interfaces),
             self.about(&ids, Question::Volumes)
         );
+        // A host that was examined in an earlier round may have let go of its interface since.
+        let known = survey
+            .interfaces
+            .get()
+            .into_iter()
+            .flatten()
+            .filter(|it| it.instance.is_some());
+        let attached = sorted(known.map(|it| it.id.clone()));
+        let interfaces = interfaces.map(|mut all: Vec<Interface>| {
+            all.retain(|it| it.instance.is_some() || attached.binary_search(&it.id).is_err());
+            all
+        });
         add(&mut survey.interfaces, interfaces, |it| &it.id);
         add(&mut survey.volumes, volumes, |it| &it.id);
     }
@@ -85,7 +119,7 @@ impl Surveyor<'_> {
         let (network, machines, access) = futures::join!(
             self.network(vpcs),
             self.machines(evidence),
-            self.access(&evidence.hosts, history)
+            self.access(evidence, history)
         );
         let before = std::mem::take(&mut evidence.survey);
         evidence.survey = Survey {
@@ -95,6 +129,7 @@ impl Surveyor<'_> {
             bystanders: before.bystanders,
             templates: machines.templates,
             images: machines.images,
+            former_owners: machines.former_owners,
             snapshots: machines.snapshots,
             current_image: machines.current_image,
             documents: machines.documents,
@@ -113,6 +148,16 @@ pub(super) fn blank_survey() -> Survey {
         volumes: Seen::Value(Vec::new()),
         bystanders: Seen::Value(Vec::new()),
         ..Survey::default()
+    }
+}
+
+fn rate(question: Question<'_>) -> Rate {
+    match question {
+        Question::CommandsSince(_)
+        | Question::Runs(_)
+        | Question::OpenSessions
+        | Question::SessionsSince(_) => Rate::History,
+        _ => Rate::Describe,
     }
 }
 

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{Audit, Gap, read};
 use crate::audit::{Entrant, Evidence, Status};
+use crate::blueprint::{Kind, config_parameter};
 use crate::iam::{Context, Permissions, Policy, Request, Truth};
 use crate::survey::{Directory, Principal, PrincipalKind};
 use crate::{ledger, plan, policy, tags};
@@ -16,17 +17,22 @@ enum On {
     Volumes,
     Subnets,
     Ledger,
+    Documents,
+    Parameters,
     Principals,
+    Anything,
 }
 
 /// What it comes to, and the actions that are each enough for that.
-const WAYS: [(&str, &[(&str, On)]); 5] = [
+const WAYS: [(&str, &[(&str, On)]); 6] = [
     (
         "command hosts",
         &[
             ("ssm:SendCommand", On::Instances),
             ("ssm:StartSession", On::Instances),
             ("ssm:CreateAssociation", On::Instances),
+            ("ssm:UpdateAssociation", On::Instances),
+            ("ssm:RegisterTaskWithMaintenanceWindow", On::Anything),
             ("ec2-instance-connect:SendSSHPublicKey", On::Instances),
             (
                 "ec2-instance-connect:SendSerialConsoleSSHPublicKey",
@@ -67,6 +73,15 @@ const WAYS: [(&str, &[(&str, On)]); 5] = [
         ],
     ),
     (
+        "change what hosts run",
+        &[
+            ("ssm:UpdateDocument", On::Documents),
+            ("ssm:UpdateDocumentDefaultVersion", On::Documents),
+            ("ssm:DeleteDocument", On::Documents),
+            ("ssm:PutParameter", On::Parameters),
+        ],
+    ),
+    (
         "grant permissions",
         &[
             ("iam:PutRolePolicy", On::Principals),
@@ -79,6 +94,11 @@ const WAYS: [(&str, &[(&str, On)]); 5] = [
             ("iam:UpdateAssumeRolePolicy", On::Principals),
             ("iam:AddUserToGroup", On::Principals),
             ("iam:CreateAccessKey", On::Principals),
+            ("iam:SetDefaultPolicyVersion", On::Principals),
+            ("iam:CreateLoginProfile", On::Principals),
+            ("iam:UpdateLoginProfile", On::Principals),
+            ("iam:DeleteRolePermissionsBoundary", On::Principals),
+            ("iam:DeleteUserPermissionsBoundary", On::Principals),
         ],
     ),
 ];
@@ -128,6 +148,23 @@ impl<'a> Target<'a> {
                 let table = ledger::address().aws_name(self.evidence.config.as_ref()?);
                 format!("arn:{partition}:dynamodb:{region}:{account}:table/{table}")
             }
+            On::Documents => {
+                let probe = Kind::Document
+                    .named("probe")
+                    .aws_name(self.evidence.config.as_ref()?);
+                format!(
+                    "arn:{partition}:ssm:{region}:{account}:document/{}*",
+                    probe.trim_end_matches("probe")
+                )
+            }
+            On::Parameters => {
+                let config = config_parameter(subject.fleet.as_ref()?);
+                format!(
+                    "arn:{partition}:ssm:{region}:{account}:parameter{}*",
+                    config.trim_end_matches("config")
+                )
+            }
+            On::Anything => "*".into(),
             On::Principals => format!("arn:{partition}:iam::{account}:*"),
         })
     }
@@ -140,7 +177,7 @@ impl<'a> Target<'a> {
             // One that names a single instance, volume or subnet may be about somebody else's.
             let ours = grants.into_iter().filter(|grant| {
                 let id = grant.resource.rsplit('/').next().unwrap_or_default();
-                matches!(on, On::Ledger | On::Principals)
+                !matches!(on, On::Instances | On::Volumes | On::Subnets)
                     || id.contains(['*', '?'])
                     || self.ids.contains(id)
             });
@@ -199,15 +236,13 @@ fn permissions(directory: &Directory, principal: &Principal) -> Result<Permissio
 
 const ANYBODY: &str = "*";
 
-/// Whom a trust policy allows. [`ANYBODY`] stands by itself only if no condition narrows it.
+/// Whom a trust policy allows. [`ANYBODY`] stands by itself only if no condition says who the caller must be.
 fn trusted(trust: &Value) -> Vec<String> {
     let trust = policy::normalise(trust);
     let statements = trust["Statement"].as_array().into_iter().flatten();
     let mut names = BTreeSet::new();
     for statement in statements.filter(|it| it["Effect"] == "Allow") {
-        let narrowed = statement["Condition"]
-            .as_object()
-            .is_some_and(|it| !it.is_empty());
+        let narrowed = binds_caller(statement);
         let kinds = statement["Principal"]
             .as_object()
             .into_iter()
@@ -222,6 +257,32 @@ fn trusted(trust: &Value) -> Vec<String> {
         }));
     }
     names.into_iter().collect()
+}
+
+/// A negated or optional condition lets strangers by, and so does one on anything but the caller.
+fn binds_caller(statement: &Value) -> bool {
+    const KEYS: [&str; 7] = [
+        "aws:principalaccount",
+        "aws:principalarn",
+        "aws:principalorgid",
+        "aws:principalorgpaths",
+        "aws:sourceaccount",
+        "aws:sourcearn",
+        "aws:userid",
+    ];
+    let conditions = statement["Condition"].as_object().into_iter().flatten();
+    let positive = conditions.filter(|(operator, _)| {
+        !["Not", "IfExists", "ForAllValues", "Null"]
+            .iter()
+            .any(|it| operator.contains(it))
+    });
+    let mut keys = positive.filter_map(|(_, keys)| keys.as_object()).flatten();
+    keys.any(|(key, values)| {
+        let is_everybody = values
+            .as_array()
+            .is_none_or(|it| it.contains(&ANYBODY.into()));
+        (KEYS.contains(&key.as_str()) || key.ends_with(":sub")) && !is_everybody
+    })
 }
 
 pub(super) fn judge(audit: &mut Audit, entrants: &Result<Vec<Entrant>, Gap>) -> Result<(), Gap> {

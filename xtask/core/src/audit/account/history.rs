@@ -6,8 +6,7 @@ use jiff::Timestamp;
 
 use super::{Audit, Gap, read};
 use crate::audit::Status;
-use crate::blueprint::Kind;
-use crate::host::DocumentKind;
+
 use crate::survey::CommandRun;
 
 fn when(at: Option<Timestamp>) -> String {
@@ -21,21 +20,14 @@ pub(super) fn no_foreign_access(audit: &mut Audit) -> Result<(), Gap> {
         return Ok(());
     };
     let documents = audit.survey.documents.get().into_iter().flatten();
-    let newest: BTreeMap<&str, Option<u32>> = documents
-        .map(|it| (it.name.as_str(), it.version.parse().ok()))
-        .collect();
-    let for_hosts = [DocumentKind::Probe, DocumentKind::Tend, DocumentKind::Exec]
-        .map(|kind| Kind::Document.named(kind.name()).aws_name(config));
+    let defaults: BTreeMap<_, _> = documents.map(|it| (&it.name, &it.version)).collect();
+    let for_hosts = CommandRun::documents_for_hosts(config);
+    // onehost sends the default version, by its number. `documents` says whether that is missing or edited.
     let is_ours = |run: &CommandRun| {
-        // onehost sends the default version, by its number. An earlier default is from before an upgrade.
-        let is_released = |version| {
-            newest
-                .get(run.document.as_str())
-                .copied()
-                .flatten()
-                .is_none_or(|newest| version <= newest)
-        };
-        for_hosts.contains(&run.document) && run.version.parse::<u32>().is_ok_and(is_released)
+        for_hosts.contains(&run.document)
+            && defaults
+                .get(&run.document)
+                .is_none_or(|it| **it == run.version)
     };
 
     let mut faults: BTreeMap<&str, Vec<String>> = BTreeMap::new();
@@ -89,6 +81,15 @@ pub(super) fn no_foreign_access(audit: &mut Audit) -> Result<(), Gap> {
                 format!("since {since} it has had no session, and no command but the fleet's own"),
             );
         }
+    }
+    for (gone, faults) in faults {
+        audit.note(
+            gone,
+            (
+                Status::Fail,
+                format!("it has been terminated, but {}", faults.join("; ")),
+            ),
+        );
     }
     if audit.hosts.is_empty() && is_whole {
         audit.note(

@@ -11,7 +11,7 @@ pub(super) fn user_data(audit: &mut Audit) -> Result<(), Gap> {
     let current = audit.fleet()?.1.user_data.as_ref();
     let templates = read("the launch templates", &audit.survey.templates)?;
     audit.each_host(|host, _| {
-        let its = match read("its user data", &host.user_data) { Ok(its) => its, Err(gap) => return Ok(vec![(Status::Unknown, gap)]), };
+        let its = read("its user data", &host.user_data)?;
         // The launcher compared this version with the blueprint of its day before it recorded the launch.
         let recorded = host.record().and_then(|_| host.template());
         let version = templates.iter().find(|it| Some((it.id.as_str(), it.version.as_str())) == recorded);

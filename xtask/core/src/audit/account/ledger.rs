@@ -70,7 +70,7 @@ fn recorded(
     record: &Host,
     standing: &Standing,
 ) -> Judged {
-    let (state, now) = (record.state, audit.evidence.finished_at);
+    let (state, now) = (record.state, audit.evidence.seen_at(host));
     let expected = !matches!(state, HostState::Launching | HostState::Retiring);
     match (host.listed(), standing) {
         (Some(it), _) if it.is_alive() && it.vpc.as_ref() == Some(vpc) => (
@@ -104,7 +104,7 @@ fn recorded(
 }
 
 pub(super) fn tags_agree(audit: &mut Audit) -> Result<(), Gap> {
-    let (fleet, now) = (audit.fleet()?.0.name.as_str(), audit.evidence.finished_at);
+    let (fleet, evidence) = (audit.fleet()?.0.name.as_str(), audit.evidence);
     audit.each_host(|host, instance| {
         let Some(record) = host.record() else {
             return Ok(vec![(
@@ -129,7 +129,7 @@ pub(super) fn tags_agree(audit: &mut Audit) -> Result<(), Gap> {
                 (None, Some(_))
                     if key == tags::SANDBOX
                         && faults.is_empty()
-                        && reuse::is_being_tagged(record, now) =>
+                        && reuse::is_being_tagged(record, evidence.seen_at(host)) =>
                 {
                     return Ok(vec![(
                         Status::Deferred,

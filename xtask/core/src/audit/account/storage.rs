@@ -107,6 +107,15 @@ pub(super) fn no_promotion(audit: &mut Audit) -> Result<(), Gap> {
     let mut copies: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     for image in read("the images", &audit.survey.images)? {
         if let Some(source) = &image.source {
+            if let Some(owner) = audit.survey.former_owners.get(source) {
+                audit.note(
+                    &image.id,
+                    (
+                        Status::Fail,
+                        format!("it was made from {source}, which was the host of {owner}"),
+                    ),
+                );
+            }
             copies
                 .entry(source)
                 .or_default()
