@@ -133,7 +133,7 @@ pub async fn collect(fleet: &Fleet, scope: Scope) -> Evidence {
         collector.probe = Some(fleet.document(DocumentKind::Probe).await);
     }
     collector.hosts().await;
-    let vpcs = collector.vpcs(&collector.evidence.hosts);
+    let vpcs = collector.vpcs(existing(&collector.evidence.hosts));
     let mut evidence = collector.evidence;
     let hours = SignedDuration::from_hours(fleet.config().audit.history_hours.into());
     let since = scope.history.then(|| evidence.started_at - hours);
@@ -246,22 +246,35 @@ impl Collector<'_> {
         instance.owner().is_none().then_some(what)
     }
 
-    /// Every instance that has the fleet's tag, stands in its VPC or is named by its ledger.
+    /// Every instance that has the fleet's tag, has an interface in its VPC or is named by its ledger.
     async fn list(&mut self, slots: &Seen<Vec<Stored<Slot>>>) -> Vec<HostEvidence> {
         let fleet = self.fleet;
         let mut instances: BTreeMap<InstanceId, Instance> = BTreeMap::new();
-        let mut filters = vec![InstanceFilter::Fleet(fleet.config().name.clone())];
-        filters.extend(self.vpc.clone().map(|vpc| InstanceFilter::Vpcs(vec![vpc])));
-        for filter in filters {
-            match fleet.instances(&filter).await {
-                Ok(listed) => instances.extend(
-                    listed
-                        .into_iter()
-                        .map(|instance| (instance.id.clone(), instance)),
-                ),
-                Err(fault) => self.gap(fault.to_string()),
-            }
+        match fleet
+            .instances(&InstanceFilter::Fleet(fleet.config().name.clone()))
+            .await
+        {
+            Ok(listed) => instances.extend(
+                listed
+                    .into_iter()
+                    .map(|instance| (instance.id.clone(), instance)),
+            ),
+            Err(fault) => self.gap(fault.to_string()),
         }
+        let vpcs = self.vpcs(instances.values().filter(|it| self.service(it).is_none()));
+        self.surveyor
+            .interfaces(&mut self.evidence.survey, &vpcs)
+            .await;
+        // By its interface, an instance is found even if it was launched into another VPC.
+        let interfaces = self.evidence.survey.interfaces.get().map_err(str::to_owned);
+        let inside = interfaces.map(|all| {
+            let inside = all.iter().filter(|it| Some(&it.vpc) == self.vpc.as_ref());
+            sorted(inside.filter_map(|it| it.instance.clone()))
+        });
+        let inside = inside.unwrap_or_else(|gap| {
+            self.gap(gap);
+            Vec::new()
+        });
         let recorded: Vec<&Host> = slots
             .get()
             .into_iter()
@@ -272,11 +285,11 @@ impl Collector<'_> {
             .iter()
             .filter_map(|host| host.instance.as_ref())
             .collect();
-        let unlisted: Vec<InstanceId> = named
-            .iter()
-            .filter(|id| !instances.contains_key(id))
-            .map(|&id| id.clone())
-            .collect();
+        let unlisted = sorted(
+            (named.iter().copied().chain(&inside))
+                .filter(|id| !instances.contains_key(id))
+                .cloned(),
+        );
         let by_id = fleet.instances_by_id(&unlisted).await;
         instances.extend(
             by_id
@@ -311,11 +324,15 @@ impl Collector<'_> {
             ));
         }
         for id in unlisted.iter().filter(|id| !instances.contains_key(id)) {
-            hosts.push(evidence(
-                Some(id),
-                None,
-                by_id.as_ref().map(|_| None).into(),
-            ));
+            // EC2 showed its interface a moment ago, so it may be too new to be listed.
+            let instance = match (&by_id, named.contains(id)) {
+                (Err(fault), _) => Seen::Gap(fault.to_string()),
+                (Ok(_), true) => Seen::Value(None),
+                (Ok(_), false) => {
+                    Seen::Gap("it has an interface in the fleet's VPC, but is not listed".into())
+                }
+            };
+            hosts.push(evidence(Some(id), None, instance));
         }
         let launched: BTreeSet<_> = instances.values().filter_map(Instance::mark).collect();
         let intents = recorded
@@ -328,9 +345,9 @@ impl Collector<'_> {
     }
 
     /// The fleet's, and any other that one of `hosts` stands in.
-    fn vpcs(&self, hosts: &[HostEvidence]) -> Vec<String> {
+    fn vpcs<'i>(&self, hosts: impl Iterator<Item = &'i Instance>) -> Vec<String> {
         sorted(
-            existing(hosts)
+            hosts
                 .filter_map(|it| it.vpc.clone())
                 .chain(self.vpc.clone()),
         )
@@ -354,9 +371,8 @@ impl Collector<'_> {
                 .map(|all| all.get(host.id.as_ref()?).cloned())
                 .into();
         }
-        let vpcs = self.vpcs(hosts);
         self.surveyor
-            .attachments(&mut self.evidence.survey, &vpcs, hosts)
+            .volumes(&mut self.evidence.survey, hosts)
             .await;
         match self.guests {
             Guests::LeftOut => return,

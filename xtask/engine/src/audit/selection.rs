@@ -62,8 +62,9 @@ pub async fn select(
         Reply::Ok(all)
     };
     evidence.survey.bystanders = bystanders.await.into();
+    surveyor.interfaces(&mut evidence.survey, &vpcs).await;
     surveyor
-        .attachments(&mut evidence.survey, &vpcs, &evidence.hosts)
+        .volumes(&mut evidence.survey, &evidence.hosts)
         .await;
     surveyor.surroundings(&mut evidence, &vpcs, None).await;
     if !cloud_only {

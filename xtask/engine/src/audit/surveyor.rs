@@ -85,14 +85,9 @@ impl Surveyor<'_> {
             .collect())
     }
 
-    /// What goes when a host does, and so has to be read while the host is examined. It is added to
-    /// what `survey` has of other hosts.
-    pub async fn attachments(&self, survey: &mut Survey, vpcs: &[String], hosts: &[HostEvidence]) {
-        let ids = sorted(existing(hosts).map(|it| it.id.to_string()));
-        let (interfaces, volumes) = futures::join!(
-            self.about(vpcs, Question::Interfaces),
-            self.about(&ids, Question::Volumes)
-        );
+    /// These two go when a host does, and so are read while it is examined. Each adds to what `survey` has.
+    pub async fn interfaces(&self, survey: &mut Survey, vpcs: &[String]) {
+        let mut interfaces: Reply<Vec<Interface>> = self.about(vpcs, Question::Interfaces).await;
         // A host that was examined in an earlier round may have let go of its interface since.
         let known = survey
             .interfaces
@@ -101,12 +96,19 @@ impl Surveyor<'_> {
             .flatten()
             .filter(|it| it.instance.is_some());
         let attached = sorted(known.map(|it| it.id.clone()));
-        let interfaces = interfaces.map(|mut all: Vec<Interface>| {
+        if let Ok(all) = &mut interfaces {
             all.retain(|it| it.instance.is_some() || attached.binary_search(&it.id).is_err());
-            all
-        });
+        }
         add(&mut survey.interfaces, interfaces, |it| &it.id);
-        add(&mut survey.volumes, volumes, |it| &it.id);
+    }
+
+    pub async fn volumes(&self, survey: &mut Survey, hosts: &[HostEvidence]) {
+        let ids = sorted(existing(hosts).map(|it| it.id.to_string()));
+        add(
+            &mut survey.volumes,
+            self.about(&ids, Question::Volumes).await,
+            |it| &it.id,
+        );
     }
 
     /// The rest of the survey. `history` is when the search of Systems Manager's history begins.
@@ -141,7 +143,7 @@ impl Surveyor<'_> {
     }
 }
 
-/// Before any [`Surveyor::attachments`].
+/// Before any interfaces or volumes are added.
 pub(super) fn blank_survey() -> Survey {
     Survey {
         interfaces: Seen::Value(Vec::new()),
