@@ -16,10 +16,7 @@ use crate::samples::config;
 const FLEET: &str = include_str!("../../../../tests/fixtures/account/fleet.json");
 
 fn healthy() -> Evidence {
-    let mut evidence: Evidence = serde_json::from_str(FLEET).unwrap();
-    // The image's builder is still listed, as terminated.
-    evidence.hosts.sort_by_key(|host| host.record().is_none());
-    evidence
+    serde_json::from_str(FLEET).unwrap()
 }
 
 fn selected() -> Evidence {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use onehost_core::audit::{Evidence, Seen};
+use onehost_core::audit::{Evidence, Seen, Standing};
 use onehost_core::survey::{CommandRun, Directory, History, Session, Survey};
 use serde_json::Value;
 
@@ -65,8 +65,8 @@ impl Surveyor<'_> {
 
     /// Of the hosts, and of those that were a sandbox's and have gone.
     async fn history(&self, evidence: &Evidence, since: Timestamp) -> History {
-        let ids: BTreeSet<&str> = (evidence.hosts.iter())
-            .filter_map(|host| Some(host.id.as_ref()?.as_str()))
+        let ids: BTreeSet<&str> = (evidence.standings().filter(|(_, it)| *it != Standing::Gone))
+            .filter_map(|(host, _)| Some(host.id.as_ref()?.as_str()))
             .collect();
         let commands = async {
             let mut runs: Vec<CommandRun> = self.all(Question::CommandsSince(since)).await?;
