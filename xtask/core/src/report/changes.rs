@@ -51,7 +51,7 @@ pub(super) fn of_surroundings(before: &Evidence, after: &Evidence) -> Vec<Change
             "waivers": it.waivers,
             "resources": it.resources,
             "survey": it.survey,
-            "upkeep": it.upkeep,
+            "upkeep": it.upkeep.as_ref().filter(|_| before.upkeep.is_some() == after.upkeep.is_some()),
             "listing_gaps": it.listing_gaps,
         })
     });

@@ -284,11 +284,12 @@ fn evidence(findings: &[&Finding], report: &Report, out: &mut dyn Write) -> io::
         for line in lines {
             write!(out, "<p>{}</p>", markup(line))?;
         }
-        let word = match basis {
-            Basis::Guest => "rests on the host's own word",
-            Basis::ControlPlane => "rests on the control plane",
+        let word = match (status, basis) {
+            (Status::Unknown | Status::Deferred, _) => None,
+            (_, Basis::Guest) => Some("rests on the host's own word".into()),
+            (_, Basis::ControlPlane) => Some("rests on the control plane".into()),
         };
-        let asides = [asides, vec![word.into()]].concat().join(" · ");
+        let asides = [asides, Vec::from_iter(word)].concat().join(" · ");
         writeln!(
             out,
             r#"<p class="aside">{}</p></div></div>"#,
@@ -311,7 +312,7 @@ fn access(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         let (open, whose) = if entrant.own {
             ("", "the fleet's own")
         } else {
-            (" open", "not the fleet's")
+            (" open", "")
         };
         let principal = markup(&entrant.principal);
         write!(

@@ -61,10 +61,8 @@ impl<'a> Map<'a> {
             .map(|(cells, hosts)| Row { cells, hosts })
             .collect();
         rows.sort_by_cached_key(|row| {
-            (
-                row.cells.values().map(|cell| cell.status).min(),
-                row.hosts[0],
-            )
+            let cells = row.cells.values().map(|cell| (cell.status, cell.check));
+            (wording::gravity(cells), row.hosts[0])
         });
 
         let promises: BTreeSet<_> = Check::ALL

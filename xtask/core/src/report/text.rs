@@ -92,12 +92,10 @@ fn blocks(report: &Report, all: bool) -> Vec<(Vec<Statement<'_>>, Vec<String>)> 
     }
     let mut blocks = Vec::from_iter(blocks);
     blocks.sort_by_cached_key(|(statements, names)| {
-        let worst = statements.iter().flat_map(|it| {
-            it.checks
-                .iter()
-                .map(|(check, _)| (it.status, check.entry().severity))
-        });
-        (worst.min(), names[0].clone())
+        let said = statements
+            .iter()
+            .flat_map(|it| it.checks.iter().map(|(check, _)| (it.status, *check)));
+        (wording::gravity(said), names[0].clone())
     });
     blocks
 }
@@ -216,7 +214,9 @@ impl Page<'_> {
     }
 
     fn fixes(&mut self) -> io::Result<()> {
-        for (check, findings) in wording::by_check(self.report) {
+        let mut checks = Vec::from_iter(wording::by_check(self.report));
+        checks.sort_by_key(|(check, _)| check.entry().severity);
+        for (check, findings) in checks {
             let (entry, failed) = (check.entry(), Counts::of(findings).fail);
             if failed > 0 {
                 let name = self.bold(&check.to_string());

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use crate::audit::{Basis, Check, Counts, Entrant, Finding, Mode, Report, Status, WaiverState};
+use crate::audit::{
+    Basis, Check, Counts, Entrant, Finding, Mode, Report, Severity, Status, WaiverState,
+};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -112,6 +114,15 @@ pub fn controls_in_brief(check: Check) -> String {
     let frameworks = check.entry().controls.iter();
     Vec::from_iter(frameworks.map(|(framework, ids)| format!("{framework}: {}", ids.join(", "))))
         .join("; ")
+}
+
+/// Sorts first whatever has the worst finding, then the next worst, and so on.
+pub fn gravity(findings: impl Iterator<Item = (Status, Check)>) -> Vec<(Status, Severity)> {
+    let each = findings.map(|(status, check)| (status, check.entry().severity));
+    // The last makes a longer list of failures come before a shorter.
+    let mut all: Vec<_> = each.chain([(Status::Pass, Severity::Low)]).collect();
+    all.sort();
+    all
 }
 
 pub fn by_check(report: &Report) -> BTreeMap<Check, Vec<&Finding>> {

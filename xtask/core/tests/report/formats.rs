@@ -288,3 +288,20 @@ fn a_promise_is_green_only_if_all_of_its_checks_were_run() {
         );
     }
 }
+
+#[test]
+fn of_two_failing_hosts_the_worse_comes_first() {
+    let notes = [
+        (0, Check::OneContainer),
+        (1, Check::OneContainer),
+        (1, Check::Imdsv2),
+    ];
+    let notes = notes.map(|(index, check)| note(check, &host(index), Status::Fail, "broken"));
+    for format in [Format::Text, Format::Html] {
+        let page = render(format, &Report::new(&evidence(2), notes.to_vec()), false);
+        assert!(
+            page.find(&host(1)).unwrap() < page.find(&host(0)).unwrap(),
+            "{format:?}"
+        );
+    }
+}
