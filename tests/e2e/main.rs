@@ -4,6 +4,7 @@
 mod access;
 mod audit;
 mod behind;
+mod blast;
 mod check;
 mod demo;
 mod destroy;

@@ -7,7 +7,7 @@ use onehost_core::ids::{FleetName, Region};
 use onehost_core::report;
 
 use crate::commands::{
-    audit, check, config, demo, generate, host, image, lab, pool, provision, sandbox,
+    audit, blast, check, config, demo, generate, host, image, lab, pool, provision, sandbox,
 };
 use crate::role;
 
@@ -111,6 +111,8 @@ pub enum Command {
     Audit(audit::Args),
     /// Run `drift` and `audit` as one scheduled job, and post the result
     Check(check::Args),
+    /// Work out what a compromise of one sandbox reaches
+    BlastRadius(blast::Args),
     /// Run a local stand-in for AWS
     #[command(subcommand)]
     Lab(lab::Command),

@@ -56,6 +56,7 @@ async fn dispatch(cli: Cli, words: Vec<String>) -> Outcome {
         Command::Host(command) => commands::host::run(&context, command).await,
         Command::Sandbox(command) => commands::sandbox::run(&context, command).await,
         Command::Audit(args) => commands::audit::run(&context, args).await,
+        Command::BlastRadius(args) => commands::blast::run(&context, args).await,
         Command::Lab(command) => commands::lab::run(command).await,
         Command::Demo(args) => commands::demo::run(args).await,
     }

@@ -34,7 +34,10 @@ fn it_names_the_host_the_container_and_the_path_and_says_the_same_offline() {
     assert!(
         items(&report["findings"])
             .filter(|it| it["status"] != "pass")
-            .all(|it| it["resource"] == host && it["basis"] == "guest")
+            .all(
+                |it| (it["resource"] == host || it["check"] == "blast-radius")
+                    && it["basis"] == "guest"
+            )
     );
     assert!(text(&findings(&report, "one-container", "fail")[0]["message"]).contains("intruder"));
     let mounts = findings(&report, "no-writable-host-mounts", "fail");

@@ -4,4 +4,5 @@ import "./tests/reach.js";
 import "./tests/installed.js";
 import "./tests/trust.js";
 import "./tests/self.js";
+import "./tests/evaluation.js";
 import "./tests/record.js";

@@ -3,6 +3,7 @@
 pub mod account;
 pub mod assets;
 pub mod audit;
+pub mod blast;
 pub mod blueprint;
 pub mod config;
 pub mod cost;

@@ -12,6 +12,7 @@ from unittest.mock import patch
 
 # moto lives in the lab's own virtual environment, where a type checker may not look.
 from moto.dynamodb import models  # type: ignore[import-not-found, unused-ignore]
+from moto.ec2.models import vpcs  # type: ignore[import-not-found, unused-ignore]
 from moto.server import ThreadedMotoServer  # type: ignore[import-not-found, unused-ignore]
 
 
@@ -40,7 +41,13 @@ def lighten_transactions() -> None:
     models.DynamoDBBackend.transact_write_items = lightly
 
 
+def keep_endpoints_in_their_subnets() -> None:
+    """moto gives an endpoint any private address. Given none, its interface takes one of its subnet's."""
+    patch.object(vpcs, "random_private_ip", lambda: None).start()
+
+
 def main() -> None:
+    keep_endpoints_in_their_subnets()
     lighten_transactions()
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = ThreadedMotoServer(ip_address="127.0.0.1", port=0, verbose=False)

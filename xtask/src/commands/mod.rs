@@ -1,6 +1,7 @@
 //! One module for each command: its options, and its result as text.
 
 pub mod audit;
+pub mod blast;
 pub mod check;
 pub mod config;
 pub mod demo;

@@ -1,6 +1,7 @@
 //! `plan`, `apply`, `drift` and `destroy`.
 
 use clap::Args;
+use onehost_core::blast::{self, Widening};
 use onehost_core::cost;
 use onehost_core::plan::{Action, Change, Eviction};
 use onehost_engine::Fleet;
@@ -51,16 +52,26 @@ fn result(fleet: &Fleet, prepared: &Prepared) -> Value {
     result
 }
 
+/// Against the configuration that was last applied. A first plan has nothing to widen.
+fn widening(fleet: &Fleet, prepared: &Prepared) -> Widening {
+    let published = prepared.account.published().and_then(Result::ok);
+    let changed = published.filter(|it| it.config != *fleet.config());
+    changed.map_or_else(Widening::default, |it| {
+        blast::widening(&it.config, fleet.config())
+    })
+}
+
 fn plan_in_words(fleet: &Fleet, prepared: &Prepared) -> String {
     let Prepared {
         plan, evictions, ..
     } = prepared;
     format!(
-        "Plan for {}\n\n{}{}{}\n{}\n\n{}",
+        "Plan for {}\n\n{}{}{}{}\n{}\n\n{}",
         place(fleet),
         plan_text::evictions(evictions),
         plan_text::changes(&plan.changes),
         plan_text::remarks(plan),
+        super::blast::widened(&widening(fleet, prepared)),
         plan_text::summary(plan),
         plan_text::cost(&cost::estimate(&fleet.blueprint)),
     )
@@ -76,6 +87,7 @@ pub async fn plan(context: &Context) -> Outcome {
     let (fleet, prepared) = look(context).await.map_err(Failure::unable_to_look)?;
     let mut result = result(&fleet, &prepared);
     result["cost"] = json!(cost::estimate(&fleet.blueprint));
+    result["widens_blast_radius"] = json!(widening(&fleet, &prepared));
     context.print(&result, || plan_in_words(&fleet, &prepared))?;
     Ok(Exit::of(
         !prepared.plan.refusals.is_empty(),

@@ -119,7 +119,12 @@ pub async fn acls(ec2: &Client, vpcs: &[String], token: Option<String>) -> Answe
         egress: entry.egress() == Some(true),
         allow: entry.rule_action() != Some(&RuleAction::Deny),
         protocol: text(entry.protocol()),
-        ports: entry.port_range().and_then(|it| it.from().zip(it.to())),
+        ports: match entry.protocol() {
+            Some("1" | "58") => entry
+                .icmp_type_code()
+                .and_then(|it| it.r#type().zip(it.code())),
+            _ => entry.port_range().and_then(|it| it.from().zip(it.to())),
+        },
         range: text(entry.cidr_block().or(entry.ipv6_cidr_block())),
     };
     let acls = reply.network_acls().iter().map(|acl| NetworkAcl {

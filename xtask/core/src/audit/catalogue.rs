@@ -43,6 +43,9 @@ checks! {
     TagsAgree,
 
     // reach.yaml
+    NoNeighbours,
+    NothingToTake,
+    BlastRadius,
 
     // account.yaml
     Imdsv2,

@@ -227,8 +227,15 @@ impl Evidence {
             .resources
             .iter()
             .map(|resource| (resource.address.clone(), bindings.resolve(resource)));
+        let resources = resources.collect();
         Self {
-            resources: Seen::Value(resources.collect()),
+            survey: Survey::of_design(
+                &blueprint.config,
+                &resources,
+                identity.partition(),
+                &identity.account,
+            ),
+            resources: Seen::Value(resources),
             ..Self::new(&blueprint.config, &identity.account, now)
         }
     }

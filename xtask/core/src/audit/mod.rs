@@ -10,6 +10,7 @@ mod findings;
 mod guest;
 mod imdsv2;
 mod intent;
+mod reach;
 mod reuse;
 mod schedule;
 mod selector;
@@ -62,6 +63,9 @@ pub fn judge_with(evidence: &Evidence, mut notes: Vec<Note>) -> Report {
             notes.push(Note::new(Check::NeverReused, &subject, judged));
         }
     }
+    if mode != Mode::Local {
+        notes.extend(reach::notes(evidence));
+    }
     let entrants = account::entrants(evidence);
     notes.extend(account::judge(evidence, &entrants));
     Report {
@@ -73,6 +77,7 @@ pub fn judge_with(evidence: &Evidence, mut notes: Vec<Note>) -> Report {
 /// A blueprint's objections to itself, before anything exists.
 pub fn judge_design(evidence: &Evidence) -> Vec<Note> {
     let mut notes = account::of_design(evidence);
+    notes.push(reach::of_design(evidence));
     notes.retain(|note| note.status != Status::Pass);
     notes
 }

@@ -31,7 +31,7 @@ pub fn is_public(range: Ipv4Net) -> bool {
     not_public().all(|closed| !overlap(closed, range))
 }
 
-fn not_public() -> impl Iterator<Item = Ipv4Net> {
+pub fn not_public() -> impl Iterator<Item = Ipv4Net> {
     PRIVATE
         .into_iter()
         .chain([LINK_LOCAL, MULTICAST_AND_RESERVED])

@@ -10,7 +10,7 @@ use super::spec::{
     RouteTable, Rule, SecurityGroup, Spec, Subnet, Vpc,
 };
 use super::{Blueprint, Kind, Ref, Text, egress};
-use crate::config::Zones;
+use crate::config::{self, Zones};
 use crate::tags;
 
 /// All that the agent needs. `ec2messages` is only for agents older than 3.3.40.
@@ -24,17 +24,21 @@ pub(super) struct Network {
     pub builder_group: Text,
 }
 
+/// Fixed, so that adding a zone moves no subnet. The seventh is spare and the last is the NAT gateway's.
+fn eighths(network: &config::Network) -> Vec<Ipv4Net> {
+    let parts = network.cidr.subnets(network.cidr.prefix_len() + 3);
+    parts.into_iter().flatten().collect()
+}
+
+/// Those of the hosts' subnets.
+pub fn host_ranges(network: &config::Network) -> Vec<Ipv4Net> {
+    eighths(network)[..network.zones.count()].to_vec()
+}
+
 pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles) -> Network {
     let network = blueprint.config.network.clone();
     let vpc = vpc(blueprint, roles, "hosts", &network.cidr.to_string());
-    // Fixed eighths, so that adding a zone moves no subnet. The seventh is spare and the last is the NAT gateway's.
-    let eighths: Vec<Ipv4Net> = network
-        .cidr
-        .subnets(network.cidr.prefix_len() + 3)
-        .into_iter()
-        .flatten()
-        .collect();
-    let host_ranges = &eighths[..network.zones.count()];
+    let (eighths, host_ranges) = (eighths(&network), host_ranges(&network));
 
     let mut routes = BTreeMap::new();
     let through_nat = egress::nat_routes(&network);

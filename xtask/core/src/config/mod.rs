@@ -2,6 +2,7 @@
 
 mod access;
 mod audit;
+mod blast;
 mod decode;
 mod image;
 mod load;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::access::{Access, HostCredentials, OidcGrant, PrincipalGrant, Provider};
 pub use self::audit::Audit;
+pub use self::blast::Budget;
 pub use self::decode::{MAX_BYTES, decode};
 pub use self::image::{Base, Image};
 pub(crate) use self::load::from_value;
@@ -70,6 +72,8 @@ pub struct Config {
     pub drift: Drift,
     #[serde(default)]
     pub audit: Audit,
+    #[serde(default)]
+    pub blast_radius: Budget,
     #[serde(default)]
     pub access: Access,
 }

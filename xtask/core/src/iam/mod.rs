@@ -60,6 +60,7 @@ pub enum Caller<'a> {
     /// A role or a user.
     Arn(&'a str),
     Service(&'a str),
+    AnyService,
 }
 
 /// Asks whether any action that matches `action` is allowed on any resource that matches `resource`.
@@ -111,7 +112,7 @@ impl Decision {
 /// A part of a request that is not refused. Denies may leave holes in its two patterns.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Grant {
-    /// In lower case.
+    /// As the statement spells it, or else in lower case.
     pub action: String,
     pub resource: String,
     pub decision: Decision,

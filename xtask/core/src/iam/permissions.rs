@@ -134,13 +134,15 @@ impl Permissions {
             .flat_map(|it| live(it, request, through_account))
         {
             if allow.statement.allows {
-                found.push((allow.name(), false, allow.meet(&asked)));
+                found.push((allow.name(), Some(allow.statement), allow.meet(&asked)));
             }
         }
-        found.extend(self.unread().map(|why| (why, true, vec![asked.clone()])));
+        found.extend(self.unread().map(|why| (why, None, vec![asked.clone()])));
 
         let (mut grants, mut seen) = (Vec::new(), BTreeSet::new());
-        for (by, unread, pieces) in found {
+        for (by, statement, pieces) in found {
+            let unread = statement.is_none();
+            let spellings = statement.iter().flat_map(|it| &it.spellings);
             for piece in pieces
                 .into_iter()
                 .flat_map(|it| it.limit(bounds.as_deref(), &denies))
@@ -149,6 +151,10 @@ impl Permissions {
                     piece.sure && piece.actions.has_example() && piece.resources.has_example();
                 let allowed = if sure { Truth::Yes } else { Truth::Maybe };
                 let (action, resource) = (piece.actions.pattern(), piece.resources.pattern());
+                let spelt = spellings
+                    .clone()
+                    .find(|it| it.eq_ignore_ascii_case(&action));
+                let action = spelt.cloned().unwrap_or(action);
                 if seen.insert((by.clone(), action.clone(), resource.clone(), allowed)) {
                     let decision = Decision {
                         allowed,

@@ -20,6 +20,8 @@ pub(super) struct Statement {
     pub allows: bool,
     /// In lower case.
     pub actions: Listed,
+    /// The same, as they were written.
+    pub spellings: Vec<String>,
     /// A trust policy names none.
     resources: Option<(Vec<String>, bool)>,
     /// Pairs such as `("aws", ARN)`. An identity policy names none.
@@ -86,6 +88,7 @@ impl Statement {
             label: sid.map_or(place.to_owned(), |sid| format!("statement {sid}")),
             allows,
             actions: Listed { patterns, negated },
+            spellings: actions,
             resources,
             principals,
             conditions: field(node, "Condition").map_or(Ok(Vec::new()), conditions)?,
@@ -147,7 +150,7 @@ impl Statement {
                     .iter()
                     .map(|(kind, name)| match (kind.as_str(), caller) {
                         ("aws", _) if name == "*" => Truth::Yes,
-                        (_, Caller::Unknown) => Truth::Maybe,
+                        (_, Caller::Unknown) | ("service", Caller::AnyService) => Truth::Maybe,
                         ("service", Caller::Service(service)) => {
                             name.eq_ignore_ascii_case(service).into()
                         }

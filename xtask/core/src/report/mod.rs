@@ -2,6 +2,7 @@
 
 mod asff;
 pub mod changes;
+mod diagram;
 pub mod diff;
 pub mod escape;
 pub mod explain;
@@ -17,6 +18,7 @@ mod wording;
 
 use std::io::{self, Write};
 
+pub use self::diagram::diagram;
 pub use self::json::SCHEMA;
 use crate::audit::Report;
 
@@ -36,7 +38,7 @@ pub struct Options {
     /// Whether text, HTML and SARIF list what they would summarise. The other formats always do.
     pub all: bool,
     pub colour: bool,
-    /// An `<svg>` element for the page. It is written as it is, so its text must have been through [`escape::markup`].
+    /// What [`diagram`] draws. It is written as it is, so its text must have been through [`escape::markup`].
     pub blast_radius: Option<String>,
 }
 

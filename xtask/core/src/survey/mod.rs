@@ -4,6 +4,7 @@
 //! attached to, and not by tag. Each part is whole, or a gap.
 
 mod access;
+mod design;
 mod machines;
 mod network;
 
@@ -21,6 +22,9 @@ use crate::instance::Instance;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Survey {
+    /// Whether it was drawn from a blueprint, and not read from an account.
+    #[serde(skip)]
+    pub designed: bool,
     pub partition: String,
     pub vpcs: Seen<Vec<Vpc>>,
     pub subnets: Seen<Vec<Subnet>>,

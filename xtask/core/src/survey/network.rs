@@ -56,6 +56,7 @@ pub struct AclEntry {
     pub allow: bool,
     /// A protocol's number, or `-1` for all.
     pub protocol: String,
+    /// The first and the last or, for ICMP, a type and a code, where -1 is any.
     pub ports: Option<(i32, i32)>,
     pub range: String,
 }
@@ -86,6 +87,13 @@ pub struct Interface {
     /// Its private IPv4 addresses, its IPv6 addresses, and the ranges that are delegated to it.
     pub addresses: Vec<String>,
     pub public_addresses: Vec<String>,
+}
+
+impl Interface {
+    /// EC2 spells the type in two ways.
+    pub fn is_nat_gateway(&self) -> bool {
+        matches!(self.kind.as_str(), "nat_gateway" | "natGateway")
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use onehost_core::audit::{self, Evidence, Report, Status};
+use onehost_core::audit::{self, Evidence, Mode, Report, Status};
+use onehost_core::blast::Radius;
 use onehost_core::config::{self, AuditWaiver};
-use onehost_core::report::Options;
+use onehost_core::report::{self, Format, Options};
 
 use crate::context::Context;
 use crate::exit::{Exit, Failure, Outcome};
@@ -68,7 +69,8 @@ impl Args {
         let options = Options {
             all: self.all,
             colour: self.output.is_none() && console::colors_enabled(),
-            blast_radius: None,
+            blast_radius: (format == Format::Html && evidence.subject.mode() != Mode::Local)
+                .then(|| report::diagram(&Radius::of(evidence))),
         };
         match &self.output {
             Some(path) => files::save_with(path, |out| format.write(report, &options, out))?,
