@@ -139,14 +139,20 @@ impl Context {
 
     /// The caller's own account and region, for an `option` that names no fleet.
     pub async fn without_fleet(&self, option: &str) -> Result<(Cloud, Region), Failure> {
+        self.refuse_fleet(option)?;
+        let aws = self.aws("-", self.region()).await;
+        let region = region_of(&aws, option)?;
+        Ok((aws.into_cloud(Arc::new(System)), region))
+    }
+
+    /// An option that names a fleet would be ignored, and the result taken for that fleet's.
+    pub fn refuse_fleet(&self, option: &str) -> Result<(), Failure> {
         if self.global.config.is_some() || self.global.fleet.is_some() || self.assumption.is_some()
         {
             return Err(Failure::usage(format!("{option} is not about a fleet"))
                 .hint("leave out --config, --fleet and --assume-role"));
         }
-        let aws = self.aws("-", self.region()).await;
-        let region = region_of(&aws, option)?;
-        Ok((aws.into_cloud(Arc::new(System)), region))
+        Ok(())
     }
 
     async fn published(&self, name: &FleetName) -> Result<(Config, Cloud), Failure> {

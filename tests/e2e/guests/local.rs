@@ -39,6 +39,10 @@ pub fn a_machine_audits_itself(site: &Site, id: &str, program: &str) {
     is_blind(shell(&without_python).exits(3).json(), "needs python3");
     is_blind(shell(&audit).exits(3).json(), "Docker is not running");
 
+    shell(&format!("{audit} --fleet demo"))
+        .exits(2)
+        .says("not about a fleet");
+
     shell(START_CAREFULLY).exits(0);
     let report = shell(&format!("{audit} --save-evidence /run/evidence"))
         .exits(0)

@@ -34,6 +34,7 @@ pub async fn evidence(context: &Context, source: &Source) -> Result<Evidence, Fa
         return saved(context, path);
     }
     if source.local {
+        context.refuse_fleet("--local")?;
         return Ok(super::local::evidence().await);
     }
     if !source.select.is_empty() {
