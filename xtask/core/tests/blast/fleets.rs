@@ -215,3 +215,12 @@ fn alike_hosts_are_worked_out_once() {
         (few.exposures.len(), few.host_root.paths.len())
     );
 }
+
+#[test]
+fn harmless_states_of_real_guests_open_nothing() {
+    for case in ["busy", "harmless-network", "debian-13/blank"] {
+        let mut scene = Scene::new("", 1);
+        assert_eq!(checks(scene.probe(case)), [Status::Pass; 3], "{case}");
+        assert_eq!(kinds(&scene.radius().container.paths), "dns", "{case}");
+    }
+}
