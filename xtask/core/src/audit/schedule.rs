@@ -143,6 +143,14 @@ fn manager(upkeep: &Upkeep) -> Judged {
             format!("no manager is running; the last was {principal}, at {at:.0}"),
         );
     }
+    if at.duration_since(upkeep.lease_read_at).as_mins() >= 5 {
+        return (
+            Status::Unknown,
+            format!(
+                "{principal} dated the lease {at:.0}, which is in the future; check the clocks"
+            ),
+        );
+    }
     let obstacles: String = (lease.obstacles.iter())
         .map(|it| format!("; its requests last failed with: {it}"))
         .collect();

@@ -176,19 +176,24 @@ pub fn listening_ports(facts: &Facts, _: &Expected) -> Vec<Outcome> {
                 .iter()
                 .all(|all| covering(dropped, *all, Some(*port)).is_some())
         };
-        if incidental
-            && closed[usize::from(is_udp)]
-                .as_ref()
-                .is_some_and(|both| both.iter().all(is_closed))
-        {
-            shielded += 1;
-            continue;
+        let socket = std::net::SocketAddr::new(*address, *port);
+        match incidental.then(|| closed[usize::from(is_udp)].as_ref()) {
+            Some(Some(both)) if both.iter().all(is_closed) => {
+                shielded += 1;
+                continue;
+            }
+            Some(None) => {
+                findings.unknown(format!(
+                    "the loaded firewall could not be read, so {protocol} {socket} may be open"
+                ));
+                continue;
+            }
+            _ => {}
         }
         let holder = match cgroup.as_str() {
             "" => String::new(),
             cgroup => format!(", in cgroup {cgroup}"),
         };
-        let socket = std::net::SocketAddr::new(*address, *port);
         findings.fail(format!("the host listens on {protocol} {socket}{holder}"));
     }
 

@@ -65,7 +65,9 @@ pub(super) fn verdict(statement: &Value) -> Verdict<'_> {
 /// Whether it sends a packet on by itself, or rewrites one that may have been filtered already.
 pub(super) fn is_diversion(statement: &Value) -> bool {
     parts(statement).is_some_and(|(kind, body)| {
-        ["fwd", "dup"].contains(&kind) || (kind == "mangle" && body["key"].get("payload").is_some())
+        ["fwd", "dup"].contains(&kind)
+            || (kind == "xt" && body["name"] == "TEE")
+            || (kind == "mangle" && body["key"].get("payload").is_some())
     })
 }
 

@@ -184,3 +184,15 @@ fn a_part_that_is_absent_or_unreadable_leaves_its_checks_unknown() {
     let cut = with(&blank, "/listeners/ok/omitted", json!(1));
     assert_eq!(objections(&cut, &admitted()), ["listening-ports: unknown"]);
 }
+
+#[test]
+fn a_clients_socket_behind_an_unread_firewall_is_unknown_and_no_failure() {
+    let client = json!([{ "protocol": "udp", "address": "0.0.0.0", "port": 40000, "cgroup": "" }]);
+    let facts = with(&recorded("blank"), "/listeners/ok/items", client);
+    assert_eq!(objections(&facts, &admitted()), [""; 0]);
+    let unread = with(&facts, "/firewall", json!({ "error": "nft timed out" }));
+    assert_eq!(
+        objections(&unread, &admitted()),
+        ["host-firewall: unknown", "listening-ports: unknown"]
+    );
+}

@@ -65,6 +65,7 @@ fn a_manager_is_alive_only_while_it_holds_and_renews_the_lease() {
         (lease(Some("a"), 299), Status::Pass),
         (lease(Some("a"), 300), Status::Fail),
         (lease(None, 1), Status::Fail),
+        (lease(Some("a"), -300), Status::Unknown),
         (Seen::Value(Lease::default()), Status::Fail),
         (Seen::Gap("denied".into()), Status::Unknown),
     ] {
