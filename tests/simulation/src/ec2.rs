@@ -162,6 +162,7 @@ impl Account {
             metadata_pending: false,
             profile: None,
             volumes: Vec::new(),
+            interfaces: Vec::new(),
             tags,
         };
         let mut machine = Machine {

@@ -37,6 +37,9 @@ pub struct Instance {
     /// The ids of its EBS volumes.
     #[serde(default)]
     pub volumes: Vec<String>,
+    /// The ids of its network interfaces, whichever VPC they are in.
+    #[serde(default)]
+    pub interfaces: Vec<String>,
     pub metadata: Metadata,
     /// Whether a change to the metadata options has yet to take effect.
     pub metadata_pending: bool,

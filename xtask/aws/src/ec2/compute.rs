@@ -255,6 +255,9 @@ fn instance(it: &types::Instance) -> Option<Instance> {
         volumes: (it.block_device_mappings().iter())
             .filter_map(|disk| Some(disk.ebs()?.volume_id()?.to_owned()))
             .collect(),
+        interfaces: (it.network_interfaces().iter())
+            .map(|it| text(it.network_interface_id()))
+            .collect(),
         metadata_pending: state(options.and_then(|options| options.state())) == "pending",
         tags: read_tags(it.tags()),
     })

@@ -117,10 +117,15 @@ fn budget(radius: &Radius, subject: &str) -> Note {
     let message = match radius.verdict {
         Status::Fail => some(&radius.excesses),
         Status::Pass => format!(
-            "a container reaches {}, and root on a host {}; the budget is {}",
+            "a container reaches {}, and root on a host {}; the budget is {}{}",
             blast::sandboxes(radius.container.sandboxes),
             radius.host_root.sandboxes,
-            radius.budget.max_sandboxes
+            radius.budget.max_sandboxes,
+            if radius.cloud_only {
+                "; containers that share a host were not looked for"
+            } else {
+                ""
+            }
         ),
         _ => some(&radius.unread()),
     };

@@ -94,9 +94,10 @@ pub(super) fn cohorts(evidence: &Evidence, sites: &[Site<'_>], gaps: &mut Vec<Ga
                 tenants: tenants.unwrap_or(0),
             }
         };
+        let is_unconfined = matches!(&setup.guest, Guest::Seen(inside) if inside.unconfined);
         cohorts.push(Cohort {
             sites: members,
-            positions: [position(false), position(true)],
+            positions: [position(is_unconfined), position(true)],
         });
     }
     cohorts

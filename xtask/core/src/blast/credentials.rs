@@ -24,7 +24,7 @@ const AGENT: [&str; 11] = [
 ];
 
 /// Each runs code on an instance, or reads what is on it.
-const ON_A_HOST: [&str; 10] = [
+const ON_A_HOST: [&str; 14] = [
     "ssm:SendCommand",
     "ssm:StartSession",
     "ssm:CreateAssociation",
@@ -35,10 +35,14 @@ const ON_A_HOST: [&str; 10] = [
     "ec2:CreateSnapshots",
     "ec2:DetachVolume",
     "ec2:GetConsoleOutput",
+    "ssm:CreateAssociationBatch",
+    "ssm:UpdateAssociation",
+    "ec2:CreateReplaceRootVolumeTask",
+    "ec2:AttachNetworkInterface",
 ];
 
 /// Each leads to any host, given further steps: it reads commands' output, copies disks, or changes the rules.
-const TOWARDS_ANY_HOST: [&str; 14] = [
+const TOWARDS_ANY_HOST: [&str; 19] = [
     "ssm:GetCommandInvocation",
     "ssm:ListCommandInvocations",
     "ssm:UpdateDocument",
@@ -53,6 +57,11 @@ const TOWARDS_ANY_HOST: [&str; 14] = [
     "iam:UpdateAssumeRolePolicy",
     "iam:CreateAccessKey",
     "iam:DeleteRolePermissionsBoundary",
+    "iam:SetDefaultPolicyVersion",
+    "ssm:StartAutomationExecution",
+    "ssm:RegisterTaskWithMaintenanceWindow",
+    "ec2:ModifyLaunchTemplate",
+    "ebs:GetSnapshotBlock",
 ];
 
 /// An administrator reaches every role of the account. Past this many, the rest share one path.

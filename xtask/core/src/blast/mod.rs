@@ -32,12 +32,16 @@ use crate::config::{Budget, Config};
 /// The count of other sandboxes rests on this.
 pub const ASSUMPTION: &str = "Systems Manager ties a channel to the instance that opened it. This is untested. Hosts share a role, so if it does not, root on one host could receive another's commands.";
 
-const LIMITS: [&str; 5] = [
+const LIMITS: [&str; 9] = [
     "the hypervisor, and side channels in shared hardware",
     "resource policies, in this account or others, that grant to the hosts' role or to everybody",
     "meeting places on the internet or in an allowed range, where egress is open",
     "a second step, from something that was reached and then broken into",
     "TCP segments to which no reply can return",
+    "whatever a load balancer, a proxy or a private link passes on to other hosts",
+    "ways to other hosts through permissions that are shown but not on onehost's list of such ways",
+    "a container with an interface of its own on the network, which the hop limit does not stop",
+    "the inside of a fleet's stopped or starting hosts, which is taken to be as designed",
 ];
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -47,6 +47,8 @@ pub(super) struct Inside {
     pub containers: usize,
     pub running: usize,
     pub host_network: bool,
+    /// Whether a container is as good as root on the host already.
+    pub unconfined: bool,
     /// What holds for all of its containers.
     pub dropped: Result<Vec<Dropped>, String>,
 }
@@ -80,6 +82,7 @@ impl Guest {
             containers: all.len(),
             running: all.iter().filter(|it| it.running).count(),
             host_network: all.iter().any(|it| it.host_network),
+            unconfined: all.iter().any(|it| it.unconfined),
             dropped: if filtered {
                 confinement.dropped
             } else {
@@ -161,6 +164,22 @@ pub(super) fn sites<'a>(evidence: &'a Evidence, gaps: &mut Vec<Gap>) -> Vec<Site
             gaps.push(Gap::new(
                 Area::Network,
                 format!("EC2 gave no subnet for {}", instance.id),
+            ));
+        }
+        let is_listed = |id: &&String| interfaces.iter().any(|it| it.id == **id);
+        // One interface alone is in the instance's own subnet, and has been guessed at if it was not listed.
+        if let Some(id) = instance
+            .interfaces
+            .iter()
+            .find(|id| !is_listed(id))
+            .filter(|_| instance.interfaces.len() > 1)
+        {
+            gaps.push(Gap::new(
+                Area::Network,
+                format!(
+                    "{id} of {} was not listed; it may be in another VPC",
+                    instance.id
+                ),
             ));
         }
         if instance.metadata_pending && standing == Standing::Up {

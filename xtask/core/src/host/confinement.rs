@@ -27,6 +27,8 @@ pub struct Confined {
     /// Its packets all leave by Docker's default bridge, or it has no network. Only then does
     /// [`Confinement::dropped`] hold for it.
     pub filtered: bool,
+    /// It is privileged, or has the host's processes or one of its sockets, so it needs no escape to be root there.
+    pub unconfined: bool,
     pub image: String,
 }
 
@@ -68,6 +70,7 @@ impl Confinement {
                 running: true,
                 host_network: false,
                 filtered: true,
+                unconfined: false,
                 image: "onehost-sandbox".to_owned(),
             }],
             dropped: Ok(vec![
@@ -114,9 +117,15 @@ impl Facts {
         gaps.first_gap()?;
         let confined = |container: &DockerContainer| {
             let way = way_around(container, processes.as_ref())?;
+            let settings = container.settings.get()?;
+            let has_socket = settings
+                .declared
+                .iter()
+                .any(|it| it.source.ends_with(".sock"));
             Ok::<_, String>(Confined {
+                unconfined: settings.privileged || settings.pid_mode == "host" || has_socket,
                 name: container.name.clone(),
-                running: container.settings.get()?.pid != 0,
+                running: settings.pid != 0,
                 host_network: way.as_deref() == Some(ON_THE_HOSTS_NETWORK),
                 filtered: way.is_none(),
                 image: container.image.clone(),

@@ -224,3 +224,19 @@ fn harmless_states_of_real_guests_open_nothing() {
         assert_eq!(kinds(&scene.radius().container.paths), "dns", "{case}");
     }
 }
+
+#[test]
+fn a_privileged_container_reaches_what_root_does() {
+    let mut scene = Scene::new("", 1);
+    scene.probe("privileged");
+    assert!(kinds(&scene.radius().container.paths).contains("metadata agent"));
+}
+
+#[test]
+fn an_interface_in_another_vpc_is_a_gap() {
+    let mut scene = Scene::new("", 1);
+    scene.instance(0).interfaces = vec!["eni-0".into()];
+    assert_eq!(scene.radius().verdict, Status::Pass);
+    scene.instance(0).interfaces.push("eni-elsewhere".into());
+    assert_eq!(scene.radius().verdict, Status::Unknown);
+}

@@ -86,6 +86,7 @@ pub fn instance(index: u32, state: InstanceState, owner: Option<&str>) -> Instan
         metadata_pending: false,
         profile: None,
         volumes: Vec::new(),
+        interfaces: Vec::new(),
         tags,
     }
 }

@@ -53,8 +53,9 @@ pub(super) fn of_hosts(audit: &mut Audit) -> Result<(), Gap> {
         let mut faults: Vec<_> = added
             .map(|group| format!("it was not launched with the group {group}"))
             .collect();
-        if attached.len() > 1 {
-            faults.push(format!("it has {} network interfaces", attached.len()));
+        let count = attached.len().max(instance.interfaces.len());
+        if count > 1 {
+            faults.push(format!("it has {count} network interfaces"));
         }
         Ok(conclusion(
             faults,
