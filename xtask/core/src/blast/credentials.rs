@@ -42,7 +42,7 @@ const ON_A_HOST: [&str; 14] = [
 ];
 
 /// Each leads to any host, given further steps: it reads commands' output, copies disks, or changes the rules.
-const TOWARDS_ANY_HOST: [&str; 19] = [
+const TOWARDS_ANY_HOST: [&str; 18] = [
     "ssm:GetCommandInvocation",
     "ssm:ListCommandInvocations",
     "ssm:UpdateDocument",
@@ -58,7 +58,6 @@ const TOWARDS_ANY_HOST: [&str; 19] = [
     "iam:CreateAccessKey",
     "iam:DeleteRolePermissionsBoundary",
     "iam:SetDefaultPolicyVersion",
-    "ssm:StartAutomationExecution",
     "ssm:RegisterTaskWithMaintenanceWindow",
     "ec2:ModifyLaunchTemplate",
     "ebs:GetSnapshotBlock",

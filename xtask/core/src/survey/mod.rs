@@ -16,7 +16,6 @@ pub use self::access::*;
 pub use self::machines::*;
 pub use self::network::*;
 use crate::audit::Seen;
-use crate::instance::Instance;
 
 /// "The VPCs" are the hosts' own.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -42,8 +41,6 @@ pub struct Survey {
     pub flow_logs: Seen<Vec<FlowLog>>,
     /// By VPC.
     pub resolvers: BTreeMap<String, Seen<Resolver>>,
-    /// Instances in the VPCs that were not selected. A fleet has none: all in its VPC are examined.
-    pub bystanders: Seen<Vec<Instance>>,
 
     /// Each version that a host came from.
     pub templates: Seen<Vec<Template>>,

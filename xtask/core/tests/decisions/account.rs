@@ -187,7 +187,7 @@ fn every_check_passes_a_healthy_fleet_and_has_a_failing_case() {
 #[test]
 fn unknown_is_not_pass_whichever_part_of_the_survey_is_a_gap() {
     // Each leaves out what is not asked for in that mode.
-    assert_eq!(unnoticed_gaps(healthy()), ["bystanders", "templates"]);
+    assert_eq!(unnoticed_gaps(healthy()), ["templates"]);
     assert_eq!(
         unnoticed_gaps(selected()),
         [

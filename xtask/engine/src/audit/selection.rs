@@ -4,9 +4,9 @@ use onehost_core::audit::{Evidence, HostEvidence, Seen, Selector, Standing, Subj
 use onehost_core::ids::Region;
 use onehost_core::instance::Instance;
 
-use super::surveyor::{IDS_PER_REQUEST, Surveyor, blank_survey, existing, sorted};
+use super::surveyor::{Surveyor, blank_survey, existing, sorted};
 use crate::Result;
-use crate::cloud::{Cloud, InstanceFilter, Reply};
+use crate::cloud::{Cloud, InstanceFilter};
 use crate::pace::Pace;
 use crate::patience::retry;
 
@@ -49,19 +49,7 @@ pub async fn select(
     }
 
     let vpcs = sorted(existing(&evidence.hosts).filter_map(|instance| instance.vpc.clone()));
-    let bystanders = async {
-        let mut all = Vec::new();
-        for vpcs in vpcs.chunks(IDS_PER_REQUEST) {
-            all.extend(
-                surveyor
-                    .instances(&InstanceFilter::Vpcs(vpcs.to_vec()))
-                    .await?,
-            );
-        }
-        all.retain(|instance| instance.exists() && !is_selected(instance));
-        Reply::Ok(all)
-    };
-    evidence.survey.bystanders = bystanders.await.into();
+
     surveyor.interfaces(&mut evidence.survey, &vpcs).await;
     surveyor
         .volumes(&mut evidence.survey, &evidence.hosts)

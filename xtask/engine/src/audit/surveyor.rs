@@ -16,7 +16,7 @@ use crate::pace::{Pace, Rate};
 use crate::patience::{PARALLEL, pages};
 use crate::{Fleet, Result};
 
-pub(super) const IDS_PER_REQUEST: usize = 200;
+const IDS_PER_REQUEST: usize = 200;
 
 #[derive(Clone, Copy)]
 pub(super) struct Surveyor<'a> {
@@ -128,7 +128,7 @@ impl Surveyor<'_> {
             partition: self.identity.partition().into(),
             interfaces: before.interfaces,
             volumes: before.volumes,
-            bystanders: before.bystanders,
+
             templates: machines.templates,
             images: machines.images,
             former_owners: machines.former_owners,
@@ -148,7 +148,7 @@ pub(super) fn blank_survey() -> Survey {
     Survey {
         interfaces: Seen::Value(Vec::new()),
         volumes: Seen::Value(Vec::new()),
-        bystanders: Seen::Value(Vec::new()),
+
         ..Survey::default()
     }
 }
