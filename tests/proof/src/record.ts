@@ -5,7 +5,18 @@ import { join } from "node:path";
 import { actionOf, type Call, NEW, text } from "./call.js";
 import { questionsOf } from "./implied.js";
 import { allows, type Question } from "./judge.js";
-import { ACCOUNT, type Config, fleetOf, list, matches, type Policy, type Role, required, roleOf, table } from "./policies.js";
+import {
+  ACCOUNT,
+  type Config,
+  fleetOf,
+  list,
+  matches,
+  type Policy,
+  type Role,
+  required,
+  roleOf,
+  table,
+} from "./policies.js";
 
 export interface Entry {
   /** The name of the file, which starts with the test's. */
