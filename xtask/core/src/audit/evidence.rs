@@ -168,7 +168,9 @@ impl HostEvidence {
     /// The id and version of the launch template that it came from, by the ledger or else by EC2's own tags.
     pub fn template(&self) -> Option<(&str, &str)> {
         if let Some(Host { launch, .. }) = self.record() {
-            return Some((&launch.template, &launch.template_version));
+            // A record that `pool recover` rebuilt names none.
+            return Some((launch.template.as_str(), launch.template_version.as_str()))
+                .filter(|(id, _)| !id.is_empty());
         }
         let tag = |name| {
             self.listed()?
