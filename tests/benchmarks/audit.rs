@@ -160,7 +160,7 @@ fn tenfold(mut evidence: Evidence) -> Evidence {
         .flat_map(|it| it.addresses.clone())
         .collect();
     for copy in 1..10 {
-        let renamed = |id: &str| format!("{}{copy}{copy}{copy}", &id[..id.len() - 3]);
+        let renamed = |id: &str| format!("{}{copy:08}", &id[..id.len() - 8]);
         let instance = |id: &InstanceId| renamed(id.as_str()).parse::<InstanceId>().unwrap();
         for host in original.hosts.iter().filter(|host| host.record().is_some()) {
             let (id, volume) = (host.name(), &host.listed().unwrap().volumes[0]);

@@ -11,7 +11,14 @@ const APPLY: &str = "apply -auto-approve -parallelism=50";
 impl Site {
     fn deployed(settings: &str) -> Self {
         let site = Self::replay();
-        site.export(settings);
+        // The audit reads a boundary, and the lab has none of AWS's own policies.
+        let policy = json!({ "Version": "2012-10-17", "Statement": [{ "Effect": "Allow", "NotAction": "iam:*", "Resource": "*" }] });
+        let boundary = site
+            .iam(&format!(
+                "CreatePolicy PolicyName=boundary PolicyDocument='{policy}'"
+            ))
+            .one("Arn");
+        site.export(&settings.replace("arn:aws:iam::aws:policy/PowerUserAccess", &boundary));
         site.tofu_init();
         site.deploy();
         site

@@ -113,6 +113,7 @@ impl Ec2<'_> {
 
             "CreateVpc" => self.create_vpc(query).await,
             "DescribeSecurityGroupRules" => self.describe_rules(query).await,
+            "DescribeFlowLogs" => self.describe_flow_logs(query).await,
             "DescribeNatGateways" => self.describe_nat_gateways(query).await,
             "DescribeVpcPeeringConnections" => self.describe_peerings(query).await,
             "DescribeNetworkInterfaces" => self.describe_interfaces(query).await,

@@ -57,6 +57,18 @@ impl Ec2<'_> {
         Ok(reply)
     }
 
+    /// moto knows a log group only by its name, and reports delivery to one's ARN as failed.
+    pub(super) async fn describe_flow_logs(&self, query: Query) -> Answer<Element> {
+        let mut reply = self.pass(&query).await?;
+        for log in reply.items_mut("flowLogSet") {
+            if log.text("logDestination").contains(":log-group:") {
+                log.put(leaf("deliverLogsStatus", "SUCCESS"));
+                log.take_child("deliverLogsErrorMessage");
+            }
+        }
+        Ok(reply)
+    }
+
     /// moto ignores every filter here.
     pub(super) async fn describe_peerings(&self, mut query: Query) -> Answer<Element> {
         let filters = query.take_filters(|name| name.ends_with("-vpc-info.vpc-id"));
