@@ -365,6 +365,16 @@ fn a_slow_audit_does_not_run_out_a_hosts_deadline() {
 }
 
 #[test]
+fn unknown_is_not_pass_for_the_unread_user_data_of_a_stopped_host() {
+    let denied = |it: &mut Evidence| {
+        record(it).power = Power::Off;
+        instance(it).state = InstanceState::Stopped;
+        it.hosts[0].user_data = Seen::Gap("denied".into());
+    };
+    assert_eq!(judged(healthy(), Check::UserData, denied).0, Unknown);
+}
+
+#[test]
 fn user_data_from_before_an_upgrade_passes() {
     let upgrade = |it: &mut Evidence| {
         it.intended.as_mut().unwrap().user_data = Some(Fingerprint::of("newer"))

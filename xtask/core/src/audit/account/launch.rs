@@ -2,6 +2,7 @@
 
 use super::{Audit, Gap, read};
 use crate::audit::Status;
+use crate::ledger::HostState;
 
 /// IAM cannot stop a launch from overriding the template's, so it is read back from each instance.
 pub(super) fn user_data(audit: &mut Audit) -> Result<(), Gap> {
@@ -11,7 +12,12 @@ pub(super) fn user_data(audit: &mut Audit) -> Result<(), Gap> {
     let current = audit.fleet()?.1.user_data.as_ref();
     let templates = read("the launch templates", &audit.survey.templates)?;
     audit.each_host(|host, _| {
-        let its = read("its user data", &host.user_data)?;
+// EC2 may not know a new instance yet. It does know a stopped one, whose user data can be edited.
+let is_new = host.record().is_some_and(|it| matches!(it.state, HostState::Launching | HostState::Admitting));
+let its = match read("its user data", &host.user_data) {
+    Err(gap) if !is_new => return Ok(vec![(Status::Unknown, gap)]),
+    read => read?,
+};
         // The launcher compared this version with the blueprint of its day before it recorded the launch.
         let recorded = host.record().and_then(|_| host.template());
         let version = templates.iter().find(|it| Some((it.id.as_str(), it.version.as_str())) == recorded);
