@@ -10,7 +10,7 @@ use super::spec::{
     RouteTable, Rule, SecurityGroup, Spec, Subnet, Vpc,
 };
 use super::{Blueprint, Kind, Ref, Text, egress};
-use crate::config::{self, Zones};
+use crate::config::{self, Config, Zones};
 use crate::tags;
 
 /// All that the agent needs. `ec2messages` is only for agents older than 3.3.40.
@@ -33,6 +33,15 @@ fn eighths(network: &config::Network) -> Vec<Ipv4Net> {
 /// Those of the hosts' subnets.
 pub fn host_ranges(network: &config::Network) -> Vec<Ipv4Net> {
     eighths(network)[..network.zones.count()].to_vec()
+}
+
+/// That of the installed manager's VPC. It never overlaps the hosts', so the two can be peered.
+pub fn manager_range(config: &Config) -> Ipv4Net {
+    let start = match config.network.cidr.addr().octets()[0] {
+        10 => [192, 168, 255, 0],
+        _ => [10, 255, 254, 0],
+    };
+    Ipv4Net::new_assert(start.into(), 28)
 }
 
 pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles) -> Network {
@@ -150,11 +159,7 @@ fn builder(blueprint: &mut Blueprint, roles: &Roles) -> Text {
 /// The hosts' VPC resolves no name of AWS's but the agent's, and may have no way out. This one is
 /// peered with nothing, and its range never overlaps the hosts'.
 pub(super) fn manager(blueprint: &mut Blueprint, roles: &Roles) -> Text {
-    let hosts = blueprint.config.network.cidr;
-    let cidr = match hosts.addr().octets()[0] {
-        10 => "192.168.255.0/28",
-        _ => "10.255.254.0/28",
-    };
+    let cidr = &manager_range(&blueprint.config).to_string();
     let vpc = vpc(blueprint, roles, tags::MANAGER, cidr);
     public_subnet(blueprint, tags::MANAGER, &vpc, cidr);
     let everywhere = egress::EVERYWHERE.to_string().into();

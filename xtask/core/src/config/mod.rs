@@ -8,6 +8,7 @@ mod image;
 mod load;
 mod manager;
 mod pool;
+mod previews;
 mod reference;
 mod scalars;
 mod validate;
@@ -28,6 +29,7 @@ pub(crate) use self::load::from_value;
 pub use self::load::{Problem, parse, starter};
 pub use self::manager::Manager;
 pub use self::pool::{OnFailedAudit, Pool, Sandboxes};
+pub use self::previews::Previews;
 pub use self::reference::{json_schema, reference};
 use self::scalars::{choice, cidr, cidrs, count, date, zones};
 pub use self::waivers::{AuditWaiver, check_named, parse_waivers};
@@ -68,6 +70,8 @@ pub struct Config {
     pub sandbox: Sandboxes,
     #[serde(default)]
     pub manager: Manager,
+    #[serde(default)]
+    pub previews: Previews,
     #[serde(default)]
     pub drift: Drift,
     #[serde(default)]

@@ -60,6 +60,7 @@ pub fn validate(config: &Config) -> Checked {
     super::pool::validate(config)?;
     super::audit::validate(config)?;
     super::manager::validate(config)?;
+    super::previews::validate(config)?;
     drift(config)?;
     super::access::validate(config)?;
     require(

@@ -187,6 +187,49 @@ fn a_mistake_has_its_line_its_cause_and_a_hint() {
             "YYYY-MM-DD",
         ),
         (waiver, 6, "`expires` is missing", "add"),
+        ("previews: {ports: [80]}", 4, "has none", "manager.enabled"),
+        (
+            "previews: {ports: [80, 80]}",
+            4,
+            "80 is listed twice",
+            "remove",
+        ),
+        (
+            "previews:\n  ports:\n  - 80\n  - 0",
+            7,
+            "0 is not a TCP port",
+            "1 to 65535",
+        ),
+        (
+            "previews: {ports: [65536]}",
+            4,
+            "not a TCP port",
+            "1 to 65535",
+        ),
+        (
+            "previews: {ports: [80-90]}",
+            4,
+            "not a whole number",
+            "digits",
+        ),
+        (
+            &format!("previews: {{ports: {:?}}}", Vec::from_iter(1..=30)),
+            4,
+            "room for 29",
+            "fewer",
+        ),
+        (
+            "previews: {domain: '*.example.com'}",
+            4,
+            "not a domain",
+            "no scheme",
+        ),
+        (
+            "previews: {domain: 127.0.0.1}",
+            4,
+            "not a domain",
+            "example.com",
+        ),
     ] {
         let problem = parse(&format!("{FLEET}{settings}")).expect_err(settings);
         assert!(
