@@ -160,7 +160,7 @@ impl From<Error> for Failure {
                     ..Self::failed(sentence)
                 }
             }
-            Error::Usage { .. } => Self {
+            Error::Usage { .. } | Error::Missing { .. } | Error::TooLarge { .. } => Self {
                 hint: error.hint(),
                 ..Self::usage(error.to_string())
             },

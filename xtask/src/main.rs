@@ -1,5 +1,6 @@
 //! `onehost`, which is also `cargo xtask`: the commands and their output.
 
+mod archive;
 mod cli;
 mod commands;
 mod context;

@@ -1,5 +1,6 @@
 //! The parts of AWS that the pool only reads, or has no business with.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -148,6 +149,22 @@ impl Objects for Link {
     }
 
     async fn link(&self, _: &Bucket, _: &str, _: Duration) -> Reply<String> {
+        absent()
+    }
+
+    async fn upload_link(&self, _: &Bucket, key: &str, _: Duration) -> Reply<String> {
+        Ok(format!("https://bucket.invalid/{key}"))
+    }
+
+    async fn upload(&self, _: &Bucket, _: &str, _: &Path) -> Reply<()> {
+        absent()
+    }
+
+    async fn download(&self, _: &Bucket, _: &str, _: &Path, _: u64) -> Reply<()> {
+        absent()
+    }
+
+    async fn delete(&self, _: &Bucket, _: &str) -> Reply<()> {
         absent()
     }
 }

@@ -9,11 +9,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use onehost_core::host::Facts;
 use onehost_core::ids::InstanceId;
 use onehost_core::instance::InstanceState;
+use onehost_core::work::jwe::{self, Key, PublicKey};
+use onehost_core::work::wire::Body;
 use onehost_engine::cloud::{Invocation, Reply};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::account::{Account, Ailment};
+use crate::account::{Account, Ailment, Machine};
 use crate::ec2::PENDING;
 use crate::weather::fault;
 
@@ -68,6 +71,32 @@ fn envelope(nonce: &str, id: &InstanceId, json: &str) -> String {
         "onehost-reply 1 {nonce} {id} {}\n{body}\n",
         hex::encode(Sha256::digest(&body))
     )
+}
+
+/// Every command writes a file, named by its first word.
+fn work(machine: &mut Machine, parameters: &BTreeMap<&'static str, String>) -> Value {
+    const SECRET: [u8; 32] = [7; 32];
+    machine
+        .user
+        .get_or_insert_with(|| parameters["sandbox"].clone());
+    let Some(request) = jwe::open(SECRET, &parameters["request"]) else {
+        return json!({ "key": PublicKey::of(SECRET) });
+    };
+    let request: Value = serde_json::from_slice(&request).expect("the request is JSON");
+    let Ok(Body::Inline(command)) = Body::deserialize(&request["task"]["body"]) else {
+        panic!("the task is not a short command");
+    };
+    let command: Value = serde_json::from_slice(&command).expect("the command is JSON");
+    machine
+        .in_cache
+        .extend(command["argv"][0].as_str().map(str::to_owned));
+    let job = json!({
+        "argv": command["argv"], "state": "exited", "exit_code": 0, "started_at": "2026-01-01T00:00:00Z",
+        "stdout_bytes": 0, "stderr_bytes": 0, "truncated": false,
+    });
+    let answer = json!({ "done": { "job": job, "body": { "inline": "" } } });
+    let key = Key::deserialize(&request["reply_key"]).expect("the request has a key");
+    json!({ "sealed": key.seal([0; 16], answer.to_string().as_bytes()) })
 }
 
 impl Account {
@@ -143,20 +172,7 @@ impl Account {
                 machine.on_disk.append(&mut machine.in_cache);
                 "{}".into()
             }
-            // Every command writes a file, named by its first word.
-            _ => {
-                let request = BASE64_STANDARD
-                    .decode(&parameters["request"])
-                    .expect("the request is base64");
-                let request: Value = serde_json::from_slice(&request).expect("the request is JSON");
-                machine
-                    .user
-                    .get_or_insert_with(|| parameters["sandbox"].clone());
-                machine
-                    .in_cache
-                    .extend(request["argv"][0].as_str().map(str::to_owned));
-                json!({ "ran": { "exit_code": 0, "stdout": "", "stderr": "", "truncated": false, "timed_out": false } }).to_string()
-            }
+            _ => work(machine, parameters).to_string(),
         }
     }
 

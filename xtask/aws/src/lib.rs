@@ -10,6 +10,7 @@ mod iam;
 mod image_store;
 mod inspector;
 mod logs;
+mod objects;
 mod preflight;
 mod provisioner;
 mod resolver;

@@ -1,24 +1,16 @@
-//! The fleet's bucket, and the objects in it. Every request about a bucket names its expected owner.
+//! The fleet's bucket. Every request about a bucket names its expected owner.
 
-use std::sync::Arc;
-use std::time::Duration;
-
-use async_trait::async_trait;
-use aws_config::timeout::TimeoutConfig;
 use aws_sdk_s3::Client;
-use aws_sdk_s3::presigning::PresigningConfig;
+
 use aws_sdk_s3::types::{CreateBucketConfiguration, PublicAccessBlockConfiguration, Tag, Tagging};
 use onehost_core::account::{Found, ObjectVersion};
 use onehost_core::blueprint::spec::{Bucket, Json, Spec};
-use onehost_core::fault::Fault;
 use onehost_core::tags::Tags;
-use onehost_engine::cloud::{Objects, Page, Reply};
+use onehost_engine::cloud::{Page, Reply};
 
-use crate::faults::{built, fault};
+use crate::faults::built;
 use crate::provisioner::{Created, Next, TagEdit};
 use crate::{Aws, json_or_text, page, text};
-
-const UPLOAD_TIMEOUT: Duration = Duration::from_secs(1800);
 
 /// Begins a request about `$bucket`.
 macro_rules! on {
@@ -178,27 +170,4 @@ pub async fn delete_object(s3: &Client, found: &Found, object: &ObjectVersion) -
 
 pub async fn delete(s3: &Client, found: &Found) -> Reply<()> {
     send!("s3:DeleteBucket", on!(bucket(found), s3.delete_bucket())).map(drop)
-}
-
-#[async_trait]
-impl Objects for Aws {
-    async fn put(&self, bucket: &Bucket, key: &str, contents: Arc<[u8]>) -> Reply<()> {
-        let patient = TimeoutConfig::builder().operation_timeout(UPLOAD_TIMEOUT);
-        let request = on!(bucket, self.s3.put_object())
-            .key(key)
-            .body(contents.to_vec().into())
-            .customize()
-            .config_override(aws_sdk_s3::Config::builder().timeout_config(patient.build()));
-        send!("s3:PutObject", request).map(drop)
-    }
-
-    /// The owner would have to go in a header, which a URL cannot carry. Its reader checks a hash.
-    async fn link(&self, bucket: &Bucket, key: &str, lifetime: Duration) -> Reply<String> {
-        let expiry = PresigningConfig::expires_in(lifetime)
-            .map_err(|_| Fault::malformed("s3:GetObject", "lifetime"))?;
-        let request = self.s3.get_object().bucket(&bucket.name).key(key);
-        let signed = request.presigned(expiry).await;
-        let signed = signed.map_err(|error| fault("s3:GetObject", &error))?;
-        Ok(signed.uri().to_owned())
-    }
 }

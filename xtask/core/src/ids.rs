@@ -166,11 +166,18 @@ id!(
     "sb- and 20 hex digits, as `sandbox list` shows"
 );
 id!(
-    /// The caller's key for a claim: the same key always gives the same sandbox.
+    /// The caller's key for a claim or a command: the same key always gives the same sandbox, or job.
     RequestId,
     "^[!-~]{1,128}$",
     "a request id",
     "1 to 128 printable ASCII characters without spaces"
+);
+
+id!(
+    JobId,
+    "^job-[0-9a-f]{20}$",
+    "a job id",
+    "job- and 20 hex digits, as `sandbox jobs` shows"
 );
 
 impl Region {
@@ -195,6 +202,14 @@ impl Region {
 impl SandboxId {
     pub fn from_random(random: u128) -> Self {
         Self(format!("sb-{:020x}", random >> 48))
+    }
+}
+
+impl JobId {
+    /// The same request names the same job, which a host starts only once.
+    pub fn of(request: &RequestId) -> Self {
+        let digest = <sha2::Sha256 as sha2::Digest>::digest(request.as_str());
+        Self(format!("job-{}", hex::encode(&digest[..10])))
     }
 }
 

@@ -27,3 +27,4 @@ pub mod schedule;
 pub mod survey;
 pub mod tags;
 pub mod template;
+pub mod work;

@@ -21,8 +21,13 @@ const TAG_LAG: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Document {
-    step: Step,
+    pub step: Step,
     pub pinned: PinnedDocument,
+}
+
+pub(crate) struct Sent {
+    command: String,
+    nonce: String,
 }
 
 /// What it takes to run a document of the blueprint, a host's or the manager's.
@@ -105,8 +110,26 @@ impl Fleet {
         &self,
         document: &Document,
         instance: &InstanceId,
-        mut parameters: BTreeMap<&'static str, String>,
+        parameters: BTreeMap<&'static str, String>,
     ) -> Result<T> {
+        let name = document.step.name;
+        let sent = self.send(document, instance, parameters).await;
+        let sent = sent.map_err(|fault| match fault.class {
+            Class::Ambiguous if !document.step.repeatable => Error::failed(
+                format!("{name} on {instance} may or may not have started: {fault}"),
+                "it was not sent again, so that it cannot run twice",
+            ),
+            _ => fault.into(),
+        })?;
+        self.result(document, instance, sent).await
+    }
+
+    pub(crate) async fn send(
+        &self,
+        document: &Document,
+        instance: &InstanceId,
+        mut parameters: BTreeMap<&'static str, String>,
+    ) -> Reply<Sent> {
         let nonce = self.token();
         parameters.insert("nonce", nonce.clone());
         let send = || {
@@ -116,21 +139,20 @@ impl Fleet {
                     .send(&document.pinned, instance, &parameters, DELIVERY_SECONDS);
             self.memory.pace.paced(Rate::Send, 0, request)
         };
-        let name = document.step.name;
         let command = match document.step.repeatable {
             true => retry(self.world(), send).await?,
-            false => self
-                .send_once(send)
-                .await
-                .map_err(|fault| match fault.class {
-                    Class::Ambiguous => Error::failed(
-                        format!("{name} on {instance} may or may not have started: {fault}"),
-                        "it was not sent again, so that it cannot run twice",
-                    ),
-                    _ => fault.into(),
-                })?,
+            false => self.send_once(send).await?,
         };
+        Ok(Sent { command, nonce })
+    }
 
+    pub(crate) async fn result<T: DeserializeOwned>(
+        &self,
+        document: &Document,
+        instance: &InstanceId,
+        Sent { command, nonce }: Sent,
+    ) -> Result<T> {
+        let name = document.step.name;
         // A command to a dead agent stays in progress for longer than this.
         let limit = Duration::from_secs((DELIVERY_SECONDS + document.step.timeout_seconds).into());
         let mut patience =

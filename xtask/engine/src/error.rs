@@ -15,6 +15,14 @@ pub enum Error {
     /// The request or the configuration is at fault, and nothing was changed.
     #[error("{cause}")]
     Usage { cause: String, hint: String },
+    /// There is no such sandbox, job or path.
+    #[error("{cause}")]
+    Missing { cause: String, hint: String },
+    /// The request is sound, but does not suit the state that the sandbox is in.
+    #[error("{cause}")]
+    Conflict { cause: String, hint: String },
+    #[error("{cause}")]
+    TooLarge { cause: String, hint: String },
     #[error("{cause}")]
     Failed { cause: String, hint: String },
     #[error("refused: {}", .0.iter().map(|refusal| refusal.reason.as_str()).collect::<Vec<_>>().join("; "))]
@@ -48,7 +56,7 @@ impl Error {
 
     pub fn hint(&self) -> Option<String> {
         match self {
-            Self::Usage { hint, .. } | Self::Failed { hint, .. } => Some(hint.clone()),
+            Self::Usage { hint, .. } | Self::Missing { hint, .. } | Self::Conflict { hint, .. } | Self::TooLarge { hint, .. } | Self::Failed { hint, .. } => Some(hint.clone()),
             Self::NoHostReady => Some("run `onehost pool run`, or leave out --warm-only".into()),
 Self::Refused(refusals) => {
                 let mut hints: Vec<&str> = refusals

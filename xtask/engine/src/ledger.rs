@@ -59,19 +59,22 @@ impl Fleet {
     }
 
     /// Those of `keys` that exist, in no order.
-    pub(crate) async fn records<T: Record>(&self, mut keys: Vec<Key>) -> Result<Vec<Stored<T>>> {
+    pub(crate) async fn records<T: Record>(&self, keys: Vec<Key>) -> Result<Vec<Stored<T>>> {
+        let items = self.items(keys).await?;
+        items.iter().map(|item| Ok(Stored::read(item)?)).collect()
+    }
+
+    pub(crate) async fn items(&self, mut keys: Vec<Key>) -> Result<Vec<Item>> {
         keys.sort();
         keys.dedup();
         let table = self.table();
         let mut patience = Patience::new(self.world(), Duration::from_secs(120));
-        let mut records = Vec::new();
+        let mut items = Vec::new();
         while !keys.is_empty() {
             let asked = keys.split_off(keys.len().saturating_sub(KEYS_PER_REQUEST));
             let batch = retry(self.world(), || self.cloud.ledger.get(&table, &asked)).await;
             let batch = batch.map_err(|fault| self.ledger_error(fault))?;
-            for item in &batch.items {
-                records.push(Stored::read(item)?);
-            }
+            items.extend(batch.items);
             if !batch.unread.is_empty() && !patience.wait().await {
                 return Err(Error::failed(
                     "the ledger is too busy to be read whole",
@@ -80,7 +83,7 @@ impl Fleet {
             }
             keys.extend(batch.unread);
         }
-        Ok(records)
+        Ok(items)
     }
 
     /// Writes all of `puts`, or returns false if any item has moved on. False can also mean that an

@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::Subcommand;
 use jiff::{SignedDuration, Span, SpanRelativeTo};
-use onehost_core::host::{ExecOutput, ExecRequest};
+
 use onehost_core::ids::{RequestId, SandboxId};
 use onehost_core::ledger::{Lifetime, OnExpiry};
 use onehost_core::sandbox::View;
@@ -42,16 +41,10 @@ pub enum Command {
     List,
     /// Show one sandbox, deleted or not
     Show { id: SandboxId },
-    /// Run a command in a sandbox, and exit with its code
-    Exec {
-        id: SandboxId,
-        /// How long the command may run
-        #[arg(long, value_name = "SECONDS", default_value_t = 300)]
-        timeout: u32,
-        /// The program and its arguments. No shell reads them, unless the program is one
-        #[arg(last = true, required = true, value_name = "CMD")]
-        command: Vec<String>,
-    },
+    #[command(flatten)]
+    Jobs(super::jobs::Command),
+    #[command(flatten)]
+    Files(super::copy::Command),
     /// Stop a sandbox's host. Its files stay, and its processes end
     Stop { id: SandboxId },
     /// Start a stopped sandbox on the same host, and audit that host again
@@ -138,23 +131,8 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
             context.print(&json!({ "sandboxes": views }), text)?;
         }
         Command::Show { id } => show(sandbox::show(&connect().await?, &id).await?)?,
-        Command::Exec {
-            id,
-            timeout,
-            command,
-        } => {
-            context.show_notice();
-            let output = sandbox::exec(
-                &connect().await?,
-                &id,
-                &ExecRequest {
-                    argv: command,
-                    timeout_seconds: timeout,
-                },
-            )
-            .await?;
-            return pass_on(context, &output, timeout);
-        }
+        Command::Jobs(command) => return super::jobs::run(context, command).await,
+        Command::Files(command) => super::copy::run(context, command).await?,
         Command::Delete { id, no_wait } => {
             let view = sandbox::delete(&connect().await?, &id, !no_wait).await?;
             context.print(&view, || {
@@ -238,28 +216,4 @@ fn details(view: &View) -> String {
         ("deleted", view.deleted_at.map(|at| format!("{at:.0}"))),
         ("note", view.reason.clone()),
     ])
-}
-
-fn pass_on(context: &Context, output: &ExecOutput, timeout: u32) -> Outcome {
-    if context.is_json() {
-        let result = json!({
-            "exit_code": output.exit_code,
-            "stdout": String::from_utf8_lossy(&output.stdout),
-            "stderr": String::from_utf8_lossy(&output.stderr),
-            "stdout_base64": BASE64_STANDARD.encode(&output.stdout),
-            "stderr_base64": BASE64_STANDARD.encode(&output.stderr),
-            "truncated": output.truncated,
-            "timed_out": output.timed_out,
-        });
-        context.print(&result, String::new)?;
-    } else {
-        terminal::relay(&output.stdout, &output.stderr)?;
-    }
-    if output.truncated {
-        tracing::warn!("the output was cut short, because it is more than Run Command returns");
-    }
-    if output.timed_out {
-        tracing::warn!("the command was stopped after {timeout} s");
-    }
-    Ok(Exit::passing_on(output.exit_code))
 }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use futures::future::{join_all, select};
 use jiff::SignedDuration;
-use onehost_core::host::ExecRequest;
 use onehost_core::ids::SandboxId;
 use onehost_core::ledger::OnExpiry;
 use onehost_core::sandbox::{State, View};
+use onehost_core::work::Command;
 use onehost_engine::sandbox::{self, Order};
 use onehost_engine::{Error, Result};
 use tokio::time::Instant;
@@ -82,13 +82,13 @@ impl Storm {
                 process.does(sandbox::delete(fleet, id, false)).await
             }
             _ => {
-                let request = ExecRequest {
-                    argv: vec!["file".into()],
-                    timeout_seconds: 10,
-                };
+                let (request, command) = (
+                    "work".parse().expect("it is a request id"),
+                    Command::of(["file"]),
+                );
                 process
                     .does(async {
-                        sandbox::exec(fleet, id, &request).await?;
+                        sandbox::commands::exec(fleet, id, &request, &command).await?;
                         sandbox::show(fleet, id).await
                     })
                     .await
@@ -104,7 +104,10 @@ impl Storm {
             Ok(view) => view,
             Err(error) => {
                 account.require(
-                    !matches!(error, Error::Usage { .. } | Error::Ledger(_)),
+                    !matches!(
+                        error,
+                        Error::Usage { .. } | Error::Missing { .. } | Error::Ledger(_)
+                    ),
                     || format!("a user was told: {error}"),
                 );
                 return None;

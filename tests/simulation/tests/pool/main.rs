@@ -12,8 +12,8 @@ mod seeds;
 
 use std::time::Duration;
 
-use onehost_core::host::ExecRequest;
 use onehost_core::sandbox::{State, View};
+use onehost_core::work::Command;
 use onehost_engine::Result;
 use onehost_engine::sandbox::{self, Order};
 use onehost_simulation::{Process, Running, Sim};
@@ -39,13 +39,14 @@ async fn create(user: &Process, order: &Order) -> Result<View> {
 }
 
 async fn write(user: &Process, sandbox: &View, file: &str) -> Result<()> {
-    let request = ExecRequest {
-        argv: vec![file.into()],
-        timeout_seconds: 10,
-    };
-    sandbox::exec(&user.fleet, &sandbox.id, &request)
-        .await
-        .map(drop)
+    sandbox::commands::exec(
+        &user.fleet,
+        &sandbox.id,
+        &file.parse().unwrap(),
+        &Command::of([file]),
+    )
+    .await
+    .map(drop)
 }
 
 async fn state(user: &Process, sandbox: &View) -> State {

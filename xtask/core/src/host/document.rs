@@ -6,10 +6,10 @@ use ipnet::Ipv4Net;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::exec::ExecRequest;
 use super::recipe::BakeTask;
 use crate::assets;
 use crate::template::{self, Target};
+use crate::work;
 
 /// One of a fleet's SSM documents. Its content is the same for every fleet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -43,13 +43,14 @@ const SANDBOX: Parameter = Parameter {
 };
 const REQUEST: Parameter = Parameter {
     name: "request",
-    description: "The command and its time limit, as base64 of JSON.",
-    pattern: "^[A-Za-z0-9+/]+={0,2}$",
-    max_chars: ExecRequest::MAX_CHARACTERS,
+    description: "The task, encrypted to the host's key, or hello to ask for that key.",
+    pattern: "^[A-Za-z0-9_.-]+$",
+    max_chars: work::MAX_REQUEST_CHARACTERS,
 };
 
 const TASK: Parameter = Parameter {
     description: "What the builder is to do, with the fleet's own part of the recipe, as base64 of JSON.",
+    pattern: "^[A-Za-z0-9+/]+={0,2}$",
     max_chars: BakeTask::MAX_CHARACTERS,
     ..REQUEST
 };
@@ -60,6 +61,18 @@ const PROBE_SCRIPTS: [&str; 5] = [
     "network.py",
     "probe.py",
     "restraints.py",
+];
+
+const EXEC_SCRIPTS: [&str; 9] = [
+    "dockerd.py",
+    "execute.py",
+    "files.py",
+    "jobs.py",
+    "jwe.py",
+    "layer.py",
+    "supervisor.py",
+    "tend.py",
+    "transfer.py",
 ];
 
 #[derive(Serialize)]
@@ -88,8 +101,8 @@ impl DocumentKind {
             Self::Probe | Self::Tend => 180,
             Self::Bake => 1800,
             Self::Seal => 300,
-            // The helper may wait for the container first, and has to end the command afterwards.
-            Self::Exec => ExecRequest::MAX_TIMEOUT_SECONDS + 180,
+            // For the largest transfer. A command outlives the step that starts it.
+            Self::Exec => work::TRANSFER_SECONDS,
         }
     }
 
@@ -116,10 +129,20 @@ impl DocumentKind {
                 "name": self.name(),
                 "inputs": {
                     "timeoutSeconds": self.timeout_seconds().to_string(),
-                    "runCommand": self.script().lines().collect::<Vec<_>>(),
+                    "runCommand": self.run_command(),
                 },
             }],
         })
+    }
+
+    /// The agent joins these with line breaks. One for each line would take the room that exec needs for its request.
+    fn run_command(self) -> Vec<String> {
+        let end = if self == Self::Exec { "\n\n\n" } else { "\n" };
+        let script = self.script();
+        let pieces = script.split_inclusive(end);
+        pieces
+            .map(|it| it.strip_suffix('\n').unwrap_or(it).into())
+            .collect()
     }
 
     fn description(self) -> &'static str {
@@ -127,7 +150,9 @@ impl DocumentKind {
             Self::Probe => "Reports a host's containers, processes and firewall. Changes nothing.",
             Self::Bake => "Turns an image builder into a onehost host, or reports on that.",
             Self::Seal => "Removes a builder's container, and wipes its identity at shutdown.",
-            Self::Exec => "Runs a command in a host's container, for the sandbox that owns it.",
+            Self::Exec => {
+                "Runs a command or copies files in a host's container, for the sandbox that owns it."
+            }
             Self::Tend => "Syncs a host's disks, and tells it that a manager lives.",
         }
     }
@@ -145,7 +170,7 @@ impl DocumentKind {
         match (self, path.strip_prefix("scripts/")) {
             (_, Some("reply.py")) => true,
             (Self::Probe, Some(name)) => PROBE_SCRIPTS.contains(&name),
-            (Self::Exec, Some(name)) => ["dockerd.py", "execute.py", "tend.py"].contains(&name),
+            (Self::Exec, Some(name)) => EXEC_SCRIPTS.contains(&name),
             (Self::Tend, Some(name)) => name == "tend.py",
             (Self::Bake, Some(name)) => name == "builder.py",
             (Self::Bake, None) => path != "seal.sh",

@@ -7,7 +7,7 @@ mod confinement;
 mod containers;
 mod document;
 mod examined;
-mod exec;
+
 mod facts;
 mod mounts;
 mod network;
@@ -25,7 +25,7 @@ mod writable;
 pub use confinement::{Confined, Confinement, Dropped, Exception};
 pub use containers::one_container;
 pub use document::{DocumentKind, builder_user_data, standalone_probe, user_data};
-pub use exec::{ExecOutput, ExecReply, ExecRequest, ExecRequestError};
+
 pub use facts::{Container, Facts};
 pub use network::{host_firewall, listening_ports};
 pub use outcome::{Expected, Outcome};

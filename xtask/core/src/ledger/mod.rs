@@ -5,6 +5,7 @@
 //! long the history grows. Assignments, sandboxes and requests are kept for ever under keys of
 //! their own.
 
+mod channel;
 mod control;
 mod dossier;
 mod examination;
@@ -17,6 +18,7 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use self::channel::Channel;
 pub use self::control::{CONTROL, Control, Damage, Lease, Pause, Source, Trouble};
 pub use self::dossier::Dossier;
 pub use self::examination::Examination;

@@ -1,15 +1,10 @@
 //! What is sent to a host fits SSM's limits, and gives no parameter a way into a root shell.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use onehost_core::assets;
-use onehost_core::host::{
-    DocumentKind, ExecRequest, ExecRequestError, builder_user_data, standalone_probe,
-};
-use proptest::prelude::*;
-use regex_lite::Regex;
-use serde_json::{Value, json};
+use onehost_core::host::{DocumentKind, builder_user_data, standalone_probe};
 
-use crate::seeded;
+use regex_lite::Regex;
+use serde_json::json;
 
 fn script(kind: DocumentKind) -> String {
     let lines = kind.content()["mainSteps"][0]["inputs"]["runCommand"].take();
@@ -25,15 +20,6 @@ fn pattern(parameter: &str) -> Regex {
             .unwrap(),
     )
     .unwrap()
-}
-
-fn request(argv: &[&str], timeout_seconds: u32) -> Result<String, ExecRequestError> {
-    let argv = argv.iter().map(ToString::to_string).collect();
-    ExecRequest {
-        argv,
-        timeout_seconds,
-    }
-    .parameter()
 }
 
 #[test]
@@ -54,7 +40,7 @@ fn patterns_admit_nothing_that_a_shell_or_the_agent_would_interpret() {
     for (parameter, good) in [
         ("nonce", "0".repeat(32)),
         ("sandbox", format!("sb-{}", "f".repeat(20))),
-        ("request", "ab+/cQ==".to_owned()),
+        ("request", "ab-_..cQ".to_owned()),
     ] {
         let pattern = pattern(parameter);
         assert!(pattern.is_match(&good), "{parameter}");
@@ -123,36 +109,4 @@ fn the_agent_comes_from_the_builders_own_region_and_partition() {
         assignments("x'; reboot"),
         ["region=x'; reboot", "domain=amazonaws.com"]
     );
-}
-
-#[test]
-fn a_request_that_cannot_run_is_refused() {
-    assert_eq!(request(&[], 1), Err(ExecRequestError::Empty));
-    assert_eq!(request(&["", "x"], 1), Err(ExecRequestError::Empty));
-    assert_eq!(request(&["echo", "a\0b"], 1), Err(ExecRequestError::Nul));
-    assert_eq!(request(&["true"], 0), Err(ExecRequestError::Timeout(0)));
-    assert_eq!(
-        request(&["true"], 3601),
-        Err(ExecRequestError::Timeout(3601))
-    );
-    assert!(request(&["echo", &"x".repeat(24_000)], 3600).is_ok());
-    let too_large = request(&["echo", &"x".repeat(25_000)], 1);
-    assert!(matches!(too_large, Err(ExecRequestError::TooLarge(_))));
-}
-
-proptest! {
-    #![proptest_config(seeded())]
-
-    #[test]
-    fn any_command_becomes_a_parameter_that_the_document_accepts(
-        argv in prop::collection::vec("[^\\x00]{1,20}", 1..5),
-        timeout_seconds in 1..=3600_u32,
-    ) {
-        let wanted = json!({ "format": 1, "argv": argv, "timeout_seconds": timeout_seconds });
-        let parameter = ExecRequest { argv, timeout_seconds }.parameter().unwrap();
-        static ACCEPTED: std::sync::LazyLock<Regex> = std::sync::LazyLock::new(|| pattern("request"));
-        prop_assert!(ACCEPTED.is_match(&parameter));
-        let sent: Value = serde_json::from_slice(&BASE64_STANDARD.decode(parameter).unwrap()).unwrap();
-        prop_assert_eq!(sent, wanted);
-    }
 }

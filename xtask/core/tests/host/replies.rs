@@ -4,7 +4,7 @@ use std::io::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::{Compression, write::GzEncoder};
-use onehost_core::host::{Baked, ExecOutput, ExecReply, Facts, ReplyError, open_reply};
+use onehost_core::host::{Baked, Facts, ReplyError, open_reply};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde::de::DeserializeOwned;
@@ -96,24 +96,6 @@ fn a_baked_image_is_a_digest() {
     for bad in ["latest", &id[7..], &id[..70], &id.replace("aa", "AA")] {
         assert!(baked(bad).is_err(), "{bad}");
     }
-}
-
-#[test]
-fn exec_output_is_bytes() {
-    let ran = json!({ "ran": {
-        "exit_code": 194, "stdout": "AP8=", "stderr": "", "truncated": true, "timed_out": false,
-    }});
-    let output = ExecOutput {
-        exit_code: 194,
-        stdout: vec![0, 255],
-        stderr: Vec::new(),
-        truncated: true,
-        timed_out: false,
-    };
-    assert_eq!(open(&reply(&ran)), Ok(ExecReply::Ran(output)));
-    let reason = "taken".to_owned();
-    let refused = reply(&json!({ "refused": { "reason": reason } }));
-    assert_eq!(open(&refused), Ok(ExecReply::Refused { reason }));
 }
 
 proptest! {

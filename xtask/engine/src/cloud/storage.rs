@@ -1,5 +1,6 @@
 //! Objects in S3, and streams in CloudWatch Logs.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,6 +16,12 @@ pub trait Objects: Send + Sync {
     async fn put(&self, bucket: &Bucket, key: &str, contents: Arc<[u8]>) -> Reply<()>;
     /// A URL that lets its holder read the object. It is signed here, with no request.
     async fn link(&self, bucket: &Bucket, key: &str, lifetime: Duration) -> Reply<String>;
+    /// The same, to write the object.
+    async fn upload_link(&self, bucket: &Bucket, key: &str, lifetime: Duration) -> Reply<String>;
+    async fn upload(&self, bucket: &Bucket, key: &str, file: &Path) -> Reply<()>;
+    /// Writes the object to `file`, and stops early once that is longer than `limit`.
+    async fn download(&self, bucket: &Bucket, key: &str, file: &Path, limit: u64) -> Reply<()>;
+    async fn delete(&self, bucket: &Bucket, key: &str) -> Reply<()>;
 }
 
 #[async_trait]

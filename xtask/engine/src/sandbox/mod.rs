@@ -1,15 +1,19 @@
 //! Claiming a host, working in its sandbox, and giving it up.
 
+mod channel;
 mod claim;
+pub mod commands;
+pub mod files;
 mod lifecycle;
+mod parcel;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use onehost_core::host::{DocumentKind, ExecOutput, ExecReply, ExecRequest};
+
 use onehost_core::ids::SandboxId;
-use onehost_core::ledger::{HostState, Lifetime, Sandbox, Slot, Stored};
+use onehost_core::ledger::{Channel, HostState, Item, Lifetime, Sandbox, Slot, Stored};
 use onehost_core::sandbox::{self, State, View};
 
 pub use self::claim::Order;
@@ -44,6 +48,15 @@ fn length(fleet: &Fleet, asked: Option<SignedDuration>) -> Result<SignedDuration
 /// The sandbox and its slot, after its host's owner tag has been read back if it is in service.
 async fn hand_over(fleet: &Fleet, id: &SandboxId) -> Result<(View, Option<Stored<Slot>>)> {
     let (sandbox, slot) = find(fleet, id).await?;
+    confirm(fleet, sandbox, slot).await
+}
+
+async fn confirm(
+    fleet: &Fleet,
+    sandbox: Stored<Sandbox>,
+    slot: Option<Stored<Slot>>,
+) -> Result<(View, Option<Stored<Slot>>)> {
+    let id = &sandbox.record.id;
     let (view, tag) = view(fleet, &sandbox.record, slot.as_ref()).await?;
     let unconfirmed = view.state != State::Lost && tag.as_deref() != Some(id.as_str());
     match slot {
@@ -101,22 +114,43 @@ fn refusal(view: &View) -> Error {
         }
         _ => format!("see `onehost sandbox show {id}`"),
     };
-    Error::failed(format!("{id} is {}{why}", view.state), hint)
+    Error::Conflict {
+        cause: format!("{id} is {}{why}", view.state),
+        hint,
+    }
 }
 
 /// A sandbox, and its slot if that still holds its host.
 async fn find(fleet: &Fleet, id: &SandboxId) -> Result<(Stored<Sandbox>, Option<Stored<Slot>>)> {
-    let Some(sandbox) = fleet.record::<Sandbox>(Sandbox::key_of(id)).await? else {
-        return Err(Error::usage(
-            format!("fleet {} has no sandbox {id}", fleet.config().name),
-            "see `onehost sandbox list`",
-        ));
+    let (sandbox, slot, _) = find_with(fleet, id, false).await?;
+    Ok((sandbox, slot))
+}
+
+/// With `channel`, also reads that item, in the same request as the sandbox's.
+async fn find_with(
+    fleet: &Fleet,
+    id: &SandboxId,
+    channel: bool,
+) -> Result<(Stored<Sandbox>, Option<Stored<Slot>>, Option<Item>)> {
+    let keys = [
+        Some(Sandbox::key_of(id)),
+        channel.then(|| Channel::key_of(id)),
+    ];
+    let mut items = fleet.items(keys.into_iter().flatten().collect()).await?;
+    let sandbox = items
+        .extract_if(.., |item| item.key == Sandbox::key_of(id))
+        .next();
+    let Some(sandbox) = sandbox.as_ref().map(Stored::<Sandbox>::read).transpose()? else {
+        return Err(Error::Missing {
+            cause: format!("fleet {} has no sandbox {id}", fleet.config().name),
+            hint: "see `onehost sandbox list`".into(),
+        });
     };
     let slot = fleet
         .record::<Slot>(Slot::key_of(sandbox.record.slot))
         .await?;
     let slot = slot.filter(|slot| sandbox::host_of(&sandbox.record, Some(slot)).is_some());
-    Ok((sandbox, slot))
+    Ok((sandbox, slot, items.pop()))
 }
 
 pub async fn show(fleet: &Fleet, id: &SandboxId) -> Result<View> {
@@ -147,23 +181,4 @@ pub async fn list(fleet: &Fleet) -> Result<Vec<View>> {
         .collect();
     views.sort_by_key(|view| (view.created_at, view.id.clone()));
     Ok(views)
-}
-
-pub async fn exec(fleet: &Fleet, id: &SandboxId, request: &ExecRequest) -> Result<ExecOutput> {
-    let encoded = request
-        .parameter()
-        .map_err(|error| Error::usage(error.to_string(), "see `onehost sandbox exec --help`"))?;
-    let (view, _) = hand_over(fleet, id).await?;
-    if view.state != State::Running {
-        return Err(refusal(&view));
-    }
-    let document = fleet.document(DocumentKind::Exec).await?;
-    let parameters = BTreeMap::from([("sandbox", id.to_string()), ("request", encoded)]);
-    match fleet.run(&document, &view.instance_id, parameters).await? {
-        ExecReply::Ran(output) => Ok(output),
-        ExecReply::Refused { reason } => Err(Error::failed(
-            format!("{} refused the command: {reason}", view.instance_id),
-            "run `onehost audit`",
-        )),
-    }
 }

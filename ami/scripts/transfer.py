@@ -1,0 +1,104 @@
+"""Bodies: small ones travel in the request or the reply, and others by the task's signed link."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import hashlib
+import io
+from collections.abc import Iterable, Iterator
+from typing import IO, Any, NamedTuple
+
+INLINE_BYTES = 10 * 1024
+MAX_BYTES = 1024**3
+CHUNK = 1024**2
+
+Json = dict[str, Any]
+
+
+class Problem(Exception):
+    """Takes a kind (invalid, missing, conflict, too_large or failed) and a message."""
+
+
+class Body(NamedTuple):
+    length: int
+    chunks: Iterable[bytes]
+
+
+def part(file: IO[bytes], length: int) -> Iterator[bytes]:
+    while length > 0 and (chunk := file.read(min(length, CHUNK))):
+        length -= len(chunk)
+        yield chunk
+
+
+@contextlib.contextmanager
+def follow(method: str, link: str, body: Body | None = None) -> Iterator[IO[bytes]]:
+    # Slow to load, and most tasks do without.
+    import http.client
+
+    scheme, _, host, path = link.split("/", 3)
+    kind = (
+        http.client.HTTPConnection if scheme == "http:" else http.client.HTTPSConnection
+    )
+    with contextlib.closing(kind(host, timeout=60)) as connection:
+        try:
+            headers = {"Content-Length": str(body.length)} if body else {}
+            connection.request(
+                method, "/" + path, body.chunks if body else None, headers
+            )
+            response = connection.getresponse()
+        except (OSError, http.client.HTTPException) as error:
+            raise Problem("failed", f"the host cannot reach {host}: {error}") from error
+        if response.status != 200:
+            code = response.read(500).partition(b"<Code>")[2].partition(b"<")[0]
+            raise Problem(
+                "failed",
+                f"{host} answered {response.status} {code.decode(errors='replace')}",
+            )
+        yield response
+
+
+def deliver(body: Body, link: str) -> Json:
+    if body.length > MAX_BYTES:
+        raise Problem(
+            "too_large", f"it is {body.length} bytes, and the limit is {MAX_BYTES}"
+        )
+    digest = hashlib.sha256()
+
+    def checked() -> Iterator[bytes]:
+        left = body.length
+        for chunk in body.chunks:
+            if (left := left - len(chunk)) < 0:
+                break
+            digest.update(chunk)
+            yield chunk
+        if left:
+            raise Problem("conflict", "it changed while it was being read")
+
+    if body.length <= INLINE_BYTES:
+        return {"inline": base64.b64encode(b"".join(checked())).decode()}
+    with follow("PUT", link, Body(body.length, checked())):
+        return {"stored": {"bytes": body.length, "sha256": digest.hexdigest()}}
+
+
+class Source(io.RawIOBase):
+    """A body on its way in."""
+
+    def __init__(self, stream: IO[bytes], sha256: str | None) -> None:
+        self.stream, self.sha256, self.digest = stream, sha256, hashlib.sha256()
+
+    def read(self, size: int = -1) -> bytes:
+        chunk = self.stream.read(size)
+        self.digest.update(chunk)
+        if not chunk and self.sha256 not in (None, self.digest.hexdigest()):
+            raise Problem("failed", "the contents were cut short or altered on the way")
+        return chunk
+
+
+@contextlib.contextmanager
+def receive(body: Json) -> Iterator[Source]:
+    if "inline" in body:
+        yield Source(io.BytesIO(base64.b64decode(body["inline"])), None)
+    else:
+        with follow("GET", body["stored"]["link"]) as stream:
+            yield Source(stream, body["stored"]["sha256"])

@@ -1,0 +1,95 @@
+//! The objects in the fleet's bucket.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use aws_config::timeout::TimeoutConfig;
+use aws_sdk_s3::presigning::PresigningConfig;
+use aws_sdk_s3::primitives::ByteStream;
+use onehost_core::blueprint::spec::Bucket;
+use onehost_core::fault::{Class, Fault};
+use onehost_engine::cloud::{Objects, Reply};
+use tokio::io::{AsyncWriteExt, BufWriter};
+
+use crate::Aws;
+use crate::faults::fault;
+
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(1800);
+
+impl Aws {
+    async fn put_stream(&self, bucket: &Bucket, key: &str, body: ByteStream) -> Reply<()> {
+        let patient = TimeoutConfig::builder().operation_timeout(UPLOAD_TIMEOUT);
+        let request = (self.s3.put_object().bucket(&bucket.name).key(key))
+            .expected_bucket_owner(&bucket.owner)
+            .body(body)
+            .customize()
+            .config_override(aws_sdk_s3::Config::builder().timeout_config(patient.build()));
+        send!("s3:PutObject", request).map(drop)
+    }
+}
+
+fn expiring(action: &str, lifetime: Duration) -> Reply<PresigningConfig> {
+    PresigningConfig::expires_in(lifetime).map_err(|_| Fault::malformed(action, "lifetime"))
+}
+
+fn local(action: &str, file: &Path, error: impl std::fmt::Display) -> Fault {
+    let message = format!("{}: {error}", file.display());
+    Fault::new(Class::Refused, action, "LocalFile", &message)
+}
+
+/// A link cannot name the bucket's owner, which goes in a header. The signer's policy does that.
+#[async_trait]
+impl Objects for Aws {
+    async fn put(&self, bucket: &Bucket, key: &str, contents: Arc<[u8]>) -> Reply<()> {
+        self.put_stream(bucket, key, contents.to_vec().into()).await
+    }
+
+    async fn link(&self, bucket: &Bucket, key: &str, lifetime: Duration) -> Reply<String> {
+        let request = self.s3.get_object().bucket(&bucket.name).key(key);
+        let signed = request.presigned(expiring("s3:GetObject", lifetime)?).await;
+        let signed = signed.map_err(|error| fault("s3:GetObject", &error))?;
+        Ok(signed.uri().to_owned())
+    }
+
+    async fn upload_link(&self, bucket: &Bucket, key: &str, lifetime: Duration) -> Reply<String> {
+        let request = self.s3.put_object().bucket(&bucket.name).key(key);
+        let signed = request.presigned(expiring("s3:PutObject", lifetime)?).await;
+        let signed = signed.map_err(|error| fault("s3:PutObject", &error))?;
+        Ok(signed.uri().to_owned())
+    }
+
+    async fn upload(&self, bucket: &Bucket, key: &str, file: &Path) -> Reply<()> {
+        let body = ByteStream::read_from()
+            .path(file)
+            .buffer_size(1 << 20)
+            .build()
+            .await;
+        let body = body.map_err(|error| local("s3:PutObject", file, error))?;
+        self.put_stream(bucket, key, body).await
+    }
+
+    async fn download(&self, bucket: &Bucket, key: &str, file: &Path, limit: u64) -> Reply<()> {
+        let request = (self.s3.get_object().bucket(&bucket.name).key(key))
+            .expected_bucket_owner(&bucket.owner);
+        let mut body = send!("s3:GetObject", request)?.body;
+        let cannot = |error| local("s3:GetObject", file, error);
+        let output = tokio::fs::File::create(file).await.map_err(cannot)?;
+        let (mut output, mut length) = (BufWriter::with_capacity(1 << 20, output), 0);
+        while length <= limit
+            && let Some(chunk) = body.next().await
+        {
+            let chunk = chunk.map_err(|_| Fault::malformed("s3:GetObject", "end"))?;
+            output.write_all(&chunk).await.map_err(cannot)?;
+            length += chunk.len() as u64;
+        }
+        output.flush().await.map_err(cannot)
+    }
+
+    async fn delete(&self, bucket: &Bucket, key: &str) -> Reply<()> {
+        let request = (self.s3.delete_object().bucket(&bucket.name).key(key))
+            .expected_bucket_owner(&bucket.owner);
+        send!("s3:DeleteObject", request).map(drop)
+    }
+}

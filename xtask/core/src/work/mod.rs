@@ -1,0 +1,49 @@
+//! Work in a sandbox: commands and files as their user sees them, and as they travel to the host.
+//!
+//! The limits are the ones that `ami/scripts/` keeps to.
+
+mod command;
+mod entry;
+mod job;
+pub mod jwe;
+pub mod wire;
+
+pub use self::command::{Command, Signal};
+pub use self::entry::{Entry, EntryKind, absolute};
+pub use self::job::{Job, JobState, Offsets, Output};
+
+/// How much of a command's stdout is kept, and of its stderr.
+pub const MAX_OUTPUT_BYTES: u64 = 16 * 1024 * 1024;
+/// The largest file, or folder as a tar archive.
+pub const MAX_TRANSFER_BYTES: u64 = 1024 * 1024 * 1024;
+/// A command's arguments and environment together.
+pub const MAX_COMMAND_BYTES: usize = 1024 * 1024;
+pub const MAX_PATH_BYTES: usize = 1024;
+/// For a command that is waited for. A detached one has no limit unless it is given one.
+pub const DEFAULT_TIMEOUT_SECONDS: u32 = 300;
+pub const MAX_TIMEOUT_SECONDS: u32 = 7 * 24 * 3600;
+/// How long a host has for one task, and so how long a signed link lasts.
+pub const TRANSFER_SECONDS: u32 = 900;
+/// What the exec document leaves of the 64 KB that SSM allows for it and its parameters.
+pub const MAX_REQUEST_CHARACTERS: usize = 14_000;
+/// Where relative paths start.
+pub const WORKSPACE: &str = "/workspace";
+
+/// A request that no host would take. No message quotes an argument or a value.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BadRequest {
+    #[error("the command is empty")]
+    NoCommand,
+    #[error("{0} holds a NUL character, which Linux does not allow there")]
+    Nul(&'static str),
+    #[error("the name of an environment variable is empty, or holds =")]
+    VariableName,
+    #[error("the command is {0} bytes with its environment, and the limit is {MAX_COMMAND_BYTES}")]
+    CommandTooLarge(usize),
+    #[error("the time limit must be from 1 to {MAX_TIMEOUT_SECONDS} seconds, not {0}")]
+    Timeout(u32),
+    #[error("a path must be from 1 to {MAX_PATH_BYTES} bytes long")]
+    PathLength,
+    #[error("a file's mode must be from 0 to 777 in octal")]
+    Mode,
+}

@@ -1,0 +1,208 @@
+//! The way to a sandbox's host: sealed tasks by Run Command, and large bodies through the bucket.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use onehost_core::blueprint::Kind;
+use onehost_core::fault::Class;
+use onehost_core::host::DocumentKind;
+use onehost_core::ids::{InstanceId, SandboxId};
+use onehost_core::ledger::{self, Stored};
+use onehost_core::sandbox::State;
+use onehost_core::work::jwe::PublicKey;
+use onehost_core::work::wire::{Answer, Done, HELLO, ProblemKind, Reply, Task};
+use onehost_core::work::{BadRequest, MAX_REQUEST_CHARACTERS};
+use sha2::{Digest, Sha256};
+
+use super::parcel::Parcel;
+use super::{confirm, find_with, refusal};
+use crate::cloud::PinnedDocument;
+use crate::commands::Document;
+use crate::{Error, Fleet, Result};
+
+/// For a host's key, a document that has been replaced, and a few lost replies.
+const ATTEMPTS: usize = 6;
+
+static DOCUMENT_TEXT: LazyLock<String> =
+    LazyLock::new(|| hex::encode(Sha256::digest(DocumentKind::Exec.content().to_string())));
+
+/// Good for one task, so that each is preceded by a look at the sandbox's state and owner tag.
+pub(super) struct Channel<'a> {
+    fleet: &'a Fleet,
+    sandbox: SandboxId,
+    instance: InstanceId,
+    revision: u64,
+    known: Option<ledger::Channel>,
+}
+
+impl<'a> Channel<'a> {
+    pub async fn open(fleet: &'a Fleet, id: &SandboxId) -> Result<Self> {
+        let (sandbox, slot, item) = find_with(fleet, id, true).await?;
+        let (view, _) = confirm(fleet, sandbox, slot).await?;
+        if view.state != State::Running {
+            return Err(refusal(&view));
+        }
+        let stored = item.as_ref().map(Stored::read).transpose()?;
+        Ok(Self {
+            fleet,
+            sandbox: id.clone(),
+            instance: view.instance_id,
+            revision: stored.as_ref().map_or(0, |it| it.revision),
+            known: stored.map(|it| it.record),
+        })
+    }
+
+    /// A place in the bucket for one body.
+    pub fn parcel(&self) -> Parcel<'a> {
+        Parcel::new(self.fleet, &self.sandbox)
+    }
+
+    /// Also returns where the host has put the answer's body, if that was large. `subject` begins any error.
+    pub async fn ask(self, subject: &str, task: &Task) -> Result<(Done, Parcel<'a>)> {
+        let (fleet, instance) = (self.fleet, &self.instance);
+        let remembered = self.remembered_document();
+        let mut is_checked = remembered.is_none();
+        let mut document = match remembered {
+            Some(document) => document,
+            None => fleet.document(DocumentKind::Exec).await?,
+        };
+        let mut host_key = self.known.as_ref().map(|it| it.host_key);
+        let mut failure = self.unusable("it opens no request that is sealed to its key");
+        for _ in 0..ATTEMPTS {
+            // A new one each time, since an attempt that seemed lost may still write to its own.
+            let parcel = self.parcel();
+            let (request, reply_key) = match host_key {
+                Some(key) => {
+                    let link = match task.has_answer_body() {
+                        true => Some(parcel.upload_link().await?),
+                        false => None,
+                    };
+                    let (request, key) = task.seal(link.as_deref(), key, || fleet.world().random());
+                    (request, Some(key))
+                }
+                None => (HELLO.to_owned(), None),
+            };
+            if request.len() > MAX_REQUEST_CHARACTERS {
+                return Err(Error::TooLarge {
+                    cause: format!("{subject}: the request is more than Run Command takes"),
+                    hint: "use a shorter path, or credentials with a shorter session token".into(),
+                });
+            }
+            let parameters = [("sandbox", self.sandbox.to_string()), ("request", request)];
+            let sent = match fleet
+                .send(&document, instance, BTreeMap::from(parameters))
+                .await
+            {
+                Ok(sent) => sent,
+                Err(fault) if fault.class == Class::Ambiguous => {
+                    failure = Error::failed(
+                        format!("{subject} may or may not have reached {instance}: {fault}"),
+                        "try again; a command with the same request id cannot run twice",
+                    );
+                    continue;
+                }
+                Err(fault) if fault.code.starts_with("InvalidDocument") && !is_checked => {
+                    (document, is_checked) = (fleet.pin(DocumentKind::Exec).await?, true);
+                    failure = fault.into();
+                    continue;
+                }
+                Err(fault) => return Err(fault.into()),
+            };
+            match (fleet.result(&document, instance, sent).await?, reply_key) {
+                (Reply::Key(key), _) => host_key = Some(key),
+                (Reply::Refused { reason }, _) => {
+                    return Err(Error::failed(
+                        format!("{instance} refused the command: {reason}"),
+                        "run `onehost audit`",
+                    ));
+                }
+                (Reply::Sealed(_), None) => return Err(self.unusable("it answers no request")),
+                (Reply::Sealed(message), Some(key)) => {
+                    let answer = Answer::open(&message, &key).map_err(|why| self.unusable(why))?;
+                    if let Some(key) = host_key {
+                        self.remember(key, &document.pinned).await;
+                    }
+                    return match answer {
+                        Answer::Done(done) => Ok((done, parcel)),
+                        Answer::Problem { kind, message } => {
+                            Err(self.problem(subject, kind, &message))
+                        }
+                    };
+                }
+            }
+        }
+        Err(failure)
+    }
+
+    /// A version of a document never changes, and SSM refuses to run it under another hash.
+    fn remembered_document(&self) -> Option<Document> {
+        let known = (self.known.as_ref()).filter(|it| it.document_text == *DOCUMENT_TEXT)?;
+        let address = Kind::Document.named(DocumentKind::Exec.name());
+        Some(Document {
+            step: DocumentKind::Exec.into(),
+            pinned: PinnedDocument {
+                name: address.aws_name(self.fleet.config()),
+                version: known.document_version.clone(),
+                hash: known.document_hash.clone(),
+            },
+        })
+    }
+
+    /// The task is done by now, so a failure here must not hide its result.
+    async fn remember(&self, host_key: PublicKey, document: &PinnedDocument) {
+        let record = ledger::Channel {
+            sandbox: self.sandbox.clone(),
+            host_key,
+            document_text: DOCUMENT_TEXT.clone(),
+            document_version: document.version.clone(),
+            document_hash: document.hash.clone(),
+        };
+        if self.known.as_ref() != Some(&record) {
+            let revision = self.revision + 1;
+            let put = Stored { revision, record }.put();
+            if let Err(error) = self.fleet.commit_unfenced(&[put]).await {
+                tracing::warn!(
+                    "the next command will have to ask for the host's key again: {error}"
+                );
+            }
+        }
+    }
+
+    fn unusable(&self, why: &str) -> Error {
+        unusable(&self.sandbox, why)
+    }
+
+    fn problem(&self, subject: &str, kind: ProblemKind, message: &str) -> Error {
+        let (cause, hint) = (
+            format!("{subject} in {}: {message}", self.sandbox),
+            String::new(),
+        );
+        match kind {
+            ProblemKind::Invalid => Error::Usage { cause, hint },
+            ProblemKind::Missing => Error::Missing { cause, hint },
+            ProblemKind::Conflict => Error::Conflict { cause, hint },
+            ProblemKind::TooLarge => Error::TooLarge { cause, hint },
+            ProblemKind::Failed => Error::Failed { cause, hint },
+        }
+    }
+}
+
+pub(super) fn unusable(sandbox: &SandboxId, why: &str) -> Error {
+    Error::failed(
+        format!("the reply of the host of {sandbox} cannot be used: {why}"),
+        "run `onehost audit`",
+    )
+}
+
+impl From<BadRequest> for Error {
+    fn from(problem: BadRequest) -> Self {
+        let cause = problem.to_string();
+        match problem {
+            BadRequest::CommandTooLarge(_) => Self::TooLarge {
+                cause,
+                hint: "write it to a file in the sandbox, and run that".into(),
+            },
+            _ => Self::usage(cause, ""),
+        }
+    }
+}

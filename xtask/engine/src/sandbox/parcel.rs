@@ -1,0 +1,183 @@
+//! A body on its way to or from a host. A large one waits in the bucket, under a name that is used
+//! once, and the host reaches it by a signed link, with no permission of its own.
+
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use onehost_core::blueprint::spec::{Bucket, Spec};
+use onehost_core::fault::{Class, Fault};
+use onehost_core::ids::SandboxId;
+use onehost_core::manager;
+use onehost_core::work::wire::{Body, MAX_INLINE_BYTES};
+use onehost_core::work::{MAX_TRANSFER_BYTES, TRANSFER_SECONDS};
+use sha2::{Digest, Sha256};
+
+use super::channel::unusable;
+use crate::patience::retry;
+use crate::{Error, Fleet, Result};
+
+const LINK_LIFETIME: Duration = Duration::from_secs(TRANSFER_SECONDS as u64);
+
+pub(super) struct Parcel<'a> {
+    fleet: &'a Fleet,
+    sandbox: SandboxId,
+    bucket: Bucket,
+    key: String,
+}
+
+impl<'a> Parcel<'a> {
+    pub fn new(fleet: &'a Fleet, sandbox: &SandboxId) -> Self {
+        let resource = fleet.blueprint.get(&manager::bucket());
+        // Its name holds no reference but the account, and its policy is not used here.
+        let Some(Spec::Bucket(bucket)) =
+            resource.map(|it| it.resolve(|_| fleet.identity.account.clone()))
+        else {
+            unreachable!("every blueprint has the bucket");
+        };
+        Self {
+            fleet,
+            sandbox: sandbox.clone(),
+            bucket,
+            key: format!("sandboxes/{sandbox}/{}", fleet.token()),
+        }
+    }
+
+    pub async fn upload_link(&self) -> Result<String> {
+        let objects = &self.fleet.cloud.objects;
+        Ok(objects
+            .upload_link(&self.bucket, &self.key, LINK_LIFETIME)
+            .await?)
+    }
+
+    pub async fn pack(&self, contents: Vec<u8>) -> Result<Body> {
+        if contents.len() <= MAX_INLINE_BYTES {
+            return Ok(Body::Inline(contents));
+        }
+        let (bytes, sha256) = (
+            contents.len() as u64,
+            hex::encode(Sha256::digest(&contents)),
+        );
+        let (objects, contents) = (&self.fleet.cloud.objects, Arc::<[u8]>::from(contents));
+        let put = || objects.put(&self.bucket, &self.key, contents.clone());
+        retry(self.fleet.world(), put)
+            .await
+            .map_err(|fault| self.failure(fault))?;
+        self.stored(bytes, sha256).await
+    }
+
+    pub async fn pack_file(&self, file: &Path) -> Result<Body> {
+        let cannot = |error| local("read", file, &error);
+        match tokio::fs::metadata(file).await.map_err(cannot)?.len() {
+            length if length <= MAX_INLINE_BYTES as u64 => {
+                self.pack(tokio::fs::read(file).await.map_err(cannot)?)
+                    .await
+            }
+            length if length > MAX_TRANSFER_BYTES => Err(Error::TooLarge {
+                cause: format!(
+                    "{length} bytes is more than the {MAX_TRANSFER_BYTES} that can be copied at once"
+                ),
+                hint: "copy it in parts".into(),
+            }),
+            _ => {
+                let (bytes, sha256) = measure(file).await.map_err(cannot)?;
+                let upload = || {
+                    self.fleet
+                        .cloud
+                        .objects
+                        .upload(&self.bucket, &self.key, file)
+                };
+                retry(self.fleet.world(), upload)
+                    .await
+                    .map_err(|fault| self.failure(fault))?;
+                self.stored(bytes, sha256).await
+            }
+        }
+    }
+
+    async fn stored(&self, bytes: u64, sha256: String) -> Result<Body> {
+        let objects = &self.fleet.cloud.objects;
+        let link = objects.link(&self.bucket, &self.key, LINK_LIFETIME).await?;
+        Ok(Body::Stored {
+            bytes,
+            sha256,
+            link,
+        })
+    }
+
+    pub async fn unpack(&self, body: Option<Body>, limit: u64) -> Result<Vec<u8>> {
+        if let Some(Body::Inline(contents)) = body {
+            return Ok(contents);
+        }
+        let file = tempfile::NamedTempFile::new();
+        let file = file.map_err(|error| local("write to", &std::env::temp_dir(), &error))?;
+        self.unpack_into(body, file.path(), limit).await?;
+        let contents = tokio::fs::read(&file).await;
+        contents.map_err(|error| local("read", file.path(), &error))
+    }
+
+    /// The host chose what is in the bucket, so no more of it is read than it announced, and than `limit`.
+    pub async fn unpack_into(&self, body: Option<Body>, file: &Path, limit: u64) -> Result<()> {
+        let cannot = |error| local("write", file, &error);
+        let result = match &body {
+            None => Err(unusable(&self.sandbox, "it has no body")),
+            Some(Body::Inline(contents)) => tokio::fs::write(file, contents).await.map_err(cannot),
+            Some(Body::Stored { bytes, .. }) if *bytes > limit => {
+                Err(unusable(&self.sandbox, "its body is over the limit"))
+            }
+            Some(Body::Stored { bytes, sha256, .. }) => {
+                let objects = &self.fleet.cloud.objects;
+                let download = || objects.download(&self.bucket, &self.key, file, *bytes);
+                match retry(self.fleet.world(), download).await {
+                    Err(fault) => Err(self.failure(fault)),
+                    Ok(()) => match measure(file).await {
+                        Ok(found) if (found.0, &found.1) == (*bytes, sha256) => Ok(()),
+                        Ok(_) => Err(unusable(&self.sandbox, "its body has another checksum")),
+                        Err(error) => Err(cannot(error)),
+                    },
+                }
+            }
+        };
+        if let Some(body) = &body {
+            self.discard(body).await;
+        }
+        result
+    }
+
+    pub async fn discard(&self, body: &Body) {
+        let delete = || self.fleet.cloud.objects.delete(&self.bucket, &self.key);
+        if matches!(body, Body::Stored { .. })
+            && let Err(fault) = retry(self.fleet.world(), delete).await
+        {
+            tracing::warn!("{} stays in the bucket until it expires: {fault}", self.key);
+        }
+    }
+
+    fn failure(&self, fault: Fault) -> Error {
+        match (fault.class, fault.code.as_str()) {
+            (Class::NotFound, "NoSuchBucket") => {
+                Error::not_applied(format!("the bucket {} does not exist", self.bucket.name))
+            }
+            _ => fault.into(),
+        }
+    }
+}
+
+/// A file's length and SHA-256.
+async fn measure(file: &Path) -> io::Result<(u64, String)> {
+    let mut file = tokio::fs::File::open(file).await?.into_std().await;
+    let work = tokio::task::spawn_blocking(move || {
+        let (mut digest, mut length, mut chunk) = (Sha256::new(), 0, vec![0; 1 << 20]);
+        while let read @ 1.. = file.read(&mut chunk)? {
+            digest.update(&chunk[..read]);
+            length += read as u64;
+        }
+        Ok((length, hex::encode(digest.finalize())))
+    });
+    work.await?
+}
+
+fn local(doing: &str, file: &Path, error: &io::Error) -> Error {
+    Error::failed(format!("cannot {doing} {}: {error}", file.display()), "")
+}

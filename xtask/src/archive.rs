@@ -1,0 +1,192 @@
+//! Folders as tar archives. One that comes from a sandbox is hostile: it can write only beneath its destination.
+
+use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Component, Path, PathBuf};
+
+use tar::{Archive, Builder, Entry, EntryType};
+
+/// Links are kept as links. Devices, pipes and sockets are left out.
+pub fn pack(folder: &Path, into: impl Write) -> io::Result<()> {
+    let mut builder = Builder::new(io::BufWriter::new(into));
+    builder.follow_symlinks(false);
+    builder.sparse(false);
+    let mut waiting = vec![PathBuf::new()];
+    while let Some(inner) = waiting.pop() {
+        for entry in fs::read_dir(folder.join(&inner))? {
+            let entry = entry?;
+            let (name, kind) = (inner.join(entry.file_name()), entry.file_type()?);
+            if kind.is_file() || kind.is_dir() || kind.is_symlink() {
+                let added = builder.append_path_with_name(entry.path(), &name);
+                added.map_err(|error| about(&name, &error))?;
+            }
+            if kind.is_dir() {
+                waiting.push(name);
+            }
+        }
+    }
+    builder.into_inner()?.flush()
+}
+
+/// A file from a sandbox is its owner's to change, nobody else's, and never setuid.
+pub fn tame(mode: u32) -> u32 {
+    mode & 0o755 | 0o600
+}
+
+/// No link beneath `folder` is followed, whether the archive made it or it was there before.
+pub fn unpack(archive: impl Read, folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    for entry in Archive::new(io::BufReader::new(archive)).entries()? {
+        let mut entry = entry?;
+        let name = entry.path()?.into_owned();
+        place(&mut entry, &name, folder).map_err(|error| about(&name, &error))?;
+    }
+    Ok(())
+}
+
+fn place(entry: &mut Entry<impl Read>, name: &Path, folder: &Path) -> io::Result<()> {
+    let parts = name.components().filter(|part| *part != Component::CurDir);
+    let parts: Vec<_> = parts.collect();
+    if !parts.iter().all(|it| matches!(it, Component::Normal(_))) {
+        return Err(io::Error::other("it leads out of the destination"));
+    }
+    let kind = entry.header().entry_type();
+    if kind == EntryType::Directory {
+        return descend(folder, &parts).map(drop);
+    }
+    let (last, parents) = parts.split_last().ok_or(ErrorKind::InvalidFilename)?;
+    let parent = descend(folder, parents)?;
+    // Renaming replaces a link, where opening would follow it.
+    let mut drafts = tempfile::Builder::new();
+    drafts.prefix(".onehost-");
+    let draft = match kind {
+        EntryType::Regular => {
+            let mut draft = drafts.tempfile_in(&parent)?;
+            if io::copy(entry, &mut draft)? != entry.size() {
+                return Err(ErrorKind::UnexpectedEof.into());
+            }
+            let mode = tame(entry.header().mode()?);
+            draft
+                .as_file()
+                .set_permissions(Permissions::from_mode(mode))?;
+            draft.into_temp_path()
+        }
+        EntryType::Symlink => {
+            let target = entry.link_name()?.ok_or(ErrorKind::InvalidData)?;
+            drafts
+                .make_in(&parent, |path| symlink(&target, path))?
+                .into_temp_path()
+        }
+        _ => {
+            return Err(io::Error::other(
+                "it is not a file, folder or symbolic link",
+            ));
+        }
+    };
+    Ok(draft.persist(parent.join(last))?)
+}
+
+fn descend(folder: &Path, parts: &[Component]) -> io::Result<PathBuf> {
+    let mut path = folder.to_owned();
+    for part in parts {
+        path.push(part);
+        match fs::symlink_metadata(&path) {
+            Ok(found) if found.is_dir() => {}
+            Ok(_) => {
+                return Err(io::Error::other(
+                    "a link or a file stands where it needs a folder",
+                ));
+            }
+            Err(_) => fs::create_dir(&path)?,
+        }
+    }
+    Ok(path)
+}
+
+fn about(name: &Path, error: &io::Error) -> io::Error {
+    let name: String = name.to_string_lossy().chars().take(200).collect();
+    io::Error::other(format!("{name:?}: {error}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+
+    use super::*;
+
+    /// The library refuses to write such names, so they go straight into the header.
+    fn forged(entries: &[(EntryType, &str, &str)]) -> Vec<u8> {
+        let mut builder = Builder::new(Vec::new());
+        for (kind, name, target) in entries {
+            let (mut header, contents) = (
+                tar::Header::new_gnu(),
+                if kind.is_file() { "new" } else { "" },
+            );
+            header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
+            header.set_link_name_literal(target).unwrap();
+            header.set_entry_type(*kind);
+            header.set_size(contents.len() as u64);
+            header.set_mode(0o6777);
+            header.set_cksum();
+            builder.append(&header, contents.as_bytes()).unwrap();
+        }
+        builder.into_inner().unwrap()
+    }
+
+    #[test]
+    fn an_archive_writes_nothing_outside_its_destination() {
+        use EntryType::{Char, Directory, Link, Regular, Symlink};
+        let top = tempfile::tempdir().unwrap();
+        let (outside, destination) = (top.path().join("outside"), top.path().join("in"));
+        let victim = outside.join("victim");
+        fs::create_dir(&outside).unwrap();
+        fs::write(&victim, "old").unwrap();
+        let refused: [&[_]; 8] = [
+            &[(Regular, "../outside/victim", "")],
+            &[(Regular, "a/../../outside/new", "")],
+            &[(Regular, victim.to_str().unwrap(), "")],
+            &[(Symlink, "way", "../outside"), (Regular, "way/victim", "")],
+            // By the link that the one before left.
+            &[(Regular, "way/new", "")],
+            &[(Directory, "way/new", "")],
+            &[(Link, "hard", "../outside/victim")],
+            &[(Char, "device", "")],
+        ];
+        for entries in refused {
+            assert!(
+                unpack(&forged(entries)[..], &destination).is_err(),
+                "{entries:?}"
+            );
+        }
+        let over_a_link = [
+            (Symlink, "file", "../outside/victim"),
+            (Regular, "file", ""),
+        ];
+        unpack(&forged(&over_a_link)[..], &destination).unwrap();
+        let replaced = fs::symlink_metadata(destination.join("file")).unwrap();
+        assert_eq!(replaced.permissions().mode(), 0o100_755);
+        assert_eq!(fs::read(&victim).unwrap(), b"old");
+        assert_eq!(fs::read_dir(&outside).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_folder_comes_back_byte_for_byte() {
+        let top = tempfile::tempdir().unwrap();
+        let (from, to) = (top.path().join("from"), top.path().join("to"));
+        let name = Path::new(&"é 'd'".repeat(30)).join(OsStr::from_bytes(b"\xff\n$(x)"));
+        fs::create_dir_all(from.join(name.parent().unwrap()).join("empty")).unwrap();
+        fs::write(from.join(&name), [0, 255, 10]).unwrap();
+        symlink("/nowhere", from.join("link")).unwrap();
+        let mut archive = Vec::new();
+        pack(&from, &mut archive).unwrap();
+        unpack(&archive[..], &to).unwrap();
+        assert_eq!(fs::read(to.join(&name)).unwrap(), [0, 255, 10]);
+        assert!(to.join(name.with_file_name("empty")).is_dir());
+        assert_eq!(
+            fs::read_link(to.join("link")).unwrap(),
+            Path::new("/nowhere")
+        );
+    }
+}

@@ -1,0 +1,241 @@
+//! `sandbox cp` and `ls`.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use clap::Subcommand;
+use onehost_core::ids::SandboxId;
+use onehost_core::work::{Entry, EntryKind, MAX_TRANSFER_BYTES};
+use onehost_engine::Fleet;
+use onehost_engine::sandbox::files;
+use serde_json::json;
+use tempfile::NamedTempFile;
+
+use crate::context::Context;
+use crate::exit::Failure;
+use crate::{archive, terminal};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Copy a file or a folder into or out of a sandbox
+    Cp {
+        /// A path here, ID:PATH in a sandbox, or - for stdin
+        #[arg(value_name = "SRC", value_parser = place)]
+        from: Place,
+        /// The same, or - for stdout. A file keeps its name if this ends in / or is a folder here
+        #[arg(value_name = "DST", value_parser = place)]
+        to: Place,
+        /// Copy what the folder SRC holds into the folder DST
+        #[arg(long, short)]
+        recursive: bool,
+    },
+    /// List a folder of a sandbox
+    Ls {
+        id: SandboxId,
+        #[arg(default_value = ".")]
+        path: String,
+    },
+}
+
+#[derive(Clone)]
+pub enum Place {
+    Here(PathBuf),
+    Stream,
+    Sandbox(SandboxId, String),
+}
+
+fn place(text: &str) -> Result<Place, String> {
+    match text.split_once(':') {
+        Some((id, path)) if id.starts_with("sb-") && !id.contains('/') => {
+            let id = id.parse::<SandboxId>().map_err(|error| error.to_string())?;
+            Ok(Place::Sandbox(
+                id,
+                if path.is_empty() { "./" } else { path }.into(),
+            ))
+        }
+        _ if text == "-" => Ok(Place::Stream),
+        _ if text.is_empty() => Err("it is empty".into()),
+        _ => Ok(Place::Here(text.into())),
+    }
+}
+
+pub async fn run(context: &Context, command: Command) -> Result<(), Failure> {
+    context.show_notice();
+    match command {
+        Command::Ls { id, path } => {
+            let entries = files::list(&context.connect().await?, &id, &path).await?;
+            let text = || {
+                terminal::table(
+                    &["MODE", "BYTES", "MODIFIED", "NAME"],
+                    entries.iter().map(row),
+                )
+            };
+            context.print(&json!({ "entries": entries }), text)
+        }
+        Command::Cp {
+            from,
+            to,
+            recursive,
+        } => {
+            let is_printing = matches!(to, Place::Stream);
+            let bytes = tokio::select! {
+                bytes = copy(context, from, to, recursive) => bytes?,
+                // Dropping the copy removes its temporary file.
+                () = terminal::interruption() => return Err(Failure::failed("interrupted")),
+            };
+            match is_printing {
+                true => Ok(()),
+                false => context.print(&json!({ "bytes": bytes }), String::new),
+            }
+        }
+    }
+}
+
+fn row(entry: &Entry) -> Vec<String> {
+    let name = match (entry.kind, &entry.target) {
+        (EntryKind::Folder, _) => format!("{}/", entry.name),
+        (_, Some(target)) => format!("{} -> {target}", entry.name),
+        _ => entry.name.clone(),
+    };
+    let modified = format!("{:.0}", entry.modified_at);
+    vec![
+        format!("{:o}", entry.mode),
+        entry.bytes.to_string(),
+        modified,
+        name,
+    ]
+}
+
+/// Returns how many bytes travelled.
+async fn copy(context: &Context, from: Place, to: Place, recursive: bool) -> Result<u64, Failure> {
+    let local = |place| match place {
+        Place::Here(path) => Some(path),
+        _ => None,
+    };
+    match (from, to) {
+        (from @ (Place::Here(_) | Place::Stream), Place::Sandbox(id, path)) => {
+            copy_in(context, local(from).as_deref(), &id, path, recursive).await
+        }
+        (Place::Sandbox(id, path), to @ (Place::Here(_) | Place::Stream)) => {
+            copy_out(&context.connect().await?, &id, &path, local(to), recursive).await
+        }
+        _ => Err(
+            Failure::usage("exactly one of SRC and DST must be in a sandbox")
+                .hint("write that one as ID:PATH"),
+        ),
+    }
+}
+
+async fn copy_in(
+    context: &Context,
+    from: Option<&Path>,
+    id: &SandboxId,
+    mut to: String,
+    recursive: bool,
+) -> Result<u64, Failure> {
+    let named = from.unwrap_or(Path::new("stdin"));
+    let cannot = |error| Failure::usage(format!("cannot read {}: {error}", named.display()));
+    let found = from.map(fs::metadata).transpose().map_err(cannot)?;
+    if found.as_ref().is_some_and(|it| it.is_dir() != recursive) {
+        let is = if recursive { "is not" } else { "is" };
+        return Err(Failure::usage(format!("{} {is} a folder", named.display()))
+            .hint("--recursive is for folders, and only for them"));
+    }
+    // A copy of its own cannot change between being measured and being sent.
+    let spool = spool(&std::env::temp_dir())?;
+    let (output, source) = (spool.reopen().map_err(cannot)?, from.map(Path::to_owned));
+    let filling = tokio::task::spawn_blocking(move || {
+        let fill = |input: &mut dyn io::Read| {
+            io::copy(
+                &mut io::Read::take(input, MAX_TRANSFER_BYTES + 1),
+                &mut &output,
+            )
+            .map(drop)
+        };
+        match source {
+            Some(folder) if recursive => archive::pack(&folder, &output),
+            Some(file) => fill(&mut File::open(file)?),
+            None => fill(&mut io::stdin()),
+        }
+    });
+    filling
+        .await
+        .unwrap_or_else(|error| Err(error.into()))
+        .map_err(cannot)?;
+
+    let fleet = &context.connect().await?;
+    if recursive {
+        files::put_folder(fleet, id, &to, spool.path()).await?;
+    } else {
+        if let Some(name) = from.and_then(Path::file_name).filter(|_| to.ends_with('/')) {
+            to += &name.to_string_lossy();
+        }
+        let mode = found
+            .filter(|it| it.is_file())
+            .map(|it| it.permissions().mode() & 0o777);
+        files::write(fleet, id, &to, spool.path(), mode).await?;
+    }
+    Ok(length(&spool))
+}
+
+async fn copy_out(
+    fleet: &Fleet,
+    id: &SandboxId,
+    from: &str,
+    to: Option<PathBuf>,
+    recursive: bool,
+) -> Result<u64, Failure> {
+    if let Some(to) = to.as_ref().filter(|_| !recursive) {
+        return save(fleet, id, from, to).await;
+    }
+    let spool = spool(&std::env::temp_dir())?;
+    match recursive {
+        true => files::get_folder(fleet, id, from, spool.path()).await?,
+        false => files::read(fleet, id, from, spool.path()).await.map(drop)?,
+    }
+    let result = match &to {
+        Some(folder) => archive::unpack(spool.as_file(), folder),
+        None => io::copy(&mut spool.as_file(), &mut io::stdout()).map(drop),
+    };
+    match result {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::io(
+            "write to",
+            &to.unwrap_or("stdout".into()),
+            &error,
+        )),
+        _ => Ok(length(&spool)),
+    }
+}
+
+/// Replaces the file whole or not at all. Its name is the caller's, never the sandbox's.
+async fn save(fleet: &Fleet, id: &SandboxId, from: &str, to: &Path) -> Result<u64, Failure> {
+    let is_folder = to.is_dir() || to.as_os_str().as_encoded_bytes().ends_with(b"/");
+    let to = match Path::new(from).file_name() {
+        Some(name) if is_folder => to.join(name),
+        _ => to.into(),
+    };
+    if fs::symlink_metadata(&to).is_ok_and(|it| !(it.is_file() || it.is_symlink())) {
+        return Err(
+            Failure::usage(format!("{} is not a regular file", to.display()))
+                .hint("give --recursive to copy a folder, or - to write to stdout"),
+        );
+    }
+    let spool = spool(to.parent().unwrap_or(&to))?;
+    let mode = files::read(fleet, id, from, spool.path()).await?;
+    let (bytes, permissions) = (length(&spool), Permissions::from_mode(archive::tame(mode)));
+    (spool.as_file().set_permissions(permissions))
+        .and_then(|()| spool.persist(&to).map_err(Into::into))
+        .map_err(|error| Failure::io("write", &to, &error))?;
+    Ok(bytes)
+}
+
+fn spool(folder: &Path) -> Result<NamedTempFile, Failure> {
+    NamedTempFile::with_prefix_in(".onehost-", folder)
+        .map_err(|error| Failure::io("write to", folder, &error))
+}
+
+fn length(spool: &NamedTempFile) -> u64 {
+    spool.as_file().metadata().map_or(0, |it| it.len())
+}

@@ -1,0 +1,224 @@
+//! `sandbox exec`, `jobs`, `logs`, `wait` and `kill`.
+
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use clap::{Args, Subcommand};
+use onehost_core::ids::{JobId, RequestId, SandboxId};
+use onehost_core::work::{self, Job, JobState, Offsets, Output, Signal};
+use onehost_engine::Fleet;
+use onehost_engine::cloud::World;
+use onehost_engine::sandbox::commands;
+use serde_json::json;
+
+use crate::context::{Context, System};
+use crate::exit::{Exit, Failure, Outcome};
+use crate::terminal;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a command in a sandbox, and exit with its code
+    Exec(Exec),
+    /// List a sandbox's commands, running or ended
+    Jobs { id: SandboxId },
+    /// Print what a command has written so far
+    Logs {
+        id: SandboxId,
+        job: JobId,
+        /// Go on until it ends
+        #[arg(long, short)]
+        follow: bool,
+    },
+    /// Wait for a command to end, and exit with its code
+    Wait {
+        id: SandboxId,
+        job: JobId,
+        /// Give up after this long, and leave it running
+        #[arg(long, value_name = "SECONDS")]
+        timeout: Option<u32>,
+    },
+    /// Signal a command, and every process that it started
+    Kill {
+        id: SandboxId,
+        job: JobId,
+        #[arg(long, value_name = "KILL|TERM|INT|HUP", default_value = "KILL", value_parser = signal)]
+        signal: Signal,
+    },
+}
+
+#[derive(Args)]
+pub struct Exec {
+    id: SandboxId,
+    /// Print the job's id and return, and leave the command running
+    #[arg(long, short)]
+    detach: bool,
+    /// How long the command may run [default: 300, or no limit with --detach]
+    #[arg(long, value_name = "SECONDS")]
+    timeout: Option<u32>,
+    /// Its working folder [default: /workspace]
+    #[arg(long, value_name = "PATH")]
+    cwd: Option<String>,
+    /// Set a variable. A name alone passes on your own value, and keeps it off the command line
+    #[arg(long, short, value_name = "NAME[=VALUE]", value_parser = variable)]
+    env: Vec<(String, String)>,
+    /// Makes it safe to repeat: the same key gives the first run's result, and runs nothing
+    #[arg(long, value_name = "KEY")]
+    request_id: Option<RequestId>,
+    /// The program and its arguments. No shell reads them, unless the program is one
+    #[arg(last = true, required = true, value_name = "CMD")]
+    command: Vec<String>,
+}
+
+fn signal(text: &str) -> Result<Signal, String> {
+    let name = text.to_uppercase();
+    serde_json::from_value(name.trim_start_matches("SIG").into())
+        .map_err(|_| "give KILL, TERM, INT or HUP".into())
+}
+
+fn variable(text: &str) -> Result<(String, String), String> {
+    match text.split_once('=') {
+        Some((name, value)) => Ok((name.into(), value.into())),
+        None => match std::env::var(text) {
+            Ok(value) => Ok((text.into(), value)),
+            Err(_) => Err("it is not set here, or is not UTF-8; give NAME=VALUE".into()),
+        },
+    }
+}
+
+pub async fn run(context: &Context, command: Command) -> Outcome {
+    context.show_notice();
+    let fleet = &context.connect().await?;
+    match command {
+        Command::Exec(options) => return exec(context, fleet, options).await,
+        Command::Jobs { id } => {
+            let jobs = commands::list(fleet, &id).await?;
+            context.print(&json!({ "jobs": jobs }), || table(&jobs))?;
+        }
+        Command::Logs { id, job, follow } => logs(context, fleet, &id, &job, follow).await?,
+        Command::Wait { id, job, timeout } => {
+            let limit = timeout.map(|seconds| Duration::from_secs(seconds.into()));
+            let job = commands::wait(fleet, &id, &job, limit).await?;
+            context.print(&job, String::new)?;
+            return pass_on(&job);
+        }
+        Command::Kill { id, job, signal } => {
+            let job = commands::kill(fleet, &id, &job, signal).await?;
+            context.print(&job, || table(std::slice::from_ref(&job)))?;
+        }
+    }
+    Ok(Exit::FINE)
+}
+
+async fn exec(context: &Context, fleet: &Fleet, options: Exec) -> Outcome {
+    let id = &options.id;
+    let request = (options.request_id).unwrap_or_else(|| RequestId::from_random(System.random()));
+    let command = work::Command {
+        argv: options.command,
+        cwd: options.cwd,
+        env: options.env.into_iter().collect(),
+        timeout_seconds: options.timeout,
+    };
+    let job = JobId::of(&request);
+    // The command may have started, and this key is the only way back to it.
+    let unsure = |error: onehost_engine::Error| {
+        if let onehost_engine::Error::Failed { .. } | onehost_engine::Error::Aws(_) = error {
+            let key = shlex::try_quote(request.as_str()).unwrap_or_default();
+            tracing::info!("to repeat this without running it twice, pass --request-id={key}");
+        }
+        error
+    };
+    if options.detach {
+        let started = commands::start(fleet, id, &request, &command).await;
+        context.print(&started.map_err(unsure)?, || format!("{job}\n"))?;
+        return Ok(Exit::FINE);
+    }
+    let output = tokio::select! {
+        output = commands::exec(fleet, id, &request, &command) => output.map_err(unsure)?,
+        () = terminal::interruption() => {
+            let hint = format!("end it with `onehost sandbox kill {id} {job}`");
+            return Err(Failure::failed("interrupted; the command may still be running").hint(hint));
+        }
+    };
+    show(context, &output)?;
+    pass_on(&output.job)
+}
+
+async fn logs(
+    context: &Context,
+    fleet: &Fleet,
+    id: &SandboxId,
+    job: &JobId,
+    follow: bool,
+) -> Result<(), Failure> {
+    let wait = if follow {
+        Duration::MAX
+    } else {
+        Duration::ZERO
+    };
+    let mut output = commands::logs(fleet, id, job, Offsets::default(), wait).await?;
+    while follow && !output.job.has_ended() {
+        if !context.is_json() {
+            let (stdout, stderr) = (output.stdout.split_off(0), output.stderr.split_off(0));
+            terminal::relay(&stdout, &stderr)?;
+        }
+        let more = commands::logs(fleet, id, job, output.job.offsets(), wait).await?;
+        output.stdout.extend(more.stdout);
+        output.stderr.extend(more.stderr);
+        output.job = more.job;
+    }
+    show(context, &output)
+}
+
+fn show(
+    context: &Context,
+    Output {
+        job,
+        stdout,
+        stderr,
+    }: &Output,
+) -> Result<(), Failure> {
+    if context.is_json() {
+        let mut result = json!(job);
+        for (name, bytes) in [("stdout", stdout), ("stderr", stderr)] {
+            result[name] = String::from_utf8_lossy(bytes).into();
+            result[format!("{name}_base64")] = BASE64_STANDARD.encode(bytes).into();
+        }
+        result["timed_out"] = (job.state == JobState::TimedOut).into();
+        context.print(&result, String::new)?;
+    } else {
+        terminal::relay(stdout, stderr)?;
+    }
+    if job.truncated {
+        let limit = work::MAX_OUTPUT_BYTES >> 20;
+        tracing::warn!("the output was cut short: a host keeps at most {limit} MiB of each stream");
+    }
+    Ok(())
+}
+
+fn pass_on(job: &Job) -> Outcome {
+    if job.state == JobState::TimedOut {
+        tracing::warn!("the command was stopped at its time limit");
+    }
+    match (job.exit_code, job.state) {
+        (Some(code), _) => Ok(Exit::passing_on(code)),
+        (None, JobState::Running) => Err(Failure::failed(format!("{} is still running", job.id))),
+        (None, _) => Err(Failure::failed(format!(
+            "{} has no exit code: it was interrupted, as when its host stops",
+            job.id
+        ))),
+    }
+}
+
+fn table(jobs: &[Job]) -> String {
+    let quoting = shlex::Quoter::new().allow_nul(true);
+    let rows = jobs.iter().map(|job| {
+        vec![
+            job.id.to_string(),
+            job.state.to_string(),
+            terminal::or_dash(job.exit_code),
+            format!("{:.0}", job.started_at),
+            (quoting.join(job.argv.iter().map(String::as_str))).unwrap_or_default(),
+        ]
+    });
+    terminal::table(&["JOB", "STATE", "CODE", "STARTED", "COMMAND"], rows)
+}
