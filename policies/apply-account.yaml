@@ -1,4 +1,4 @@
-# What `doctor`, `apply` and `destroy` may do to the ledger, documents, parameters and logs.
+# What `doctor`, `apply` and `destroy` may do to the ledger, bucket, documents, parameters and logs.
 - why: The ledger's table. Items are written for the lock, and to retire hosts that stand in the way.
   Sid: KeepLedger
   Effect: Allow
@@ -11,6 +11,28 @@
     - dynamodb:UpdateContinuousBackups
     - dynamodb:UpdateTable
   Resource: <table/ledger>
+
+- why: The fleet's one bucket.
+  Sid: KeepBucket
+  Effect: Allow
+  Action:
+    - s3:CreateBucket
+    - s3:DeleteBucket
+    - s3:PutBucketPolicy
+    - s3:PutBucketPublicAccessBlock
+    - s3:PutBucketTagging
+    - s3:PutLifecycleConfiguration
+    - s3:TagResource
+  Resource: <bucket/transfer>
+
+- why: What onehost left in the bucket is deleted with it. No transfer can be read with this.
+  Sid: EmptyBucket
+  Effect: Allow
+  Action: s3:DeleteObjectVersion
+  Resource: [<bucket/transfer>/manager/*, <bucket/transfer>/sandboxes/*]
+  Condition:
+    StringEquals:
+      aws:ResourceAccount: <account>
 
 - why: The fleet's documents and parameters. None can be run with this policy.
   Sid: KeepDocumentsAndParameters

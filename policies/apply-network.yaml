@@ -21,6 +21,7 @@
     - ec2:CreateSecurityGroup
     - ec2:CreateSubnet
     - ec2:CreateVpcEndpoint
+    - ec2:CreateVpcPeeringConnection
   Resource:
     - <ec2>:elastic-ip/*
     - <ec2>:internet-gateway/*
@@ -31,6 +32,7 @@
     - <ec2>:subnet/*
     - <ec2>:vpc-endpoint/*
     - <ec2>:vpc-flow-log/*
+    - <ec2>:vpc-peering-connection/*
   Condition:
     StringEquals:
       aws:RequestTag/onehost:fleet: <fleet>
@@ -48,6 +50,7 @@
   Sid: ChangeTagged
   Effect: Allow
   Action:
+    - ec2:AcceptVpcPeeringConnection
     - ec2:AssociateRouteTable
     - ec2:AttachInternetGateway
     - ec2:AuthorizeSecurityGroupEgress
@@ -61,6 +64,7 @@
     - ec2:CreateSubnet
     - ec2:CreateTags
     - ec2:CreateVpcEndpoint
+    - ec2:CreateVpcPeeringConnection
     - ec2:DeleteFlowLogs
     - ec2:DeleteInternetGateway
     - ec2:DeleteLaunchTemplate
@@ -72,6 +76,7 @@
     - ec2:DeleteTags
     - ec2:DeleteVpc
     - ec2:DeleteVpcEndpoints
+    - ec2:DeleteVpcPeeringConnection
     - ec2:DetachInternetGateway
     - ec2:ModifyLaunchTemplate
     - ec2:ModifySubnetAttribute

@@ -1,5 +1,5 @@
-# The policy of the bucket that carries the manager's binary. It grants nothing.
-- why: The binary, and the signed link that fetches it, never travel in the clear.
+# The policy of the bucket that carries transfers and the manager's binary. It grants nothing.
+- why: Objects, and the signed links to them, never travel in the clear.
   Sid: TlsOnly
   Effect: Deny
   Principal: "*"

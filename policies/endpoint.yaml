@@ -1,4 +1,4 @@
-# What may pass through the VPC's two endpoints.
+# What may pass through the VPC's two endpoints for Systems Manager.
 - why: >-
     An endpoint without a policy accepts anybody's credentials, so a sandbox could write to a parameter in a
     stranger's account. Only the agent's own calls pass, and only for this account.

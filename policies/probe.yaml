@@ -25,7 +25,8 @@
 
 - why: >-
     Foreign commands and sessions on hosts, and which probes have ended. These take no resource, and the first shows
-    the id of every command in the region, so with the statement above its holder can read any command's output.
+    the id of every command in the region, so with the statement above its holder can read any command's reply.
+    What passes to and from a sandbox is encrypted there, to keys that its holder does not have.
   Sid: ReadHistory
   Effect: Allow
   Action: [ssm:DescribeSessions, ssm:ListCommandInvocations]

@@ -111,5 +111,10 @@
 - why: Its settings are compared, and its keys show what is in it. No object is read.
   Sid: ReadBucket
   Effect: Allow
-  Action: [s3:GetBucketPolicy, s3:GetBucketPublicAccessBlock, s3:GetBucketTagging, s3:ListBucketVersions]
+  Action:
+    - s3:GetBucketPolicy
+    - s3:GetBucketPublicAccessBlock
+    - s3:GetBucketTagging
+    - s3:GetLifecycleConfiguration
+    - s3:ListBucketVersions
   Resource: <bucket/transfer>

@@ -33,6 +33,17 @@
   Action: [ssm:DescribeDocument, ssm:DescribeDocumentPermission, ssm:GetDocument, ssm:ListTagsForResource]
   Resource: <document/exec>
 
+- why: >-
+    Files and long output pass through the bucket. The host follows links that are signed with these credentials, so its
+    own role needs nothing. The manager's binary, and a stranger's bucket that has the name, are out of reach.
+  Sid: CarryTransfers
+  Effect: Allow
+  Action: [s3:DeleteObject, s3:GetObject, s3:PutObject]
+  Resource: <bucket/transfer>/sandboxes/*
+  Condition:
+    StringEquals:
+      aws:ResourceAccount: <account>
+
 - why: For --fleet.
   Sid: ReadConfiguration
   Effect: Allow

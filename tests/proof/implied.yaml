@@ -77,11 +77,6 @@
   on: transaction-parts
   source: DynamoDB Developer Guide, on using IAM with transactions
 
-- after: [s3:CreateBucket]
-  needs: [s3:TagResource]
-  on: itself-if-tagged
-  source: The SDK's documentation of CreateBucketConfiguration
-
 - after: [s3:PutObject]
   needs: [s3:GetObject]
   on: itself

@@ -32,6 +32,9 @@ export const NEW = "new";
 
 /** Where IAM's name for an action is not the request's. */
 const RENAMED: Record<string, string> = {
+  "s3:DeleteBucketLifecycleConfiguration": "s3:PutLifecycleConfiguration",
+  "s3:GetBucketLifecycleConfiguration": "s3:GetLifecycleConfiguration",
+  "s3:PutBucketLifecycleConfiguration": "s3:PutLifecycleConfiguration",
   "s3:DeletePublicAccessBlock": "s3:PutBucketPublicAccessBlock",
   "s3:DeleteBucketTagging": "s3:PutBucketTagging",
   "s3:GetPublicAccessBlock": "s3:GetBucketPublicAccessBlock",

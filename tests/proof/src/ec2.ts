@@ -29,6 +29,7 @@ const TYPES: Record<string, string> = {
   igw: "internet-gateway",
   lt: "launch-template",
   nat: "natgateway",
+  pcx: "vpc-peering-connection",
   pl: "prefix-list",
   rtb: "route-table",
   rtbassoc: "association",
@@ -93,8 +94,9 @@ function namedIds(call: Call): Set<string> {
   // The peer of a rule is not authorised.
   const own = fields.filter(([name]) => /Id(\.\d+)?$/.test(name) && !name.startsWith("IpPermissions."));
   const ids = own.map(([, value]) => String(value)).filter((value) => /^[a-z-]+-[0-9a-f]{8,}$/.test(value));
-  // The lab adds the snapshots of a launch's image.
-  return new Set([...ids, ...(call.launch ? Object.keys(call.resources ?? {}) : [])]);
+  // The lab adds the snapshots of a launch's image, and the VPC that accepts a peering.
+  const implies = call.launch || call.action === "AcceptVpcPeeringConnection";
+  return new Set([...ids, ...(implies ? Object.keys(call.resources ?? {}) : [])]);
 }
 
 function changeKeys({ action, params }: Call): Keys {

@@ -15,6 +15,7 @@ mod preflight;
 mod provisioner;
 mod resolver;
 mod s3;
+mod s3_lifecycle;
 mod ssm;
 
 use std::sync::Arc;

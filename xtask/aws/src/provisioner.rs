@@ -12,11 +12,11 @@ use onehost_engine::cloud::{Described, Detail, OccupantKind, Page, Provisioner, 
 
 use crate::dynamodb::table;
 use crate::ec2::{
-    self, endpoints, flow_logs, gateways, groups, occupants, routes, subnets, templates, vpcs,
-    zones,
+    self, endpoints, flow_logs, gateways, groups, occupants, peerings, routes, subnets, templates,
+    vpcs, zones,
 };
 use crate::ssm::{self, documents, parameters};
-use crate::{Aws, iam, logs, resolver, s3};
+use crate::{Aws, iam, logs, resolver, s3, s3_lifecycle};
 
 #[async_trait]
 impl Provisioner for Aws {
@@ -62,6 +62,7 @@ impl Provisioner for Aws {
             Kind::InstanceProfile => iam::list_profile(&self.iam, name).await,
             Kind::Document => documents::list(&self.ssm, name).await,
             Kind::Vpc => vpcs::list(&self.ec2, filters, page).await,
+            Kind::Peering => peerings::list(&self.ec2, filters, page).await,
             Kind::InternetGateway => gateways::list_internet(&self.ec2, filters, page).await,
             Kind::ElasticIp => gateways::list_addresses(&self.ec2, filters).await,
             Kind::RouteTable => routes::list(&self.ec2, filters, page).await,
@@ -97,6 +98,7 @@ impl Provisioner for Aws {
             Detail::Recovery => table::read_recovery(&self.dynamodb, it).await,
             Detail::PublicAccess => s3::read_public_access(&self.s3, it).await,
             Detail::BucketPolicy => s3::read_policy(&self.s3, it).await,
+            Detail::Lifecycle => s3_lifecycle::read(&self.s3, it).await,
             Detail::Objects => s3::read_objects(&self.s3, it, page).await,
             Detail::InlinePolicyNames => {
                 iam::read_policy_names(&self.iam, it, page, &mut further).await
@@ -145,6 +147,7 @@ impl Provisioner for Aws {
             Spec::InstanceProfile(spec) => iam::create_profile(&self.iam, spec, tags).await,
             Spec::Document(spec) => documents::create(&self.ssm, spec, tags).await,
             Spec::Vpc(spec) => vpcs::create(&self.ec2, spec, tags).await,
+            Spec::Peering(spec) => peerings::create(&self.ec2, spec, tags).await,
             Spec::InternetGateway(_) => gateways::create_internet(&self.ec2, tags).await,
             Spec::ElasticIp(_) => gateways::allocate(&self.ec2, tags).await,
             Spec::RouteTable(spec) => routes::create(&self.ec2, spec, tags, token).await,
@@ -182,6 +185,7 @@ impl Provisioner for Aws {
             Edit::SetBoundary(arn) => iam::set_boundary(&self.iam, id, arn).await,
             Edit::BlockPublicAccess => s3::block_public_access(&self.s3, found).await,
             Edit::SetBucketPolicy(policy) => s3::set_policy(&self.s3, found, policy).await,
+            Edit::SetLifecycle(rules) => s3_lifecycle::set(&self.s3, found, rules).await,
             Edit::DeleteObject(object) => s3::delete_object(&self.s3, found, object).await,
             Edit::SetTrust(policy) => iam::set_trust(&self.iam, id, policy).await,
             Edit::PutPolicy(name, policy) => iam::put_policy(&self.iam, id, name, policy).await,
@@ -192,6 +196,7 @@ impl Provisioner for Aws {
             Edit::Unshare(account) => documents::unshare(&self.ssm, id, account).await,
             Edit::SetDnsSupport(on) => vpcs::set_attribute(&self.ec2, id, Some(*on), None).await,
             Edit::SetDnsHostnames(on) => vpcs::set_attribute(&self.ec2, id, None, Some(*on)).await,
+            Edit::AcceptPeering => peerings::accept(&self.ec2, id).await,
             Edit::Attach { vpc } => gateways::attach(&self.ec2, id, vpc).await,
             Edit::Detach { vpc } => gateways::detach(&self.ec2, id, vpc).await,
             Edit::CreateRoute {
@@ -211,7 +216,7 @@ impl Provisioner for Aws {
             Edit::Revoke(direction, rules) => {
                 groups::revoke(&self.ec2, id, *direction, rules).await
             }
-            Edit::ModifyEndpoint(edit) => endpoints::modify(&self.ec2, id, edit).await,
+            Edit::ModifyEndpoint(edit) => endpoints::modify(&self.ec2, found, edit).await,
             Edit::ReplaceDomains(domains) => {
                 resolver::replace_domains(&self.resolver, id, domains).await
             }
@@ -259,6 +264,7 @@ impl Provisioner for Aws {
                 send!("ssm:DeleteDocument", self.ssm.delete_document().name(id)).map(drop)
             }
             Kind::Vpc => send!("ec2:DeleteVpc", ec2.delete_vpc().vpc_id(id)).map(drop),
+            Kind::Peering => peerings::delete(ec2, id).await,
             Kind::InternetGateway => send!(
                 "ec2:DeleteInternetGateway",
                 ec2.delete_internet_gateway().internet_gateway_id(id)
@@ -318,6 +324,7 @@ impl Aws {
                 resolver::retag(&self.resolver, found, edit).await
             }
             Kind::Vpc
+            | Kind::Peering
             | Kind::InternetGateway
             | Kind::ElasticIp
             | Kind::RouteTable

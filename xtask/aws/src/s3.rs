@@ -21,7 +21,9 @@ macro_rules! on {
     };
 }
 
-fn bucket(found: &Found) -> &Bucket {
+pub(crate) use on;
+
+pub fn bucket(found: &Found) -> &Bucket {
     match &found.spec {
         Spec::Bucket(bucket) => bucket,
         other => unreachable!("a {} is not a bucket", other.kind()),
@@ -29,9 +31,10 @@ fn bucket(found: &Found) -> &Bucket {
 }
 
 /// A setting that was never made is an error with its own code. A missing bucket stays one.
-fn if_set<T>(reply: Reply<T>) -> Reply<Option<T>> {
+pub fn if_set<T>(reply: Reply<T>) -> Reply<Option<T>> {
     let unset = [
         "NoSuchBucketPolicy",
+        "NoSuchLifecycleConfiguration",
         "NoSuchPublicAccessBlockConfiguration",
         "NoSuchTagSet",
     ];
@@ -55,6 +58,8 @@ pub async fn list(aws: &Aws, name: &str, owner: &str, token: Option<String>) -> 
                 owner: owner.to_owned(),
                 public_access_blocked: false,
                 policy: None,
+                expiry: Vec::new(),
+                other_lifecycle_rules: Vec::new(),
             };
             Found::new(name, Spec::Bucket(bucket), Tags::new())
         });

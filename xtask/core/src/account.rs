@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use crate::blueprint::spec::{LaunchTemplate, Spec};
-use crate::blueprint::{Address, Blueprint, Kind, Lookup, Published, Ref, Resource};
+use crate::blueprint::{
+    Address, Blueprint, Kind, Lookup, Published, Ref, Resource, TRANSFER_PREFIX,
+};
 use crate::config::Config;
 use crate::fault::Fault;
 use crate::tags::{self, Tags};
@@ -101,7 +103,9 @@ pub struct ObjectVersion {
 impl ObjectVersion {
     /// Anything else in the fleet's bucket is reported, and never deleted.
     pub fn is_ours(&self) -> bool {
-        self.key.starts_with(crate::manager::KEY_PREFIX)
+        [crate::manager::KEY_PREFIX, TRANSFER_PREFIX]
+            .iter()
+            .any(|prefix| self.key.starts_with(prefix))
     }
 }
 
@@ -198,9 +202,10 @@ impl Account {
             .filter(|owned| matches!(owned.found.phase, Phase::Pending | Phase::Ready))
     }
 
-    /// Those that failed, and stay in the way until they are deleted. A NAT gateway goes by itself.
+    /// Those that failed, and stay in the way until they are deleted. NAT gateways and peerings go by themselves.
     pub fn failed(&self) -> impl Iterator<Item = &Owned> {
-        let lingers = |owned: &&Owned| owned.address.kind != Kind::NatGateway;
+        let lingers =
+            |owned: &&Owned| !matches!(owned.address.kind, Kind::NatGateway | Kind::Peering);
         self.owned
             .iter()
             .filter(|owned| matches!(owned.found.phase, Phase::Failed(_)))

@@ -41,6 +41,11 @@ impl Fault {
         let class = match (action, code) {
             // How EC2 says that a NAT gateway has not let go of its address yet.
             ("ec2:ReleaseAddress", "AuthFailure") => Class::Busy,
+            // A read that trailed the last request showed it in an earlier state.
+            (
+                "ec2:AcceptVpcPeeringConnection" | "ec2:DeleteVpcPeeringConnection",
+                "InvalidStateTransition",
+            ) => Class::Busy,
             // Another account has the name. The caller's own would be BucketAlreadyOwnedByYou.
             (_, "BucketAlreadyExists") => Class::Refused,
             (_, "BucketAlreadyOwnedByYou") => Class::AlreadyExists,

@@ -1,7 +1,7 @@
 //! Interface endpoints.
 
 use aws_sdk_ec2::Client;
-use aws_sdk_ec2::types::{Filter, ResourceType, VpcEndpointType};
+use aws_sdk_ec2::types::{DnsOptionsSpecification, Filter, ResourceType, VpcEndpointType};
 use onehost_core::account::{Found, Phase};
 use onehost_core::blueprint::spec::{Endpoint, Json, Spec};
 use onehost_core::plan::EndpointEdit;
@@ -37,6 +37,9 @@ pub async fn list(
                     .to_owned(),
             ),
         };
+        let inbound_only = endpoint
+            .dns_options()
+            .and_then(|it| it.private_dns_only_for_inbound_resolver_endpoint());
         let spec = Endpoint {
             vpc: text(endpoint.vpc_id()),
             service: text(endpoint.service_name()),
@@ -46,7 +49,7 @@ pub async fn list(
                 .iter()
                 .map(|group| text(group.group_id()))
                 .collect(),
-            private_dns: endpoint.private_dns_enabled() == Some(true),
+            private_dns: endpoint.private_dns_enabled() == Some(true) && inbound_only != Some(true),
             policy: Json::Policy(json_or_text(endpoint.policy_document().unwrap_or_default())),
         };
         Some(Found {
@@ -61,6 +64,12 @@ pub async fn list(
     Ok(page(found, reply.next_token()))
 }
 
+fn dns_options(endpoint: &Endpoint) -> Option<DnsOptionsSpecification> {
+    let options =
+        DnsOptionsSpecification::builder().private_dns_only_for_inbound_resolver_endpoint(false);
+    endpoint.needs_dns_options().then(|| options.build())
+}
+
 pub async fn create(ec2: &Client, spec: &Endpoint, tags: &Tags, token: &str) -> Created {
     let request = (ec2.create_vpc_endpoint())
         .vpc_endpoint_type(VpcEndpointType::Interface)
@@ -69,6 +78,7 @@ pub async fn create(ec2: &Client, spec: &Endpoint, tags: &Tags, token: &str) -> 
         .set_subnet_ids(Some(spec.subnets.clone()))
         .set_security_group_ids(Some(spec.security_groups.clone()))
         .private_dns_enabled(spec.private_dns)
+        .set_dns_options(dns_options(spec))
         .policy_document(spec.policy.value().to_string())
         .client_token(token)
         .tag_specifications(tagged(ResourceType::VpcEndpoint, tags));
@@ -77,14 +87,19 @@ pub async fn create(ec2: &Client, spec: &Endpoint, tags: &Tags, token: &str) -> 
         .and_then(|endpoint| endpoint.vpc_endpoint_id))
 }
 
-pub async fn modify(ec2: &Client, id: &str, edit: &EndpointEdit) -> Reply<()> {
+pub async fn modify(ec2: &Client, found: &Found, edit: &EndpointEdit) -> Reply<()> {
+    let options = match (&found.spec, edit.private_dns) {
+        (Spec::Endpoint(endpoint), Some(true)) => dns_options(endpoint),
+        _ => None,
+    };
     let some = |ids: &Vec<String>| (!ids.is_empty()).then(|| ids.clone());
-    let request = (ec2.modify_vpc_endpoint().vpc_endpoint_id(id))
+    let request = (ec2.modify_vpc_endpoint().vpc_endpoint_id(&found.id))
         .set_add_subnet_ids(some(&edit.add_subnets))
         .set_remove_subnet_ids(some(&edit.remove_subnets))
         .set_add_security_group_ids(some(&edit.add_groups))
         .set_remove_security_group_ids(some(&edit.remove_groups))
         .set_private_dns_enabled(edit.private_dns)
+        .set_dns_options(options)
         .set_policy_document(
             edit.policy
                 .as_ref()

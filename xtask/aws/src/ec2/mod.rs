@@ -6,6 +6,7 @@ pub mod flow_logs;
 pub mod gateways;
 pub mod groups;
 pub mod occupants;
+pub mod peerings;
 pub mod routes;
 pub mod subnets;
 pub mod templates;

@@ -71,7 +71,7 @@ pub async fn create(ec2: &Client, spec: &RouteTable, tags: &Tags, token: &str) -
     Ok(reply.route_table.and_then(|table| table.route_table_id))
 }
 
-/// A blueprint routes only IPv4, and only to a NAT or an internet gateway.
+/// A blueprint routes only IPv4, and only to a NAT gateway, a peering or an internet gateway.
 pub async fn add(ec2: &Client, table: &str, destination: &str, target: &str) -> Reply<()> {
     let request = ec2
         .create_route()
@@ -79,6 +79,8 @@ pub async fn add(ec2: &Client, table: &str, destination: &str, target: &str) -> 
         .destination_cidr_block(destination);
     let request = if target.starts_with("nat-") {
         request.nat_gateway_id(target)
+    } else if target.starts_with("pcx-") {
+        request.vpc_peering_connection_id(target)
     } else {
         request.gateway_id(target)
     };

@@ -43,6 +43,7 @@ kinds! {
     InstanceProfile = "instance-profile",
     Document = "document",
     Vpc = "vpc",
+    Peering = "peering",
     InternetGateway = "internet-gateway",
     ElasticIp = "elastic-ip",
     RouteTable = "route-table",
@@ -97,6 +98,7 @@ impl Kind {
             Self::DnsRuleGroup | Self::DnsAssociation => names(&["resolver"]),
             Self::DefaultSecurityGroup => Lookup::VpcDefault,
             Self::Vpc
+            | Self::Peering
             | Self::InternetGateway
             | Self::ElasticIp
             | Self::RouteTable

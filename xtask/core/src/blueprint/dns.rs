@@ -3,7 +3,7 @@
 
 use super::network::SERVICES;
 use super::spec::{DnsAssociation, DnsDomainList, DnsRule, DnsRuleGroup, Spec};
-use super::{Blueprint, Kind, Part, Ref, Text};
+use super::{Blueprint, Kind, Part, Ref, Text, transfer};
 use crate::config::Egress;
 
 /// The earliest that an association can be evaluated; Firewall Manager keeps those below.
@@ -21,9 +21,11 @@ pub(super) fn add(blueprint: &mut Blueprint, vpc: &Text) {
             Part::Literal(".".into()),
         ])
     });
+    let bucket = transfer::domain(&blueprint.config);
+    let allowed = endpoints.into_iter().chain([bucket]).collect();
     // A query that no rule matches is answered, so the last rule matches every name.
     let rules = vec![
-        rule(blueprint, "allowed", 100, "ALLOW", endpoints.into()),
+        rule(blueprint, "allowed", 100, "ALLOW", allowed),
         rule(blueprint, "blocked", 200, "BLOCK", vec!["*.".into()]),
     ];
     let name = blueprint.aws_name(Kind::DnsRuleGroup, "resolver");

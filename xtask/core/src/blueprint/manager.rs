@@ -1,32 +1,22 @@
 //! What the installed manager stands on. A fleet that has none pays for none of it.
 
-use super::iam::{self, Roles};
-use super::spec::{Bucket, Document, InstanceProfile, Json, LaunchTemplate, LogGroup, Spec};
-use super::{Blueprint, Kind, Ref, hosts, network};
-use crate::policy::Values;
+use super::network::Network;
+use super::spec::{Document, InstanceProfile, Json, LaunchTemplate, LogGroup, Spec};
+use super::{Blueprint, Kind, Ref, hosts};
+
 use crate::tags::MANAGER;
 use crate::{host, manager};
 
-pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles) {
-    let config = blueprint.config.clone();
-    if !config.manager.enabled {
+pub(super) fn add(blueprint: &mut Blueprint, network: &Network) {
+    let Some(group) = &network.manager_group else {
         return;
-    }
+    };
+    let config = blueprint.config.clone();
     let logs = LogGroup {
         name: blueprint.aws_name(Kind::LogGroup, MANAGER),
         retention_days: Some(config.manager.log_days),
     };
     blueprint.add(MANAGER, Spec::LogGroup(logs));
-
-    let bucket = Bucket {
-        name: Values::of(&config)
-            .expand(&manager::bucket().aws_name(&config))
-            .remove(0),
-        owner: Ref::Account.into(),
-        public_access_blocked: true,
-        policy: Some(iam::policy(blueprint, "bucket")),
-    };
-    blueprint.add(&manager::bucket().name, Spec::Bucket(bucket));
 
     let document = Document {
         name: blueprint.aws_name(Kind::Document, manager::DOCUMENT),
@@ -41,13 +31,13 @@ pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles) {
         role: Some(Ref::Id(Kind::Role.named(MANAGER)).into()),
     };
     let profile = blueprint.add(MANAGER, Spec::InstanceProfile(profile));
-    let group = network::manager(blueprint, roles);
+
     let template = LaunchTemplate {
         // It gives a vendor's image the SSM agent, which is all that either needs at launch.
         user_data: host::builder_user_data(config.region.as_str()),
         // Its way to AWS, at a ninth of the price of a NAT gateway.
         public_address: Some(true),
-        ..hosts::template(blueprint, MANAGER, &profile, &group, manager::DISK_GIB)
+        ..hosts::template(blueprint, MANAGER, &profile, group, manager::DISK_GIB)
     };
     blueprint.add(MANAGER, Spec::LaunchTemplate(template.into()));
 }

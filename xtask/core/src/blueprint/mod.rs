@@ -8,9 +8,11 @@ mod hosts;
 mod iam;
 mod manager;
 mod network;
+mod previews;
 mod published;
 pub mod spec;
 mod text;
+mod transfer;
 
 use std::collections::BTreeSet;
 
@@ -19,10 +21,12 @@ use serde::Serialize;
 pub use self::address::{ACCOUNT, Address, Kind, Lookup};
 pub use self::hosts::{ROOT_DEVICE, base_image_parameter, vendor_image_parameter};
 pub use self::network::{host_ranges, manager_range};
+pub use self::previews::preview_peering;
 pub use self::published::{Published, config_parameter, image_parameter};
 use self::spec::Spec;
 pub(crate) use self::text::resolve_json;
 pub use self::text::{Part, Ref, Text};
+pub use self::transfer::TRANSFER_PREFIX;
 use crate::config::Config;
 use crate::ledger;
 use crate::tags::{self, Tags};
@@ -33,6 +37,9 @@ pub struct Resource {
     #[serde(flatten)]
     pub spec: Spec<Text>,
     pub tags: Tags,
+    /// What must exist first, although the spec does not name it.
+    #[serde(skip)]
+    pub after: BTreeSet<Address>,
 }
 
 impl Resource {
@@ -43,9 +50,9 @@ impl Resource {
         serde_json::from_value(json).expect("resolving keeps a spec's shape")
     }
 
-    /// The resources that this one refers to.
+    /// The resources that this one refers to, or comes after.
     pub fn dependencies(&self) -> BTreeSet<Address> {
-        let mut dependencies = BTreeSet::new();
+        let mut dependencies = self.after.clone();
         self.resolve(|reference| {
             if let Ref::Id(address) | Ref::Arn(address) = reference {
                 dependencies.insert(address.clone());
@@ -70,11 +77,12 @@ impl Blueprint {
             resources: Vec::new(),
         };
         blueprint.add_ledger();
+        transfer::add(&mut blueprint);
         let roles = iam::add(&mut blueprint);
         let network = network::add(&mut blueprint, &roles);
         dns::add(&mut blueprint, &network.vpc);
         hosts::add(&mut blueprint, &roles, &network);
-        manager::add(&mut blueprint, &roles);
+        manager::add(&mut blueprint, &network);
         published::add(&mut blueprint);
         blueprint
     }
@@ -93,8 +101,15 @@ impl Blueprint {
             address: address.clone(),
             spec,
             tags,
+            after: BTreeSet::new(),
         });
         Ref::Id(address).into()
+    }
+
+    /// Has the resource that was added last wait for the one with this id.
+    fn after(&mut self, id: &Text) {
+        let last = self.resources.last_mut().expect("one was added");
+        last.after.extend(id.as_id().cloned());
     }
 
     fn aws_name(&self, kind: Kind, name: &str) -> String {

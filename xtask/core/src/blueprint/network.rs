@@ -9,7 +9,7 @@ use super::spec::{
     DefaultSecurityGroup, Direction, ElasticIp, Endpoint, FlowLog, InternetGateway, NatGateway,
     RouteTable, Rule, SecurityGroup, Spec, Subnet, Vpc,
 };
-use super::{Blueprint, Kind, Ref, Text, egress};
+use super::{Blueprint, Kind, Ref, Text, egress, previews, transfer};
 use crate::config::{self, Config, Zones};
 use crate::tags;
 
@@ -22,6 +22,13 @@ pub(super) struct Network {
     pub vpc: Text,
     pub host_group: Text,
     pub builder_group: Text,
+    pub manager_group: Option<Text>,
+}
+
+struct Manager {
+    group: Text,
+    /// With the hosts' VPC, for previews.
+    peering: Option<Text>,
 }
 
 /// Fixed, so that adding a zone moves no subnet. The seventh is spare and the last is the NAT gateway's.
@@ -49,10 +56,16 @@ pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles) -> Network {
     let vpc = vpc(blueprint, roles, "hosts", &network.cidr.to_string());
     let (eighths, host_ranges) = (eighths(&network), host_ranges(&network));
 
+    let manager = (blueprint.config.manager.enabled).then(|| manager(blueprint, roles, &vpc));
+    let peering = manager.as_ref().and_then(|it| it.peering.clone());
+
     let mut routes = BTreeMap::new();
+    // For replies. The manager's group admits nothing.
+    let back = manager_range(&blueprint.config).to_string();
+    routes.extend(peering.clone().map(|peering| (back, peering)));
     let through_nat = egress::nat_routes(&network);
     if !through_nat.is_empty() {
-        let subnet = public_subnet(blueprint, "nat", &vpc, &eighths[7].to_string());
+        let subnet = public_subnet(blueprint, "nat", &vpc, &eighths[7].to_string(), []);
         let elastic_ip = blueprint.add("nat", Spec::ElasticIp(ElasticIp {}));
         let gateway = blueprint.add("nat", Spec::NatGateway(NatGateway { subnet, elastic_ip }));
         routes.extend(
@@ -92,16 +105,21 @@ pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles) -> Network {
         "Systems Manager endpoints",
         from_hosts.collect(),
     );
-    for service in SERVICES {
+    let region = &blueprint.config.region;
+    let of_agent =
+        SERVICES.map(|name| (name, format!("com.amazonaws.{region}.{name}"), "endpoint"));
+    let of_bucket =
+        transfer::endpoint_service(&blueprint.config).map(|it| ("s3", it, "endpoint-s3"));
+    for (name, service, policy) in of_agent.into_iter().chain(of_bucket) {
         let endpoint = Endpoint {
             vpc: vpc.clone(),
-            service: format!("com.amazonaws.{}.{service}", blueprint.config.region),
+            service,
             subnets: subnets.clone(),
             security_groups: vec![endpoint_group.clone()],
             private_dns: true,
-            policy: iam::policy(blueprint, "endpoint"),
+            policy: iam::policy(blueprint, policy),
         };
-        blueprint.add(service, Spec::Endpoint(endpoint));
+        blueprint.add(name, Spec::Endpoint(endpoint));
     }
 
     let mut rules = vec![tcp(
@@ -117,6 +135,10 @@ pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles) -> Network {
         peer: range.to_string().into(),
         why: "Opened by network.egress or network.allow_cidrs".into(),
     }));
+    if let Some(manager) = &manager {
+        rules.extend(previews::into_hosts(&blueprint.config, &manager.group));
+    }
+    // A description cannot be edited. One that followed `previews` would cost every host its life.
     let host_group = group(
         blueprint,
         "hosts",
@@ -124,17 +146,22 @@ pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles) -> Network {
         "Sandbox hosts, which accept no connection",
         rules,
     );
+    // EC2 takes a rule that names another VPC's group only once the two are peered.
+    if let Some(peering) = &peering {
+        blueprint.after(peering);
+    }
     Network {
         vpc,
         host_group,
         builder_group: builder(blueprint, roles),
+        manager_group: manager.map(|it| it.group),
     }
 }
 
 /// The builder needs package mirrors, and DNS Firewall covers a whole VPC, so it has its own.
 fn builder(blueprint: &mut Blueprint, roles: &Roles) -> Text {
     let vpc = vpc(blueprint, roles, "builder", BUILDER_CIDR);
-    public_subnet(blueprint, "builder", &vpc, BUILDER_CIDR);
+    public_subnet(blueprint, "builder", &vpc, BUILDER_CIDR, []);
     let out = |port, why| {
         tcp(
             Direction::Egress,
@@ -156,16 +183,23 @@ fn builder(blueprint: &mut Blueprint, roles: &Roles) -> Text {
     )
 }
 
-/// The hosts' VPC resolves no name of AWS's but the agent's, and may have no way out. This one is
-/// peered with nothing, and its range never overlaps the hosts'.
-pub(super) fn manager(blueprint: &mut Blueprint, roles: &Roles) -> Text {
-    let cidr = &manager_range(&blueprint.config).to_string();
+/// The hosts' VPC resolves hardly any name of AWS's, and may have no way out, so the manager has its own.
+fn manager(blueprint: &mut Blueprint, roles: &Roles, hosts: &Text) -> Manager {
+    let config = blueprint.config.clone();
+    let cidr = &manager_range(&config).to_string();
     let vpc = vpc(blueprint, roles, tags::MANAGER, cidr);
-    public_subnet(blueprint, tags::MANAGER, &vpc, cidr);
+    let peering = previews::peer(blueprint, &vpc, hosts);
+    let to_hosts = (previews::destinations(&config).into_iter())
+        .filter_map(|range| Some((range.to_string(), peering.clone()?)));
+    public_subnet(blueprint, tags::MANAGER, &vpc, cidr, to_hosts);
     let everywhere = egress::EVERYWHERE.to_string().into();
-    let rules = vec![tcp(Direction::Egress, 443, everywhere, "AWS APIs")];
+    let mut rules = vec![tcp(Direction::Egress, 443, everywhere, "AWS APIs")];
+    rules.extend(previews::from_manager(&config));
     let description = "The pool manager, which accepts no connection";
-    group(blueprint, tags::MANAGER, &vpc, description, rules)
+    Manager {
+        group: group(blueprint, tags::MANAGER, &vpc, description, rules),
+        peering,
+    }
 }
 
 fn vpc(blueprint: &mut Blueprint, roles: &Roles, name: &str, cidr: &str) -> Text {
@@ -193,14 +227,21 @@ fn vpc(blueprint: &mut Blueprint, roles: &Roles, name: &str, cidr: &str) -> Text
 }
 
 /// A subnet in the first zone that is routed to an internet gateway.
-fn public_subnet(blueprint: &mut Blueprint, name: &str, vpc: &Text, cidr: &str) -> Text {
+fn public_subnet(
+    blueprint: &mut Blueprint,
+    name: &str,
+    vpc: &Text,
+    cidr: &str,
+    other_routes: impl IntoIterator<Item = (String, Text)>,
+) -> Text {
     let gateway = blueprint.add(
         name,
         Spec::InternetGateway(InternetGateway {
             vpc: Some(vpc.clone()),
         }),
     );
-    let routes = [(egress::EVERYWHERE.to_string(), gateway)].into();
+    let mut routes = BTreeMap::from_iter(other_routes);
+    routes.insert(egress::EVERYWHERE.to_string(), gateway);
     let table = blueprint.add(
         name,
         Spec::RouteTable(RouteTable {
@@ -249,7 +290,7 @@ fn group(
     blueprint.add(name, Spec::SecurityGroup(group))
 }
 
-fn tcp(direction: Direction, port: i32, peer: Text, why: &str) -> Rule<Text> {
+pub(super) fn tcp(direction: Direction, port: i32, peer: Text, why: &str) -> Rule<Text> {
     Rule {
         direction,
         protocol: "tcp".into(),

@@ -38,6 +38,7 @@ specs! {
     InstanceProfile(InstanceProfile<T>),
     Document(Document),
     Vpc(Vpc),
+    Peering(Peering<T>),
     DefaultSecurityGroup(DefaultSecurityGroup<T>),
     InternetGateway(InternetGateway<T>),
     ElasticIp(ElasticIp),
@@ -70,6 +71,7 @@ impl Kind {
             // A document's versions cannot be edited, and a new one may not repeat an old one.
             Self::Document => &["content", "unreleased_version"],
             Self::Vpc => &["cidr"],
+            Self::Peering => &["vpc", "peer_vpc"],
             Self::RouteTable => &["vpc"],
             Self::Subnet => &["vpc", "cidr", "zone"],
             Self::NatGateway => &["subnet", "elastic_ip"],
@@ -160,6 +162,24 @@ pub struct Bucket<T = String> {
     /// Whether all four settings of Block Public Access are on.
     pub public_access_blocked: bool,
     pub policy: Option<Json>,
+    #[serde(default)]
+    pub expiry: Vec<Expiry>,
+    /// The ids of rules that are disabled, or are anything but an [`Expiry`].
+    #[serde(default)]
+    pub other_lifecycle_rules: Vec<String>,
+}
+
+/// A lifecycle rule that removes all that is under a prefix: objects, old versions and unfinished uploads.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Expiry {
+    pub prefix: String,
+    pub days: i32,
+}
+
+impl Expiry {
+    pub fn id(&self) -> String {
+        format!("expire-{}", self.prefix.trim_end_matches('/'))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -196,6 +216,15 @@ pub struct Vpc {
     pub dns_hostnames: bool,
 }
 
+/// Between two VPCs of one account and region.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Peering<T = String> {
+    /// The one that asked.
+    pub vpc: T,
+    pub peer_vpc: T,
+    pub accepted: bool,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DefaultSecurityGroup<T = String> {
     pub vpc: T,
@@ -213,7 +242,7 @@ pub struct ElasticIp {}
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RouteTable<T = String> {
     pub vpc: T,
-    /// From destination to the id of a gateway, without the local route.
+    /// From destination to the id of a gateway or a peering, without the local route.
     pub routes: BTreeMap<String, T>,
 }
 
@@ -282,8 +311,17 @@ pub struct Endpoint<T = String> {
     pub service: String,
     pub subnets: Vec<T>,
     pub security_groups: Vec<T>,
+    /// Whether the service's usual name leads to it from inside the VPC.
     pub private_dns: bool,
     pub policy: Json,
+}
+
+impl<T> Endpoint<T> {
+    /// S3's private names serve only on-premises resolvers unless they are told otherwise, and EC2
+    /// refuses that in a VPC with no gateway endpoint.
+    pub fn needs_dns_options(&self) -> bool {
+        self.service.ends_with(".s3")
+    }
 }
 
 /// A VPC's flow log, delivered to CloudWatch Logs.

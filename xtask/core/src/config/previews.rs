@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::Config;
 use super::scalars::count;
 use super::validate::{Checked, distinct, require};
+use crate::blueprint::manager_range;
 
 /// A security group holds 60 outbound rules. The manager's has one of its own, and up to two for
 /// each port, since the hosts' subnets may take two ranges to describe.
@@ -88,6 +89,15 @@ pub(super) fn validate(config: &Config) -> Checked {
         ),
         "list fewer",
     )?;
+    let manager = manager_range(config);
+    for (index, allowed) in config.network.allow_cidrs.iter().enumerate() {
+        require(
+            ports.is_empty() || !manager.contains(allowed),
+            &["network", "allow_cidrs", &index.to_string()],
+            format!("previews route {manager} to the manager, which leaves no route for {allowed}"),
+            "remove this range, or turn previews off",
+        )?;
+    }
     require(
         ports.is_empty() || config.manager.enabled,
         &path,

@@ -75,6 +75,7 @@ impl<'a> Pieces<'a> {
                 Kind::Parameter => true,
                 // A gateway cannot be detached while an address is mapped behind it.
                 Kind::ElasticIp => other.kind == Kind::InternetGateway,
+                _ if resource.after.contains(other) => true,
                 _ => !part.is_main() && dependencies.contains(other),
             }
         });
@@ -92,6 +93,15 @@ fn words(name: &str) -> impl Iterator<Item = &str> {
 
 fn is_id_of(text: &Text, kind: Kind) -> bool {
     text.as_id().is_some_and(|address| address.kind == kind)
+}
+
+/// Which of a tool's keys takes a route's target.
+fn target_key<'a>(target: &Text, [nat, peering, gateway]: [&'a str; 3]) -> &'a str {
+    match target.as_id().map(|address| address.kind) {
+        Some(Kind::NatGateway) => nat,
+        Some(Kind::Peering) => peering,
+        _ => gateway,
+    }
 }
 
 /// How both tools spell what a rule of DNS Firewall answers.

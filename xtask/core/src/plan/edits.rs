@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use super::fields::Target;
 use crate::account::{Found, ObjectVersion};
 use crate::blueprint::spec::{
-    Direction, DnsRule, Endpoint, Json, LaunchTemplate, Parameter, Role, Rule, Spec,
+    Direction, DnsRule, Endpoint, Expiry, Json, LaunchTemplate, Parameter, Role, Rule, Spec,
 };
 use crate::tags::Tags;
 
@@ -23,6 +23,8 @@ pub enum Edit {
     SetRetention(u32),
     BlockPublicAccess,
     SetBucketPolicy(Json),
+    /// Replaces every rule.
+    SetLifecycle(Vec<Expiry>),
     DeleteObject(ObjectVersion),
     SetBoundary(String),
     SetTrust(Json),
@@ -34,6 +36,7 @@ pub enum Edit {
     Unshare(String),
     SetDnsSupport(bool),
     SetDnsHostnames(bool),
+    AcceptPeering,
     Attach {
         vpc: String,
     },
@@ -135,6 +138,9 @@ pub fn edits(target: &Target, found: &Found) -> Vec<Edit> {
                 .clone()
                 .filter(|it| Some(it.canonical()) != held);
             edits.extend(policy.map(Edit::SetBucketPolicy));
+            let same_rules = same_set(&want.expiry, &have.expiry)
+                && same_set(&want.other_lifecycle_rules, &have.other_lifecycle_rules);
+            edits.extend((!same_rules).then(|| Edit::SetLifecycle(want.expiry.clone())));
         }
         Spec::Role(want) => role(want, found!(Role), &mut edits),
         Spec::InstanceProfile(want) => {
@@ -156,6 +162,11 @@ pub fn edits(target: &Target, found: &Found) -> Vec<Edit> {
             edits.extend(changed(&want.dns_support, &have.dns_support).map(Edit::SetDnsSupport));
             edits.extend(
                 changed(&want.dns_hostnames, &have.dns_hostnames).map(Edit::SetDnsHostnames),
+            );
+        }
+        Spec::Peering(want) => {
+            edits.extend(
+                (want.accepted && !found!(Peering).accepted).then_some(Edit::AcceptPeering),
             );
         }
         Spec::DefaultSecurityGroup(want) => rules(
@@ -304,6 +315,7 @@ pub fn before_deletion(found: &Found) -> Vec<Edit> {
         Spec::Parameter(_)
         | Spec::LogGroup(_)
         | Spec::Vpc(_)
+        | Spec::Peering(_)
         | Spec::ElasticIp(_)
         | Spec::RouteTable(_)
         | Spec::Subnet(_)
@@ -386,7 +398,7 @@ fn minus<T: Clone + PartialEq>(all: &[T], others: &[T]) -> Vec<T> {
         .collect()
 }
 
-fn same_set(a: &[String], b: &[String]) -> bool {
+fn same_set<T: Clone + PartialEq>(a: &[T], b: &[T]) -> bool {
     minus(a, b).is_empty() && minus(b, a).is_empty()
 }
 

@@ -80,7 +80,7 @@ impl Operator {
         let installed: &[&str] = match self {
             Self::Manager if config.manager.enabled => &["installed", "ssm-channel"],
             Self::Applier if config.manager.enabled => &["install", "launch", "disk-key"],
-            Self::Applier => &["install"],
+
             _ => &[],
         };
         let values = match self {

@@ -114,7 +114,7 @@ impl<'a> Values<'a> {
             "ec2" => self.expand("arn:<partition>:ec2:<region>:<account>"),
             "kms-key" => given(config.host.kms_key.as_ref().map(|it| it.as_str())),
             "boundary" => given(access.permissions_boundary.as_ref().map(|it| it.as_str())),
-            "installed" => given(config.manager.enabled.then_some("true")),
+
             "tied-host-credentials" => {
                 given((access.host_credentials != HostCredentials::Anywhere).then_some("true"))
             }

@@ -88,7 +88,12 @@ fn replacing_a_subnet_replaces_what_holds_it_and_nothing_else() {
         .map(|change| change.resource.as_str());
     assert_eq!(
         replaced.collect::<Vec<_>>(),
-        ["subnet/hosts-2", "endpoint/ssm", "endpoint/ssmmessages"]
+        [
+            "subnet/hosts-2",
+            "endpoint/ssm",
+            "endpoint/ssmmessages",
+            "endpoint/s3"
+        ]
     );
 }
 

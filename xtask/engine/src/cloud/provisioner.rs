@@ -30,6 +30,7 @@ pub enum Detail {
     Recovery,
     PublicAccess,
     BucketPolicy,
+    Lifecycle,
     Objects,
     InlinePolicyNames,
     InlinePolicy(String),
@@ -56,6 +57,7 @@ impl Detail {
                 Self::Tags,
                 Self::PublicAccess,
                 Self::BucketPolicy,
+                Self::Lifecycle,
                 Self::Objects,
             ],
             Kind::Role => vec![
@@ -72,6 +74,7 @@ impl Detail {
             Kind::DnsAssociation => vec![Self::Tags, Self::FailOpen],
             Kind::LaunchTemplate => vec![Self::Versions],
             Kind::InstanceProfile
+            | Kind::Peering
             | Kind::InternetGateway
             | Kind::ElasticIp
             | Kind::RouteTable

@@ -129,7 +129,7 @@ async fn under_lock(
         result = work => result,
         () = interrupt => Err(Error::Interrupted),
     };
-    if let Err(error) = empty_bucket(fleet).await {
+    if let Err(error) = remove_binaries(fleet).await {
         tracing::warn!(
             "the binary stays in {} until the next install: {error}",
             bucket.name
@@ -157,10 +157,13 @@ async fn under_lock(
 }
 
 /// This also kills the link, which stays in Run Command's history.
-async fn empty_bucket(fleet: &Fleet) -> Result<()> {
+async fn remove_binaries(fleet: &Fleet) -> Result<()> {
     let account = fleet.observe_one(&manager::bucket(), None).await?;
     for owned in &account.owned {
-        for edit in plan::before_deletion(&owned.found) {
+        // Transfers are under way beside them.
+        let objects = owned.found.handles.objects.iter();
+        for binary in objects.filter(|it| it.key.starts_with(manager::KEY_PREFIX)) {
+            let edit = plan::Edit::DeleteObject(binary.clone());
             let token = fleet.token();
             let delete = || fleet.cloud.provisioner.edit(&owned.found, &edit, &token);
             retry(fleet.world(), delete).await?;

@@ -17,7 +17,8 @@ use super::xml::{Xml, node};
 use crate::moto::ACCOUNT;
 
 /// The parts of a bucket that have their own actions, by the word in the query.
-const SETTINGS: [(&str, &str); 3] = [
+const SETTINGS: [(&str, &str); 4] = [
+    ("lifecycle", "BucketLifecycleConfiguration"),
     ("policy", "BucketPolicy"),
     ("publicAccessBlock", "PublicAccessBlock"),
     ("tagging", "BucketTagging"),

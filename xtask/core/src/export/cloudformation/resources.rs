@@ -4,11 +4,12 @@ use serde_json::{Value, json};
 
 use crate::blueprint::spec::{
     Bucket, Direction, Disk, DnsAssociation, DnsDomainList, DnsRule, DnsRuleGroup, Document,
-    ElasticIp, Endpoint, FlowLog, InstanceProfile, InternetGateway, LaunchTemplate, LogGroup,
-    Metadata, NatGateway, Role, RouteTable, Rule, SecurityGroup, Spec, Subnet, Table, Vpc,
+    ElasticIp, Endpoint, Expiry, FlowLog, InstanceProfile, InternetGateway, LaunchTemplate,
+    LogGroup, Metadata, NatGateway, Peering, Role, RouteTable, Rule, SecurityGroup, Spec, Subnet,
+    Table, Vpc,
 };
 use crate::blueprint::{Kind, Ref, Resource, Text};
-use crate::export::{PARAMETER_TIER, Piece, block_response, is_id_of};
+use crate::export::{PARAMETER_TIER, Piece, block_response, is_id_of, target_key};
 use crate::tags::Tags;
 
 /// A group that lists no outbound rule gets one that allows everything. This leads nowhere.
@@ -97,6 +98,8 @@ pub fn pieces(resource: &Resource) -> Vec<Piece> {
             owner: _,
             public_access_blocked: blocked,
             policy,
+            expiry,
+            other_lifecycle_rules: _,
         }) => {
             let properties = json!({
                 "BucketName": name,
@@ -106,6 +109,7 @@ pub fn pieces(resource: &Resource) -> Vec<Piece> {
                     "IgnorePublicAcls": blocked,
                     "RestrictPublicBuckets": blocked,
                 },
+                "LifecycleConfiguration": { "Rules": expiry.iter().map(lifecycle_rule).collect::<Value>() },
             });
             let policy = policy.iter().map(|policy| {
                 let properties = json!({ "Bucket": this, "PolicyDocument": policy.value() });
@@ -166,6 +170,15 @@ pub fn pieces(resource: &Resource) -> Vec<Piece> {
                 "EnableDnsHostnames": dns_hostnames,
             }),
         ),
+        // CloudFormation accepts a peering within one account by itself.
+        Spec::Peering(Peering {
+            vpc,
+            peer_vpc,
+            accepted: _,
+        }) => tagged(
+            "AWS::EC2::VPCPeeringConnection",
+            json!({ "VpcId": vpc, "PeerVpcId": peer_vpc }),
+        ),
         Spec::DefaultSecurityGroup(_) => Vec::new(),
         Spec::InternetGateway(InternetGateway { vpc }) => {
             let attachment = vpc.iter().map(|vpc| {
@@ -180,12 +193,14 @@ pub fn pieces(resource: &Resource) -> Vec<Piece> {
         Spec::ElasticIp(ElasticIp {}) => tagged("AWS::EC2::EIP", json!({ "Domain": "vpc" })),
         Spec::RouteTable(RouteTable { vpc, routes }) => {
             let routes = routes.iter().map(|(destination, target)| {
-                let nat = is_id_of(target, Kind::NatGateway);
+                let key = target_key(
+                    target,
+                    ["NatGatewayId", "VpcPeeringConnectionId", "GatewayId"],
+                );
                 let properties = json!({
                     "RouteTableId": this,
                     "DestinationCidrBlock": destination,
-                    "NatGatewayId": nat.then_some(target),
-                    "GatewayId": (!nat).then_some(target),
+                    key: target,
                 });
                 Piece::extra("AWS::EC2::Route", format!("to {destination}"), properties)
             });
@@ -225,14 +240,16 @@ pub fn pieces(resource: &Resource) -> Vec<Piece> {
             json!({ "SubnetId": subnet, "AllocationId": elastic_ip }),
         ),
         Spec::SecurityGroup(group) => tagged("AWS::EC2::SecurityGroup", security_group(group)),
-        Spec::Endpoint(Endpoint {
-            vpc,
-            service,
-            subnets,
-            security_groups,
-            private_dns,
-            policy,
-        }) => tagged(
+        Spec::Endpoint(
+            endpoint @ Endpoint {
+                vpc,
+                service,
+                subnets,
+                security_groups,
+                private_dns,
+                policy,
+            },
+        ) => tagged(
             "AWS::EC2::VPCEndpoint",
             json!({
                 "VpcEndpointType": "Interface",
@@ -241,6 +258,9 @@ pub fn pieces(resource: &Resource) -> Vec<Piece> {
                 "SubnetIds": subnets,
                 "SecurityGroupIds": security_groups,
                 "PrivateDnsEnabled": private_dns,
+                "DnsOptions": endpoint.needs_dns_options().then(|| json!({
+                    "PrivateDnsOnlyForInboundResolverEndpoint": "AllResolvers",
+                })),
                 "PolicyDocument": policy.value(),
             }),
         ),
@@ -302,6 +322,17 @@ fn expressible_tags(resource: &Resource) -> Tags {
         _ => true,
     });
     tags
+}
+
+fn lifecycle_rule(expiry @ Expiry { prefix, days }: &Expiry) -> Value {
+    json!({
+        "Id": expiry.id(),
+        "Status": "Enabled",
+        "Prefix": prefix,
+        "ExpirationInDays": days,
+        "NoncurrentVersionExpiration": { "NoncurrentDays": days },
+        "AbortIncompleteMultipartUpload": { "DaysAfterInitiation": days },
+    })
 }
 
 fn has_egress(rules: &[Rule<Text>]) -> bool {

@@ -56,6 +56,7 @@ fn file_for(kind: Kind) -> &'static str {
         Kind::LaunchTemplate => "hosts.tf",
         Kind::DnsDomainList | Kind::DnsRuleGroup | Kind::DnsAssociation => "dns.tf",
         Kind::Vpc
+        | Kind::Peering
         | Kind::InternetGateway
         | Kind::ElasticIp
         | Kind::RouteTable

@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 use super::syntax::{call, map};
 use crate::blueprint::spec::{
     Bucket, DefaultSecurityGroup, Direction, Disk, DnsAssociation, DnsDomainList, DnsRule,
-    DnsRuleGroup, Document, ElasticIp, Endpoint, FlowLog, InstanceProfile, InternetGateway, Json,
-    LaunchTemplate, LogGroup, Metadata, NatGateway, Role, RouteTable, Rule, SecurityGroup, Spec,
-    Subnet, Table, Vpc,
+    DnsRuleGroup, Document, ElasticIp, Endpoint, Expiry, FlowLog, InstanceProfile, InternetGateway,
+    Json, LaunchTemplate, LogGroup, Metadata, NatGateway, Peering, Role, RouteTable, Rule,
+    SecurityGroup, Spec, Subnet, Table, Vpc,
 };
 use crate::blueprint::{Kind, Ref, Resource, Text};
-use crate::export::{PARAMETER_TIER, Piece, block_response, is_id_of};
+use crate::export::{PARAMETER_TIER, Piece, block_response, is_id_of, target_key};
 
 pub fn pieces(resource: &Resource) -> Vec<Piece> {
     let this = Text::from(Ref::Id(resource.address.clone()));
@@ -59,6 +59,8 @@ pub fn pieces(resource: &Resource) -> Vec<Piece> {
             owner: _,
             public_access_blocked: blocked,
             policy,
+            expiry,
+            other_lifecycle_rules: _,
         }) => {
             let block = json!({
                 "bucket": this,
@@ -76,6 +78,12 @@ pub fn pieces(resource: &Resource) -> Vec<Piece> {
                 let properties = json!({ "bucket": this, "policy": encoded(policy) });
                 Piece::extra("aws_s3_bucket_policy", "policy", properties)
             }));
+            let rules: Value = expiry.iter().map(lifecycle_rule).collect();
+            pieces.push(Piece::extra(
+                "aws_s3_bucket_lifecycle_configuration",
+                "expiry",
+                json!({ "bucket": this, "rule": rules }),
+            ));
             ("aws_s3_bucket", json!({ "bucket": name }))
         }
         Spec::Role(Role {
@@ -128,6 +136,14 @@ pub fn pieces(resource: &Resource) -> Vec<Piece> {
                 "enable_dns_hostnames": dns_hostnames,
             }),
         ),
+        Spec::Peering(Peering {
+            vpc,
+            peer_vpc,
+            accepted,
+        }) => (
+            "aws_vpc_peering_connection",
+            json!({ "vpc_id": vpc, "peer_vpc_id": peer_vpc, "auto_accept": accepted }),
+        ),
         Spec::DefaultSecurityGroup(DefaultSecurityGroup { vpc, rules }) => (
             "aws_default_security_group",
             with_rules(json!({ "vpc_id": vpc }), rules),
@@ -141,8 +157,8 @@ pub fn pieces(resource: &Resource) -> Vec<Piece> {
             pieces.extend(routes.iter().map(|(destination, target)| {
                 let mut route =
                     json!({ "route_table_id": this, "destination_cidr_block": destination });
-                let nat = is_id_of(target, Kind::NatGateway);
-                route[if nat { "nat_gateway_id" } else { "gateway_id" }] = json!(target);
+                let keys = ["nat_gateway_id", "vpc_peering_connection_id", "gateway_id"];
+                route[target_key(target, keys)] = json!(target);
                 Piece::extra("aws_route", format!("to {destination}"), route)
             }));
             ("aws_route_table", json!({ "vpc_id": vpc }))
@@ -179,14 +195,16 @@ pub fn pieces(resource: &Resource) -> Vec<Piece> {
             let group = json!({ "vpc_id": vpc, "name": name, "description": description });
             ("aws_security_group", with_rules(group, rules))
         }
-        Spec::Endpoint(Endpoint {
-            vpc,
-            service,
-            subnets,
-            security_groups,
-            private_dns,
-            policy,
-        }) => (
+        Spec::Endpoint(
+            endpoint @ Endpoint {
+                vpc,
+                service,
+                subnets,
+                security_groups,
+                private_dns,
+                policy,
+            },
+        ) => (
             "aws_vpc_endpoint",
             json!({
                 "vpc_endpoint_type": "Interface",
@@ -195,6 +213,11 @@ pub fn pieces(resource: &Resource) -> Vec<Piece> {
                 "subnet_ids": subnets,
                 "security_group_ids": security_groups,
                 "private_dns_enabled": private_dns,
+                // The provider would drop a block that held nothing but `false`.
+                "dns_options": endpoint.needs_dns_options().then(|| json!({
+                    "dns_record_ip_type": "ipv4",
+                    "private_dns_only_for_inbound_resolver_endpoint": false,
+                })),
                 "policy": encoded(policy),
             }),
         ),
@@ -255,6 +278,17 @@ pub fn pieces(resource: &Resource) -> Vec<Piece> {
     properties["tags"] = map(&resource.tags);
     pieces.insert(0, Piece::main(type_name, properties));
     pieces
+}
+
+fn lifecycle_rule(expiry @ Expiry { prefix, days }: &Expiry) -> Value {
+    json!({
+        "id": expiry.id(),
+        "status": "Enabled",
+        "filter": { "prefix": prefix },
+        "expiration": { "days": days },
+        "noncurrent_version_expiration": { "noncurrent_days": days },
+        "abort_incomplete_multipart_upload": { "days_after_initiation": days },
+    })
 }
 
 fn encoded(document: &Json) -> Value {

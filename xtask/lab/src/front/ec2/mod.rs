@@ -4,6 +4,7 @@ mod images;
 mod instances;
 mod launch;
 mod network;
+mod peerings;
 mod scene;
 mod teardown;
 mod templates;
@@ -51,6 +52,8 @@ pub struct Memory {
     live: HashSet<String>,
     /// The endpoints whose private DNS was changed, and to what.
     private_dns: HashMap<String, String>,
+    /// By endpoint for S3: whether its private names serve only inbound resolvers.
+    inbound_only: HashMap<String, String>,
 }
 
 struct Ec2<'a> {
@@ -115,6 +118,10 @@ impl Ec2<'_> {
             "DescribeSecurityGroupRules" => self.describe_rules(query).await,
             "DescribeFlowLogs" => self.describe_flow_logs(query).await,
             "DescribeNatGateways" => self.describe_nat_gateways(query).await,
+            "AuthorizeSecurityGroupIngress" | "AuthorizeSecurityGroupEgress" => {
+                self.authorize(query).await
+            }
+            "CreateVpcPeeringConnection" => self.create_peering(query).await,
             "DescribeVpcPeeringConnections" => self.describe_peerings(query).await,
             "DescribeNetworkInterfaces" => self.describe_interfaces(query).await,
             "CreateVpcEndpoint" => self.create_endpoint(query).await,

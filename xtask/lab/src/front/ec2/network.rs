@@ -1,4 +1,4 @@
-//! VPCs, security group rules, NAT gateways, peerings and endpoints.
+//! VPCs, security group rules, NAT gateways and endpoints.
 
 use std::collections::HashMap;
 
@@ -7,7 +7,9 @@ use xmltree::Element;
 use super::Ec2;
 use crate::front::query::Query;
 use crate::front::wire::{Answer, ensure};
-use crate::front::xml::{Xml, leaf};
+use crate::front::xml::{Xml, leaf, node};
+
+const INBOUND_ONLY: &str = "DnsOptions.PrivateDnsOnlyForInboundResolverEndpoint";
 
 impl Ec2<'_> {
     /// A real default group lets its members reach each other.
@@ -69,18 +71,6 @@ impl Ec2<'_> {
         Ok(reply)
     }
 
-    /// moto ignores every filter here.
-    pub(super) async fn describe_peerings(&self, mut query: Query) -> Answer<Element> {
-        let filters = query.take_filters(|name| name.ends_with("-vpc-info.vpc-id"));
-        let mut reply = self.pass(&query).await?;
-        reply.retain_items("vpcPeeringConnectionSet", |peering| {
-            filters.accept(|name| {
-                vec![peering.text(&name.replace("-vpc-info.vpc-id", "VpcInfo/vpcId"))]
-            })
-        });
-        Ok(reply)
-    }
-
     /// moto does not say which interfaces belong to an endpoint or a NAT gateway.
     pub(super) async fn describe_interfaces(&self, query: Query) -> Answer<Element> {
         let mut reply = self.pass(&query).await?;
@@ -101,7 +91,7 @@ impl Ec2<'_> {
         Ok(reply)
     }
 
-    pub(super) async fn create_endpoint(&self, query: Query) -> Answer<Element> {
+    pub(super) async fn create_endpoint(&mut self, query: Query) -> Answer<Element> {
         if query.text("PrivateDnsEnabled") == "true" {
             for attribute in ["enableDnsSupport", "enableDnsHostnames"] {
                 let fields = [("VpcId", query.text("VpcId")), ("Attribute", attribute)];
@@ -113,7 +103,30 @@ impl Ec2<'_> {
                 )?;
             }
         }
-        self.pass(&query).await
+        let is_private_s3 =
+            query.text("PrivateDnsEnabled") == "true" && query.text("ServiceName").ends_with(".s3");
+        if !is_private_s3 {
+            return self.pass(&query).await;
+        }
+        // S3's private names are for inbound resolvers alone, unless the request says otherwise.
+        let inbound_only = query.get(INBOUND_ONLY).unwrap_or("true");
+        let others = self
+            .filtered("DescribeVpcEndpoints", "vpc-id", query.text("VpcId"))
+            .await?;
+        let has_gateway = others.items("vpcEndpointSet").iter().any(|it| {
+            it.text("vpcEndpointType") == "Gateway"
+                && it.text("serviceName").ends_with(".s3")
+                && it.text("state") != "deleted"
+        });
+        ensure(
+            inbound_only == "false" || has_gateway,
+            "InvalidParameter",
+            "To set PrivateDnsOnlyForInboundResolverEndpoint to true, the VPC must have a Gateway endpoint for the service.",
+        )?;
+        let reply = self.pass(&query).await?;
+        let id = reply.text("vpcEndpoint/vpcEndpointId").to_owned();
+        self.memory.inbound_only.insert(id, inbound_only.to_owned());
+        Ok(reply)
     }
 
     /// moto accepts a change of private DNS, and forgets it.
@@ -123,6 +136,10 @@ impl Ec2<'_> {
             let id = query.text("VpcEndpointId").to_owned();
             self.memory.private_dns.insert(id, enabled.to_owned());
         }
+        if let Some(only) = query.get(INBOUND_ONLY) {
+            let id = query.text("VpcEndpointId").to_owned();
+            self.memory.inbound_only.insert(id, only.to_owned());
+        }
         Ok(reply)
     }
 
@@ -131,6 +148,13 @@ impl Ec2<'_> {
         for endpoint in reply.items_mut("vpcEndpointSet") {
             if let Some(enabled) = self.memory.private_dns.get(endpoint.text("vpcEndpointId")) {
                 endpoint.put(leaf("privateDnsEnabled", enabled));
+            }
+            if let Some(only) = self.memory.inbound_only.get(endpoint.text("vpcEndpointId")) {
+                let options = [
+                    leaf("dnsRecordIpType", "ipv4"),
+                    leaf("privateDnsOnlyForInboundResolverEndpoint", only),
+                ];
+                endpoint.put(node("dnsOptions", options));
             }
         }
         Ok(reply)

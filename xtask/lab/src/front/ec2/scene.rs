@@ -38,6 +38,17 @@ pub async fn survey(context: Context<'_>, memory: &mut Memory, call: &Call) -> S
             .filter(|it| ID.is_match(it))
             .map(str::to_owned),
     );
+    if call.action == "AcceptVpcPeeringConnection" {
+        let id = Query::parse(&call.body)
+            .text("VpcPeeringConnectionId")
+            .to_owned();
+        let fields = [("VpcPeeringConnectionId.1", id.as_str())];
+        if let Ok(reply) = ec2.ask("DescribeVpcPeeringConnections", &fields).await {
+            let vpc = reply.text("vpcPeeringConnectionSet/item/accepterVpcInfo/vpcId");
+            scene.resources.entry(vpc.to_owned()).or_default();
+            ids.insert(vpc.to_owned());
+        }
+    }
     let ids = Vec::from_iter(ids);
     if !ids.is_empty() {
         let _ = ec2.survey_tags(&ids, &mut scene).await;

@@ -1,0 +1,76 @@
+//! Peerings, and what needs one that is active.
+
+use xmltree::Element;
+
+use super::Ec2;
+use crate::front::query::Query;
+use crate::front::wire::{Answer, ensure};
+use crate::front::xml::{Xml, node};
+
+const LIST: &str = "vpcPeeringConnectionSet";
+
+impl Ec2<'_> {
+    /// moto ignores every filter here.
+    pub(super) async fn describe_peerings(&self, mut query: Query) -> Answer<Element> {
+        let filters = query
+            .take_filters(|name| name.ends_with("-vpc-info.vpc-id") || name.starts_with("tag:"));
+        let mut reply = self.pass(&query).await?;
+        reply.retain_items(LIST, |peering| {
+            let tags = peering.tags();
+            filters.accept(|name| match name.strip_prefix("tag:") {
+                Some(key) => tags.get(key).copied().into_iter().collect(),
+                None => vec![peering.text(&name.replace("-vpc-info.vpc-id", "VpcInfo/vpcId"))],
+            })
+        });
+        Ok(reply)
+    }
+
+    /// EC2 answers with the peering that two VPCs have already.
+    pub(super) async fn create_peering(&self, query: Query) -> Answer<Element> {
+        let Some(mut existing) = self
+            .joining(query.text("VpcId"), query.text("PeerVpcId"))
+            .await?
+        else {
+            return self.pass(&query).await;
+        };
+        existing.name = "vpcPeeringConnection".into();
+        Ok(node("CreateVpcPeeringConnectionResponse", [existing]))
+    }
+
+    /// moto lets a rule name a group of any VPC.
+    pub(super) async fn authorize(&self, query: Query) -> Answer<Element> {
+        let permissions = query.list("IpPermissions");
+        let peers: Vec<Query> = permissions
+            .iter()
+            .flat_map(|it| it.list("Groups"))
+            .collect();
+        if peers.is_empty() {
+            return self.pass(&query).await;
+        }
+        let groups = self.ask("DescribeSecurityGroups", &[]).await?;
+        let vpc_of = |naming: &Query| {
+            let mut all = groups.items("securityGroupInfo").into_iter();
+            let group = all.find(|it| it.text("groupId") == naming.text("GroupId"));
+            group.map(|it| it.text("vpcId"))
+        };
+        for peer in &peers {
+            if let Some((own, other)) = vpc_of(&query).zip(vpc_of(peer)) {
+                ensure(
+                    own == other || self.joining(own, other).await?.is_some(),
+                    "InvalidGroup.NotFound",
+                    "You have specified two resources that belong to different networks.",
+                )?;
+            }
+        }
+        self.pass(&query).await
+    }
+
+    /// The active peering between two VPCs, whichever asked for it.
+    async fn joining(&self, one: &str, other: &str) -> Answer<Option<Element>> {
+        let mut reply = self.ask("DescribeVpcPeeringConnections", &[]).await?;
+        Ok(reply.take_items(LIST).into_iter().find(|it| {
+            let ends = ["requesterVpcInfo/vpcId", "accepterVpcInfo/vpcId"].map(|end| it.text(end));
+            it.text("status/code") == "active" && (ends == [one, other] || ends == [other, one])
+        }))
+    }
+}
