@@ -4,7 +4,7 @@ set -euo pipefail
 shopt -s nullglob
 state=/var/lib/onehost
 
-rm -rf "$state"/{container,owner}* /var/lib/docker/*.*/containers/*
+rm -rf "$state"/{container,owner,key,jobs}* /var/lib/docker/*.*/containers/*
 rm -f /etc/docker/key.json /var/lib/docker/engine-id /var/lib/docker/*.*/{engine-id,network/files/local-kv.db}
 rm -rf /var/lib/amazon/ssm/* /var/lib/cloud/* /var/lib/dhcp/* /var/lib/dhclient/*
 rm -f /etc/ssh/ssh_host_* {/root,/home/*}/{.ssh/authorized_keys,.bash_history,.docker/config.json}
