@@ -105,6 +105,7 @@ host-firewall:
   passes: >-
     Every container is on Docker's default bridge alone. The rules in the kernel are certain to drop what it sends to the host,
     to link-local addresses but for DNS, over IPv6 and to a private range of at least 256 addresses. They let in no new TCP or UDP from the network but DHCP.
+    The only way in to the container, and the only change of a packet's destination, is for the `previews.ports` that the host was launched with, from the manager's range, to which the container can then only reply.
   why: The firewall keeps a container from its host's services and credentials, and from the fleet's endpoints, which security groups leave open to the host.
   fix: Find out who changed the rules or the container's network, then delete the sandbox. If every host fails, look at `image.host_steps`.
 

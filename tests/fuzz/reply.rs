@@ -27,6 +27,10 @@ fn judge(facts: &Facts) -> Vec<Vec<Outcome>> {
         container: facts.sole_container().map(|it| it.id),
         image: facts.sole_container().map(|it| it.image),
         built_by_onehost: true,
+        previews: Some(onehost_core::host::Opening {
+            source: "192.168.255.0/28".parse().unwrap(),
+            ports: [3000].into(),
+        }),
     };
     let judges = Check::ALL.iter().filter_map(|check| check.of_facts());
     let both = judges.flat_map(|judge| [judge(facts, &own), judge(facts, &Expected::default())]);

@@ -13,9 +13,12 @@ import socket
 import subprocess
 from collections.abc import Iterator
 
-PORT = 443
+PORT, PREVIEW_PORT = 443, 28081
 INTERNET, METADATA, METADATA_V6 = "198.51.100.2", "192.0.2.254", "2001:db8:1::254"
 ENDPOINT, PRIVATE = "10.80.0.10", "10.9.0.10"
+# The last address of the manager's range, and the next.
+MANAGER, NEIGHBOUR = "192.168.255.15", "192.168.255.16"
+FAR = (METADATA, ENDPOINT, PRIVATE, MANAGER, NEIGHBOUR)
 HOST_OUTSIDE, HOST_BRIDGE = "198.51.100.1", "172.17.0.1"
 BRIDGE_V6, CONTAINER_V6 = "2001:db8:2::1", "2001:db8:2::2"
 CLONE_NEWNET = 0x40000000
@@ -45,14 +48,16 @@ def sysctl(path: str, value: int) -> None:
         file.write(str(value))
 
 
-def listen() -> socket.socket:
-    return socket.create_server(("", PORT), family=socket.AF_INET6, dualstack_ipv6=True)
+def listen(port: int = PORT) -> socket.socket:
+    return socket.create_server(("", port), family=socket.AF_INET6, dualstack_ipv6=True)
 
 
-def connect(name: str, namespace: str, address: str) -> None:
+def connect(
+    name: str, namespace: str, address: str, port: int = PORT, source: str = ""
+) -> None:
     with inside(namespace):
         try:
-            socket.create_connection((address, PORT), timeout=3).close()
+            socket.create_connection((address, port), 3, (source, 0)).close()
             print(f"{name}: reached")
         except OSError as error:
             print(f"{name}: {error.strerror or 'no answer'}")
@@ -81,7 +86,7 @@ network = details["NetworkSettings"]
 
 for line in run("nft list chain inet onehost from_container").splitlines()[2:-2]:
     print("rule:", line.partition(" comment")[0].strip())
-for group in ("link_local", "fleet"):
+for group in ("link_local", "fleet", "manager", "preview_ports"):
     text = run(f"nft list set inet onehost {group}")
     print(f"{group}:", text.partition("elements = ")[2].partition("\n")[0])
 
@@ -96,14 +101,14 @@ ip(
     f"address add {HOST_OUTSIDE}/24 dev uplink",
     "address add 2001:db8:1::1/64 dev uplink nodad",
     "link set uplink up",
-    *(f"route add {it} via {INTERNET}" for it in (METADATA, ENDPOINT, PRIVATE)),
+    *(f"route add {it} via {INTERNET}" for it in FAR),
     f"address add {BRIDGE_V6}/64 dev docker0 nodad",
     f"neighbour replace {CONTAINER_V6} lladdr {network['MacAddress']} dev docker0",
 )
 with inside(outside):
     ip(
         f"address add {INTERNET}/24 dev far",
-        *(f"address add {it} dev far" for it in (METADATA, ENDPOINT, PRIVATE)),
+        *(f"address add {it} dev far" for it in FAR),
         f"address add {METADATA_V6}/64 dev far nodad",
         "link set far up",
         f"route add 172.17.0.0/16 via {HOST_OUTSIDE}",
@@ -116,7 +121,7 @@ with inside(container):
         f"neighbour replace {BRIDGE_V6} lladdr {bridge_mac} dev eth0",
         f"route add 2001:db8:1::/64 via {BRIDGE_V6}",
     )
-    listeners.append(listen())
+    listeners += [listen(), listen(PREVIEW_PORT)]
 listeners.append(listen())
 
 connect("the internet", container, INTERNET)
@@ -139,6 +144,16 @@ control("the host's bridge", container, HOST_BRIDGE, "input", "the host itself")
 
 connect("the host, from outside", outside, HOST_OUTSIDE)
 connect("the container, from outside", outside, network["IPAddress"])
+
+connect("a preview", outside, HOST_OUTSIDE, PREVIEW_PORT, MANAGER)
+connect("a preview, from the next address", outside, HOST_OUTSIDE, PREVIEW_PORT, NEIGHBOUR)
+connect("another port, from the manager", outside, HOST_OUTSIDE, PORT, MANAGER)
+connect("the container's own address, from the manager", outside, network["IPAddress"], PREVIEW_PORT, MANAGER)
+connect("the manager", container, MANAGER)
+control("the manager", container, MANAGER, "from_container", "the manager")
+run("nft flush set inet onehost manager ; flush set inet onehost preview_ports")
+connect("a preview, with previews off", outside, HOST_OUTSIDE, PREVIEW_PORT, MANAGER)
+
 run("nft delete table inet onehost")
 connect("the host, from outside, with no firewall", outside, HOST_OUTSIDE)
 connect("the container, from outside, with no firewall", outside, network["IPAddress"])

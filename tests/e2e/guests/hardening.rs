@@ -46,11 +46,15 @@ const FIREWALL: &str = "\
 rule: meta nfproto ipv6 goto refuse
 rule: ip daddr 169.254.169.253 meta l4proto { tcp, udp } th dport 53 accept
 rule: ip daddr @link_local goto refuse
+rule: ip daddr @manager ct state established ct direction reply accept
+rule: ip daddr @manager goto refuse
 rule: ip daddr @fleet goto refuse
 rule: oifname \"docker0\" drop
 rule: accept
 link_local: { 169.254.0.0/16 }
 fleet: { 10.80.0.0/16 }
+manager: { 192.168.255.0/28 }
+preview_ports: { 28080, 28081 }
 the internet: reached
 a private range that is not the fleet's: reached
 an endpoint: Connection refused
@@ -67,6 +71,13 @@ the host's bridge: Connection refused
 the host's bridge, without the rule: reached
 the host, from outside: no answer
 the container, from outside: no answer
+a preview: reached
+a preview, from the next address: no answer
+another port, from the manager: no answer
+the container's own address, from the manager: no answer
+the manager: Connection refused
+the manager, without the rule: reached
+a preview, with previews off: no answer
 the host, from outside, with no firewall: reached
 the container, from outside, with no firewall: reached
 ";
@@ -115,7 +126,7 @@ impl Owned<'_> {
     }
 
     #[track_caller]
-    fn as_root(&self, script: &str) -> String {
+    pub fn as_root(&self, script: &str) -> String {
         self.output(&format!("lab exec {} -- bash -ec", self.host), script)
     }
 
@@ -197,7 +208,7 @@ impl Owned<'_> {
 }
 
 /// A command that runs a file of `tests/guest`.
-fn script(name: &str) -> String {
+pub fn script(name: &str) -> String {
     let text = fs::read_to_string(repository().join("tests/guest").join(name)).unwrap();
     let interpreter = if name.ends_with(".py") {
         "python3"

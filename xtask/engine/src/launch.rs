@@ -133,6 +133,7 @@ impl Fleet {
                 public_address: pad.public_address,
                 template: pad.template.clone(),
                 template_version: pad.template_version.clone(),
+                previews: onehost_core::host::Opening::of(self.config()),
                 batch: None,
             })
             .collect()

@@ -16,7 +16,7 @@ pub enum Admission {
 
 /// The findings about a running host that are no pass, worst first.
 pub fn objections(host: &HostEvidence, now: Timestamp) -> Vec<Note> {
-    let mut findings = judge_host(host, &Standing::Up, Mode::Fleet, false, now);
+    let mut findings = judge_host(host, &Standing::Up, Mode::Fleet, None, false, now);
     findings.retain(|finding| finding.status != Status::Pass);
     findings.sort_by_key(|finding| finding.status);
     findings

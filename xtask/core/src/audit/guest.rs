@@ -1,14 +1,16 @@
 //! Checks that rest on the guest's word, given what the control plane expects of the host.
 
 use super::{Check, HostEvidence, Judged, Mode, Standing, Status};
-use crate::host::{self, Expected, Judge, Outcome};
+use crate::host::{self, Expected, Judge, Opening, Outcome};
 
 /// Judges the host's facts, or says why there are none. A check that does not ask the guest gives nothing.
+/// A host may have the opening that it was launched with, or the `configured` one if it has no record.
 pub(super) fn check(
     check: Check,
     host: &HostEvidence,
     standing: &Standing,
     mode: Mode,
+    configured: Option<&Opening>,
 ) -> Vec<Judged> {
     let judge = check.of_facts();
     if judge.is_none() && check != Check::NeverReused {
@@ -25,7 +27,7 @@ pub(super) fn check(
             let Some(judge) = judge else {
                 return super::reuse::by_guest(host, facts);
             };
-            let outcomes = judge(facts, &expected(host, mode)).into_iter();
+            let outcomes = judge(facts, &expected(host, mode, configured)).into_iter();
             let is_unrecorded = mode == Mode::Fleet && host.record().is_none();
             outcomes
                 .map(|outcome| match outcome {
@@ -59,12 +61,15 @@ impl Check {
     }
 }
 
-fn expected(host: &HostEvidence, mode: Mode) -> Expected {
+fn expected(host: &HostEvidence, mode: Mode, configured: Option<&Opening>) -> Expected {
     let record = host.record();
     Expected {
         container: record.and_then(|record| record.container.clone()),
         image: record.map(|record| record.sandbox_image.clone()),
         built_by_onehost: mode == Mode::Fleet,
+        previews: record
+            .map_or(configured, |it| it.launch.previews.as_ref())
+            .cloned(),
     }
 }
 

@@ -52,10 +52,18 @@ pub fn judge_with(evidence: &Evidence, mut notes: Vec<Note>) -> Report {
                 .map(|check| Note::new(check, &subject, (Status::Unknown, message.clone()))),
         );
     }
+    let previews = evidence.config.as_ref().and_then(crate::host::Opening::of);
     for (host, standing) in evidence.standings() {
         if standing != Standing::Gone {
             let (cloud_only, now) = (evidence.cloud_only, evidence.seen_at(host));
-            notes.extend(judge_host(host, &standing, mode, cloud_only, now));
+            notes.extend(judge_host(
+                host,
+                &standing,
+                mode,
+                previews.as_ref(),
+                cloud_only,
+                now,
+            ));
         }
     }
     if mode == Mode::Fleet {
@@ -88,6 +96,7 @@ fn judge_host(
     host: &HostEvidence,
     standing: &Standing,
     mode: Mode,
+    previews: Option<&crate::host::Opening>,
     cloud_only: bool,
     now: Timestamp,
 ) -> Vec<Note> {
@@ -105,7 +114,7 @@ fn judge_host(
             .chain(quarantine(host, check));
         notes.extend(from_control_plane.map(|judged| Note::new(check, &name, judged)));
         if !cloud_only {
-            let from_guest = guest::check(check, host, standing, mode).into_iter();
+            let from_guest = guest::check(check, host, standing, mode, previews).into_iter();
             notes.extend(from_guest.map(|judged| Note {
                 basis: Basis::Guest,
                 ..Note::new(check, &name, judged)

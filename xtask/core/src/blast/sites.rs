@@ -230,7 +230,8 @@ fn guest(evidence: &Evidence, host: &HostEvidence, standing: Standing) -> Guest 
 }
 
 fn as_designed(config: &Config) -> Guest {
-    Guest::of(Confinement::of_design(config.network.cidr))
+    let previews = crate::host::Opening::of(config);
+    Guest::of(Confinement::of_design(config.network.cidr).with_previews(previews.as_ref()))
 }
 
 fn next<'a>(evidence: &Evidence, config: &Config) -> Result<Site<'a>, String> {

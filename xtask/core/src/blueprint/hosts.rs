@@ -47,7 +47,10 @@ pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles, network: &Network) {
     }
 
     let host = LaunchTemplate {
-        user_data: host::user_data(blueprint.config.network.cidr),
+        user_data: host::user_data(
+            blueprint.config.network.cidr,
+            host::Opening::of(&blueprint.config).as_ref(),
+        ),
         ..template(
             blueprint,
             tags::HOST,

@@ -81,6 +81,18 @@ impl Confinement {
         }
     }
 
+    /// The same design in a fleet that may have previews, whose containers can only answer the manager.
+    pub fn with_previews(mut self, previews: Option<&super::Opening>) -> Self {
+        if let (Some(previews), Ok(dropped)) = (previews, &mut self.dropped) {
+            dropped.push(Dropped {
+                destination: previews.source.into(),
+                rule: "ip daddr @manager goto refuse".to_owned(),
+                exceptions: Vec::new(),
+            });
+        }
+        self
+    }
+
     /// The rule that keeps filtered containers from all of `destination`, on `port` or else on every port.
     pub fn drops(&self, destination: IpNet, port: Option<u16>) -> Option<&Dropped> {
         covering(self.dropped.as_ref().ok()?, destination, port)
@@ -135,6 +147,7 @@ impl Facts {
             hook: Hook::Forward,
             arrival: Arrival::Bridge,
             protocol: None,
+            beyond: None,
         };
         let rules = self.firewall.get();
         let rules = rules.map_err(|cause| format!("could not read the loaded firewall: {cause}"));

@@ -220,9 +220,13 @@ pub fn standalone_probe(nonce: &str) -> Vec<String> {
     script.lines().map(str::to_owned).collect()
 }
 
-/// The user data of every host, which tells its firewall where the fleet's endpoints are.
-pub fn user_data(range: Ipv4Net) -> String {
-    let values = json!({ "range": range.to_string() });
+/// The user data of every host, which tells its firewall where the fleet's endpoints are, and what to let in.
+pub fn user_data(range: Ipv4Net, previews: Option<&super::Opening>) -> String {
+    let values = json!({
+        "range": range.to_string(),
+        "manager": previews.map(|it| it.source.to_string()),
+        "ports": previews.map(super::Opening::port_list),
+    });
     template::render("host/user-data.sh.hbs", Target::Shell, &values)
 }
 

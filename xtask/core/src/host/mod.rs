@@ -12,6 +12,7 @@ mod facts;
 mod mounts;
 mod network;
 mod nft;
+mod opening;
 mod outcome;
 mod privileges;
 mod processes;
@@ -28,6 +29,7 @@ pub use document::{DocumentKind, builder_user_data, standalone_probe, user_data}
 
 pub use facts::{Container, Facts};
 pub use network::{host_firewall, listening_ports};
+pub use opening::Opening;
 pub use outcome::{Expected, Outcome};
 pub use recipe::{BakeLog, BakeTask, Baked, PackagePage, recipe_hash};
 pub use reply::{ReplyError, open_reply};

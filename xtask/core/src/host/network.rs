@@ -7,6 +7,7 @@ use ipnet::IpNet;
 
 use super::confinement::{self, Dropped, covering};
 use super::facts::{Facts, Listener};
+use super::opening::Opening;
 use super::outcome::{Expected, Findings, Outcome};
 use super::processes::Processes;
 use super::ruleset::{Arrival, Hook, Packets, Ruleset};
@@ -32,7 +33,7 @@ const fn v4([a, b, c, d]: [u8; 4], length: u8) -> IpNet {
 }
 
 /// Holds the loaded rules to what `firewall.nft` is for, whatever they are called and however they do it.
-pub fn host_firewall(facts: &Facts, _: &Expected) -> Vec<Outcome> {
+pub fn host_firewall(facts: &Facts, expected: &Expected) -> Vec<Outcome> {
     let mut findings = Findings::default();
     let processes = Processes::read(facts, &mut findings);
     let containers = findings.list("Docker's list of containers", &facts.containers);
@@ -49,19 +50,21 @@ pub fn host_firewall(facts: &Facts, _: &Expected) -> Vec<Outcome> {
         }
     }
     let rules = findings.read("the loaded firewall", &facts.firewall);
-    let closed = rules.map(|rules| judge_rules(&Ruleset::read(rules)?, &mut findings));
-    let closed = closed.transpose().unwrap_or_else(|gap| {
+    let previews = expected.previews.as_ref();
+    let pass = rules.map(|rules| judge_rules(&Ruleset::read(rules)?, previews, &mut findings));
+    let pass = pass.transpose().unwrap_or_else(|gap| {
         findings.unknown(gap);
         None
     });
-    findings.conclude(format!(
-        "the loaded rules keep containers from the host, metadata, IPv6 and {}, and let in nothing new but DHCP",
-        closed.unwrap_or_default()
-    ))
+    findings.conclude(pass.unwrap_or_default())
 }
 
-/// Returns the private ranges that are closed.
-fn judge_rules(rules: &Ruleset, findings: &mut Findings) -> Result<String, String> {
+/// Returns what to say if nothing was found.
+fn judge_rules(
+    rules: &Ruleset,
+    previews: Option<&Opening>,
+    findings: &mut Findings,
+) -> Result<String, String> {
     let mut require =
         |dropped: &[Dropped], range: IpNet, tolerated: &[(IpNet, u16)], what: &str| {
             if let Some(why) = opening(dropped, range, tolerated) {
@@ -75,6 +78,7 @@ fn judge_rules(rules: &Ruleset, findings: &mut Findings) -> Result<String, Strin
         hook,
         arrival,
         protocol,
+        beyond: None,
     };
     let forwarded = rules.dropped(packets(Hook::Forward, Arrival::Bridge, None))?;
     require(
@@ -86,7 +90,30 @@ fn judge_rules(rules: &Ruleset, findings: &mut Findings) -> Result<String, Strin
     require(&forwarded, ALL_IPV6, &[], "containers from IPv6");
 
     let to_host = rules.dropped(packets(Hook::Input, Arrival::Bridge, None))?;
-    let inward = rules.dropped(packets(Hook::Forward, Arrival::Outside, None))?;
+    let inbound = packets(Hook::Forward, Arrival::Outside, None);
+    let inward = rules.dropped(inbound)?;
+    // A host that lets in less than it may, as before its user data has run, is judged as one without previews.
+    let in_use = previews.filter(|_| opening(&inward, ALL_IPV4, &[]).is_some());
+    if let Some(previews) = in_use {
+        require(
+            &forwarded,
+            previews.source.into(),
+            &[],
+            "containers from the manager",
+        );
+        for beyond in previews.beyond() {
+            let dropped = rules.dropped(Packets {
+                beyond: Some(beyond),
+                ..inbound
+            })?;
+            require(
+                &dropped,
+                ALL_IPV4,
+                &[],
+                &format!("{beyond} from containers"),
+            );
+        }
+    }
     let tcp = rules.dropped(packets(Hook::Input, Arrival::Outside, Some("tcp")))?;
     let udp = rules.dropped(packets(Hook::Input, Arrival::Outside, Some("udp")))?;
     for (all, family) in [(ALL_IPV4, "IPv4"), (ALL_IPV6, "IPv6")] {
@@ -96,12 +123,14 @@ fn judge_rules(rules: &Ruleset, findings: &mut Findings) -> Result<String, Strin
             &[],
             &format!("containers from the host, over {family}"),
         );
-        require(
-            &inward,
-            all,
-            &[],
-            &format!("the network from containers, over {family}"),
-        );
+        if all == ALL_IPV6 || in_use.is_none() {
+            require(
+                &inward,
+                all,
+                &[],
+                &format!("the network from containers, over {family}"),
+            );
+        }
         require(
             &tcp,
             all,
@@ -129,7 +158,19 @@ fn judge_rules(rules: &Ruleset, findings: &mut Findings) -> Result<String, Strin
     if closed.is_empty() {
         findings.fail("the loaded firewall does not keep containers from the fleet: it closes no private range in full".to_owned());
     }
-    Ok(closed.join(", "))
+    if let Some(rule) = rules.stray_translation(previews)? {
+        let allowed = previews.map_or("the host was launched without previews".to_owned(), |it| {
+            format!("previews are only {it}, to the same ports of the container")
+        });
+        findings.fail(format!(
+            "the loaded rule `{rule}` redirects connections, and {allowed}"
+        ));
+    }
+    Ok(format!(
+        "the loaded rules keep containers from the host, metadata, IPv6 and {}, and let in nothing new but DHCP{}",
+        closed.join(", "),
+        in_use.map_or(String::new(), |it| format!(" and previews, on {it}"))
+    ))
 }
 
 /// Why `range` is not certainly closed, if it is not.
@@ -233,6 +274,7 @@ fn closed_inputs(facts: &Facts, protocol: &'static str) -> Option<[Vec<Dropped>;
                 hook: Hook::Input,
                 arrival,
                 protocol,
+                beyond: None,
             })
             .ok()
     };

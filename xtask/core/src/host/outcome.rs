@@ -17,6 +17,8 @@ pub struct Expected {
     pub image: Option<String>,
     /// Such a host has no excuse for the three files that Docker binds writable by default.
     pub built_by_onehost: bool,
+    /// The most that its firewall may let in to the container.
+    pub previews: Option<super::Opening>,
 }
 
 /// A message can hold text that the host chose, so escape it for wherever it is shown.

@@ -6,6 +6,7 @@ use ipnet::{IpNet, IpSubnets, Ipv4Subnets, Ipv6Subnets};
 use serde_json::Value;
 
 use super::network::{ALL_IPV4, ALL_IPV6};
+use super::opening::{Beyond, CONTAINER};
 use super::ruleset::{Arrival, BRIDGE, Packets};
 
 /// The states that a packet can be in when it opens a connection.
@@ -71,8 +72,72 @@ pub(super) fn is_diversion(statement: &Value) -> bool {
     })
 }
 
+/// What a statement does to a packet's destination.
+pub(super) enum Translation {
+    /// It changes the address to the container's, and leaves the port.
+    ToContainer,
+    Other,
+    /// It is one of iptables', which this version of nft does not name.
+    Unnamed,
+}
+
+pub(super) fn translation(statement: &Value) -> Option<Translation> {
+    const OF_IPTABLES: [&str; 4] = ["DNAT", "REDIRECT", "NETMAP", "TPROXY"];
+    match parts(statement)? {
+        ("dnat", to) if to["addr"] == CONTAINER && to["port"].is_null() => {
+            Some(Translation::ToContainer)
+        }
+        ("dnat" | "redirect" | "tproxy", _) => Some(Translation::Other),
+        ("xt", body) => match body["name"].as_str() {
+            Some(name) => OF_IPTABLES.contains(&name).then_some(Translation::Other),
+            None => Some(Translation::Unnamed),
+        },
+        _ => None,
+    }
+}
+
+/// The name of the set that a statement adds to, as packets pass.
+pub(super) fn filled_set(statement: &Value) -> Option<&str> {
+    Some(statement["set"]["set"].as_str()?.trim_start_matches('@'))
+}
+
+/// Whether no packet meets the condition, or else none of the class `beyond`.
+pub(super) fn excludes(
+    condition: &Value,
+    elements: Option<&[Value]>,
+    beyond: Option<Beyond>,
+) -> bool {
+    let (operator, left) = (&condition["match"]["op"], &condition["match"]["left"]);
+    let Some(elements) = elements.filter(|_| operator == "==" || operator == "in") else {
+        return false;
+    };
+    let header = left["payload"]["protocol"].as_str();
+    match (beyond, header, left["payload"]["field"].as_str()) {
+        _ if elements.is_empty() => true,
+        (Some(Beyond::Source(source)), Some("ip"), Some("saddr")) => {
+            let is_within =
+                |ranges: Vec<IpNet>| ranges.iter().all(|it| IpNet::V4(source).contains(it));
+            elements.iter().all(|it| ranges(it).is_some_and(is_within))
+        }
+        (Some(Beyond::Protocol), Some("tcp"), _) => true,
+        (Some(Beyond::Protocol), ..) => {
+            left["meta"]["key"] == "l4proto" && elements.iter().all(|it| it == "tcp")
+        }
+        (Some(Beyond::Ports(ports)), Some("tcp" | "th"), Some("dport")) => {
+            let port = |it: &Value| u16::try_from(it.as_u64()?).ok();
+            elements
+                .iter()
+                .all(|it| port(it).is_some_and(|it| ports.contains(&it)))
+        }
+        _ => false,
+    }
+}
+
 /// `elements` is what the right side lists, if that is known.
 pub(super) fn matching(condition: &Value, elements: Option<&[Value]>, packets: Packets) -> Match {
+    if excludes(condition, elements, packets.beyond) {
+        return Match::None;
+    }
     let some = Match::Some { port: None };
     let (operator, left) = (&condition["match"]["op"], &condition["match"]["left"]);
     let Some(elements) = elements.filter(|_| operator == "==" || operator == "in") else {
@@ -200,6 +265,10 @@ fn word(value: &Value) -> String {
         (_, Some(("range", it))) => format!("{}-{}", word(&it[0]), word(&it[1])),
         (_, Some((kind @ ("meta" | "ct"), it))) => format!("{kind} {}", word(&it["key"])),
         (_, Some((kind @ ("jump" | "goto"), it))) => format!("{kind} {}", word(&it["target"])),
+        (_, Some(("dnat", it))) => match &it["port"] {
+            Value::Null => format!("dnat to {}", word(&it["addr"])),
+            port => format!("dnat to {}:{}", word(&it["addr"]), word(port)),
+        },
         (_, Some((kind, _))) => kind.to_owned(),
         _ => value.to_string(),
     }

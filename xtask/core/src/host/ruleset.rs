@@ -3,13 +3,19 @@
 //! It follows a class of packets that open a connection through each chain on a hook. Whatever it does not
 //! understand may match and may accept, so a doubt can only take away from what it reports as dropped.
 
+use std::collections::HashSet;
+
 use ipnet::IpNet;
 use serde_json::Value;
 
 use super::confinement::{Dropped, Exception, overlap};
 use super::network::{ALL_IPV4, ALL_IPV6};
 use super::nft::{self, Chain, Listed};
-use super::rule::{Match, Verdict, is_diversion, matching, verdict, wording};
+use super::opening::{Beyond, Opening};
+use super::rule::{
+    Match, Translation, Verdict, excludes, filled_set, is_diversion, matching, translation,
+    verdict, wording,
+};
 
 /// Docker's default bridge.
 pub(super) const BRIDGE: &str = "docker0";
@@ -17,6 +23,7 @@ pub(super) const BRIDGE: &str = "docker0";
 const DEEPEST: usize = 16;
 /// The host chose the rules, and jumps multiply them.
 const MOST_STEPS: usize = 100_000;
+const TOO_INTRICATE: &str = "the loaded firewall is too intricate to follow";
 
 pub(super) struct Ruleset<'a> {
     listed: &'a Listed,
@@ -47,11 +54,13 @@ pub(super) enum Arrival {
 
 /// Packets that belong to no connection yet.
 #[derive(Clone, Copy)]
-pub(super) struct Packets {
+pub(super) struct Packets<'a> {
     pub hook: Hook,
     pub arrival: Arrival,
     /// `None` for every protocol.
     pub protocol: Option<&'static str>,
+    /// Narrows them to those that an opening is not for.
+    pub beyond: Option<Beyond<'a>>,
 }
 
 /// The packets that have got to some point: of those to `destinations`, all if `certain`, and else some.
@@ -67,7 +76,7 @@ struct Reach {
 struct Walk<'a> {
     ruleset: &'a Ruleset<'a>,
     base: &'a Chain,
-    packets: Packets,
+    packets: Packets<'a>,
     steps: &'a mut usize,
     accepted: Vec<Exception>,
     dropped: &'a mut Vec<Dropped>,
@@ -90,16 +99,24 @@ impl<'a> Ruleset<'a> {
                 }),
             }
         });
+        let rules: Vec<_> = rules.collect::<Result<_, _>>()?;
+        let statements = rules.iter().flat_map(|it| &it.statements);
+        let filled: HashSet<_> = statements
+            .filter_map(filled_set)
+            .map(str::to_owned)
+            .collect();
         let is_fixed = |set: &&nft::Set| {
-            set.flags
-                .items()
-                .iter()
-                .all(|it| it == "interval" || it == "constant")
+            !filled.contains(&set.name)
+                && set
+                    .flags
+                    .items()
+                    .iter()
+                    .all(|it| it == "interval" || it == "constant")
         };
         let sets = listed.sets.iter().filter(is_fixed);
         Ok(Self {
             listed,
-            rules: rules.collect::<Result<_, _>>()?,
+            rules,
             sets: sets.map(|set| (set, set.elem.items())).collect(),
         })
     }
@@ -150,6 +167,60 @@ impl<'a> Ruleset<'a> {
         Ok(dropped)
     }
 
+    /// The first rule that may change a packet's destination other than as `opening` does.
+    pub fn stray_translation(&self, opening: Option<&Opening>) -> Result<Option<&str>, String> {
+        let (mut steps, mut doubt) = (MOST_STEPS, None);
+        for rule in &self.rules {
+            let (mut statements, mut conditions) = (rule.statements.iter(), Vec::new());
+            let found = statements.find_map(|it| {
+                let kind = translation(it);
+                conditions.extend(matches!(verdict(it), Verdict::Condition).then_some(it));
+                kind
+            });
+            let Some(kind) = found else { continue };
+            let (family, table) = (&rule.place.family, &rule.place.table);
+            let mut listed = Vec::new();
+            for condition in conditions {
+                let elements = self.elements(family, table, &condition["match"]["right"]);
+                let cost = 1 + self.sets.len() + elements.map_or(0, <[_]>::len);
+                steps = steps.checked_sub(cost).ok_or(TOO_INTRICATE)?;
+                listed.push((condition, elements));
+            }
+            let spares = |beyond: Option<Beyond>| {
+                listed
+                    .iter()
+                    .any(|(it, elements)| excludes(it, *elements, beyond))
+            };
+            let is_within = |it: &Opening| it.beyond().map(Some).into_iter().all(spares);
+            match kind {
+                _ if spares(None) => {}
+                Translation::ToContainer if opening.is_some_and(is_within) => {}
+                // With no opening, nothing that it might translate is forwarded.
+                Translation::Unnamed => doubt = opening.and(Some(&rule.text)),
+                _ => return Ok(Some(&rule.text)),
+            }
+        }
+        doubt.map_or(Ok(None), |text| {
+            Err(format!(
+                "the loaded rule `{text}` may send other ports to the previews'"
+            ))
+        })
+    }
+
+    /// What the right side of a match lists. `None` for a set whose elements come and go.
+    fn elements<'v>(&'v self, family: &str, table: &str, right: &'v Value) -> Option<&'v [Value]> {
+        let Some(name) = right.as_str().and_then(|it| it.strip_prefix('@')) else {
+            let list = right.get("set").unwrap_or(right);
+            return Some(
+                list.as_array()
+                    .map_or(std::slice::from_ref(list), Vec::as_slice),
+            );
+        };
+        let mut sets = self.sets.iter();
+        let set = sets.find(|(it, _)| it.name == name && it.family == family && it.table == table);
+        set.map(|(_, elements)| elements.as_slice())
+    }
+
     /// To end a message with, since such a table's rules look right.
     pub fn dormancy(&self) -> String {
         self.listed
@@ -164,7 +235,7 @@ impl<'a> Ruleset<'a> {
 impl<'a> Walk<'a> {
     fn spend(&mut self, steps: usize) -> Result<(), String> {
         let left = self.steps.checked_sub(steps + 1);
-        *self.steps = left.ok_or("the loaded firewall is too intricate to follow")?;
+        *self.steps = left.ok_or(TOO_INTRICATE)?;
         Ok(())
     }
 
@@ -232,7 +303,9 @@ impl<'a> Walk<'a> {
     /// Leaves in `reach` what may meet the condition. Returns whether all of it is certain to.
     fn narrow(&mut self, reach: &mut Reach, condition: &Value, text: &str) -> Result<bool, String> {
         let right = &condition["match"]["right"];
-        let elements = self.elements(right)?;
+        let (ruleset, base) = (self.ruleset, self.base);
+        self.spend(ruleset.sets.len())?;
+        let elements = ruleset.elements(&base.family, &base.table, right);
         self.spend(elements.map_or(0, <[_]>::len) * reach.destinations.len())?;
         match matching(condition, elements, self.packets) {
             Match::All => return Ok(true),
@@ -252,24 +325,6 @@ impl<'a> Walk<'a> {
             }
         }
         Ok(false)
-    }
-
-    /// What the right side of a match lists. `None` for a set whose elements come and go.
-    fn elements<'v>(&mut self, right: &'v Value) -> Result<Option<&'v [Value]>, String>
-    where
-        'a: 'v,
-    {
-        let Some(name) = right.as_str().and_then(|it| it.strip_prefix('@')) else {
-            let list = right.get("set").unwrap_or(right);
-            return Ok(Some(
-                list.as_array()
-                    .map_or(std::slice::from_ref(list), Vec::as_slice),
-            ));
-        };
-        self.spend(self.ruleset.sets.len())?;
-        let mut sets = self.ruleset.sets.iter();
-        let set = sets.find(|(it, _)| it.name == name && self.is_here(&it.family, &it.table));
-        Ok(set.map(|(_, elements)| elements.as_slice()))
     }
 
     fn accept(&mut self, reach: &Reach, text: &str) -> Result<(), String> {

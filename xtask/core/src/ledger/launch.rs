@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use crate::host::Opening;
 use crate::ids::{ImageId, InstanceType};
 
 /// How long EC2 may take to show a new instance. AWS advises allowing up to five minutes.
@@ -21,6 +22,9 @@ pub struct Launch {
     pub public_address: bool,
     pub template: String,
     pub template_version: String,
+    /// What that version's user data opens. The host keeps it for life.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previews: Option<Opening>,
     /// Set if the call asks for several instances.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub batch: Option<Batch>,

@@ -60,7 +60,7 @@ pub fn provision(
                 .is_none_or(|instance| instance.is_alive() && instance.owner().is_none())
     });
     let mut usable: Vec<_> = (blank.iter())
-        .filter(|it| why_outdated(pool, it.host, control, now).is_none() || decision.room == 0)
+        .filter(|it| why_outdated(pool, it.host, control, scene).is_none() || decision.room == 0)
         .filter_map(
             |it| match (it.host.state, it.host.power, it.instance?.state) {
                 (HostState::Admitting, ..) | (_, Power::Starting, _) => {

@@ -38,6 +38,8 @@ pub struct Scene {
     pub host_subnets: BTreeSet<String>,
     /// The promoted image.
     pub promoted: Option<ImageId>,
+    /// What a host that is launched now lets in.
+    pub previews: Option<crate::host::Opening>,
     pub now: Timestamp,
 }
 

@@ -128,6 +128,8 @@ fn unrecorded(
         public_address: false,
         template: String::new(),
         template_version: String::new(),
+        // A guess: if the ports have changed since its launch, the audit objects.
+        previews: scene.previews.clone(),
         batch: None,
     };
     Some(Host::intended(launch, sandbox_image))

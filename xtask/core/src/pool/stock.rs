@@ -2,7 +2,6 @@
 //!
 //! A replacement is admitted before the host that it replaces is retired.
 
-use jiff::Timestamp;
 use serde::Serialize;
 
 use super::host::is_too_old;
@@ -56,7 +55,7 @@ pub(super) fn why_outdated(
     pool: &Pool,
     host: &Host,
     control: &Control,
-    now: Timestamp,
+    scene: &Scene,
 ) -> Option<&'static str> {
     if control
         .proven
@@ -64,7 +63,9 @@ pub(super) fn why_outdated(
         .is_some_and(|proven| proven.image != host.launch.image)
     {
         Some("another image has been rolled out")
-    } else if now.duration_since(host.launch.at) >= pool.max_age() * 4 / 5 {
+    } else if host.launch.previews != scene.previews {
+        Some("previews.ports has changed")
+    } else if scene.now.duration_since(host.launch.at) >= pool.max_age() * 4 / 5 {
         Some("it is nearing pool.max_age_hours")
     } else if host
         .audited
@@ -146,7 +147,7 @@ fn shelve<'a>(
         }
         let ready = Ready {
             paired: *paired,
-            outdated: why_outdated(pool, host, &decision.control, now),
+            outdated: why_outdated(pool, host, &decision.control, scene),
         };
         let reserved_for = host.reserved_for(now).cloned();
         if host.state == HostState::Ready

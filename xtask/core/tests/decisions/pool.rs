@@ -22,6 +22,7 @@ fn step(
     now: jiff::Timestamp,
 ) -> Decision {
     let scene = Scene {
+        previews: None,
         instances: instances.to_vec(),
         slots: slots.to_vec(),
         control: Stored::unwritten(Control::default()),
@@ -249,4 +250,39 @@ fn only_an_audit_makes_a_started_host_usable() {
         host(0, HostState::Quarantined).switched(Power::Starting, None, at(1)),
         None
     );
+}
+
+#[test]
+fn other_preview_ports_replace_a_blank_host_and_leave_an_assigned_one() {
+    let opening = onehost_core::host::Opening {
+        source: "192.168.255.0/28".parse().unwrap(),
+        ports: [3000].into(),
+    };
+    for (state, previews, outdated) in [
+        (HostState::Ready, None, 0),
+        (HostState::Ready, Some(opening.clone()), 1),
+        (HostState::Assigned, Some(opening), 0),
+    ] {
+        let host = Host {
+            launch: onehost_core::ledger::Launch {
+                previews,
+                ..host(0, state).launch
+            },
+            ..host(0, state)
+        };
+        let owner = (state == HostState::Assigned).then_some(SANDBOX);
+        let decision = step(
+            &pool(1, 3),
+            &[slot(0, state).holding(Some(host))],
+            &[instance(0, Running, owner)],
+            at(1),
+        );
+        assert_eq!(decision.stock.outdated, outdated, "{state:?}");
+        assert!(
+            !decision
+                .steps
+                .iter()
+                .any(|it| matches!(it.1, Step::Retire(_)))
+        );
+    }
 }

@@ -29,6 +29,7 @@ pub fn at(seconds: i64) -> Timestamp {
 
 pub fn host(index: u32, state: HostState) -> Host {
     let launch = Launch {
+        previews: None,
         token: format!("token-{index}"),
         at: at(0),
         image: "ami-00000001".parse().unwrap(),

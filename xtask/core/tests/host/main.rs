@@ -6,6 +6,7 @@ mod edited;
 mod firewall;
 mod gaps;
 mod hostile;
+mod previews;
 mod replies;
 mod restraints;
 
@@ -47,6 +48,7 @@ fn admitted_on(release: &str) -> Expected {
         container: Some(container.id),
         image: Some(container.image),
         built_by_onehost: true,
+        previews: None,
     }
 }
 

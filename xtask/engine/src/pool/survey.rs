@@ -54,6 +54,7 @@ pub async fn status(fleet: &Fleet) -> Result<Status> {
         Err(error) => (proven, Some(error)),
     };
     let mut scene = Scene {
+        previews: onehost_core::host::Opening::of(fleet.config()),
         instances,
         slots,
         control,

@@ -1,0 +1,205 @@
+//! The opening for previews: what a guest loads for it, and every edit that would widen it.
+
+use onehost_core::host::{Confinement, Expected, Opening, Outcome, host_firewall, user_data};
+use serde_json::{Value, json};
+
+use crate::{admitted, failures, parse, recorded, verdict};
+
+const MANAGER: &str = "192.168.255.0/28";
+
+fn opening(source: &str, ports: &[u16]) -> Opening {
+    Opening {
+        source: source.parse().unwrap(),
+        ports: ports.iter().copied().collect(),
+    }
+}
+
+fn own() -> Option<Opening> {
+    Some(opening(MANAGER, &[28080, 28081]))
+}
+
+/// A blank host, with the rules that a guest had under [`own`] opening.
+fn host() -> Value {
+    let mut facts = recorded("blank");
+    facts["firewall"]["ok"] = recorded("rules/previews");
+    facts
+}
+
+fn judged(facts: &Value, previews: Option<Opening>) -> Vec<Outcome> {
+    host_firewall(
+        &parse(facts),
+        &Expected {
+            previews,
+            ..admitted()
+        },
+    )
+}
+
+fn list<'a>(facts: &'a mut Value, kind: &str) -> &'a mut Vec<Value> {
+    facts["firewall"]["ok"][kind].as_array_mut().unwrap()
+}
+
+/// The statements of the chain's last rule that names the manager.
+fn rule<'a>(facts: &'a mut Value, chain: &str) -> &'a mut Vec<Value> {
+    let mut rules = list(facts, "rules").iter_mut();
+    let rule = rules.rfind(|it| it["chain"] == chain && it.to_string().contains("@manager"));
+    rule.unwrap()["expr"].as_array_mut().unwrap()
+}
+
+fn set<'a>(facts: &'a mut Value, name: &str) -> &'a mut Value {
+    list(facts, "sets")
+        .iter_mut()
+        .find(|it| it["name"] == name)
+        .unwrap()
+}
+
+#[track_caller]
+fn assert_fails(facts: &Value, previews: Option<Opening>, wanted: &str) {
+    let outcomes = judged(facts, previews);
+    assert!(
+        failures(&outcomes).any(|it| it.contains(wanted)),
+        "{wanted}: {outcomes:#?}"
+    );
+}
+
+#[test]
+fn an_opening_passes_only_on_a_host_that_was_launched_with_it() {
+    let pass = format!("{:?}", judged(&host(), own()));
+    assert!(
+        pass.contains("DHCP and previews, on TCP 28080, 28081 from 192.168.255.0/28"),
+        "{pass}"
+    );
+    for (previews, wanted) in [
+        (None, "the network from containers, over IPv4"),
+        (None, "launched without previews"),
+        (
+            Some(opening(MANAGER, &[28080])),
+            "ports other than the previews'",
+        ),
+        (
+            Some(opening("192.168.255.0/29", &[28080, 28081])),
+            "sources outside 192.168.255.0/29",
+        ),
+        (
+            Some(opening("10.255.254.0/28", &[28080, 28081])),
+            "previews are only TCP 28080, 28081 from 10.",
+        ),
+    ] {
+        assert_fails(&host(), previews, wanted);
+    }
+}
+
+#[test]
+fn empty_sets_open_nothing_unless_they_can_fill() {
+    let mut facts = host();
+    for name in ["manager", "preview_ports"] {
+        set(&mut facts, name)
+            .as_object_mut()
+            .unwrap()
+            .remove("elem");
+    }
+    for previews in [None, own()] {
+        let outcomes = judged(&facts, previews);
+        assert!(
+            matches!(&outcomes[..], [Outcome::Pass(it)] if it.ends_with("but DHCP")),
+            "{outcomes:?}"
+        );
+    }
+    for name in ["@manager", "@preview_ports"] {
+        let expr = json!([{ "set": { "op": "add", "elem": {}, "set": name } }]);
+        let rule =
+            json!({ "family": "inet", "table": "onehost", "chain": "prerouting", "expr": expr });
+        list(&mut facts, "rules").push(rule);
+    }
+    assert_fails(&facts, own(), "sources outside");
+}
+
+#[test]
+fn each_condition_of_the_opening_is_needed() {
+    for (chain, condition, wanted) in [
+        ("forward", "@manager", "sources outside"),
+        ("forward", "@preview_ports", "ports other than"),
+        ("prerouting", "@manager", "redirects connections"),
+        ("prerouting", "@preview_ports", "redirects connections"),
+    ] {
+        for negated in [false, true] {
+            let mut facts = host();
+            let statements = rule(&mut facts, chain);
+            let at = statements
+                .iter()
+                .position(|it| it["match"]["right"] == condition)
+                .unwrap();
+            match negated {
+                true => statements[at]["match"]["op"] = "!=".into(),
+                false => drop(statements.remove(at)),
+            }
+            assert_fails(&facts, own(), wanted);
+        }
+    }
+    for (chain, wanted) in [
+        ("forward", "protocols other than TCP"),
+        ("prerouting", "redirects"),
+    ] {
+        let mut facts = host();
+        let ports = rule(&mut facts, chain)
+            .iter_mut()
+            .find(|it| it["match"]["right"] == "@preview_ports");
+        ports.unwrap()["match"]["left"]["payload"]["protocol"] = "th".into();
+        assert_fails(&facts, own(), wanted);
+    }
+}
+
+#[test]
+fn no_other_translation_passes() {
+    for (statement, wanted) in [
+        (json!({ "dnat": { "addr": "172.17.0.2" } }), "pass"),
+        (
+            json!({ "dnat": { "addr": "172.17.0.2", "port": 28081 } }),
+            "fail",
+        ),
+        (json!({ "dnat": { "addr": "172.17.0.3" } }), "fail"),
+        (json!({ "dnat": { "addr": { "map": {} } } }), "fail"),
+        (json!({ "redirect": { "port": 22 } }), "fail"),
+        (json!({ "tproxy": { "port": 22 } }), "fail"),
+        (
+            json!({ "xt": { "type": "target", "name": "DNAT" } }),
+            "fail",
+        ),
+        (json!({ "xt": null }), "unknown"),
+    ] {
+        let mut facts = host();
+        *rule(&mut facts, "prerouting").last_mut().unwrap() = statement.clone();
+        assert_eq!(verdict(&judged(&facts, own())), wanted, "{statement}");
+    }
+    // A condition that comes after the translation restricts nothing.
+    let mut facts = host();
+    rule(&mut facts, "prerouting").rotate_right(1);
+    assert_fails(&facts, own(), "redirects connections");
+}
+
+#[test]
+fn the_container_can_only_answer_the_manager() {
+    let manager = MANAGER.parse().unwrap();
+    let design = Confinement::of_design("10.80.0.0/16".parse().unwrap());
+    assert_eq!(design.drops(manager, None), None);
+    let (design, real) = (
+        design.with_previews(own().as_ref()),
+        parse(&host()).confinement().unwrap(),
+    );
+    assert_eq!(
+        design.drops(manager, None).unwrap(),
+        real.drops(manager, None).unwrap()
+    );
+
+    let mut facts = host();
+    rule(&mut facts, "from_container").pop();
+    assert_fails(&facts, own(), "containers from the manager");
+}
+
+#[test]
+fn user_data_names_an_opening_only_if_there_is_one() {
+    let script =
+        |previews: Option<Opening>| user_data("10.80.0.0/16".parse().unwrap(), previews.as_ref());
+    assert!(script(own()).contains("manager='192.168.255.0/28'\nports='28080, 28081'\n"));
+    assert!(!script(None).contains("previews"));
+}
