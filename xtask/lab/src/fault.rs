@@ -35,6 +35,16 @@ pub enum Effect {
     TruncateOutput(usize),
     /// A command never reaches its first host.
     Silence,
+    /// A command runs at once, but its result is held back until it has been read `reads` times and `millis` have
+    /// passed. The first third of that is `InvocationDoesNotExist`, the second `Pending` and the last `InProgress`.
+    DelayResult { reads: u32, millis: u64 },
+}
+
+/// How long a command's result is held back.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Delay {
+    pub reads: u32,
+    pub time: std::time::Duration,
 }
 
 /// What the faults do to one request.
@@ -45,6 +55,7 @@ pub(crate) struct Effects {
     pub page_size: Option<usize>,
     pub truncate_output: Option<usize>,
     pub silence: bool,
+    pub delay: Delay,
 }
 
 #[derive(Default)]
@@ -90,6 +101,12 @@ impl Faults {
                     status,
                 } => effects.refusal = Some(Refusal::new(code, message).with_status(*status)),
                 Effect::Silence => effects.silence = true,
+                Effect::DelayResult { reads, millis } => {
+                    effects.delay = Delay {
+                        reads: *reads,
+                        time: std::time::Duration::from_millis(*millis),
+                    };
+                }
                 Effect::LoseReply => effects.lose_reply = true,
                 Effect::PageSize(size) => effects.page_size = Some(*size as usize),
                 Effect::TruncateOutput(length) => effects.truncate_output = Some(*length),
@@ -107,7 +124,7 @@ impl Fault {
         };
         match self.effect {
             // How often a client polls for a command must not decide which command is cut.
-            Effect::TruncateOutput(_) | Effect::Silence => {
+            Effect::TruncateOutput(_) | Effect::Silence | Effect::DelayResult { .. } => {
                 name == "ssm:SendCommand" && (named(name) || named("ssm:GetCommandInvocation"))
             }
             _ => named(name),

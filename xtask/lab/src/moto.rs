@@ -49,8 +49,9 @@ pub fn signature(service: &str, region: &str) -> String {
 
 pub struct Moto {
     endpoint: String,
-    /// moto has no locks of its own. One request at a time makes each of them atomic.
-    client: Mutex<reqwest::Client>,
+    client: reqwest::Client,
+    /// moto has few locks of its own. One request at a time makes each of them atomic.
+    turn: Mutex<()>,
 }
 
 impl Moto {
@@ -78,9 +79,19 @@ impl Moto {
         })?;
         let moto = Self {
             endpoint: format!("http://127.0.0.1:{port}"),
-            client: Mutex::new(loopback_client()?),
+            client: loopback_client()?,
+            turn: Mutex::default(),
         };
         Ok((moto, process))
+    }
+
+    /// The same moto, without waiting for a turn or holding up others.
+    pub fn out_of_turn(&self) -> Self {
+        Self {
+            endpoint: self.endpoint.clone(),
+            client: self.client.clone(),
+            turn: Mutex::default(),
+        }
     }
 
     /// Passes a client's request on as it came.
@@ -148,8 +159,10 @@ impl Moto {
         headers: HeaderMap,
         body: Bytes,
     ) -> Answer<Reply> {
-        let client = self.client.lock().await;
-        let request = client.request(method, format!("{}{path}", self.endpoint));
+        let _turn = self.turn.lock().await;
+        let request = self
+            .client
+            .request(method, format!("{}{path}", self.endpoint));
         let response = request.headers(headers).body(body).send().await;
         let response = response.map_err(Refusal::internal)?;
         let status = response.status();

@@ -100,6 +100,9 @@ impl Front {
             Ok(call) => call,
             Err(refusal) => return refusal.as_query_error().into_response(),
         };
+        if call.service == "s3" && matches!(call.action.as_str(), "GetObject" | "PutObject") {
+            return self.transfer(&call).await.into_response();
+        }
         let writing = self.writes.begin(&call);
         let mut regions = self.regions.lock().await;
         let region = regions.entry(call.region.clone()).or_default();
@@ -114,18 +117,48 @@ impl Front {
         };
         let scene = journal::survey(context, region, &call).await;
 
-        let mut answer = match (refusal, &writing) {
+        let answer = match (refusal, &writing) {
             (Some(refusal), _) => Err(refusal),
             (None, Err(collision)) => Ok(Reply::clone(collision)),
             (None, Ok(_)) => self.dispatch(context, region, &call).await,
         };
+        self.conclude(&call, &effects, scene, answer)
+            .await
+            .into_response()
+    }
+
+    /// An object can be large, and moto stores or reads one in a single step, so other requests go on meanwhile.
+    async fn transfer(&self, call: &Call) -> Reply {
+        let mut effects = self.faults().await.strike(&call.service, &call.action);
+        let refusal = effects.refusal.take();
+        let context = Context {
+            moto: &self.moto.out_of_turn(),
+            rack: &self.rack,
+            region: &call.region,
+            effects: &effects,
+        };
+        let answer = match refusal {
+            Some(refusal) => Err(refusal),
+            None => s3::serve(context, &mut s3::Policies::default(), call).await,
+        };
+        self.conclude(call, &effects, journal::Scene::default(), answer)
+            .await
+    }
+
+    async fn conclude(
+        &self,
+        call: &Call,
+        effects: &Effects,
+        scene: journal::Scene,
+        mut answer: Answer<Reply>,
+    ) -> Reply {
         if effects.lose_reply {
             answer = Err(fault::lost(&call.service));
         }
-        let reply = answer.unwrap_or_else(|refusal| refusal.as_reply_to(&call));
-        let role = self.sessions.lock().await.role_of(&call);
-        journal::write(&self.calls, &call, role, scene, &reply);
-        reply.into_response()
+        let reply = answer.unwrap_or_else(|refusal| refusal.as_reply_to(call));
+        let role = self.sessions.lock().await.role_of(call);
+        journal::write(&self.calls, call, role, scene, &reply);
+        reply
     }
 
     async fn dispatch(

@@ -90,7 +90,15 @@ pub async fn serve(context: Context<'_>, policies: &mut Policies, call: &Call) -
             return Err(denied("Request has expired"));
         }
         let method = call.head.method.clone();
-        return s3(context, method, path, None).await;
+        // As on S3, a link cannot be used to upload a body of unknown length.
+        if method == Method::PUT && !call.head.headers.contains_key("content-length") {
+            let message = "You must provide the Content-Length HTTP header.";
+            return Err(Refusal::new("MissingContentLength", message).with_status(411));
+        }
+        return context
+            .moto
+            .send(method, path, signed(context)?, call.body.clone())
+            .await;
     }
     let bucket = text(&call.params, "Bucket");
     let mut reply = match call.action.as_str() {
@@ -139,15 +147,20 @@ fn expiry(query: &Query) -> Option<Timestamp> {
     signed.checked_add(lifetime).ok()
 }
 
+fn signed(context: Context<'_>) -> Answer<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    let signature = crate::moto::signature("s3", context.region).parse();
+    headers.insert("authorization", signature.map_err(Refusal::internal)?);
+    Ok(headers)
+}
+
 async fn s3(
     context: Context<'_>,
     method: Method,
     path: &str,
     body: Option<&Element>,
 ) -> Answer<Reply> {
-    let mut headers = HeaderMap::new();
-    let signature = crate::moto::signature("s3", context.region).parse();
-    headers.insert("authorization", signature.map_err(Refusal::internal)?);
+    let headers = signed(context)?;
     let body = body.map(|root| Reply::from_xml(root).body);
     (context
         .moto

@@ -122,9 +122,9 @@ impl Guest {
         }
         let mut command = self.hypervisor.command();
         command.current_dir(&self.folder);
-        if let Some(link) = self.link {
+        if let Some(link) = &self.link {
             let hardware = link.hardware(&self.folder, &self.hypervisor.prepared.python());
-            command.args(hardware.at("write to", &self.folder)?);
+            command.args(hardware.doing("connect a guest")?);
         }
         let mut process = Tethered::spawn(command.stdout(open_log(&self.console)?))?;
 
@@ -138,7 +138,11 @@ impl Guest {
                 return Err(Error::Refused(format!("QEMU did not start ({})", exit?)));
             }
         };
-        let environment = self.link.map(Link::environment).unwrap_or_default();
+        let environment = self
+            .link
+            .as_ref()
+            .map(Link::environment)
+            .unwrap_or_default();
         let agent = Arc::new(Agent::new(agent, environment));
         *lock(&self.agent) = Arc::downgrade(&agent);
         Ok(Machine {

@@ -1,6 +1,7 @@
 //! One host's life. Requests move it into a passing state, and its guest moves it out again.
 
 use std::io::ErrorKind;
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -10,7 +11,9 @@ use tokio::sync::watch;
 
 use super::Outcome;
 use super::guest::{Guest, Machine};
+use super::link::Ingress;
 use super::recording::{Asked, History, Place};
+use super::sealed::Mailbox;
 use crate::error::{Error, Result};
 
 /// How long a guest may take to shut down before its power is cut.
@@ -70,6 +73,7 @@ pub struct Order {
     pub from_vendor: bool,
     /// Whether it is launched as the installed manager, which has to reach the lab.
     pub is_manager: bool,
+    pub ingress: Option<Ingress>,
     pub has_profile: bool,
     pub terminate_on_shutdown: bool,
     pub user_data: Vec<u8>,
@@ -77,17 +81,26 @@ pub struct Order {
 
 pub struct Host {
     pub order: Order,
+    /// Where this machine finds the ports that it admits, if there are any.
+    pub address: Option<Ipv4Addr>,
     /// How many hosts were launched before it from the same kind of image.
     position: usize,
     status: watch::Sender<Status>,
     pub(super) guest: Option<Guest>,
     pub(super) history: Mutex<History>,
+    pub(super) mailbox: Mutex<Mailbox>,
 }
 
 impl Host {
-    pub(super) fn launch(order: Order, position: usize, guest: Option<Guest>) -> Arc<Self> {
+    pub(super) fn launch(
+        order: Order,
+        address: Option<Ipv4Addr>,
+        position: usize,
+        guest: Option<Guest>,
+    ) -> Arc<Self> {
         let host = Arc::new(Self {
             order,
+            address,
             position,
             status: watch::Sender::new(Status {
                 state: State::Stopped,
@@ -98,6 +111,7 @@ impl Host {
             }),
             guest,
             history: Mutex::default(),
+            mailbox: Mutex::default(),
         });
         host.change(&[State::Stopped], State::Pending);
         let living = host.clone();
@@ -243,7 +257,7 @@ impl Host {
         let Some(agent) = guest.agent() else { return };
         agent.wait_until_ready().await;
         let first = !self.status().registered;
-        if let Some(link) = guest.link.filter(|_| first)
+        if let Some(link) = guest.link.as_ref().filter(|_| first)
             && let Err(error) = link.set_up(&agent).await
         {
             return eprintln!(

@@ -5,8 +5,10 @@ mod disks;
 mod envelope;
 mod guest;
 mod host;
+mod jwe;
 mod link;
 mod recording;
+mod sealed;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
@@ -17,7 +19,9 @@ use self::disks::Disks;
 pub use self::disks::ImageDescription;
 use self::guest::{Guest, Hypervisor};
 pub use self::host::{Host, Order, State};
-use self::link::Link;
+use self::jwe::HostKey;
+pub use self::link::Ingress;
+use self::link::{Link, loopback_address};
 use self::recording::{Asked, Recorder, Recording};
 use crate::ExecOutput;
 use crate::cache::Prepared;
@@ -54,7 +58,8 @@ enum Backend {
 pub struct Rack {
     backend: Backend,
     hosts: Mutex<HashMap<String, Arc<Host>>>,
-    link: Link,
+    /// The lab's own.
+    port: u16,
 }
 
 /// A panic in one request should not take the others with it.
@@ -75,11 +80,11 @@ impl Rack {
             None => Backend::Replay(Recording::embedded()?),
         };
         let hosts = Mutex::default();
-        let link = Link { port };
+
         Ok(Self {
             backend,
             hosts,
-            link,
+            port,
         })
     }
 
@@ -87,13 +92,25 @@ impl Rack {
         let mut hosts = lock(&self.hosts);
         let sort = |order: &Order| (order.from_vendor, order.is_manager);
         let alike = |host: &&Arc<Host>| sort(&host.order) == sort(&order);
-        let link = order.is_manager.then_some(self.link);
+        let addressed = hosts.values().filter(|it| it.address.is_some()).count();
+        // A test can listen there in a recorded host's place.
+        let has_address = order.ingress.is_some() || matches!(self.backend, Backend::Replay(_));
+        let address = has_address.then(|| loopback_address(self.port, addressed));
+        // A builder has none, or its image would keep this lab's port.
+        let link = (order.is_manager || !order.from_vendor).then(|| Link {
+            port: self.port,
+            with_credentials: order.is_manager,
+            ingress: address.zip(order.ingress.clone()),
+        });
         let position = hosts.values().filter(alike).count();
         let guest = match &self.backend {
             Backend::Guests(hypervisor, _) => Some(Guest::new(hypervisor.clone(), &order.id, link)),
             Backend::Replay(_) => None,
         };
-        hosts.insert(order.id.clone(), Host::launch(order, position, guest));
+        hosts.insert(
+            order.id.clone(),
+            Host::launch(order, address, position, guest),
+        );
     }
 
     pub fn host_in(&self, region: &str, id: &str) -> Option<Arc<Host>> {
@@ -125,19 +142,16 @@ impl Rack {
     }
 
     async fn answer(&self, host: &Host, asked: Asked<'_>) -> Result<Outcome> {
-        let exchange = lock(&host.history).exchange(host.place(), asked);
-        let outcome = match &self.backend {
-            Backend::Replay(recording) => recording.play(&exchange)?,
+        match &self.backend {
+            Backend::Replay(recording) => play(recording, host, asked),
             Backend::Guests(_, recorder) => {
                 let outcome = host.ask_guest(asked).await?;
                 if let Some(recorder) = recorder {
-                    lock(recorder).record(&exchange, &outcome)?;
+                    record(recorder, host, asked, &outcome).await?;
                 }
-                outcome
+                Ok(outcome)
             }
-        };
-        lock(&host.history).advance(&exchange);
-        Ok(outcome)
+        }
     }
 
     /// Starts to copy a stopped host's disk, and calls `done` with the copy if there is one.
@@ -187,4 +201,39 @@ impl Rack {
                 .await;
         }
     }
+}
+
+fn play(recording: &Recording, host: &Host, asked: Asked<'_>) -> Result<Outcome> {
+    let call = asked.sealed().map(|job| lock(&host.mailbox).open(job));
+    let asked = call.as_ref().map_or(asked, |it| Asked::Document(&it.job));
+    let exchange = lock(&host.history).exchange(host.place(), asked);
+    let outcome = recording.play(&exchange)?;
+    lock(&host.history).advance(&exchange);
+    match &call {
+        Some(call) => lock(&host.mailbox).seal(call, &host.order.id, &outcome),
+        None => Ok(outcome),
+    }
+}
+
+async fn record(
+    recorder: &Mutex<Recorder>,
+    host: &Host,
+    asked: Asked<'_>,
+    outcome: &Outcome,
+) -> Result<()> {
+    if asked.sealed().is_some() && lock(&host.mailbox).key.is_none() {
+        let read = ["cat".to_owned(), sealed::KEY_FILE.to_owned()];
+        let pem = host.ask_guest(Asked::Command(&read)).await?.output.stdout;
+        lock(&host.mailbox).key = HostKey::from_pem(&String::from_utf8_lossy(&pem));
+    }
+    let call = asked.sealed().map(|job| lock(&host.mailbox).open(job));
+    let outcome = match &call {
+        Some(call) => &lock(&host.mailbox).reveal(call, &host.order.id, outcome)?,
+        None => outcome,
+    };
+    let asked = call.as_ref().map_or(asked, |it| Asked::Document(&it.job));
+    let exchange = lock(&host.history).exchange(host.place(), asked);
+    lock(recorder).record(&exchange, outcome)?;
+    lock(&host.history).advance(&exchange);
+    Ok(())
 }

@@ -28,6 +28,15 @@ pub enum Asked<'a> {
     Command(&'a [String]),
 }
 
+impl<'a> Asked<'a> {
+    pub fn sealed(self) -> Option<&'a Job> {
+        match self {
+            Self::Document(job) if super::sealed::is_sealed(job) => Some(job),
+            _ => None,
+        }
+    }
+}
+
 /// Which host is asked, and so which track is its own.
 #[derive(Clone, Copy)]
 pub struct Place<'a> {
@@ -115,11 +124,16 @@ impl History {
                 parameters.remove("nonce");
                 let sandbox = parameters.remove("sandbox");
                 owner = owner.or(sandbox.clone());
+                let from_stranger = sandbox.is_some() && sandbox != owner;
+                if from_stranger {
+                    // It is refused before its request is read.
+                    parameters.clear();
+                }
                 Question::Document {
                     kind: job.kind.clone(),
                     sha256: job.sha256.clone(),
                     parameters,
-                    from_stranger: sandbox.is_some() && sandbox != owner,
+                    from_stranger,
                 }
             }
         };

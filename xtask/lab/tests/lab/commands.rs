@@ -1,6 +1,7 @@
+use onehost_lab::{Effect, Fault};
 use serde_json::{Value, json};
 
-use crate::client::{Aws, unique};
+use crate::client::{Aws, options, unique, up};
 
 fn content(line: &str) -> String {
     let step =
@@ -136,4 +137,37 @@ async fn documents_are_limited_in_size_and_listed_by_prefix_or_tag() {
         );
         assert_eq!(listed.get("NextToken"), None);
     }
+}
+
+#[tokio::test]
+async fn a_delayed_result_is_absent_then_pending_then_in_progress() {
+    let dir = tempfile::tempdir().unwrap();
+    let aws = Aws(up(&options(dir.path())).await.unwrap());
+    let (_, params) = command(&aws).await;
+    let mut seen = Vec::new();
+    for (reads, millis) in [(6, 0), (0, 3_600_000)] {
+        let effect = Effect::DelayResult { reads, millis };
+        let fault = Fault {
+            action: "ssm:*".into(),
+            skip: 0,
+            times: Some(1),
+            effect,
+        };
+        aws.0.inject(fault).await.unwrap();
+        let read = send(&aws, params.clone()).await;
+        for _ in 0..5 {
+            let reply = aws.json("ssm", "GetCommandInvocation", read.clone()).await;
+            seen.push(reply.get("Status").unwrap_or(&reply["__type"]).clone());
+        }
+        if millis == 0 {
+            assert_eq!(ended(&aws, &read).await["Status"], "Failed");
+        }
+    }
+    let absent = "InvocationDoesNotExist";
+    assert_eq!(
+        seen[..5],
+        [absent, "Pending", "Pending", "InProgress", "InProgress"]
+    );
+    assert_eq!(seen[5..], [absent; 5]);
+    aws.0.down().await.unwrap();
 }

@@ -242,3 +242,33 @@ async fn changing_one_metadata_option_keeps_the_others() {
     assert_eq!(instance.one("httpTokens"), "optional");
     assert_eq!(instance.one("httpPutResponseHopLimit"), "3");
 }
+
+#[tokio::test]
+async fn each_recorded_host_has_a_loopback_address_of_this_lab() {
+    let aws = Aws::shared().await;
+    let network = aws.network().await;
+    let port: u16 = aws
+        .0
+        .endpoint()
+        .rsplit(':')
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap();
+    let mut addresses = Vec::new();
+    for _ in 0..2 {
+        let instance = aws.instance(&aws.launch(&network, "").await).await;
+        let address = instance.one("instancesSet/item/privateIpAddress");
+        assert!(
+            address.starts_with(&format!("127.{}.{}.", port / 256, port % 256)),
+            "{address}"
+        );
+        assert!(
+            instance
+                .one("networkInterfaceSet/item/privateIpAddress")
+                .starts_with("10.0.0.")
+        );
+        addresses.push(address);
+    }
+    assert_ne!(addresses[0], addresses[1]);
+}

@@ -67,6 +67,10 @@ impl Ec2<'_> {
         if let Some(image) = self.image(instance.text("imageId")) {
             instance.put(leaf("architecture", &image.description.architecture));
         }
+        // Its interface keeps the address that it has in its subnet.
+        if let Some(address) = host.address {
+            instance.put(leaf("privateIpAddress", address));
+        }
         instance.take_child("stateReason");
         if let Some(code) = status.reason {
             let fields = [leaf("code", code), leaf("message", code)];

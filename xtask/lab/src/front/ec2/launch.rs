@@ -69,6 +69,7 @@ impl Ec2<'_> {
         for instance in reply.items("instancesSet") {
             let id = instance.text("instanceId");
             self.finish(instance, &launch).await?;
+            let ingress = self.ingress(instance).await?;
             self.context.rack.launch(Order {
                 id: id.to_owned(),
                 region: self.context.region.to_owned(),
@@ -76,6 +77,7 @@ impl Ec2<'_> {
                 from_vendor: image.is_vendors(),
                 is_manager: (launch.tags_for("instance").get("onehost:name"))
                     .is_some_and(|name| name == "manager"),
+                ingress,
                 has_profile: launch.has("IamInstanceProfile"),
                 terminate_on_shutdown: launch.text("InstanceInitiatedShutdownBehavior")
                     == "terminate",

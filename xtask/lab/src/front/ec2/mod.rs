@@ -1,6 +1,7 @@
 //! EC2: which requests are mended, client tokens, and paging.
 
 mod images;
+mod ingress;
 mod instances;
 mod launch;
 mod network;

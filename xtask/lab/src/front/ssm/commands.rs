@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -10,6 +10,7 @@ use tokio::sync::watch;
 
 use super::document::{Document, check_size};
 use crate::ExecOutput;
+use crate::fault::Delay;
 use crate::front::Context;
 use crate::front::wire::{Answer, Refusal, ensure, list, text};
 use crate::hosts::{Host, Job, Outcome, Rack};
@@ -32,6 +33,9 @@ struct Invocation {
     progress: watch::Receiver<Progress>,
     stdout_limit: usize,
     visible: bool,
+    delay: Delay,
+    sent: Instant,
+    reads: u32,
 }
 
 enum Progress {
@@ -69,6 +73,9 @@ impl Commands {
                 progress,
                 stdout_limit: cut.take().unwrap_or(STDOUT_LIMIT).min(STDOUT_LIMIT),
                 visible: false,
+                delay: context.effects.delay,
+                sent: Instant::now(),
+                reads: 0,
             };
             let key = (id.clone(), host.order.id.clone());
             self.invocations.insert(key, invocation);
@@ -94,8 +101,11 @@ impl Commands {
                 && invocation.fixed["RequestedDateTime"].as_i64() >= Some(after)
             {
                 invocation.visible = true;
+                let Some(mut read) = invocation.read() else {
+                    continue;
+                };
                 let mut item = invocation.fixed.clone();
-                item["Status"] = invocation.describe()["Status"].take();
+                item["Status"] = read["Status"].take();
                 items.push((format!("{id}/{instance}"), item));
             }
         }
@@ -108,27 +118,42 @@ impl Commands {
         let key = (field("CommandId"), field("InstanceId"));
         let invocation = self.invocations.get_mut(&key).ok_or_else(absent)?;
         // The real service is often not there yet on the first read. The lab never is.
-        if !std::mem::replace(&mut invocation.visible, true) {
-            return Err(absent());
-        }
+        let was_visible = std::mem::replace(&mut invocation.visible, true);
+        let read = invocation
+            .read()
+            .filter(|_| was_visible)
+            .ok_or_else(absent)?;
         let plugin = params.get("PluginName");
         ensure(
             plugin.is_none_or(|name| *name == invocation.fixed["PluginName"]),
             "InvalidPluginName",
             "The document has no step of this name",
         )?;
-        Ok(invocation.describe())
+        Ok(read)
     }
 }
 
 impl Invocation {
-    fn describe(&self) -> Value {
-        let progress = self.progress.borrow();
+    /// `None` while a delay still hides the command.
+    fn read(&mut self) -> Option<Value> {
+        let thirds = |done: u128, whole: u128| (3 * done).checked_div(whole).unwrap_or(3);
+        let by_reads = thirds(self.reads.into(), self.delay.reads.into());
+        let by_time = thirds(self.sent.elapsed().as_millis(), self.delay.time.as_millis());
+        self.reads = self.reads.saturating_add(1);
+        match by_reads.min(by_time) {
+            0 => None,
+            1 => Some(self.describe(&Progress::Pending)),
+            2 => Some(self.describe(&Progress::Running)),
+            _ => Some(self.describe(&self.progress.borrow())),
+        }
+    }
+
+    fn describe(&self, progress: &Progress) -> Value {
         let nothing = &ExecOutput {
             code: -1,
             ..ExecOutput::default()
         };
-        let (status, details, output) = match &*progress {
+        let (status, details, output) = match progress {
             Progress::Pending => ("Pending", "Pending", nothing),
             Progress::Running => ("InProgress", "InProgress", nothing),
             Progress::Undelivered => ("TimedOut", "DeliveryTimedOut", nothing),
@@ -319,13 +344,16 @@ mod tests {
             stdout: long.clone(),
             stderr: long,
         };
-        let invocation = Invocation {
+        let mut invocation = Invocation {
             fixed: json!({}),
             progress: watch::channel(Progress::Ended(Outcome { output, timed_out })).1,
             stdout_limit: STDOUT_LIMIT,
             visible: true,
+            delay: Delay::default(),
+            sent: Instant::now(),
+            reads: 0,
         };
-        invocation.describe()
+        invocation.read().unwrap()
     }
 
     #[test]
