@@ -40,7 +40,12 @@ impl Mailbox {
         let request = self
             .key
             .and_then(|key| key.open(&job.parameters["request"]));
-        let request = request.unwrap_or_default();
+        let mut request = request.unwrap_or_default();
+        if request["task"]["op"] == "run"
+            && let Some(command) = inline_json(&request["task"]["body"])
+        {
+            request["task"]["body"] = command;
+        }
         let reply_key = request["reply_key"].as_str().and_then(ContentKey::parse);
         let mut job = job.clone();
         let clear = match reply_key {
@@ -65,7 +70,7 @@ impl Mailbox {
         task.remove("link");
         // A run that repeats its own id is the same question. One that takes another's is not.
         let earlier = task.remove("id").and_then(|id| self.command_of(&id));
-        if let Some(command) = earlier.filter(|it| Some(*it) != task.get("command")) {
+        if let Some(command) = earlier.filter(|it| Some(*it) != task.get("body")) {
             task.insert("job".into(), command.clone());
         }
         // It is what was left until some deadline.
@@ -120,18 +125,16 @@ impl Mailbox {
     fn note(&mut self, Opened { task, .. }: &Opened, answer: &Value) {
         let has_run = task["op"] == "run" && answer.get("done").is_some();
         if has_run && self.command_of(&task["id"]).is_none() {
-            self.jobs
-                .push((task["id"].clone(), task["command"].clone()));
+            self.jobs.push((task["id"].clone(), task["body"].clone()));
         }
     }
 
     fn by_command(&self, body: &Value) -> Option<Value> {
-        let json = BASE64_STANDARD.decode(body["inline"].as_str()?).ok()?;
-        let mut jobs: Vec<Value> = serde_json::from_slice(&json).ok()?;
-        for job in &mut jobs {
+        let mut jobs = inline_json(body)?;
+        for job in jobs.as_array_mut()? {
             job["id"] = self.command_of(&job["id"]).cloned().into();
         }
-        Some(jobs.into())
+        Some(jobs)
     }
 
     /// Of the recorded jobs, those that this host has run.
@@ -145,6 +148,10 @@ impl Mailbox {
         let json = jobs.collect::<Option<Value>>()?.to_string();
         Some(json!({ "inline": BASE64_STANDARD.encode(json) }))
     }
+}
+
+fn inline_json(body: &Value) -> Option<Value> {
+    serde_json::from_slice(&BASE64_STANDARD.decode(body["inline"].as_str()?).ok()?).ok()
 }
 
 fn job_list<'a>(call: &Opened, answer: &'a mut Value) -> Option<&'a mut Value> {

@@ -48,7 +48,7 @@ fn pass(way: Way, mailbox: &mut Mailbox, request: &str, reply: &Value) -> Result
 
 #[test]
 fn a_question_is_the_task_less_what_differs_between_runs() {
-    let wanted = r#"{"format":2,"task":{"command":"a","op":"run","wait_seconds":true}}"#;
+    let wanted = r#"{"format":2,"task":{"body":"a","op":"run","wait_seconds":true}}"#;
     for name in ["run", "run again"] {
         assert_eq!(question(&mailbox(), &vector(name)), wanted);
     }
