@@ -3,6 +3,7 @@
 mod hardening;
 mod local;
 mod manager;
+mod network;
 mod recipes;
 
 use std::fs;
@@ -44,7 +45,10 @@ fn the_tour() {
 fn sandboxes_and_checks_by_their_effect() {
     let _turn = ONE_FLEET.lock();
     let site = Site::with_lab("--hosts vm --keep-images");
-    site.configure("image: {base: debian-12}\npool: {warm: 2, max: 2}");
+    site.configure(&format!(
+        "image: {{base: debian-12}}\npool: {{warm: 2, max: 2}}\n{}",
+        network::PREVIEWS
+    ));
     for line in [
         "apply --yes",
         "image build --promote --reuse",
@@ -62,6 +66,7 @@ fn sandboxes_and_checks_by_their_effect() {
             for case in CASES {
                 the_audit_judges(&site, &other, case);
             }
+            network::a_wider_opening_fails_the_audit(&site, &other);
         });
         commands_run_as_given(&site, &sandbox);
         the_hardening_and_the_files_outlive_a_stop(&Owned {
@@ -148,6 +153,7 @@ fn the_hardening_and_the_files_outlive_a_stop(owned: &Owned) {
         sandbox,
         host,
     } = owned;
+    network::it_works_both_ways(owned);
     owned.inside("echo mine > /workspace/kept; setsid sleep 86400 >/dev/null 2>&1 &");
     let survivors = || owned.inside("grep -ls '8640[0]' /proc/[0-9]*/cmdline | wc -l");
     assert_eq!(survivors(), "1\n");
@@ -159,6 +165,7 @@ fn the_hardening_and_the_files_outlive_a_stop(owned: &Owned) {
         ["mine\n", "0\n"]
     );
 
+    network::it_works_both_ways(owned);
     owned.tend_puts_writes_on_the_disk();
     owned.every_property_holds();
 

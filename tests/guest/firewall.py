@@ -146,9 +146,17 @@ connect("the host, from outside", outside, HOST_OUTSIDE)
 connect("the container, from outside", outside, network["IPAddress"])
 
 connect("a preview", outside, HOST_OUTSIDE, PREVIEW_PORT, MANAGER)
-connect("a preview, from the next address", outside, HOST_OUTSIDE, PREVIEW_PORT, NEIGHBOUR)
+connect(
+    "a preview, from the next address", outside, HOST_OUTSIDE, PREVIEW_PORT, NEIGHBOUR
+)
 connect("another port, from the manager", outside, HOST_OUTSIDE, PORT, MANAGER)
-connect("the container's own address, from the manager", outside, network["IPAddress"], PREVIEW_PORT, MANAGER)
+connect(
+    "the container's own address, from the manager",
+    outside,
+    network["IPAddress"],
+    PREVIEW_PORT,
+    MANAGER,
+)
 connect("the manager", container, MANAGER)
 control("the manager", container, MANAGER, "from_container", "the manager")
 run("nft flush set inet onehost manager ; flush set inet onehost preview_ports")
