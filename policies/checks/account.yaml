@@ -24,12 +24,12 @@ no-public-address:
     Security Hub: [EC2.9, EC2.15, EC2.25]
 
 security-groups:
-  title: The hosts' security groups admit nothing
+  title: The hosts' security groups admit nothing but previews
   severity: high
   promise: no-neighbours
   scope: account
   modes: [fleet, selection]
-  passes: In a fleet, each host has one interface and the group that it was launched with, which has no inbound rule and lets out only what the configuration names. In a selection, no rule admits a public address.
+  passes: In a fleet, each host has one interface and the group that it was launched with, which lets out only what the configuration names, and admits nothing but the manager's group to `previews.ports`. With previews, that group holds only the installed manager and admits no host. In a selection, no rule admits a public address.
   why: Within a subnet, security groups are all that keeps one host from another.
   fix: Revoke the rule by its id, or run `onehost apply`. Retire a host that was given another group or interface.
   controls:
@@ -54,17 +54,17 @@ routes:
   severity: high
   scope: account
   modes: [fleet]
-  passes: Each route is local, leads through a NAT gateway to a range that the configuration opens, or leads to a private range that overlaps `network.allow_cidrs`.
+  passes: Each route is local, leads through a NAT gateway to a range that the configuration opens, leads to a private range that overlaps `network.allow_cidrs`, or with previews leads to the manager's range through the fleet's own peering. With previews, any other peering must lead to `network.allow_cidrs`.
   why: A route to a gateway, a peering or an endpoint is a way out that only the security group then closes.
   fix: Run `onehost apply`, and remove the peering, gateway or endpoint that the route led to.
 
 endpoints:
-  title: The VPC's endpoints serve only this account's agents
+  title: The VPC's endpoints serve only this account's agents and transfers
   severity: high
   promise: nothing-to-take
   scope: account
   modes: [fleet]
-  passes: The VPC has no endpoint but those of Systems Manager, and their policies allow no more than onehost's.
+  passes: The VPC has no endpoint but those of Systems Manager and, without the internet, of S3, and their policies allow no more than onehost's.
   why: An open endpoint takes a stranger's credentials, so data can leave through it with no route to the internet.
   fix: Delete an endpoint that is not the fleet's. Run `onehost apply` to repair a policy.
 

@@ -169,6 +169,17 @@ impl Site {
         Xml(reply.0.split_once("<instanceState>").unwrap().1.to_owned()).one("name")
     }
 
+    pub fn peerings(&self, status: &str) -> Vec<String> {
+        let all = self.ec2("DescribeVpcPeeringConnections");
+        let each = all
+            .all("vpcPeeringConnectionId")
+            .into_iter()
+            .zip(all.all("code"));
+        each.filter(|(_, code)| code == status)
+            .map(|(id, _)| id)
+            .collect()
+    }
+
     pub fn running_instances(&self) -> Vec<String> {
         let mut ids = self
             .ec2("DescribeInstances Filter.1.Name=instance-state-name Filter.1.Value.1=running")
@@ -282,6 +293,7 @@ impl Site {
                     .all("securityGroupRuleId"),
             ),
             ("endpoints", endpoints.all("vpcEndpointId")),
+            ("peerings", self.peerings("active")),
             ("flow logs", self.ec2("DescribeFlowLogs").all("flowLogId")),
             (
                 "templates",

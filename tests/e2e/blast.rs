@@ -51,7 +51,7 @@ fn is_in_the_manual(site: &Site, line: &str) {
 fn a_generated_fleet_reaches_no_other_sandbox_and_a_plan_says_when_it_widens() {
     let site = Site::filled("");
     site.claim();
-    let closed = ["0 dns", "0 endpoint dns metadata agent"];
+    let closed = ["0 dns", "0 endpoint dns metadata agent signed-link"];
     assert_eq!(summary(&site.json("blast-radius --design", 0)), closed);
     assert_eq!(summary(&site.json("blast-radius", 0)), closed);
     assert_eq!(
@@ -79,7 +79,7 @@ fn a_generated_fleet_reaches_no_other_sandbox_and_a_plan_says_when_it_widens() {
     site.ok("apply --yes");
     let open = [
         "0 internet open-resolver",
-        "0 internet endpoint metadata agent open-resolver",
+        "0 internet endpoint metadata agent signed-link open-resolver",
     ];
     assert_eq!(summary(&site.json("blast-radius --design", 0)), open);
     assert_eq!(summary(&site.json("blast-radius", 0)), open);

@@ -216,6 +216,14 @@ fn of_the_network() {
         ),
         (
             |site| {
+                let id = site.id_of("VpcEndpoints", "vpcEndpointId", "s3");
+                site.ec2(&format!("ModifyVpcEndpoint VpcEndpointId={id} DnsOptions.PrivateDnsOnlyForInboundResolverEndpoint=true"));
+            },
+            "endpoint/s3",
+            "private_dns",
+        ),
+        (
+            |site| {
                 drop(site.ec2(&format!(
                     "DeleteFlowLogs FlowLogId.1={}",
                     site.id_of("FlowLogs", "flowLogId", "hosts")

@@ -20,6 +20,7 @@ mod managers;
 mod offline;
 mod operator;
 mod outside;
+mod peering;
 mod pool;
 mod provision;
 mod receiver;

@@ -88,10 +88,23 @@ fn changes_to_the_network_fail() {
             "CreateVpcEndpoint VpcId={vpc} ServiceName=com.amazonaws.us-east-1.s3"
         ))
         .one("vpcEndpointId");
+    let dynamodb = site
+        .ec2(&format!(
+            "CreateVpcEndpoint VpcId={vpc} ServiceName=com.amazonaws.us-east-1.dynamodb"
+        ))
+        .one("vpcEndpointId");
     let ssm = site.id_of("VpcEndpoints", "vpcEndpointId", "ssm");
     site.ec2(&format!(
         "ModifyVpcEndpoint VpcEndpointId={ssm} PolicyDocument={}",
         allowing("*", "*")
+    ));
+    let own_s3 = site.id_of("VpcEndpoints", "vpcEndpointId", "s3");
+    let whole_bucket = allowing(
+        "s3:GetObject",
+        "arn:aws:s3:::onehost-demo-123456789012-us-east-1/*",
+    );
+    site.ec2(&format!(
+        "ModifyVpcEndpoint VpcEndpointId={own_s3} PolicyDocument={whole_bucket}"
     ));
     let log = site
         .ec2(&format!(
@@ -111,7 +124,9 @@ fn changes_to_the_network_fail() {
             ("no-public-address", &hosts[0], "has the public address"),
             ("no-public-address", &subnet, "gives new instances"),
             ("routes", &subnet, &format!("0.0.0.0/1 to {gateway}")),
-            ("endpoints", &s3, "com.amazonaws.us-east-1.s3"),
+            ("endpoints", &s3, "its policy"),
+            ("endpoints", &own_s3, "not onehost's"),
+            ("endpoints", &dynamodb, "no need of"),
             ("endpoints", &ssm, "not onehost's"),
             ("flow-logs", &vpc, "no flow log"),
         ],

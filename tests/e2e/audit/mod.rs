@@ -1,6 +1,6 @@
 //! `audit`, and above all `unknown-is-not-pass`.
 
-mod account;
+pub mod account;
 mod modes;
 
 use std::collections::BTreeSet;

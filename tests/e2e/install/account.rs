@@ -40,7 +40,13 @@ fn destroy_stops_the_manager_before_anything_that_it_would_put_back() {
     }
     let station = Station::of(site);
     let site = &station.site;
+    site.s3(
+        "PUT",
+        "/sandboxes/sb-1/left",
+        "a transfer that is under way",
+    );
     let id = station.install("one").1;
+    assert_eq!(site.objects(), ["sandboxes/sb-1/left"]);
     let versioning = "<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>";
     site.s3("PUT", "?versioning", versioning);
     station.try_install("two", Then::Killed).unwrap_err();
@@ -85,8 +91,7 @@ fn an_instance_elsewhere_with_the_managers_tags_is_never_used_or_terminated() {
 
 #[test]
 fn the_bucket_is_never_a_strangers_and_its_drift_is_repaired() {
-    let site = Site::applied("");
-    site.configure(ENABLED);
+    let site = Site::replay();
     let taken = "The requested bucket name is not available";
     site.inject(
         "s3:CreateBucket",
@@ -105,6 +110,12 @@ fn the_bucket_is_never_a_strangers_and_its_drift_is_repaired() {
     site.ok("apply --yes");
 
     site.s3("DELETE", "?policy", "");
+    let rule = "<ID>off</ID><Filter><Prefix>sandboxes/</Prefix></Filter><Status>Disabled</Status><Expiration><Days>1</Days></Expiration>";
+    site.s3(
+        "PUT",
+        "?lifecycle",
+        &format!("<LifecycleConfiguration><Rule>{rule}</Rule></LifecycleConfiguration>"),
+    );
     site.s3("DELETE", "?publicAccessBlock", "");
     let tags = [
         ("onehost:fleet", "demo"),
@@ -122,6 +133,8 @@ fn the_bucket_is_never_a_strangers_and_its_drift_is_repaired() {
     assert_eq!(
         Vec::from_iter(fields.map(|field| text(&field["field"]))),
         [
+            "expiry[days=1 prefix=sandboxes/]",
+            "other_lifecycle_rules[off]",
             "policy",
             "public_access_blocked",
             "tags[Name]",

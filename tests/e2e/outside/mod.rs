@@ -29,5 +29,4 @@ drift:
       expires: 2999-01-01
       reason: '${AWS::Region} $${a} $$${b} %{ if c } %%{d} {{resolve:ssm:e}} " \n \ ['
 "#;
-const OPEN: &str =
-    "network: {egress: internet, zones: [us-east-1c, us-east-1a]}\nmanager: {enabled: true}";
+const OPEN: &str = "network: {egress: internet, zones: [us-east-1c, us-east-1a]}\nmanager: {enabled: true}\npreviews: {ports: [3000, 8080]}";

@@ -2,7 +2,7 @@
 
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parse } from "yaml";
@@ -46,6 +46,8 @@ export interface Fleet {
   /** By the last word of the name. */
   roles: Record<string, Role>;
   endpoint: Policy;
+  /** That of S3, which a fleet with `egress: internet` lacks. */
+  transfers?: Policy;
   /** Both service control policies. They only deny, so one list of statements means the same. */
   organisation: Policy;
   organisationBytes: [file: string, bytes: number][];
@@ -90,6 +92,7 @@ export function roleOf(fleet: Fleet, name: string): Role {
   return required(fleet.roles[name], `role called ${name}`);
 }
 
+const S3_ENDPOINT = "resources/endpoint/s3.json";
 const generated = new Map<string, Fleet>();
 
 export function fleetOf(config: Config): Fleet {
@@ -141,6 +144,7 @@ function load(config: Config, out: string): Fleet {
     digest: createHash("sha256").update(JSON.stringify(roles)).digest("hex"),
     roles,
     endpoint: read("resources/endpoint/ssm.json").policy,
+    transfers: existsSync(join(out, S3_ENDPOINT)) ? read(S3_ENDPOINT).policy : undefined,
     organisation: { Version: "2012-10-17", Statement: guards.flatMap((file) => read(file).Statement) },
     organisationBytes: guards.map((file) => [file, readFileSync(join(out, file)).length]),
   };

@@ -234,8 +234,11 @@ impl Account {
             let quoted = format!("\"{}\"", found.id);
             let in_chosen_vpc = address.kind == Kind::Vpc
                 || found.spec.vpc().is_some_and(|vpc| self.is_chosen_vpc(&vpc));
+            // Two VPCs take only one peering, so a second could never be accepted.
+            let in_force = matches!(&found.spec, Spec::Peering(it) if it.accepted);
             (
                 in_chosen_vpc,
+                in_force,
                 specs.iter().filter(|spec| spec.contains(&quoted)).count(),
             )
         };

@@ -8,13 +8,14 @@ import {
   validateServiceControlPolicy,
   validateTrustPolicy,
 } from "@cloud-copilot/iam-policy";
-import { ACCOUNT, type Config, FULL, fleetOf, KEY, type Policy } from "../policies.js";
+import { ACCOUNT, type Config, FULL, fleetOf, KEY, type Policy, required } from "../policies.js";
 import { mistakesIn } from "../vocabulary.js";
 
 test("every action and condition key exists, and applies to the resource that it is written against", async () => {
   const fleet = fleetOf(FULL);
   const policies: [string, Policy, typeof validateIdentityPolicy][] = [
     ["endpoint", fleet.endpoint, validateEndpointPolicy],
+    ["endpoint for S3", required(fleet.transfers, "endpoint for S3"), validateEndpointPolicy],
     ["organisation", fleet.organisation, validateServiceControlPolicy],
   ];
   for (const [name, role] of Object.entries(fleet.roles)) {

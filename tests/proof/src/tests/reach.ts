@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import test from "node:test";
 import { type Call, detailsOf, type Fields } from "../call.js";
 import { allows, type Keys } from "../judge.js";
-import { ACCOUNT, BOUNDARY, type Config, FULL, fleetOf, list, PLAIN, roleOf } from "../policies.js";
+import { ACCOUNT, BOUNDARY, type Config, FULL, fleetOf, list, PLAIN, required, roleOf } from "../policies.js";
 import { ACCEPTED } from "../record.js";
 import { call, IAM, id, imageOf, launch, ledger, may, onInstance, own, run, tag, tagged } from "./scene.js";
 
@@ -38,11 +38,23 @@ function onRole(action: string, role: string, boundary?: string, more: Fields = 
   return { ...call(`iam:${action}`, { RoleName, ...more }), resources: { [RoleName]: { tags: {}, boundary } } };
 }
 
+function object(action: string, Key: string, Bucket = `onehost-demo-${ACCOUNT}-us-east-1`): Call {
+  return call(`s3:${action}`, { Bucket, Key });
+}
+
+const TRANSFER = "sandboxes/sb-1/a";
+
 reach(
   "runner",
   PLAIN,
-  { "run exec on an owned host": run("exec", "owned") },
   {
+    "run exec on an owned host": run("exec", "owned"),
+    "upload a transfer": object("PutObject", TRANSFER),
+    "delete a transfer": object("DeleteObject", TRANSFER),
+  },
+  {
+    "replace the manager's binary": object("PutObject", "manager/a.gz"),
+    "read another bucket": object("GetObject", TRANSFER, "other"),
     "run exec on a host without the owner tag": run("exec", "blank"),
     "run exec on a builder": run("exec", "builder"),
     "run a shell script": run("AWS-RunShellScript", "owned"),
@@ -88,9 +100,19 @@ reach(
     "run exec": run("exec", "owned"),
     "probe a stranger's instance": run("probe", "stranger"),
     "write the ledger": ledger("PutItem"),
+    "read a transfer": object("GetObject", TRANSFER),
     "read a parameter of the account": call("ssm:GetParameter", { Name: "/prod/password" }),
   },
 );
+
+function peer(VpcId: string): Call {
+  const tags = tagged(["vpc-peering-connection"], own("previews"));
+  return call("ec2:CreateVpcPeeringConnection", { VpcId, PeerVpcId: id("vpc"), ...tags });
+}
+
+function accept(VpcPeeringConnectionId: string): Call {
+  return call("ec2:AcceptVpcPeeringConnection", { VpcPeeringConnectionId, VpcId: id("vpc") });
+}
 
 const subnetIn = (VpcId: string) => call("ec2:CreateSubnet", { VpcId, ...tagged(["subnet"], own("hosts-1")) });
 
@@ -99,6 +121,8 @@ reach(
   PLAIN,
   {
     "make a subnet": subnetIn(id("vpc")),
+    "peer the manager's VPC with the hosts'": peer(id("managerVpc")),
+    "accept that peering": accept(id("peering")),
     // The manual owns up to these two.
     "write any policy for a role, if no boundary is configured": onRole("PutRolePolicy", "reader"),
     "tag a stranger's group as the fleet's": tag("CreateTags", "foreignGroup", own("hosts")),
@@ -106,6 +130,9 @@ reach(
   {
     "make a subnet in a stranger's VPC": subnetIn(id("foreignVpc")),
     "tag a stranger's VPC as the fleet's": tag("CreateTags", "foreignVpc", own("hosts")),
+    "peer a stranger's VPC": peer(id("foreignVpc")),
+    "accept a stranger's peering": accept(id("foreignPeering")),
+    "read a transfer": object("GetObject", TRANSFER),
     "delete a stranger's VPC": call("ec2:DeleteVpc", { VpcId: id("foreignVpc") }),
     "terminate another fleet's host": onInstance("TerminateInstances", "neighbour"),
     "remove the owner tag": tag("DeleteTags", "owned", {}),
@@ -152,6 +179,26 @@ test("AWS classes all that the reader may do as reading, and none of it shows a 
 test("a host and a builder may make the agent's calls and no other", () => {
   for (const role of ["host", "builder"]) {
     assert.deepEqual(actionsOf(role).sort(), Object.keys(ACCEPTED.untested[role] ?? {}).sort());
+  }
+});
+
+test("the endpoint for S3 passes this account's transfers, and nothing else", async () => {
+  // The simulator has no endpoint policies. As a caller's only policy, this one decides the same.
+  const policy = required(fleetOf(PLAIN).transfers, "endpoint for S3");
+  const Statement = policy.Statement.map(({ Principal: _, ...rest }) => rest);
+  const signer = { ...caller("runner", PLAIN), policies: { endpoint: { ...policy, Statement } } };
+  const bucket = `arn:aws:s3:::onehost-demo-${ACCOUNT}-us-east-1`;
+  const passes = (action: string, resource: string, others: Keys = {}) => {
+    const keys = { "aws:PrincipalAccount": ACCOUNT, "aws:ResourceAccount": ACCOUNT, ...others };
+    return allows(signer, { action: `s3:${action}`, resource, keys });
+  };
+  const transfer = `${bucket}/${TRANSFER}`;
+  assert.ok((await passes("GetObject", transfer)) && (await passes("PutObject", transfer)));
+  assert.ok(!(await passes("DeleteObject", transfer)));
+  assert.ok(!(await passes("GetObject", `${bucket}/manager/a.gz`)));
+  assert.ok(!(await passes("PutObject", `arn:aws:s3:::other/${TRANSFER}`)));
+  for (const key of ["aws:PrincipalAccount", "aws:ResourceAccount"]) {
+    assert.ok(!(await passes("PutObject", transfer, { [key]: "210987654321" })), key);
   }
 });
 

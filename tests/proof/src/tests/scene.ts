@@ -39,6 +39,9 @@ export const WORLD = {
   foreignGroup: ["sg-00000003", {}],
   foreignSnapshot: ["snap-00000001", {}],
   vpc: ["vpc-00000001", own("hosts")],
+  managerVpc: ["vpc-00000003", own("manager")],
+  peering: ["pcx-00000001", own("previews")],
+  foreignPeering: ["pcx-00000002", {}],
   foreignVpc: ["vpc-00000002", {}],
 } satisfies Record<string, [string, Tags]>;
 

@@ -8,7 +8,7 @@ use super::flows::Place;
 use super::network::{self, Arrival, Network};
 use super::path::Paths;
 use super::sites::{Guest, Setup, Site};
-use super::{Area, Certainty, Gap, Kind, Path, channels, inside};
+use super::{Area, Certainty, Gap, Kind, Path, channels, inside, invited};
 use crate::audit::Evidence;
 use crate::survey::{Principal, PrincipalKind};
 
@@ -33,6 +33,7 @@ pub(super) fn cohorts(evidence: &Evidence, sites: &[Site<'_>], gaps: &mut Vec<Ga
     let unlisted = network::unlisted(&fabric);
     let network = Network::new(fabric, account, sites, gaps);
 
+    let links = invited::signed_links(evidence);
     let disks = channels::shared_disks(survey, sites);
     let mut alike = BTreeMap::<_, Vec<usize>>::new();
     for (index, site) in sites.iter().enumerate() {
@@ -56,6 +57,7 @@ pub(super) fn cohorts(evidence: &Evidence, sites: &[Site<'_>], gaps: &mut Vec<Ga
         }
         let held: &Vec<Path> = (by_profile.entry(&setup.profile))
             .or_insert_with(|| held(evidence, sites, setup, gaps));
+        let previews = invited::previews(&network.fabric, &places);
         let position = |as_root: bool| {
             let firewall = if as_root {
                 Guest::Unexamined.firewall()
@@ -68,8 +70,9 @@ pub(super) fn cohorts(evidence: &Evidence, sites: &[Site<'_>], gaps: &mut Vec<Ga
                 vpcs.iter()
                     .filter_map(|vpc| channels::through_resolver(survey, vpc, &firewall)),
             );
-            paths.extend(unlisted.iter().cloned());
+            paths.extend(unlisted.iter().chain(&previews).cloned());
             let metadata = if as_root {
+                paths.extend(links.iter().cloned());
                 paths.extend(disks.iter().map(|it| channels::disk(it)));
                 inside::metadata_for_root(setup)
             } else {

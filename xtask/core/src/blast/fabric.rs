@@ -297,12 +297,12 @@ impl<'a> Fabric<'a> {
 impl Via {
     /// A design names its gateways by their addresses, in angle brackets.
     fn of(target: &str) -> Self {
-        match target.trim_start_matches('<').split('-').next() {
+        match target.trim_start_matches('<').split(['-', '/']).next() {
             Some("local") => Self::Local,
             Some("igw" | "cagw" | "internet") => Self::Internet,
             Some("eigw") => Self::Outbound,
             Some("nat") => Self::Nat,
-            Some("pcx") => Self::Peering,
+            Some("pcx" | "peering") => Self::Peering,
             Some("eni" | "i" | "vpce") => Self::Appliance,
             _ => Self::Transit,
         }

@@ -179,6 +179,13 @@ impl<'a> Fabric<'a> {
                     }
                 }
             }
+            // The manager's VPC was surveyed too, and what is in it is reached `directly` or not at all.
+            Via::Peering
+                if self.survey.manager_link().is_some_and(|link| {
+                    let mut peerings = self.survey.peerings.get().into_iter().flatten();
+                    link.peering == hop.target
+                        && peerings.any(|it| it.id == link.peering && it.peer == link.vpc)
+                }) => {}
             // The far side's groups and routes are its own affair.
             Via::Peering => match self.survey.peerings.get() {
                 Ok(all) => {

@@ -7,6 +7,7 @@ mod credentials;
 mod fabric;
 mod flows;
 mod inside;
+mod invited;
 mod network;
 mod path;
 mod sites;

@@ -28,7 +28,7 @@ struct Resident {
 }
 
 pub(super) struct Network<'a> {
-    fabric: Fabric<'a>,
+    pub fabric: Fabric<'a>,
     account: &'a str,
     places: BTreeMap<Place, Vec<Resident>>,
     endpoints: &'a [Endpoint],
@@ -300,6 +300,10 @@ pub(super) fn gaps(fabric: &Fabric<'_>) -> Vec<Gap> {
         ("network interfaces", survey.interfaces.get().err()),
         ("endpoints", survey.endpoints.get().err()),
         ("peerings", survey.peerings.get().err()),
+        (
+            "the way from the manager",
+            survey.manager_link.as_ref().and_then(|it| it.get().err()),
+        ),
     ];
     let lists = fabric.unread.iter().map(|id| {
         let why = survey.prefix_lists.get(*id).and_then(|it| it.get().err());

@@ -55,11 +55,13 @@ pub enum Kind {
     Dns,
     Metadata,
     Agent,
+    SignedLink,
     Permission,
     Role,
     OpenEndpoint,
     OpenResolver,
     SharedStore,
+    Preview,
 }
 
 impl Kind {
@@ -68,8 +70,8 @@ impl Kind {
         match self {
             SameKernel | Neighbour | Command => Area::Sandboxes,
             Instance | PrivateNetwork | Internet | Endpoint | Dns | Metadata => Area::Network,
-            Agent | Permission | Role => Area::Credentials,
-            OpenEndpoint | OpenResolver | SharedStore => Area::Channels,
+            Agent | SignedLink | Permission | Role => Area::Credentials,
+            OpenEndpoint | OpenResolver | SharedStore | Preview => Area::Channels,
         }
     }
 }

@@ -3,7 +3,7 @@
 use ipnet::IpNet;
 use serde::Serialize;
 
-use super::{Path, Radius, Reach};
+use super::{Kind, Path, Radius, Reach};
 use crate::config::Config;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -34,13 +34,13 @@ pub fn widening(before: &Config, after: &Config) -> Widening {
 
 fn added(before: &Reach, after: &Reach) -> Vec<Path> {
     let new = |path: &Path| {
-        // Names that the resolver answers for are no news after one that answered for all.
-        if path.kind == super::Kind::Dns
-            && before
-                .paths
-                .iter()
-                .any(|it| it.kind == super::Kind::OpenResolver)
-        {
+        // Listed names are no news after a resolver that answered for all, nor is S3's endpoint after the internet.
+        let wider = match path.kind {
+            Kind::Dns => Some(Kind::OpenResolver),
+            Kind::Endpoint => Some(Kind::Internet),
+            _ => None,
+        };
+        if before.paths.iter().any(|it| Some(it.kind) == wider) {
             return None;
         }
         let alike = |it: &&Path| {

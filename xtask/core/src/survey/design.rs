@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use super::*;
 use crate::blueprint::spec::Spec;
-use crate::blueprint::{Address, egress};
+use crate::blueprint::{Address, Kind, egress};
 use crate::config::Config;
+use crate::tags;
 
 /// Where a private range of `network.allow_cidrs` leads is the user's affair.
 const SUPPLIED: &str = "<the gateway that you supply>";
@@ -26,6 +27,7 @@ impl Survey {
         let (mut groups, mut rules, mut endpoints, mut principals) =
             (vec![], vec![], vec![], vec![]);
         let mut resolvers = BTreeMap::new();
+        let (mut peerings, mut manager_link) = (vec![], None);
         for (id, spec) in &specs {
             let id = id.clone();
             match spec {
@@ -48,6 +50,15 @@ impl Survey {
                         ranges,
                         public_addresses: subnet.public_addresses,
                     });
+                }
+                Spec::Peering(peering) => {
+                    peerings.extend(both_ways(&specs, &id, peering, account));
+                    manager_link = Some(Seen::Value(ManagerLink {
+                        peering: id,
+                        vpc: peering.vpc.clone(),
+                        group: Some(format!("<{}>", Kind::SecurityGroup.named(tags::MANAGER))),
+                        members: Vec::new(),
+                    }));
                 }
                 Spec::RouteTable(table) => tables.push(route_table(config, &specs, id, table)),
                 Spec::SecurityGroup(group) => {
@@ -105,7 +116,8 @@ impl Survey {
             rules: Seen::Value(rules),
             interfaces: Seen::Value(Vec::new()),
             endpoints: Seen::Value(endpoints),
-            peerings: Seen::Value(Vec::new()),
+            peerings: Seen::Value(peerings),
+            manager_link,
             resolvers,
             volumes: Seen::Value(Vec::new()),
             directory: Seen::Value(Directory {
@@ -159,6 +171,25 @@ fn route_table(
         subnets,
         routes,
     }
+}
+
+fn both_ways(
+    specs: &Specs<'_>,
+    id: &str,
+    peering: &crate::blueprint::spec::Peering,
+    account: &str,
+) -> [Peering; 2] {
+    let (one, other) = (&peering.vpc, &peering.peer_vpc);
+    [(one, other), (other, one)].map(|(vpc, peer)| Peering {
+        id: id.into(),
+        vpc: vpc.clone(),
+        peer: peer.clone(),
+        peer_account: account.into(),
+        peer_ranges: match specs.get(peer) {
+            Some(Spec::Vpc(peer)) => vec![peer.cidr.clone()],
+            _ => Vec::new(),
+        },
+    })
 }
 
 fn default_acl(vpc: &str, subnet: &str) -> NetworkAcl {

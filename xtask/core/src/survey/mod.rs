@@ -17,7 +17,7 @@ pub use self::machines::*;
 pub use self::network::*;
 use crate::audit::Seen;
 
-/// "The VPCs" are the hosts' own.
+/// "The VPCs" are the hosts' own, and the manager's if previews join it to them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Survey {
@@ -38,6 +38,9 @@ pub struct Survey {
     pub interfaces: Seen<Vec<Interface>>,
     pub endpoints: Seen<Vec<Endpoint>>,
     pub peerings: Seen<Vec<Peering>>,
+    /// `None` unless a fleet has a peering for previews, or may have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub manager_link: Option<Seen<ManagerLink>>,
     pub flow_logs: Seen<Vec<FlowLog>>,
     /// By VPC.
     pub resolvers: BTreeMap<String, Seen<Resolver>>,
@@ -64,6 +67,11 @@ pub struct Survey {
 }
 
 impl Survey {
+    /// If it exists and could be read.
+    pub fn manager_link(&self) -> Option<&ManagerLink> {
+        self.manager_link.as_ref()?.get().ok()
+    }
+
     /// The table that a subnet uses: its own, or else its VPC's main one.
     pub fn route_table(&self, subnet: &Subnet) -> Result<&RouteTable, &str> {
         let tables = self.route_tables.get()?;

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use crate::blueprint::spec::Rule;
 use crate::ids::InstanceId;
+use crate::instance::Instance;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Vpc {
@@ -120,6 +121,17 @@ pub struct Peering {
     pub peer: String,
     pub peer_account: String,
     pub peer_ranges: Vec<String>,
+}
+
+/// The fleet's own peering, and the installed manager's side of it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ManagerLink {
+    pub peering: String,
+    /// The manager's.
+    pub vpc: String,
+    pub group: Option<String>,
+    /// The instances that have an interface in that group.
+    pub members: Vec<Instance>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

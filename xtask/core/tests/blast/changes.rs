@@ -103,7 +103,7 @@ fn each_change_opens_exactly_its_path() {
         (with!(s => s.s3(None).out("pl-1")), "endpoint open-endpoint | endpoint open-endpoint | (0, 0)", "the lack of a policy on vpce-s3"),
         (with!(s => s.s3(Some(policy(allow("s3:*", "arn:aws:s3:::acme-*/*")))).out("pl-1")), "endpoint open-endpoint | endpoint open-endpoint | (0, 0)", "statement Added of the policy of vpce-s3"),
         (with!(s => s.s3(Some(policy(allow("s3:*", "arn:aws:s3:::acme/*")))).out("pl-1")), "endpoint | endpoint | (0, 0)", "route pl-1 to vpce-s3"),
-        (with!(s => value(&mut s.survey().endpoints)[0].policy.take()), "| open-endpoint | (0, 0)", "<endpoint/ssm>"),
+        (with!(s => value(&mut s.survey().endpoints)[1].policy.take()), "| open-endpoint | (0, 0)", "<endpoint/ssm>"),
         (with!(s => s.resolver().rules.pop()), "open-resolver | open-resolver | (0, 0)", "no rule blocks every name"),
         (with!(s => s.resolver().rules[1].query_type.insert("A".into())), "open-resolver | open-resolver | (0, 0)", "no rule blocks every name"),
         (with!(s => s.resolver().rules[0].domains.insert(vec!["*.example.com.".into()])), "open-resolver? | open-resolver? | (0, 0)", "rule 100 (ALLOW)"),

@@ -29,16 +29,16 @@ fn checks(scene: &Scene) -> [Status; 3] {
 #[test]
 fn no_neighbours_and_nothing_to_take_in_a_generated_fleet() {
     for (settings, container, root) in [
-        ("", "dns", "endpoint dns metadata agent"),
+        ("", "dns", "endpoint dns metadata agent signed-link"),
         (
             "access: {host_credentials: strict}\nmanager: {enabled: true}",
             "dns",
-            "endpoint dns metadata agent",
+            "endpoint dns metadata agent signed-link",
         ),
         (
             INTERNET,
             "internet open-resolver",
-            "internet endpoint metadata agent open-resolver",
+            "internet endpoint metadata agent signed-link open-resolver",
         ),
     ] {
         let live = Scene::new(settings, 3);

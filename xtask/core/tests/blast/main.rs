@@ -4,6 +4,7 @@ mod changes;
 mod fleets;
 mod model;
 mod packets;
+mod previews;
 #[allow(dead_code)]
 #[path = "../decisions/samples.rs"]
 mod samples;

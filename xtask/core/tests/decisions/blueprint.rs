@@ -14,6 +14,8 @@ const MODES: [&str; 3] = [
     "network: {allow_cidrs: [203.0.113.0/24, 10.9.0.0/16]}",
 ];
 
+const PREVIEWS: &str = "manager: {enabled: true}\npreviews: {ports: [3000]}\n";
+
 fn resolved(blueprint: &Blueprint, identity: Identity) -> Vec<Spec> {
     let bindings = Bindings::new(&Account::empty(identity), &blueprint.config);
     blueprint
@@ -25,7 +27,8 @@ fn resolved(blueprint: &Blueprint, identity: Identity) -> Vec<Spec> {
 
 #[test]
 fn every_resource_can_be_found_and_is_made_after_and_deleted_before_what_it_needs() {
-    for blueprint in MODES.map(|mode| Blueprint::new(&config(mode))) {
+    for mode in MODES.into_iter().chain([PREVIEWS]) {
+        let blueprint = Blueprint::new(&config(mode));
         let mut earlier = BTreeSet::new();
         for resource in &blueprint.resources {
             let address = &resource.address;
@@ -70,6 +73,63 @@ fn no_neighbours_a_host_accepts_nothing_and_cannot_send_to_its_own_range() {
                     && !blueprint.config.network.cidr.contains(&range)
             );
         }
+    }
+}
+
+#[test]
+fn previews_lead_to_the_hosts_subnets_alone_and_fit_a_group_at_their_most() {
+    let ports = Vec::from_iter(1..=29);
+    for zones in 1..=6 {
+        let config = config(&format!(
+            "manager: {{enabled: true}}\npreviews: {{ports: {ports:?}}}\nnetwork: {{zones: {zones}}}"
+        ));
+        let blueprint = Blueprint::new(&config);
+        let spec = |kind: Kind, name| {
+            blueprint
+                .get(&kind.named(name))
+                .unwrap()
+                .resolve(|it| format!("{it:?}"))
+        };
+        let (Spec::SecurityGroup(manager), Spec::RouteTable(table)) = (
+            spec(Kind::SecurityGroup, "manager"),
+            spec(Kind::RouteTable, "manager"),
+        ) else {
+            unreachable!();
+        };
+        assert!(
+            manager.rules.len() <= 60
+                && manager
+                    .rules
+                    .iter()
+                    .all(|it| it.direction == Direction::Egress)
+        );
+        let peered = table
+            .routes
+            .iter()
+            .filter(|(_, target)| target.contains("Peering"));
+        let ranges = peered.map(|(range, _)| range.parse::<ipnet::Ipv4Net>().unwrap());
+        let subnets: Vec<_> = ranges.flat_map(|it| it.subnets(19).unwrap()).collect();
+        assert_eq!(
+            subnets,
+            onehost_core::blueprint::host_ranges(&config.network)
+        );
+    }
+}
+
+#[test]
+fn hosts_have_one_way_to_the_bucket_in_every_mode() {
+    let name = "onehost-demo-123456789012-us-east-1.s3.us-east-1.amazonaws.com.";
+    for mode in MODES {
+        let specs = resolved(&Blueprint::new(&config(mode)), identity());
+        let endpoint = specs.iter().any(|it| matches!(it, Spec::Endpoint(it) if it.service == "com.amazonaws.us-east-1.s3" && it.private_dns));
+        let names = specs.iter().flat_map(|spec| match spec {
+            Spec::DnsDomainList(list) => list.domains.as_slice(),
+            _ => &[],
+        });
+        let names: Vec<_> = names.filter(|it| it.contains("s3")).collect();
+        let closed = !mode.contains("internet");
+        assert_eq!(endpoint, closed, "{mode}");
+        assert_eq!(names, Vec::from_iter(closed.then_some(name)), "{mode}");
     }
 }
 

@@ -187,6 +187,12 @@ fn a_mistake_has_its_line_its_cause_and_a_hint() {
             "YYYY-MM-DD",
         ),
         (waiver, 6, "`expires` is missing", "add"),
+        (
+            "previews: {ports: [80]}\nnetwork: {allow_cidrs: [192.168.255.8/32]}",
+            5,
+            "leaves no route",
+            "remove",
+        ),
         ("previews: {ports: [80]}", 4, "has none", "manager.enabled"),
         (
             "previews: {ports: [80, 80]}",

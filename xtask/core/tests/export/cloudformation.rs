@@ -130,6 +130,20 @@ fn things_are_made_in_the_order_that_aws_needs() {
 #[test]
 fn the_options_reach_the_resources() {
     let template = template(&elaborate());
+    assert!(before(&template, "SecurityGroupHosts").contains("PeeringPreviews"));
+    assert_eq!(
+        properties(&template, "RouteTableHostsTo192x168x255x0x28")["VpcPeeringConnectionId"],
+        json!({ "Ref": "PeeringPreviews" })
+    );
+    assert_eq!(
+        properties(&template, "EndpointS3")["DnsOptions"],
+        json!({ "PrivateDnsOnlyForInboundResolverEndpoint": "AllResolvers" })
+    );
+    let rule = &properties(&template, "BucketTransfer")["LifecycleConfiguration"]["Rules"][0];
+    assert!(
+        rule["Prefix"] == "sandboxes/" && rule["ExpirationInDays"] == 1,
+        "{rule}"
+    );
     for range in ["1x11x0x0x16", "11x1x0x0x16"] {
         let route = properties(&template, &format!("RouteTableHostsTo{range}"));
         assert_eq!(route["NatGatewayId"], json!({ "Ref": "NatGatewayNat" }));

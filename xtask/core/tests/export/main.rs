@@ -39,6 +39,7 @@ fn elaborate() -> Blueprint {
         "account: '012345678901'
 host: {{kms_key: '{KEY}'}}
 manager: {{enabled: true}}
+previews: {{ports: [3000, 8080]}}
 network:
   zones: [us-gov-west-1c, us-gov-west-1a]
   allow_cidrs: [1.11.0.0/16, 11.1.0.0/16, 10.9.0.0/24]"

@@ -66,6 +66,10 @@ fn things_are_made_in_the_order_that_aws_needs() {
     let awaited = |name: &str| resources[name]["depends_on"].as_array().unwrap();
     for (later, earlier) in [
         ("aws_eip.nat", "aws_internet_gateway.nat"),
+        (
+            "aws_security_group.hosts",
+            "aws_vpc_peering_connection.previews",
+        ),
         ("aws_subnet.nat", "aws_route.nat_to_0_0_0_0_0"),
         (
             "aws_nat_gateway.nat",

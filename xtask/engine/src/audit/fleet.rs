@@ -11,6 +11,7 @@ use onehost_core::instance::{Instance, InstanceState};
 use onehost_core::ledger::{Assignment, Examination, Fate, Host, HostState, Slot, Stored};
 use onehost_core::tags;
 
+use super::previews;
 use super::surveyor::{Surveyor, blank_survey, existing, sorted};
 use crate::cloud::InstanceFilter;
 use crate::commands::Document;
@@ -107,6 +108,7 @@ pub async fn collect(fleet: &Fleet, scope: Scope) -> Evidence {
         &fleet.identity,
         vpc("hosts"),
     ));
+    evidence.survey.manager_link = previews::manager_link(fleet, vpc(tags::MANAGER)).await;
     let surveyor = Surveyor {
         cloud: &fleet.cloud,
         pace: &fleet.memory.pace,
@@ -135,6 +137,7 @@ pub async fn collect(fleet: &Fleet, scope: Scope) -> Evidence {
     collector.hosts().await;
     let vpcs = collector.vpcs(existing(&collector.evidence.hosts));
     let mut evidence = collector.evidence;
+    previews::add_members(fleet, &mut evidence.survey).await;
     let hours = SignedDuration::from_hours(fleet.config().audit.history_hours.into());
     let since = scope.history.then(|| evidence.started_at - hours);
     surveyor.surroundings(&mut evidence, &vpcs, since).await;
@@ -344,12 +347,13 @@ impl Collector<'_> {
         hosts
     }
 
-    /// The fleet's, and any other that one of `hosts` stands in.
+    /// The fleet's, the manager's if it is peered with that, and any other that one of `hosts` stands in.
     fn vpcs<'i>(&self, hosts: impl Iterator<Item = &'i Instance>) -> Vec<String> {
         sorted(
             hosts
                 .filter_map(|it| it.vpc.clone())
-                .chain(self.vpc.clone()),
+                .chain(self.vpc.clone())
+                .chain(self.evidence.survey.manager_link().map(|it| it.vpc.clone())),
         )
     }
 

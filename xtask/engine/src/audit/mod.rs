@@ -4,6 +4,7 @@ mod access;
 mod fleet;
 mod machines;
 mod network;
+mod previews;
 mod probes;
 mod selection;
 mod surveyor;

@@ -127,6 +127,7 @@ impl Surveyor<'_> {
         evidence.survey = Survey {
             partition: self.identity.partition().into(),
             interfaces: before.interfaces,
+            manager_link: before.manager_link,
             volumes: before.volumes,
 
             templates: machines.templates,

@@ -4,11 +4,19 @@ use std::collections::BTreeSet;
 
 use ipnet::IpNet;
 
+use super::previews::Opening;
 use super::{Audit, Gap, conclusion, groups, read, roles, templates};
 use crate::audit::Status;
 use crate::blueprint::egress;
 use crate::config::Network;
-use crate::survey::{Route, Subnet};
+use crate::survey::{Endpoint, Route, Subnet};
+
+/// The manager's VPC is surveyed for previews, and its endpoints are none of the hosts'.
+fn host_endpoints<'a>(audit: &Audit<'a, '_>) -> Result<Vec<&'a Endpoint>, Gap> {
+    let managers = audit.survey.manager_link().map(|link| &link.vpc);
+    let all = read("the endpoints", &audit.survey.endpoints)?.iter();
+    Ok(all.filter(|it| Some(&it.vpc) != managers).collect())
+}
 
 /// Those that hosts stand in, and for a fleet those that they will.
 fn host_subnets<'a>(audit: &Audit<'a, '_>) -> Result<Vec<&'a Subnet>, Gap> {
@@ -21,7 +29,7 @@ fn host_subnets<'a>(audit: &Audit<'a, '_>) -> Result<Vec<&'a Subnet>, Gap> {
         return Err(format!("EC2 did not list the subnet {missing}"));
     }
     // A fleet has an endpoint in each of its hosts' subnets, and in no other.
-    let endpoints = audit.survey.endpoints.get().into_iter().flatten();
+    let endpoints = host_endpoints(audit).into_iter().flatten();
     let planned: BTreeSet<_> = endpoints
         .filter(|_| audit.is_fleet())
         .flat_map(|it| &it.subnets)
@@ -69,6 +77,11 @@ pub(super) fn no_public_address(audit: &mut Audit) -> Result<(), Gap> {
 
 pub(super) fn routes(audit: &mut Audit) -> Result<(), Gap> {
     let (survey, network) = (audit.survey, &audit.fleet()?.0.network);
+    let opening = Opening::of(audit)?;
+    let is_wanted = |route: &Route, range: IpNet| {
+        (opening.and_then(|it| it.judges(route, range)))
+            .unwrap_or_else(|| is_intended(network, route, range))
+    };
     for subnet in host_subnets(audit)? {
         let table = (survey.route_table(subnet))
             .map_err(|gap| format!("the route tables could not be read: {gap}"))?;
@@ -79,11 +92,7 @@ pub(super) fn routes(audit: &mut Audit) -> Result<(), Gap> {
             .filter(|it| it.target != "local" && !it.blackhole)
         {
             let ranges = groups::ranges(survey, &route.destination)?;
-            if ranges.is_empty()
-                || !ranges
-                    .iter()
-                    .all(|range| is_intended(network, route, *range))
-            {
+            if ranges.is_empty() || !ranges.iter().all(|range| is_wanted(route, *range)) {
                 let Route {
                     destination,
                     target,
@@ -104,7 +113,7 @@ pub(super) fn routes(audit: &mut Audit) -> Result<(), Gap> {
             ),
         );
     }
-    Ok(())
+    opening.map_or(Ok(()), |it| it.peerings(audit))
 }
 
 fn is_intended(network: &Network, route: &Route, range: IpNet) -> bool {
@@ -128,8 +137,8 @@ fn is_intended(network: &Network, route: &Route, range: IpNet) -> bool {
 
 pub(super) fn endpoints(audit: &mut Audit) -> Result<(), Gap> {
     let intended = &audit.fleet()?.1.endpoints;
-    let endpoints = read("the endpoints", &audit.survey.endpoints)?;
-    for endpoint in endpoints {
+    let endpoints = host_endpoints(audit)?;
+    for endpoint in &endpoints {
         let service = &endpoint.service;
         let faults = match (intended.get(service), &endpoint.policy) {
             (None, _) => vec![format!(
@@ -138,11 +147,11 @@ pub(super) fn endpoints(audit: &mut Audit) -> Result<(), Gap> {
             (Some(_), None) => vec!["it has no policy, so it takes anybody's credentials".into()],
             (Some(wanted), Some(policy)) => roles::widenings("its policy", &[wanted], &[policy]),
         };
-        audit.conclude(
-            &endpoint.id,
-            faults,
-            format!("only this account's agents can use {service} through it"),
-        );
+        let pass = match service.ends_with(".s3") {
+            true => "only this account's transfers can pass through it".into(),
+            false => format!("only this account's agents can use {service} through it"),
+        };
+        audit.conclude(&endpoint.id, faults, pass);
     }
     if endpoints.is_empty() {
         return Err("the fleet has no endpoints; has `onehost apply` run?".into());

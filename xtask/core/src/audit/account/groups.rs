@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use ipnet::IpNet;
 
+use super::previews::Opening;
 use super::{Audit, Gap, conclusion, read};
 use crate::audit::Status;
 use crate::blueprint::spec::{Direction, Rule, Spec};
@@ -87,13 +88,18 @@ pub(super) fn of_hosts(audit: &mut Audit) -> Result<(), Gap> {
                 Err(gap) => audit.note(id, (Status::Unknown, gap)),
             }
         }
-        let pass = match is_fleet {
-            true => "it admits nothing, and lets out only what the configuration asks for",
-            false => "it admits nothing from a public address",
+        let pass = match (is_fleet, Opening::of(audit)) {
+            (false, _) => "it admits nothing from a public address",
+            (true, Ok(None)) => {
+                "it admits nothing, and lets out only what the configuration asks for"
+            }
+            (true, _) => {
+                "it admits only the manager, to the ports of previews, and lets out only what the configuration asks for"
+            }
         };
         audit.conclude(id, faults, pass);
     }
-    Ok(())
+    Opening::of(audit)?.map_or(Ok(()), |it| it.managers_group(audit))
 }
 
 /// The rest of a sentence that begins with the rule.
@@ -112,9 +118,15 @@ fn fault(audit: &Audit, rule: &Rule) -> Result<Option<String>, Gap> {
                 admin.join(" and ")
             )),
             (true, true) => Some(", which includes public addresses".into()),
-            (false, _) => audit
-                .is_fleet()
-                .then(|| ", though hosts accept no connection".into()),
+            (false, _) if !audit.is_fleet() => None,
+            (false, _) => match Opening::of(audit)? {
+                Some(opening) if opening.admits(rule) => None,
+                Some(_) => Some(
+                    ", though hosts admit only the manager's group, to the ports of previews"
+                        .into(),
+                ),
+                None => Some(", though hosts accept no connection".into()),
+            },
         });
     }
     if !audit.is_fleet() {
@@ -133,7 +145,7 @@ fn fault(audit: &Audit, rule: &Rule) -> Result<Option<String>, Gap> {
     Ok((!is_intended).then(|| ", which the configuration does not ask for".into()))
 }
 
-fn is_tcp(rule: &Rule) -> bool {
+pub(super) fn is_tcp(rule: &Rule) -> bool {
     ["tcp", "6"].contains(&rule.protocol.to_lowercase().as_str())
 }
 

@@ -6,6 +6,7 @@ mod groups;
 mod history;
 mod launch;
 mod ledger;
+mod previews;
 mod roles;
 mod storage;
 mod templates;
