@@ -415,6 +415,19 @@ fn of_the_dns_firewall() {
         ),
         (
             |site| {
+                let mut rule = json!({
+                    "FirewallRuleGroupId": resolver_id(site, "FirewallRuleGroups", "resolver"),
+                    "FirewallDomainListId": resolver_id(site, "FirewallDomainLists", "allowed"),
+                });
+                site.call("route53resolver:DeleteFirewallRule", rule.clone());
+                (rule["Action"], rule["Priority"]) = ("ALLOW".into(), 100.into());
+                site.call("route53resolver:CreateFirewallRule", rule);
+            },
+            "dns-rule-group/resolver",
+            "trusts_aliases=false",
+        ),
+        (
+            |site| {
                 drop(site.call(
                     "route53resolver:UpdateFirewallConfig",
                     json!({ "ResourceId": site.vpc(), "FirewallFailOpen": "ENABLED" }),

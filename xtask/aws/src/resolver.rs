@@ -2,6 +2,7 @@
 
 use aws_sdk_route53resolver::Client;
 use aws_sdk_route53resolver::operation::list_firewall_rule_group_associations::ListFirewallRuleGroupAssociationsOutput;
+use aws_sdk_route53resolver::types::FirewallDomainRedirectionAction::TrustRedirectionDomain;
 use aws_sdk_route53resolver::types::{
     BlockResponse, FirewallDomainUpdateOperation, FirewallFailOpenStatus,
     FirewallRuleGroupAssociationStatus, ShareStatus, Tag,
@@ -181,6 +182,7 @@ pub async fn rules(resolver: &Client, group: &str, token: Option<String>) -> Rep
                 .or(rule.firewall_threat_protection_id()),
         ),
         query_type: rule.qtype.clone().filter(|qtype| !qtype.is_empty()),
+        trusts_aliases: rule.firewall_domain_redirection_action() == Some(&TrustRedirectionDomain),
     });
     Ok(page(rules, reply.next_token()))
 }
@@ -212,6 +214,9 @@ pub async fn create_rule_group(
 pub async fn create_rule(resolver: &Client, group: &str, rule: &DnsRule, token: &str) -> Reply<()> {
     let request = (resolver
         .create_firewall_rule()
+        .set_firewall_domain_redirection_action(
+            rule.trusts_aliases.then_some(TrustRedirectionDomain),
+        )
         .firewall_rule_group_id(group))
     .firewall_domain_list_id(&rule.domain_list)
     .name(rule.action.to_lowercase())

@@ -57,5 +57,7 @@ fn rule(
         action: action.into(),
         domain_list,
         query_type: None,
+        // The allowed names are AWS's, and so is whatever it makes them aliases of.
+        trusts_aliases: action == "ALLOW",
     }
 }

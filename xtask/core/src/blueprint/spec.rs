@@ -356,6 +356,9 @@ pub struct DnsRule<T = String> {
     pub domain_list: T,
     /// The one type of query that the rule is limited to.
     pub query_type: Option<String>,
+    /// Whether a listed name decides alone. Otherwise each name that it is an alias of is judged too.
+    #[serde(default)]
+    pub trusts_aliases: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

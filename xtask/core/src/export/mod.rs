@@ -104,6 +104,11 @@ fn target_key<'a>(target: &Text, [nat, peering, gateway]: [&'a str; 3]) -> &'a s
     }
 }
 
+/// How both tools spell the way in which a rule treats aliases.
+fn redirection(trusts_aliases: bool) -> Option<&'static str> {
+    trusts_aliases.then_some("TRUST_REDIRECTION_DOMAIN")
+}
+
 /// How both tools spell what a rule of DNS Firewall answers.
 fn block_response(action: &str) -> Option<&'static str> {
     (action == "BLOCK").then_some("NXDOMAIN")

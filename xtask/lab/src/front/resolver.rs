@@ -21,6 +21,7 @@ const ASSOCIATION: Kind = Kind(
     "rslvr-frgassoc-",
     "firewall-rule-group-association",
 );
+const REDIRECTION: &str = "FirewallDomainRedirectionAction";
 const LIST_ID: &str = "FirewallDomainListId";
 const GROUP_ID: &str = "FirewallRuleGroupId";
 const INVALID: &str = "ValidationException";
@@ -250,6 +251,10 @@ impl Firewall {
         };
         let taken = "The group has a rule with this priority or domain list";
         ensure(!self.rules.iter().any(clashes), INVALID, taken)?;
+        let mut new = new.clone();
+        if new.get(REDIRECTION).is_none() {
+            new[REDIRECTION] = "INSPECT_REDIRECTION_DOMAIN".into();
+        }
         self.rules.push(new.clone());
         Ok(json!({ "FirewallRule": new }))
     }

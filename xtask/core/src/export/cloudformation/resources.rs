@@ -9,7 +9,7 @@ use crate::blueprint::spec::{
     Table, Vpc,
 };
 use crate::blueprint::{Kind, Ref, Resource, Text};
-use crate::export::{PARAMETER_TIER, Piece, block_response, is_id_of, target_key};
+use crate::export::{PARAMETER_TIER, Piece, block_response, is_id_of, redirection, target_key};
 use crate::tags::Tags;
 
 /// A group that lists no outbound rule gets one that allows everything. This leads nowhere.
@@ -394,6 +394,7 @@ fn dns_rule(rule: &DnsRule<Text>) -> Value {
         action,
         domain_list,
         query_type,
+        trusts_aliases,
     } = rule;
     json!({
         "Priority": priority,
@@ -401,6 +402,7 @@ fn dns_rule(rule: &DnsRule<Text>) -> Value {
         "BlockResponse": block_response(action),
         "FirewallDomainListId": domain_list,
         "Qtype": query_type,
+        "FirewallDomainRedirectionAction": redirection(*trusts_aliases),
     })
 }
 

@@ -10,7 +10,7 @@ use crate::blueprint::spec::{
     SecurityGroup, Spec, Subnet, Table, Vpc,
 };
 use crate::blueprint::{Kind, Ref, Resource, Text};
-use crate::export::{PARAMETER_TIER, Piece, block_response, is_id_of, target_key};
+use crate::export::{PARAMETER_TIER, Piece, block_response, is_id_of, redirection, target_key};
 
 pub fn pieces(resource: &Resource) -> Vec<Piece> {
     let this = Text::from(Ref::Id(resource.address.clone()));
@@ -340,6 +340,7 @@ fn dns_rule(group: &Text, rule: &DnsRule<Text>) -> Piece {
         action,
         domain_list,
         query_type,
+        trusts_aliases,
     } = rule;
     let name = format!("{}-{priority}", action.to_lowercase());
     let properties = json!({
@@ -350,6 +351,7 @@ fn dns_rule(group: &Text, rule: &DnsRule<Text>) -> Piece {
         "action": action,
         "block_response": block_response(action),
         "q_type": query_type,
+        "firewall_domain_redirection_action": redirection(*trusts_aliases),
     });
     Piece::extra("aws_route53_resolver_firewall_rule", name, properties)
 }
