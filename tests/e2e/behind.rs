@@ -139,8 +139,14 @@ impl Site {
         let filters = format!(
             "Filter.1.Name=tag:onehost:fleet Filter.1.Value.1=demo Filter.2.Name=tag:onehost:name Filter.2.Value.1={name}"
         );
-        self.ec2(&format!("Describe{describe} {filters}"))
-            .one(element)
+        let reply = self.ec2(&format!("Describe{describe} {filters}"));
+        // Listings are in the order of their random ids.
+        let first = reply.one(element);
+        assert!(
+            reply.all(element).iter().all(|id| *id == first),
+            "several are called {name}"
+        );
+        first
     }
 
     pub fn vpc(&self) -> String {

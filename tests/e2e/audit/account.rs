@@ -47,7 +47,7 @@ fn changes_to_the_network_fail() {
     let site = Site::filled("pool: {warm: 3}");
     let hosts = site.hosts("ready");
     let (vpc, subnet, default) = (site.vpc(), site.subnet(), site.group("default"));
-    let group = site.id_of("SecurityGroups", "groupId", "hosts");
+    let group = site.group("onehost-demo-hosts");
     let table = site
         .ec2(&format!(
             "DescribeRouteTables Filter.1.Name=association.subnet-id Filter.1.Value.1={subnet}"
