@@ -5,16 +5,16 @@ mod local;
 mod manager;
 mod network;
 mod recipes;
+mod work;
 
 use std::fs;
 use std::sync::Mutex;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use onehost_core::audit::Check;
 use serde_json::json;
 
 use self::hardening::Owned;
-use crate::harness::{BOOT_ID, Run, Site, findings, repository, text};
+use crate::harness::{Run, Site, findings, repository, text};
 
 /// Two cores cannot emulate two fleets.
 static ONE_FLEET: Mutex<()> = Mutex::new(());
@@ -68,7 +68,7 @@ fn sandboxes_and_checks_by_their_effect() {
             }
             network::a_wider_opening_fails_the_audit(&site, &other);
         });
-        commands_run_as_given(&site, &sandbox);
+
         the_hardening_and_the_files_outlive_a_stop(&Owned {
             site: &site,
             sandbox: &sandbox,
@@ -101,50 +101,6 @@ fn the_builders_identity_was_wiped(site: &Site, first: &str, second: &str) {
         .stdout
     };
     assert_ne!(identity(first), identity(second));
-}
-
-fn commands_run_as_given(site: &Site, sandbox: &str) {
-    let exec = |command: &str| site.run(&format!("sandbox exec {sandbox} {command}"));
-    let boot = exec(&format!("-- {BOOT_ID}")).exits(0).stdout;
-    // The SSM agent reboots a host whose script ends with this code.
-    exec("-- sh -c 'echo out; echo err >&2; exit 194'")
-        .exits(194)
-        .prints("out")
-        .says("err");
-    assert_eq!(exec(&format!("-- {BOOT_ID}")).stdout, boot);
-
-    let hostile = "$(reboot) `id` ; \"' {{ ssm:/secret }} \n*";
-    assert_eq!(
-        exec(&format!(
-            "-- printf %s {}",
-            shlex::try_quote(hostile).unwrap()
-        ))
-        .exits(0)
-        .stdout,
-        hostile
-    );
-    let bytes = exec("--format json -- python3 -c 'import os; os.write(1, bytes(range(256)))'")
-        .exits(0)
-        .json();
-    assert_eq!(
-        BASE64_STANDARD
-            .decode(text(&bytes["stdout_base64"]))
-            .unwrap(),
-        (0..=255).collect::<Vec<u8>>()
-    );
-    assert_eq!(
-        exec("--format json -- head -c 1000000 /dev/urandom")
-            .says("cut short")
-            .json()["truncated"],
-        true
-    );
-    exec("--timeout 1 -- sleep 600")
-        .exits(137)
-        .says("stopped after 1 s");
-    exec("-- no-such-program").exits(127);
-    exec("-- sh -c 'echo x >> /etc/hosts'")
-        .exits(2)
-        .says("cannot create /etc/hosts");
 }
 
 fn the_hardening_and_the_files_outlive_a_stop(owned: &Owned) {

@@ -28,3 +28,4 @@ mod reports;
 mod sandbox;
 mod service;
 mod witness;
+mod work;

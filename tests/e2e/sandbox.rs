@@ -167,7 +167,12 @@ fn no_command_reaches_a_host_until_its_owner_tag_is_read_back() {
     site.heal();
     assert_eq!(
         site.writes_during(|| drop(site.ok(&exec))),
-        ["ec2:CreateTags", "ssm:SendCommand"]
+        [
+            "ec2:CreateTags",
+            "ssm:SendCommand",
+            "ssm:SendCommand",
+            "dynamodb:PutItem"
+        ]
     );
 
     site.set_owner_tag(&host, "sb-ffffffffffffffffffff");

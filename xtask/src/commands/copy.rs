@@ -146,7 +146,9 @@ async fn copy_in(
     // A copy of its own cannot change between being measured and being sent.
     let spool = spool(&std::env::temp_dir())?;
     let (output, source) = (spool.reopen().map_err(cannot)?, from.map(Path::to_owned));
-    let filling = tokio::task::spawn_blocking(move || {
+    // Not on the runtime's own threads, which would wait for the end of stdin after Ctrl-C.
+    let (filled, filling) = tokio::sync::oneshot::channel();
+    std::thread::spawn(move || {
         let fill = |input: &mut dyn io::Read| {
             io::copy(
                 &mut io::Read::take(input, MAX_TRANSFER_BYTES + 1),
@@ -154,15 +156,15 @@ async fn copy_in(
             )
             .map(drop)
         };
-        match source {
+        filled.send(match source {
             Some(folder) if recursive => archive::pack(&folder, &output),
-            Some(file) => fill(&mut File::open(file)?),
+            Some(file) => File::open(file).and_then(|mut file| fill(&mut file)),
             None => fill(&mut io::stdin()),
-        }
+        })
     });
     filling
         .await
-        .unwrap_or_else(|error| Err(error.into()))
+        .unwrap_or_else(|error| Err(io::Error::other(error)))
         .map_err(cannot)?;
 
     let fleet = &context.connect().await?;

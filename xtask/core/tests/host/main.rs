@@ -9,6 +9,7 @@ mod hostile;
 mod previews;
 mod replies;
 mod restraints;
+mod work;
 
 use std::fs;
 use std::path::PathBuf;

@@ -1,0 +1,311 @@
+//! Commands and files in a real sandbox, through the command line.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
+use onehost_lab::Effect;
+use serde_json::{Value, json};
+
+use super::ONE_FLEET;
+use crate::harness::{BOOT_ID, Run, Site, action, items, text};
+
+const HOSTILE: &str = "$(reboot) `id` ; \"' {{ ssm:secret }} é\n*";
+const SECRET: &str = "a-secret-that-is-long-enough";
+
+struct Sandbox {
+    site: Site,
+    id: String,
+    host: String,
+}
+
+#[test]
+fn commands_and_files() {
+    let _turn = ONE_FLEET.lock();
+    let site = Site::with_lab("--hosts vm --keep-images");
+    site.configure("image: {base: debian-12}\npool: {warm: 1, max: 1}");
+    site.ok("apply --yes");
+    site.ok("image build --promote --reuse");
+    let (id, host) = site.claim();
+    let sandbox = Sandbox { site, id, host };
+
+    sandbox.commands_run_as_given();
+    sandbox.large_output_arrives_whole();
+    sandbox.a_repeat_runs_nothing();
+    sandbox.files_come_back_byte_for_byte();
+    sandbox.links_lead_nowhere_on_the_host();
+    sandbox.the_history_holds_nothing_readable();
+    sandbox.jobs_are_followed_killed_and_interrupted();
+    let bucket = sandbox.site.rest("GET", "/", "").one("Name");
+    assert_eq!(
+        sandbox
+            .site
+            .rest("GET", &format!("/{bucket}"), "")
+            .all("Key"),
+        [""; 0]
+    );
+}
+
+fn quoted(word: &str) -> String {
+    shlex::try_quote(word).unwrap().into()
+}
+
+impl Sandbox {
+    fn run(&self, line: &str) -> Run {
+        self.site
+            .run(&format!("sandbox {}", line.replace("ID", &self.id)))
+    }
+
+    #[track_caller]
+    fn ok(&self, line: &str) -> String {
+        self.run(line).exits(0).stdout
+    }
+
+    #[track_caller]
+    fn shell(&self, script: &str) -> String {
+        self.ok(&format!("exec ID -- sh -ec {}", quoted(script)))
+    }
+
+    fn commands_run_as_given(&self) {
+        let boot = self.ok(&format!("exec ID -- {BOOT_ID}"));
+        // The SSM agent reboots a host whose script ends with this code.
+        let failing = self
+            .run("exec ID -- sh -c 'echo out; echo err >&2; exit 194'")
+            .exits(194);
+        assert_eq!([failing.stdout, failing.stderr], ["out\n", "err\n"]);
+        // The long one goes through the bucket.
+        let (hostile, long) = (quoted(HOSTILE), "x".repeat(100_000));
+        let script = quoted(&format!(
+            r#"printf '%s|' "$PWD" "$A" "$1" "${{#2}}"; {BOOT_ID}"#
+        ));
+        assert_eq!(
+            self.ok(&format!(
+                "exec ID --cwd ../tmp -e A={hostile} -- sh -c {script} sh {hostile} {long}"
+            )),
+            format!("/tmp|{HOSTILE}|{HOSTILE}|100000|{boot}")
+        );
+        self.run("exec ID --timeout 1 -- sleep 600")
+            .exits(137)
+            .says("stopped at its time limit");
+        assert_eq!(
+            self.run("exec ID -- no-such-program")
+                .exits(127)
+                .says("no-such-program")
+                .stdout,
+            ""
+        );
+        self.run("exec ID --cwd absent -- true").exits(126);
+    }
+
+    fn large_output_arrives_whole(&self) {
+        let program = "import sys; sys.stdout.buffer.write(bytes(range(256)) * 8000); sys.stderr.write(\"e\" * (2**24 + 1))";
+        let result = self.run(&format!("exec ID --format json -- python3 -c '{program}'"));
+        let result = result.exits(0).says("cut short").json();
+        let stdout = BASE64_STANDARD
+            .decode(text(&result["stdout_base64"]))
+            .unwrap();
+        assert!(stdout.into_iter().eq((0..=255).cycle().take(256 * 8000)));
+        assert_eq!(
+            (text(&result["stderr"]).len(), &result["truncated"]),
+            (1 << 24, &json!(true))
+        );
+    }
+
+    fn a_repeat_runs_nothing(&self) {
+        let line = "exec ID --request-id once -- sh -c 'echo ran >> count; cat count'";
+        self.site
+            .inject("ssm:SendCommand", Some(2), Effect::LoseReply);
+        assert_eq!(
+            [self.ok(line), self.ok(line), self.shell("cat count")],
+            ["ran\n"; 3]
+        );
+        self.run("exec ID --request-id once -- true")
+            .exits(4)
+            .says("another command");
+    }
+
+    fn files_come_back_byte_for_byte(&self) {
+        let (site, name) = (&self.site, format!("-{HOSTILE}"));
+        let contents: Vec<u8> = (0..300_000_u32)
+            .map(|n| (n.wrapping_mul(n) >> 7) as u8)
+            .collect();
+        let script = site.write("in/deep/run", "#!/bin/sh\necho revised");
+        fs::set_permissions(script, fs::Permissions::from_mode(0o755)).unwrap();
+        site.write(&format!("in/{name}"), &contents);
+        site.write("in/empty", "");
+        symlink("/etc/shadow", site.dir().join("in/link")).unwrap();
+
+        self.ok("cp -r in ID:tree");
+        self.ok(&format!(
+            "cp {} ID:new/folder/",
+            quoted(&format!("in/{name}"))
+        ));
+        assert_eq!(
+            self.shell("cmp tree/-* new/folder/-*; mkfifo tree/pipe; tree/deep/run"),
+            "revised\n"
+        );
+        let listing = self.run("ls ID tree --format json").exits(0).json();
+        let listed: Vec<_> = items(&listing["entries"])
+            .map(|it| [text(&it["name"]), text(&it["kind"])])
+            .collect();
+        assert_eq!(
+            listed,
+            [
+                [&name, "file"],
+                ["deep", "folder"],
+                ["empty", "file"],
+                ["link", "link"],
+                ["pipe", "other"]
+            ]
+        );
+
+        self.ok("cp -r ID:tree out");
+        let mut diff = site.program("diff");
+        Run::of(
+            "diff",
+            diff.args(["-r", "--no-dereference", "in", "out"])
+                .output()
+                .unwrap(),
+        )
+        .exits(0);
+        self.ok(&format!(
+            "cp ID:{} back",
+            quoted(&format!("new/folder/{name}"))
+        ));
+        assert!(fs::read(site.dir().join("back")).unwrap() == contents);
+        self.run("cp ID:absent back").exits(2).says("No such file");
+        self.run("cp ID:tree/pipe back")
+            .exits(2)
+            .says("not a regular file");
+        assert!(fs::read(site.dir().join("back")).unwrap() == contents);
+    }
+
+    fn links_lead_nowhere_on_the_host(&self) {
+        let as_root = |script: &str| {
+            self.site
+                .ok(&format!("lab exec {} -- sh -ec '{script}'", self.host))
+                .stdout
+        };
+        as_root("mkdir /canary; echo host > /canary/file");
+        self.shell(
+            "mkdir /canary; echo inner > /canary/file; ln -s /canary/file absolute; \
+             ln -s ../../../../../../../../canary relative; ln -s /proc/1/root/canary/file magic",
+        );
+        assert_eq!(self.ok("cp ID:absolute -"), "inner\n");
+        self.site.write("small/file", "written\n");
+        self.ok("cp small/file ID:absolute");
+        assert_eq!(self.ok("cp ID:relative/file -"), "written\n");
+        self.ok("cp -r small ID:relative/more");
+        // The last is a file of the host's, which the container may only read.
+        for line in [
+            "cp ID:magic -",
+            "cp small/file ID:magic",
+            "cp small/file ID:/etc/hosts",
+        ] {
+            self.run(line)
+                .exits(2)
+                .says("outside the sandbox's own layer");
+        }
+        assert_eq!(as_root("ls /canary; cat /canary/file"), "file\nhost\n");
+    }
+
+    fn the_history_holds_nothing_readable(&self) {
+        self.site.write("secret", SECRET.repeat(200));
+        let calls = self.site.calls_during(|| {
+            self.ok(&format!(
+                "exec ID -e A={SECRET} -- sh -c 'echo {SECRET} $A; echo $A >&2'"
+            ));
+            self.ok(&format!("cp secret ID:{SECRET}"));
+            self.run(&format!("cp ID:{SECRET}/{SECRET} -")).exits(2);
+        });
+        let mut history = Vec::new();
+        for call in &calls {
+            match action(call).as_str() {
+                "ssm:SendCommand" => history.push(call["params"].to_string().into_bytes()),
+                "ssm:GetCommandInvocation" => {
+                    let result = self
+                        .site
+                        .call("ssm:GetCommandInvocation", call["params"].clone());
+                    let body = text(&result["StandardOutputContent"]);
+                    let mut unpack = self.site.program("sh");
+                    unpack.args([
+                        "-c",
+                        r#"echo "$1" | tail -n +2 | base64 -di | gzip -d"#,
+                        "sh",
+                        &body,
+                    ]);
+                    let reply: Value =
+                        serde_json::from_slice(&unpack.output().unwrap().stdout).unwrap();
+                    assert_eq!(
+                        reply.as_object().unwrap().keys().collect::<Vec<_>>(),
+                        ["sealed"]
+                    );
+                    history.push(format!("{result} {reply}").into_bytes());
+                }
+                _ => {}
+            }
+        }
+        assert!(history.len() >= 6);
+        for record in history {
+            let words = record.split(|it| !(it.is_ascii_alphanumeric() || b"-_".contains(it)));
+            let decoded = words.filter_map(|word| BASE64_URL_SAFE_NO_PAD.decode(word).ok());
+            for bytes in decoded.chain([record.clone()]) {
+                let readable = String::from_utf8_lossy(&bytes);
+                let telling = [SECRET, "X-Amz-", "reply_key"];
+                assert!(
+                    !telling.iter().any(|it| readable.contains(it)),
+                    "{readable}"
+                );
+            }
+        }
+    }
+
+    fn jobs_are_followed_killed_and_interrupted(&self) {
+        let start = |script: &str| {
+            self.ok(&format!("exec ID --detach -- sh -c '{script}'"))
+                .trim()
+                .to_owned()
+        };
+        let gated = start("echo one; until [ -e gate ]; do sleep 1; done; echo two; exit 3");
+        let (family, endless) = (
+            start("sleep 86401 & sleep 86401"),
+            start("echo begun; sleep 86400"),
+        );
+        self.run(&format!("wait ID {gated} --timeout 1"))
+            .exits(4)
+            .says("still running");
+        std::thread::scope(|scope| {
+            scope.spawn(|| assert_eq!(self.ok(&format!("logs ID {gated} --follow")), "one\ntwo\n"));
+            self.shell("sleep 5; touch gate");
+        });
+        self.run(&format!("wait ID {gated}")).exits(3);
+
+        let killed = self
+            .run(&format!("kill ID {family} --format json"))
+            .exits(0)
+            .json();
+        assert_eq!(
+            (&killed["state"], &killed["exit_code"]),
+            (&json!("killed"), &json!(137))
+        );
+        assert_eq!(
+            self.shell("grep -ls '8640[1]' /proc/[0-9]*/cmdline | wc -l"),
+            "0\n"
+        );
+        self.run("logs ID job-00000000000000000000")
+            .exits(2)
+            .says("no such job");
+        self.site.ok("audit");
+
+        self.ok("stop ID");
+        self.ok("resume ID");
+        let jobs = self.run("jobs ID --format json").exits(0).json();
+        let job = items(&jobs["jobs"])
+            .find(|job| job["id"] == json!(endless))
+            .unwrap();
+        // The shutdown ends either the container or the supervisor first.
+        assert!(job["state"] != "running" && job["exit_code"] != 0, "{job}");
+        assert_eq!(self.ok(&format!("logs ID {endless}")), "begun\n");
+        self.a_repeat_runs_nothing();
+    }
+}

@@ -1,0 +1,114 @@
+//! What commands cost and what they leave behind, on replay hosts. `guests::work` shows what they do.
+
+use onehost_lab::Effect;
+use serde_json::Value;
+
+use crate::harness::{Site, action, error};
+
+fn with_sandbox() -> (Site, String) {
+    let site = Site::filled("pool: {warm: 1}");
+    let id = site.claim().0;
+    (site, id)
+}
+
+fn count(calls: &[Value], name: &str) -> usize {
+    calls.iter().filter(|call| action(call) == name).count()
+}
+
+#[test]
+fn a_short_command_is_one_send_and_at_most_four_other_requests() {
+    let (site, id) = with_sandbox();
+    let hello = || {
+        drop(
+            site.ok(&format!("sandbox exec {id} -- echo hello"))
+                .prints("hello"),
+        )
+    };
+    hello();
+    let (reads, millis) = (6, 0);
+    site.inject(
+        "ssm:SendCommand",
+        None,
+        Effect::DelayResult { reads, millis },
+    );
+    let calls = site.calls_during(hello);
+    let polls = count(&calls, "ssm:GetCommandInvocation");
+    let actions: Vec<_> = calls.iter().map(action).collect();
+    assert_eq!(count(&calls, "ssm:SendCommand"), 1);
+    assert!(polls >= 6 && calls.len() - polls - 1 <= 4, "{actions:?}");
+
+    // Polls that did not back off would number 40 or more. A slow machine makes them fewer.
+    site.heal();
+    let (reads, millis) = (0, 5000);
+    site.inject(
+        "ssm:SendCommand",
+        None,
+        Effect::DelayResult { reads, millis },
+    );
+    assert!(count(&site.calls_during(hello), "ssm:GetCommandInvocation") <= 12);
+}
+
+#[test]
+fn a_lost_reply_is_made_good_and_silence_names_the_way_back() {
+    let (site, id) = with_sandbox();
+    let line = format!("sandbox exec {id} --request-id once -- echo hello");
+    site.ok(&line);
+    site.inject("ssm:SendCommand", Some(1), Effect::LoseReply);
+    let calls = site.calls_during(|| assert_eq!(site.ok(&line).stdout, "hello\n"));
+    assert_eq!(count(&calls, "ssm:SendCommand"), 2);
+
+    site.inject("ssm:SendCommand", None, Effect::LoseReply);
+    site.run(&line)
+        .exits(4)
+        .says("may or may not")
+        .says("--request-id=once");
+}
+
+#[test]
+fn a_result_is_not_lost_for_want_of_the_ledger_or_of_a_document_version() {
+    let (site, id) = with_sandbox();
+    let line = format!("sandbox exec {id} -- echo hello");
+    site.inject("dynamodb:PutItem", None, Effect::Deny);
+    site.ok(&line)
+        .prints("hello")
+        .says("ask for the host's key again");
+    site.heal();
+    site.ok(&line);
+    site.inject(
+        "ssm:SendCommand",
+        Some(1),
+        error("InvalidDocumentVersion", "gone", 400),
+    );
+    let calls = site.calls_during(|| drop(site.ok(&line).prints("hello")));
+    assert_eq!(count(&calls, "ssm:GetDocument"), 1);
+}
+
+#[test]
+fn bad_requests_are_refused_before_anything_is_sent() {
+    let (site, id) = with_sandbox();
+    site.write("folder/file", "");
+    let writes = site.writes_during(|| {
+        for (line, cause) in [
+            ("exec ID --timeout 0 -- true", "time limit"),
+            (
+                "exec ID --env =x -- true",
+                "name of an environment variable",
+            ),
+            ("exec ID --env NOT_SET_HERE -- true", "not set here"),
+            ("exec ID -- ''", "command is empty"),
+            ("logs ID ../job", "is not a job id"),
+            ("cp a b", "exactly one of"),
+            ("cp ID:a ID:b", "exactly one of"),
+            ("cp sb-1:a b", "is not a sandbox id"),
+            ("cp absent ID:a", "cannot read absent"),
+            ("cp folder ID:a", "is a folder"),
+            ("cp -r folder/file ID:a", "is not a folder"),
+            ("cp ID:a /dev/null", "not a regular file"),
+        ] {
+            site.run(&format!("sandbox {}", line.replace("ID", &id)))
+                .exits(2)
+                .says(cause);
+        }
+    });
+    assert_eq!(writes, [""; 0]);
+}
