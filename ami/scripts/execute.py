@@ -79,7 +79,7 @@ def perform(task: Json, container: str, pid: int) -> Json:
     if task["op"] in ("run", "job", "kill", "jobs"):
         import jobs
 
-        return jobs.perform(task, container)
+        return jobs.perform(task, container, pid)
     if task["op"] in ("write", "read", "list", "put_folder", "get_folder"):
         import files
 

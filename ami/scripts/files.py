@@ -30,8 +30,8 @@ def contents(handle: int, length: int) -> Iterator[bytes]:
         yield from transfer.part(file, length)
 
 
-def read(top: int, path: bytes, task: Json) -> Json:
-    with layer.find(top, path) as handle:
+def read(top: layer.Top, path: bytes, task: Json) -> Json:
+    with layer.find(top.handle, path) as handle:
         status = layer.require_file(handle)
         body = Body(status.st_size, contents(handle, status.st_size))
         return {
@@ -41,28 +41,27 @@ def read(top: int, path: bytes, task: Json) -> Json:
 
 
 def store(
-    top: int,
+    top: layer.Top,
     path: bytes,
     chunks: Iterable[bytes],
     mode: int,
-    owner: tuple[int, int] = (0, 0),
-) -> int:
-    with layer.replacing(top, path) as (folder, draft):
+    owner: tuple[int, int] | None = None,
+) -> None:
+    with layer.replacing(top, path, owner) as (folder, draft):
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
         with open(os.open(draft, flags, 0o600, dir_fd=folder), "wb") as file:
             file.writelines(chunks)
-            os.fchown(file.fileno(), *owner)
             os.fchmod(file.fileno(), mode & 0o777)
-            return file.tell()
 
 
-def write(top: int, path: bytes, task: Json) -> None:
-    mode, owner = 0o644, (0, 0)
-    with contextlib.suppress(FileNotFoundError), layer.find(top, path) as handle:
+def write(top: layer.Top, path: bytes, task: Json) -> None:
+    mode, owner = 0o644, top.owner
+    with contextlib.suppress(FileNotFoundError), layer.find(top.handle, path) as handle:
         status = layer.require_file(handle)
         mode, owner = status.st_mode, (status.st_uid, status.st_gid)
-        # Where a link leads, as the container sees it.
-        path = os.readlink(layer.by_handle(handle))
+        # Where a link leads, as the container sees it. The kernel marks a name that has gone meanwhile.
+        target = os.readlink(layer.by_handle(handle))
+        path = target if os.fstat(handle).st_nlink else path
     with transfer.receive(task["body"]) as source:
         chunks = iter(lambda: source.read(transfer.CHUNK), b"")
         store(top, path, chunks, mode if task["mode"] is None else task["mode"], owner)
@@ -76,9 +75,9 @@ def names(handle: int) -> list[bytes]:
     return sorted(found)
 
 
-def listing(top: int, path: bytes, task: Json) -> Json:
+def listing(top: layer.Top, path: bytes, task: Json) -> Json:
     entries = []
-    with layer.find(top, path, os.O_DIRECTORY) as folder:
+    with layer.find(top.handle, path, os.O_DIRECTORY) as folder:
         for name in names(folder):
             with contextlib.suppress(FileNotFoundError):
                 status = os.lstat(name, dir_fd=folder)
@@ -145,15 +144,15 @@ def walk(folder: int, prefix: bytes = b"") -> Iterator[Body]:
         yield Body(1024, [bytes(1024)])
 
 
-def get_folder(top: int, path: bytes, task: Json) -> Json:
-    with layer.find(top, path, os.O_DIRECTORY) as folder:
+def get_folder(top: layer.Top, path: bytes, task: Json) -> Json:
+    with layer.find(top.handle, path, os.O_DIRECTORY) as folder:
         # S3 wants the length first, and the host has no room for a copy.
         length = sum(piece.length for piece in walk(folder))
         chunks = (chunk for piece in walk(folder) for chunk in piece.chunks)
         return {"body": transfer.deliver(Body(length, chunks), task["link"])}
 
 
-def place(top: int, path: bytes, archive: TarFile, member: TarInfo) -> None:
+def place(top: layer.Top, path: bytes, archive: TarFile, member: TarInfo) -> None:
     name, shown = os.fsencode(member.name), f"the archive's {member.name[:200]!a}"
     if name.startswith(b"/") or b".." in name.split(b"/"):
         raise Problem("invalid", f"{shown} leads out of the folder")
@@ -170,7 +169,7 @@ def place(top: int, path: bytes, archive: TarFile, member: TarInfo) -> None:
         raise Problem("invalid", f"{shown} is not a file, folder or symbolic link")
 
 
-def put_folder(top: int, path: bytes, task: Json) -> None:
+def put_folder(top: layer.Top, path: bytes, task: Json) -> None:
     import resource
     import tarfile
 
@@ -179,7 +178,7 @@ def put_folder(top: int, path: bytes, task: Json) -> None:
     with transfer.receive(task["body"]) as source:
         try:
             with (
-                tarfile.open(fileobj=source, mode="r|") as archive,
+                tarfile.open(fileobj=source, mode="r|", bufsize=512) as archive,
                 layer.make_folders(top, path),
             ):
                 for member in archive:
@@ -194,11 +193,13 @@ def put_folder(top: int, path: bytes, task: Json) -> None:
             raise Problem(
                 "invalid", f"the tar archive cannot be read: {error!r}"
             ) from error
-        while source.read(transfer.CHUNK):
-            pass
+        # tarfile takes a damaged header for the end, after which a sound archive has only zeros.
+        while rest := source.read(transfer.CHUNK):
+            if rest.strip(b"\0"):
+                raise Problem("invalid", "the tar archive is damaged")
 
 
-def write_once(top: int, path: bytes, task: Json) -> Json:
+def write_once(top: layer.Top, path: bytes, task: Json) -> Json:
     """A request that was sent twice must not undo a later one."""
     os.makedirs(WRITES, exist_ok=True)
     for old in os.scandir(WRITES):

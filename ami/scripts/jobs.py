@@ -23,6 +23,7 @@ DROPPED = f"{JOBS}/.dropped"
 MAX_RUNNING = 16
 MAX_KEPT = 1000
 STREAMS = ("stdout", "stderr")
+PF_EXITING = 4
 
 
 def now() -> str:
@@ -95,7 +96,7 @@ def shortened(argv: list[str]) -> list[str]:
     return words
 
 
-def start(job: str, text: bytes, container: str) -> None:
+def start(job: str, text: bytes, container: str, pid: int) -> None:
     folder, command, digest = (
         f"{JOBS}/{job}",
         json.loads(text),
@@ -131,13 +132,21 @@ def start(job: str, text: bytes, container: str) -> None:
         os.close(table)
     if os.fork() == 0:
         try:
-            supervise(folder, container, path, command["timeout_seconds"])
+            supervise(folder, container, pid, path, command["timeout_seconds"])
         finally:
             os._exit(0)
     os.close(own)
 
 
-def supervise(folder: str, container: str, path: str, seconds: int | None) -> None:
+def is_ending(pid: int) -> bool:
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
+        return bool(int(file.read().rpartition(b")")[2].split()[6]) & PF_EXITING)
+    return True
+
+
+def supervise(
+    folder: str, container: str, pid: int, path: str, seconds: int | None
+) -> None:
     # The agent waits for whatever holds its pipes, and kills what is left in its process group.
     os.setsid()
     os.chdir("/")
@@ -149,7 +158,9 @@ def supervise(folder: str, container: str, path: str, seconds: int | None) -> No
     )
     killed = code > 128 and os.path.exists(f"{folder}/signalled")
     state = "timed_out" if timed_out else "killed" if killed else "exited"
-    save(f"{folder}/result", {"state": state, "exit_code": code, "ended_at": now()})
+    # A command that went down with its container has no result of its own.
+    if not (state == "exited" and code == 128 + signal.SIGKILL and is_ending(pid)):
+        save(f"{folder}/result", {"state": state, "exit_code": code, "ended_at": now()})
 
 
 def describe(job: str) -> Json:
@@ -223,7 +234,7 @@ def kill(job: str, name: str, container: str) -> None:
         time.sleep(0.1)
 
 
-def perform(task: Json, container: str) -> Json:
+def perform(task: Json, container: str, pid: int) -> Json:
     os.makedirs(JOBS, 0o700, exist_ok=True)
     os.makedirs(DROPPED, exist_ok=True)
     if task["op"] == "jobs":
@@ -236,7 +247,7 @@ def perform(task: Json, container: str) -> Json:
     if task["op"] == "run":
         with transfer.receive(task["body"]) as source:
             command = b"".join(iter(lambda: source.read(transfer.CHUNK), b""))
-        start(task["id"], command, container)
+        start(task["id"], command, container, pid)
     elif task["op"] == "kill":
         kill(task["id"], task["signal"], container)
     return watch(task)

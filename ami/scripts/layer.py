@@ -9,6 +9,7 @@ import os
 import stat
 import struct
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from transfer import Problem
 
@@ -25,13 +26,23 @@ def held(handle: int) -> Iterator[int]:
         os.close(handle)
 
 
-def root(container: str, pid: int) -> int:
+class Top(NamedTuple):
+    handle: int
+    # The container's root user and group, as the host numbers them.
+    owner: tuple[int, int]
+
+
+def root(container: str, pid: int) -> Top:
+    def read(name: str) -> bytes:
+        with open(os.open(name, os.O_RDONLY, dir_fd=process), "rb") as file:
+            return file.read()
+
     # A handle stays with its process, even if the number is used again.
     with held(os.open(f"/proc/{pid}", os.O_PATH)) as process:
-        with open(os.open("cgroup", os.O_RDONLY, dir_fd=process), "rb") as groups:
-            if container.encode() not in groups.read():
-                raise Problem("failed", "the container has stopped")
-        return os.open("root", os.O_PATH, dir_fd=process)
+        if container.encode() not in read("cgroup"):
+            raise Problem("failed", "the container has stopped")
+        owner = int(read("uid_map").split()[1]), int(read("gid_map").split()[1])
+        return Top(os.open("root", os.O_PATH, dir_fd=process), owner)
 
 
 def find(
@@ -73,17 +84,20 @@ def require_file(handle: int) -> os.stat_result:
     return status
 
 
-def make_folders(top: int, path: bytes) -> contextlib.AbstractContextManager[int]:
+def make_folders(top: Top, path: bytes) -> contextlib.AbstractContextManager[int]:
     with contextlib.suppress(FileNotFoundError):
-        return find(top, path, os.O_DIRECTORY)
+        return find(top.handle, path, os.O_DIRECTORY)
     parent, name = os.path.split(path.rstrip(b"/"))
     with make_folders(top, parent) as folder, contextlib.suppress(FileExistsError):
         os.mkdir(name, dir_fd=folder)
-    return find(top, path, os.O_DIRECTORY)
+        os.chown(name, *top.owner, dir_fd=folder, follow_symlinks=False)
+    return find(top.handle, path, os.O_DIRECTORY)
 
 
 @contextlib.contextmanager
-def replacing(top: int, path: bytes) -> Iterator[tuple[int, bytes]]:
+def replacing(
+    top: Top, path: bytes, owner: tuple[int, int] | None = None
+) -> Iterator[tuple[int, bytes]]:
     """Gives a folder and a free name in it. What is made there takes the place of `path`, whole or not at all."""
     parent, name = os.path.split(path)
     if name in (b"", b".", b".."):
@@ -92,6 +106,7 @@ def replacing(top: int, path: bytes) -> Iterator[tuple[int, bytes]]:
     with make_folders(top, parent) as folder:
         try:
             yield folder, draft
+            os.chown(draft, *(owner or top.owner), dir_fd=folder, follow_symlinks=False)
             os.rename(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
         finally:
             with contextlib.suppress(FileNotFoundError):

@@ -1,32 +1,71 @@
 //! Folders as tar archives. One that comes from a sandbox is hostile: it can write only beneath its destination.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 
-use tar::{Archive, Builder, Entry, EntryType};
+use onehost_core::work::MAX_TRANSFER_BYTES;
+use tar::{Archive, Builder, Entry, EntryType, Header};
 
 /// Links are kept as links. Devices, pipes and sockets are left out.
 pub fn pack(folder: &Path, into: impl Write) -> io::Result<()> {
     let mut builder = Builder::new(io::BufWriter::new(into));
     builder.follow_symlinks(false);
-    builder.sparse(false);
-    let mut waiting = vec![PathBuf::new()];
+    let (mut waiting, mut bytes) = (vec![PathBuf::new()], 0);
     while let Some(inner) = waiting.pop() {
         for entry in fs::read_dir(folder.join(&inner))? {
             let entry = entry?;
-            let (name, kind) = (inner.join(entry.file_name()), entry.file_type()?);
-            if kind.is_file() || kind.is_dir() || kind.is_symlink() {
-                let added = builder.append_path_with_name(entry.path(), &name);
-                added.map_err(|error| about(&name, &error))?;
-            }
-            if kind.is_dir() {
+            let (name, found) = (inner.join(entry.file_name()), entry.metadata()?);
+            let added = if found.is_file() {
+                bytes += found.len();
+                if bytes > MAX_TRANSFER_BYTES {
+                    return Err(too_large());
+                }
+                File::open(entry.path()).and_then(|file| add(&mut builder, &name, &found, file))
+            } else if found.is_dir() || found.is_symlink() {
+                builder.append_path_with_name(entry.path(), &name)
+            } else {
+                Ok(())
+            };
+            added.map_err(|error| about(&name, &error))?;
+            if found.is_dir() {
                 waiting.push(name);
             }
         }
     }
     builder.into_inner()?.flush()
+}
+
+/// The library copies to the end of a file, whatever size its header gave.
+fn add(
+    builder: &mut Builder<impl Write>,
+    name: &Path,
+    found: &Metadata,
+    file: impl Read,
+) -> io::Result<()> {
+    let (mut header, mut contents) = (Header::new_gnu(), file.take(found.len() + 1));
+    header.set_metadata(found);
+    builder.append_data(&mut header, name, &mut contents)?;
+    unchanged(contents.limit() == 1)
+}
+
+/// Copies a file or a stream, up to the limit of a transfer.
+pub fn copy(from: impl Read, mut into: impl Write, length: Option<u64>) -> io::Result<()> {
+    match io::copy(&mut from.take(MAX_TRANSFER_BYTES + 1), &mut into)? {
+        copied if copied > MAX_TRANSFER_BYTES => Err(too_large()),
+        copied => unchanged(length.is_none_or(|length| length == copied)),
+    }
+}
+
+fn unchanged(holds: bool) -> io::Result<()> {
+    (holds.then_some(())).ok_or_else(|| io::Error::other("it changed while it was being read"))
+}
+
+fn too_large() -> io::Error {
+    io::Error::other(format!(
+        "it is more than the {MAX_TRANSFER_BYTES} bytes that can be copied at once"
+    ))
 }
 
 /// A file from a sandbox is its owner's to change, nobody else's, and never setuid.
@@ -53,10 +92,10 @@ fn place(entry: &mut Entry<impl Read>, name: &Path, folder: &Path) -> io::Result
     }
     let kind = entry.header().entry_type();
     if kind == EntryType::Directory {
-        return descend(folder, &parts).map(drop);
+        return descend(folder, &parts, entry.header().mode()?).map(drop);
     }
     let (last, parents) = parts.split_last().ok_or(ErrorKind::InvalidFilename)?;
-    let parent = descend(folder, parents)?;
+    let parent = descend(folder, parents, 0o755)?;
     // Renaming replaces a link, where opening would follow it.
     let mut drafts = tempfile::Builder::new();
     drafts.prefix(".onehost-");
@@ -87,7 +126,8 @@ fn place(entry: &mut Entry<impl Read>, name: &Path, folder: &Path) -> io::Result
     Ok(draft.persist(parent.join(last))?)
 }
 
-fn descend(folder: &Path, parts: &[Component]) -> io::Result<PathBuf> {
+/// `mode` is for the folders that it has to make.
+fn descend(folder: &Path, parts: &[Component], mode: u32) -> io::Result<PathBuf> {
     let mut path = folder.to_owned();
     for part in parts {
         path.push(part);
@@ -98,7 +138,9 @@ fn descend(folder: &Path, parts: &[Component]) -> io::Result<PathBuf> {
                     "a link or a file stands where it needs a folder",
                 ));
             }
-            Err(_) => fs::create_dir(&path)?,
+            Err(_) => fs::DirBuilder::new()
+                .mode(tame(mode) | 0o700)
+                .create(&path)?,
         }
     }
     Ok(path)
@@ -172,6 +214,23 @@ mod tests {
     }
 
     #[test]
+    fn a_file_that_changes_size_is_an_error() {
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(b"abc").unwrap();
+        let found = file.metadata().unwrap();
+        for (contents, fits) in [("ab", false), ("abc", true), ("abcd", false)] {
+            let added = add(
+                &mut Builder::new(Vec::new()),
+                Path::new("a"),
+                &found,
+                contents.as_bytes(),
+            );
+            let copied = copy(contents.as_bytes(), io::sink(), Some(3));
+            assert_eq!([added.is_ok(), copied.is_ok()], [fits; 2], "{contents}");
+        }
+    }
+
+    #[test]
     fn a_folder_comes_back_byte_for_byte() {
         let top = tempfile::tempdir().unwrap();
         let (from, to) = (top.path().join("from"), top.path().join("to"));
@@ -179,11 +238,18 @@ mod tests {
         fs::create_dir_all(from.join(name.parent().unwrap()).join("empty")).unwrap();
         fs::write(from.join(&name), [0, 255, 10]).unwrap();
         symlink("/nowhere", from.join("link")).unwrap();
+        fs::set_permissions(
+            from.join(name.parent().unwrap()),
+            Permissions::from_mode(0o700),
+        )
+        .unwrap();
         let mut archive = Vec::new();
         pack(&from, &mut archive).unwrap();
         unpack(&archive[..], &to).unwrap();
         assert_eq!(fs::read(to.join(&name)).unwrap(), [0, 255, 10]);
         assert!(to.join(name.with_file_name("empty")).is_dir());
+        let private = fs::metadata(to.join(name.parent().unwrap())).unwrap();
+        assert_eq!(private.permissions().mode() & 0o777, 0o700);
         assert_eq!(
             fs::read_link(to.join("link")).unwrap(),
             Path::new("/nowhere")

@@ -141,8 +141,7 @@ impl Sandbox {
             quoted(&format!("in/{name}"))
         ));
         assert_eq!(
-            self.shell("cmp tree/-* new/folder/-*; mkfifo tree/pipe; tree/deep/run"),
-            "revised\n"
+            self.shell("cmp tree/-* new/folder/-*; mkfifo tree/pipe; tree/deep/run; find tree new ! -user 0 -o ! -group 0"), "revised\n"
         );
         let listing = self.run("ls ID tree --format json").exits(0).json();
         let listed: Vec<_> = items(&listing["entries"])
@@ -303,8 +302,10 @@ impl Sandbox {
         let job = items(&jobs["jobs"])
             .find(|job| job["id"] == json!(endless))
             .unwrap();
-        // The shutdown ends either the container or the supervisor first.
-        assert!(job["state"] != "running" && job["exit_code"] != 0, "{job}");
+        assert_eq!(
+            (&job["state"], &job["exit_code"]),
+            (&json!("interrupted"), &Value::Null)
+        );
         assert_eq!(self.ok(&format!("logs ID {endless}")), "begun\n");
         self.a_repeat_runs_nothing();
     }

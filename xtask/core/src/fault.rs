@@ -52,6 +52,8 @@ impl Fault {
             (_, "BucketNotEmpty" | "OperationAborted") => Class::Busy,
             (_, "NoSuchBucket" | "NoSuchVersion") => Class::NotFound,
             (_, "SlowDown") => Class::Throttled,
+            // S3 sends it as a 400, when an upload stalls.
+            (_, "RequestTimeout") => Class::Ambiguous,
             _ => classify(status, code, message),
         };
         Self::new(class, action, code, message)

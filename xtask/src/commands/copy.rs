@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 use onehost_core::ids::SandboxId;
-use onehost_core::work::{Entry, EntryKind, MAX_TRANSFER_BYTES};
+use onehost_core::work::{Entry, EntryKind};
 use onehost_engine::Fleet;
 use onehost_engine::sandbox::files;
 use serde_json::json;
@@ -143,23 +143,18 @@ async fn copy_in(
         return Err(Failure::usage(format!("{} {is} a folder", named.display()))
             .hint("--recursive is for folders, and only for them"));
     }
+    let found = found.filter(|it| it.is_file());
+    let size = found.as_ref().map(fs::Metadata::len);
     // A copy of its own cannot change between being measured and being sent.
     let spool = spool(&std::env::temp_dir())?;
     let (output, source) = (spool.reopen().map_err(cannot)?, from.map(Path::to_owned));
     // Not on the runtime's own threads, which would wait for the end of stdin after Ctrl-C.
     let (filled, filling) = tokio::sync::oneshot::channel();
     std::thread::spawn(move || {
-        let fill = |input: &mut dyn io::Read| {
-            io::copy(
-                &mut io::Read::take(input, MAX_TRANSFER_BYTES + 1),
-                &mut &output,
-            )
-            .map(drop)
-        };
         filled.send(match source {
             Some(folder) if recursive => archive::pack(&folder, &output),
-            Some(file) => File::open(file).and_then(|mut file| fill(&mut file)),
-            None => fill(&mut io::stdin()),
+            Some(file) => File::open(file).and_then(|file| archive::copy(file, &output, size)),
+            None => archive::copy(io::stdin(), &output, None),
         })
     });
     filling
@@ -174,9 +169,7 @@ async fn copy_in(
         if let Some(name) = from.and_then(Path::file_name).filter(|_| to.ends_with('/')) {
             to += &name.to_string_lossy();
         }
-        let mode = found
-            .filter(|it| it.is_file())
-            .map(|it| it.permissions().mode() & 0o777);
+        let mode = found.map(|it| it.permissions().mode() & 0o777);
         files::write(fleet, id, &to, spool.path(), mode).await?;
     }
     Ok(length(&spool))

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use onehost_core::blueprint::TRANSFER_PREFIX;
 use onehost_core::blueprint::spec::{Bucket, Spec};
 use onehost_core::fault::{Class, Fault};
 use onehost_core::ids::SandboxId;
@@ -40,7 +41,7 @@ impl<'a> Parcel<'a> {
             fleet,
             sandbox: sandbox.clone(),
             bucket,
-            key: format!("sandboxes/{sandbox}/{}", fleet.token()),
+            key: format!("{TRANSFER_PREFIX}{sandbox}/{}", fleet.token()),
         }
     }
 
