@@ -106,6 +106,7 @@ fn warm_claim() {
             &slot,
             &SandboxId::from_random(0),
             &RequestId::from_random(0),
+            None,
             true,
             lifetime,
             now,

@@ -112,6 +112,7 @@ fn the_generated_docs_are_current() {
     for (command, file) in [
         ("config reference", "docs/config.md"),
         ("config schema", "docs/fleet.schema.json"),
+        ("openapi", "docs/openapi.json"),
     ] {
         let committed = fs::read_to_string(repository().join(file)).unwrap();
         assert!(

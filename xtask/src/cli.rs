@@ -7,7 +7,7 @@ use onehost_core::ids::{FleetName, Region};
 use onehost_core::report;
 
 use crate::commands::{
-    audit, blast, check, config, demo, generate, host, image, lab, pool, provision, sandbox,
+    audit, blast, check, config, demo, generate, host, image, lab, pool, provision, sandbox, token,
 };
 use crate::role;
 
@@ -107,6 +107,11 @@ pub enum Command {
     /// Claim, use and delete sandboxes
     #[command(subcommand)]
     Sandbox(sandbox::Command),
+    /// Make and revoke the tokens of the HTTP API
+    #[command(subcommand)]
+    Token(token::Command),
+    /// Print the HTTP API's OpenAPI document
+    Openapi,
     /// Prove that each host has one container, no writable host mount and one owner
     Audit(audit::Args),
     /// Run `drift` and `audit` as one scheduled job, and post the result

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use crate::cli::{Format, Global};
 use crate::exit::Failure;
-use crate::role::Assumption;
+use crate::role::{Assumption, Runner};
 use crate::{files, terminal};
 
 /// A line that every result should carry, such as that the hosts behind it are recordings.
@@ -119,14 +119,22 @@ impl Context {
     }
 
     async fn aws(&self, fleet: &str, region: Option<&Region>) -> Aws {
-        let words = self.command.join(".");
-        let target = Target {
-            purpose: Some(format!("{fleet}.{words}")),
+        Aws::connect(self.target(fleet, &self.command.join("."), region)).await
+    }
+
+    fn target(&self, fleet: &str, command: &str, region: Option<&Region>) -> Target {
+        Target {
+            purpose: Some(format!("{fleet}.{command}")),
             profile: self.global.profile.clone(),
             region: region.map(ToString::to_string),
             ..Target::default()
-        };
-        Aws::connect(target).await
+        }
+    }
+
+    /// Its requests go by the name of the command that does the same work, and has the same role.
+    pub fn runner(&self, config: &Config) -> Runner {
+        let target = self.target(config.name.as_str(), "sandbox.exec", Some(&config.region));
+        Runner::new(target, self.assumption.clone())
     }
 
     /// The account and region that the fleet called `name` is looked for in.

@@ -16,7 +16,7 @@ use clap::{CommandFactory, FromArgMatches};
 
 use crate::cli::{Cli, Command, Format};
 use crate::context::Context;
-use crate::exit::Outcome;
+use crate::exit::{Exit, Outcome};
 
 #[tokio::main]
 async fn main() -> ExitCode {
@@ -56,6 +56,8 @@ async fn dispatch(cli: Cli, words: Vec<String>) -> Outcome {
         Command::Pool(command) => commands::pool::run(&context, command).await,
         Command::Host(command) => commands::host::run(&context, command).await,
         Command::Sandbox(command) => commands::sandbox::run(&context, command).await,
+        Command::Token(command) => commands::token::run(&context, command).await,
+        Command::Openapi => terminal::out(service::api::document::render()).map(|()| Exit::FINE),
         Command::Audit(args) => commands::audit::run(&context, args).await,
         Command::BlastRadius(args) => commands::blast::run(&context, args).await,
         Command::Lab(command) => commands::lab::run(command).await,

@@ -1,13 +1,18 @@
 //! Which command is running, and the role that `--assume-role` takes for it.
 
+use std::sync::Arc;
+
 use clap::ArgMatches;
-use onehost_aws::Aws;
+use onehost_aws::{Aws, Target};
 use onehost_core::blueprint::Kind;
 
 use onehost_core::ids::{AccountId, ExternalId, FleetName, Region};
 use onehost_core::policy::Operator;
-use onehost_engine::cloud::Provisioner;
+use onehost_engine::Fleet;
+use onehost_engine::cloud::{Cloud, Provisioner};
+use tokio::sync::OnceCell;
 
+use crate::context::System;
 use crate::exit::Failure;
 
 const MAX_SESSION_NAME: usize = 64;
@@ -36,6 +41,7 @@ pub fn command_of(mut matches: &ArgMatches) -> Vec<String> {
     words
 }
 
+#[derive(Clone)]
 pub struct Assumption {
     role: Operator,
     external_id: Option<ExternalId>,
@@ -123,6 +129,72 @@ impl Assumption {
             }
             // Anything else is met again, and waited out or reported, by the command's first request.
             _ => Ok(aws),
+        }
+    }
+}
+
+/// The credentials with which a manager works in sandboxes. They are got at first use, and renew themselves.
+pub struct Runner {
+    target: Target,
+    /// How the manager came by its own.
+    assumption: Option<Assumption>,
+    cloud: OnceCell<Cloud>,
+}
+
+impl Runner {
+    pub fn new(target: Target, assumption: Option<Assumption>) -> Self {
+        Self {
+            target,
+            assumption,
+            cloud: OnceCell::new(),
+        }
+    }
+
+    pub async fn cloud(&self, fleet: &Fleet) -> Result<Cloud, Failure> {
+        let connect = async || Ok(self.connect(fleet).await?.into_cloud(Arc::new(System)));
+        self.cloud.get_or_try_init(connect).await.cloned()
+    }
+
+    async fn connect(&self, fleet: &Fleet) -> Result<Aws, Failure> {
+        let config = fleet.config();
+        let own = async || {
+            let aws = Aws::connect(self.target.clone()).await;
+            match &self.assumption {
+                Some(it) => {
+                    it.take(aws, &config.name, &config.region, config.account.as_ref())
+                        .await
+                }
+                None => Ok(aws),
+            }
+        };
+        let name = |role: Operator| Kind::Role.named(role.name()).aws_name(config);
+        let caller = &fleet.identity;
+        let arn = format!(
+            "arn:{}:iam::{}:role/{}",
+            caller.partition(),
+            caller.account,
+            name(Operator::Runner)
+        );
+        let runner = own()
+            .await?
+            .assuming(&arn, &session_name(&caller.arn), None)
+            .await;
+        let is_manager = caller
+            .arn
+            .contains(&format!(":assumed-role/{}/", name(Operator::Manager)));
+        match runner.identity().await {
+            Ok(_) => Ok(runner),
+            // The role trusts the manager's, which can do no such work itself. An administrator can, as with `sandbox exec`.
+            Err(fault) if fault.code == "AccessDenied" && !is_manager => {
+                tracing::warn!(
+                    event = "unconfined",
+                    hint = "run the manager with --assume-role, or give it the role `runner` under access.principals",
+                    "{} may not assume {arn}, so it works in sandboxes as itself",
+                    caller.arn
+                );
+                own().await
+            }
+            Err(fault) => Err(Failure::failed(format!("cannot assume {arn}: {fault}"))),
         }
     }
 }

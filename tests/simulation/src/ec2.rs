@@ -154,6 +154,7 @@ impl Account {
             vpc: None,
             subnet: Some(subnet.into()),
             security_groups: Vec::new(),
+            address: None,
             metadata: Metadata {
                 tokens: Some("required".into()),
                 hop_limit: Some(1),

@@ -21,6 +21,7 @@ mod ssm;
 use std::sync::Arc;
 use std::time::Duration;
 
+use aws_config::identity::IdentityCache;
 use aws_config::retry::RetryConfig;
 use aws_config::sts::AssumeRoleProvider;
 use aws_config::timeout::TimeoutConfig;
@@ -28,6 +29,10 @@ use aws_config::{AppName, BehaviorVersion, Region, SdkConfig};
 use aws_sdk_sts::config::SharedCredentialsProvider;
 use onehost_core::account::Identity;
 use onehost_engine::cloud::{Cloud, Page, Provisioner, Reply, World};
+
+/// How long before its end a session of an hour is renewed, less up to half for jitter. A presigned
+/// link dies with the session that signed it.
+const RENEWAL: Duration = Duration::from_secs(30 * 60);
 
 /// Where to connect. What is left out comes from the usual AWS variables and files.
 #[derive(Clone, Debug, Default)]
@@ -96,6 +101,7 @@ impl Aws {
             self.config
                 .into_builder()
                 .credentials_provider(provider)
+                .identity_cache(IdentityCache::lazy().buffer_time(RENEWAL).build())
                 .build(),
         )
     }

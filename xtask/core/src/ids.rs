@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 /// Text that does not have the form of the id that it should be.
 #[derive(Debug, thiserror::Error, PartialEq, Eq)]
@@ -179,6 +180,20 @@ id!(
     "a job id",
     "job- and 20 hex digits, as `sandbox jobs` shows"
 );
+id!(
+    /// Whom a token, and the sandboxes made with it, belong to.
+    OwnerName,
+    "^[a-z0-9][a-z0-9._@-]{0,63}$",
+    "an owner's name",
+    "up to 64 lower-case letters, digits and . _ @ -, starting with a letter or a digit"
+);
+id!(
+    /// The part of a token that is no secret.
+    TokenId,
+    "^tk-[0-9a-f]{16}$",
+    "a token id",
+    "tk- and 16 hex digits, as `token list` shows"
+);
 
 impl Region {
     /// For what is written with no account at hand.
@@ -208,12 +223,26 @@ impl SandboxId {
 impl JobId {
     /// The same request names the same job, which a host starts only once.
     pub fn of(request: &RequestId) -> Self {
-        let digest = <sha2::Sha256 as sha2::Digest>::digest(request.as_str());
+        let digest = Sha256::digest(request.as_str());
         Self(format!("job-{}", hex::encode(&digest[..10])))
     }
 }
 
+impl TokenId {
+    pub fn from_random(random: u128) -> Self {
+        Self(format!("tk-{:016x}", random >> 64))
+    }
+}
+
 impl RequestId {
+    /// What the ledger knows this key by when `owner` gives it, so that no two owners' keys meet.
+    pub fn scoped_to(&self, owner: &OwnerName) -> Self {
+        Self(format!(
+            "{owner}/{}",
+            hex::encode(&Sha256::digest(&self.0)[..24])
+        ))
+    }
+
     pub fn from_random(random: u128) -> Self {
         Self(format!("{random:032x}"))
     }

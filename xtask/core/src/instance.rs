@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::net::Ipv4Addr;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -30,6 +31,9 @@ pub struct Instance {
     pub zone: Option<String>,
     pub vpc: Option<String>,
     pub subnet: Option<String>,
+    /// Its private address, which EC2 gives to another instance once this one is terminated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub address: Option<Ipv4Addr>,
     pub security_groups: Vec<String>,
     /// The ARN of its instance profile.
     #[serde(default)]

@@ -21,6 +21,7 @@ pub mod manager;
 pub mod plan;
 pub mod policy;
 pub mod pool;
+pub mod preview;
 pub mod report;
 pub mod sandbox;
 pub mod schedule;

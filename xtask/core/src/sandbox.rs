@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{InstanceId, RequestId, SandboxId};
+use crate::ids::{InstanceId, OwnerName, RequestId, SandboxId};
 use crate::instance::InstanceState;
 use crate::ledger::{
     Assignment, Host, HostState, Lifetime, OnExpiry, Power, Put, Request, Sandbox, Slot, Stored,
@@ -17,6 +17,7 @@ pub fn claim(
     slot: &Stored<Slot>,
     id: &SandboxId,
     request: &RequestId,
+    owner: Option<&OwnerName>,
     warm: bool,
     lifetime: Lifetime,
     now: Timestamp,
@@ -31,6 +32,7 @@ pub fn claim(
         warm,
         created_at: now,
         deleted_at: None,
+        owner: owner.cloned(),
     };
     let view = view(&sandbox, Some(&host), Some(InstanceState::Running));
     let puts = vec![
@@ -82,6 +84,8 @@ pub struct View {
     /// As EC2 has it. EC2 forgets an instance about an hour after its termination.
     pub instance_state: Option<InstanceState>,
     pub request_id: RequestId,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<OwnerName>,
     pub created_at: Timestamp,
     pub deleted_at: Option<Timestamp>,
     pub expires_at: Option<Timestamp>,
@@ -127,6 +131,7 @@ pub fn view(sandbox: &Sandbox, host: Option<&Host>, instance_state: Option<Insta
         warm: sandbox.warm,
         instance_state,
         request_id: sandbox.request.clone(),
+        owner: sandbox.owner.clone(),
         created_at: sandbox.created_at,
         deleted_at: sandbox.deleted_at,
         expires_at: lifetime.map(|lifetime| lifetime.expires_at),

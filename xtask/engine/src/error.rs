@@ -1,6 +1,7 @@
 //! Why an action did not finish.
 
 use onehost_core::fault::{Class, Fault};
+use onehost_core::ids::OwnerName;
 use onehost_core::ledger::BadItem;
 use onehost_core::plan::Refusal;
 
@@ -27,6 +28,11 @@ pub enum Error {
     Failed { cause: String, hint: String },
     #[error("refused: {}", .0.iter().map(|refusal| refusal.reason.as_str()).collect::<Vec<_>>().join("; "))]
     Refused(Vec<Refusal>),
+    /// The pool is full, paused or without an image.
+    #[error("{cause}")]
+    NoRoom { cause: String, hint: String },
+    #[error("{owner} may have no more than {quota} sandboxes")]
+    OverQuota { owner: OwnerName, quota: u32 },
     #[error("no host is ready")]
     NoHostReady,
     #[error("interrupted")]
@@ -56,8 +62,9 @@ impl Error {
 
     pub fn hint(&self) -> Option<String> {
         match self {
-            Self::Usage { hint, .. } | Self::Missing { hint, .. } | Self::Conflict { hint, .. } | Self::TooLarge { hint, .. } | Self::Failed { hint, .. } => Some(hint.clone()),
-            Self::NoHostReady => Some("run `onehost pool run`, or leave out --warm-only".into()),
+            Self::Usage { hint, .. } | Self::Missing { hint, .. } | Self::Conflict { hint, .. } | Self::TooLarge { hint, .. } | Self::NoRoom { hint, .. } | Self::Failed { hint, .. } => Some(hint.clone()),
+            Self::OverQuota { .. } => Some("delete one, or have api.quota raised".into()),
+Self::NoHostReady => Some("run `onehost pool run`, or leave out --warm-only".into()),
 Self::Refused(refusals) => {
                 let mut hints: Vec<&str> = refusals
                     .iter()

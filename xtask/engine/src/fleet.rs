@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use onehost_core::account::Identity;
 use onehost_core::blueprint::{Blueprint, Published, config_parameter};
 use onehost_core::config::Config;
-use onehost_core::ids::FleetName;
+use onehost_core::ids::{FleetName, OwnerName};
+use onehost_core::ledger::Sandbox;
 
 use crate::cloud::{Cloud, World};
 use crate::memory::Memory;
@@ -23,6 +24,8 @@ pub struct Fleet {
     pub(crate) memory: Arc<Memory>,
     /// Set for the manager that holds the lease, whose writes all depend on it.
     pub(crate) term: Option<Arc<Term>>,
+    /// Set for a caller of the HTTP API, for whom no other owner's sandbox exists.
+    pub(crate) owner: Option<OwnerName>,
 }
 
 impl Fleet {
@@ -54,6 +57,7 @@ impl Fleet {
             identity,
             memory: Arc::default(),
             term: None,
+            owner: None,
         })
     }
 
@@ -90,6 +94,26 @@ impl Fleet {
             true => Ok(None),
             false => Self::connect(self.cloud.clone(), &config).await.map(Some),
         }
+    }
+
+    /// The fleet as `owner` sees it: it finds only that owner's sandboxes, and claims within that owner's quota.
+    pub fn on_behalf_of(&self, owner: &OwnerName) -> Self {
+        Self {
+            owner: Some(owner.clone()),
+            ..self.clone()
+        }
+    }
+
+    /// The same fleet, reached with other credentials of the same account.
+    pub fn through(&self, cloud: Cloud) -> Self {
+        Self {
+            cloud,
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn sees(&self, sandbox: &Sandbox) -> bool {
+        self.owner.is_none() || self.owner == sandbox.owner
     }
 
     pub fn config(&self) -> &Config {

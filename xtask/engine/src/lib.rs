@@ -19,6 +19,7 @@ mod patience;
 pub mod pool;
 pub mod provision;
 pub mod sandbox;
+pub mod tokens;
 pub mod upkeep;
 
 pub use self::error::{Error, Result};

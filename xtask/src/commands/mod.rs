@@ -16,6 +16,8 @@ pub mod lab;
 mod plan_text;
 pub mod pool;
 mod pool_status;
+mod preview;
 pub mod provision;
 pub mod sandbox;
 mod ship_logs;
+pub mod token;

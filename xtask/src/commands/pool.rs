@@ -1,7 +1,6 @@
 //! `pool`.
 
-use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Subcommand;
@@ -13,6 +12,7 @@ use serde_json::json;
 use super::pool_status;
 use crate::context::Context;
 use crate::exit::{Exit, Failure, Outcome};
+use crate::service::listener::Listeners;
 use crate::{service, terminal};
 
 #[derive(Subcommand)]
@@ -20,11 +20,10 @@ pub enum Command {
     /// Keep the pool of audited hosts, until interrupted. With --format json, the log is JSON lines
     Run {
         /// Return when the pool has reached its target, or fail saying why it cannot
-        #[arg(long, conflicts_with_all = ["listen", "socket"])]
+        #[arg(long, conflicts_with_all = ["listen", "preview_listen", "socket"])]
         once: bool,
-        /// Serve /healthz, /readyz and /metrics on this address, such as 127.0.0.1:9464
-        #[arg(long, value_name = "ADDR")]
-        listen: Option<SocketAddr>,
+        #[command(flatten)]
+        listeners: service::listener::Options,
         /// Serve claims on this Unix socket, for `sandbox create --manager`
         #[arg(long, value_name = "PATH")]
         socket: Option<PathBuf>,
@@ -57,28 +56,28 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
     if let Command::Installed(command) = command {
         return super::install::run(context, command).await;
     }
+    if let Command::Run {
+        once,
+        listeners,
+        socket,
+    } = &command
+    {
+        let listeners = listeners.bind().await?;
+        if !once {
+            return serve(context, listeners, socket.as_deref()).await;
+        }
+    }
     let fleet = context.connect().await?;
     context.show_notice();
     match command {
         Command::Installed(_) => unreachable!("it needs no connection yet, and has returned"),
-        Command::Run { once: true, .. } => {
+        Command::Run { .. } => {
             let status = Manager::new(fleet.clone())
                 .fill(terminal::interruption())
                 .await?;
             terminal::out(pool_status::render(context, &fleet, &status, false))?;
         }
-        Command::Run { listen, socket, .. } => {
-            let follows_published = context.fleet_name().is_some();
-            service::run(
-                fleet,
-                service::Options {
-                    listen,
-                    socket: socket.as_deref(),
-                    follows_published,
-                },
-            )
-            .await?;
-        }
+
         Command::Status { watch: false } => show(context, &fleet).await?,
         Command::Status { watch: true } => tokio::select! {
             result = watch(context, &fleet) => result?,
@@ -95,6 +94,18 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
         Command::Recover { yes } => recover(context, &fleet, yes).await?,
     }
     Ok(Exit::FINE)
+}
+
+async fn serve(context: &Context, listeners: Listeners, socket: Option<&Path>) -> Outcome {
+    let fleet = context.connect().await?;
+    context.show_notice();
+    let options = service::Options {
+        listeners,
+        socket,
+        runner: context.runner(fleet.config()),
+        follows_published: context.fleet_name().is_some(),
+    };
+    service::run(fleet, options).await.map(|()| Exit::FINE)
 }
 
 async fn show(context: &Context, fleet: &Fleet) -> Result<(), Failure> {

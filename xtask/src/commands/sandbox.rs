@@ -45,6 +45,8 @@ pub enum Command {
     Jobs(super::jobs::Command),
     #[command(flatten)]
     Files(super::copy::Command),
+    /// Print a signed, expiring URL for one of a sandbox's ports
+    Preview(super::preview::Args),
     /// Stop a sandbox's host. Its files stay, and its processes end
     Stop { id: SandboxId },
     /// Start a stopped sandbox on the same host, and audit that host again
@@ -70,7 +72,7 @@ pub enum Command {
     },
 }
 
-fn duration(text: &str) -> Result<SignedDuration, String> {
+pub(super) fn duration(text: &str) -> Result<SignedDuration, String> {
     let length = text
         .parse::<Span>()
         .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
@@ -103,6 +105,7 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
             };
             create(context, &order, manager.as_deref()).await?;
         }
+        Command::Preview(args) => super::preview::run(context, args).await?,
         Command::Stop { id } => show(sandbox::stop(&connect().await?, &id).await?)?,
         Command::Resume { id, lifetime } => {
             context.show_notice();
@@ -205,6 +208,7 @@ fn details(view: &View) -> String {
     terminal::details([
         ("sandbox", Some(view.id.to_string())),
         ("state", Some(view.state.to_string())),
+        ("owner", view.owner.as_ref().map(ToString::to_string)),
         ("host", Some(host(view))),
         (
             "claim",

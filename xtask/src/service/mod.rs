@@ -1,26 +1,37 @@
 //! `pool run` as a standing service: the manager, its listeners, and its end.
 
+pub mod api;
+mod connection;
 mod health;
+pub mod listener;
 mod metrics;
+mod preview;
+mod rates;
+mod seats;
 pub mod socket;
 
-use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use onehost_engine::Fleet;
+use onehost_core::ids::OwnerName;
+use onehost_core::ledger::Gateway;
+use onehost_core::sandbox::View;
 use onehost_engine::pool::Manager;
-use tokio::net::TcpListener;
+use onehost_engine::sandbox::{self, Order};
+use onehost_engine::{Error, Fleet};
+
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+use self::api::Api;
+use self::listener::Listeners;
 use self::metrics::Claims;
 use crate::exit::Failure;
+use crate::role::Runner;
 use crate::terminal;
 
-/// How long claims in flight get to finish at the end. A warm one takes milliseconds; a cold one is
-/// picked up by its retry.
+/// How long requests in flight get to finish at the end. One that takes longer is picked up by its retry.
 const DRAINING: Duration = Duration::from_secs(10);
 const RELOAD_EVERY: Duration = Duration::from_secs(60);
 
@@ -31,11 +42,54 @@ struct Service {
     manager: watch::Receiver<Arc<Manager>>,
     stopping: watch::Receiver<bool>,
     claims: Claims,
+    /// How browsers reach its previews, if it serves any.
+    gateway: Option<Gateway>,
 }
 
 impl Service {
     fn manager(&self) -> Arc<Manager> {
         self.manager.borrow().clone()
+    }
+
+    async fn claim(&self, owner: Option<&OwnerName>, order: &Order) -> Result<View, Error> {
+        let (begun, manager) = (Instant::now(), self.manager());
+        let (result, request) = match owner {
+            Some(owner) => (
+                manager.claim_for(owner, order).await,
+                order.request_id.scoped_to(owner),
+            ),
+            None => (manager.claim(order).await, order.request_id.clone()),
+        };
+        let outcome = match &result {
+            Ok(view) if view.warm => "warm",
+            Ok(_) => "cold",
+            Err(Error::NoHostReady) => "empty",
+            // The caller's doing, and no measure of the pool.
+            Err(Error::OverQuota { .. } | Error::Usage { .. }) if owner.is_some() => return result,
+            Err(_) => "failed",
+        };
+        self.claims.record(outcome, begun.elapsed());
+        let request = request.as_str();
+        match &result {
+            Ok(view) => {
+                let (sandbox, subject) = (view.id.as_str(), view.instance_id.as_str());
+                tracing::info!(
+                    event = "claimed",
+                    subject,
+                    sandbox,
+                    request,
+                    outcome,
+                    "{subject} belongs to {sandbox}"
+                );
+            }
+            Err(error) => tracing::warn!(
+                event = "refused",
+                request,
+                outcome,
+                "a claim failed: {error}"
+            ),
+        }
+        result
     }
 
     async fn stopped(mut self) {
@@ -44,7 +98,8 @@ impl Service {
 }
 
 pub struct Options<'a> {
-    pub listen: Option<SocketAddr>,
+    pub listeners: Listeners,
+    pub runner: Runner,
     pub socket: Option<&'a Path>,
     /// Whether the configuration came from the account, and so follows `apply`.
     pub follows_published: bool,
@@ -54,31 +109,56 @@ pub async fn run(fleet: Fleet, options: Options<'_>) -> Result<(), Failure> {
     let interruption = terminal::interruption();
     let (current, manager) = watch::channel(Arc::new(Manager::new(fleet)));
     let (stop, stopping) = watch::channel(false);
+    let Listeners {
+        api,
+        previews,
+        behind_proxy,
+    } = options.listeners;
+    let gateway = previews.as_ref().map(|listener| match behind_proxy {
+        true => Gateway {
+            https: true,
+            port: 443,
+        },
+        false => Gateway {
+            https: listener.has_tls(),
+            port: listener.address.port(),
+        },
+    });
     let service = Service {
         manager,
         stopping,
         claims: Claims::default(),
+        gateway,
     };
 
     let mut listeners = JoinSet::new();
-    if let Some(address) = options.listen {
-        let cannot = |error| {
-            Failure::usage(format!("cannot listen on {address}: {error}"))
-                .hint("give --listen another address")
-        };
-        let listener = TcpListener::bind(address).await.map_err(cannot)?;
-        let address = listener.local_addr().map_err(cannot)?.to_string();
+    if let Some(listener) = api {
+        let (address, url) = (listener.address.to_string(), listener.url());
         tracing::info!(
             event = "listening",
             address,
-            "serving health and metrics on http://{address}"
+            "serving the API, health and metrics on {url}"
         );
-        let server = axum::serve(listener, health::routes().with_state(service.clone()));
-        listeners.spawn(
-            server
-                .with_graceful_shutdown(service.clone().stopped())
-                .into_future(),
+        let (api, stopping) = (
+            Api::new(service.clone(), options.runner),
+            service.stopping.clone(),
         );
+        listeners.spawn(async move {
+            listener.serve(api.routes(), stopping).await;
+            api.idle().await;
+        });
+    }
+    if let Some((listener, gateway)) = previews.zip(gateway) {
+        let (address, url) = (listener.address.to_string(), listener.url());
+        tracing::info!(
+            event = "previewing",
+            address,
+            "serving previews, if the fleet has any, on {url}"
+        );
+        listeners.spawn(listener.serve(
+            preview::routes(service.clone(), gateway.https),
+            service.stopping.clone(),
+        ));
     }
     let mut _socket_file = None;
     if let Some(path) = options.socket {
@@ -91,11 +171,8 @@ pub async fn run(fleet: Fleet, options: Options<'_>) -> Result<(), Failure> {
                 .merge(health::routes())
                 .with_state(service.clone()),
         );
-        listeners.spawn(
-            server
-                .with_graceful_shutdown(service.clone().stopped())
-                .into_future(),
-        );
+        let server = server.with_graceful_shutdown(service.clone().stopped());
+        listeners.spawn(async move { drop(server.await) });
     }
 
     let signalled = async {
@@ -125,9 +202,10 @@ async fn manage(service: &Service, current: &watch::Sender<Arc<Manager>>, follow
         let mut next = None;
         let end = async {
             tokio::select! {
-                () = service.clone().stopped() => {}
-                fleet = republished(manager.fleet()), if follows_published => next = Some(fleet),
-            }
+                           () = service.clone().stopped() => {}
+            never = announce(manager.fleet(), service.gateway) => match never {},
+                           fleet = republished(manager.fleet()), if follows_published => next = Some(fleet),
+                       }
         };
         manager.run(end).await;
         match next {
@@ -135,6 +213,21 @@ async fn manage(service: &Service, current: &watch::Sender<Arc<Manager>>, follow
             None => return,
         }
     }
+}
+
+/// So that `sandbox preview`, wherever it is run, gives URLs that lead here.
+async fn announce(fleet: &Fleet, gateway: Option<Gateway>) -> std::convert::Infallible {
+    if let Some(gateway) = gateway.filter(|_| fleet.config().previews.enabled()) {
+        while let Err(error) = sandbox::preview::announce(fleet, gateway).await {
+            tracing::warn!("`sandbox preview` has not been told of this manager yet: {error}");
+            tokio::time::sleep(RELOAD_EVERY).await;
+        }
+        tracing::info!(
+            event = "announced",
+            "preview URLs lead to this manager's port"
+        );
+    }
+    std::future::pending().await
 }
 
 async fn republished(fleet: &Fleet) -> Fleet {

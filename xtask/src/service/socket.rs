@@ -3,7 +3,6 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use axum::extract::rejection::JsonRejection;
 use axum::extract::{DefaultBodyLimit, State};
@@ -84,42 +83,17 @@ async fn create(
     let refuse = |status, error, hint| (status, Json(Refusal { error, hint }));
     let Json(order) =
         order.map_err(|problem| refuse(StatusCode::BAD_REQUEST, problem.body_text(), None))?;
-    let (begun, request) = (Instant::now(), order.request_id.as_str());
-    let result = service.manager().claim(&order).await;
-    let outcome = match &result {
-        Ok(view) if view.warm => "warm",
-        Ok(_) => "cold",
-        Err(Error::NoHostReady) => "empty",
-        Err(_) => "failed",
-    };
-    service.claims.record(outcome, begun.elapsed());
-    match result {
-        Ok(view) => {
-            let (sandbox, subject) = (view.id.as_str(), view.instance_id.as_str());
-            tracing::info!(
-                event = "claimed",
-                subject,
-                sandbox,
-                request,
-                outcome,
-                "{subject} belongs to {sandbox}"
-            );
-            Ok(Json(view))
-        }
-        Err(error) => {
-            tracing::warn!(
-                event = "refused",
-                request,
-                outcome,
-                "a claim failed: {error}"
-            );
+    service
+        .claim(None, &order)
+        .await
+        .map(Json)
+        .map_err(|error| {
             let status = match error {
                 Error::Usage { .. } => StatusCode::BAD_REQUEST,
                 _ => StatusCode::SERVICE_UNAVAILABLE,
             };
-            Err(refuse(status, error.to_string(), error.hint()))
-        }
-    }
+            refuse(status, error.to_string(), error.hint())
+        })
 }
 
 /// The client's side.

@@ -229,6 +229,7 @@ fn instance(it: &types::Instance) -> Option<Instance> {
             .launch_time()
             .and_then(|time| jiff::Timestamp::from_second(time.secs()).ok()),
         launch_index: launch_index(it),
+        address: it.private_ip_address().and_then(|text| text.parse().ok()),
         image: it.image_id().and_then(|id| id.parse().ok()),
         instance_type: it
             .instance_type()

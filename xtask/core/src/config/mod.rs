@@ -1,6 +1,7 @@
 //! `fleet.yaml`. The comments on these fields become the JSON Schema and the reference.
 
 mod access;
+mod api;
 mod audit;
 mod blast;
 mod decode;
@@ -21,6 +22,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::access::{Access, HostCredentials, OidcGrant, PrincipalGrant, Provider};
+pub use self::api::Api;
 pub use self::audit::Audit;
 pub use self::blast::Budget;
 pub use self::decode::{MAX_BYTES, decode};
@@ -68,6 +70,8 @@ pub struct Config {
     pub pool: Pool,
     #[serde(default)]
     pub sandbox: Sandboxes,
+    #[serde(default)]
+    pub api: Api,
     #[serde(default)]
     pub manager: Manager,
     #[serde(default)]

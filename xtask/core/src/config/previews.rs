@@ -25,6 +25,13 @@ pub struct Previews {
     /// A preview's origin is `<port>-<sandbox id>` under this domain. Keep the API, and anything else with cookies, out of it.
     #[serde(deserialize_with = "domain")]
     pub domain: String,
+    /// The port in preview URLs, where a proxy or a tunnel makes it differ from the one that the manager listens on.
+    #[serde(
+        deserialize_with = "some_port",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schemars(range(min = 1))]
+    pub url_port: Option<u16>,
 }
 
 impl Default for Previews {
@@ -32,6 +39,7 @@ impl Default for Previews {
         Self {
             ports: Vec::new(),
             domain: "localhost".into(),
+            url_port: None,
         }
     }
 }
@@ -54,6 +62,10 @@ fn port<'de, D: Deserializer<'de>>(input: D) -> Result<u16, D::Error> {
     let number = count(input)?;
     (u16::try_from(number).ok().filter(|port| *port != 0))
         .ok_or_else(|| Error::custom(format!("{number} is not a TCP port; use 1 to 65535")))
+}
+
+fn some_port<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u16>, D::Error> {
+    port(input).map(Some)
 }
 
 /// In lower case and with no final dot, as a browser sends it.

@@ -58,6 +58,7 @@ pub fn validate(config: &Config) -> Checked {
     host(config)?;
     super::image::validate(config)?;
     super::pool::validate(config)?;
+    super::api::validate(config)?;
     super::audit::validate(config)?;
     super::manager::validate(config)?;
     super::previews::validate(config)?;

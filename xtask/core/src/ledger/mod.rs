@@ -12,7 +12,10 @@ mod examination;
 mod host;
 mod launch;
 mod lifetime;
+mod owner;
 mod packing;
+mod preview;
+mod token;
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
@@ -25,8 +28,11 @@ pub use self::examination::Examination;
 pub use self::host::{Audited, Cause, Host, HostState, Power, Reservation};
 pub use self::launch::{Batch, Launch};
 pub use self::lifetime::{Lifetime, OnExpiry};
+pub use self::owner::Holdings;
+pub use self::preview::{Gateway, Grant};
+pub use self::token::{Bearer, TOKENS, Token};
 use crate::blueprint::{Address, Kind};
-use crate::ids::{InstanceId, RequestId, SandboxId};
+use crate::ids::{InstanceId, OwnerName, RequestId, SandboxId};
 
 /// The newest format of an item that this build reads.
 pub const SCHEMA: u32 = 1;
@@ -251,6 +257,9 @@ pub struct Sandbox {
     pub warm: bool,
     pub created_at: Timestamp,
     pub deleted_at: Option<Timestamp>,
+    /// Whose token made it. One without is nobody's, and the HTTP API shows it to no one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<OwnerName>,
 }
 
 impl Sandbox {

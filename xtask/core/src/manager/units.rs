@@ -22,7 +22,11 @@ fn unit(template: &str, config: &Config, mut values: Value) -> String {
 
 /// The unit that keeps `pool run` running.
 pub fn service(config: &Config) -> String {
-    unit(SERVICE, config, json!({ "port": PORT, "trial": false }))
+    unit(
+        SERVICE,
+        config,
+        json!({ "port": PORT, "preview_port": crate::preview::PORT, "trial": false }),
+    )
 }
 
 /// What the installer puts on the instance, by file name. It knows where each belongs.

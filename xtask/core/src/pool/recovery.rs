@@ -178,6 +178,7 @@ fn reinstate(
         warm: false,
         created_at: now,
         deleted_at: None,
+        owner: None,
     };
     let assignment = Assignment {
         instance: instance.id.clone(),

@@ -79,6 +79,7 @@ fn only_a_ready_host_can_be_claimed_and_every_write_of_the_claim_is_conditional(
             &slot(0, state),
             &SANDBOX.parse().unwrap(),
             &"key".parse().unwrap(),
+            None,
             true,
             lifetime(),
             at(1),

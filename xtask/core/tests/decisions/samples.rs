@@ -67,6 +67,7 @@ pub fn instance(index: u32, state: InstanceState, owner: Option<&str>) -> Instan
     let mut tags = tags::for_resource(&config(""), tags::HOST);
     tags.extend(owner.map(|owner| (tags::SANDBOX.to_owned(), owner.to_owned())));
     Instance {
+        address: None,
         id: format!("i-{index:08x}").parse().unwrap(),
         state,
         state_reason: None,

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use onehost_core::host::DocumentKind;
+use onehost_core::ids::OwnerName;
 use onehost_core::pool::Waiting;
 use onehost_core::sandbox::View;
 use tokio::sync::Notify;
@@ -90,13 +91,21 @@ impl Manager {
 
     /// With a host on offer this is one request. The owner tag follows, before any work does.
     pub async fn claim(&self, order: &Order) -> Result<View> {
+        self.claim_in(&self.fleet, order).await
+    }
+
+    /// The same within `owner`'s quota, and with a request id that is that owner's own.
+    pub async fn claim_for(&self, owner: &OwnerName, order: &Order) -> Result<View> {
+        self.claim_in(&self.fleet.on_behalf_of(owner), order).await
+    }
+
+    async fn claim_in(&self, fleet: &Fleet, order: &Order) -> Result<View> {
         let pick = if lock(&self.leading).is_some() {
             Pick::First
         } else {
             Pick::Last
         };
-        let view =
-            sandbox::claim(&self.fleet, &self.desk, pick, order, std::future::pending()).await;
+        let view = sandbox::claim(fleet, &self.desk, pick, order, std::future::pending()).await;
         self.claimed.notify_one();
         view
     }

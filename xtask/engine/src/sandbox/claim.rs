@@ -10,6 +10,7 @@ use onehost_core::pool::{self as decisions, Provision, Step};
 use onehost_core::sandbox::{self, View};
 use serde::{Deserialize, Serialize};
 
+use super::quota::Place;
 use crate::patience::Patience;
 use crate::pool::{self, Desk, Pick, Status};
 use crate::{Error, Fleet, Result};
@@ -64,7 +65,10 @@ pub(crate) async fn claim(
     interrupt: impl Future<Output = ()>,
 ) -> Result<View> {
     order.lifetime(fleet)?;
-    let request = &order.request_id;
+    let request = &match &fleet.owner {
+        Some(owner) => order.request_id.scoped_to(owner),
+        None => order.request_id.clone(),
+    };
     let mut interrupt = std::pin::pin!(interrupt);
     let limit = Duration::from_secs(u64::from(fleet.config().pool.admission_seconds) * 2 + 1200);
     let mut patience = Patience::new(fleet.world(), limit);
@@ -77,7 +81,12 @@ pub(crate) async fn claim(
             held = desk.take(request, pick);
         }
         if let Some(held) = held {
-            let made = try_offer(fleet, &held.slot, order, warm).await?;
+            let made = match try_offer(fleet, &held.slot, order, request, warm).await {
+                Err(full @ Error::OverQuota { .. }) => {
+                    return answer(fleet, request).await?.ok_or(full);
+                }
+                made => made?,
+            };
             // This also finds a claim of our own whose reply was lost.
             let answer = match made {
                 Some(view) => Some(view),
@@ -98,6 +107,9 @@ pub(crate) async fn claim(
             pick = Pick::Any(fleet.world().random() as usize);
         } else if let Some(view) = answer(fleet, request).await? {
             return Ok(view);
+        } else if let Err(error) = Place::find(fleet).await {
+            // No host is launched for an owner who could not have it. A twin of this request may have just taken the last place.
+            return answer(fleet, request).await?.ok_or(error);
         } else if order.warm_only {
             return Err(Error::NoHostReady);
         } else if let Some(status) = status {
@@ -127,19 +139,27 @@ async fn try_offer(
     fleet: &Fleet,
     slot: &Stored<Slot>,
     order: &Order,
+    request: &RequestId,
     warm: bool,
 ) -> Result<Option<View>> {
     let id = SandboxId::from_random(fleet.world().random());
-    match sandbox::claim(
-        slot,
-        &id,
-        &order.request_id,
-        warm,
-        order.lifetime(fleet)?,
-        fleet.now(),
-    ) {
-        Some((puts, view)) if fleet.commit(&puts).await? => Ok(Some(view)),
-        _ => Ok(None),
+    let owner = fleet.owner.as_ref();
+    // Each round but the last is lost to another claim of the same owner, which says nothing of this host.
+    loop {
+        let place = Place::find(fleet).await?;
+        let (lifetime, now) = (order.lifetime(fleet)?, fleet.now());
+        let Some((mut puts, view)) = sandbox::claim(slot, &id, request, owner, warm, lifetime, now)
+        else {
+            return Ok(None);
+        };
+        puts.extend(place.as_ref().map(|place| place.taken_by(&id)));
+        if fleet.commit(&puts).await? {
+            return Ok(Some(view));
+        }
+        match place {
+            Some(place) if place.is_stale(fleet).await? => {}
+            _ => return Ok(None),
+        }
     }
 }
 
@@ -190,10 +210,10 @@ async fn bring_up(fleet: &Fleet, status: &Status, request: &RequestId) -> Result
         }
         Provision::Wait => None,
         Provision::Refuse(waiting) => {
-            return Err(Error::failed(
-                format!("no host is ready, and {waiting}"),
-                waiting.remedy().unwrap_or_default(),
-            ));
+            return Err(Error::NoRoom {
+                cause: format!("no host is ready, and {waiting}"),
+                hint: waiting.remedy().unwrap_or_default().into(),
+            });
         }
     };
     let Some(slot) = slot else {

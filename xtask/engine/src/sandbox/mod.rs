@@ -6,6 +6,8 @@ pub mod commands;
 pub mod files;
 mod lifecycle;
 mod parcel;
+pub mod preview;
+mod quota;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -140,7 +142,8 @@ async fn find_with(
     let sandbox = items
         .extract_if(.., |item| item.key == Sandbox::key_of(id))
         .next();
-    let Some(sandbox) = sandbox.as_ref().map(Stored::<Sandbox>::read).transpose()? else {
+    let sandbox = sandbox.as_ref().map(Stored::<Sandbox>::read).transpose()?;
+    let Some(sandbox) = sandbox.filter(|sandbox| fleet.sees(&sandbox.record)) else {
         return Err(Error::Missing {
             cause: format!("fleet {} has no sandbox {id}", fleet.config().name),
             hint: "see `onehost sandbox list`".into(),
@@ -151,6 +154,11 @@ async fn find_with(
         .await?;
     let slot = slot.filter(|slot| sandbox::host_of(&sandbox.record, Some(slot)).is_some());
     Ok((sandbox, slot, items.pop()))
+}
+
+/// Fails, as everything else here would, if there is no such sandbox for this caller.
+pub async fn require(fleet: &Fleet, id: &SandboxId) -> Result<()> {
+    find(fleet, id).await.map(drop)
 }
 
 pub async fn show(fleet: &Fleet, id: &SandboxId) -> Result<View> {
@@ -168,6 +176,7 @@ pub async fn list(fleet: &Fleet) -> Result<Vec<View>> {
         .collect();
     let states: BTreeMap<_, _> = instances.iter().map(|it| (&it.id, it.state)).collect();
     let mut views: Vec<View> = (fleet.records::<Sandbox>(keys).await?.iter())
+        .filter(|sandbox| fleet.sees(&sandbox.record))
         .map(
             |Stored {
                  record: sandbox, ..

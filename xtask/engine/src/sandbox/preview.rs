@@ -1,0 +1,143 @@
+//! Giving out preview URLs, and finding where one leads.
+
+use std::net::Ipv4Addr;
+
+use jiff::{SignedDuration, Timestamp};
+use onehost_core::ids::SandboxId;
+use onehost_core::instance::InstanceState;
+use onehost_core::ledger::{Gateway, Grant, Stored};
+use onehost_core::preview::{self, Origin, Pass};
+use onehost_core::sandbox::{self, State};
+use serde::Serialize;
+
+use super::{find, hand_over, refusal};
+use crate::{Error, Fleet, Result};
+
+#[derive(Serialize)]
+pub struct Link {
+    pub url: String,
+    pub port: u16,
+    pub expires_at: Timestamp,
+}
+
+/// `own` is the caller's own listener, if it has one.
+pub async fn issue(
+    fleet: &Fleet,
+    id: &SandboxId,
+    port: u16,
+    length: Option<SignedDuration>,
+    own: Option<Gateway>,
+) -> Result<Link> {
+    let length = length.unwrap_or(preview::USUAL);
+    if length.as_secs() < 1 || length > preview::LONGEST {
+        let cause = format!("a preview cannot last {length:#}");
+        return Err(Error::usage(cause, "give from a second to 7 days"));
+    }
+    let (view, slot) = hand_over(fleet, id).await?;
+    let settings = &fleet.config().previews;
+    if !settings.ports.contains(&port) {
+        return Err(Error::Conflict {
+            cause: match settings.enabled() {
+                true => format!(
+                    "port {port} is not open to previews, which have {:?}",
+                    settings.ports
+                ),
+                false => "previews are off".into(),
+            },
+            hint: "list the port in previews.ports, and run `onehost apply`".into(),
+        });
+    }
+    let host = slot.as_ref().and_then(Stored::host);
+    let host = host
+        .filter(|_| view.state == State::Running)
+        .ok_or_else(|| refusal(&view))?;
+    let gateway = match own {
+        Some(gateway) => gateway,
+        None => announced(fleet).await?,
+    };
+    let origin = Origin {
+        sandbox: id.clone(),
+        port,
+    };
+    let pass = Pass::new(fleet.now() + length, fleet.world().random());
+    let grant = Grant {
+        sandbox: id.clone(),
+        signature: pass.sign(&origin),
+        port,
+        expires_at: pass.expires_at,
+        switched_at: host.switched_at,
+    };
+    // Nobody else can come upon its key, so a write that fails has met itself.
+    fleet.commit(&[Stored::first(grant).put()]).await?;
+    let gateway = Gateway {
+        port: settings.url_port.unwrap_or(gateway.port),
+        ..gateway
+    };
+    Ok(Link {
+        url: origin.url(&settings.domain, gateway, &pass),
+        port,
+        expires_at: pass.expires_at,
+    })
+}
+
+async fn announced(fleet: &Fleet) -> Result<Gateway> {
+    let found = fleet.record::<Gateway>(Gateway::key()).await?;
+    Ok(found.map(|stored| stored.record).unwrap_or_else(|| {
+        tracing::warn!("no manager has served previews yet; this URL is for `pool run --preview-listen` with no address");
+        Gateway { https: false, port: preview::PORT }
+    }))
+}
+
+/// Tells processes that have no listener how their URLs should begin.
+pub async fn announce(fleet: &Fleet, gateway: Gateway) -> Result<()> {
+    let next = match fleet.record::<Gateway>(Gateway::key()).await? {
+        Some(stored) if stored.record == gateway => return Ok(()),
+        Some(stored) => stored.then(gateway),
+        None => Stored::first(gateway),
+    };
+    fleet.commit(&[next.put()]).await.map(drop)
+}
+
+/// The grant that `pass` was made with, if that was for `origin`. A grant never changes.
+pub async fn grant(fleet: &Fleet, origin: &Origin, pass: &Pass) -> Result<Option<Grant>> {
+    let key = Grant::key_of(&origin.sandbox, &pass.sign(origin));
+    Ok(fleet.record(key).await?.map(|stored| stored.record))
+}
+
+/// Where a running sandbox is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Whereabouts {
+    pub address: Ipv4Addr,
+    /// See [`Grant::switched_at`].
+    pub switched_at: Option<Timestamp>,
+}
+
+/// `None` unless the ledger and EC2 both have it as running, and one reply of EC2's gave its
+/// address together with its owner tag. `recent` stands in for that reply.
+pub async fn locate(
+    fleet: &Fleet,
+    id: &SandboxId,
+    recent: Option<Whereabouts>,
+) -> Result<Option<Whereabouts>> {
+    let (stored, slot) = match find(fleet, id).await {
+        Err(Error::Missing { .. }) => return Ok(None),
+        found => found?,
+    };
+    let Some(host) = slot.as_ref().and_then(Stored::host) else {
+        return Ok(None);
+    };
+    let runs = |ec2| sandbox::view(&stored.record, Some(host), Some(ec2)).state == State::Running;
+    if !runs(InstanceState::Running) {
+        return Ok(None);
+    }
+    if recent.is_some_and(|recent| recent.switched_at == host.switched_at) {
+        return Ok(recent);
+    }
+    let instance = fleet.instance(&stored.record.instance).await?;
+    let instance = instance.filter(|it| runs(it.state) && it.owner() == Some(id.as_str()));
+    let address = instance.and_then(|instance| instance.address);
+    Ok(address.map(|address| Whereabouts {
+        address,
+        switched_at: host.switched_at,
+    }))
+}

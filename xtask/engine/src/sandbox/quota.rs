@@ -1,0 +1,73 @@
+//! An owner's place for one more sandbox.
+
+use onehost_core::ids::{OwnerName, SandboxId};
+use onehost_core::ledger::{Holdings, Put, Sandbox, Slot, Stored};
+use onehost_core::sandbox::host_of;
+
+use crate::{Error, Fleet, Result};
+
+/// That there was room, at one revision of the owner's holdings.
+pub(super) struct Place(Stored<Holdings>);
+
+impl Place {
+    /// `None` for a claim that has no owner, and so no quota.
+    pub async fn find(fleet: &Fleet) -> Result<Option<Self>> {
+        let Some(owner) = &fleet.owner else {
+            return Ok(None);
+        };
+        let quota = fleet.config().api.quota_of(owner);
+        let mut holdings = holdings(fleet, owner).await?;
+        let held = &mut holdings.record.sandboxes;
+        if held.len() >= quota as usize {
+            *held = live(fleet, held).await?;
+        }
+        match held.len() < quota as usize {
+            true => Ok(Some(Self(holdings))),
+            false => Err(Error::OverQuota {
+                owner: owner.clone(),
+                quota,
+            }),
+        }
+    }
+
+    /// The write that takes it, for the claim's transaction.
+    pub fn taken_by(&self, id: &SandboxId) -> Put {
+        let mut holdings = self.0.record.clone();
+        holdings.sandboxes.push(id.clone());
+        self.0.then(holdings).put()
+    }
+
+    /// Whether a claim for the same owner has gone through since it was found.
+    pub async fn is_stale(&self, fleet: &Fleet) -> Result<bool> {
+        Ok(holdings(fleet, &self.0.record.owner).await?.revision != self.0.revision)
+    }
+}
+
+async fn holdings(fleet: &Fleet, owner: &OwnerName) -> Result<Stored<Holdings>> {
+    let none = || {
+        Stored::unwritten(Holdings {
+            owner: owner.clone(),
+            sandboxes: Vec::new(),
+        })
+    };
+    Ok(fleet
+        .record(Holdings::key_of(owner))
+        .await?
+        .unwrap_or_else(none))
+}
+
+/// Those that are not deleted and still hold a slot, which are those that their owner can list.
+async fn live(fleet: &Fleet, ids: &[SandboxId]) -> Result<Vec<SandboxId>> {
+    let mut sandboxes = fleet
+        .records::<Sandbox>(ids.iter().map(Sandbox::key_of).collect())
+        .await?;
+    sandboxes.retain(|it| it.record.deleted_at.is_none() && fleet.sees(&it.record));
+    let keys = sandboxes.iter().map(|it| Slot::key_of(it.record.slot));
+    let slots = fleet.records::<Slot>(keys.collect()).await?;
+    sandboxes.retain(|it| {
+        slots
+            .iter()
+            .any(|slot| host_of(&it.record, Some(slot)).is_some())
+    });
+    Ok(sandboxes.into_iter().map(|it| it.record.id).collect())
+}

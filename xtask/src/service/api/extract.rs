@@ -1,0 +1,182 @@
+//! Reading a request. axum's own extractors are wrapped, so that their refusals have the API's shape.
+
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
+use axum::http::request::Parts;
+use http_body_util::BodyExt;
+use hyper::body::Body as _;
+use onehost_core::ids::{JobId, RequestId, SandboxId};
+use onehost_engine::Fleet;
+use onehost_engine::cloud::World;
+use serde::de::DeserializeOwned;
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::time::{Instant, timeout_at};
+
+use super::Api;
+use super::error::{ApiError, Code, Reply};
+use super::gate::Caller;
+use crate::context::System;
+
+pub const JSON_BYTES: u64 = 1 << 20;
+pub const KEY_HEADER: &str = "Idempotency-Key";
+const GRACE: Duration = Duration::from_secs(30);
+const SLOWEST_BYTES_A_SECOND: u64 = 32 << 10;
+
+/// How long a client gets to send or take this much.
+pub fn allowance(bytes: u64) -> Duration {
+    GRACE + Duration::from_secs(bytes / SLOWEST_BYTES_A_SECOND)
+}
+
+/// Fails unless the body arrives whole.
+pub async fn receive(mut body: Body, most: u64, into: &mut (impl AsyncWrite + Unpin)) -> Reply<()> {
+    let too_large = || {
+        ApiError::new(
+            Code::TooLarge,
+            format!("the body may have at most {most} bytes"),
+        )
+    };
+    if body.size_hint().lower() > most {
+        return Err(too_large());
+    }
+    let (begun, mut received) = (Instant::now(), 0);
+    loop {
+        let deadline = (begun + allowance(received)).min(Instant::now() + GRACE);
+        let frame = (timeout_at(deadline, body.frame()).await)
+            .map_err(|_| ApiError::new(Code::TooSlow, "the body stopped, or came too slowly"))?;
+        let Some(frame) = frame else {
+            return Ok(into.flush().await?);
+        };
+        let frame = frame.map_err(|_| ApiError::invalid("the body was cut short"))?;
+        let bytes = frame.into_data().unwrap_or_default();
+        received += bytes.len() as u64;
+        if received > most {
+            return Err(too_large());
+        }
+        into.write_all(&bytes).await?;
+    }
+}
+
+/// A JSON object, whatever the `Content-Type`. No body is an empty object.
+pub struct Object<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Object<T> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, _: &S) -> Reply<Self> {
+        let mut bytes = Vec::new();
+        receive(request.into_body(), JSON_BYTES, &mut bytes).await?;
+        let bytes: &[u8] = if bytes.is_empty() { b"{}" } else { &bytes };
+        // By itself serde would take a list for a struct.
+        let object: serde_json::Map<_, _> = serde_json::from_slice(bytes).map_err(|error| {
+            ApiError::invalid(format!("the body is not a JSON object: {error}"))
+        })?;
+        (serde_path_to_error::deserialize(serde_json::Value::Object(object)).map(Self))
+            .map_err(|error| ApiError::invalid(format!("the body is wrong: {error}")))
+    }
+}
+
+pub struct Query<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        // axum would replace the bytes, and so name another file.
+        (percent_encoding::percent_decode_str(parts.uri.query().unwrap_or_default()).decode_utf8())
+            .map_err(|_| ApiError::invalid("the query is not UTF-8"))?;
+        match axum::extract::Query::try_from_uri(&parts.uri) {
+            Ok(query) => Ok(Self(query.0)),
+            Err(rejection) => Err(ApiError::invalid(rejection.body_text())),
+        }
+    }
+}
+
+/// An id of the wrong form names nothing.
+async fn named<T: std::str::FromStr<Err: ToString>>(parts: &mut Parts, name: &str) -> Reply<T> {
+    let missing = |why: String| ApiError::new(Code::NotFound, why);
+    let parameters = (RawPathParams::from_request_parts(parts, &()).await)
+        .map_err(|rejection| missing(rejection.body_text()))?;
+    let text = parameters
+        .iter()
+        .find(|(key, _)| *key == name)
+        .unwrap_or_default()
+        .1;
+    text.parse()
+        .map_err(|error: T::Err| missing(error.to_string()))
+}
+
+pub struct InSandbox(pub SandboxId);
+
+impl<S: Sync> FromRequestParts<S> for InSandbox {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        named(parts, "id").await.map(Self)
+    }
+}
+
+pub struct OfJob(pub JobId);
+
+impl<S: Sync> FromRequestParts<S> for OfJob {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        named(parts, "job").await.map(Self)
+    }
+}
+
+/// The caller's key, or else one that nobody will repeat.
+pub struct Key(pub RequestId);
+
+impl<S: Sync> FromRequestParts<S> for Key {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        let Some(given) = parts.headers.get(KEY_HEADER) else {
+            return Ok(Self(RequestId::from_random(System.random())));
+        };
+        (String::from_utf8_lossy(given.as_bytes()).parse().map(Self))
+            .map_err(|error| ApiError::invalid(format!("{KEY_HEADER}: {error}")))
+    }
+}
+
+/// The caller's view of the fleet, with the credentials for work in a sandbox.
+pub struct AsRunner(pub Fleet);
+
+impl FromRequestParts<Api> for AsRunner {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, api: &Api) -> Reply<Self> {
+        let fleet = &Caller::of(parts).fleet;
+        let cloud = api.runner.cloud(fleet).await.map_err(|failure| {
+            ApiError::unavailable("the manager cannot take the runner's role; its log says why")
+                .because(failure.cause)
+        })?;
+        Ok(Self(fleet.through(cloud)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio_util::io::ReaderStream;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_body_that_trickles_is_given_up_and_one_that_keeps_pace_is_not() {
+        for (each_second, refusal) in [(1, Some(Code::TooSlow)), (SLOWEST_BYTES_A_SECOND, None)] {
+            let (mut client, server) = tokio::io::duplex(1 << 20);
+            tokio::spawn(async move {
+                for _ in 0..100 {
+                    let _ = client.write_all(&vec![0; each_second as usize]).await;
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                }
+            });
+            let body = Body::from_stream(ReaderStream::new(server));
+            let result = receive(body, u64::MAX, &mut Vec::new()).await;
+            assert_eq!(result.err().map(|error| error.code()), refusal);
+        }
+    }
+}

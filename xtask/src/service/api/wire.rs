@@ -1,0 +1,182 @@
+//! What the API answers with. These are apart from core's types, so that changing one of those cannot change the API unseen.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::Timestamp;
+use onehost_core::sandbox::{State, View};
+use onehost_core::{ledger, work};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// An enum with the variants of one of core's, and the conversions between the two.
+macro_rules! mirror {
+    ($(#[$about:meta])* $name:ident = $core:ty { $($variant:ident),+ }) => {
+        #[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
+        $(#[$about])*
+        pub enum $name { $($variant),+ }
+
+        impl From<$core> for $name {
+            fn from(value: $core) -> Self {
+                match value { $(<$core>::$variant => Self::$variant),+ }
+            }
+        }
+
+        impl From<$name> for $core {
+            fn from(value: $name) -> Self {
+                match value { $($name::$variant => Self::$variant),+ }
+            }
+        }
+    };
+}
+
+mirror! {
+    /// Only a running sandbox takes commands and files.
+    #[serde(rename_all = "snake_case")]
+    SandboxState = State { Running, Stopping, Stopped, Resuming, Quarantined, Lost, Deleting, Deleted }
+}
+mirror! {
+    /// What happens at the end of a sandbox's lifetime.
+    #[serde(rename_all = "snake_case")]
+    OnExpiry = ledger::OnExpiry { Stop, Delete }
+}
+mirror! {
+    /// A job is `interrupted` if its end was not seen, as when the sandbox stops.
+    #[serde(rename_all = "snake_case")]
+    JobState = work::JobState { Running, Exited, TimedOut, Killed, Interrupted }
+}
+mirror! {
+    /// It goes to the command and to every process that the command started.
+    #[serde(rename_all = "UPPERCASE")]
+    Signal = work::Signal { Hup, Int, Term, Kill }
+}
+mirror! {
+    #[serde(rename_all = "snake_case")]
+    EntryKind = work::EntryKind { File, Folder, Link, Other }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Sandbox {
+    #[schema(pattern = "^sb-[0-9a-f]{20}$")]
+    id: String,
+    state: SandboxState,
+    /// The EC2 instance that it has to itself.
+    #[schema(pattern = "^i-[0-9a-f]{8,17}$")]
+    instance_id: String,
+    /// Whether a host was ready when it was asked for.
+    warm: bool,
+    #[schema(value_type = String, format = DateTime)]
+    created_at: Timestamp,
+    #[schema(required, value_type = Option<String>, format = DateTime)]
+    expires_at: Option<Timestamp>,
+    #[schema(required)]
+    on_expiry: Option<OnExpiry>,
+    #[schema(required, value_type = Option<String>, format = DateTime)]
+    deleted_at: Option<Timestamp>,
+    /// Why it is quarantined or deleted, or was stopped without being asked.
+    #[schema(required)]
+    reason: Option<String>,
+}
+
+impl From<View> for Sandbox {
+    fn from(view: View) -> Self {
+        Self {
+            id: view.id.to_string(),
+            state: view.state.into(),
+            instance_id: view.instance_id.to_string(),
+            warm: view.warm,
+            created_at: view.created_at,
+            expires_at: view.expires_at,
+            on_expiry: view.on_expiry.map(Into::into),
+            deleted_at: view.deleted_at,
+            reason: view.reason,
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Job {
+    #[schema(pattern = "^job-[0-9a-f]{20}$")]
+    id: String,
+    /// The command's first 200 characters.
+    argv: Vec<String>,
+    state: JobState,
+    /// 127 if the program was not found, 126 if it could not start, and 128 and the signal's number if one ended it.
+    #[schema(required)]
+    exit_code: Option<i32>,
+    #[schema(value_type = String, format = DateTime)]
+    started_at: Timestamp,
+    #[schema(required, value_type = Option<String>, format = DateTime)]
+    ended_at: Option<Timestamp>,
+    /// How much is kept so far, and so where the next read of the logs starts.
+    stdout_bytes: u64,
+    stderr_bytes: u64,
+    /// Whether a stream passed 16 MiB, and lost its end.
+    truncated: bool,
+}
+
+impl From<work::Job> for Job {
+    fn from(job: work::Job) -> Self {
+        Self {
+            id: job.id.to_string(),
+            argv: job.argv,
+            state: job.state.into(),
+            exit_code: job.exit_code,
+            started_at: job.started_at,
+            ended_at: job.ended_at,
+            stdout_bytes: job.stdout_bytes,
+            stderr_bytes: job.stderr_bytes,
+            truncated: job.truncated,
+        }
+    }
+}
+
+/// A job, and its output in base64, from the offsets that were asked for to the sizes that the job gives.
+#[derive(Serialize, ToSchema)]
+pub struct Output {
+    job: Job,
+    #[schema(content_encoding = "base64")]
+    stdout: String,
+    #[schema(content_encoding = "base64")]
+    stderr: String,
+}
+
+impl From<work::Output> for Output {
+    fn from(output: work::Output) -> Self {
+        Self {
+            job: output.job.into(),
+            stdout: BASE64_STANDARD.encode(output.stdout),
+            stderr: BASE64_STANDARD.encode(output.stderr),
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Entry {
+    /// Bytes that are not UTF-8 are shown as U+FFFD.
+    name: String,
+    kind: EntryKind,
+    bytes: u64,
+    /// The permission bits: 420 is 644 in octal.
+    mode: u32,
+    #[schema(value_type = String, format = DateTime)]
+    modified_at: Timestamp,
+    /// Where a link leads.
+    #[schema(required)]
+    target: Option<String>,
+}
+
+impl From<work::Entry> for Entry {
+    fn from(entry: work::Entry) -> Self {
+        Self {
+            name: entry.name,
+            kind: entry.kind.into(),
+            bytes: entry.bytes,
+            mode: entry.mode,
+            modified_at: entry.modified_at,
+            target: entry.target,
+        }
+    }
+}
+
+pub fn all<T: Into<U>, U>(items: Vec<T>) -> Vec<U> {
+    items.into_iter().map(Into::into).collect()
+}

@@ -1,0 +1,115 @@
+//! A client's connection, which ends if the client stops reading, and closes without losing its last reply.
+
+use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::{Sleep, sleep};
+
+const STALL: Duration = Duration::from_secs(60);
+const LINGER: Duration = Duration::from_secs(5);
+
+pub(super) struct Connection<S = TcpStream> {
+    stream: S,
+    stalled: Option<Pin<Box<Sleep>>>,
+    lingering: Option<Pin<Box<Sleep>>>,
+    /// Here, so that a connection still counts once it has become a WebSocket.
+    _place: OwnedSemaphorePermit,
+}
+
+impl Connection {
+    pub fn new(stream: TcpStream, place: OwnedSemaphorePermit) -> Self {
+        let _ = stream.set_nodelay(true);
+        Self::over(stream, place)
+    }
+}
+
+impl<S> Connection<S> {
+    fn over(stream: S, place: OwnedSemaphorePermit) -> Self {
+        Self {
+            stream,
+            stalled: None,
+            lingering: None,
+            _place: place,
+        }
+    }
+}
+
+impl<S: AsyncRead + Unpin> AsyncRead for Connection<S> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context,
+        into: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(cx, into)
+    }
+}
+
+impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Connection<S> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        let written = Pin::new(&mut self.stream).poll_write(cx, bytes);
+        if written.is_ready() {
+            self.stalled = None;
+            return written;
+        }
+        let timer = self.stalled.get_or_insert_with(|| Box::pin(sleep(STALL)));
+        (timer.as_mut().poll(cx)).map(|()| Err(io::ErrorKind::TimedOut.into()))
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(cx)
+    }
+
+    /// Closing with input unread sends a reset, and a client whose upload was refused would see that instead of why.
+    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
+        let Self {
+            stream, lingering, ..
+        } = self.get_mut();
+        if lingering.is_none() {
+            ready!(Pin::new(&mut *stream).poll_shutdown(cx))?;
+        }
+        let timer = lingering.get_or_insert_with(|| Box::pin(sleep(LINGER)));
+        let mut scratch = [0; 16 << 10];
+        while timer.as_mut().poll(cx).is_pending() {
+            let mut unwanted = ReadBuf::new(&mut scratch);
+            let read = ready!(Pin::new(&mut *stream).poll_read(cx, &mut unwanted));
+            if read.is_err() || unwanted.filled().is_empty() {
+                break;
+            }
+        }
+        Poll::Ready(Ok(()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use tokio::io::AsyncWriteExt;
+    use tokio::sync::Semaphore;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_client_that_neither_reads_nor_closes_is_given_up() {
+        let (near, _far) = tokio::io::duplex(8);
+        let place = Arc::new(Semaphore::new(1)).try_acquire_owned().unwrap();
+        let mut connection = Connection::over(near, place);
+        let begun = tokio::time::Instant::now();
+        let error = connection.write_all(&[0; 9]).await.unwrap_err();
+        assert_eq!(
+            (error.kind(), begun.elapsed()),
+            (io::ErrorKind::TimedOut, STALL)
+        );
+        connection.shutdown().await.unwrap();
+        assert_eq!(begun.elapsed(), STALL + LINGER);
+    }
+}
