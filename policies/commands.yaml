@@ -1,6 +1,8 @@
 # The roles that can run each command. `--assume-role` takes the first, and the proof holds the command's requests to
 # every one. The longest entry that a command starts with counts. A command with an empty list does not call AWS.
 init: []
+completions: []
+man: []
 lab: []
 demo: []
 openapi: []

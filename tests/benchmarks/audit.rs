@@ -45,16 +45,21 @@ fn main() {
     println!("    {:?}", full.actions);
 
     let program = std::env::var("PROWLER").expect("tests/bench sets PROWLER");
-    let line = format!(
-        "aws --region us-east-1 --no-banner --output-formats csv --output-directory prowler --checks {PROWLER_CHECKS}"
-    );
-    // It exits with 3 when a check fails, as those of the lab's default VPC do.
-    let prowler = measure(&site, &program, &line, &[0, 3]);
-    println!(
-        "  Prowler: {prowler}; {:.1} times as long and {:.1} times the memory (targets: 10 and 10)",
-        prowler.seconds / cloud.seconds,
-        prowler.megabytes / cloud.megabytes
-    );
+    for (scope, option) in [
+        ("as it runs by default, in every region", ""),
+        ("in the fleet's region alone", " --region us-east-1"),
+    ] {
+        let line = format!(
+            "aws{option} --no-banner --output-formats csv --output-directory prowler --checks {PROWLER_CHECKS}"
+        );
+        // It exits with 3 when a check fails, as those of the lab's default VPC do.
+        let prowler = measure(&site, &program, &line, &[0, 3]);
+        println!(
+            "  Prowler {scope}: {prowler}; {:.1} times as long and {:.1} times the memory (targets: 10 and 10)",
+            prowler.seconds / cloud.seconds,
+            prowler.megabytes / cloud.megabytes
+        );
+    }
 
     let evidence = Evidence::load(site.read("200.json").as_bytes()).unwrap();
     site.write("2000.json", tenfold(evidence).save());

@@ -27,5 +27,6 @@ mod receiver;
 mod reports;
 mod sandbox;
 mod service;
+mod terminal;
 mod witness;
 mod work;

@@ -7,7 +7,8 @@ use onehost_core::ids::{FleetName, Region};
 use onehost_core::report;
 
 use crate::commands::{
-    audit, blast, check, config, demo, generate, host, image, lab, pool, provision, sandbox, token,
+    audit, blast, check, config, demo, generate, help, host, image, lab, pool, provision, sandbox,
+    token,
 };
 use crate::role;
 
@@ -123,4 +124,6 @@ pub enum Command {
     Lab(lab::Command),
     /// Take a tour of a whole fleet's life, in the lab
     Demo(demo::Args),
+    #[command(flatten)]
+    Help(help::Command),
 }

@@ -60,6 +60,7 @@ async fn dispatch(cli: Cli, words: Vec<String>) -> Outcome {
         Command::Openapi => terminal::out(service::api::document::render()).map(|()| Exit::FINE),
         Command::Audit(args) => commands::audit::run(&context, args).await,
         Command::BlastRadius(args) => commands::blast::run(&context, args).await,
+        Command::Help(command) => commands::help::run(command),
         Command::Lab(command) => commands::lab::run(command).await,
         Command::Demo(args) => commands::demo::run(args).await,
     }

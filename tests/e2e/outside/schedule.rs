@@ -114,3 +114,13 @@ fn a_workflow_leaves_githubs_token_where_the_sdk_reads_it() {
         assert_eq!(request["headers"]["authorization"], "Bearer t");
     }
 }
+
+#[test]
+fn the_projects_own_workflow_passes_actionlint() {
+    let site = Site::offline();
+    site.write(
+        "test.yml",
+        fs::read(repository().join(".github/workflows/test.yml")).unwrap(),
+    );
+    site.tool("actionlint test.yml").exits(0);
+}

@@ -8,6 +8,7 @@ mod copy;
 pub mod demo;
 pub mod doctor;
 pub mod generate;
+pub mod help;
 pub mod host;
 pub mod image;
 mod install;

@@ -1,0 +1,73 @@
+//! What is expected of any command-line program.
+
+use crate::harness::{Run, Site};
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_onehost");
+
+#[test]
+fn it_has_a_version_completions_and_man_pages() {
+    let site = Site::offline();
+    let version = format!("onehost {}\n", env!("CARGO_PKG_VERSION"));
+    assert_eq!(site.ok("--version").stdout, version);
+
+    site.write("completions", site.ok("completions bash").stdout);
+    let script = "source ./completions; COMP_WORDS=(onehost sandbox ex); COMP_CWORD=2; \
+        _onehost onehost ex sandbox; echo ${COMPREPLY[*]}";
+    let completed = site.program("bash").args(["-c", script]).output().unwrap();
+    assert_eq!(Run::of(script, completed).exits(0).stdout, "exec extend\n");
+
+    site.ok("man")
+        .prints(".TH onehost 1")
+        .prints("incomplete evidence");
+    site.ok("man --out man1");
+    assert!(
+        site.read("man1/onehost-sandbox-exec.1")
+            .contains(r"\-\-detach")
+    );
+}
+
+#[test]
+fn no_color_turns_colour_off_on_a_terminal() {
+    let site = Site::offline();
+    let is_coloured = |line: &str, no_color: bool| {
+        let mut python = site.program("python3");
+        python.args(["-c", "import pty, sys; pty.spawn(sys.argv[1:])", PROGRAM]);
+        python
+            .args(line.split(' '))
+            .env("TERM", "xterm")
+            .env_remove("NO_COLOR");
+        python.envs(no_color.then_some(("NO_COLOR", "1")));
+        python.output().unwrap().stdout.contains(&0x1b)
+    };
+    for line in ["--help", "--config absent plan", "blast-radius --design"] {
+        assert_eq!(
+            [false, true].map(|set| is_coloured(line, set)),
+            [true, false],
+            "{line}"
+        );
+    }
+}
+
+#[test]
+fn a_closed_pipe_is_no_failure() {
+    let site = Site::offline();
+    for line in [
+        "--help",
+        "completions zsh",
+        "man",
+        "config schema",
+        "audit explain",
+        "blast-radius --design",
+    ] {
+        let (_, closed) = std::io::pipe().unwrap();
+        let output = site.command(line).stdout(closed).output().unwrap();
+        assert_eq!(Run::of(line, output).exits(0).stderr, "", "{line}");
+    }
+    let (_, closed) = std::io::pipe().unwrap();
+    let output = site
+        .command("--config absent plan")
+        .stderr(closed)
+        .output()
+        .unwrap();
+    Run::of("plan", output).exits(2);
+}

@@ -1,0 +1,43 @@
+//! `completions` and `man`, both made from the command line's own definition.
+
+use std::path::PathBuf;
+
+use clap::{CommandFactory, Subcommand};
+use clap_complete::Shell;
+
+use crate::cli::Cli;
+use crate::exit::{Exit, Failure, Outcome};
+use crate::terminal;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Print the completion script for a shell
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: Shell,
+    },
+    /// Print the man page
+    Man {
+        /// Write a page for every command into this folder instead, such as ~/.local/share/man/man1
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
+}
+
+pub fn run(command: Command) -> Outcome {
+    match command {
+        Command::Completions { shell } => {
+            // The library panics if its output is closed.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "onehost", &mut script);
+            terminal::out(script)?;
+        }
+        Command::Man { out: None } => {
+            terminal::stream(|out| clap_mangen::Man::new(Cli::command()).render(out))?
+        }
+        Command::Man { out: Some(folder) } => std::fs::create_dir_all(&folder)
+            .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
+            .map_err(|error| Failure::io("write to", &folder, &error))?,
+    }
+    Ok(Exit::FINE)
+}
