@@ -31,7 +31,7 @@ pub enum Error {
     /// The pool is full, paused or without an image.
     #[error("{cause}")]
     NoRoom { cause: String, hint: String },
-    #[error("{owner} may have no more than {quota} sandboxes")]
+    #[error("the quota of {owner}, {quota}, leaves no room for another sandbox")]
     OverQuota { owner: OwnerName, quota: u32 },
     #[error("no host is ready")]
     NoHostReady,

@@ -218,6 +218,13 @@ async fn manage(service: &Service, current: &watch::Sender<Arc<Manager>>, follow
 /// So that `sandbox preview`, wherever it is run, gives URLs that lead here.
 async fn announce(fleet: &Fleet, gateway: Option<Gateway>) -> std::convert::Infallible {
     if let Some(gateway) = gateway.filter(|_| fleet.config().previews.enabled()) {
+        let domain = &fleet.config().previews.domain;
+        if !gateway.https && domain.rsplit('.').next() != Some("localhost") {
+            tracing::warn!(
+                hint = "give --tls-cert or --behind-tls-proxy, or use the domain localhost",
+                "without TLS, browsers do not say which page under {domain} made a request, so one preview can load another's pages"
+            );
+        }
         while let Err(error) = sandbox::preview::announce(fleet, gateway).await {
             tracing::warn!("`sandbox preview` has not been told of this manager yet: {error}");
             tokio::time::sleep(RELOAD_EVERY).await;

@@ -10,6 +10,9 @@ use std::time::{Duration, Instant};
 use governor::clock::Clock;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 
+use super::seats::{Seat, Seats};
+
+const UNPROVEN: u32 = 4;
 /// Above this many keys, those with nothing left to remember are dropped.
 const CROWDED: usize = 4096;
 
@@ -47,15 +50,22 @@ impl<K: Hash + Eq + Clone> Rate<K> {
 pub(super) struct Failures {
     rate: Rate<IpAddr>,
     barred: Mutex<HashMap<IpAddr, Instant>>,
+    unproven: Seats,
 }
 
 impl Failures {
-    /// Whether a credential from `peer` is worth a read of the ledger.
-    pub fn allow(&self, peer: IpAddr) -> Result<(), Duration> {
-        let until = lock(&self.barred).get(&network(peer)).copied();
+    /// Leave to read the ledger for a credential from `peer`. Keep it until any failure is counted,
+    /// so that a burst cannot all be read before the first of it has failed.
+    pub async fn turn(&self, peer: IpAddr) -> Result<Seat, Duration> {
+        let network = network(peer);
+        let seat = self
+            .unproven
+            .wait_for(&network.to_string(), UNPROVEN, u32::MAX)
+            .await;
+        let until = lock(&self.barred).get(&network).copied();
         until
             .and_then(|until| until.checked_duration_since(Instant::now()))
-            .map_or(Ok(()), Err)
+            .map_or(Ok(seat), Err)
     }
 
     pub fn count(&self, peer: IpAddr, per_minute: u32) -> Result<(), Duration> {

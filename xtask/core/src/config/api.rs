@@ -54,7 +54,7 @@ impl Default for Api {
             quotas: BTreeMap::new(),
             requests_per_minute: 600,
             failures_per_minute: 60,
-            concurrent_requests: 32,
+            concurrent_requests: 16,
             concurrent_transfers: 4,
             upload_mib: 1024,
         }

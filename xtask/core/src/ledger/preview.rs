@@ -4,12 +4,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Key, Record};
-use crate::ids::SandboxId;
+use crate::ids::{OwnerName, SandboxId};
 
 /// That a preview URL was given out. The key that made the signature is in the URL alone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Grant {
     pub sandbox: SandboxId,
+    pub owner: Option<OwnerName>,
     pub signature: String,
     pub port: u16,
     pub expires_at: Timestamp,

@@ -189,6 +189,17 @@ pub async fn delete(fleet: &Fleet, id: &SandboxId, wait: bool) -> Result<View> {
             }
             return show(fleet, id).await;
         };
+        // Its disk is evidence, perhaps against the very owner who is asking.
+        if fleet.owner.is_some()
+            && slot
+                .host()
+                .is_some_and(|host| host.state == HostState::Quarantined)
+        {
+            return Err(Error::Conflict {
+                cause: format!("{id} is quarantined, and its disk is being kept"),
+                hint: "ask the fleet's operator to delete it".into(),
+            });
+        }
         let tag = instance.as_ref().and_then(|instance| instance.owner());
         if let Some(conflict) = slot.host().and_then(|host| host.owner_conflict(tag)) {
             pool::dispute(fleet, &slot, &conflict).await?;

@@ -51,6 +51,19 @@ pub async fn issue(
     let host = host
         .filter(|_| view.state == State::Running)
         .ok_or_else(|| refusal(&view))?;
+    if !host
+        .launch
+        .previews
+        .as_ref()
+        .is_some_and(|opening| opening.ports.contains(&port))
+    {
+        return Err(Error::Conflict {
+            cause: format!(
+                "the host of {id} was launched before port {port} was opened to previews"
+            ),
+            hint: "make a new sandbox; a host's firewall stays as it was launched".into(),
+        });
+    }
     let gateway = match own {
         Some(gateway) => gateway,
         None => announced(fleet).await?,
@@ -62,6 +75,7 @@ pub async fn issue(
     let pass = Pass::new(fleet.now() + length, fleet.world().random());
     let grant = Grant {
         sandbox: id.clone(),
+        owner: view.owner,
         signature: pass.sign(&origin),
         port,
         expires_at: pass.expires_at,

@@ -70,9 +70,14 @@ impl Spool {
         })
     }
 
-    async fn fill(&self, body: Body) -> Reply<()> {
+    /// Also takes the turn to write `path`. A write whose client has gone goes on, and its repeat must not finish before it.
+    async fn fill(&self, api: &Api, body: Body, path: &str) -> Reply<Seat> {
         let most = u64::from(self.fleet.config().api.upload_mib) << 20;
-        extract::receive(body, most, &mut File::create(&self.file).await?).await
+        extract::receive(body, most, &mut File::create(&self.file).await?).await?;
+        Ok(api
+            .writing
+            .wait_for(&format!("{}:{path}", self.id), 1, u32::MAX)
+            .await)
     }
 
     /// A client that is too slow gets less than `Content-Length`, and so an error.
@@ -159,7 +164,7 @@ async fn write_file(
     body: Body,
 ) -> Reply<StatusCode> {
     let spool = Spool::open(&api, work).await?;
-    spool.fill(body).await?;
+    let _turn = spool.fill(&api, body, &to.path).await?;
     files::write(&spool.fleet, &spool.id, &to.path, &spool.file, to.mode).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -200,7 +205,7 @@ async fn put_folder(
     body: Body,
 ) -> Reply<StatusCode> {
     let spool = Spool::open(&api, work).await?;
-    spool.fill(body).await?;
+    let _turn = spool.fill(&api, body, &to.path).await?;
     files::put_folder(&spool.fleet, &spool.id, &to.path, &spool.file).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -6,14 +6,17 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use axum::RequestExt;
+use axum::body::Body;
 use axum::extract::{ConnectInfo, MatchedPath, RawPathParams, Request, State};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, HeaderValue, Method, header};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use http_body_util::BodyExt;
 use onehost_core::ids::{OwnerName, SandboxId, TokenId};
 use onehost_core::ledger::Bearer;
 use onehost_engine::{Fleet, sandbox, tokens};
+use tokio::sync::watch;
 
 use super::Api;
 use super::error::{ApiError, Code, Reply};
@@ -40,15 +43,33 @@ pub struct Caller {
     pub fleet: Fleet,
     /// The sandbox that the log names.
     pub subject: Arc<OnceLock<SandboxId>>,
+    /// Its sender goes with the connection.
+    client: watch::Receiver<()>,
 }
 
 impl Caller {
+    /// `None` if the client hangs up first. For waiting, which would otherwise keep a seat for nobody.
+    pub async fn while_there<T>(&self, waiting: impl Future<Output = T>) -> Option<T> {
+        let mut client = self.client.clone();
+        tokio::select! {
+            result = waiting => Some(result),
+            _ = client.changed() => None,
+        }
+    }
+
     pub fn of(request: &Parts) -> &Self {
         request
             .extensions
             .get()
             .expect("the gate stands before every handler")
     }
+}
+
+/// The log's status for a wait that its client gave up. Nobody receives it.
+pub fn abandoned() -> Response {
+    StatusCode::from_u16(499)
+        .expect("it has three digits")
+        .into_response()
 }
 
 /// One line of the log. Of what the client sent it holds only what has parsed as an id.
@@ -81,9 +102,12 @@ pub async fn guard(
     {
         let _ = line.subject.set(id);
     }
+    let (_connected, client) = watch::channel(());
     // A task of its own, so that a client that goes away cuts short neither the work nor the log.
     let served = tokio::spawn(async move {
-        let response = serve(&api, &mut line, request, next).await.into_response();
+        let response = serve(&api, &mut line, client, request, next)
+            .await
+            .into_response();
         line.write(&response);
         response
     });
@@ -99,11 +123,17 @@ pub async fn guard(
     response
 }
 
-async fn serve(api: &Api, line: &mut Line, mut request: Request, next: Next) -> Reply<Response> {
+async fn serve(
+    api: &Api,
+    line: &mut Line,
+    client: watch::Receiver<()>,
+    mut request: Request,
+    next: Next,
+) -> Reply<Response> {
     let fleet = api.service.manager().fleet().clone();
     let owner = api.gate.admit(&fleet, line, request.headers()).await?;
     let most = fleet.config().api.concurrent_requests;
-    let _seat = api
+    let seat = api
         .gate
         .working
         .take(owner.as_str(), most, u32::MAX)
@@ -119,6 +149,7 @@ async fn serve(api: &Api, line: &mut Line, mut request: Request, next: Next) -> 
         owner,
         fleet: fleet.clone(),
         subject: line.subject.clone(),
+        client,
     });
     let response = tokio::select! {
         response = next.run(request) => response,
@@ -131,7 +162,12 @@ async fn serve(api: &Api, line: &mut Line, mut request: Request, next: Next) -> 
     {
         sandbox::require(&fleet, id).await?;
     }
-    Ok(response)
+    // The body keeps the seat, since it keeps its memory until the client has read it.
+    let seated = move |error| {
+        let _ = &seat;
+        error
+    };
+    Ok(response.map(|body| Body::new(body.map_err(seated))))
 }
 
 impl Gate {
@@ -162,10 +198,10 @@ impl Gate {
         let hash = bearer.hash();
         line.token = Some(bearer.id.clone());
         line.owner = lock(&self.familiar).get(&hash).cloned();
-        match &line.owner {
-            Some(owner) => spend(owner)?,
-            None => self.wrong.allow(peer).map_err(barred)?,
-        }
+        let _turn = match &line.owner {
+            Some(owner) => spend(owner).map(|()| None)?,
+            None => Some(self.wrong.turn(peer).await.map_err(barred)?),
+        };
         let Some(token) = tokens::authenticate(fleet, &bearer).await? else {
             lock(&self.familiar).remove(&hash);
             return Err(refuse(

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use axum::Json;
 use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use onehost_core::work::{self, Offsets};
 use onehost_engine::sandbox::commands;
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,7 @@ use utoipa_axum::routes;
 use super::Api;
 use super::error::{ApiError, Reply};
 use super::extract::{AsRunner, InSandbox, Key, Object, OfJob, Query};
+use super::gate::{Caller, abandoned};
 use super::wire::{self, Job, Output, Signal};
 
 const LONGEST_WAIT_SECONDS: u32 = 60;
@@ -69,16 +71,27 @@ impl From<Command> for work::Command {
 /// It is a job like any other, and goes on if the connection is lost. A repeat with the same key gives the same result and runs nothing.
 #[utoipa::path(post, path = "/v1/sandboxes/{id}/exec", params(InSandbox, Key), request_body = Command, responses((status = 200, description = "It has ended, whatever its exit code", body = Output)))]
 async fn exec(
+    Extension(caller): Extension<Caller>,
     AsRunner(fleet): AsRunner,
     InSandbox(id): InSandbox,
     Key(request): Key,
     Object(command): Object<Command>,
-) -> Reply<Json<Output>> {
-    Ok(Json(
-        commands::exec(&fleet, &id, &request, &command.into())
-            .await?
-            .into(),
-    ))
+) -> Reply<Response> {
+    let mut command = work::Command::from(command);
+    command
+        .timeout_seconds
+        .get_or_insert(work::DEFAULT_TIMEOUT_SECONDS);
+    match caller
+        .while_there(commands::exec(&fleet, &id, &request, &command))
+        .await
+    {
+        Some(output) => Ok(Output::from(output?).into_response()),
+        None => {
+            // Whether or not it had reached the host, it now has, and once.
+            commands::start(&fleet, &id, &request, &command).await?;
+            Ok(abandoned())
+        }
+    }
 }
 
 /// Start a command, and return at once.
@@ -129,13 +142,15 @@ struct Waiting {
 /// Show a job, or wait for its end.
 #[utoipa::path(get, path = "/v1/sandboxes/{id}/jobs/{job}", params(InSandbox, OfJob, Waiting), responses((status = 200, description = "The job, ended or not", body = Job)))]
 async fn get_job(
+    Extension(caller): Extension<Caller>,
     AsRunner(fleet): AsRunner,
     InSandbox(id): InSandbox,
     OfJob(job): OfJob,
     Query(asked): Query<Waiting>,
-) -> Reply<Json<Job>> {
-    let limit = Some(wait(asked.wait_seconds)?);
-    Ok(Json(commands::wait(&fleet, &id, &job, limit).await?.into()))
+) -> Reply<Response> {
+    let waiting = commands::wait(&fleet, &id, &job, Some(wait(asked.wait_seconds)?));
+    let job = caller.while_there(waiting).await.transpose()?;
+    Ok(job.map_or_else(abandoned, |job| Json(Job::from(job)).into_response()))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -161,11 +176,12 @@ struct Reading {
 /// To follow it, ask again from the job's `stdout_bytes` and `stderr_bytes` until it is no longer running.
 #[utoipa::path(get, path = "/v1/sandboxes/{id}/jobs/{job}/logs", params(InSandbox, OfJob, Reading), responses((status = 200, description = "The output so far", body = Output)))]
 async fn get_logs(
+    Extension(caller): Extension<Caller>,
     AsRunner(fleet): AsRunner,
     InSandbox(id): InSandbox,
     OfJob(job): OfJob,
     Query(asked): Query<Reading>,
-) -> Reply<Json<Output>> {
+) -> Reply<Response> {
     let from = Offsets {
         stdout: asked.stdout_from.into(),
         stderr: asked.stderr_from.into(),
@@ -176,8 +192,9 @@ async fn get_logs(
             work::MAX_OUTPUT_BYTES
         )));
     }
-    let output = commands::logs(&fleet, &id, &job, from, wait(asked.wait_seconds)?).await?;
-    Ok(Json(output.into()))
+    let waiting = commands::logs(&fleet, &id, &job, from, wait(asked.wait_seconds)?);
+    let output = caller.while_there(waiting).await.transpose()?;
+    Ok(output.map_or_else(abandoned, |output| Output::from(output).into_response()))
 }
 
 /// The default signal is `KILL`.

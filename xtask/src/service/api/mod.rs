@@ -32,6 +32,7 @@ pub(super) struct Api {
     gate: Arc<Gate>,
     claiming: Seats,
     transfers: Seats,
+    writing: Seats,
 }
 
 /// Everything here is behind the gate, and in the document.
@@ -49,6 +50,7 @@ impl Api {
             gate: Arc::default(),
             claiming: Seats::default(),
             transfers: Seats::default(),
+            writing: Seats::default(),
         }
     }
 

@@ -4,6 +4,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::{Extension, Json};
 use jiff::{SignedDuration, Timestamp};
+use onehost_engine::Error;
 use onehost_engine::sandbox::{self, Order, preview};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -11,7 +12,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::Api;
-use super::error::Reply;
+use super::error::{ApiError, Code, Reply};
 use super::extract::{InSandbox, Key, Object, Query};
 use super::gate::Caller;
 use super::wire::{self, OnExpiry, Sandbox};
@@ -64,7 +65,19 @@ async fn create_sandbox(
         .claiming
         .wait_for(caller.owner.as_str(), quota.max(1), u32::MAX)
         .await;
-    let view = api.service.claim(Some(&caller.owner), &order).await?;
+    let view = api
+        .service
+        .claim(Some(&caller.owner), &order)
+        .await
+        .map_err(|error| match error {
+            // It is about the fleet's launches and images, in AWS's words.
+            Error::Failed { .. } => ApiError::new(
+                Code::Failed,
+                "no host could be brought up; the manager's log says why",
+            )
+            .because(error),
+            error => error.into(),
+        })?;
     let _ = caller.subject.set(view.id.clone());
     Ok((StatusCode::CREATED, Json(view.into())))
 }

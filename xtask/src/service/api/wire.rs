@@ -1,6 +1,13 @@
 //! What the API answers with. These are apart from core's types, so that changing one of those cannot change the API unseen.
 
+use std::convert::Infallible;
+use std::iter::once;
+
+use axum::body::Body;
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use futures::stream;
 use jiff::Timestamp;
 use onehost_core::sandbox::{State, View};
 use onehost_core::{ledger, work};
@@ -130,23 +137,49 @@ impl From<work::Job> for Job {
 }
 
 /// A job, and its output in base64, from the offsets that were asked for to the sizes that the job gives.
-#[derive(Serialize, ToSchema)]
+#[derive(ToSchema)]
 pub struct Output {
     job: Job,
-    #[schema(content_encoding = "base64")]
-    stdout: String,
-    #[schema(content_encoding = "base64")]
-    stderr: String,
+    #[schema(value_type = String, content_encoding = "base64")]
+    stdout: Vec<u8>,
+    #[schema(value_type = String, content_encoding = "base64")]
+    stderr: Vec<u8>,
 }
 
 impl From<work::Output> for Output {
-    fn from(output: work::Output) -> Self {
+    fn from(
+        work::Output {
+            job,
+            stdout,
+            stderr,
+        }: work::Output,
+    ) -> Self {
         Self {
-            job: output.job.into(),
-            stdout: BASE64_STANDARD.encode(output.stdout),
-            stderr: BASE64_STANDARD.encode(output.stderr),
+            job: job.into(),
+            stdout,
+            stderr,
         }
     }
+}
+
+/// Encoded as it is sent. Serialised whole, the largest would take four times its size in memory.
+impl IntoResponse for Output {
+    fn into_response(self) -> Response {
+        let start = format!(r#"{{"job":{},"stdout":""#, serde_json::json!(self.job));
+        let pieces = (once(start).chain(encoded(self.stdout)))
+            .chain(once(r#"","stderr":""#.into()))
+            .chain(encoded(self.stderr))
+            .chain(once(r#""}"#.into()));
+        let body = Body::from_stream(stream::iter(pieces.map(Ok::<_, Infallible>)));
+        ([(header::CONTENT_TYPE, "application/json")], body).into_response()
+    }
+}
+
+fn encoded(bytes: Vec<u8>) -> impl Iterator<Item = String> {
+    // A multiple of three, so that only the last piece is padded.
+    const PIECE: usize = 48 << 10;
+    let starts = (0..bytes.len()).step_by(PIECE);
+    starts.map(move |start| BASE64_STANDARD.encode(&bytes[start..bytes.len().min(start + PIECE)]))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -179,4 +212,20 @@ impl From<work::Entry> for Entry {
 
 pub fn all<T: Into<U>, U>(items: Vec<T>) -> Vec<U> {
     items.into_iter().map(Into::into).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn output_in_pieces_is_the_base64_of_the_whole() {
+        for length in [0, 1, 48 << 10, 200_000] {
+            let bytes: Vec<u8> = (0..length).map(|index| (index % 251) as u8).collect();
+            assert_eq!(
+                encoded(bytes.clone()).collect::<String>(),
+                BASE64_STANDARD.encode(bytes)
+            );
+        }
+    }
 }

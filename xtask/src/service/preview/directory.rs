@@ -75,7 +75,7 @@ impl Directory {
             }
         }
         for pass in passes {
-            self.failures.allow(peer).map_err(Refusal::Limited)?;
+            let _turn = self.failures.turn(peer).await.map_err(Refusal::Limited)?;
             if let Some(grant) = preview::grant(&fleet, origin, &pass).await? {
                 let mut grants = lock(&self.grants);
                 if grants.len() >= REMEMBERED {

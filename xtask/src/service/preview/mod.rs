@@ -19,8 +19,8 @@ use self::directory::Directory;
 use super::seats::Seats;
 use super::{Service, rates};
 
-/// Requests and WebSockets, so that one sandbox cannot take all of the listener's connections.
-const OPEN_TO_A_SANDBOX: u32 = 256;
+/// Requests and WebSockets, so that one owner cannot take all of the listener's connections.
+const OPEN_TO_AN_OWNER: u32 = 256;
 
 #[derive(Clone)]
 struct Proxy {
@@ -59,6 +59,10 @@ async fn serve(
         .filter(|it| it.starts_with('/') && request.method() != Method::CONNECT)
         .ok_or(Refusal::Nowhere)?;
 
+    // It would see every later URL before the proxy does, and serve its pages after the sandbox had gone.
+    if request.headers().contains_key("service-worker") {
+        return Err(Refusal::Worker);
+    }
     let (target, signature) = headers::unsigned(&target);
     let is_foreign = headers::is_foreign(request.headers(), &own);
     let passes = match signature {
@@ -66,7 +70,10 @@ async fn serve(
         None if is_foreign => return Err(Refusal::Foreign),
         None => headers::passes(request.headers(), https),
     };
-    let (pass, grant) = proxy.directory.admit(&origin, passes, peer.ip()).await?;
+    // In a task, so that hanging up does not keep a failure from being counted.
+    let (directory, wanted) = (proxy.directory.clone(), origin.clone());
+    let admission = tokio::spawn(async move { directory.admit(&wanted, passes, peer.ip()).await });
+    let (pass, grant) = admission.await.map_err(|_| Refusal::Unknown)??;
     let (sandbox, port) = (origin.sandbox.as_str(), origin.port);
     let cookie = signature.and_then(|_| {
         tracing::info!(
@@ -86,9 +93,10 @@ async fn serve(
         proxy.directory.locate(&grant, Instant::now()).await?;
         onward(&format!("{own}{target}"), is_foreign)
     } else {
+        let holder = grant.owner.as_ref().map_or(sandbox, |owner| owner.as_str());
         let seat = proxy
             .open
-            .take(sandbox, OPEN_TO_A_SANDBOX, u32::MAX)
+            .take(holder, OPEN_TO_AN_OWNER, u32::MAX)
             .ok_or(Refusal::Limited(Duration::ZERO))?;
         *request.uri_mut() = target.parse().map_err(|_| Refusal::Nowhere)?;
         headers::scrub_request(request.headers_mut(), https);
@@ -122,6 +130,7 @@ enum Refusal {
     Nowhere,
     Unsigned,
     Foreign,
+    Worker,
     Ended,
     Limited(Duration),
     Silent,
@@ -152,6 +161,10 @@ impl IntoResponse for Refusal {
             Self::Foreign => (
                 StatusCode::FORBIDDEN,
                 "Another page may not use this preview. Open its signed URL.",
+            ),
+            Self::Worker => (
+                StatusCode::FORBIDDEN,
+                "A preview may not have a service worker.",
             ),
             Self::Ended => (
                 StatusCode::GONE,
