@@ -2,6 +2,7 @@
 //! tools; all other hosts here are recordings.
 
 mod access;
+mod api;
 mod audit;
 mod behind;
 mod blast;

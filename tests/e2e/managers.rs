@@ -12,7 +12,7 @@ pub struct Manager<'a> {
     site: &'a Site,
     name: String,
     pub process: Child,
-    address: String,
+    pub address: String,
     socket: reqwest::Client,
 }
 
@@ -26,8 +26,13 @@ impl Site {
 
     /// Its socket is `<name>.sock`, and its log `<name>.log`.
     pub fn listening_manager(&self, name: &str) -> Manager<'_> {
+        self.manager_with(name, "")
+    }
+
+    /// The same, with further options.
+    pub fn manager_with(&self, name: &str, options: &str) -> Manager<'_> {
         let process = (self.command(&format!(
-            "--fleet demo --format json pool run --listen 127.0.0.1:0 --socket {name}.sock"
+            "--fleet demo --format json pool run --listen 127.0.0.1:0 --socket {name}.sock {options}"
         )))
         .stdout(Stdio::null())
         .stderr(File::create(self.dir().join(format!("{name}.log"))).unwrap())

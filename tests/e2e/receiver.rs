@@ -19,6 +19,12 @@ impl Site {
 
     /// Its certificate, `NAME.pem`, is for 127.0.0.1 and signed by itself.
     pub fn secure_receiver(&self, name: &str) -> Receiver {
+        self.certify(name);
+        self.start_receiver(&[format!("{name}.pem"), format!("{name}.key")])
+    }
+
+    /// Writes `NAME.pem` and `NAME.key`.
+    pub fn certify(&self, name: &str) {
         let line = format!(
             "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} -keyout {name}.key -out {name}.pem \
              -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE"
@@ -31,7 +37,6 @@ impl Site {
                 .unwrap(),
         )
         .exits(0);
-        self.start_receiver(&[format!("{name}.pem"), format!("{name}.key")])
     }
 
     fn start_receiver(&self, arguments: &[String]) -> Receiver {

@@ -2,6 +2,7 @@
 
 mod access;
 mod account;
+mod api;
 mod audit;
 mod blueprint;
 mod config;

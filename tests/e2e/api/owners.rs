@@ -1,0 +1,154 @@
+//! Tokens, and what one owner can tell of another's sandboxes.
+
+use serde_json::{Value, json};
+
+use super::{Client, id_in};
+use crate::harness::{Site, action, eventually, items, text};
+
+const NONE: &str = "sb-00000000000000000000";
+
+/// A well-formed request for each operation in the document, as its line and its body.
+fn operations(document: &Value) -> Vec<(String, &'static str)> {
+    let mut all = Vec::new();
+    for (path, item) in document["paths"].as_object().unwrap() {
+        for method in item.as_object().unwrap().keys() {
+            let (query, body) = match (method.as_str(), path.rsplit('/').next().unwrap()) {
+                (_, "file" | "files" | "folder") => ("?path=a", ""),
+                ("post", "exec" | "jobs") => ("", r#"{"argv": ["true"]}"#),
+                (_, "previews") => ("", r#"{"port": 3000}"#),
+                _ => ("", ""),
+            };
+            let path = path.replace("{job}", "job-00000000000000000000");
+            all.push((format!("{} {path}{query}", method.to_uppercase()), body));
+        }
+    }
+    all
+}
+
+#[test]
+fn every_route_needs_a_token_and_knows_only_its_owners_sandboxes() {
+    let site = Site::filled("pool: {warm: 3}\napi: {failures_per_minute: 1000}");
+    let (_, stray_host) = site.claim();
+    let nobodys = text(&site.json("sandbox list", 0)["sandboxes"][0]["id"]);
+    let manager = site.manager("api");
+    let (token, others) = (site.token_of("red"), site.token_of("blue"));
+    let [red, blue] = [&token, &others].map(|token| Client::holding(&site, &manager, token));
+    let anybody = Client::of(&site, &manager.address);
+    let forged = Client::holding(
+        &site,
+        &manager,
+        &format!("{}{}", &token[..token.len() - 64], "0".repeat(64)),
+    );
+
+    let keyed = |client: &Client| client.with("idempotency-key", "same").create();
+    let (reds, blues) = (keyed(&red), keyed(&blue));
+    assert!(reds != blues && keyed(&red) == reds);
+    let listed = red.get("/v1/sandboxes").is(200).json();
+    assert_eq!(
+        items(&listed["sandboxes"])
+            .map(|it| text(&it["id"]))
+            .collect::<Vec<_>>(),
+        [id_in(&reds)]
+    );
+    assert_eq!(
+        site.json(&format!("sandbox show {}", id_in(&reds)), 0)["owner"],
+        "red"
+    );
+
+    let operations = operations(&anybody.get("/openapi.json").is(200).json());
+    assert_eq!(operations.len(), 19);
+    let calls = site.calls_during(|| {
+        for (line, body) in &operations {
+            let of = |id: &str| line.replace("{id}", id);
+            for stranger in [&anybody, &forged] {
+                let answer = stranger
+                    .send(&of(id_in(&reds)), body)
+                    .refused(401, "unauthorized");
+                assert_eq!(answer.header("www-authenticate"), "Bearer");
+            }
+            if !line.contains("{id}") {
+                continue;
+            }
+            let absent = blue.send(&of(NONE), body).refused(404, "not_found").body;
+            for id in [id_in(&reds), &nobodys] {
+                for (line, body) in [(of(id), *body), (of(id).replace("path=a", "x"), "[")] {
+                    assert_eq!(
+                        blue.send(&line, body).is(404).body.replace(id, NONE),
+                        absent,
+                        "{line}"
+                    );
+                }
+            }
+        }
+    });
+    let as_runner = calls
+        .iter()
+        .filter(|call| call["app"] == "onehost.demo.sandbox.exec" && call["service"] != "sts");
+    assert_eq!(
+        as_runner
+            .map(action)
+            .collect::<std::collections::BTreeSet<_>>(),
+        ["dynamodb:BatchGetItem".to_owned()].into()
+    );
+    assert_eq!(red.get(&reds).json()["state"], "running");
+    assert_eq!(site.state_of(&stray_host), "running");
+
+    // Nothing that a reader of the ledger finds is a token, or makes one with a token's id.
+    let ledger = json!(site.ledger()).to_string();
+    let (start, secret) = token.rsplit_once('_').unwrap();
+    let stored = site
+        .ledger()
+        .into_iter()
+        .find(|item| start.ends_with(&text(&item["sk"]["S"])))
+        .unwrap();
+    let stored: Value = serde_json::from_str(&text(&stored["data"]["S"])).unwrap();
+    assert!(!ledger.contains(secret));
+    Client::holding(
+        &site,
+        &manager,
+        &format!("{start}_{}", text(&stored["hash"])),
+    )
+    .get(&reds)
+    .is(401);
+
+    let second = Client::holding(&site, &manager, &site.token_of("red"));
+    for _ in 0..2 {
+        site.ok(&format!("token revoke {}", text(&stored["id"])))
+            .prints("is revoked");
+        red.get(&reds).refused(401, "unauthorized");
+    }
+    second.get(&reds).is(200);
+    site.run("token revoke tk-0000000000000000")
+        .exits(2)
+        .says("has no token");
+    site.run("token create --owner 'Red Team'")
+        .exits(2)
+        .says("lower-case");
+    let brief = site.json("token create --owner red --expires 1s --note trial", 0);
+    let states = || -> Vec<_> {
+        items(&site.json("token list --owner red", 0)["tokens"])
+            .map(|it| text(&it["state"]))
+            .collect()
+    };
+    eventually("it has expired", || {
+        states() == ["revoked", "active", "expired"]
+    });
+    Client::holding(&site, &manager, &text(&brief["token"]))
+        .get(&reds)
+        .is(401);
+
+    site.ok(&format!(
+        "host quarantine {}",
+        text(&second.get(&reds).json()["instance_id"])
+    ));
+    second
+        .send(&format!("DELETE {reds}"), "")
+        .refused(409, "conflict");
+
+    // A record from before there were owners, or one rebuilt from tags, is nobody's.
+    site.edit_ledger(&format!("sandbox#{}", id_in(&blues)), |record| {
+        drop(record.as_object_mut().unwrap().remove("owner"))
+    });
+    blue.get(&blues).refused(404, "not_found");
+    assert_eq!(blue.get("/v1/sandboxes").json(), json!({ "sandboxes": [] }));
+}
