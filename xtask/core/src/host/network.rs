@@ -158,6 +158,10 @@ fn judge_rules(
     if closed.is_empty() {
         findings.fail("the loaded firewall does not keep containers from the fleet: it closes no private range in full".to_owned());
     }
+    // Admitted, such a host would answer no preview, and nothing would say why.
+    if previews.is_some() && in_use.is_none() && !rules.has_set("preview_ports") {
+        findings.unknown("the loaded firewall has no rules for previews; if its image is from an older onehost, run `onehost image build --promote`".to_owned());
+    }
     if let Some(rule) = rules.stray_translation(previews)? {
         let allowed = previews.map_or("the host was launched without previews".to_owned(), |it| {
             format!("previews are only {it}, to the same ports of the container")

@@ -221,6 +221,10 @@ impl<'a> Ruleset<'a> {
         set.map(|(_, elements)| elements.as_slice())
     }
 
+    pub fn has_set(&self, name: &str) -> bool {
+        self.listed.sets.iter().any(|it| it.name == name)
+    }
+
     /// To end a message with, since such a table's rules look right.
     pub fn dormancy(&self) -> String {
         self.listed

@@ -203,3 +203,16 @@ fn user_data_names_an_opening_only_if_there_is_one() {
     assert!(script(own()).contains("manager='192.168.255.0/28'\nports='28080, 28081'\n"));
     assert!(!script(None).contains("previews"));
 }
+
+#[test]
+fn an_image_that_knows_no_previews_is_not_admitted_to_a_fleet_that_has_them() {
+    let mut facts = host();
+    list(&mut facts, "sets").retain(|it| it["name"] == "fleet" || it["name"] == "link_local");
+    list(&mut facts, "rules").retain(|it| !it.to_string().contains("@manager"));
+    assert_eq!(verdict(&judged(&facts, None)), "pass");
+    let outcomes = judged(&facts, own());
+    assert!(
+        matches!(&outcomes[..], [Outcome::Unknown(it)] if it.contains("image build")),
+        "{outcomes:?}"
+    );
+}
