@@ -216,14 +216,6 @@ fn of_the_network() {
         ),
         (
             |site| {
-                let id = site.id_of("VpcEndpoints", "vpcEndpointId", "s3");
-                site.ec2(&format!("ModifyVpcEndpoint VpcEndpointId={id} DnsOptions.PrivateDnsOnlyForInboundResolverEndpoint=true"));
-            },
-            "endpoint/s3",
-            "private_dns",
-        ),
-        (
-            |site| {
                 drop(site.ec2(&format!(
                     "DeleteFlowLogs FlowLogId.1={}",
                     site.id_of("FlowLogs", "flowLogId", "hosts")
@@ -446,6 +438,14 @@ fn of_the_dns_firewall() {
             },
             "dns-association/resolver",
             "create",
+        ),
+        (
+            |site| {
+                let id = site.id_of("VpcEndpoints", "vpcEndpointId", "s3");
+                site.ec2(&format!("ModifyVpcEndpoint VpcEndpointId={id} DnsOptions.PrivateDnsOnlyForInboundResolverEndpoint=true"));
+            },
+            "endpoint/s3",
+            "private_dns",
         ),
     ];
     reported_and_repaired("", cases);
