@@ -66,6 +66,17 @@ fn previews_are_opened_repaired_and_closed_again() {
     site.ok("apply --yes");
     site.ok("drift");
 
+    let id = site.peerings("active").remove(0);
+    site.ec2(&format!(
+        "DeleteTags ResourceId.1={id} Tag.1.Key=onehost:fleet"
+    ));
+    site.run("apply --yes")
+        .exits(4)
+        .says(&format!("{id} already joins these VPCs"));
+    site.ec2(&format!(
+        "CreateTags ResourceId.1={id} Tag.1.Key=onehost:fleet Tag.1.Value=demo"
+    ));
+
     site.configure(MANAGER);
     site.ok("apply --yes");
     assert_eq!(site.inventory(), closed);
