@@ -45,3 +45,11 @@
   Condition:
     StringNotEquals:
       aws:Ec2InstanceSourcePrivateIPv4: ${aws:VpcSourceIp}
+
+- why: >-
+    Hosts have a way to the bucket, and a grant in the bucket's own policy would need none in this role. With one, root
+    on any host could read every sandbox's transfers. Signed links carry the runner's credentials, and are not affected.
+  Sid: NeverAtTheBucket
+  Effect: Deny
+  Action: s3:*
+  Resource: [<bucket/transfer>, <bucket/transfer>/*]

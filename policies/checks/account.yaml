@@ -29,7 +29,7 @@ security-groups:
   promise: no-neighbours
   scope: account
   modes: [fleet, selection]
-  passes: In a fleet, each host has one interface and the group that it was launched with, which lets out only what the configuration names, and admits nothing but the manager's group to `previews.ports`. With previews, that group holds only the installed manager and admits no host. In a selection, no rule admits a public address.
+  passes: In a fleet, each host has one interface and the group that it was launched with, which lets out only what the configuration names, and admits nothing but the manager's group to `previews.ports`. With previews, that group holds only the installed manager and admits nothing. In a selection, no rule admits a public address.
   why: Within a subnet, security groups are all that keeps one host from another.
   fix: Revoke the rule by its id, or run `onehost apply`. Retire a host that was given another group or interface.
   controls:

@@ -173,7 +173,7 @@ fn no_neighbours_the_audit_accepts_the_opening_and_nothing_wider() {
     admit(&hosts, "udp", (3000, 3000), &manager);
     admit(&hosts, "tcp", (3000, 3000), "192.168.255.0/28");
     admit(&hosts, "tcp", (8080, 8080), &hosts);
-    admit(&manager, "tcp", (22, 22), "10.0.0.0/8");
+    admit(&manager, "tcp", (22, 22), "203.0.113.7/32");
     admit(&manager, "tcp", (23, 23), &hosts);
     let impostor = launch("");
     let spare = format!(
@@ -204,7 +204,7 @@ fn no_neighbours_the_audit_accepts_the_opening_and_nothing_wider() {
             ("security-groups", &hosts, "udp/3000 from"),
             ("security-groups", &hosts, "tcp/3000 from 192.168.255.0/28"),
             ("security-groups", &hosts, &format!("tcp/8080 from {hosts}")),
-            ("security-groups", &manager, "tcp/22 from 10.0.0.0/8"),
+            ("security-groups", &manager, "tcp/22 from 203.0.113.7/32"),
             ("security-groups", &manager, &format!("tcp/23 from {hosts}")),
             ("security-groups", &manager, &impostor),
             ("security-groups", &manager, &spare),

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import test from "node:test";
 import { type Call, detailsOf, type Fields } from "../call.js";
-import { allows, type Keys } from "../judge.js";
+import { allows, EVERYTHING, type Keys } from "../judge.js";
 import { ACCOUNT, BOUNDARY, type Config, FULL, fleetOf, list, PLAIN, required, roleOf } from "../policies.js";
 import { ACCEPTED } from "../record.js";
 import { call, IAM, id, imageOf, launch, ledger, may, onInstance, own, run, tag, tagged } from "./scene.js";
@@ -200,6 +200,13 @@ test("the endpoint for S3 passes this account's transfers, and nothing else", as
   for (const key of ["aws:PrincipalAccount", "aws:ResourceAccount"]) {
     assert.ok(!(await passes("PutObject", transfer, { [key]: "210987654321" })), key);
   }
+});
+
+test("no grant opens the bucket to a host's own credentials", async () => {
+  const host = caller("host", { ...PLAIN, access: { host_credentials: "anywhere" } });
+  const granted = { ...host, policies: { ...host.policies, all: EVERYTHING } };
+  assert.equal(await may(granted, object("GetObject", TRANSFER, "other")), true);
+  for (const action of ["GetObject", "PutObject"]) assert.equal(await may(granted, object(action, TRANSFER)), false);
 });
 
 const issued = { "aws:Ec2InstanceSourceVpc": id("vpc"), "aws:Ec2InstanceSourcePrivateIPv4": "10.80.0.5" };

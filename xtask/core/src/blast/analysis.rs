@@ -116,7 +116,11 @@ fn held(evidence: &Evidence, sites: &[Site<'_>], setup: &Setup, gaps: &mut Vec<G
     if let Some(profile) = &setup.profile {
         let given = format!(
             "the instance profile {}",
-            profile.rsplit('/').next().unwrap_or(profile)
+            profile
+                .rsplit('/')
+                .next()
+                .unwrap_or(profile)
+                .trim_end_matches('>')
         );
         let is_it = |arn: &String| arn == profile || arn.ends_with(&format!("/{profile}"));
         let role = directory.map(|all| {

@@ -42,6 +42,11 @@ use crate::tags::Tags;
 /// The newest format of `fleet.yaml` that this build reads.
 pub const VERSION: u32 = 1;
 
+/// A section that is left out while unused does not stop an installed manager that predates it.
+fn is_default<T: Default + PartialEq>(section: &T) -> bool {
+    *section == T::default()
+}
+
 /// A onehost fleet.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -70,11 +75,11 @@ pub struct Config {
     pub pool: Pool,
     #[serde(default)]
     pub sandbox: Sandboxes,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub api: Api,
     #[serde(default)]
     pub manager: Manager,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub previews: Previews,
     #[serde(default)]
     pub drift: Drift,

@@ -60,6 +60,7 @@ async fn a_firewall_comes_apart_only_in_the_reverse_of_its_making() {
     call(&aws, "CreateFirewallRule", params.clone()).await;
     let of_group = json!({"FirewallRuleGroupId": group["Id"]});
     let rules = call(&aws, "ListFirewallRules", of_group).await;
+    params["FirewallDomainRedirectionAction"] = json!("INSPECT_REDIRECTION_DOMAIN");
     assert_eq!(rules["FirewallRules"], json!([params]));
 
     params["VpcId"] = json!(vpc);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use ipnet::IpNet;
 
-use super::groups::{is_tcp, ranges};
+use super::groups::is_tcp;
 use super::{Audit, Gap, read};
 use crate::audit::Status;
 use crate::blueprint::spec::{Direction, Rule};
@@ -85,7 +85,7 @@ impl<'a> Opening<'a> {
         Ok(())
     }
 
-    /// Whatever is in the manager's group can connect to hosts, and none of it may admit one.
+    /// Whatever is in the manager's group can connect to hosts, and must accept no connection itself.
     pub fn managers_group(self, audit: &mut Audit) -> Result<(), Gap> {
         let Some(group) = &self.link.group else {
             return Ok(());
@@ -105,30 +105,19 @@ impl<'a> Opening<'a> {
                 Err(gap) => audit.note(group, (Status::Unknown, gap)),
             }
         }
-        let groups = read("the security groups", &survey.groups)?;
-        let hosts = IpNet::V4(self.config.network.cidr);
+        // From any source, since hosts may also come by way of the internet, at the NAT gateway's address.
         let rules = read("the security groups' rules", &survey.rules)?.iter();
-        for it in
-            rules.filter(|it| in_use.contains(&it.group) && it.rule.direction == Direction::Ingress)
-        {
-            let peer = &it.rule.peer;
-            let by_range = ranges(survey, peer)?
-                .iter()
-                .any(|it| it.contains(&hosts) || hosts.contains(it));
-            if by_range
-                || groups
-                    .iter()
-                    .any(|it| it.id == *peer && it.vpc == self.hosts_vpc)
-            {
-                faults.push(format!(
-                    "{} of {} allows {}, which opens the manager to the hosts' VPC",
-                    it.id,
-                    it.group,
-                    it.rule.label()
-                ));
-            }
-        }
-        let pass = "it holds nothing but the installed manager, and admits no host";
+        let inbound = rules
+            .filter(|it| in_use.contains(&it.group) && it.rule.direction == Direction::Ingress);
+        faults.extend(inbound.map(|it| {
+            format!(
+                "{} of {} allows {}, though the manager accepts no connection",
+                it.id,
+                it.group,
+                it.rule.label()
+            )
+        }));
+        let pass = "it holds nothing but the installed manager, and admits nothing";
         audit.conclude(group, faults, pass);
         Ok(())
     }
