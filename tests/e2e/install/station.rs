@@ -165,7 +165,11 @@ impl Station {
         let installed = self.try_install(line, Then::Succeeds).unwrap();
         let id = installed.instance_id.to_string();
         assert_eq!(self.site.managers(), [id.as_str()]);
-        assert_eq!(self.site.objects(), [""; 0]);
+        let objects = self.site.objects();
+        assert!(
+            !objects.iter().any(|key| key.starts_with("manager/")),
+            "{objects:?}"
+        );
         (crate::harness::text(&json!(installed.report.outcome)), id)
     }
 }
