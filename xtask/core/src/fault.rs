@@ -35,6 +35,8 @@ pub struct Fault {
     pub class: Class,
 }
 
+const NEWER_FORMAT: &str = "NewerFormat";
+
 impl Fault {
     /// An error that the service itself sent.
     pub fn from_service(action: &str, status: u16, code: &str, message: &str) -> Self {
@@ -76,6 +78,16 @@ impl Fault {
             "MalformedReply",
             &format!("the reply has no usable {lacks}"),
         )
+    }
+
+    /// A reply that holds something which a newer onehost wrote.
+    pub fn newer_format(action: &str, cause: &str) -> Self {
+        let message = format!("{cause}; upgrade onehost");
+        Self::new(Class::Refused, action, NEWER_FORMAT, &message)
+    }
+
+    pub fn is_newer_format(&self) -> bool {
+        self.code == NEWER_FORMAT
     }
 
     /// Whether the organisation denied it, in which case no policy in the account can help.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::config::Config;
+use crate::fault::Fault;
 
 pub type Tags = BTreeMap<String, String>;
 
@@ -11,6 +12,8 @@ pub const PREFIX: &str = "onehost:";
 pub const FLEET: &str = "onehost:fleet";
 /// What the resource is to its fleet, unique among resources of its kind.
 pub const NAME: &str = "onehost:name";
+/// What the other tags mean. Format 1 is never written: it is the absence of this tag.
+pub const FORMAT: &str = "onehost:format";
 /// On a host, written once: the sandbox that owns it.
 pub const SANDBOX: &str = "onehost:sandbox";
 /// On an image: the hash of the recipe that made it.
@@ -39,4 +42,16 @@ pub fn for_resource(config: &Config, name: &str) -> Tags {
 /// What `tags` say that a resource is to the fleet, or `None` if it is not the fleet's.
 pub fn name_in<'a>(tags: &'a Tags, config: &Config) -> Option<&'a str> {
     (tags.get(FLEET)? == config.name.as_str()).then_some(tags.get(NAME)?)
+}
+
+/// Fails the listing by `action` if what it calls `id` was tagged by a newer onehost. Nothing could
+/// be concluded from those tags, not even that it has no owner, so the listing is a gap.
+pub fn require_known_format(action: &str, id: &str, tags: &Tags) -> Result<(), Fault> {
+    match tags.get(FORMAT) {
+        Some(format) if format != "1" => Err(Fault::newer_format(
+            action,
+            &format!("{id} has the tag {FORMAT}={format:?}, and this onehost reads format 1"),
+        )),
+        _ => Ok(()),
+    }
 }

@@ -21,14 +21,22 @@ const LAG: Duration = Duration::from_secs(5);
 
 impl Fleet {
     pub(crate) async fn instances(&self, filter: &InstanceFilter) -> Reply<Vec<Instance>> {
-        pages(self.world(), |page| {
+        let listed = pages(self.world(), |page| {
             self.memory.pace.paced(
                 Rate::Describe,
                 0,
                 self.cloud.compute.instances(filter, page),
             )
         })
-        .await
+        .await?;
+        for instance in listed.iter().filter(|instance| instance.exists()) {
+            tags::require_known_format(
+                "ec2:DescribeInstances",
+                instance.id.as_str(),
+                &instance.tags,
+            )?;
+        }
+        Ok(listed)
     }
 
     pub(crate) async fn instances_by_id(&self, ids: &[InstanceId]) -> Reply<Vec<Instance>> {

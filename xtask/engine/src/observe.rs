@@ -145,7 +145,13 @@ impl Fleet {
             match try_join_all(listed.into_iter().map(|found| self.complete(found))).await {
                 // It was made or deleted a moment ago, and the two requests disagree.
                 Err(fault) if fault.class == Class::NotFound && patience.wait().await => {}
-                reply => return reply,
+                reply => {
+                    let all = reply?;
+                    for found in &all {
+                        tags::require_known_format(kind.as_str(), &found.id, &found.tags)?;
+                    }
+                    return Ok(all);
+                }
             }
         }
     }

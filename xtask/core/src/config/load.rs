@@ -88,6 +88,22 @@ pub fn parse(text: &str) -> Result<Config, Problem> {
     })
 }
 
+/// To be called first, since a newer file's unknown keys are not mistakes.
+pub(super) fn require_version(version: Option<&Value>) -> Result<(), Problem> {
+    if let Some(version) = version.and_then(|v| scalars::whole_number(v).ok())
+        && version != VERSION
+    {
+        let hint = if version > VERSION {
+            "upgrade onehost"
+        } else {
+            "write `version: 1`"
+        };
+        let cause = format!("this is format {version}, and this onehost reads format {VERSION}");
+        return Err(Problem::new(cause, hint).at(&["version"]));
+    }
+    Ok(())
+}
+
 /// Checks a configuration that is already a tree, such as the one published in an account.
 pub(crate) fn from_value(mut value: Value) -> Result<Config, Problem> {
     let Some(top) = value.as_object_mut() else {
@@ -103,20 +119,8 @@ pub(crate) fn from_value(mut value: Value) -> Result<Config, Problem> {
     };
     // A place for anchors, as in Compose files.
     top.retain(|key, _| !key.starts_with("x-"));
-    // First, since a newer file's unknown keys are not mistakes.
-    if let Some(version) = top
-        .get("version")
-        .and_then(|v| scalars::whole_number(v).ok())
-        && version != VERSION
-    {
-        let hint = if version > VERSION {
-            "upgrade onehost"
-        } else {
-            "write `version: 1`"
-        };
-        let cause = format!("this is format {version}, and this onehost reads format {VERSION}");
-        return Err(Problem::new(cause, hint).at(&["version"]));
-    }
+    require_version(top.get("version"))?;
+
     settle_nulls(&mut value, false);
     refuse_lists_for_maps(&value)?;
     let config = serde_path_to_error::deserialize(value).map_err(|error| explain(&error))?;

@@ -6,8 +6,8 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::load::{explain, nearest, not_a_map, settle_nulls};
-use super::scalars::date;
+use super::load::{explain, nearest, not_a_map, require_version, settle_nulls};
+use super::scalars::{date, whole_number};
 use super::validate::{Checked, require};
 use super::{Problem, yaml};
 use crate::audit::Check;
@@ -78,6 +78,15 @@ pub fn parse_waivers(text: &str) -> Result<Vec<AuditWaiver>, Problem> {
 }
 
 fn from_value(mut value: Value) -> Result<Vec<AuditWaiver>, Problem> {
+    if let Some(version) = value.as_object_mut().and_then(|top| top.remove("version")) {
+        require_version(Some(&version))?;
+        require(
+            whole_number(&version).is_ok(),
+            &["version"],
+            "the version is not a number",
+            "write `version: 1`",
+        )?;
+    }
     let mut path: Vec<&str> = Vec::new();
     for key in ["audit", "waivers"] {
         if let Some(map) = value.as_object_mut() {

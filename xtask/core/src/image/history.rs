@@ -4,6 +4,7 @@
 //! rollback only the pointer, so a command that dies halfway has changed nothing that matters.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::sandbox_image_of;
 use crate::config::Config;
@@ -23,17 +24,27 @@ struct Stored {
     promoted: Vec<ImageId>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BadHistory {
+    #[error("it has format {0}, and this onehost reads format {SCHEMA}")]
+    Newer(u64),
+    #[error("it is not what `onehost image promote` writes")]
+    Damaged,
+}
+
 impl History {
     /// The last part of the name of its parameter.
     pub const NAME: &str = "image-history";
 
-    pub fn parse(text: &str) -> Result<Self, String> {
-        match serde_json::from_str::<Stored>(text) {
+    pub fn parse(text: &str) -> Result<Self, BadHistory> {
+        let value: Value = serde_json::from_str(text).map_err(|_| BadHistory::Damaged)?;
+        // First, since a newer one may have any other fields.
+        if let Some(newer) = value["schema"].as_u64().filter(|it| *it > SCHEMA.into()) {
+            return Err(BadHistory::Newer(newer));
+        }
+        match serde_json::from_value::<Stored>(value) {
             Ok(stored) if stored.schema == SCHEMA => Ok(Self(stored.promoted)),
-            Ok(Stored { schema, .. }) => Err(format!(
-                "it has format {schema}, and this onehost reads format {SCHEMA}"
-            )),
-            Err(_) => Err("it is not what `onehost image promote` writes".into()),
+            _ => Err(BadHistory::Damaged),
         }
     }
 

@@ -4,7 +4,7 @@ mod history;
 mod packages;
 mod prune;
 
-pub use self::history::History;
+pub use self::history::{BadHistory, History};
 pub use self::packages::{Package, PackageList};
 pub use self::prune::{Holdings, Pruning, Spared, prune};
 use crate::config::Config;

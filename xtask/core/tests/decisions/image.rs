@@ -106,7 +106,7 @@ fn the_longest_history_fits_a_free_parameter_and_a_newer_one_is_refused() {
     }
     assert!(history.text().len() <= 4096 && history.text().contains("499"));
     let newer = History::parse(r#"{"schema": 2, "promoted": []}"#);
-    assert!(newer.unwrap_err().contains("format 2"));
+    assert!(newer.unwrap_err().to_string().contains("format 2"));
 }
 
 #[test]

@@ -33,6 +33,9 @@ pub async fn list(fleet: &Fleet) -> Reply<Vec<Image>> {
         fleet.cloud.compute.images(&filter, page)
     })
     .await?;
+    for image in &images {
+        tags::require_known_format("ec2:DescribeImages", image.id.as_str(), &image.tags)?;
+    }
     // A backup of a host has the fleet's tag too, but the host's name.
     images.retain(|image| {
         tags::name_in(&image.tags, fleet.config()) == Some(tags::IMAGE)
@@ -76,6 +79,9 @@ async fn tagged_snapshots(fleet: &Fleet) -> Reply<Vec<(String, Tags)>> {
         fleet.cloud.compute.snapshots(&fleet.config().name, page)
     })
     .await?;
+    for (id, tags) in &all {
+        tags::require_known_format("ec2:DescribeSnapshots", id, tags)?;
+    }
     all.retain(|(_, tags)| tags::name_in(tags, fleet.config()) == Some(tags::IMAGE));
     Ok(all)
 }

@@ -1,9 +1,9 @@
 //! The pointer to the image that new hosts boot, and the history that lets it be moved back.
 
 use onehost_core::blueprint::image_parameter;
-use onehost_core::fault::Class;
+use onehost_core::fault::{Class, Fault};
 use onehost_core::ids::ImageId;
-use onehost_core::image::{History, sandbox_image_of};
+use onehost_core::image::{BadHistory, History, sandbox_image_of};
 use onehost_core::tags;
 
 use super::list;
@@ -38,10 +38,13 @@ pub async fn history(fleet: &Fleet) -> Result<History> {
     let text = retry(fleet.world(), || fleet.cloud.parameters.get(&name)).await?;
     text.map_or(Ok(History::default()), |text| History::parse(&text))
         .map_err(|problem| {
-            Error::failed(
-                format!("the parameter {name} cannot be used: {problem}"),
-                "`onehost image promote ID` starts it afresh",
-            )
+            let cause = format!("the parameter {name} cannot be used: {problem}");
+            match problem {
+                BadHistory::Newer(_) => Fault::newer_format("ssm:GetParameter", &cause).into(),
+                BadHistory::Damaged => {
+                    Error::failed(cause, "`onehost image promote ID` starts it afresh")
+                }
+            }
         })
 }
 

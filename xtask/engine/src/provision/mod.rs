@@ -33,7 +33,10 @@ impl Prepared {
                     "nothing was changed, because the account could not be read whole ({}): {}",
                     gap.what, gap.fault
                 ),
-                "`onehost doctor` checks permissions",
+                match gap.fault.is_newer_format() {
+                    true => "a newer onehost has changed this fleet, so use that one",
+                    false => "`onehost doctor` checks permissions",
+                },
             ));
         }
         if self.plan.refusals.is_empty() {
