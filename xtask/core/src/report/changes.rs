@@ -12,6 +12,7 @@ use crate::audit::Evidence;
 /// What moves on in a fleet to which nothing happens. Each audit adds to the history of commands.
 const RESTLESS: &[&str] = &[
     "collected",
+    "seen_at",
     "audited",
     "renewed_at",
     "lease_read_at",
