@@ -11,6 +11,7 @@ mod demo;
 mod destroy;
 mod doctor;
 mod drift;
+mod formats;
 mod guests;
 mod harness;
 mod image;

@@ -1,12 +1,18 @@
 //! What users have stored. A fixture here is never edited: every later version has to load it.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use onehost_core::audit::{self, Check, Evidence, Status};
 use onehost_core::blueprint::Published;
 use onehost_core::config;
+use onehost_core::ids::{ImageId, SandboxId};
+use onehost_core::image::{BadHistory, History, PackageList};
 use onehost_core::ledger::{
-    Assignment, HostState, Item, Key, Lock, Record, Request, Sandbox, Slot, Stored,
+    Assignment, Channel, Control, Dossier, Examination, Fate, Gateway, Grant, Holdings, HostState,
+    Item, Key, Lease, Lock, Record, Request, Sandbox, Slot, Stored, Token,
 };
-use serde_json::Value;
+use onehost_core::tags::{self, Tags};
+use serde_json::{Value, json};
 
 fn fixture(name: &str) -> String {
     std::fs::read_to_string(format!(
@@ -16,9 +22,22 @@ fn fixture(name: &str) -> String {
     .unwrap()
 }
 
+/// Whether `new` has all that `old` has. It may have gained fields.
+fn keeps(new: &Value, old: &Value) -> bool {
+    match (new, old) {
+        (Value::Object(new), Value::Object(old)) => {
+            (old.iter()).all(|(key, old)| new.get(key).is_some_and(|new| keeps(new, old)))
+        }
+        (Value::Array(new), Value::Array(old)) => {
+            new.len() == old.len() && new.iter().zip(old).all(|(new, old)| keeps(new, old))
+        }
+        _ => new == old,
+    }
+}
+
 /// The items of a DynamoDB scan whose partition key starts with `prefix`.
-fn items(prefix: &str) -> Vec<Item> {
-    let scan: Vec<Value> = serde_json::from_str(&fixture("ledger-1.json")).unwrap();
+fn items(name: &str, prefix: &str) -> Vec<Item> {
+    let scan: Vec<Value> = serde_json::from_str(&fixture(name)).unwrap();
     let items = scan.iter().map(|item| {
         let field = |name: &str, kind: &str| item[name][kind].as_str().unwrap().to_owned();
         Item {
@@ -38,7 +57,7 @@ fn items(prefix: &str) -> Vec<Item> {
 
 /// Writing each back must lose nothing.
 fn records<T: Record>(prefix: &str) -> Vec<T> {
-    let read = items(prefix).into_iter().map(|item| {
+    let read = items("ledger-1.json", prefix).into_iter().map(|item| {
         let stored = Stored::<T>::read(&item).unwrap();
         assert_eq!(stored.put().0, item);
         stored.record
@@ -88,7 +107,7 @@ fn ledger_1() {
     ];
     assert_eq!((history, records::<Lock>("lock").len()), ([2, 2, 2], 1));
 
-    let slot = items("slots").remove(0);
+    let slot = items("ledger-1.json", "slots").remove(0);
     let moved = Item {
         key: Slot::key_of(99),
         ..slot.clone()
@@ -146,4 +165,150 @@ fn evidence_1() {
             .unwrap_err()
             .contains("upgrade onehost")
     );
+}
+
+#[test]
+fn fleet_yaml_1_with_every_key() {
+    let text = fixture("fleet-1-every-key.yaml");
+    let read = json!(config::parse(&text).unwrap());
+    assert!(
+        keeps(&read, &serde_yaml::from_str(&text).unwrap()),
+        "{read:#}"
+    );
+    let newer = config::parse(&text.replace("version: 1", "version: 2\nnovelty: 1"));
+    assert_eq!(newer.unwrap_err().hint, "upgrade onehost");
+}
+
+#[test]
+fn waivers_1() {
+    let text = fixture("waivers-1.yaml");
+    let with = |version| config::parse_waivers(&text.replace("version: 1", version));
+    let waivers = config::parse_waivers(&text).unwrap();
+    let written: Value = serde_yaml::from_str(&text).unwrap();
+    assert!(keeps(&json!(waivers), &written["waivers"]), "{waivers:?}");
+    assert_eq!(with("").unwrap(), waivers);
+    assert_eq!(
+        with("version: 2\nnovelty: 1").unwrap_err().hint,
+        "upgrade onehost"
+    );
+    assert_eq!(with("version: one").unwrap_err().hint, "write `version: 1`");
+}
+
+/// Takes the items of one kind out of `ledger`. There must be some, and writing each back must lose nothing.
+fn take<T: Record>(ledger: &mut Vec<Item>, partition: &str, sort: &str) -> Vec<T> {
+    let taken = ledger.extract_if(.., |item| {
+        item.key.partition.starts_with(partition) && item.key.sort.starts_with(sort)
+    });
+    let read = taken.map(|item| {
+        let stored = Stored::<T>::read(&item).unwrap();
+        let [new, old] = [&stored.put().0, &item].map(|it| serde_json::from_str(&it.data).unwrap());
+        assert!(keeps(&new, &old), "{old} became {new}");
+        let newer = Stored::<T>::read(&Item { schema: 2, ..item });
+        assert!(newer.is_err_and(|it| it.to_string().contains("upgrade onehost")));
+        stored.record
+    });
+    let records: Vec<T> = read.collect();
+    assert!(!records.is_empty(), "no {partition} {sort}");
+    records
+}
+
+#[test]
+fn ledger_1_with_every_kind_of_item() {
+    let ledger = &mut items("ledger-1-every-kind.json", "");
+    take::<Slot>(ledger, "slots", "");
+    take::<Sandbox>(ledger, "sandbox#", "sandbox");
+    take::<Channel>(ledger, "sandbox#", "channel");
+    take::<Grant>(ledger, "sandbox#", "preview#");
+    take::<Request>(ledger, "request#", "");
+    take::<Holdings>(ledger, "owner#", "");
+    take::<Token>(ledger, "tokens", "");
+    take::<Gateway>(ledger, "pool", "previews");
+    take::<Lease>(ledger, "pool", "lease");
+    take::<Control>(ledger, "pool", "control");
+    take::<Lock>(ledger, "lock", "");
+    let fates = take::<Fate>(ledger, "instance#", "assignment");
+    let condemned = fates.iter().map(|it| matches!(it, Fate::Condemned { .. }));
+    assert_eq!(BTreeSet::from_iter(condemned).len(), 2);
+    for dossier in take::<Dossier>(ledger, "instance#", "quarantine") {
+        assert_eq!(
+            audit::judge(&dossier.evidence().unwrap()).verdict,
+            Status::Fail
+        );
+    }
+    for it in take::<Examination>(ledger, "examination#", "") {
+        it.facts(&it.instance, 60, it.collected.at).get().unwrap();
+    }
+    assert_eq!(*ledger, []);
+}
+
+#[test]
+fn evidence_1_with_a_survey() {
+    let evidence = Evidence::load(fixture("evidence-1-survey.json").as_bytes()).unwrap();
+    let report = audit::judge(&evidence);
+    for (check, status) in [
+        (Check::OneContainer, Status::Fail),
+        (Check::SecurityGroups, Status::Pass),
+        (Check::Routes, Status::Pass),
+        (Check::Endpoints, Status::Pass),
+        (Check::FlowLogs, Status::Pass),
+        (Check::EncryptedDisks, Status::Pass),
+        (Check::UserData, Status::Pass),
+        (Check::Documents, Status::Pass),
+        (Check::RolePolicies, Status::Pass),
+        (Check::NoForeignAccess, Status::Pass),
+        (Check::NoDrift, Status::Pass),
+    ] {
+        let findings = report.findings.iter().filter(|it| it.check == check);
+        assert_eq!(findings.map(|it| it.status).min(), Some(status), "{check}");
+    }
+    assert!(!report.access.is_empty());
+}
+
+#[test]
+fn parameters_1() {
+    let all: BTreeMap<String, String> =
+        serde_json::from_str(&fixture("parameters-1.json")).unwrap();
+    let current: ImageId = all[tags::IMAGE].parse().unwrap();
+    let history = History::parse(&all[History::NAME]).unwrap();
+    assert!(history.contains(&current));
+    assert_eq!(
+        History::parse(r#"{"schema": 2}"#),
+        Err(BadHistory::Newer(2))
+    );
+    let is_part =
+        |name: &str| PackageList::part_of(name).is_some_and(|(image, _)| image == current);
+    let parts = all.into_iter().filter(|(name, _)| is_part(name));
+    let packages = PackageList::from_parts(parts.collect()).unwrap().0;
+    assert!(
+        packages
+            .iter()
+            .any(|it| it.place == "host" && it.name == "nftables")
+    );
+}
+
+#[test]
+fn tags_1() {
+    let all: BTreeMap<String, Tags> = serde_json::from_str(&fixture("tags-1.json")).unwrap();
+    let config = config::parse(&fixture("fleet-1.yaml")).unwrap();
+    for (what, name) in [
+        ("vpc", "hosts"),
+        ("host", tags::HOST),
+        ("image", tags::IMAGE),
+        ("snapshot", tags::IMAGE),
+    ] {
+        assert_eq!(tags::name_in(&all[what], &config), Some(name));
+        assert_eq!(tags::require_known_format("", what, &all[what]), Ok(()));
+    }
+    all["host"][tags::SANDBOX].parse::<SandboxId>().unwrap();
+    for key in [tags::RECIPE, tags::BASE, tags::SANDBOX_IMAGE] {
+        assert!(all["image"].contains_key(key), "{key}");
+    }
+    for (format, known) in [("1", true), ("2", false), ("", false), ("1.1", false)] {
+        let tags = Tags::from([(tags::FORMAT.into(), format.into())]);
+        assert_eq!(
+            tags::require_known_format("", "", &tags).is_ok(),
+            known,
+            "{format}"
+        );
+    }
 }

@@ -1,0 +1,200 @@
+//! What this version does with the formats of earlier and later ones. See docs/formats.md.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::harness::{INTRUDER, Site, findings, repository, text};
+
+const UPGRADE: &str = "upgrade onehost";
+
+/// Adds each field's path, alone and with its type. A null says nothing of the type.
+fn fields(path: &str, value: &Value, found: &mut BTreeSet<String>) {
+    found.insert(path.into());
+    let kind = match value {
+        Value::Null => return,
+        Value::Bool(_) => "boolean",
+        Value::Number(_) => "number",
+        Value::String(_) => "string",
+        Value::Array(items) => {
+            for item in items {
+                fields(&format!("{path}[]"), item, found);
+            }
+            "array"
+        }
+        Value::Object(members) => {
+            for (key, member) in members {
+                // Which zones have hosts is left to chance.
+                let key = if path.ends_with(".zones") { "*" } else { key };
+                fields(&format!("{path}.{key}"), member, found);
+            }
+            "object"
+        }
+    };
+    found.insert(format!("{path}: {kind}"));
+}
+
+/// The result of each main command over a fleet's life.
+fn results() -> Value {
+    let site = Site::replay();
+    site.configure("pool: {warm: 2, max: 2}");
+    let mut results = BTreeMap::new();
+    let mut keep = |command: &'static str, arguments: &str, code: i32| {
+        let result = site.json(&format!("{command} {arguments}"), code);
+        results.insert(command, result.clone());
+        result
+    };
+    keep("plan", "", 0);
+    keep("apply", "--yes", 0);
+    keep("doctor", "", 0);
+    let image = text(&keep("image build", "--promote", 0)["id"]);
+    keep("image list", "", 0);
+    keep("image packages", &image, 0);
+    keep("image promote", &image, 0);
+    keep("image prune", "--yes", 0);
+    keep("pool run", "--once", 0);
+    let sandbox = keep("sandbox create", "", 0);
+    let (id, host) = (text(&sandbox["id"]), text(&sandbox["instance_id"]));
+    keep("sandbox exec", &format!("{id} -- echo hello"), 0);
+    keep("sandbox jobs", &id, 0);
+    keep("sandbox list", "", 0);
+    keep("pool status", "", 0);
+    keep("host list", "", 0);
+    keep("blast-radius", "", 0);
+    site.ok("audit --save-evidence before.json");
+    site.ok("audit --save-evidence again.json");
+    site.ok("audit diff before.json again.json")
+        .prints("Nothing changed");
+    site.ok(&format!("lab exec {host} -- {INTRUDER}"));
+    keep("audit", "--save-evidence after.json", 1);
+    keep("audit diff", "before.json after.json", 1);
+    keep("audit explain", "one-container", 0);
+    keep("host quarantine", &host, 0);
+    keep("host retire", &format!("{host} --yes"), 0);
+    tag(&site, &site.vpc(), "team", "other");
+    keep("drift", "", 1);
+    keep("destroy", "--yes --delete-sandboxes", 0);
+    json!(results)
+}
+
+#[test]
+fn results_keep_every_field_of_format_1() {
+    let today = results();
+    // What the fixture of a later format is copied from.
+    let copy = Path::new(env!("CARGO_TARGET_TMPDIR")).join("results.json");
+    fs::write(copy, format!("{today:#}\n")).unwrap();
+    let fixture = fs::read(repository().join("tests/fixtures/formats/results-1.json")).unwrap();
+    let [mut promised, mut given] = [BTreeSet::new(), BTreeSet::new()];
+    fields(
+        "",
+        &serde_json::from_slice(&fixture).unwrap(),
+        &mut promised,
+    );
+    fields("", &today, &mut given);
+    assert!(promised.contains(".audit.findings[].status: string"));
+    let lost: Vec<_> = promised.difference(&given).collect();
+    assert!(lost.is_empty(), "results have lost {lost:#?}");
+}
+
+#[test]
+fn newer_evidence_is_neither_judged_nor_compared() {
+    let site = Site::offline();
+    let old = fs::read(repository().join("tests/fixtures/formats/evidence-1.json")).unwrap();
+    site.write("old.json", old);
+    site.write("new.json", r#"{"schema": 2, "sealed": "?"}"#);
+    site.ok("audit diff old.json old.json");
+    for line in [
+        "audit diff old.json new.json",
+        "audit diff new.json old.json",
+        "audit --evidence new.json",
+        "blast-radius --evidence new.json",
+    ] {
+        site.run(line).exits(2).says("new.json").says(UPGRADE);
+    }
+}
+
+fn tag(site: &Site, resource: &str, key: &str, value: &str) {
+    site.ec2(&format!(
+        "CreateTags ResourceId.1={resource} Tag.1.Key={key} Tag.1.Value={value}"
+    ));
+}
+
+/// Runs `work` while `resource` has a newer format, and requires that nothing was changed.
+fn while_newer(site: &Site, resource: &str, work: impl FnOnce()) {
+    tag(site, resource, "onehost:format", "2");
+    assert_eq!(site.writes_during(work), [""; 0], "{resource}");
+    site.ec2(&format!(
+        "DeleteTags ResourceId.1={resource} Tag.1.Key=onehost:format"
+    ));
+}
+
+#[test]
+fn what_a_newer_onehost_has_written_is_left_alone() {
+    let site = Site::filled("pool: {warm: 2, max: 2}");
+    let (sandbox, owned) = site.claim();
+    site.ok(&format!("sandbox exec {sandbox} -- echo hello"));
+    let blank = site.hosts("ready").remove(0);
+    let image = text(&site.json("pool status", 0)["image"]);
+    // From here on, the pool would terminate the blank host, and `apply` would tag everything.
+    site.configure("pool: {warm: 0, max: 2}\ntags: {team: platform}");
+    let refuses = |resource: &str, lines: &[&str]| {
+        for line in lines {
+            site.run(line).exits(4).says(resource).says(UPGRADE);
+        }
+    };
+    let destroy = "destroy --yes --delete-sandboxes";
+
+    for resource in [&site.vpc(), &site.group("onehost-demo-hosts"), &blank] {
+        while_newer(&site, resource, || {
+            site.run("plan").exits(3).prints(UPGRADE);
+            refuses(resource, &["apply --yes", destroy]);
+        });
+    }
+    for resource in [&site.vpc(), &site.template(), &blank] {
+        while_newer(&site, resource, || {
+            site.run("audit --cloud-only").exits(3).prints(UPGRADE);
+        });
+    }
+    while_newer(&site, &blank, || {
+        let retire = format!("host retire {blank} --yes");
+        refuses(&blank, &["sandbox create", &retire]);
+    });
+    while_newer(&site, &owned, || {
+        refuses(&owned, &[&format!("sandbox delete {sandbox}")]);
+    });
+    while_newer(&site, &image, || {
+        refuses(&image, &["image prune --yes", destroy])
+    });
+
+    let refuses_after_writing_the_ledger = |resource: &str, lines: &[&str]| {
+        tag(&site, resource, "onehost:format", "2");
+        let writes = site.writes_during(|| refuses(resource, lines));
+        assert!(
+            writes.iter().all(|it| it.starts_with("dynamodb:")),
+            "{writes:?}"
+        );
+    };
+    // A manager writes its lease before it looks.
+    refuses_after_writing_the_ledger(&blank, &["pool run --once"]);
+    let report = site.json("audit", 3);
+    assert!(
+        findings(&report, "never-reused", "pass")
+            .iter()
+            .all(|it| it["resource"] != *blank)
+    );
+
+    tag(&site, &blank, "onehost:format", "1");
+    site.ok("pool run --once");
+    assert_ne!(site.state_of(&blank), "running");
+
+    let history = json!({"Name": "/onehost/demo/image-history", "Value": r#"{"schema": 2}"#, "Type": "String", "Overwrite": true});
+    site.call("ssm:PutParameter", history);
+    let promote = format!("image promote {image}");
+    let writes = site.writes_during(|| refuses("image-history", &[&promote, "image rollback"]));
+    assert_eq!(writes, [""; 0]);
+
+    let stop = format!("sandbox stop {sandbox}");
+    refuses_after_writing_the_ledger(&owned, &[&stop, "pool recover --yes"]);
+}
