@@ -9,11 +9,14 @@ use super::{Operator, Values};
 use crate::blueprint::Kind;
 use crate::config::{Config, Provider};
 use crate::export::cloudformation;
-use crate::generate::{Files, pretty};
+use crate::generate::Files;
 
 pub(crate) fn files(config: &Config) -> Files {
     [
-        ("access/bootstrap.json".into(), pretty(&stack(config))),
+        (
+            "access/bootstrap.json".into(),
+            laid_out(&stack(config), 0) + "\n",
+        ),
         (
             "access/scp-hosts.json".into(),
             organisation(config, "organisation-hosts"),
@@ -24,6 +27,24 @@ pub(crate) fn files(config: &Config) -> Files {
         ),
     ]
     .into()
+}
+
+/// A statement to a line. Indented all the way down, the stack is larger than CloudFormation takes
+/// without a bucket, and a new account has none.
+fn laid_out(value: &Value, depth: usize) -> String {
+    const STATEMENTS: usize = 6;
+    let inner = |value| laid_out(value, depth + 1);
+    let (open, lines, close): (_, Vec<String>, _) = match value {
+        Value::Array(items) if depth < STATEMENTS => ('[', items.iter().map(inner).collect(), ']'),
+        Value::Object(members) if depth < STATEMENTS => {
+            let member = |(key, value)| format!("{}: {}", json!(key), inner(value));
+            ('{', members.iter().map(member).collect(), '}')
+        }
+        _ => return value.to_string(),
+    };
+    let indent = format!("\n{}", "  ".repeat(depth));
+    let body = lines.join(&format!(",{indent}  "));
+    format!("{open}{indent}  {body}{indent}{close}")
 }
 
 fn stack(config: &Config) -> Value {

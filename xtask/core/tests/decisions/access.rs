@@ -141,6 +141,14 @@ fn an_account_keeps_its_leading_zero_and_a_role_may_be_in_capitals() {
 }
 
 #[test]
+fn the_bootstrap_stack_needs_no_bucket() {
+    let every_key = include_str!("../../../../tests/fixtures/formats/fleet-1-every-key.yaml");
+    let files = generate::files(&Blueprint::new(&config::parse(every_key).unwrap()));
+    let bytes = files["access/bootstrap.json"].len();
+    assert!(bytes <= 51_200, "{bytes}");
+}
+
+#[test]
 fn the_bootstrap_stack_makes_one_lasting_provider_for_each_new_issuer() {
     let job = "subjects: [a], roles: [applier]";
     let second = GITHUB.replace("sts.amazonaws.com", "other");
