@@ -148,6 +148,9 @@ fn a_role_that_cannot_be_assumed_stops_the_command_and_says_why() {
         site.run("--assume-role apply --yes")
             .exits(4)
             .says("access/bootstrap.json");
+        site.run("--assume-role image list")
+            .exits(4)
+            .says("use --assume-role=reader or auditor");
         site.run("--assume-role=reader apply --yes")
             .exits(2)
             .says("the reader cannot run `apply`");

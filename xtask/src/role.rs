@@ -44,6 +44,8 @@ pub fn command_of(mut matches: &ArgMatches) -> Vec<String> {
 #[derive(Clone)]
 pub struct Assumption {
     role: Operator,
+    /// The roles that could run the command too, unless the user chose one.
+    others: Vec<&'static str>,
     external_id: Option<ExternalId>,
     account: Option<AccountId>,
 }
@@ -77,6 +79,9 @@ impl Options {
         };
         Ok(Some(Assumption {
             role: *role,
+            others: (able.iter().filter(|it| *it != role && asked.is_none()))
+                .map(|it| it.name())
+                .collect(),
             external_id: self.external_id.clone(),
             account: self.account.clone(),
         }))
@@ -122,8 +127,15 @@ impl Assumption {
                     Operator::Applier => "deploy access/bootstrap.json from `onehost generate`",
                     _ => "run `onehost apply`",
                 };
+                let others = match self.others.is_empty() {
+                    true => String::new(),
+                    false => format!(
+                        ". If you have another role, use --assume-role={}",
+                        self.others.join(" or ")
+                    ),
+                };
                 Err(Failure::failed(format!("{} may not assume {arn}", caller.arn)).hint(format!(
-                    "give it the role `{}` under access.principals and {made_by}; check --external-id too",
+                    "give it the role `{}` under access.principals and {made_by}; check --external-id too{others}",
                     self.role
                 )))
             }
