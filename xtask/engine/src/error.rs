@@ -83,7 +83,7 @@ Self::Refused(refusals) => {
             {
                 Some("name other zones in network.zones".into())
             }
-            Self::Ledger(_) => Some("if it is damaged, copy it from a restored backup of the table, or delete it; see docs/ledger.md".into()),
+            Self::Ledger(_) => Some("if it is damaged, copy it from a restored backup of the table, or delete it; see docs/runbook.md".into()),
             Self::Aws(_) | Self::Interrupted | Self::Deposed => None,
         }
     }

@@ -18,9 +18,10 @@ impl Fleet {
 
     fn ledger_error(&self, fault: Fault) -> Error {
         match fault.class {
-            Class::NotFound => {
-                Error::not_applied(format!("the ledger, {}, does not exist", self.table()))
-            }
+            Class::NotFound => Error::failed(
+                format!("the ledger, {}, does not exist", self.table()),
+                "run `onehost apply`; but if the fleet had a ledger, restore it first, as docs/runbook.md says",
+            ),
             _ => fault.into(),
         }
     }
