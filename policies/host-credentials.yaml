@@ -51,5 +51,5 @@
     on any host could read every sandbox's transfers. Signed links carry the runner's credentials, and are not affected.
   Sid: NeverAtTheBucket
   Effect: Deny
-  Action: s3:*
+  Action: [s3:DeleteObject*, s3:GetObject*, s3:ListBucket*, s3:PutObject*]
   Resource: [<bucket/transfer>, <bucket/transfer>/*]
