@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use comfy_table::{Table, presets};
 use console::style;
@@ -20,6 +21,13 @@ pub fn out(bytes: impl AsRef<[u8]>) -> Result<(), Failure> {
     stream(|out| out.write_all(bytes.as_ref()))
 }
 
+static READER_HAS_GONE: AtomicBool = AtomicBool::new(false);
+
+/// For commands that would otherwise go on writing for ever.
+pub fn reader_has_gone() -> bool {
+    READER_HAS_GONE.load(Ordering::Relaxed)
+}
+
 /// A reader that has gone away, as `head` does, is not a failure. A full disk is.
 pub fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
     let mut stdout = io::BufWriter::new(io::stdout().lock());
@@ -27,7 +35,10 @@ pub fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Failure::failed(format!("cannot write the result: {error}")))
         }
-        _ => Ok(()),
+        written => {
+            READER_HAS_GONE.fetch_or(written.is_err(), Ordering::Relaxed);
+            Ok(())
+        }
     }
 }
 

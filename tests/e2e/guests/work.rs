@@ -291,6 +291,11 @@ impl Sandbox {
             self.shell("grep -ls '8640[1]' /proc/[0-9]*/cmdline | wc -l"),
             "0\n"
         );
+        let (_, closed) = std::io::pipe().unwrap();
+        let mut follow = self
+            .site
+            .command(&format!("sandbox logs {} {endless} --follow", self.id));
+        assert!(follow.stdout(closed).status().unwrap().success());
         self.run("logs ID job-00000000000000000000")
             .exits(2)
             .says("no such job");

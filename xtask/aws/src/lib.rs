@@ -139,6 +139,12 @@ async fn load(target: Target) -> SdkConfig {
     // The SDK would repeat requests that have no token, such as CreateVpc and SendCommand.
     let mut loader = aws_config::defaults(BehaviorVersion::latest())
         .retry_config(RetryConfig::disabled())
+        // A presigned link dies with the session that signed it. An instance gets new credentials five minutes ahead.
+        .identity_cache(
+            IdentityCache::lazy()
+                .buffer_time(Duration::from_secs(300))
+                .build(),
+        )
         .timeout_config(timeouts.build());
     if let Some(name) = (target.purpose).and_then(|it| AppName::new(format!("onehost.{it}")).ok()) {
         loader = loader.app_name(name);

@@ -160,6 +160,9 @@ async fn logs(
         if !context.is_json() {
             let (stdout, stderr) = (output.stdout.split_off(0), output.stderr.split_off(0));
             terminal::relay(&stdout, &stderr)?;
+            if terminal::reader_has_gone() {
+                return Ok(());
+            }
         }
         let more = commands::logs(fleet, id, job, output.job.offsets(), wait).await?;
         output.stdout.extend(more.stdout);
