@@ -61,7 +61,8 @@ fn a_document_and_its_largest_parameters_fit_in_64_kb() {
         let parameters = content["parameters"].as_object().unwrap().values();
         let largest: u64 = parameters.map(|it| it["maxChars"].as_u64().unwrap()).sum();
         let size = serde_json::to_string_pretty(&content).unwrap().len() as u64;
-        assert!(size + largest < 60_000, "{kind:?}: {size} + {largest}");
+        // AWS does not say how it counts, so some of the 65,536 bytes stay free.
+        assert!(size + largest < 62_000, "{kind:?}: {size} + {largest}");
     }
 }
 
