@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use onehost_lab::Effect;
@@ -13,6 +14,10 @@ use crate::harness::{Site, action, eventually, text};
 /// Sends the head and as much body as is given, and leaves the connection open.
 fn raw(client: &Client, line: &str, rest: &str) -> TcpStream {
     let mut stream = TcpStream::connect(&client.address).unwrap();
+    // The limit only keeps a broken test from hanging.
+    stream
+        .set_read_timeout(Some(Duration::from_secs(300)))
+        .unwrap();
     let token = &client.headers[0].1;
     write!(
         stream,
