@@ -1,5 +1,8 @@
 //! Failures that a test asks for.
 
+use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
+
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
@@ -38,6 +41,15 @@ pub enum Effect {
     /// A command runs at once, but its result is held back until it has been read `reads` times and `millis` have
     /// passed. The first third of that is `InvocationDoesNotExist`, the second `Pending` and the last `InProgress`.
     DelayResult { reads: u32, millis: u64 },
+    /// What EC2 makes is left out of the next `listings` that would show it. Until it has been listed twice, a request
+    /// that names it gets its NotFound code, and counts as a listing.
+    Lag { listings: u32 },
+    /// `effect` strikes each action's request number `first`, counted from 1, and every `period`th after that.
+    Every {
+        first: u32,
+        period: u32,
+        effect: Box<Effect>,
+    },
 }
 
 /// How long a command's result is held back.
@@ -56,10 +68,14 @@ pub(crate) struct Effects {
     pub truncate_output: Option<usize>,
     pub silence: bool,
     pub delay: Delay,
+    pub lag: Option<u32>,
+    /// Set while serving, if lag kept something out of the reply.
+    pub is_stale: AtomicBool,
 }
 
 #[derive(Default)]
-pub(crate) struct Faults(Vec<Fault>);
+/// Each with the number of requests that it has met, by action.
+pub(crate) struct Faults(Vec<(Fault, HashMap<String, u32>)>);
 
 impl Faults {
     pub fn add(&mut self, fault: Fault) -> Result<()> {
@@ -69,12 +85,24 @@ impl Faults {
                 "a fault's action looks like ec2:RunInstances, ssm:* or *, not {action:?}"
             )));
         }
-        match fault.effect {
+        let mut effect = &fault.effect;
+        if let Effect::Every {
+            first,
+            period,
+            effect: inner,
+        } = effect
+        {
+            if *first == 0 || *period == 0 || matches!(**inner, Effect::Every { .. }) {
+                return Err(Error::Refused("a recurring fault counts from 1, has a period of at least 1, and holds no other".into()));
+            }
+            effect = inner;
+        }
+        match *effect {
             Effect::Error { status, .. } if !(400..600).contains(&status) => Err(Error::Refused(
                 format!("a fault's status is from 400 to 599, not {status}"),
             )),
             _ => {
-                self.0.push(fault);
+                self.0.push((fault, HashMap::new()));
                 Ok(())
             }
         }
@@ -88,11 +116,18 @@ impl Faults {
     pub fn strike(&mut self, service: &str, action: &str) -> Effects {
         let name = format!("{service}:{action}");
         let mut effects = Effects::default();
-        for fault in self.0.iter_mut().rev() {
-            if !fault.matches(&name) || !fault.count() {
+        for (fault, met) in self.0.iter_mut().rev() {
+            if !fault.matches(&name) {
                 continue;
             }
-            match &fault.effect {
+            let number = met.entry(name.clone()).or_default();
+            *number += 1;
+            if !fault.effect.is_due(*number) || !fault.count() {
+                continue;
+            }
+            match fault.effect.itself() {
+                Effect::Every { .. } => unreachable!("one inside another is refused"),
+                Effect::Lag { listings } => effects.lag = Some(*listings),
                 Effect::Deny => effects.refusal = Some(denied(service, &name)),
                 Effect::Throttle => effects.refusal = Some(throttled(service)),
                 Effect::Error {
@@ -116,13 +151,32 @@ impl Faults {
     }
 }
 
+impl Effect {
+    fn is_due(&self, number: u32) -> bool {
+        match self {
+            Self::Every { first, period, .. } => {
+                number >= *first && (number - first).is_multiple_of(*period)
+            }
+            _ => true,
+        }
+    }
+
+    /// What it does when it is due.
+    fn itself(&self) -> &Self {
+        match self {
+            Self::Every { effect, .. } => effect,
+            _ => self,
+        }
+    }
+}
+
 impl Fault {
     fn matches(&self, name: &str) -> bool {
         let named = |name: &str| match self.action.strip_suffix('*') {
             Some(prefix) => name.starts_with(prefix),
             None => name == self.action,
         };
-        match self.effect {
+        match self.effect.itself() {
             // How often a client polls for a command must not decide which command is cut.
             Effect::TruncateOutput(_) | Effect::Silence | Effect::DelayResult { .. } => {
                 name == "ssm:SendCommand" && (named(name) || named("ssm:GetCommandInvocation"))
@@ -204,8 +258,35 @@ mod tests {
         assert_eq!(cuts, [None, Some(9), None]);
     }
 
+    fn every(first: u32, period: u32, effect: Effect) -> Effect {
+        Effect::Every {
+            first,
+            period,
+            effect: effect.into(),
+        }
+    }
+
+    #[test]
+    fn a_recurring_fault_counts_each_action_by_itself() {
+        let mut faults = armed("*", 0, None, every(2, 3, Effect::Deny)).unwrap();
+        let struck = "ababbbaaa".chars().map(|action| {
+            match faults.strike("ec2", &action.to_string()).refusal {
+                Some(_) => action,
+                None => '.',
+            }
+        });
+        assert_eq!(struck.collect::<String>(), "..ab....a");
+    }
+
     #[test]
     fn a_fault_that_could_never_work_is_refused() {
+        for effect in [
+            every(0, 1, Effect::Deny),
+            every(1, 0, Effect::Deny),
+            every(1, 1, every(1, 1, Effect::Deny)),
+        ] {
+            assert!(armed("*", 0, None, effect).is_err());
+        }
         assert!(armed("RunInstances", 0, None, Effect::Deny).is_err());
         let success = Effect::Error {
             code: "Odd".into(),

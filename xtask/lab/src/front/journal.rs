@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
+use std::sync::atomic::Ordering;
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -11,6 +12,7 @@ use super::query::{Query, Tags};
 use super::wire::{Call, Reply, text};
 use super::xml::Xml;
 use super::{Context, Region, ec2, iam};
+use crate::fault::Effects;
 
 /// What a request touches, as it was just before the request was served.
 #[derive(Default)]
@@ -86,7 +88,14 @@ pub fn strings(params: &Value) -> impl Iterator<Item = &str> {
 }
 
 /// `role` is the one whose session signed the request.
-pub fn write(mut log: &File, call: &Call, role: Option<String>, scene: Scene, reply: &Reply) {
+pub fn write(
+    mut log: &File,
+    call: &Call,
+    role: Option<String>,
+    scene: Scene,
+    effects: &Effects,
+    reply: &Reply,
+) {
     let line = json!({
         "service": call.service,
         "action": call.action,
@@ -94,6 +103,7 @@ pub fn write(mut log: &File, call: &Call, role: Option<String>, scene: Scene, re
         "params": call.params,
         "status": reply.status.as_u16(),
         "error": reply.refusal().map(|refusal| refusal.code),
+        "stale": effects.is_stale.load(Ordering::Relaxed),
         "app": app(call),
         "role": role,
         "resources": scene.resources,

@@ -157,7 +157,7 @@ impl Front {
         }
         let reply = answer.unwrap_or_else(|refusal| refusal.as_reply_to(call));
         let role = self.sessions.lock().await.role_of(call);
-        journal::write(&self.calls, call, role, scene, &reply);
+        journal::write(&self.calls, call, role, scene, effects, &reply);
         reply
     }
 

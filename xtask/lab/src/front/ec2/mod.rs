@@ -3,6 +3,7 @@
 mod images;
 mod ingress;
 mod instances;
+mod lag;
 mod launch;
 mod network;
 mod peerings;
@@ -11,6 +12,7 @@ mod teardown;
 mod templates;
 
 use std::collections::{HashMap, HashSet};
+use std::sync::atomic::Ordering;
 
 use xmltree::Element;
 
@@ -55,6 +57,7 @@ pub struct Memory {
     private_dns: HashMap<String, String>,
     /// By endpoint for S3: whether its private names serve only inbound resolvers.
     inbound_only: HashMap<String, String>,
+    newcomers: lag::Newcomers,
 }
 
 struct Ec2<'a> {
@@ -75,13 +78,19 @@ pub async fn serve(context: Context<'_>, memory: &mut Memory, call: &Call) -> An
         let message = "Request would have succeeded, but DryRun flag is set.";
         return Err(Refusal::new("DryRunOperation", message).with_status(412));
     }
+    memory.newcomers.require_known(call)?;
     let mut ec2 = Ec2 { context, memory };
     ec2.report_self_terminations().await?;
 
-    let root = match PAGED.iter().find(|(action, ..)| *action == call.action) {
+    let mut root = match PAGED.iter().find(|(action, ..)| *action == call.action) {
         Some((_, list, id)) => ec2.paged(query, list, id).await?,
         None => ec2.once(query).await?,
     };
+    if let Some(listings) = context.effects.lag {
+        memory.newcomers.admit(&call.action, &root, listings);
+    }
+    let is_stale = memory.newcomers.hide(&call.action, &mut root);
+    context.effects.is_stale.store(is_stale, Ordering::Relaxed);
     Ok(Reply::from_xml(&root))
 }
 
