@@ -339,6 +339,19 @@ fn build_until(site: &Site, action: &str) -> Child {
     build
 }
 
+#[test]
+fn an_image_that_is_listed_but_not_yet_known_by_its_id_is_waited_for() {
+    let site = Site::applied("");
+    site.inject("ec2:*", None, Effect::Lag { listings: 2 });
+    let calls = site.calls_during(|| drop(site.ok("image build --promote")));
+    assert!(
+        calls
+            .iter()
+            .any(|it| it["error"] == "InvalidAMIID.NotFound")
+    );
+    assert_eq!(site.json("image list", 0)["images"][0]["imdsv2_only"], true);
+}
+
 fn inject_after(site: &Site, action: &str, skip: u32, effect: Effect) {
     let fault = Fault {
         action: action.into(),

@@ -86,6 +86,20 @@ pub async fn retry<T, F: Future<Output = Reply<T>>>(
     persist(world, 6, request).await
 }
 
+/// The same, for a request about something new: EC2 can list it, and still not find it for the next request.
+pub async fn once_known<T, F: Future<Output = Reply<T>>>(
+    world: &dyn World,
+    request: impl Fn() -> F,
+) -> Reply<T> {
+    let mut patience = Patience::new(world, Duration::from_secs(60));
+    loop {
+        match retry(world, &request).await {
+            Err(fault) if fault.class == Class::NotFound && patience.wait().await => {}
+            reply => return reply,
+        }
+    }
+}
+
 /// Repeats a request only while it is certain that it was not performed.
 pub async fn at_most_once<T, F: Future<Output = Reply<T>>>(
     world: &dyn World,

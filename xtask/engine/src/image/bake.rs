@@ -19,7 +19,7 @@ use super::aftermath::{self, Traces};
 use crate::cloud::{ImageFilter, InstanceFilter};
 use crate::commands::Document;
 use crate::launch::Launched;
-use crate::patience::{Patience, pages, retry, tolerate};
+use crate::patience::{Patience, once_known, pages, retry, tolerate};
 use crate::{Error, Fleet, Result};
 
 /// A builder that does not answer must not delay its own termination for long.
@@ -179,7 +179,7 @@ impl Bake<'_> {
         fleet.stop(&builder).await?;
         fleet.await_state(&builder, InstanceState::Stopped).await?;
         let image = self.image(&builder, &launch, &baked).await?;
-        retry(fleet.world(), || fleet.cloud.compute.require_imdsv2(&image)).await?;
+        once_known(fleet.world(), || fleet.cloud.compute.require_imdsv2(&image)).await?;
         for (name, value) in packages.parts(&image) {
             self.traces.parts.push(name.clone());
             super::promotion::put(fleet, &name, &value).await?;
@@ -191,7 +191,7 @@ impl Bake<'_> {
     /// Waits until EC2's listing shows it, since a promotion may follow at once.
     async fn finish(&self, image: &ImageId) -> Result<()> {
         let fleet = self.fleet;
-        retry(fleet.world(), || fleet.cloud.image_store.finish(image)).await?;
+        once_known(fleet.world(), || fleet.cloud.image_store.finish(image)).await?;
         let mut patience = Patience::new(fleet.world(), aftermath::VISIBILITY);
         while !self
             .traces
