@@ -5,6 +5,8 @@ completions: []
 man: []
 lab: []
 demo: []
+# It only asks who the caller is. Each of its steps is one of the other commands.
+trial: []
 openapi: []
 config: [reader, auditor]
 generate: [reader, auditor]

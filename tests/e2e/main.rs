@@ -30,5 +30,6 @@ mod reports;
 mod sandbox;
 mod service;
 mod terminal;
+mod trial;
 mod witness;
 mod work;

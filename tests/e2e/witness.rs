@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use onehost_core::blueprint::Published;
 use onehost_core::config::{self, Config};
 use serde_json::{Value, json};
 
@@ -21,6 +22,14 @@ fn folder() -> Option<PathBuf> {
 
 fn log(site: &Path) -> PathBuf {
     site.join("lab-state/calls.jsonl")
+}
+
+/// The configuration that a request publishes. It is all there is of a fleet whose file the test
+/// never named, such as a trial's. The proof takes the defaults for one that was not even published.
+fn published(line: &str) -> Option<Config> {
+    let call: Value = serde_json::from_str(line).ok()?;
+    let value = serde_json::from_str(call["params"]["Value"].as_str()?).ok()?;
+    Some(Published::parse(&value).ok()?.config)
 }
 
 impl Witness {
@@ -41,6 +50,8 @@ impl Witness {
         let Some(folder) = folder() else { return };
         let configs = self.0.lock().unwrap();
         let log = fs::read_to_string(log(site)).unwrap();
+        let puts = log.lines().filter(|line| line.contains("PutParameter"));
+        let published: Vec<Config> = puts.filter_map(published).collect();
         let (mut offset, mut last, mut seen, mut kept) = (0, None, BTreeSet::new(), String::new());
         for line in log.split_inclusive('\n') {
             offset += line.len();
@@ -54,7 +65,10 @@ impl Witness {
                     && call["region"] == config.region.as_str()
             };
             let earlier = configs.iter().rev().filter(|(since, _)| *since < offset);
-            let config = earlier.map(|(_, config)| config).find(its_own);
+            let config = earlier
+                .map(|(_, config)| config)
+                .chain(&published)
+                .find(its_own);
             if last != Some(config) {
                 kept += &format!("{}\n", json!({ "config": config }));
                 last = Some(config);

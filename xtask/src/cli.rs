@@ -8,7 +8,7 @@ use onehost_core::report;
 
 use crate::commands::{
     audit, blast, check, config, demo, generate, help, host, image, lab, pool, provision, sandbox,
-    token,
+    token, trial,
 };
 use crate::role;
 
@@ -124,6 +124,8 @@ pub enum Command {
     Lab(lab::Command),
     /// Take a tour of a whole fleet's life, in the lab
     Demo(demo::Args),
+    /// Run a whole fleet's life in your own account, in a fleet that is then removed
+    Trial(trial::Args),
     #[command(flatten)]
     Help(help::Command),
 }

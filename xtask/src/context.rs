@@ -65,6 +65,10 @@ impl Context {
         self.global.region.as_ref()
     }
 
+    pub fn profile(&self) -> Option<&str> {
+        self.global.profile.as_deref()
+    }
+
     pub fn fleet_name(&self) -> Option<&FleetName> {
         self.global.fleet.as_ref()
     }
@@ -148,7 +152,16 @@ impl Context {
     /// The caller's own account and region, for an `option` that names no fleet.
     pub async fn without_fleet(&self, option: &str) -> Result<(Cloud, Region), Failure> {
         self.refuse_fleet(option)?;
-        let aws = self.aws("-", self.region()).await;
+        self.own_cloud(None, option).await
+    }
+
+    /// The caller's own account, in `region` or else the caller's own.
+    pub async fn own_cloud(
+        &self,
+        region: Option<&Region>,
+        option: &str,
+    ) -> Result<(Cloud, Region), Failure> {
+        let aws = self.aws("-", region.or(self.region())).await;
         let region = region_of(&aws, option)?;
         Ok((aws.into_cloud(Arc::new(System)), region))
     }

@@ -63,5 +63,6 @@ async fn dispatch(cli: Cli, words: Vec<String>) -> Outcome {
         Command::Help(command) => commands::help::run(command),
         Command::Lab(command) => commands::lab::run(command).await,
         Command::Demo(args) => commands::demo::run(args).await,
+        Command::Trial(args) => commands::trial::run(&context, args).await,
     }
 }

@@ -44,6 +44,20 @@ pub struct Item {
 }
 
 pub fn estimate(blueprint: &Blueprint) -> Estimate {
+    with_builders(blueprint, 0)
+}
+
+/// With the warm hosts and an image's builder all running.
+pub fn while_building(blueprint: &Blueprint) -> Estimate {
+    with_builders(blueprint, 1)
+}
+
+/// An hour's share of a monthly price, to a tenth of a cent.
+pub fn an_hour(monthly_usd: f64) -> f64 {
+    (monthly_usd / HOURS_A_MONTH * 1000.0).round() / 1000.0
+}
+
+fn with_builders(blueprint: &Blueprint, builders: u32) -> Estimate {
     let prices: Prices = config::trusted(&assets::policy("prices.yaml"));
     let (mut endpoint_zones, mut gateways, mut addresses) = (0, 0, 0);
     for resource in &blueprint.resources {
@@ -59,6 +73,7 @@ pub fn estimate(blueprint: &Blueprint) -> Estimate {
         &blueprint.config.manager.instance_type,
         u32::from(blueprint.config.manager.enabled),
     );
+    let builder_gib = blueprint.config.image.disk_gib;
     let hourly = |price: f64| Some(price * HOURS_A_MONTH);
     let lines = [
         (
@@ -82,6 +97,16 @@ pub fn estimate(blueprint: &Blueprint) -> Estimate {
             Some(prices.gp3_gib_month * f64::from(DISK_GIB)),
         ),
         (
+            builders,
+            format!("{} builder", host.preferred_type()),
+            instance_hour(&prices, host.preferred_type()).and_then(hourly),
+        ),
+        (
+            builders,
+            format!("{builder_gib} GiB gp3 disk for the builder"),
+            Some(prices.gp3_gib_month * f64::from(builder_gib)),
+        ),
+        (
             endpoint_zones,
             "endpoint in a zone".into(),
             hourly(prices.endpoint_zone_hour),
@@ -92,7 +117,7 @@ pub fn estimate(blueprint: &Blueprint) -> Estimate {
             hourly(prices.nat_gateway_hour),
         ),
         (
-            addresses + managers,
+            addresses + managers + builders,
             "public IPv4 address".into(),
             hourly(prices.public_address_hour),
         ),

@@ -22,3 +22,5 @@ pub mod provision;
 pub mod sandbox;
 mod ship_logs;
 pub mod token;
+mod tour;
+pub mod trial;

@@ -175,6 +175,7 @@ pub async fn destroy(context: &Context, args: Destroy) -> Outcome {
         .filter(|_| !scope.ledger);
     let mut result = result(&fleet, &teardown.prepared);
     result["images"] = json!(teardown.images);
+    result["snapshots"] = json!(teardown.snapshots);
     result["kept_ledger"] = json!(ledger.map(|table| &table.id));
     context.print(&result, || {
         let done = if teardown.is_empty() {

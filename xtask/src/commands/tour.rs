@@ -1,0 +1,239 @@
+//! Runs this program step by step, as a user would, for `demo` and `trial`.
+
+use std::io;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use console::style;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::Value;
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, Command};
+
+use super::lab;
+use crate::exit::{Exit, Failure};
+use crate::terminal;
+
+/// How long an interrupted command has to undo its work. `image build` takes the longest.
+const GRACE: Duration = Duration::from_secs(300);
+
+/// Where the steps and their output are shown.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Narration {
+    /// They are the result.
+    Stdout,
+    /// They are progress, and the work goes on if nobody can see it.
+    Stderr,
+}
+
+pub struct Tour {
+    /// The commands' working folder.
+    pub dir: PathBuf,
+    /// Variables to set, or to unset.
+    pub environment: Vec<(String, Option<String>)>,
+    /// Global options for every command.
+    pub options: Vec<String>,
+    program: PathBuf,
+    narration: Narration,
+    started: Instant,
+    step: u32,
+    running: Option<Child>,
+}
+
+/// A command that has ended.
+pub struct Ended {
+    line: String,
+    code: Option<i32>,
+    stdout: Vec<u8>,
+}
+
+impl Ended {
+    pub fn is(&self, exit: Exit) -> bool {
+        self.code == Some(exit.0.into())
+    }
+
+    /// What it printed, if it ended with `exit`.
+    pub fn expecting(self, exit: Exit) -> Result<Vec<u8>, Failure> {
+        if self.is(exit) {
+            return Ok(self.stdout);
+        }
+        let code =
+            (self.code).map_or_else(|| "a signal".to_owned(), |code| format!("exit code {code}"));
+        Err(Failure::failed(format!(
+            "`onehost {}` ended with {code}, and not {}",
+            self.line, exit.0
+        )))
+    }
+}
+
+impl Tour {
+    pub fn new(dir: PathBuf, narration: Narration) -> Result<Self, Failure> {
+        Ok(Self {
+            dir,
+            environment: Vec::new(),
+            options: Vec::new(),
+            program: lab::this_program()?,
+            narration,
+            started: Instant::now(),
+            step: 0,
+            running: None,
+        })
+    }
+
+    /// Minutes and seconds since the start.
+    pub fn clock(&self) -> String {
+        clock(self.started.elapsed().as_secs())
+    }
+
+    pub fn heading(&mut self, text: &str) -> Result<(), Failure> {
+        self.step += 1;
+        let clock = self.style(format!("[{}]", self.clock())).dim();
+        let title = self.style(format!("{}. {text}", self.step)).bold();
+        self.tell(&format!("\n{clock} {title}\n"))
+    }
+
+    pub fn expect(&self, holds: bool, claim: &str) -> Result<(), Failure> {
+        if !holds {
+            return Err(Failure::failed(format!("it is not so that {claim}")));
+        }
+        self.tell(&format!("{}\n", self.style(format!("=> {claim}")).green()))
+    }
+
+    pub async fn show(&mut self, args: &[&str]) -> Result<String, Failure> {
+        self.show_expecting(args, Exit::FINE).await
+    }
+
+    pub async fn show_expecting(&mut self, args: &[&str], exit: Exit) -> Result<String, Failure> {
+        let stdout = self.attempt(args).await?.expecting(exit)?;
+        Ok(console::strip_ansi_codes(String::from_utf8_lossy(&stdout).trim()).into_owned())
+    }
+
+    /// Prints a command, runs it, and prints its result.
+    pub async fn attempt(&mut self, args: &[&str]) -> Result<Ended, Failure> {
+        self.announce(args)?;
+        // A sandbox's own output is not onehost's, so it is escaped.
+        let is_relayed = args.get(1) == Some(&"exec");
+        let colour = self.has_colour() && !is_relayed;
+        let ended = self.run(args, Stdio::null(), colour).await?;
+        match (is_relayed, self.narration) {
+            (true, Narration::Stdout) => terminal::relay(&ended.stdout, b""),
+            (true, Narration::Stderr) => terminal::relay(b"", &ended.stdout),
+            (false, _) => self.tell(&String::from_utf8_lossy(&ended.stdout)),
+        }?;
+        Ok(ended)
+    }
+
+    /// Prints a command and runs it. Its input and output are data, and are not shown.
+    pub async fn pipe(&mut self, args: &[&str], stdin: Stdio) -> Result<Vec<u8>, Failure> {
+        self.announce(args)?;
+        self.run(args, stdin, false).await?.expecting(Exit::FINE)
+    }
+
+    pub async fn json(&mut self, args: &[&str]) -> Result<Value, Failure> {
+        let in_json = [args, &["--format", "json"]].concat();
+        let ended = self.run(&in_json, Stdio::null(), false).await?;
+        serde_json::from_slice(&ended.expecting(Exit::FINE)?)
+            .map_err(|_| Failure::failed(format!("`onehost {}` gave no result", line(args))))
+    }
+
+    /// Two sandboxes, once they have shown that they do not share a kernel.
+    pub async fn claim_two(&mut self) -> Result<[String; 2], Failure> {
+        let first = self.show(&["sandbox", "create"]).await?;
+        let second = self.show(&["sandbox", "create"]).await?;
+        self.show(&["sandbox", "list"]).await?;
+        let boot_id = "/proc/sys/kernel/random/boot_id";
+        let one = self.exec(&first, &["cat", boot_id]).await?;
+        let other = self.exec(&second, &["cat", boot_id]).await?;
+        self.expect(
+            !one.is_empty() && !other.is_empty() && one != other,
+            "the two sandboxes are on different kernels",
+        )?;
+        Ok([first, second])
+    }
+
+    pub async fn run_a_command(&mut self, sandbox: &str) -> Result<(), Failure> {
+        let script = "echo $((6 * 7)) > /tmp/answer; cat /tmp/answer";
+        let answer = self.exec(sandbox, &["sh", "-c", script]).await?;
+        self.expect(answer == "42", "the command ran")
+    }
+
+    async fn exec(&mut self, sandbox: &str, argv: &[&str]) -> Result<String, Failure> {
+        self.show(&[&["sandbox", "exec", sandbox, "--"], argv].concat())
+            .await
+    }
+
+    /// Asks the command that was cut off to stop, and waits for it. Without this it is killed.
+    pub async fn halt(&mut self) {
+        let Some(mut child) = self.running.take() else {
+            return;
+        };
+        if let Some(id) = child.id() {
+            let _ = kill(Pid::from_raw(id.cast_signed()), Signal::SIGTERM);
+        }
+        if tokio::time::timeout(GRACE, child.wait()).await.is_err() {
+            let _ = child.kill().await;
+        }
+    }
+
+    async fn run(&mut self, args: &[&str], stdin: Stdio, colour: bool) -> Result<Ended, Failure> {
+        let mut command = Command::new(&self.program);
+        command.args(&self.options).args(args);
+        command.current_dir(&self.dir).kill_on_drop(true);
+        for (name, value) in &self.environment {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        if colour {
+            command.env("CLICOLOR_FORCE", "1");
+        }
+        let failed = |error: io::Error| Failure::io("run", &self.program, &error);
+        let child = command.stdin(stdin).stdout(Stdio::piped()).spawn();
+        let child = self.running.insert(child.map_err(failed)?);
+        let mut stdout = Vec::new();
+        if let Some(mut pipe) = child.stdout.take() {
+            pipe.read_to_end(&mut stdout).await.map_err(failed)?;
+        }
+        Ok(Ended {
+            line: line(args),
+            code: child.wait().await.map_err(failed)?.code(),
+            stdout,
+        })
+    }
+
+    fn announce(&self, args: &[&str]) -> Result<(), Failure> {
+        let prompt = self.style(format!("$ onehost {}", line(args))).cyan();
+        self.tell(&format!("{prompt}\n"))
+    }
+
+    fn tell(&self, text: &str) -> Result<(), Failure> {
+        match self.narration {
+            Narration::Stdout => return terminal::out(text),
+            Narration::Stderr => text.lines().for_each(terminal::say),
+        }
+        Ok(())
+    }
+
+    fn has_colour(&self) -> bool {
+        match self.narration {
+            Narration::Stdout => console::colors_enabled(),
+            Narration::Stderr => console::colors_enabled_stderr(),
+        }
+    }
+
+    fn style(&self, text: String) -> console::StyledObject<String> {
+        style(text).force_styling(self.has_colour())
+    }
+}
+
+/// Arguments as they would be typed in a shell.
+pub fn line(args: &[&str]) -> String {
+    shlex::try_join(args.iter().copied()).unwrap_or_default()
+}
+
+pub fn clock(seconds: u64) -> String {
+    format!("{}:{:02}", seconds / 60, seconds % 60)
+}

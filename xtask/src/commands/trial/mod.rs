@@ -1,0 +1,127 @@
+//! `trial`: a fleet's whole life in the caller's own account, in a fleet made for the purpose.
+
+mod offer;
+mod steps;
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+
+use onehost_core::config::Config;
+use onehost_core::ids::InstanceType;
+use serde_json::json;
+
+use self::offer::Offer;
+use self::steps::{Record, Status, Trial};
+use super::tour::{self, Narration, Tour};
+use crate::context::Context;
+use crate::exit::{Exit, Failure, Outcome};
+use crate::terminal;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Do not ask first
+    #[arg(long, short)]
+    yes: bool,
+    /// The vendor's image to build on, as in image.base
+    #[arg(long, value_name = "NAME")]
+    base: Option<String>,
+    /// The instance type of the hosts and the builder
+    #[arg(long, value_name = "TYPE")]
+    instance_type: Option<InstanceType>,
+    /// The size of the file that goes through the bucket. 0 leaves that step out
+    #[arg(long, value_name = "MIB", default_value_t = 8, value_parser = clap::value_parser!(u16).range(..=256))]
+    large_file_mib: u16,
+}
+
+pub async fn run(context: &Context, args: Args) -> Outcome {
+    let offer = Offer::draw_up(context, &args).await?;
+    let config = &offer.blueprint.config;
+    context.show_notice();
+    terminal::say(offer.in_words());
+    terminal::confirm("Run the trial?", args.yes)?;
+
+    let file = format!("{}.yaml", config.name);
+    let file = std::path::absolute(&file)
+        .map_err(|error| Failure::io("find", Path::new(&file), &error))?;
+    let mut tour = Tour::new(".".into(), Narration::Stderr)?;
+    tour.options = vec!["--config".into(), file.to_string_lossy().into()];
+    if let Some(profile) = context.profile() {
+        tour.options.extend(["--profile".into(), profile.into()]);
+    }
+    let options: Vec<&str> = tour.options.iter().map(String::as_str).collect();
+    let finish = format!(
+        "onehost {}",
+        tour::line(&[&options, steps::DESTROY].concat())
+    );
+
+    let interruption = terminal::interruption();
+    write(&file, config)?;
+    terminal::say(format!(
+        "If this process is killed, remove the fleet with: {finish}"
+    ));
+    let mut trial = Trial::new(tour, args.large_file_mib);
+    let records = trial.take(interruption).await;
+    let is_clean = records.last().is_some_and(|it| it.status == Status::Passed);
+    if is_clean && let Err(error) = fs::remove_file(&file) {
+        tracing::warn!("cannot remove {}: {error}", file.display());
+    }
+
+    let any = |status| records.iter().any(|it| it.status == status);
+    let (verdict, exit) = if any(Status::Interrupted) {
+        ("was interrupted", Exit::FAILED)
+    } else if any(Status::Failed) {
+        ("failed", Exit::FAILED)
+    } else if any(Status::Incomplete) {
+        ("could not check everything", Exit::INCOMPLETE)
+    } else {
+        ("passed", Exit::FINE)
+    };
+    let result = json!({
+        "fleet": config.name,
+        "account": config.account,
+        "region": config.region,
+        "hourly_usd": offer.hourly_usd(),
+        "passed": exit == Exit::FINE,
+        "steps": records,
+        "cleaned_up": is_clean,
+        "finish_with": (!is_clean).then_some(&finish),
+    });
+    let printed = context.print(&result, || {
+        let left = if is_clean { "Nothing" } else { "Something" };
+        let notice = (context.notice.iter()).map(|it| format!("{}\n", terminal::plain(it)));
+        format!(
+            "\nThe trial of {} {verdict}. {left} {} left.\n{}\n{}",
+            offer.place(),
+            if is_clean { "is" } else { "may be" },
+            notice.collect::<String>(),
+            summary(&records)
+        )
+    });
+    if !is_clean {
+        let cause = format!("{} may still cost money", offer.place());
+        return Err(Failure::failed(cause).hint(format!("remove it with: {finish}")));
+    }
+    printed.map(|()| exit)
+}
+
+/// JSON is YAML too.
+fn write(file: &Path, config: &Config) -> Result<(), Failure> {
+    File::create_new(file)
+        .and_then(|mut it| writeln!(it, "{:#}", json!(config)))
+        .map_err(|error| {
+            Failure::io("write", file, &error).hint("run it in a folder that you can write to")
+        })
+}
+
+fn summary(records: &[Record]) -> String {
+    let row = |record: &Record| {
+        vec![
+            record.step.to_owned(),
+            json!(record.status).as_str().unwrap_or_default().to_owned(),
+            terminal::or_dash(record.seconds.map(tour::clock)),
+            record.message.clone().unwrap_or_default(),
+        ]
+    };
+    terminal::table(&["STEP", "RESULT", "TIME", ""], records.iter().map(row))
+}

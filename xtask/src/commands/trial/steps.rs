@@ -1,0 +1,260 @@
+//! What a trial does, and how it cleans up.
+
+use std::io::{self, Seek, Write};
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::commands::tour::Tour;
+use crate::exit::{Exit, Failure};
+
+pub const DESTROY: &[&str] = &["destroy", "--yes", "--delete-sandboxes", "--delete-ledger"];
+/// How often `destroy` is run before the rest is left to the user.
+const SWEEPS: u32 = 4;
+/// Lets listings catch up between two runs of it.
+const SETTLE: Duration = Duration::from_secs(3);
+const SMALL_FILE: (&str, &[u8]) = ("hello.txt", b"hello\n");
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Step {
+    Doctor,
+    Apply,
+    Drift,
+    Reapply,
+    Image,
+    Pool,
+    Claim,
+    Command,
+    SmallFile,
+    LargeFile,
+    Resume,
+    Audit,
+    BlastRadius,
+    Delete,
+}
+
+/// Each with its name in the result, and its heading.
+#[rustfmt::skip]
+const STEPS: [(Step, &str, &str); 14] = [
+    (Step::Doctor, "doctor", "Check that the account can hold the fleet"),
+    (Step::Apply, "apply", "Apply the fleet"),
+    (Step::Drift, "drift", "Compare the account with the configuration"),
+    (Step::Reapply, "apply-again", "Apply it again"),
+    (Step::Image, "image", "Bake the host image"),
+    (Step::Pool, "pool", "Fill the pool"),
+    (Step::Claim, "claim", "Claim two sandboxes, and ask each for its kernel's boot id"),
+    (Step::Command, "command", "Run a command"),
+    (Step::SmallFile, "small-file", "Copy a small file there and back"),
+    (Step::LargeFile, "large-file", "Copy a large file there and back, through the bucket"),
+    (Step::Resume, "stop-resume", "Stop a sandbox, and resume it"),
+    (Step::Audit, "audit", "Audit the fleet"),
+    (Step::BlastRadius, "blast-radius", "Work out what a compromise reaches"),
+    (Step::Delete, "delete", "Delete the sandboxes"),
+];
+
+impl Step {
+    /// Whether the later steps are worth taking only if this one worked.
+    fn is_needed(self) -> bool {
+        !matches!(
+            self,
+            Self::Drift | Self::LargeFile | Self::Audit | Self::BlastRadius
+        )
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Passed,
+    /// It found nothing wrong, but could not see everything.
+    Incomplete,
+    Failed,
+    Interrupted,
+    NotRun,
+}
+
+#[derive(Serialize)]
+pub struct Record {
+    pub step: &'static str,
+    pub status: Status,
+    pub seconds: Option<u64>,
+    pub message: Option<String>,
+}
+
+impl Record {
+    fn new(step: &'static str, started: Instant, result: Result<Status, Failure>) -> Self {
+        let status = *result.as_ref().unwrap_or(&Status::Failed);
+        Self {
+            step,
+            status,
+            seconds: (status != Status::NotRun).then(|| started.elapsed().as_secs()),
+            message: result.err().map(|failure| failure.cause),
+        }
+    }
+}
+
+pub struct Trial {
+    tour: Tour,
+    large_file_mib: u16,
+    sandboxes: [String; 2],
+    has_begun_to_create: bool,
+}
+
+impl Trial {
+    pub fn new(tour: Tour, large_file_mib: u16) -> Self {
+        Self {
+            tour,
+            large_file_mib,
+            sandboxes: Default::default(),
+            has_begun_to_create: false,
+        }
+    }
+
+    /// A record of every step. The last is of the cleaning up, which nothing here skips or cuts short.
+    pub async fn take(&mut self, interruption: impl Future<Output = ()>) -> Vec<Record> {
+        let mut interruption = std::pin::pin!(interruption);
+        let (mut records, mut goes_on) = (Vec::new(), true);
+        for (step, name, heading) in STEPS {
+            let started = Instant::now();
+            let result = if goes_on && (step != Step::LargeFile || self.large_file_mib > 0) {
+                tokio::select! {
+                    biased;
+                    () = &mut interruption => Ok(Status::Interrupted),
+                    result = self.perform(step, heading) => result,
+                }
+            } else {
+                Ok(Status::NotRun)
+            };
+            let record = Record::new(name, started, result);
+            if record.status == Status::Interrupted {
+                tracing::info!("interrupted; cleaning up once the current command has stopped");
+                self.tour.halt().await;
+                goes_on = false;
+            }
+            goes_on &= record.status != Status::Failed || !step.is_needed();
+            records.push(record);
+        }
+        let started = Instant::now();
+        let cleaned = self.clean_up().await.map(|()| Status::Passed);
+        records.push(Record::new("clean-up", started, cleaned));
+        records
+    }
+
+    async fn perform(&mut self, step: Step, heading: &str) -> Result<Status, Failure> {
+        self.tour.heading(heading)?;
+        let [first, second] = self.sandboxes.clone();
+        let tour = &mut self.tour;
+        match step {
+            Step::Doctor => return self.look("doctor").await,
+            Step::Drift => return self.look("drift").await,
+            Step::Audit => return self.look("audit").await,
+            Step::BlastRadius => return self.look("blast-radius").await,
+            Step::Apply => {
+                self.has_begun_to_create = true;
+                tour.show(&["apply", "--yes"]).await?;
+            }
+            Step::Reapply => {
+                let applied = tour.json(&["apply", "--yes"]).await?;
+                tour.expect(is_empty(&applied["changes"]), "nothing had to change")?;
+            }
+            Step::Image => drop(tour.show(&["image", "build", "--promote"]).await?),
+            Step::Pool => drop(tour.show(&["pool", "run", "--once"]).await?),
+            Step::Claim => self.sandboxes = tour.claim_two().await?,
+            Step::Command => tour.run_a_command(&first).await?,
+            Step::SmallFile => self.round_trip(&first, SMALL_FILE).await?,
+            Step::LargeFile => {
+                let mut bytes = vec![0; usize::from(self.large_file_mib) << 20];
+                getrandom::fill(&mut bytes).expect("the system has a source of randomness");
+                self.round_trip(&first, ("large.bin", &bytes)).await?;
+            }
+            Step::Resume => {
+                tour.show(&["sandbox", "stop", &first]).await?;
+                tour.show(&["sandbox", "resume", &first]).await?;
+                self.fetch(&first, SMALL_FILE).await?;
+            }
+            Step::Delete => {
+                for id in [&first, &second] {
+                    tour.show(&["sandbox", "delete", id]).await?;
+                    let shown = tour.json(&["sandbox", "show", id]).await?;
+                    let is_gone = shown["instance_state"] == "terminated";
+                    tour.expect(is_gone, "its host is terminated")?;
+                }
+            }
+        }
+        Ok(Status::Passed)
+    }
+
+    async fn look(&mut self, command: &str) -> Result<Status, Failure> {
+        let ended = self.tour.attempt(&[command]).await?;
+        match ended.is(Exit::INCOMPLETE) {
+            true => Ok(Status::Incomplete),
+            false => ended.expecting(Exit::FINE).map(|_| Status::Passed),
+        }
+    }
+
+    async fn round_trip(&mut self, sandbox: &str, file: (&str, &[u8])) -> Result<(), Failure> {
+        let (name, bytes) = file;
+        let stdin = holding(bytes)
+            .map_err(|error| Failure::io("write in", &std::env::temp_dir(), &error))?;
+        let place = format!("{sandbox}:{name}");
+        let copy = ["sandbox", "cp", "-", &place];
+        self.tour.pipe(&copy, stdin).await?;
+        self.fetch(sandbox, file).await
+    }
+
+    async fn fetch(&mut self, sandbox: &str, (name, bytes): (&str, &[u8])) -> Result<(), Failure> {
+        let place = format!("{sandbox}:{name}");
+        let copy = ["sandbox", "cp", &place, "-"];
+        let back = self.tour.pipe(&copy, Stdio::null()).await?;
+        let claim = format!("the {} bytes came back as they were sent", bytes.len());
+        self.tour.expect(back == bytes, &claim)
+    }
+
+    /// The first run of `destroy` proves nothing, even if it finds nothing: a listing can trail a
+    /// create. Only a later one that reads the account whole and finds nothing does.
+    async fn clean_up(&mut self) -> Result<(), Failure> {
+        if !self.has_begun_to_create {
+            return Ok(());
+        }
+        let tour = &mut self.tour;
+        tour.heading("Destroy the fleet, and look for anything that is left")?;
+        tour.attempt(DESTROY).await?;
+        let mut problem = String::new();
+        for _ in 1..SWEEPS {
+            tokio::time::sleep(SETTLE).await;
+            match tour.json(DESTROY).await.map(|result| remains(&result)) {
+                Ok(found) if found.is_empty() => return tour.expect(true, "nothing is left"),
+                Ok(found) => problem = format!("`destroy` still found {}", found.join(", ")),
+                Err(failure) => problem = failure.cause,
+            }
+        }
+        Err(Failure::failed(problem))
+    }
+}
+
+/// What a run of `destroy` came across, whether it could remove it or not.
+fn remains(result: &Value) -> Vec<String> {
+    let lists = [
+        "changes",
+        "foreign",
+        "hosts_to_terminate",
+        "images",
+        "snapshots",
+    ];
+    let found = lists.into_iter().filter(|list| !is_empty(&result[list]));
+    found.map(|list| list.replace('_', " ")).collect()
+}
+
+/// A list that is missing is not an empty one.
+fn is_empty(list: &Value) -> bool {
+    list.as_array().is_some_and(Vec::is_empty)
+}
+
+fn holding(bytes: &[u8]) -> io::Result<Stdio> {
+    let mut file = tempfile::tempfile()?;
+    file.write_all(bytes)?;
+    file.rewind()?;
+    Ok(file.into())
+}
