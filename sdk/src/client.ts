@@ -1,0 +1,46 @@
+import { randomUUID } from "node:crypto";
+import { Api, type CallOptions, type KeyOptions } from "./api.js";
+import { Sandbox } from "./sandbox.js";
+import { type ClientOptions, Transport } from "./transport.js";
+import type { OnExpiry } from "./wire.js";
+
+export interface CreateOptions extends KeyOptions {
+  /** Fails at once if no host is ready, instead of waiting for one to boot. */
+  warmOnly?: boolean | undefined;
+  /** Default: the fleet's. */
+  lifetimeSeconds?: number | undefined;
+  /** Default: the fleet's. */
+  onExpiry?: OnExpiry | undefined;
+}
+
+/** The sandboxes of one token's owner. */
+export class Onehost {
+  readonly url: string;
+  readonly #api: Api;
+
+  constructor(options: ClientOptions = {}) {
+    const transport = new Transport(options);
+    this.url = transport.url;
+    this.#api = new Api(transport);
+  }
+
+  async create(options: CreateOptions = {}): Promise<Sandbox> {
+    const sandbox = await this.#api.json("POST /v1/sandboxes", {
+      json: { warm_only: options.warmOnly, lifetime_seconds: options.lifetimeSeconds, on_expiry: options.onExpiry },
+      idempotencyKey: options.idempotencyKey ?? randomUUID(),
+      pace: "slow",
+      signal: options.signal,
+    });
+    return new Sandbox(this.#api, sandbox);
+  }
+
+  /** Those that are not deleted, oldest first. */
+  async list({ signal }: CallOptions = {}): Promise<Sandbox[]> {
+    const { sandboxes } = await this.#api.json("GET /v1/sandboxes", { signal });
+    return sandboxes.map((sandbox) => new Sandbox(this.#api, sandbox));
+  }
+
+  async get(id: string, { signal }: CallOptions = {}): Promise<Sandbox> {
+    return new Sandbox(this.#api, await this.#api.json("GET /v1/sandboxes/{id}", { ids: { id }, signal }));
+  }
+}

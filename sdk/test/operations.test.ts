@@ -1,0 +1,139 @@
+import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
+import * as fs from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { operations } from "./openapi.js";
+import { scratch } from "./scratch.js";
+import { breakOff, ENDED, hangUp, JOB, json, logs, refuse, SANDBOX, type Step, serve } from "./server.js";
+
+const done: Step = (response) => response.writeHead(204).end();
+
+function bytes(content: string | Uint8Array): Step {
+  return (response) => response.end(content);
+}
+
+test("every operation of the document has a method, which sends its options", async (t) => {
+  const { client, sandbox, job, play } = await serve(t);
+  const { files } = sandbox;
+  const folder = scratch(t);
+  const path = `a b+c&d=#%2F?'"é`;
+  const options = { cwd: "sub", env: { snake_case: "é" } };
+  const one = json(SANDBOX);
+  const calls: [call: () => Promise<unknown>, answer: Step, sent: object][] = [
+    [
+      () => client.create({ warmOnly: true, lifetimeSeconds: 5, onExpiry: "stop" }),
+      one,
+      { warm_only: true, lifetime_seconds: 5, on_expiry: "stop" },
+    ],
+    [() => client.list(), json({ sandboxes: [SANDBOX] }), {}],
+    [() => sandbox.refresh(), one, {}],
+    [() => sandbox.stop(), one, {}],
+    [() => sandbox.resume({ lifetimeSeconds: 6 }), one, { lifetime_seconds: 6 }],
+    [() => sandbox.extend({ lifetimeSeconds: 7 }), one, { lifetime_seconds: 7 }],
+    [() => sandbox.preview(80, { expiresSeconds: 8 }), json({}), { port: 80, expires_seconds: 8 }],
+    [() => sandbox.exec(["a"], options), logs(ENDED, Buffer.of()), { argv: ["a"], ...options, timeout_seconds: 300 }],
+    [() => sandbox.start(["a"], { timeoutSeconds: 9 }), json(JOB), { argv: ["a"], timeout_seconds: 9 }],
+    [() => sandbox.jobs(), json({ jobs: [JOB] }), {}],
+    [() => job.wait(), json(ENDED), { wait_seconds: "25" }],
+    [
+      () => job.logs({ follow: false, from: { stdout: 1, stderr: 2 } }).next(),
+      logs(JOB, Buffer.of()),
+      { stdout_from: "1", stderr_from: "2", wait_seconds: "0" },
+    ],
+    [() => job.kill("TERM"), json(JOB), { signal: "TERM" }],
+    [() => files.write(path, "", { mode: 0o755 }), done, { path, mode: "493" }],
+    [() => files.read(path), bytes(""), { path }],
+    [() => files.list(), json({ entries: [] }), { path: "." }],
+    [() => files.uploadFolder(folder, path), done, { path }],
+    [() => files.downloadFolder(path, folder), bytes(Buffer.alloc(1024)), { path }],
+    [() => sandbox.delete({ wait: false }), json({ ...SANDBOX, state: "deleting" }), { wait: "false" }],
+  ];
+  const routes = [];
+  for (const [call, answer, sent] of calls) {
+    const seen = play(answer);
+    await call();
+    const { route, query, headers, body } = seen[0] ?? assert.fail();
+    assert.deepEqual(headers["content-type"] === "application/json" ? JSON.parse(String(body)) : query, sent, route);
+    routes.push(route);
+  }
+  assert.deepEqual(routes.sort(), [...operations.keys()].sort());
+  assert.deepEqual([sandbox.info.state, sandbox.info.instanceId], ["deleting", SANDBOX.instance_id]);
+});
+
+test("a failed command is a result, with its bytes as they were", async (t) => {
+  const { sandbox, play } = await serve(t);
+  const [stdout, stderr] = [Buffer.from("\ufeffé"), Buffer.of(0xff, 0)];
+  play(logs({ ...ENDED, exit_code: 3 }, stdout, stderr));
+  const output = await sandbox.exec(["a"]);
+  assert.deepEqual([output.exitCode, output.stdout, output.raw], [3, "\ufeffé", { stdout, stderr }]);
+  play(json({ job: { ...ENDED, stdout_bytes: 5 }, stdout: "", stderr: "" }));
+  await assert.rejects(sandbox.exec(["a"]), { name: "ProtocolError", message: "0 bytes of stdout came, not 5" });
+});
+
+test("logs lose, repeat and split nothing, wherever the manager goes away", async (t) => {
+  const { job, play } = await serve(t);
+  const [stdout, stderr] = [Buffer.from("aé日😀\n"), Buffer.from("😀😀é!")];
+  const growing = [...stdout.keys()].map((at) => logs(JOB, stdout.subarray(0, at), stderr.subarray(0, at)));
+  growing.splice(5, 0, hangUp, refuse(503, "unavailable"));
+  growing.splice(10, 0, breakOff('{"job":'));
+  play(...growing, logs(ENDED, stdout, stderr));
+  const texts = { stdout: [] as string[], stderr: [] as string[] };
+  for await (const { stream, text } of job.logs()) texts[stream].push(text);
+  assert.deepEqual(texts, { stdout: [..."aé日😀\n"], stderr: [..."😀😀é!"] });
+  assert.equal(job.info.state, "exited");
+});
+
+test("logs go on from a chunk's offsets, and end with bytes that are no character", async (t) => {
+  const { job, play } = await serve(t);
+  const stdout = Buffer.from("a日日").subarray(0, -1);
+  play(logs(JOB, stdout.subarray(0, 3)), logs(ENDED, stdout));
+  const first = (await job.logs().next()).value ?? assert.fail();
+  const rest = (await job.logs({ from: first.offsets }).next()).value ?? assert.fail();
+  assert.deepEqual([first.text, Buffer.concat([first.raw, rest.raw])], ["a", stdout]);
+});
+
+test("an upload starts again from its first byte", async (t) => {
+  const { sandbox, play } = await serve(t);
+  const [local, content] = [join(scratch(t), "file"), randomBytes(1_000_003)];
+  fs.writeFileSync(local, content, { mode: 0o700 });
+  const seen = play(hangUp, done);
+  await sandbox.files.upload(local, "file");
+  for (const { body, query } of seen) assert(body.equals(content) && query.mode === "448");
+});
+
+test("a local file's failure is not retried as the connection's", async (t) => {
+  const { sandbox, play } = await serve(t);
+  const local = join(scratch(t), "file");
+  fs.writeFileSync(local, "one");
+  play((response) => {
+    fs.rmSync(local);
+    response.destroy();
+  });
+  await assert.rejects(sandbox.files.upload(local, "file"), { code: "ENOENT" });
+});
+
+test("a download that breaks off is made again, or leaves the old file", async (t) => {
+  const folder = scratch(t);
+  const local = join(folder, "file");
+  const { sandbox, play } = await serve(t);
+  play(breakOff("the first half"), bytes("whole"), breakOff("half"), refuse(404, "not_found"));
+  await sandbox.files.download("file", local);
+  await assert.rejects(sandbox.files.download("file", local), { name: "NotFoundError" });
+  assert.deepEqual([fs.readdirSync(folder), fs.readFileSync(local, "utf8")], [["file"], "whole"]);
+});
+
+test("bad arguments are refused before any request", async (t) => {
+  const { client, sandbox } = await serve(t);
+  const calls: [() => Promise<unknown>, RegExp][] = [
+    [() => client.get(".."), /".." is not an id/],
+    [() => client.get(undefined as never), /undefined is not an id/],
+    [() => sandbox.job("x/kill"), /is not an id/],
+    [() => sandbox.exec("ls -l" as never), /a command is an array/],
+    [() => sandbox.start(["a"], { timeoutSeconds: Number.NaN }), /cannot be NaN/],
+    [() => client.create({ idempotencyKey: "a\nb" }), /idempotency key/],
+    [() => sandbox.files.write("a", {} as never), /string or a Uint8Array/],
+    [() => sandbox.files.upload(scratch(t), "a"), /needs uploadFolder/],
+  ];
+  for (const [call, message] of calls) await assert.rejects(call, { name: "UsageError", message });
+});
