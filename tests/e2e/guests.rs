@@ -1,5 +1,6 @@
 //! The same commands on real virtual machines. Boots are slow, so one pair of guests serves many cases.
 
+mod agent;
 mod hardening;
 mod local;
 mod manager;

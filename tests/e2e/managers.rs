@@ -31,8 +31,12 @@ impl Site {
 
     /// The same, with further options.
     pub fn manager_with(&self, name: &str, options: &str) -> Manager<'_> {
+        self.manager_at(name, "127.0.0.1:0", options)
+    }
+
+    pub fn manager_at(&self, name: &str, address: &str, options: &str) -> Manager<'_> {
         let process = (self.command(&format!(
-            "--fleet demo --format json pool run --listen 127.0.0.1:0 --socket {name}.sock {options}"
+            "--fleet demo --format json pool run --listen {address} --socket {name}.sock {options}"
         )))
         .stdout(Stdio::null())
         .stderr(File::create(self.dir().join(format!("{name}.log"))).unwrap())

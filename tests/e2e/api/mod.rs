@@ -14,7 +14,7 @@ use crate::harness::{Site, text};
 use crate::managers::Manager;
 
 impl Site {
-    fn token_of(&self, owner: &str) -> String {
+    pub fn token_of(&self, owner: &str) -> String {
         self.ok(&format!("token create --owner {owner}"))
             .stdout
             .trim_end()
@@ -24,7 +24,7 @@ impl Site {
 
 /// Somebody who talks to one listener.
 #[derive(Clone)]
-struct Client<'a> {
+pub struct Client<'a> {
     site: &'a Site,
     address: String,
     headers: Vec<(String, String)>,
@@ -46,7 +46,7 @@ impl<'a> Client<'a> {
         }
     }
 
-    fn holding(site: &'a Site, manager: &Manager, token: &str) -> Self {
+    pub fn holding(site: &'a Site, manager: &Manager, token: &str) -> Self {
         Self::of(site, &manager.address).with("authorization", &format!("Bearer {token}"))
     }
 
@@ -96,7 +96,7 @@ impl<'a> Client<'a> {
 
     /// Returns the sandbox's path.
     #[track_caller]
-    fn create(&self) -> String {
+    pub fn create(&self) -> String {
         format!(
             "/v1/sandboxes/{}",
             text(&self.post("/v1/sandboxes", json!({})).is(201).json()["id"])
@@ -142,6 +142,6 @@ impl Answer {
     }
 }
 
-fn id_in(path: &str) -> &str {
+pub fn id_in(path: &str) -> &str {
     path.rsplit('/').next().unwrap()
 }

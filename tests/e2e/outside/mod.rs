@@ -1,11 +1,12 @@
-//! What other projects' tools make of the exports. `tests/tools/install` installs those.
+//! What other projects' tools make of the exports and the API. `tests/tools/install` installs those.
 
 mod deploy;
 mod judges;
 mod reports;
 mod schedule;
+pub mod schemathesis;
 mod shell;
-mod tools;
+pub mod tools;
 
 /// Every option that leaves the resolver closed, and text that either tool might act on.
 const CLOSED: &str = r#"

@@ -1,0 +1,141 @@
+//! Requests that schemathesis makes up from the OpenAPI document. guests/agent.rs sends those that need a real host.
+
+use std::collections::BTreeSet;
+
+use onehost_lab::Effect;
+use serde_json::Value;
+
+use super::tools;
+use crate::api::{Client, id_in};
+use crate::harness::{Run, Site, repository, text};
+use crate::managers::Manager;
+
+/// Limits that the generated requests cannot reach, so that none is spared by a 429.
+pub const UNLIMITED: &str = "requests_per_minute: 1000000, failures_per_minute: 1000000";
+/// Left out are the checks that need every valid request to succeed, whatever the sandbox's state, or a deleted one to vanish.
+const CHECKS: &str = "not_a_server_error,status_code_conformance,content_type_conformance,\
+    response_headers_conformance,response_schema_conformance,negative_data_rejection,\
+    unsupported_method,ignored_auth";
+
+pub struct Target<'a> {
+    pub site: &'a Site,
+    pub manager: &'a Manager<'a>,
+    pub token: &'a str,
+    pub sandbox: &'a str,
+    pub job: &'a str,
+}
+
+impl Target<'_> {
+    /// `settings` is more of schemathesis.toml.
+    fn run(&self, options: &str, settings: &str) -> Run {
+        let Self { sandbox, job, .. } = self;
+        self.site.write(
+            "schemathesis.toml",
+            format!(
+                "[parameters]\n\"path.id\" = \"{sandbox}\"\n\"path.job\" = \"{job}\"\n{settings}"
+            ),
+        );
+        let line = format!(
+            "run http://{}/openapi.json --checks {CHECKS} --seed 1 --generation-database none \
+             --suppress-health-check all --max-redirects 0 --request-timeout 600 --no-shrink --no-color {options}",
+            self.manager.address
+        );
+        let mut command = self
+            .site
+            .program(tools::folder().join("schemathesis/bin/st"));
+        command.args(shlex::split(&line).unwrap());
+        command.args(["--header", &format!("Authorization: Bearer {}", self.token)]);
+        command.envs([
+            ("NO_PROXY", "*"),
+            ("no_proxy", "*"),
+            ("PYTHONDONTWRITEBYTECODE", "1"),
+        ]);
+        command.env(
+            "SCHEMATHESIS_HOOKS",
+            repository().join("tests/tools/schemathesis_hooks.py"),
+        );
+        Run::of(&line, command.output().unwrap())
+    }
+
+    /// Passes, and shows that each operation got far enough to be answered with one of `statuses`.
+    #[track_caller]
+    pub fn fuzz(
+        &self,
+        operations: &BTreeSet<String>,
+        options: &str,
+        settings: &str,
+        statuses: &[u64],
+    ) {
+        let before = self.manager.events("request").len();
+        let chosen: String = operations
+            .iter()
+            .map(|it| format!(" --include-name '{it}'"))
+            .collect();
+        self.run(&format!("{options}{chosen}"), settings).exits(0);
+        let requests = self.manager.events("request").split_off(before);
+        eprintln!("schemathesis sent {} requests", requests.len());
+        let reached: BTreeSet<_> = (requests.iter())
+            .filter(|request| statuses.iter().any(|status| request["status"] == *status))
+            .map(|request| text(&request["operation"]))
+            .collect();
+        let missed: Vec<_> = operations.difference(&reached).collect();
+        assert!(missed.is_empty(), "no {statuses:?} from {missed:?}");
+    }
+}
+
+/// The operations of the document that `wanted` picks, such as `GET /v1/sandboxes`.
+pub fn operations(wanted: impl Fn(&str) -> bool) -> BTreeSet<String> {
+    let document = std::fs::read(repository().join("docs/openapi.json")).unwrap();
+    let document: Value = serde_json::from_slice(&document).unwrap();
+    let mut all = BTreeSet::new();
+    for (path, item) in document["paths"].as_object().unwrap() {
+        let methods = item.as_object().unwrap().keys();
+        all.extend(methods.map(|method| format!("{} {path}", method.to_uppercase())));
+    }
+    all.retain(|operation| wanted(operation));
+    all
+}
+
+pub fn needs_a_host(operation: &str) -> bool {
+    ["/exec", "/jobs", "/file", "/folder"]
+        .iter()
+        .any(|part| operation.contains(part))
+}
+
+#[test]
+fn schemathesis_finds_no_server_error_and_no_answer_outside_the_document() {
+    let site = Site::filled(&format!(
+        "pool: {{warm: 1, max: 1}}\nmanager: {{enabled: true}}\npreviews: {{ports: [65535]}}\napi: {{quota: 1, {UNLIMITED}}}"
+    ));
+    let token = site.token_of("fuzzer");
+    let manager = site.manager_with("manager", "--preview-listen 127.0.0.1:0");
+    let sandbox = Client::holding(&site, &manager, &token).create();
+    let target = Target {
+        site: &site,
+        manager: &manager,
+        token: &token,
+        sandbox: id_in(&sandbox),
+        job: "job-00000000000000000000",
+    };
+    let many = "--phases coverage,fuzzing --max-examples 50";
+    let ends_it = |it: &str| it.ends_with("/stop") || it.starts_with("DELETE");
+
+    let while_running = operations(|it| !needs_a_host(it) && !ends_it(it));
+    target.fuzz(&while_running, many, "", &[200, 201, 403]);
+    target.fuzz(&operations(|it| it.ends_with("/stop")), many, "", &[200]);
+    // A replay host fails what was not recorded, so these get as far as the sandbox's state.
+    target.fuzz(&operations(needs_a_host), many, "", &[409]);
+    target.fuzz(&operations(|it| it.starts_with("DELETE")), many, "", &[200]);
+    let of_the_deleted = operations(|it| it.contains("{id}"));
+    target.fuzz(
+        &of_the_deleted,
+        "--phases fuzzing --max-examples 10",
+        "",
+        &[200, 404, 409],
+    );
+
+    // It does notice a server error.
+    site.inject("dynamodb:BatchGetItem", None, Effect::Deny);
+    let one = "--phases fuzzing --include-name 'GET /v1/sandboxes'";
+    target.run(one, "").exits(1).prints("Server error");
+}
