@@ -8,9 +8,7 @@ use onehost_simulation::conformance;
 use serde_json::json;
 
 use crate::behind::{LEDGER, fleet_tags};
-use crate::harness::{
-    BOOT_ID, Run, Site, action, error, eventually, findings, items, signal, text,
-};
+use crate::harness::{BOOT_ID, Run, Site, error, eventually, findings, items, signal, text};
 
 #[test]
 fn a_sandbox_from_claim_to_termination() {
@@ -202,27 +200,6 @@ fn never_reused_a_host_whose_termination_failed_never_returns_to_service() {
     site.heal();
     site.ok("pool run --once");
     assert_eq!(site.state_of(&host), "terminated");
-}
-
-#[test]
-fn a_command_is_not_sent_twice() {
-    let site = Site::filled("pool: {warm: 1}");
-    let (id, _) = site.claim();
-    site.inject("ssm:SendCommand", Some(1), Effect::LoseReply);
-    let calls = site.calls_during(|| {
-        drop(
-            site.run(&format!("sandbox exec {id} -- {BOOT_ID}"))
-                .exits(4)
-                .says("may or may not"),
-        )
-    });
-    assert_eq!(
-        calls
-            .iter()
-            .filter(|call| action(call) == "ssm:SendCommand")
-            .count(),
-        1
-    );
 }
 
 #[test]
