@@ -53,10 +53,10 @@ fn an_installed_manager_that_is_killed_comes_back_and_refills_the_pool() {
 
     eventually("the pool is full", || site.hosts("ready").len() == 1);
     let host = site.hosts("ready").remove(0);
-    // PCI's class of Ethernet controllers.
-    let find_a_card = "sh -c 'grep -q 0x020000 /sys/bus/pci/devices/*/class'";
-    manager.run(find_a_card).exits(0);
-    site.run(&format!("lab exec {host} -- {find_a_card}"))
+    // Both reach the lab, and only the manager is given credentials for it.
+    let find_a_key = "printenv AWS_ACCESS_KEY_ID";
+    manager.run(find_a_key).exits(0);
+    site.run(&format!("lab exec {host} -- {find_a_key}"))
         .exits(1);
 
     let program = manager.run(&format!("readlink /proc/{}/exe", manager.process()));
