@@ -74,6 +74,8 @@ pub struct Order {
     /// Whether it is launched as the installed manager, which has to reach the lab.
     pub is_manager: bool,
     pub ingress: Option<Ingress>,
+    /// The loopback address that the launch asks for, as when it takes over another's.
+    pub address: Option<Ipv4Addr>,
     pub has_profile: bool,
     pub terminate_on_shutdown: bool,
     pub user_data: Vec<u8>,

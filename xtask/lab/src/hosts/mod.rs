@@ -95,7 +95,9 @@ impl Rack {
         let addressed = hosts.values().filter(|it| it.address.is_some()).count();
         // A test can listen there in a recorded host's place.
         let has_address = order.ingress.is_some() || matches!(self.backend, Backend::Replay(_));
-        let address = has_address.then(|| loopback_address(self.port, addressed));
+        let address = order
+            .address
+            .or(has_address.then(|| loopback_address(self.port, addressed)));
         // A builder has none, or its image would keep this lab's port.
         let link = (order.is_manager || !order.from_vendor).then(|| Link {
             port: self.port,

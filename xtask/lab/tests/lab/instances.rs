@@ -271,4 +271,13 @@ async fn each_recorded_host_has_a_loopback_address_of_this_lab() {
         addresses.push(address);
     }
     assert_ne!(addresses[0], addresses[1]);
+
+    let fields = format!(
+        "MinCount=1 MaxCount=1 ImageId={} SubnetId={} PrivateIpAddress={}",
+        crate::client::DEBIAN,
+        network.subnet,
+        addresses[0]
+    );
+    let heir = aws.ec2("RunInstances", &fields).await;
+    assert_eq!(heir.one("instancesSet/item/privateIpAddress"), addresses[0]);
 }

@@ -78,6 +78,8 @@ impl Ec2<'_> {
                 is_manager: (launch.tags_for("instance").get("onehost:name"))
                     .is_some_and(|name| name == "manager"),
                 ingress,
+                address: (launch.text("PrivateIpAddress").parse().ok())
+                    .filter(std::net::Ipv4Addr::is_loopback),
                 has_profile: launch.has("IamInstanceProfile"),
                 terminate_on_shutdown: launch.text("InstanceInitiatedShutdownBehavior")
                     == "terminate",
