@@ -1,6 +1,7 @@
 //! Collects evidence. It judges nothing, and it does not fail: what it cannot read becomes a gap.
 
 mod access;
+mod collector;
 mod fleet;
 mod machines;
 mod network;

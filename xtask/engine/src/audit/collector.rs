@@ -1,0 +1,351 @@
+//! Evidence about a fleet's hosts: every instance that EC2 or the ledger gives to it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use onehost_core::audit::{Evidence, HostEvidence, Seen, Standing};
+use onehost_core::ids::InstanceId;
+use onehost_core::instance::{Instance, InstanceState};
+use onehost_core::ledger::{Assignment, Examination, Fate, Host, HostState, Slot, Stored};
+use onehost_core::tags;
+
+use super::Guests;
+use super::surveyor::{Surveyor, sorted};
+use crate::cloud::InstanceFilter;
+use crate::commands::Document;
+use crate::{Fleet, Result};
+
+/// How often a host that changes while it is examined is examined again.
+const ROUNDS: usize = 3;
+
+/// The instances that are no hosts. Each stands in a VPC of its name.
+pub const SERVICES: [(&str, &str); 2] = [
+    (tags::BUILDER, "an image builder"),
+    (tags::MANAGER, "the installed manager"),
+];
+
+pub struct Collector<'a> {
+    pub fleet: &'a Fleet,
+    pub surveyor: Surveyor<'a>,
+    pub guests: Guests,
+    pub vpc: Option<String>,
+    /// In the order of [`SERVICES`].
+    pub service_vpcs: [Option<String>; 2],
+    pub probe: Option<Result<Document>>,
+    pub evidence: Evidence,
+}
+
+impl Collector<'_> {
+    pub fn gap(&mut self, why: String) {
+        if !self.evidence.listing_gaps.contains(&why) {
+            self.evidence.listing_gaps.push(why);
+        }
+    }
+
+    /// The ledger is read before and after everything else. What was seen of a host counts only if
+    /// its record stood still meanwhile, so a claim or a deletion raises no false alarm.
+    pub async fn hosts(&mut self) {
+        let mut settled: BTreeMap<String, HostEvidence> = BTreeMap::new();
+        let mut before = self.slots().await;
+        for round in 1..=ROUNDS {
+            let mut hosts = self.list(&before).await;
+            hosts.retain(|host| !settled.contains_key(&host.name()));
+            self.examine(&mut hosts, &before).await;
+            let after = self.slots().await;
+            let mut moved = false;
+            for mut host in hosts {
+                let mark = host.record().map(|record| record.launch.mark());
+                let now = records_of(
+                    &after,
+                    host.id.as_ref(),
+                    mark.or_else(|| host.listed()?.mark()),
+                );
+                // The ledger is written first, so EC2 may have begun to terminate it since it was listed.
+                if round < ROUNDS && self.left_meanwhile(&host) {
+                    moved = true;
+                    continue;
+                }
+                if now != host.records {
+                    moved = true;
+                    if round < ROUNDS {
+                        continue;
+                    }
+                    if host
+                        .record()
+                        .is_some_and(|it| it.launch.at > self.evidence.started_at)
+                    {
+                        self.evidence.not_examined.push(format!(
+                            "{}, which was launched during the audit",
+                            host.name()
+                        ));
+                        continue;
+                    }
+                    host.records = Seen::Gap("its record kept changing during the audit".into());
+                }
+                settled.insert(host.name(), host);
+            }
+            if !moved {
+                break;
+            }
+            before = after;
+        }
+        self.evidence.hosts = settled.into_values().collect();
+    }
+
+    fn left_meanwhile(&self, host: &HostEvidence) -> bool {
+        host.record()
+            .is_some_and(|record| record.state == HostState::Retiring)
+            && matches!(
+                self.evidence.standing(host),
+                Standing::Up | Standing::Unexplained(_)
+            )
+    }
+
+    async fn slots(&mut self) -> Seen<Vec<Stored<Slot>>> {
+        let slots = Seen::from(self.fleet.slots().await);
+        if let Seen::Gap(why) = &slots {
+            self.gap(why.clone());
+        }
+        slots
+    }
+
+    /// By where it stands, since anybody can give an instance a name. One that is leaving stands nowhere.
+    fn service(&self, instance: &Instance) -> Option<&'static str> {
+        let leaving = instance.state == InstanceState::ShuttingDown;
+        let (_, what) = SERVICES
+            .iter()
+            .zip(&self.service_vpcs)
+            .find_map(|(service, vpc)| {
+                let stands_there = vpc.is_some() && instance.vpc == *vpc;
+                let named = instance
+                    .tags
+                    .get(tags::NAME)
+                    .is_some_and(|name| name == service.0);
+                (named && (stands_there || leaving)).then_some(*service)
+            })?;
+        instance.owner().is_none().then_some(what)
+    }
+
+    /// Every instance that has the fleet's tag, has an interface in its VPC or is named by its ledger.
+    async fn list(&mut self, slots: &Seen<Vec<Stored<Slot>>>) -> Vec<HostEvidence> {
+        let fleet = self.fleet;
+        let mut instances: BTreeMap<InstanceId, Instance> = BTreeMap::new();
+        match fleet
+            .instances(&InstanceFilter::Fleet(fleet.config().name.clone()))
+            .await
+        {
+            Ok(listed) => instances.extend(
+                listed
+                    .into_iter()
+                    .map(|instance| (instance.id.clone(), instance)),
+            ),
+            Err(fault) => self.gap(fault.to_string()),
+        }
+        let vpcs = self.vpcs(instances.values().filter(|it| self.service(it).is_none()));
+        self.surveyor
+            .interfaces(&mut self.evidence.survey, &vpcs)
+            .await;
+        // By its interface, an instance is found even if it was launched into another VPC.
+        let interfaces = self.evidence.survey.interfaces.get().map_err(str::to_owned);
+        let inside = interfaces.map(|all| {
+            let inside = all.iter().filter(|it| Some(&it.vpc) == self.vpc.as_ref());
+            sorted(inside.filter_map(|it| it.instance.clone()))
+        });
+        let inside = inside.unwrap_or_else(|gap| {
+            self.gap(gap);
+            Vec::new()
+        });
+        let recorded: Vec<&Host> = slots
+            .get()
+            .into_iter()
+            .flatten()
+            .filter_map(Stored::host)
+            .collect();
+        let named: BTreeSet<&InstanceId> = recorded
+            .iter()
+            .filter_map(|host| host.instance.as_ref())
+            .collect();
+        let unlisted = sorted(
+            (named.iter().copied().chain(&inside))
+                .filter(|id| !instances.contains_key(id))
+                .cloned(),
+        );
+        let by_id = fleet.instances_by_id(&unlisted).await;
+        instances.extend(
+            by_id
+                .iter()
+                .flatten()
+                .map(|instance| (instance.id.clone(), instance.clone())),
+        );
+
+        let evidence =
+            |id: Option<&InstanceId>, mark: Option<(&str, u32)>, instance| HostEvidence {
+                id: id.cloned(),
+                instance,
+                records: records_of(slots, id, mark),
+                assignment: Seen::Value(None),
+                probe: Seen::Gap("it was not probed".into()),
+                seen_at: Some(fleet.now()),
+                ..HostEvidence::default()
+            };
+        let mut hosts = Vec::new();
+        for (id, instance) in &instances {
+            if let Some(service) = self.service(instance).filter(|_| !named.contains(id)) {
+                let note = format!("{id}, {service}");
+                if instance.exists() && !self.evidence.not_examined.contains(&note) {
+                    self.evidence.not_examined.push(note);
+                }
+                continue;
+            }
+            hosts.push(evidence(
+                Some(id),
+                instance.mark(),
+                Seen::Value(Some(instance.clone())),
+            ));
+        }
+        for id in unlisted.iter().filter(|id| !instances.contains_key(id)) {
+            // EC2 showed its interface a moment ago, so it may be too new to be listed.
+            let instance = match (&by_id, named.contains(id)) {
+                (Err(fault), _) => Seen::Gap(fault.to_string()),
+                (Ok(_), true) => Seen::Value(None),
+                (Ok(_), false) => {
+                    Seen::Gap("it has an interface in the fleet's VPC, but is not listed".into())
+                }
+            };
+            hosts.push(evidence(Some(id), None, instance));
+        }
+        let launched: BTreeSet<_> = instances.values().filter_map(Instance::mark).collect();
+        let intents = recorded
+            .iter()
+            .filter(|host| host.instance.is_none() && !launched.contains(&host.launch.mark()));
+        hosts.extend(
+            intents.map(|host| evidence(None, Some(host.launch.mark()), Seen::Value(None))),
+        );
+        hosts
+    }
+
+    /// The fleet's, the manager's if it is peered with that, and any other that one of `hosts` stands in.
+    pub fn vpcs<'i>(&self, hosts: impl Iterator<Item = &'i Instance>) -> Vec<String> {
+        sorted(
+            hosts
+                .filter_map(|it| it.vpc.clone())
+                .chain(self.vpc.clone())
+                .chain(self.evidence.survey.manager_link().map(|it| it.vpc.clone())),
+        )
+    }
+
+    async fn examine(&mut self, hosts: &mut [HostEvidence], slots: &Seen<Vec<Stored<Slot>>>) {
+        let keys = hosts
+            .iter()
+            .filter_map(|host| host.id.as_ref())
+            .map(Assignment::key_of)
+            .collect();
+        let assignments = self.fleet.records::<Fate>(keys).await.map(|all| {
+            all.into_iter()
+                .filter_map(|stored| stored.record.assignment())
+                .map(|assignment| (assignment.instance.clone(), assignment))
+                .collect::<BTreeMap<_, _>>()
+        });
+        for host in hosts.iter_mut() {
+            host.assignment = assignments
+                .as_ref()
+                .map(|all| all.get(host.id.as_ref()?).cloned())
+                .into();
+        }
+        self.surveyor
+            .volumes(&mut self.evidence.survey, hosts)
+            .await;
+        match self.guests {
+            Guests::LeftOut => return,
+            Guests::Probed => self.probe(hosts).await,
+            Guests::Stored => {
+                self.recall(hosts, slots.get().map_or(&[], Vec::as_slice))
+                    .await
+            }
+        }
+        // Not a stranger's, which may hold secrets and is not the fleet's to read.
+        let config = self.fleet.config();
+        self.surveyor
+            .user_data(hosts.iter_mut().filter(|host| is_ours(host, config)))
+            .await;
+    }
+
+    fn up<'h>(&self, hosts: &'h mut [HostEvidence]) -> Vec<(InstanceId, &'h mut HostEvidence)> {
+        (hosts
+            .iter_mut()
+            .filter(|host| self.evidence.standing(host) == Standing::Up))
+        .filter_map(|host| Some((host.id.clone()?, host)))
+        .collect()
+    }
+
+    async fn probe(&self, hosts: &mut [HostEvidence]) {
+        let Some(document) = &self.probe else { return };
+        let (ours, strangers): (Vec<_>, Vec<_>) =
+            (self.up(hosts).into_iter()).partition(|(_, host)| is_ours(host, self.fleet.config()));
+        for (_, host) in strangers {
+            host.probe = Seen::Gap("it is not the fleet's, so no command was sent to it".into());
+        }
+        let ids: Vec<_> = ours.iter().map(|(id, _)| id.clone()).collect();
+        let mut replies = match document {
+            Ok(document) => self.surveyor.probe(Some(&document.pinned), &ids).await,
+            Err(error) => (ids.into_iter().map(|id| (id, Seen::Gap(error.to_string())))).collect(),
+        };
+        for (id, host) in ours {
+            host.probe = replies.remove(&id).unwrap_or_default();
+        }
+    }
+
+    async fn recall(&self, hosts: &mut [HostEvidence], slots: &[Stored<Slot>]) {
+        let (hosts, now) = (self.up(hosts), self.fleet.now());
+        let index: BTreeMap<_, _> = slots
+            .iter()
+            .filter_map(|slot| Some((slot.instance()?, slot.record.index)))
+            .collect();
+        let keys = hosts
+            .iter()
+            .filter_map(|(id, _)| index.get(id).copied())
+            .map(Examination::key_of);
+        let stored = self.fleet.records::<Examination>(keys.collect()).await;
+        let stored = stored.map(|all| {
+            all.into_iter()
+                .map(|it| (it.record.slot, it.record))
+                .collect::<BTreeMap<_, _>>()
+        });
+        for (id, host) in hosts {
+            host.probe = match stored.as_ref().map(|all| all.get(index.get(&id)?)) {
+                Err(error) => Seen::Gap(error.to_string()),
+                Ok(None) => Seen::Gap(Examination::NONE.into()),
+                Ok(Some(last)) => {
+                    host.collected = (last.instance == id).then(|| last.collected.clone());
+                    last.facts(&id, self.fleet.config().pool.audit_minutes, now)
+                }
+            };
+        }
+    }
+}
+
+fn is_ours(host: &HostEvidence, config: &onehost_core::config::Config) -> bool {
+    host.record().is_some() || host.listed().is_some_and(|it| it.belongs_to(config))
+}
+
+/// The records that name an instance, or that await the instance of a launch.
+fn records_of(
+    slots: &Seen<Vec<Stored<Slot>>>,
+    id: Option<&InstanceId>,
+    mark: Option<(&str, u32)>,
+) -> Seen<Vec<Host>> {
+    let is_its = |host: &&Host| match &host.instance {
+        Some(named) => Some(named) == id,
+        None => Some(host.launch.mark()) == mark,
+    };
+    slots
+        .get()
+        .map(|slots| {
+            slots
+                .iter()
+                .filter_map(Stored::host)
+                .filter(is_its)
+                .cloned()
+                .collect()
+        })
+        .into()
+}
