@@ -143,7 +143,7 @@ pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles) -> Network {
         blueprint,
         "hosts",
         &vpc,
-        "Sandbox hosts, which accept no connection",
+        "Sandbox hosts",
         rules,
     );
     // EC2 takes a rule that names another VPC's group only once the two are peered.
