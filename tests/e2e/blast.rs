@@ -10,9 +10,6 @@ use crate::harness::{INTRUDER, Site, eventually, findings, items, repository, te
 
 const INTERNET: &str = "network: {egress: internet}";
 
-const ECHO_HELLO: &str =
-    "eyJhcmd2IjpbImVjaG8iLCJoZWxsbyJdLCJmb3JtYXQiOjEsInRpbWVvdXRfc2Vjb25kcyI6MzAwfQ==";
-
 fn kinds(paths: &Value) -> String {
     let mut kinds: Vec<_> = items(paths).map(|it| text(&it["kind"])).collect();
     kinds.dedup();
@@ -189,8 +186,8 @@ fn conventional_fleet(site: &Site) {
          TagSpecification.1.ResourceType=instance TagSpecification.1.Tag.1.Key=app TagSpecification.1.Tag.1.Value=workers"
     ));
     for host in BTreeSet::from_iter(launched.all("instanceId")) {
-        // The second container was recorded only on hosts that have done some work.
-        let parameters = json!({"nonce": ["0".repeat(32)], "sandbox": ["sb-00000000000000000001"], "request": [ECHO_HELLO]});
+        // The second container was recorded only on hosts that have an owner.
+        let parameters = json!({"nonce": ["0".repeat(32)], "sandbox": ["sb-00000000000000000001"], "request": ["hello"]});
         site.call("ssm:SendCommand", json!({"DocumentName": "onehost-demo-exec", "InstanceIds": [host], "Parameters": parameters}));
         eventually("it has", || {
             site.run(&format!("lab exec {host} -- {INTRUDER}")).code == Some(0)
