@@ -169,7 +169,7 @@ who-can-get-in:
   severity: high
   scope: account
   modes: [fleet, selection]
-  passes: The users and roles that can command, copy or relaunch hosts, change what they run, edit the ledger or grant permissions are listed. None is a host's own role or can be assumed by anybody, and each is the fleet's or in `audit.trusted_principals`, if that is set.
+  passes: The users and roles that can command, copy or relaunch hosts, change what they run, edit the ledger, read or replace files in transit, or grant permissions are listed. None is a host's own role or can be assumed by anybody, and each is the fleet's or in `audit.trusted_principals`, if that is set.
   why: Every other check describes what these principals have left as it is.
   fix: Take the permission away, deny it with the organisation policy that `onehost generate` writes, or add the principal to `audit.trusted_principals`.
 

@@ -231,7 +231,13 @@ fn changes_to_roles_and_other_ways_in_fail() {
     ));
     for (user, action, resource) in [
         ("ada", "ec2:CreateSnapshot", "*"),
-        ("bob", "s3:*", "*"),
+        ("bob", "sqs:*", "*"),
+        (
+            "dee",
+            "s3:Get*",
+            "arn:aws:s3:::onehost-demo-123456789012-us-east-1/*",
+        ),
+        ("eli", "s3:*", "arn:aws:s3:::onehost-other-*"),
         (
             "cy",
             "ssm:StartSession",
@@ -288,6 +294,11 @@ fn changes_to_roles_and_other_ways_in_fail() {
                 "edit the ledger: dynamodb:UpdateItem",
             ),
             (
+                "who-can-get-in",
+                &arn("user/dee"),
+                "read or replace files in transit: s3:GetObject",
+            ),
+            (
                 "default-host-management",
                 "fleet/demo",
                 &format!("{ROLE}-builder"),
@@ -298,8 +309,8 @@ fn changes_to_roles_and_other_ways_in_fail() {
     );
     let others = items(&report["access"]).filter(|it| it["own"] == false);
     let others: BTreeSet<_> = others.map(|it| text(&it["principal"])).collect();
-    assert_eq!(others, [arn("user/ada"), arn("user/bob")].into());
-    assert_eq!(findings(&report, "who-can-get-in", "fail").len(), 3);
+    assert_eq!(others, ["user/ada", "user/bob", "user/dee"].map(arn).into());
+    assert_eq!(findings(&report, "who-can-get-in", "fail").len(), 4);
     assert_eq!(
         findings(&report, "no-foreign-access", "pass")[0]["resource"],
         hosts[2]

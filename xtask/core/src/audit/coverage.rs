@@ -20,14 +20,9 @@ pub(super) fn not_examined(evidence: &Evidence) -> Vec<String> {
         left_out.push("the inside of every host, and its user data (--cloud-only)".into());
     }
     if evidence.subject.mode() == Mode::Fleet {
-        let hosts = evidence.hosts.iter().filter_map(|host| host.record());
-        left_out.extend(match &evidence.survey.history {
-        None => Some("Systems Manager's history of commands and sessions, which takes the auditor's role".into()),
-        Some(history) => match hosts.filter(|host| host.launch.at < history.since).count() {
-            0 => None,
-            older => Some(format!("commands and sessions before {:.0} (audit.history_hours), when {older} of the hosts already existed", history.since)),
-        },
-    });
+        left_out.extend(unread_history(evidence));
+        left_out
+            .push("the policy and public access of the fleet's bucket, which `drift` reads".into());
     }
     if evidence.subject.mode() != Mode::Local {
         left_out.push(
@@ -36,6 +31,21 @@ pub(super) fn not_examined(evidence: &Evidence) -> Vec<String> {
         );
     }
     left_out
+}
+
+fn unread_history(evidence: &Evidence) -> Option<String> {
+    let Some(history) = &evidence.survey.history else {
+        let all = "Systems Manager's history of commands and sessions";
+        return Some(format!("{all}, which takes the auditor's role"));
+    };
+    let hosts = evidence.hosts.iter().filter_map(|host| host.record());
+    let older = hosts.filter(|host| host.launch.at < history.since).count();
+    (older > 0).then(|| {
+        format!(
+            "commands and sessions before {:.0} (audit.history_hours), when {older} of the hosts already existed",
+            history.since
+        )
+    })
 }
 
 pub(super) fn not_applicable(evidence: &Evidence) -> Vec<Inapplicable> {

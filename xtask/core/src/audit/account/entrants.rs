@@ -1,4 +1,4 @@
-//! Who else can get in: the users and roles whose policies let them at the hosts or the ledger.
+//! Who else can get in: the users and roles whose policies let them at the hosts, their files or the ledger.
 
 use std::collections::BTreeSet;
 
@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::{Audit, Gap, read};
 use crate::audit::{Entrant, Evidence, Status};
-use crate::blueprint::{Kind, config_parameter};
+use crate::blueprint::{ACCOUNT, Kind, TRANSFER_PREFIX, config_parameter};
 use crate::iam::{Context, Permissions, Policy, Request, Truth};
 use crate::survey::{Directory, Principal, PrincipalKind};
-use crate::{ledger, plan, policy, tags};
+use crate::{ledger, manager, plan, policy, tags};
 
 #[derive(Clone, Copy)]
 enum On {
@@ -19,12 +19,13 @@ enum On {
     Ledger,
     Documents,
     Parameters,
+    Transfers,
     Principals,
     Anything,
 }
 
 /// What it comes to, and the actions that are each enough for that.
-const WAYS: [(&str, &[(&str, On)]); 6] = [
+const WAYS: [(&str, &[(&str, On)]); 7] = [
     (
         "command hosts",
         &[
@@ -79,6 +80,13 @@ const WAYS: [(&str, &[(&str, On)]); 6] = [
             ("ssm:UpdateDocumentDefaultVersion", On::Documents),
             ("ssm:DeleteDocument", On::Documents),
             ("ssm:PutParameter", On::Parameters),
+        ],
+    ),
+    (
+        "read or replace files in transit",
+        &[
+            ("s3:GetObject", On::Transfers),
+            ("s3:PutObject", On::Transfers),
         ],
     ),
     (
@@ -163,6 +171,11 @@ impl<'a> Target<'a> {
                     "arn:{partition}:ssm:{region}:{account}:parameter{}*",
                     config.trim_end_matches("config")
                 )
+            }
+            On::Transfers => {
+                let bucket = manager::bucket().aws_name(self.evidence.config.as_ref()?);
+                let bucket = bucket.replace(ACCOUNT, account.as_str());
+                format!("arn:{partition}:s3:::{bucket}/{TRANSFER_PREFIX}*")
             }
             On::Anything => "*".into(),
             On::Principals => format!("arn:{partition}:iam::{account}:*"),
