@@ -11,7 +11,7 @@ use crate::ids::InstanceType;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Manager {
-    /// Whether `apply` makes the network, log group and bucket that `pool install` needs. Turning it off again removes them, with the installed manager and its logs.
+    /// Whether `apply` makes the network and log group that `pool install` needs. Turning it off again removes them, with the installed manager and its logs.
     #[serde(deserialize_with = "flag")]
     pub enabled: bool,
     /// The installed manager's instance type. Its architecture must be the binary's, and need not be the hosts'.
