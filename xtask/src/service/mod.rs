@@ -202,10 +202,10 @@ async fn manage(service: &Service, current: &watch::Sender<Arc<Manager>>, follow
         let mut next = None;
         let end = async {
             tokio::select! {
-                           () = service.clone().stopped() => {}
-            never = announce(manager.fleet(), service.gateway) => match never {},
-                           fleet = republished(manager.fleet()), if follows_published => next = Some(fleet),
-                       }
+                () = service.clone().stopped() => {}
+                never = announce(manager.fleet(), service.gateway) => match never {},
+                fleet = republished(manager.fleet()), if follows_published => next = Some(fleet),
+            }
         };
         manager.run(end).await;
         match next {
