@@ -139,13 +139,7 @@ pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles) -> Network {
         rules.extend(previews::into_hosts(&blueprint.config, &manager.group));
     }
     // A description cannot be edited. One that followed `previews` would cost every host its life.
-    let host_group = group(
-        blueprint,
-        "hosts",
-        &vpc,
-        "Sandbox hosts",
-        rules,
-    );
+    let host_group = group(blueprint, "hosts", &vpc, "Sandbox hosts", rules);
     // EC2 takes a rule that names another VPC's group only once the two are peered.
     if let Some(peering) = &peering {
         blueprint.after(peering);
