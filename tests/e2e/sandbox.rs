@@ -222,7 +222,13 @@ fn a_recycled_address_is_nobodys_identity() {
     let site = Site::filled("pool: {warm: 1}");
     let (id, host) = site.claim();
     let described = site.ec2(&format!("DescribeInstances InstanceId.1={host}"));
-    let (address, subnet) = (described.one("privateIpAddress"), described.one("subnetId"));
+    // The one that onehost would connect to, not its interface's.
+    let address_of = |instance: &str| {
+        let described = site.ec2(&format!("DescribeInstances InstanceId.1={instance}"));
+        let mut addresses = described.all("privateIpAddress").into_iter();
+        addresses.find(|it| it.starts_with("127.")).unwrap()
+    };
+    let (address, subnet) = (address_of(&host), described.one("subnetId"));
     site.ec2(&format!("TerminateInstances InstanceId.1={host}"));
     let heir = site.launch_in(
         &subnet,
@@ -231,6 +237,7 @@ fn a_recycled_address_is_nobodys_identity() {
             fleet_tags("instance", "host")
         ),
     );
+    assert_eq!(address_of(&heir), address);
 
     let writes = site.writes_during(|| {
         drop(

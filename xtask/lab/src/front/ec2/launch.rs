@@ -62,6 +62,12 @@ impl Ec2<'_> {
             launch.set_default("MetadataOptions.HttpTokens", "required");
             launch.set_default("MetadataOptions.HttpPutResponseHopLimit", "2");
         }
+        // A loopback address is the lab's to give. moto knows only those of the subnet.
+        let asked = launch.text("PrivateIpAddress").parse().ok();
+        let address = asked.filter(std::net::Ipv4Addr::is_loopback);
+        if address.is_some() {
+            launch.remove("PrivateIpAddress");
+        }
         adapt_to_moto(&mut launch);
 
         let reply = self.pass(&launch).await.map_err(profile_refusal)?;
@@ -78,8 +84,7 @@ impl Ec2<'_> {
                 is_manager: (launch.tags_for("instance").get("onehost:name"))
                     .is_some_and(|name| name == "manager"),
                 ingress,
-                address: (launch.text("PrivateIpAddress").parse().ok())
-                    .filter(std::net::Ipv4Addr::is_loopback),
+                address,
                 has_profile: launch.has("IamInstanceProfile"),
                 terminate_on_shutdown: launch.text("InstanceInitiatedShutdownBehavior")
                     == "terminate",
