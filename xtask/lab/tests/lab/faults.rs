@@ -72,10 +72,11 @@ async fn a_lost_reply_has_had_its_effect_and_is_logged(aws: &Aws) {
             "params": {"Action": "CreateVpc", "CidrBlock": "10.9.0.0/16"},
             "status": 500,
             "error": "InternalError",
-    "app": null,
-    "role": null,
-    "resources": {},
-    "launch": null,
+            "stale": false,
+            "app": null,
+            "role": null,
+            "resources": {},
+            "launch": null,
     });
     assert_eq!(call, expected);
     assert!(
