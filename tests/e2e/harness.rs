@@ -344,7 +344,9 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
             started.elapsed() < Duration::from_secs(600),
             "gave up waiting until {what}"
         );
-        std::thread::sleep(Duration::from_millis(50));
+        // Asking often costs a process each time, and slows what is waited for.
+        let pause = started.elapsed() / 10;
+        std::thread::sleep(pause.clamp(Duration::from_millis(50), Duration::from_secs(2)));
     }
 }
 
