@@ -40,7 +40,6 @@ fn fields(path: &str, value: &Value, found: &mut BTreeSet<String>) {
 fn results() -> Value {
     let site = Site::replay();
     site.configure("pool: {warm: 2, max: 2}");
-    site.write("hello.txt", "hello\n");
     let mut results = BTreeMap::new();
     let mut keep = |command: &'static str, arguments: &str, code: i32| {
         let result = site.json(&format!("{command} {arguments}"), code);
@@ -60,7 +59,7 @@ fn results() -> Value {
     let (id, host) = (text(&sandbox["id"]), text(&sandbox["instance_id"]));
     keep("sandbox exec", &format!("{id} -- echo hello"), 0);
     keep("sandbox jobs", &id, 0);
-    keep("sandbox cp", &format!("hello.txt {id}:hello.txt"), 0);
+    keep("sandbox cp", &format!("{id}:hello.txt hello.txt"), 0);
     keep("sandbox ls", &id, 0);
     keep("sandbox list", "", 0);
     let token = text(&keep("token create", "--owner red --note build --expires 1h", 0)["id"]);
