@@ -181,6 +181,9 @@ fn idle_pass() {
     const HOSTS: usize = 2000;
     const PASSES: f64 = 3.0;
     let site = Site::filled("pool: {warm: 1}");
+    // First, since the lab can take longer to list them all than `apply` may go without renewing its lock.
+    site.configure(&format!("pool: {{warm: {HOSTS}, max: {HOSTS}}}"));
+    site.ok("apply --yes");
     let cloud = site.cloud("pool.run");
     let first = first_slot(&site, &cloud);
     let host = first.host().unwrap();
@@ -218,8 +221,6 @@ fn idle_pass() {
             .block_on(cloud.ledger.write(LEDGER, puts, &format!("seed-{number}")))
             .unwrap();
     }
-    site.configure(&format!("pool: {{warm: {HOSTS}, max: {HOSTS}}}"));
-    site.ok("apply --yes");
 
     let manager = leader(&site, "leader");
     let surveys = || manager.metric("surveys_total", "");
