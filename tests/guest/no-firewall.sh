@@ -7,7 +7,12 @@ containers() {
     find /sys/fs/cgroup/system.slice -maxdepth 1 -name 'docker-*.scope' | wc -l
 }
 
-systemctl stop onehost-sandbox.service docker.service onehost-firewall.service
+# On a busy machine a fork bomb takes longer to die than Docker waits. It must be gone before Docker stops,
+# or it is counted below, and is still dying when Docker starts again.
+systemctl stop onehost-sandbox.service
+docker wait sandbox >/dev/null
+until (($(containers) == 0)); do sleep 1; done
+systemctl stop docker.service onehost-firewall.service
 nft delete table inet onehost
 cp "$rules" /run/rules
 echo nonsense >>"$rules"
@@ -16,11 +21,7 @@ systemctl start docker.service || echo "Docker's service: refused"
 echo "with broken rules: $(containers) running"
 
 cat /run/rules >"$rules"
-# On a busy machine a first start can fail. The unit would try again by itself, but later.
-for _ in 1 2 3; do
-    systemctl reset-failed
-    systemctl start onehost-sandbox.service && (($(containers))) && break
-    sleep 10
-done
+systemctl reset-failed
+systemctl start onehost-sandbox.service
 echo "with sound rules: $(containers) running"
 (($(containers))) || journalctl --lines 40 --unit docker.service --unit onehost-sandbox.service
