@@ -67,8 +67,13 @@ fn it_borrows_a_neighbours_settings_and_leaves_the_account_as_it_was() {
     assert_eq!(kept_files(&site), [""; 0]);
     // `doctor` names any subnet in these, and that may be the neighbour's.
     calls.retain(|call| call["error"] != "DryRunOperation");
-    let sent = json!(calls).to_string();
-    assert!(sent.contains("blue") && !sent.contains("onehost-demo"));
+    assert!(!json!(calls).to_string().contains("onehost-demo"));
+    for deletion in ["DeleteVpc", "DeregisterImage", "TerminateInstances"] {
+        let calls = calls.iter().filter(|call| call["action"] == deletion);
+        let deleted = calls.flat_map(|call| call["resources"].as_object().unwrap().values());
+        let teams: BTreeSet<_> = deleted.map(|it| it["tags"]["team"].as_str()).collect();
+        assert_eq!(teams, [Some("blue")].into(), "{deletion}");
+    }
     site.ok("drift");
 }
 
