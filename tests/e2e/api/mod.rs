@@ -2,6 +2,7 @@
 
 mod limits;
 mod listeners;
+pub mod memory;
 mod owners;
 mod previews;
 mod upstream;

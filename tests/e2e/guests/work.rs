@@ -1,4 +1,4 @@
-//! Commands and files in a real sandbox, through the command line.
+//! Commands and files in a real sandbox, through the command line, and then large output through a manager.
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -8,6 +8,7 @@ use onehost_lab::Effect;
 use serde_json::{Value, json};
 
 use super::ONE_FLEET;
+use crate::api::memory;
 use crate::harness::{BOOT_ID, Run, Site, action, items, text};
 
 const HOSTILE: &str = "$(reboot) `id` ; \"' {{ ssm:secret }} é\n*";
@@ -40,14 +41,8 @@ fn commands_and_files() {
     sandbox.links_lead_nowhere_on_the_host();
     sandbox.the_history_holds_nothing_readable();
     sandbox.jobs_are_followed_killed_and_interrupted();
-    let bucket = sandbox.site.rest("GET", "/", "").one("Name");
-    assert_eq!(
-        sandbox
-            .site
-            .rest("GET", &format!("/{bucket}"), "")
-            .all("Key"),
-        [""; 0]
-    );
+    memory::a_third_large_answer_waits_for_a_reader(&sandbox.site, &sandbox.id);
+    assert_eq!(sandbox.site.objects(), [""; 0]);
 }
 
 fn quoted(word: &str) -> String {

@@ -42,7 +42,8 @@ impl Site {
         self.rest(method, &format!("/{BUCKET}{path}"), body)
     }
 
-    fn objects(&self) -> Vec<String> {
+    /// The keys of all that is in the fleet's bucket.
+    pub fn objects(&self) -> Vec<String> {
         self.s3("GET", "?versions", "").all("Key")
     }
 
