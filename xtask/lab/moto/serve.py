@@ -13,10 +13,10 @@ from typing import Any
 from unittest.mock import patch
 
 # moto lives in the lab's own virtual environment, where a type checker may not look.
+from botocore import loaders  # type: ignore[import-not-found, unused-ignore]
 from moto import backends  # type: ignore[import-not-found, unused-ignore]
 from moto.core import responses  # type: ignore[import-not-found, unused-ignore]
 from moto.dynamodb import models  # type: ignore[import-not-found, unused-ignore]
-from moto.ec2.models import vpcs  # type: ignore[import-not-found, unused-ignore]
 from moto.server import ThreadedMotoServer  # type: ignore[import-not-found, unused-ignore]
 
 
@@ -47,7 +47,17 @@ def lighten_transactions() -> None:
 
 def keep_endpoints_in_their_subnets() -> None:
     """moto gives an endpoint any private address. Given none, its interface takes one of its subnet's."""
+    # Importing it reads EC2's models, so this comes after the changes that make that quicker.
+    from moto.ec2.models import vpcs  # type: ignore[import-not-found, unused-ignore]
+
     patch.object(vpcs, "random_private_ip", lambda: None).start()
+
+
+def read_each_model_once() -> None:
+    """moto makes a new loader for each use of a service's model, and each reads megabytes of JSON."""
+    patch.object(loaders, "OrderedDict", dict).start()
+    read = functools.cache(loaders.JSONFileLoader().load_file)
+    patch.object(loaders.JSONFileLoader, "load_file", staticmethod(read)).start()
 
 
 def remember_what_cannot_change() -> None:
@@ -61,6 +71,7 @@ def remember_what_cannot_change() -> None:
 def main() -> None:
     # The services' models are millions of objects that live for good, which each full collection walks.
     gc.set_threshold(100_000)
+    read_each_model_once()
     remember_what_cannot_change()
     keep_endpoints_in_their_subnets()
     lighten_transactions()
