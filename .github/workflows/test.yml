@@ -34,6 +34,6 @@ jobs:
           key: tools-${{ hashFiles('ami/**', 'tests/tools/**', 'xtask/lab/guest/**', 'xtask/lab/moto/**') }}
       - name: Install Python
         run: apt-get update && apt-get install --yes --no-install-recommends python3-venv
-      - run: tests/run
+      - run: tests/run --all
         env:
           CARGO_INCREMENTAL: "0"
