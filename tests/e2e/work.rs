@@ -114,3 +114,18 @@ fn bad_requests_are_refused_before_anything_is_sent() {
     });
     assert_eq!(writes, [""; 0]);
 }
+
+#[test]
+fn a_large_body_leaves_the_bucket_when_its_command_cannot_be_sent() {
+    let (site, id) = with_sandbox();
+    site.ok(&format!("sandbox exec {id} -- echo hello"));
+    site.write("large", [7; 100_000]);
+    site.inject("ssm:SendCommand", None, Effect::Deny);
+    let writes = site.writes_during(|| {
+        site.run(&format!("sandbox cp large {id}:large"))
+            .exits(4)
+            .says("ssm:SendCommand");
+    });
+    assert!(writes.contains(&"s3:PutObject".into()), "{writes:?}");
+    assert_eq!(site.objects(), [""; 0]);
+}
