@@ -140,17 +140,21 @@ impl Owned<'_> {
         assert_eq!(self.inside(&script("exhaust.py")), LIMITS);
         self.inside("perl -e 'fork while 1' >/dev/null 2>&1 &");
         assert_eq!(self.as_root(&script("exhausted.sh")), LEFT_TO_THE_HOST);
-        assert!(self.passes_the_audit());
+        self.passes_the_audit();
     }
 
     /// The other host may be in any state.
-    pub fn passes_the_audit(&self) -> bool {
+    fn passes_the_audit(&self) {
         let report = self.site.run("--format json audit").json();
         let own: Vec<&Value> = items(&report["findings"])
             .filter(|finding| finding["resource"] == self.host)
             .collect();
-        own.iter().any(|it| it["check"] == "one-container")
-            && own.iter().all(|it| it["status"] == "pass")
+        assert!(
+            own.iter().any(|it| it["check"] == "one-container"),
+            "{report:#}"
+        );
+        let others: Vec<_> = own.iter().filter(|it| it["status"] != "pass").collect();
+        assert!(others.is_empty(), "{others:#?}");
     }
 
     pub fn no_container_starts_without_the_firewall(&self) {
