@@ -13,7 +13,7 @@ use std::net::Ipv4Addr;
 use std::time::Instant;
 
 use onehost_core::audit::{Evidence, Seen};
-use onehost_core::ids::InstanceId;
+use onehost_core::model::ids::InstanceId;
 
 use crate::harness::{Run, Site, action};
 

@@ -21,8 +21,8 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
-use onehost_core::ids::{RequestId, SandboxId};
-use onehost_core::ledger::{Lifetime, OnExpiry, Put, SLOTS, Slot, Stored};
+use onehost_core::model::ids::{RequestId, SandboxId};
+use onehost_core::model::ledger::{Lifetime, OnExpiry, Put, SLOTS, Slot, Stored};
 use onehost_engine::cloud::Cloud;
 use serde_json::Value;
 

@@ -8,14 +8,14 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use onehost_core::account::{Found, Identity, Occupant};
-use onehost_core::blueprint::Kind;
-use onehost_core::blueprint::spec::Spec;
-use onehost_core::fault::{Class, Fault};
-use onehost_core::ids::InstanceType;
-use onehost_core::ledger;
-use onehost_core::plan::Edit;
-use onehost_core::tags::Tags;
+use onehost_core::model::fault::{Class, Fault};
+use onehost_core::model::ids::InstanceType;
+use onehost_core::model::ledger;
+use onehost_core::model::tags::Tags;
+use onehost_core::provision::account::{Found, Identity, Occupant};
+use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::blueprint::spec::Spec;
+use onehost_core::provision::plan::Edit;
 use onehost_engine::Fleet;
 use onehost_engine::cloud::{Described, Detail, OccupantKind, Page, Provisioner, Reply, Selector};
 use onehost_engine::provision::{self, Prepared, Timing};
@@ -119,7 +119,7 @@ impl Provisioner for Unlucky {
 
 /// Runs `apply` until it finishes, and returns the number of its writes, or of its deaths.
 fn apply(site: &Site, mishap: Mishap) -> usize {
-    let config = onehost_core::config::parse(&site.read("fleet.yaml")).unwrap();
+    let config = onehost_core::model::config::parse(&site.read("fleet.yaml")).unwrap();
     let cloud = site.cloud("apply");
     let mut approved: Option<Prepared> = None;
     for deaths in 0..200 {

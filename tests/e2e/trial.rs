@@ -257,7 +257,7 @@ fn the_life_cycle_survives_every_fault_at_once() {
     for call in calls.iter().filter(|call| is_deletion(call)) {
         for (id, resource) in call["resources"].as_object().unwrap() {
             let kind = id.rsplit_once('-').unwrap().0;
-            if let Some(name) = resource["tags"][onehost_core::tags::NAME].as_str() {
+            if let Some(name) = resource["tags"][onehost_core::model::tags::NAME].as_str() {
                 deleted
                     .entry(format!("{kind} {name}"))
                     .or_default()

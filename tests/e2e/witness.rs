@@ -5,8 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use onehost_core::blueprint::Published;
-use onehost_core::config::{self, Config};
+use onehost_core::model::config::{self, Config};
+use onehost_core::provision::blueprint::Published;
 use serde_json::{Value, json};
 
 /// Names the folder. Without it, nothing is kept.

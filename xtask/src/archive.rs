@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 
-use onehost_core::work::MAX_TRANSFER_BYTES;
+use onehost_core::sandbox::work::MAX_TRANSFER_BYTES;
 use tar::{Archive, Builder, Entry, EntryType, Header};
 
 /// Links are kept as links. Devices, pipes and sockets are left out.

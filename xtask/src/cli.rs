@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use onehost_core::ids::{FleetName, Region};
-use onehost_core::report;
+use onehost_core::audit::report;
+use onehost_core::model::ids::{FleetName, Region};
 
 use crate::commands::{
     audit, blast, check, config, demo, generate, help, host, image, lab, pool, provision, sandbox,

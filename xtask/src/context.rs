@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use onehost_aws::{Aws, Target};
-use onehost_core::config::{self, Config};
-use onehost_core::ids::{AccountId, FleetName, Region};
-use onehost_core::report::SCHEMA;
+use onehost_core::audit::report::SCHEMA;
+use onehost_core::model::config::{self, Config};
+use onehost_core::model::ids::{AccountId, FleetName, Region};
 use onehost_engine::Fleet;
 use onehost_engine::cloud::{Cloud, World};
 use serde::Serialize;

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use console::style;
-use onehost_core::config::Problem;
-use onehost_core::fault::Class;
+use onehost_core::model::config::Problem;
+use onehost_core::model::fault::Class;
 use onehost_engine::Error;
 
 use crate::terminal::{self, plain};
@@ -172,8 +172,8 @@ impl From<Error> for Failure {
     }
 }
 
-impl From<onehost_core::fault::Fault> for Failure {
-    fn from(fault: onehost_core::fault::Fault) -> Self {
+impl From<onehost_core::model::fault::Fault> for Failure {
+    fn from(fault: onehost_core::model::fault::Fault) -> Self {
         Error::from(fault).into()
     }
 }

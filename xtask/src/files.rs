@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
-use onehost_core::config::{self, Problem};
+use onehost_core::model::config::{self, Problem};
 
 use crate::exit::Failure;
 

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use clap::ArgMatches;
 use onehost_aws::{Aws, Target};
-use onehost_core::blueprint::Kind;
+use onehost_core::provision::blueprint::Kind;
 
-use onehost_core::ids::{AccountId, ExternalId, FleetName, Region};
-use onehost_core::policy::Operator;
+use onehost_core::model::ids::{AccountId, ExternalId, FleetName, Region};
+use onehost_core::provision::policy::Operator;
 use onehost_engine::Fleet;
 use onehost_engine::cloud::{Cloud, Provisioner};
 use tokio::sync::OnceCell;

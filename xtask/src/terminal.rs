@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use comfy_table::{Table, presets};
 use console::style;
-pub use onehost_core::report::escape::plain;
-use onehost_core::report::escape::plain_but;
+pub use onehost_core::audit::report::escape::plain;
+use onehost_core::audit::report::escape::plain_but;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::field::{Field, Visit};
 use tracing::{Event, Level, Subscriber};

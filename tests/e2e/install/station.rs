@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use onehost_core::ids::InstanceId;
-use onehost_core::manager::Binary;
+use onehost_core::model::ids::InstanceId;
+use onehost_core::provision::manager::Binary;
 use onehost_engine::cloud::{Cloud, Commands, Invocation, PinnedDocument, Reply};
 use onehost_engine::manager::{self, Installed, Request};
 use onehost_engine::provision::Timing;
@@ -126,7 +126,7 @@ impl Station {
     /// `line` is the name of a binary, and perhaps `--replace`.
     pub fn try_install(&self, line: &str, then: Then) -> Result<Installed, Error> {
         let site = &self.site;
-        let config = onehost_core::config::parse(&site.read("fleet.yaml")).unwrap();
+        let config = onehost_core::model::config::parse(&site.read("fleet.yaml")).unwrap();
         let bytes = site.binary(line.split(' ').next().unwrap());
         let request = Request {
             binary: Arc::new(Binary::check(bytes, &config.manager).unwrap()),

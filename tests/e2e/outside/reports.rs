@@ -5,7 +5,7 @@
 mod samples;
 
 use onehost_core::audit::Status;
-use onehost_core::report::Format;
+use onehost_core::audit::report::Format;
 
 use super::tools::folder;
 use crate::harness::{Run, Site, repository};

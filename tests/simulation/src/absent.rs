@@ -5,17 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use onehost_core::account::{Found, Identity, Occupant};
-use onehost_core::blueprint::Kind;
-use onehost_core::blueprint::spec::{Bucket, Spec};
-use onehost_core::doctor::{Footprint, Quota, TypeFacts};
-use onehost_core::ids::{ImageId, InstanceId, InstanceType};
-use onehost_core::manager::journal::Entry;
-use onehost_core::plan::Edit;
-use onehost_core::tags::Tags;
+use onehost_core::model::ids::{ImageId, InstanceId, InstanceType};
+use onehost_core::model::tags::Tags;
+use onehost_core::provision::account::{Found, Identity, Occupant};
+use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::blueprint::spec::{Bucket, Spec};
+use onehost_core::provision::doctor::{Quota, QuotaUsage, TypeFacts};
+use onehost_core::provision::manager::journal::Entry;
+use onehost_core::provision::plan::Edit;
 use onehost_engine::cloud::{
-    Answer, Cloud, Described, Detail, ImageStore, Inspector, Logs, Objects, OccupantKind, Page,
-    Preflight, Probe, Provisioner, Question, Rehearsal, Reply, Selector, Stock,
+    Answer, Cloud, Described, Detail, DryRun, ImageStore, Inspector, Logs, Objects, OccupantKind,
+    Page, Preflight, Probe, Provisioner, Question, QuotaResource, Reply, Selector,
 };
 
 use crate::link::Link;
@@ -102,7 +102,7 @@ impl Provisioner for Link {
 
 #[async_trait]
 impl Preflight for Link {
-    async fn rehearse(&self, _: &Rehearsal, _: &Tags) -> Reply<()> {
+    async fn dry_run(&self, _: &DryRun, _: &Tags) -> Reply<()> {
         absent()
     }
 
@@ -118,7 +118,7 @@ impl Preflight for Link {
         absent()
     }
 
-    async fn stock(&self, _: Stock, _: &str, _: Option<String>) -> Reply<Page<Footprint>> {
+    async fn stock(&self, _: QuotaResource, _: &str, _: Option<String>) -> Reply<Page<QuotaUsage>> {
         absent()
     }
 }

@@ -6,17 +6,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use onehost_core::config::Config;
-use onehost_core::ids::{ImageId, InstanceId};
-use onehost_core::instance::{Instance, InstanceState};
-use onehost_core::ledger::{Control, Host, Item, Key, Record, Stored};
+use onehost_core::model::config::Config;
+use onehost_core::model::ids::{ImageId, InstanceId};
+use onehost_core::model::instance::{Instance, InstanceState};
+use onehost_core::model::ledger::{Control, Host, Item, Key, Record, Stored};
 use tokio::time::Instant;
 
 use crate::guests::Command;
 use crate::promises::Book;
 use crate::rates::Rates;
 use crate::resources::Resources;
-use crate::weather::{Rule, Weather};
+use crate::weather::{FaultRates, Rule};
 
 const EPOCH: Timestamp = Timestamp::constant(1_780_000_000, 0);
 
@@ -84,7 +84,7 @@ pub struct Account {
     started: Instant,
     pub(crate) rng: fastrand::Rng,
     pub(crate) resources: Arc<Resources>,
-    pub weather: Weather,
+    pub weather: FaultRates,
     pub rules: Vec<Rule>,
     pub(crate) rates: Rates,
 
@@ -116,7 +116,7 @@ impl Account {
             started: Instant::now(),
             rng: fastrand::Rng::with_seed(seed),
             resources,
-            weather: Weather::default(),
+            weather: FaultRates::default(),
             rules: Vec::new(),
             rates: Rates::default(),
             machines: BTreeMap::new(),

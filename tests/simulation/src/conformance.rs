@@ -2,8 +2,8 @@
 //! which is what lets the simulation speak for the adapter.
 
 use futures::future::join_all;
-use onehost_core::fault::Class;
-use onehost_core::ledger::{Item, Key, Put};
+use onehost_core::model::fault::Class;
+use onehost_core::model::ledger::{Item, Key, Put};
 use onehost_engine::cloud::{Ledger, Reply};
 
 /// Panics at the first difference. It writes only under partition keys that onehost never uses.

@@ -1,8 +1,8 @@
 //! What the account looks like once the pool has nothing left to do.
 
 use jiff::SignedDuration;
-use onehost_core::instance::InstanceState;
-use onehost_core::ledger::{Host, HostState, OnExpiry, Power};
+use onehost_core::model::instance::InstanceState;
+use onehost_core::model::ledger::{Host, HostState, OnExpiry, Power};
 
 use crate::account::{Account, Ailment};
 

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use onehost_core::blueprint::Kind;
-use onehost_core::blueprint::spec::Metadata;
-use onehost_core::ids::InstanceId;
-use onehost_core::instance::InstanceState::{
+use onehost_core::model::ids::InstanceId;
+use onehost_core::model::instance::InstanceState::{
     Pending, Running, ShuttingDown, Stopped, Stopping, Terminated,
 };
-use onehost_core::instance::{Image, Instance};
-use onehost_core::ledger::Launch;
-use onehost_core::tags::{self, Tags};
-use onehost_engine::cloud::{InstanceFilter, Page, Reply, Switch};
+use onehost_core::model::instance::{Image, Instance};
+use onehost_core::model::ledger::Launch;
+use onehost_core::model::tags::{self, Tags};
+use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::blueprint::spec::Metadata;
+use onehost_engine::cloud::{InstanceFilter, Page, PowerAction, Reply};
 
 use crate::account::{Account, Ailment, Machine};
 use crate::guests;
@@ -26,11 +26,11 @@ const SHUTTING_DOWN: u64 = 20;
 /// AWS says about an hour. A shorter time brings what happens after it within a run.
 const LISTED_AFTER_TERMINATION: Duration = Duration::from_secs(240);
 
-pub(crate) fn action(switch: Switch) -> &'static str {
+pub(crate) fn action(switch: PowerAction) -> &'static str {
     match switch {
-        Switch::Start => "ec2:StartInstances",
-        Switch::Stop => "ec2:StopInstances",
-        Switch::Terminate => "ec2:TerminateInstances",
+        PowerAction::Start => "ec2:StartInstances",
+        PowerAction::Stop => "ec2:StopInstances",
+        PowerAction::Terminate => "ec2:TerminateInstances",
     }
 }
 
@@ -203,7 +203,7 @@ impl Account {
             .collect();
     }
 
-    pub(crate) fn switch(&mut self, switch: Switch, ids: &[InstanceId]) -> Reply<()> {
+    pub(crate) fn switch(&mut self, switch: PowerAction, ids: &[InstanceId]) -> Reply<()> {
         let (time, refuse) = (self.as_of(), |status, code| {
             Err(fault(action(switch), status, code))
         });
@@ -225,11 +225,11 @@ impl Account {
                 {
                     return refuse(400, unknown);
                 }
-                (Switch::Start, Some((_, Stopped))) if self.take_capacity(&subnet, 1) == 0 => {
+                (PowerAction::Start, Some((_, Stopped))) if self.take_capacity(&subnet, 1) == 0 => {
                     return refuse(500, "InsufficientInstanceCapacity");
                 }
-                (Switch::Start, Some((_, Stopping | ShuttingDown | Terminated)))
-                | (Switch::Stop, Some((_, Pending | ShuttingDown | Terminated))) => {
+                (PowerAction::Start, Some((_, Stopping | ShuttingDown | Terminated)))
+                | (PowerAction::Stop, Some((_, Pending | ShuttingDown | Terminated))) => {
                     return refuse(400, "IncorrectInstanceState");
                 }
                 _ => {}
@@ -237,7 +237,7 @@ impl Account {
         }
         for id in ids {
             match switch {
-                Switch::Terminate => self.check_termination(id),
+                PowerAction::Terminate => self.check_termination(id),
                 _ => self.check_switch(switch, id),
             }
             self.force(switch, id);
@@ -246,12 +246,14 @@ impl Account {
     }
 
     /// Also for what happens to an instance with no request of onehost's.
-    pub fn force(&mut self, switch: Switch, id: &InstanceId) {
+    pub fn force(&mut self, switch: PowerAction, id: &InstanceId) {
         let (now, state) = (self.elapsed(), self.state(id));
         let machine = self.machine(id);
         match (switch, state) {
-            (Switch::Start, Some(Stopped)) => machine.go(now, &[(0, Pending), (PENDING, Running)]),
-            (Switch::Stop, Some(Running)) => {
+            (PowerAction::Start, Some(Stopped)) => {
+                machine.go(now, &[(0, Pending), (PENDING, Running)])
+            }
+            (PowerAction::Stop, Some(Running)) => {
                 let cached = std::mem::take(&mut machine.in_cache);
                 machine
                     .on_disk
@@ -264,7 +266,7 @@ impl Account {
                     ],
                 );
             }
-            (Switch::Terminate, Some(Pending | Running | Stopping | Stopped)) => {
+            (PowerAction::Terminate, Some(Pending | Running | Stopping | Stopped)) => {
                 machine.go(now, &[(0, ShuttingDown), (SHUTTING_DOWN, Terminated)])
             }
             _ => {}

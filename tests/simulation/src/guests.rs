@@ -6,11 +6,11 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use onehost_core::host::Facts;
-use onehost_core::ids::InstanceId;
-use onehost_core::instance::InstanceState;
-use onehost_core::work::jwe::{self, Key, PublicKey};
-use onehost_core::work::wire::Body;
+use onehost_core::audit::host::Facts;
+use onehost_core::model::ids::InstanceId;
+use onehost_core::model::instance::InstanceState;
+use onehost_core::sandbox::work::jwe::{self, Key, PublicKey};
+use onehost_core::sandbox::work::wire::Body;
 use onehost_engine::cloud::{Invocation, Reply};
 use serde::Deserialize;
 use serde_json::{Value, json};

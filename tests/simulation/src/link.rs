@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
-use onehost_core::ids::{FleetName, ImageId, InstanceId};
-use onehost_core::instance::{Image, Instance};
-use onehost_core::ledger::{Item, Key, Launch, Put};
-use onehost_core::tags::Tags;
+use onehost_core::model::ids::{FleetName, ImageId, InstanceId};
+use onehost_core::model::instance::{Image, Instance};
+use onehost_core::model::ledger::{Item, Key, Launch, Put};
+use onehost_core::model::tags::Tags;
 use onehost_engine::cloud::{
     Batch, Commands, Compute, ImageFilter, InstanceFilter, Invocation, Ledger, Page, Parameters,
-    PinnedDocument, Reply, Switch, World,
+    PinnedDocument, PowerAction, Reply, World,
 };
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
@@ -42,7 +42,7 @@ pub(crate) struct Link {
 /// What becomes of one request.
 enum Luck {
     Fine,
-    Refused(onehost_core::fault::Fault),
+    Refused(onehost_core::model::fault::Fault),
     LostReply,
     Late(Duration),
     CrashBefore,
@@ -234,7 +234,7 @@ impl Compute for Link {
         .await
     }
 
-    async fn switch(&self, switch: Switch, instances: &[InstanceId]) -> Reply<()> {
+    async fn switch(&self, switch: PowerAction, instances: &[InstanceId]) -> Reply<()> {
         let ids = instances.to_vec();
         self.call(ec2::action(switch), ids.len() as u32, move |account| {
             account.switch(switch, &ids)

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use onehost_core::ids::{InstanceId, RequestId, SandboxId};
-use onehost_core::ledger::{
+use onehost_core::model::ids::{InstanceId, RequestId, SandboxId};
+use onehost_core::model::ledger::{
     Fate, Host, HostState, Launch, OnExpiry, Power, Put, Request, SLOTS, Slot, Stored,
 };
 
-use onehost_engine::cloud::Switch;
+use onehost_engine::cloud::PowerAction;
 
 use crate::account::{Account, Ailment};
 
@@ -244,8 +244,8 @@ impl Account {
     }
 
     /// A call may come late, but never without the ledger having asked for it.
-    pub(crate) fn check_switch(&mut self, switch: Switch, id: &InstanceId) {
-        let asked = if switch == Switch::Stop {
+    pub(crate) fn check_switch(&mut self, switch: PowerAction, id: &InstanceId) {
+        let asked = if switch == PowerAction::Stop {
             &self.book.stops
         } else {
             &self.book.starts

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock, Mutex};
 
-use onehost_core::account::{Account, Bindings, Found, Identity};
-use onehost_core::blueprint::{Address, Blueprint, Kind};
-use onehost_core::config;
+use onehost_core::model::config;
+use onehost_core::provision::account::{Account, Bindings, Found, Identity};
+use onehost_core::provision::blueprint::{Address, Blueprint, Kind};
 use onehost_engine::cloud::Selector;
 
 pub(crate) struct Resources {

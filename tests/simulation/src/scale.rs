@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use onehost_core::ledger::{Item, Key};
+use onehost_core::model::ledger::{Item, Key};
 use onehost_engine::pool::Manager;
 
 use crate::{guests, rates, run};

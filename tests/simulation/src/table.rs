@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use onehost_core::ledger::{Item, Key, Put, SLOTS, Slot, Stored};
+use onehost_core::model::ledger::{Item, Key, Put, SLOTS, Slot, Stored};
 use onehost_engine::cloud::{Batch, Page, Reply};
 
 use crate::account::Account;

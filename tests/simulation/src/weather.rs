@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use onehost_core::fault::Fault;
+use onehost_core::model::fault::Fault;
 
 /// Each is the probability that it happens to one request. The default is that nothing does.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Weather {
+pub struct FaultRates {
     pub throttled: f64,
     /// It is not performed, and the sender cannot know that.
     pub lost_request: f64,

@@ -3,7 +3,7 @@
 use aws_sdk_sts::config::http::HttpResponse;
 use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_sts::operation::assume_role::AssumeRoleError;
-use onehost_core::fault::{Class, Fault};
+use onehost_core::model::fault::{Class, Fault};
 use onehost_engine::cloud::Reply;
 
 /// Sends a request, naming its IAM action in any fault.

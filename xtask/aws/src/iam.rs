@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use aws_sdk_iam::Client;
 use aws_sdk_iam::types::Tag;
-use onehost_core::account::Found;
-use onehost_core::blueprint::Kind;
-use onehost_core::blueprint::spec::{InstanceProfile, Json, Role, Spec};
-use onehost_core::tags::Tags;
+use onehost_core::model::tags::Tags;
+use onehost_core::provision::account::Found;
+use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::blueprint::spec::{InstanceProfile, Json, Role, Spec};
 use onehost_engine::cloud::{Detail, Page, Reply};
 use percent_encoding::percent_decode_str;
 

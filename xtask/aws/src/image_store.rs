@@ -2,9 +2,9 @@
 
 use async_trait::async_trait;
 use aws_sdk_ec2::types::{InstanceStateName, Tag};
-use onehost_core::fault::Fault;
-use onehost_core::ids::{ImageId, InstanceId};
-use onehost_core::image::UNFINISHED_TAG;
+use onehost_core::model::fault::Fault;
+use onehost_core::model::ids::{ImageId, InstanceId};
+use onehost_core::provision::image::UNFINISHED_TAG;
 use onehost_engine::cloud::{ImageStore, Page, Reply};
 
 use crate::ec2::filter;

@@ -27,7 +27,7 @@ use aws_config::sts::AssumeRoleProvider;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{AppName, BehaviorVersion, Region, SdkConfig};
 use aws_sdk_sts::config::SharedCredentialsProvider;
-use onehost_core::account::Identity;
+use onehost_core::provision::account::Identity;
 use onehost_engine::cloud::{Cloud, Page, Provisioner, Reply, World};
 
 /// How long before its end a session of an hour is renewed, less up to half for jitter. A presigned

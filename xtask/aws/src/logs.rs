@@ -3,10 +3,10 @@
 use async_trait::async_trait;
 use aws_sdk_cloudwatchlogs::Client;
 use aws_sdk_cloudwatchlogs::types::InputLogEvent;
-use onehost_core::account::Found;
-use onehost_core::blueprint::spec::{LogGroup, Spec};
-use onehost_core::manager::journal::Entry;
-use onehost_core::tags::Tags;
+use onehost_core::model::tags::Tags;
+use onehost_core::provision::account::Found;
+use onehost_core::provision::blueprint::spec::{LogGroup, Spec};
+use onehost_core::provision::manager::journal::Entry;
 use onehost_engine::cloud::{Logs, Page, Reply};
 
 use crate::faults::built;

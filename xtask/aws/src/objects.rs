@@ -8,8 +8,8 @@ use async_trait::async_trait;
 use aws_config::timeout::TimeoutConfig;
 use aws_sdk_s3::presigning::PresigningConfig;
 use aws_sdk_s3::primitives::ByteStream;
-use onehost_core::blueprint::spec::Bucket;
-use onehost_core::fault::{Class, Fault};
+use onehost_core::model::fault::{Class, Fault};
+use onehost_core::provision::blueprint::spec::Bucket;
 use onehost_engine::cloud::{Objects, Reply};
 use tokio::io::{AsyncWriteExt, BufWriter};
 

@@ -2,18 +2,18 @@
 
 use async_trait::async_trait;
 use aws_sdk_ec2::types::{self, DomainType, InstanceNetworkInterfaceSpecification, ResourceType};
-use onehost_core::doctor::{Footprint, Quota, TypeFacts};
-use onehost_core::fault::Fault;
-use onehost_core::ids::InstanceType;
-use onehost_core::tags::Tags;
-use onehost_engine::cloud::{Page, Preflight, Rehearsal, Reply, Stock};
+use onehost_core::model::fault::Fault;
+use onehost_core::model::ids::InstanceType;
+use onehost_core::model::tags::Tags;
+use onehost_core::provision::doctor::{Quota, QuotaUsage, TypeFacts};
+use onehost_engine::cloud::{DryRun, Page, Preflight, QuotaResource, Reply};
 
 use crate::ec2::{filter, read_tags, tagged, templates};
 use crate::{Aws, name_of, page};
 
 #[async_trait]
 impl Preflight for Aws {
-    async fn rehearse(&self, rehearsal: &Rehearsal, tags: &Tags) -> Reply<()> {
+    async fn dry_run(&self, dry_run: &DryRun, tags: &Tags) -> Reply<()> {
         let ec2 = &self.ec2;
         macro_rules! dry_run {
             ($action:literal, $resource:ident, $request:expr) => {
@@ -26,21 +26,21 @@ impl Preflight for Aws {
                 .map(drop)
             };
         }
-        let reply = match rehearsal {
-            Rehearsal::CreateVpc { cidr } => {
+        let reply = match dry_run {
+            DryRun::CreateVpc { cidr } => {
                 dry_run!("ec2:CreateVpc", Vpc, ec2.create_vpc().cidr_block(cidr))
             }
-            Rehearsal::CreateInternetGateway => dry_run!(
+            DryRun::CreateInternetGateway => dry_run!(
                 "ec2:CreateInternetGateway",
                 InternetGateway,
                 ec2.create_internet_gateway()
             ),
-            Rehearsal::AllocateAddress => dry_run!(
+            DryRun::AllocateAddress => dry_run!(
                 "ec2:AllocateAddress",
                 ElasticIp,
                 ec2.allocate_address().domain(DomainType::Vpc)
             ),
-            Rehearsal::CreateLaunchTemplate(template) => {
+            DryRun::CreateLaunchTemplate(template) => {
                 let request = ec2
                     .create_launch_template()
                     .launch_template_name(&template.name);
@@ -50,17 +50,17 @@ impl Preflight for Aws {
                     request.launch_template_data(templates::request_data(template))
                 )
             }
-            Rehearsal::CreateSubnet { vpc, cidr } => dry_run!(
+            DryRun::CreateSubnet { vpc, cidr } => dry_run!(
                 "ec2:CreateSubnet",
                 Subnet,
                 ec2.create_subnet().vpc_id(vpc).cidr_block(cidr)
             ),
-            Rehearsal::CreateRouteTable { vpc } => dry_run!(
+            DryRun::CreateRouteTable { vpc } => dry_run!(
                 "ec2:CreateRouteTable",
                 RouteTable,
                 ec2.create_route_table().vpc_id(vpc)
             ),
-            Rehearsal::CreateSecurityGroup { vpc } => {
+            DryRun::CreateSecurityGroup { vpc } => {
                 let request = ec2
                     .create_security_group()
                     .vpc_id(vpc)
@@ -68,7 +68,7 @@ impl Preflight for Aws {
                     .description("A dry run");
                 dry_run!("ec2:CreateSecurityGroup", SecurityGroup, request)
             }
-            Rehearsal::CreateEndpoint { vpc, service } => {
+            DryRun::CreateEndpoint { vpc, service } => {
                 let request = ec2
                     .create_vpc_endpoint()
                     .vpc_endpoint_type(types::VpcEndpointType::Interface);
@@ -78,7 +78,7 @@ impl Preflight for Aws {
                     request.vpc_id(vpc).service_name(service)
                 )
             }
-            Rehearsal::RunInstances {
+            DryRun::RunInstances {
                 image,
                 instance_type,
                 subnet,
@@ -88,7 +88,7 @@ impl Preflight for Aws {
                     .http_tokens(types::HttpTokensState::Required)
                     .http_put_response_hop_limit(1);
                 let disk = types::BlockDeviceMapping::builder()
-                    .device_name(onehost_core::blueprint::ROOT_DEVICE)
+                    .device_name(onehost_core::provision::blueprint::ROOT_DEVICE)
                     .ebs(types::EbsBlockDevice::builder().encrypted(true).build());
                 let interface = InstanceNetworkInterfaceSpecification::builder()
                     .device_index(0)
@@ -110,7 +110,7 @@ impl Preflight for Aws {
         match reply {
             Err(fault) if fault.code == "DryRunOperation" => Ok(()),
             Err(fault) => Err(fault),
-            Ok(()) => Err(Fault::malformed(rehearsal.action(), "answer to a dry run")),
+            Ok(()) => Err(Fault::malformed(dry_run.action(), "answer to a dry run")),
         }
     }
 
@@ -165,11 +165,11 @@ impl Preflight for Aws {
 
     async fn stock(
         &self,
-        stock: Stock,
+        stock: QuotaResource,
         account: &str,
         token: Option<String>,
-    ) -> Reply<Page<Footprint>> {
-        let one = |id: Option<&str>, tags| Footprint {
+    ) -> Reply<Page<QuotaUsage>> {
+        let one = |id: Option<&str>, tags| QuotaUsage {
             id: crate::text(id),
             units: 1,
             instance_type: None,
@@ -179,7 +179,7 @@ impl Preflight for Aws {
         // VPCs and subnets that another account shares are listed too, and count against its quota.
         let own = filter("owner-id", [account]);
         Ok(match stock {
-            Stock::Vpcs => {
+            QuotaResource::Vpcs => {
                 let reply = send!(
                     "ec2:DescribeVpcs",
                     self.ec2.describe_vpcs().filters(own).set_next_token(token)
@@ -189,7 +189,7 @@ impl Preflight for Aws {
                     reply.next_token(),
                 )
             }
-            Stock::InternetGateways => {
+            QuotaResource::InternetGateways => {
                 let reply = send!(
                     "ec2:DescribeInternetGateways",
                     self.ec2.describe_internet_gateways().set_next_token(token)
@@ -202,7 +202,7 @@ impl Preflight for Aws {
                     reply.next_token(),
                 )
             }
-            Stock::ElasticIps => {
+            QuotaResource::ElasticIps => {
                 let reply = send!("ec2:DescribeAddresses", self.ec2.describe_addresses())?;
                 page(
                     reply
@@ -212,7 +212,7 @@ impl Preflight for Aws {
                     None,
                 )
             }
-            Stock::Subnets => {
+            QuotaResource::Subnets => {
                 let reply = send!(
                     "ec2:DescribeSubnets",
                     self.ec2
@@ -221,13 +221,13 @@ impl Preflight for Aws {
                         .max_results(1000)
                         .set_next_token(token)
                 )?;
-                let subnets = reply.subnets().iter().map(|it| Footprint {
+                let subnets = reply.subnets().iter().map(|it| QuotaUsage {
                     vpc: it.vpc_id.clone(),
                     ..one(it.subnet_id(), it.tags())
                 });
                 page(subnets, reply.next_token())
             }
-            Stock::OnDemandInstances => {
+            QuotaResource::OnDemandInstances => {
                 let request = self
                     .ec2
                     .describe_instances()
@@ -247,7 +247,7 @@ impl Preflight for Aws {
                         let vcpus = it
                             .cpu_options()
                             .and_then(|cpus| Some(cpus.core_count()? * cpus.threads_per_core()?));
-                        Footprint {
+                        QuotaUsage {
                             units: vcpus.and_then(|vcpus| vcpus.try_into().ok()).unwrap_or(1),
                             instance_type: it
                                 .instance_type()

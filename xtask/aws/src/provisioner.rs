@@ -1,13 +1,13 @@
 //! Routes each kind of resource, detail and edit to its service.
 
 use async_trait::async_trait;
-use onehost_core::account::{Found, Identity, Occupant};
-use onehost_core::blueprint::Kind;
-use onehost_core::blueprint::spec::Spec;
-use onehost_core::fault::Fault;
-use onehost_core::ids::InstanceType;
-use onehost_core::plan::Edit;
-use onehost_core::tags::Tags;
+use onehost_core::model::fault::Fault;
+use onehost_core::model::ids::InstanceType;
+use onehost_core::model::tags::Tags;
+use onehost_core::provision::account::{Found, Identity, Occupant};
+use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::blueprint::spec::Spec;
+use onehost_core::provision::plan::Edit;
 use onehost_engine::cloud::{Described, Detail, OccupantKind, Page, Provisioner, Reply, Selector};
 
 use crate::dynamodb::table;

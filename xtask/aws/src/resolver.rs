@@ -7,9 +7,11 @@ use aws_sdk_route53resolver::types::{
     BlockResponse, FirewallDomainUpdateOperation, FirewallFailOpenStatus,
     FirewallRuleGroupAssociationStatus, ShareStatus, Tag,
 };
-use onehost_core::account::{Found, Occupant, Phase};
-use onehost_core::blueprint::spec::{DnsAssociation, DnsDomainList, DnsRule, DnsRuleGroup, Spec};
-use onehost_core::tags::Tags;
+use onehost_core::model::tags::Tags;
+use onehost_core::provision::account::{Found, Occupant, Phase};
+use onehost_core::provision::blueprint::spec::{
+    DnsAssociation, DnsDomainList, DnsRule, DnsRuleGroup, Spec,
+};
 use onehost_engine::cloud::{Page, Reply};
 
 use crate::faults::built;

@@ -3,9 +3,9 @@
 use aws_sdk_s3::Client;
 
 use aws_sdk_s3::types::{CreateBucketConfiguration, PublicAccessBlockConfiguration, Tag, Tagging};
-use onehost_core::account::{Found, ObjectVersion};
-use onehost_core::blueprint::spec::{Bucket, Json, Spec};
-use onehost_core::tags::Tags;
+use onehost_core::model::tags::Tags;
+use onehost_core::provision::account::{Found, ObjectVersion};
+use onehost_core::provision::blueprint::spec::{Bucket, Json, Spec};
 use onehost_engine::cloud::{Page, Reply};
 
 use crate::faults::built;

@@ -5,8 +5,8 @@ use aws_sdk_s3::types::{
     AbortIncompleteMultipartUpload, BucketLifecycleConfiguration, ExpirationStatus,
     LifecycleExpiration, LifecycleRule, LifecycleRuleFilter, NoncurrentVersionExpiration,
 };
-use onehost_core::account::Found;
-use onehost_core::blueprint::spec::{Expiry, Spec};
+use onehost_core::provision::account::Found;
+use onehost_core::provision::blueprint::spec::{Expiry, Spec};
 use onehost_engine::cloud::Reply;
 
 use crate::faults::built;

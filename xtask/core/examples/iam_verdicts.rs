@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use onehost_core::iam::{Context, Permissions, Policy, Request};
+use onehost_core::audit::iam::{Context, Permissions, Policy, Request};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

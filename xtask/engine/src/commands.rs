@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use onehost_core::blueprint::Kind;
-use onehost_core::blueprint::spec::{Json, Spec};
-use onehost_core::fault::Class;
-use onehost_core::host::{self, DocumentKind, Facts};
-use onehost_core::ids::InstanceId;
+use onehost_core::audit::host::{self, DocumentKind, Facts};
+use onehost_core::model::fault::Class;
+use onehost_core::model::ids::InstanceId;
+use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::blueprint::spec::{Json, Spec};
 use serde::de::DeserializeOwned;
 
 use crate::cloud::{Invocation, PinnedDocument, Reply};
 use crate::pace::Rate;
-use crate::patience::{Patience, at_most_once, retry};
+use crate::patience::{Backoff, at_most_once, retry};
 use crate::{Error, Fleet, Result};
 
 /// How long SSM may take to hand a command to the agent.
@@ -93,7 +93,7 @@ impl Fleet {
         &self,
         send: impl Fn() -> F,
     ) -> Reply<String> {
-        let mut patience = Patience::new(self.world(), TAG_LAG);
+        let mut patience = Backoff::new(self.world(), TAG_LAG);
         loop {
             match at_most_once(self.world(), &send).await {
                 Err(fault) if fault.class == Class::Denied && patience.wait().await => {}
@@ -156,7 +156,7 @@ impl Fleet {
         // A command to a dead agent stays in progress for longer than this.
         let limit = Duration::from_secs((DELIVERY_SECONDS + document.step.timeout_seconds).into());
         let mut patience =
-            Patience::new(self.world(), limit).waiting_for(format!("{name} on {instance}"));
+            Backoff::new(self.world(), limit).waiting_for(format!("{name} on {instance}"));
         while patience.wait().await {
             match retry(self.world(), || {
                 self.memory.pace.paced(

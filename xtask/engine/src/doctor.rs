@@ -1,15 +1,17 @@
 //! Asks an account whether it can hold a fleet. It changes nothing, and needs nothing to exist.
 
-use onehost_core::account::{Account, Bindings};
-use onehost_core::blueprint::spec::{LaunchTemplate, Spec};
-use onehost_core::blueprint::{Kind, base_image_parameter};
-use onehost_core::config::Zones;
-use onehost_core::doctor::{self, Diagnosis, Footprint, Health, Need, Quota, TypeFacts};
-use onehost_core::fault::Class;
-use onehost_core::tags;
+use onehost_core::model::config::Zones;
+use onehost_core::model::fault::Class;
+use onehost_core::model::tags;
+use onehost_core::provision::account::{Account, Bindings};
+use onehost_core::provision::blueprint::spec::{LaunchTemplate, Spec};
+use onehost_core::provision::blueprint::{Kind, base_image_parameter};
+use onehost_core::provision::doctor::{
+    self, Diagnosis, Health, Need, Quota, QuotaUsage, TypeFacts,
+};
 
 use crate::Fleet;
-use crate::cloud::{Rehearsal, Reply, Stock};
+use crate::cloud::{DryRun, QuotaResource, Reply};
 use crate::patience::{pages, retry};
 
 pub async fn examine(fleet: &Fleet) -> Vec<Diagnosis> {
@@ -66,7 +68,7 @@ async fn placement(
     Ok(diagnoses)
 }
 
-async fn stock(fleet: &Fleet, stock: Stock) -> Reply<Vec<Footprint>> {
+async fn stock(fleet: &Fleet, stock: QuotaResource) -> Reply<Vec<QuotaUsage>> {
     pages(fleet.world(), |page| {
         fleet
             .cloud
@@ -92,21 +94,21 @@ async fn permissions(fleet: &Fleet, account: &Account) -> Vec<Diagnosis> {
     }
     let mut allowed = Vec::new();
     let tags = tags::for_resource(fleet.config(), tags::HOST);
-    for rehearsal in rehearsals(fleet, account, &mut diagnoses).await {
+    for dry_run in dry_runs(fleet, account, &mut diagnoses).await {
         match retry(fleet.world(), || {
-            fleet.cloud.preflight.rehearse(&rehearsal, &tags)
+            fleet.cloud.preflight.dry_run(&dry_run, &tags)
         })
         .await
         {
-            Ok(()) => allowed.push(rehearsal.action()),
+            Ok(()) => allowed.push(dry_run.action()),
             Err(fault)
                 if fault.class == Class::Denied
                     && !fault.by_organisation()
-                    && rehearsal.stands_in(&account.vpc_ids()) =>
+                    && dry_run.stands_in(&account.vpc_ids()) =>
             {
                 let message = format!(
                     "{} was not checked: its dry run has to reach outside the fleet, which these credentials may not do, and nor may onehost's own roles",
-                    rehearsal.action()
+                    dry_run.action()
                 );
                 diagnoses.push(Diagnosis::new(CHECK, Health::Note, message));
             }
@@ -126,11 +128,7 @@ async fn permissions(fleet: &Fleet, account: &Account) -> Vec<Diagnosis> {
 }
 
 /// One of each sort of create that the blueprint calls for.
-async fn rehearsals(
-    fleet: &Fleet,
-    account: &Account,
-    diagnoses: &mut Vec<Diagnosis>,
-) -> Vec<Rehearsal> {
+async fn dry_runs(fleet: &Fleet, account: &Account, diagnoses: &mut Vec<Diagnosis>) -> Vec<DryRun> {
     let config = fleet.config();
     // A dry run needs ids that exist. Before the fleet has a subnet, any other stands in.
     let own = account
@@ -138,7 +136,7 @@ async fn rehearsals(
         .and_then(|found| Some((found.id.clone(), found.spec.vpc()?)));
     let place = match own {
         Some(own) => Some(own),
-        None => stock(fleet, Stock::Subnets)
+        None => stock(fleet, QuotaResource::Subnets)
             .await
             .into_iter()
             .flatten()
@@ -146,15 +144,15 @@ async fn rehearsals(
     };
     let vpc = place.as_ref().map(|(_, vpc)| vpc.clone());
     let bindings = Bindings::new(account, config);
-    let mut rehearsals: Vec<Rehearsal> = Vec::new();
+    let mut dry_runs: Vec<DryRun> = Vec::new();
     for resource in &fleet.blueprint.resources {
-        let rehearsal = match (bindings.resolve(resource), vpc.clone()) {
-            (Spec::Vpc(spec), _) => Rehearsal::CreateVpc { cidr: spec.cidr },
-            (Spec::InternetGateway(_), _) => Rehearsal::CreateInternetGateway,
-            (Spec::ElasticIp(_), _) => Rehearsal::AllocateAddress,
+        let dry_run = match (bindings.resolve(resource), vpc.clone()) {
+            (Spec::Vpc(spec), _) => DryRun::CreateVpc { cidr: spec.cidr },
+            (Spec::InternetGateway(_), _) => DryRun::CreateInternetGateway,
+            (Spec::ElasticIp(_), _) => DryRun::AllocateAddress,
             (Spec::LaunchTemplate(spec), _) => {
                 let name = format!("{}-dry-run", spec.name);
-                Rehearsal::CreateLaunchTemplate(
+                DryRun::CreateLaunchTemplate(
                     LaunchTemplate {
                         name,
                         instance_profile: None,
@@ -164,23 +162,23 @@ async fn rehearsals(
                     .into(),
                 )
             }
-            (Spec::Subnet(spec), Some(vpc)) => Rehearsal::CreateSubnet {
+            (Spec::Subnet(spec), Some(vpc)) => DryRun::CreateSubnet {
                 vpc,
                 cidr: spec.cidr,
             },
-            (Spec::RouteTable(_), Some(vpc)) => Rehearsal::CreateRouteTable { vpc },
-            (Spec::SecurityGroup(_), Some(vpc)) => Rehearsal::CreateSecurityGroup { vpc },
-            (Spec::Endpoint(spec), Some(vpc)) => Rehearsal::CreateEndpoint {
+            (Spec::RouteTable(_), Some(vpc)) => DryRun::CreateRouteTable { vpc },
+            (Spec::SecurityGroup(_), Some(vpc)) => DryRun::CreateSecurityGroup { vpc },
+            (Spec::Endpoint(spec), Some(vpc)) => DryRun::CreateEndpoint {
                 vpc,
                 service: spec.service,
             },
             _ => continue,
         };
-        if rehearsals
+        if dry_runs
             .iter()
-            .all(|earlier| earlier.action() != rehearsal.action())
+            .all(|earlier| earlier.action() != dry_run.action())
         {
-            rehearsals.push(rehearsal);
+            dry_runs.push(dry_run);
         }
     }
     let parameter = base_image_parameter(config);
@@ -197,7 +195,7 @@ async fn rehearsals(
             ));
         }
         (Ok(Some(image)), Some((subnet, _))) => {
-            rehearsals.push(Rehearsal::RunInstances {
+            dry_runs.push(DryRun::RunInstances {
                 image,
                 instance_type: config.host.preferred_type().clone(),
                 subnet,
@@ -209,20 +207,24 @@ async fn rehearsals(
             "the region has no subnet yet, so launching and creating inside a VPC were not checked",
         )),
     }
-    rehearsals
+    dry_runs
 }
 
 async fn quotas(fleet: &Fleet, facts: Reply<Vec<TypeFacts>>) -> Vec<Diagnosis> {
     let counted = [
-        (Kind::Vpc, Quota::VPCS, Stock::Vpcs),
+        (Kind::Vpc, Quota::VPCS, QuotaResource::Vpcs),
         (
             Kind::InternetGateway,
             Quota::INTERNET_GATEWAYS,
-            Stock::InternetGateways,
+            QuotaResource::InternetGateways,
         ),
-        (Kind::ElasticIp, Quota::ELASTIC_IPS, Stock::ElasticIps),
+        (
+            Kind::ElasticIp,
+            Quota::ELASTIC_IPS,
+            QuotaResource::ElasticIps,
+        ),
     ];
-    let mut needs: Vec<(Need, Stock)> = counted
+    let mut needs: Vec<(Need, QuotaResource)> = counted
         .map(|(kind, quota, stock)| (Need::of_kind(&fleet.blueprint, kind, quota), stock))
         .into();
     let mut diagnoses = Vec::new();
@@ -230,7 +232,7 @@ async fn quotas(fleet: &Fleet, facts: Reply<Vec<TypeFacts>>) -> Vec<Diagnosis> {
         Ok(facts) => needs.extend(
             Need::vcpus(fleet.config(), &facts)
                 .into_iter()
-                .map(|need| (need, Stock::OnDemandInstances)),
+                .map(|need| (need, QuotaResource::OnDemandInstances)),
         ),
         Err(fault) => diagnoses.push(Diagnosis::unanswered("quotas", &fault)),
     }

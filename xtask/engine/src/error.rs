@@ -1,9 +1,9 @@
 //! Why an action did not finish.
 
-use onehost_core::fault::{Class, Fault};
-use onehost_core::ids::OwnerName;
-use onehost_core::ledger::BadItem;
-use onehost_core::plan::Refusal;
+use onehost_core::model::fault::{Class, Fault};
+use onehost_core::model::ids::OwnerName;
+use onehost_core::model::ledger::BadItem;
+use onehost_core::provision::plan::Refusal;
 
 pub type Result<T> = std::result::Result<T, Error>;
 

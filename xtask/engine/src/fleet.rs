@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use onehost_core::account::Identity;
-use onehost_core::blueprint::{Blueprint, Published, Unreadable, config_parameter};
-use onehost_core::config::Config;
-use onehost_core::ids::{FleetName, OwnerName};
-use onehost_core::ledger::Sandbox;
+use onehost_core::model::config::Config;
+use onehost_core::model::ids::{FleetName, OwnerName};
+use onehost_core::model::ledger::Sandbox;
+use onehost_core::provision::account::Identity;
+use onehost_core::provision::blueprint::{Blueprint, Published, Unreadable, config_parameter};
 
 use crate::cloud::{Cloud, World};
 use crate::memory::Memory;

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use onehost_core::fault::{Class, Fault};
-use onehost_core::ids::{InstanceId, SandboxId};
-use onehost_core::instance::{Instance, InstanceState};
-use onehost_core::ledger::{Cause, Host, HostState, Put, Sandbox, Slot, Stored};
-use onehost_core::tags;
+use onehost_core::model::fault::{Class, Fault};
+use onehost_core::model::ids::{InstanceId, SandboxId};
+use onehost_core::model::instance::{Instance, InstanceState};
+use onehost_core::model::ledger::{Cause, Host, HostState, Put, Sandbox, Slot, Stored};
+use onehost_core::model::tags;
 
-use crate::cloud::{InstanceFilter, Reply, Switch};
+use crate::cloud::{InstanceFilter, PowerAction, Reply};
 use crate::pace::Rate;
-use crate::patience::{Patience, pages, retry};
+use crate::patience::{Backoff, pages, retry};
 use crate::{Error, Fleet, Result, pool};
 
 const IDS_PER_REQUEST: usize = 200;
@@ -172,7 +172,7 @@ impl Fleet {
     /// Returns whether EC2 knows the instance.
     pub(crate) async fn terminate(&self, instance: &InstanceId) -> Reply<bool> {
         match self
-            .switch(Switch::Terminate, std::slice::from_ref(instance))
+            .switch(PowerAction::Terminate, std::slice::from_ref(instance))
             .await
         {
             Err(fault) if fault.class == Class::NotFound => Ok(false),
@@ -181,16 +181,16 @@ impl Fleet {
     }
 
     pub(crate) async fn stop(&self, instance: &InstanceId) -> Reply<()> {
-        self.switch(Switch::Stop, std::slice::from_ref(instance))
+        self.switch(PowerAction::Stop, std::slice::from_ref(instance))
             .await
     }
 
-    pub(crate) async fn switch(&self, switch: Switch, instances: &[InstanceId]) -> Reply<()> {
+    pub(crate) async fn switch(&self, switch: PowerAction, instances: &[InstanceId]) -> Reply<()> {
         let reply = retry(self.world(), || {
             let request = self.cloud.compute.switch(switch, instances);
             self.memory
                 .pace
-                .paced(Rate::Switch(switch), instances.len() as u32, request)
+                .paced(Rate::PowerAction(switch), instances.len() as u32, request)
         });
         match (reply.await, instances) {
             // The policies go by an instance's tags, so for one that EC2 does not know the answer is a denial.
@@ -213,7 +213,7 @@ impl Fleet {
         id: &InstanceId,
         long: Duration,
     ) -> Reply<Option<Instance>> {
-        let (mut patience, mut looks) = (Patience::new(self.world(), Duration::MAX), 0);
+        let (mut patience, mut looks) = (Backoff::new(self.world(), Duration::MAX), 0);
         loop {
             let instance = self.instance(id).await?;
             looks += 1;
@@ -238,7 +238,7 @@ impl Fleet {
         id: &InstanceId,
         wanted: InstanceState,
     ) -> Result<Instance> {
-        let mut patience = Patience::new(self.world(), Duration::from_secs(900))
+        let mut patience = Backoff::new(self.world(), Duration::from_secs(900))
             .waiting_for(format!("{id} to be {wanted}"));
         loop {
             let instance = self.instance(id).await?;
@@ -268,7 +268,7 @@ impl Fleet {
         id: &InstanceId,
         sandbox: &SandboxId,
     ) -> Result<Instance> {
-        let mut patience = Patience::new(self.world(), Duration::from_secs(60));
+        let mut patience = Backoff::new(self.world(), Duration::from_secs(60));
         let (mut written, mut denied) = (false, None);
         loop {
             let instance = self.instance(id).await?;
@@ -298,7 +298,7 @@ impl Fleet {
                         // IAM refuses a second write of the tag, and another may have made the first.
                         Err(fault) if fault.class == Class::Denied => {
                             denied = Some(fault);
-                            patience = Patience::new(self.world(), LAG);
+                            patience = Backoff::new(self.world(), LAG);
                         }
                         reply => reply?,
                     }

@@ -2,17 +2,17 @@
 
 use std::time::Duration;
 
-use onehost_core::account::Bindings;
-use onehost_core::blueprint::Kind;
-use onehost_core::blueprint::spec::Spec;
-use onehost_core::fault::{Class, Fault};
-use onehost_core::ids::{ImageId, InstanceId};
-use onehost_core::ledger::Launch;
-use onehost_core::plan::{self, Tolerance};
-use onehost_core::tags;
+use onehost_core::model::fault::{Class, Fault};
+use onehost_core::model::ids::{ImageId, InstanceId};
+use onehost_core::model::ledger::Launch;
+use onehost_core::model::tags;
+use onehost_core::provision::account::Bindings;
+use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::blueprint::spec::Spec;
+use onehost_core::provision::plan::{self, Tolerance};
 
 use crate::pace::Rate;
-use crate::patience::{Patience, at_most_once};
+use crate::patience::{Backoff, at_most_once};
 use crate::{Error, Fleet, Result};
 
 /// A template, pinned to a version that matches the blueprint, and the subnets that it launches into.
@@ -133,7 +133,7 @@ impl Fleet {
                 public_address: pad.public_address,
                 template: pad.template.clone(),
                 template_version: pad.template_version.clone(),
-                previews: onehost_core::host::Opening::of(self.config()),
+                previews: onehost_core::audit::host::Opening::of(self.config()),
                 batch: None,
             })
             .collect()
@@ -159,7 +159,7 @@ impl Fleet {
     ) -> Launched<Vec<(u32, InstanceId)>> {
         let tags = tags::for_resource(self.config(), name);
         // A new instance profile takes up to two minutes to reach EC2.
-        let mut patience = Patience::new(self.world(), Duration::from_secs(120))
+        let mut patience = Backoff::new(self.world(), Duration::from_secs(120))
             .waiting_for("EC2 to accept a launch");
         let mut unanswered = 0;
         let send = || {

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use onehost_core::fault::{Class, Fault};
-use onehost_core::ids::InstanceId;
-use onehost_core::ledger::{self, Assignment, Control, Fate, Item, Key, Put, Record, Slot, Stored};
+use onehost_core::model::fault::{Class, Fault};
+use onehost_core::model::ids::InstanceId;
+use onehost_core::model::ledger::{
+    self, Assignment, Control, Fate, Item, Key, Put, Record, Slot, Stored,
+};
 
-use crate::patience::{Patience, pages, retry};
+use crate::patience::{Backoff, pages, retry};
 use crate::{Error, Fleet, Result};
 
 const KEYS_PER_REQUEST: usize = 100;
@@ -69,7 +71,7 @@ impl Fleet {
         keys.sort();
         keys.dedup();
         let table = self.table();
-        let mut patience = Patience::new(self.world(), Duration::from_secs(120));
+        let mut patience = Backoff::new(self.world(), Duration::from_secs(120));
         let mut items = Vec::new();
         while !keys.is_empty() {
             let asked = keys.split_off(keys.len().saturating_sub(KEYS_PER_REQUEST));

@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use onehost_core::fault::Fault;
-use onehost_core::host::DocumentKind;
-use onehost_core::ids::InstanceType;
+use onehost_core::audit::host::DocumentKind;
+use onehost_core::model::fault::Fault;
+use onehost_core::model::ids::InstanceType;
 use tokio::time::Instant;
 
 use crate::Result;
 use crate::commands::Document;
 use crate::launch::Launchpad;
-use crate::pace::Pace;
+use crate::pace::RateLimiter;
 use crate::pool::Event;
 
 /// Templates and documents are pinned to a version, so one that is remembered cannot have changed.
@@ -20,7 +20,7 @@ const FRESH: Duration = Duration::from_secs(120);
 
 #[derive(Default)]
 pub(crate) struct Memory {
-    pub pace: Pace,
+    pub pace: RateLimiter,
     pub documents: Cache<DocumentKind, Document>,
     pub launchpad: Cache<(), Launchpad>,
     pub host_subnets: Cache<(), BTreeSet<String>>,

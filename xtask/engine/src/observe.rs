@@ -3,16 +3,16 @@
 use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
-use onehost_core::account::{Account, Found, Gap, Occupant, Phase};
-use onehost_core::blueprint::{ACCOUNT, Address, Kind, Lookup};
-use onehost_core::config::Zones;
-use onehost_core::fault::{Class, Fault};
-use onehost_core::instance::Instance;
-use onehost_core::tags::{self, Tags};
+use onehost_core::model::config::Zones;
+use onehost_core::model::fault::{Class, Fault};
+use onehost_core::model::instance::Instance;
+use onehost_core::model::tags::{self, Tags};
+use onehost_core::provision::account::{Account, Found, Gap, Occupant, Phase};
+use onehost_core::provision::blueprint::{ACCOUNT, Address, Kind, Lookup};
 
 use crate::Fleet;
 use crate::cloud::{Detail, InstanceFilter, OccupantKind, Reply, Selector};
-use crate::patience::{Patience, pages, retry};
+use crate::patience::{Backoff, pages, retry};
 
 /// One is enough to keep the bucket from being deleted.
 const SHOWN_OBJECTS: usize = 10;
@@ -131,7 +131,7 @@ impl Fleet {
     }
 
     async fn read(&self, kind: Kind, selector: &Selector) -> Reply<Vec<Found>> {
-        let mut patience = Patience::new(self.world(), Duration::from_secs(60));
+        let mut patience = Backoff::new(self.world(), Duration::from_secs(60));
         loop {
             let listed = pages(self.world(), |page| {
                 self.cloud.provisioner.list(kind, selector, page)

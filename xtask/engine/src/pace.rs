@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use onehost_core::fault::Class;
+use onehost_core::model::fault::Class;
 use tokio::time::{Instant, sleep};
 
-use crate::cloud::{Reply, Switch};
+use crate::cloud::{PowerAction, Reply};
 
 /// Requests do not arrive as evenly as they leave, so a little of each rate is left unused.
 const SHARE: f64 = 0.97;
@@ -18,7 +18,7 @@ const INSTANCES: f64 = 1000.0;
 pub(crate) enum Rate {
     Describe,
     Launch,
-    Switch(Switch),
+    PowerAction(PowerAction),
     Tag,
     Send,
     Poll,
@@ -30,9 +30,9 @@ impl Rate {
     fn limits(self) -> (f64, f64, f64) {
         match self {
             Self::Describe => (100.0, 20.0, 1.0),
-            Self::Launch | Self::Switch(Switch::Start) => (5.0, 2.0, 2.0),
-            Self::Switch(Switch::Stop) => (50.0, 5.0, 20.0),
-            Self::Switch(Switch::Terminate) => (100.0, 5.0, 20.0),
+            Self::Launch | Self::PowerAction(PowerAction::Start) => (5.0, 2.0, 2.0),
+            Self::PowerAction(PowerAction::Stop) => (50.0, 5.0, 20.0),
+            Self::PowerAction(PowerAction::Terminate) => (100.0, 5.0, 20.0),
             Self::Tag => (100.0, 10.0, 1.0),
             // AWS publishes no rate for Run Command. These three are guesses.
             Self::Send => (50.0, 10.0, 1.0),
@@ -76,9 +76,9 @@ impl Bucket {
 }
 
 #[derive(Default)]
-pub(crate) struct Pace(Mutex<BTreeMap<Rate, [Bucket; 2]>>);
+pub(crate) struct RateLimiter(Mutex<BTreeMap<Rate, [Bucket; 2]>>);
 
-impl Pace {
+impl RateLimiter {
     fn with<T>(&self, rate: Rate, work: impl FnOnce(&mut Bucket, &mut Bucket) -> T) -> T {
         let (burst, refill, instance_refill) = rate.limits();
         let mut buckets = crate::memory::lock(&self.0);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use onehost_core::fault::{Class, Fault};
+use onehost_core::model::fault::{Class, Fault};
 use tokio::time::{Instant, sleep};
 
 use crate::cloud::{Page, Reply, World};
@@ -15,7 +15,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const REPORT_EVERY: Duration = Duration::from_secs(30);
 
 /// Pauses that grow, with jitter, until a deadline.
-pub struct Patience<'a> {
+pub struct Backoff<'a> {
     world: &'a dyn World,
     what: Option<String>,
     started: Instant,
@@ -24,7 +24,7 @@ pub struct Patience<'a> {
     pause: Duration,
 }
 
-impl<'a> Patience<'a> {
+impl<'a> Backoff<'a> {
     pub fn new(world: &'a dyn World, limit: Duration) -> Self {
         let now = Instant::now();
         Self {
@@ -91,7 +91,7 @@ pub async fn once_known<T, F: Future<Output = Reply<T>>>(
     world: &dyn World,
     request: impl Fn() -> F,
 ) -> Reply<T> {
-    let mut patience = Patience::new(world, Duration::from_secs(60));
+    let mut patience = Backoff::new(world, Duration::from_secs(60));
     loop {
         match retry(world, &request).await {
             Err(fault) if fault.class == Class::NotFound && patience.wait().await => {}
@@ -113,7 +113,7 @@ async fn persist<T, F: Future<Output = Reply<T>>>(
     mut unanswered: u32,
     mut request: impl FnMut() -> F,
 ) -> Reply<T> {
-    let mut patience = Patience::new(world, Duration::from_secs(120));
+    let mut patience = Backoff::new(world, Duration::from_secs(120));
     loop {
         let fault = match request().await {
             Err(fault) if fault.class == Class::Throttled => fault,

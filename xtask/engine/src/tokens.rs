@@ -1,8 +1,8 @@
 //! Making, checking and revoking the tokens of the HTTP API.
 
 use jiff::SignedDuration;
-use onehost_core::ids::{OwnerName, TokenId};
-use onehost_core::ledger::{Bearer, Stored, TOKENS, Token};
+use onehost_core::model::ids::{OwnerName, TokenId};
+use onehost_core::model::ledger::{Bearer, Stored, TOKENS, Token};
 
 use crate::{Error, Fleet, Result};
 

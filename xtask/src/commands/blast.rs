@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use console::style;
+use onehost_core::audit::blast::{self, Area, Certainty, Path, Radius, Reach, Widening, some};
 use onehost_core::audit::{Mode, Status};
-use onehost_core::blast::{self, Area, Certainty, Path, Radius, Reach, Widening, some};
 
 use super::audit::collect::{self, Source};
 use crate::context::Context;

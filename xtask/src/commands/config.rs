@@ -4,8 +4,8 @@ use std::fs::OpenOptions;
 use std::io::{ErrorKind, Write};
 
 use clap::{Args, Subcommand};
-use onehost_core::config;
-use onehost_core::ids::{FleetName, Region};
+use onehost_core::model::config;
+use onehost_core::model::ids::{FleetName, Region};
 use serde_json::json;
 
 use crate::context::Context;

@@ -6,8 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
-use onehost_core::ids::SandboxId;
-use onehost_core::work::{Entry, EntryKind};
+use onehost_core::model::ids::SandboxId;
+use onehost_core::sandbox::work::{Entry, EntryKind};
 use onehost_engine::Fleet;
 use onehost_engine::sandbox::files;
 use serde_json::json;

@@ -44,7 +44,7 @@ pub async fn run(args: Args) -> Outcome {
     let dir = std::path::absolute(folder.path())
         .map_err(|error| Failure::io("find", folder.path(), &error))?;
     let config = dir.join("fleet.yaml");
-    std::fs::write(&config, onehost_core::assets::template("demo.yaml"))
+    std::fs::write(&config, onehost_core::model::assets::template("demo.yaml"))
         .map_err(|error| Failure::io("write", &config, &error))?;
 
     // The working folder changes, so a relative cache folder would move.

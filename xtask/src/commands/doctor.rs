@@ -1,7 +1,7 @@
 //! `doctor`.
 
 use console::style;
-use onehost_core::doctor::{Diagnosis, Health};
+use onehost_core::provision::doctor::{Diagnosis, Health};
 use serde_json::json;
 
 use crate::context::Context;

@@ -5,8 +5,8 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
-use onehost_core::blueprint::Blueprint;
-use onehost_core::generate::{self, Files};
+use onehost_core::provision::blueprint::Blueprint;
+use onehost_core::provision::generate::{self, Files};
 use serde_json::json;
 
 use crate::context::Context;

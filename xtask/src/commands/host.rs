@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 use jiff::Timestamp;
-use onehost_core::ids::{ImageId, InstanceId, InstanceType, SandboxId};
-use onehost_core::instance::{Instance, InstanceState};
-use onehost_core::ledger::{Audited, Fate, Host, HostState, Power};
+use onehost_core::model::ids::{ImageId, InstanceId, InstanceType, SandboxId};
+use onehost_core::model::instance::{Instance, InstanceState};
+use onehost_core::model::ledger::{Audited, Fate, Host, HostState, Power};
 use onehost_core::pool::{Stray, StrayKind};
 use onehost_engine::Fleet;
 use onehost_engine::pool::operator::{self, Found};

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::{Args, Subcommand};
-use onehost_core::blueprint::Kind;
-use onehost_core::config::Manager;
-use onehost_core::manager::{Binary, Outcome as Effect, SHIP_LOGS};
-use onehost_core::tags;
+use onehost_core::model::config::Manager;
+use onehost_core::model::tags;
+use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::manager::{Binary, Outcome as Effect, SHIP_LOGS};
 use onehost_engine::manager::{self, Installed, Request};
 use onehost_engine::provision::Timing;
 use serde_json::json;

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::{Args, Subcommand};
-use onehost_core::ids::{JobId, RequestId, SandboxId};
-use onehost_core::work::{self, Job, JobState, Offsets, Output, Signal};
+use onehost_core::model::ids::{JobId, RequestId, SandboxId};
+use onehost_core::sandbox::work::{self, Job, JobState, Offsets, Output, Signal};
 use onehost_engine::Fleet;
 use onehost_engine::cloud::World;
 use onehost_engine::sandbox::commands;

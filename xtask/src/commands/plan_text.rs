@@ -1,10 +1,10 @@
 //! Plans, drift and costs, for people.
 
 use console::style;
-use onehost_core::cost::Estimate;
-use onehost_core::ids::TokenId;
-use onehost_core::plan::{Action, Cause, Change, Eviction, FieldChange, Plan};
-use onehost_core::tags;
+use onehost_core::model::ids::TokenId;
+use onehost_core::model::tags;
+use onehost_core::provision::cost::Estimate;
+use onehost_core::provision::plan::{Action, Cause, Change, Eviction, FieldChange, Plan};
 
 use crate::terminal::{plain, table};
 

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use onehost_core::cost;
-use onehost_core::ledger::HostState;
+use onehost_core::model::ledger::HostState;
+use onehost_core::provision::cost;
 use onehost_engine::Fleet;
 use onehost_engine::pool::Status;
 use serde_json::{Map, Value, json};

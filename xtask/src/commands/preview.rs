@@ -1,7 +1,7 @@
 //! `sandbox preview`.
 
 use jiff::SignedDuration;
-use onehost_core::ids::SandboxId;
+use onehost_core::model::ids::SandboxId;
 use onehost_engine::sandbox::preview;
 
 use super::sandbox::duration;

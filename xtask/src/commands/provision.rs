@@ -1,9 +1,9 @@
 //! `plan`, `apply`, `drift` and `destroy`.
 
 use clap::Args;
-use onehost_core::blast::{self, Widening};
-use onehost_core::cost;
-use onehost_core::plan::{Action, Change, Eviction};
+use onehost_core::audit::blast::{self, Widening};
+use onehost_core::provision::cost;
+use onehost_core::provision::plan::{Action, Change, Eviction};
 use onehost_engine::Fleet;
 use onehost_engine::provision::{self, Prepared, Scope, Teardown, Timing};
 use serde_json::{Value, json};
@@ -171,7 +171,7 @@ pub async fn destroy(context: &Context, args: Destroy) -> Outcome {
     let ledger = teardown
         .prepared
         .account
-        .get(&onehost_core::ledger::address())
+        .get(&onehost_core::model::ledger::address())
         .filter(|_| !scope.ledger);
     let mut result = result(&fleet, &teardown.prepared);
     result["images"] = json!(teardown.images);

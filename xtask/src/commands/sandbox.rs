@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use clap::Subcommand;
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 
-use onehost_core::ids::{RequestId, SandboxId};
-use onehost_core::ledger::{Lifetime, OnExpiry};
+use onehost_core::model::ids::{RequestId, SandboxId};
+use onehost_core::model::ledger::{Lifetime, OnExpiry};
 use onehost_core::sandbox::View;
 use onehost_engine::Error;
 use onehost_engine::cloud::World;

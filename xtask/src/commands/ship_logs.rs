@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
-use onehost_core::blueprint::Kind;
-use onehost_core::manager::journal::{Entry, batches};
-use onehost_core::tags;
+use onehost_core::model::tags;
+use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::manager::journal::{Entry, batches};
 use onehost_engine::cloud::Cloud;
 use onehost_engine::manager::append_logs;
 use tokio::io::{AsyncBufReadExt, BufReader};

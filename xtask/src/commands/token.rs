@@ -2,8 +2,8 @@
 
 use clap::Subcommand;
 use jiff::{SignedDuration, Timestamp};
-use onehost_core::ids::{OwnerName, TokenId};
-use onehost_core::ledger::Token;
+use onehost_core::model::ids::{OwnerName, TokenId};
+use onehost_core::model::ledger::Token;
 use onehost_engine::tokens;
 use serde_json::{Value, json};
 
@@ -41,7 +41,7 @@ pub enum Command {
 }
 
 fn id(text: &str) -> Result<TokenId, String> {
-    match text.trim().parse::<onehost_core::ledger::Bearer>() {
+    match text.trim().parse::<onehost_core::model::ledger::Bearer>() {
         Ok(bearer) => Ok(bearer.id),
         Err(()) => text.parse::<TokenId>().map_err(|error| error.to_string()),
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use onehost_core::ledger::{HostState, Power};
+use onehost_core::model::ledger::{HostState, Power};
 use onehost_core::pool::Waiting;
 use onehost_engine::pool::{Event, Manager, Status};
 use prometheus_client::encoding::text::encode;

@@ -14,8 +14,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use onehost_core::ids::OwnerName;
-use onehost_core::ledger::Gateway;
+use onehost_core::model::ids::OwnerName;
+use onehost_core::model::ledger::Gateway;
 use onehost_core::sandbox::View;
 use onehost_engine::pool::Manager;
 use onehost_engine::sandbox::{self, Order};

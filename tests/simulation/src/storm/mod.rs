@@ -9,17 +9,17 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use jiff::SignedDuration;
-use onehost_core::ids::RequestId;
-use onehost_core::ledger::HostState;
+use onehost_core::model::ids::RequestId;
+use onehost_core::model::ledger::HostState;
 use onehost_core::sandbox::View;
-use onehost_engine::cloud::Switch;
+use onehost_engine::cloud::PowerAction;
 use onehost_engine::pool::operator;
 use onehost_engine::sandbox;
 use tokio::time::{Instant, sleep};
 
 use crate::account::Ailment;
 use crate::link::lock;
-use crate::weather::Weather;
+use crate::weather::FaultRates;
 use crate::{Process, Running, Sim, simulate};
 
 const STORM: Duration = Duration::from_secs(300);
@@ -106,7 +106,7 @@ impl Storm {
                 rng.f64() * most
             }
         };
-        let weather = Weather {
+        let weather = FaultRates {
             throttled: up_to(0.15),
             lost_request: up_to(0.04),
             lost_reply: up_to(0.08),
@@ -143,7 +143,7 @@ impl Storm {
         }
         {
             let mut account = self.sim.account();
-            account.weather = Weather::default();
+            account.weather = FaultRates::default();
             account.limit_capacity(None);
             account.promoted = account
                 .images
@@ -294,9 +294,9 @@ impl Storm {
                 .filter(|id| !account.book.not_ours.contains(id))
         };
         match (self.below(13), victim) {
-            (0, Some(id)) => self.sim.account().force(Switch::Terminate, &id),
-            (1, Some(id)) => self.sim.account().force(Switch::Stop, &id),
-            (2, Some(id)) => self.sim.account().force(Switch::Start, &id),
+            (0, Some(id)) => self.sim.account().force(PowerAction::Terminate, &id),
+            (1, Some(id)) => self.sim.account().force(PowerAction::Stop, &id),
+            (2, Some(id)) => self.sim.account().force(PowerAction::Start, &id),
             (3, Some(id)) => drop(
                 self.sim
                     .account()

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use futures::future::{join_all, select};
 use jiff::SignedDuration;
-use onehost_core::ids::SandboxId;
-use onehost_core::ledger::OnExpiry;
+use onehost_core::model::ids::SandboxId;
+use onehost_core::model::ledger::OnExpiry;
+use onehost_core::sandbox::work::Command;
 use onehost_core::sandbox::{State, View};
-use onehost_core::work::Command;
 use onehost_engine::sandbox::{self, Order};
 use onehost_engine::{Error, Result};
 use tokio::time::Instant;

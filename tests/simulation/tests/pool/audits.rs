@@ -1,6 +1,6 @@
 use onehost_core::audit::{self, Status};
-use onehost_core::instance::InstanceState;
-use onehost_core::ledger::Dossier;
+use onehost_core::model::instance::InstanceState;
+use onehost_core::model::ledger::QuarantineRecord;
 use onehost_core::sandbox::State;
 use onehost_engine::pool::{Event, operator, recovery};
 use onehost_engine::sandbox;
@@ -48,9 +48,9 @@ fn a_failing_assigned_host_is_treated_as_configured_with_an_alert_and_its_eviden
                         .sum::<u64>(),
                     1
                 );
-                let dossier: Dossier = sim
+                let dossier: QuarantineRecord = sim
                     .account()
-                    .record(&Dossier::key_of(&view.instance_id))
+                    .record(&QuarantineRecord::key_of(&view.instance_id))
                     .unwrap();
                 assert_eq!(
                     audit::judge(&dossier.evidence().unwrap()).verdict,

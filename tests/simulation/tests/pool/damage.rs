@@ -1,6 +1,6 @@
 //! A ledger that cannot be read, or that was set back.
 
-use onehost_core::ledger::{Assignment, OnExpiry, Sandbox, Slot};
+use onehost_core::model::ledger::{Assignment, OnExpiry, Sandbox, Slot};
 use onehost_core::sandbox::State;
 use onehost_engine::pool::recovery;
 use onehost_engine::sandbox::{self, Order};

@@ -1,9 +1,9 @@
 use std::time::Duration;
 
-use onehost_core::ledger::Lease;
-use onehost_engine::cloud::Switch;
+use onehost_core::model::ledger::Lease;
+use onehost_engine::cloud::PowerAction;
 use onehost_engine::sandbox;
-use onehost_simulation::weather::{Effect, Weather, fault};
+use onehost_simulation::weather::{Effect, FaultRates, fault};
 use onehost_simulation::{run, scale};
 
 use crate::{create, filled, order, wait};
@@ -12,10 +12,10 @@ use crate::{create, filled, order, wait};
 fn pending_launches_are_counted_so_the_target_is_launched_once() {
     run("pool: {warm: 10, max: 200}", async |sim| {
         // For two minutes, no listing shows any of them.
-        sim.account().weather = Weather {
+        sim.account().weather = FaultRates {
             stale: 1.0,
             lag: Duration::from_secs(120),
-            ..Weather::default()
+            ..FaultRates::default()
         };
         for name in ["first", "second", "third"] {
             sim.manager(name).await;
@@ -49,7 +49,7 @@ fn a_crash_between_launch_and_record_neither_leaks_nor_repeats() {
             let doomed = sim.account().alive();
             doomed
                 .iter()
-                .for_each(|id| sim.account().force(Switch::Terminate, id));
+                .for_each(|id| sim.account().force(PowerAction::Terminate, id));
             first.process.killed().await;
             sim.settle(300).await;
             assert_eq!(sim.account().machines.len(), 14, "{crash_at}");
@@ -104,12 +104,12 @@ fn a_working_host_is_not_taken_for_an_orphan() {
         let working = sim.account().alive();
         let services = ["builder", "manager"].map(|name| sim.account().plant(name, "builder"));
         // The ledger comes one item at a time, and EC2 leaves out a third of what there is.
-        sim.account().weather = Weather {
+        sim.account().weather = FaultRates {
             partial: 0.3,
             page_size: 1,
             stale: 0.5,
             lag: Duration::from_secs(30),
-            ..Weather::default()
+            ..FaultRates::default()
         };
         wait(1800).await;
         assert_eq!(sim.account().alive(), [working, services.to_vec()].concat());
@@ -201,7 +201,7 @@ fn a_host_that_ec2_has_forgotten_gives_up_its_slot_although_terminating_it_is_de
         let (first, _) = filled(&sim).await;
         first.stop();
         let host = sim.account().alive().remove(0);
-        sim.account().force(Switch::Terminate, &host);
+        sim.account().force(PowerAction::Terminate, &host);
         wait(3600).await;
         sim.rule(
             "*",

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use onehost_core::instance::InstanceState;
+use onehost_core::model::instance::InstanceState;
 use onehost_core::sandbox::State;
-use onehost_engine::cloud::Switch;
+use onehost_engine::cloud::PowerAction;
 use onehost_engine::sandbox::{self, Order};
 use onehost_simulation::weather::Effect;
 use onehost_simulation::{Sim, run};
@@ -107,7 +107,7 @@ fn a_late_start_is_undone() {
         let (_, user) = filled(&sim).await;
         sim.manager("second").await;
         let view = create(&user, &order("job")).await.unwrap();
-        sim.account().force(Switch::Stop, &view.instance_id);
+        sim.account().force(PowerAction::Stop, &view.instance_id);
         first_stands_still_at(&sim, "ec2:StartInstances").await;
         sandbox::stop(&user.fleet, &view.id).await.unwrap();
 

@@ -1,9 +1,9 @@
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use onehost_core::ledger::OnExpiry;
+use onehost_core::model::ledger::OnExpiry;
 use onehost_core::sandbox::State;
-use onehost_engine::cloud::Switch;
+use onehost_engine::cloud::PowerAction;
 use onehost_engine::pool::operator;
 use onehost_engine::sandbox::{self, Order};
 use onehost_simulation::account::Ailment;
@@ -159,7 +159,8 @@ fn a_sandbox_whose_host_is_gone_is_lost_and_frees_its_slot_when_it_would_have_ex
             let (_, user) = filled(&sim).await;
             let view = create(&user, &order("job")).await.unwrap();
             sandbox::stop(&user.fleet, &view.id).await.unwrap();
-            sim.account().force(Switch::Terminate, &view.instance_id);
+            sim.account()
+                .force(PowerAction::Terminate, &view.instance_id);
             fails(
                 sandbox::resume(&user.fleet, &view.id, None).await,
                 "is lost",

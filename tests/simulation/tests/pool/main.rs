@@ -12,8 +12,8 @@ mod seeds;
 
 use std::time::Duration;
 
+use onehost_core::sandbox::work::Command;
 use onehost_core::sandbox::{State, View};
-use onehost_core::work::Command;
 use onehost_engine::Result;
 use onehost_engine::sandbox::{self, Order};
 use onehost_simulation::{Process, Running, Sim};

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use onehost_core::ids::ImageId;
+use onehost_core::model::ids::ImageId;
 use onehost_core::pool::Waiting;
 use onehost_engine::pool::{self, Manager};
 use onehost_simulation::account::Account;

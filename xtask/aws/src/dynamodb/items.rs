@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use async_trait::async_trait;
 use aws_sdk_dynamodb::operation::transact_write_items::TransactWriteItemsError;
 use aws_sdk_dynamodb::types::{self, AttributeValue, KeysAndAttributes, TransactWriteItem};
-use onehost_core::fault::{Class, Fault};
-use onehost_core::ledger::{Item, Key, PARTITION_KEY, Put, SORT_KEY};
+use onehost_core::model::fault::{Class, Fault};
+use onehost_core::model::ledger::{Item, Key, PARTITION_KEY, Put, SORT_KEY};
 use onehost_engine::cloud::{Batch, Ledger, Page, Reply};
 
 use crate::faults::{built, fault};

@@ -5,9 +5,9 @@ use aws_sdk_dynamodb::types::{
     AttributeDefinition, BillingMode, KeySchemaElement, KeyType, PointInTimeRecoverySpecification,
     PointInTimeRecoveryStatus, ScalarAttributeType, TableStatus, Tag,
 };
-use onehost_core::account::{Found, Phase};
-use onehost_core::blueprint::spec::{Spec, Table};
-use onehost_core::tags::Tags;
+use onehost_core::model::tags::Tags;
+use onehost_core::provision::account::{Found, Phase};
+use onehost_core::provision::blueprint::spec::{Spec, Table};
 use onehost_engine::cloud::{Page, Reply};
 
 use crate::faults::{built, if_found};

@@ -5,13 +5,13 @@ use aws_sdk_ec2::types::{
     self, AttributeValue, ImdsSupportValues, InstanceNetworkInterfaceSpecification,
     LaunchTemplateSpecification, ResourceType,
 };
-use onehost_core::blueprint::spec::Metadata;
-use onehost_core::fault::Fault;
-use onehost_core::ids::{FleetName, ImageId, InstanceId};
-use onehost_core::instance::{Image, Instance};
-use onehost_core::ledger::Launch;
-use onehost_core::tags::{self, Tags};
-use onehost_engine::cloud::{Compute, ImageFilter, InstanceFilter, Page, Reply, Switch};
+use onehost_core::model::fault::Fault;
+use onehost_core::model::ids::{FleetName, ImageId, InstanceId};
+use onehost_core::model::instance::{Image, Instance};
+use onehost_core::model::ledger::Launch;
+use onehost_core::model::tags::{self, Tags};
+use onehost_core::provision::blueprint::spec::Metadata;
+use onehost_engine::cloud::{Compute, ImageFilter, InstanceFilter, Page, PowerAction, Reply};
 
 use super::{filter, read_tags, retag, state, tagged};
 use crate::provisioner::TagEdit;
@@ -106,23 +106,23 @@ impl Compute for Aws {
         .await
     }
 
-    async fn switch(&self, switch: Switch, instances: &[InstanceId]) -> Reply<()> {
+    async fn switch(&self, switch: PowerAction, instances: &[InstanceId]) -> Reply<()> {
         let (ec2, ids) = (
             &self.ec2,
             Some(instances.iter().map(ToString::to_string).collect()),
         );
         match switch {
-            Switch::Start => send!(
+            PowerAction::Start => send!(
                 "ec2:StartInstances",
                 ec2.start_instances().set_instance_ids(ids)
             )
             .map(drop),
-            Switch::Stop => send!(
+            PowerAction::Stop => send!(
                 "ec2:StopInstances",
                 ec2.stop_instances().set_instance_ids(ids)
             )
             .map(drop),
-            Switch::Terminate => send!(
+            PowerAction::Terminate => send!(
                 "ec2:TerminateInstances",
                 ec2.terminate_instances().set_instance_ids(ids)
             )
@@ -152,7 +152,7 @@ impl Compute for Aws {
 
     async fn create_image(&self, instance: &InstanceId, name: &str, tags: &Tags) -> Reply<ImageId> {
         let mut lasting = tags.clone();
-        lasting.remove(onehost_core::image::UNFINISHED_TAG);
+        lasting.remove(onehost_core::provision::image::UNFINISHED_TAG);
         let request = (self
             .ec2
             .create_image()

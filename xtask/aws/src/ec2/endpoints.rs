@@ -2,10 +2,10 @@
 
 use aws_sdk_ec2::Client;
 use aws_sdk_ec2::types::{DnsOptionsSpecification, Filter, ResourceType, VpcEndpointType};
-use onehost_core::account::{Found, Phase};
-use onehost_core::blueprint::spec::{Endpoint, Json, Spec};
-use onehost_core::plan::EndpointEdit;
-use onehost_core::tags::Tags;
+use onehost_core::model::tags::Tags;
+use onehost_core::provision::account::{Found, Phase};
+use onehost_core::provision::blueprint::spec::{Endpoint, Json, Spec};
+use onehost_core::provision::plan::EndpointEdit;
 use onehost_engine::cloud::{Page, Reply};
 
 use super::{read_tags, require_successful, state, tagged};

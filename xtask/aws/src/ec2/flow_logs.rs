@@ -2,9 +2,9 @@
 
 use aws_sdk_ec2::Client;
 use aws_sdk_ec2::types::{Filter, FlowLogsResourceType, LogDestinationType, ResourceType};
-use onehost_core::account::Found;
-use onehost_core::blueprint::spec::{FlowLog, Spec};
-use onehost_core::tags::Tags;
+use onehost_core::model::tags::Tags;
+use onehost_core::provision::account::Found;
+use onehost_core::provision::blueprint::spec::{FlowLog, Spec};
 use onehost_engine::cloud::{Page, Reply};
 
 use super::{read_tags, require_successful, tagged};

@@ -4,9 +4,11 @@ use aws_sdk_ec2::Client;
 use aws_sdk_ec2::types::{
     Filter, IpPermission, IpRange, ResourceType, SecurityGroupRule, UserIdGroupPair,
 };
-use onehost_core::account::Found;
-use onehost_core::blueprint::spec::{DefaultSecurityGroup, Direction, Rule, SecurityGroup, Spec};
-use onehost_core::tags::Tags;
+use onehost_core::model::tags::Tags;
+use onehost_core::provision::account::Found;
+use onehost_core::provision::blueprint::spec::{
+    DefaultSecurityGroup, Direction, Rule, SecurityGroup, Spec,
+};
 use onehost_engine::cloud::{Page, Reply};
 
 use super::{filter, read_tags, tagged};

@@ -15,8 +15,8 @@ pub mod zones;
 
 use aws_sdk_ec2::Client;
 use aws_sdk_ec2::types::{Filter, ResourceType, Tag, TagSpecification, UnsuccessfulItem};
-use onehost_core::fault::Fault;
-use onehost_core::tags::Tags;
+use onehost_core::model::fault::Fault;
+use onehost_core::model::tags::Tags;
 use onehost_engine::cloud::{Reply, Selector};
 
 use crate::provisioner::TagEdit;

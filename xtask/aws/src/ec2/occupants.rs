@@ -2,8 +2,8 @@
 
 use aws_sdk_ec2::Client;
 use aws_sdk_ec2::types::{NetworkAcl, NetworkInterface, RuleAction, Tag, Vpc};
-use onehost_core::account::Occupant;
-use onehost_core::tags;
+use onehost_core::model::tags;
+use onehost_core::provision::account::Occupant;
 use onehost_engine::cloud::{OccupantKind, Page, Reply};
 
 use super::{filter, read_tags, routes, state};

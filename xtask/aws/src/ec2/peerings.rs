@@ -2,10 +2,10 @@
 
 use aws_sdk_ec2::Client;
 use aws_sdk_ec2::types::{Filter, ResourceType, VpcPeeringConnection};
-use onehost_core::account::{Found, Phase};
-use onehost_core::blueprint::spec::{Peering, Spec};
-use onehost_core::fault::{Class, Fault};
-use onehost_core::tags::Tags;
+use onehost_core::model::fault::{Class, Fault};
+use onehost_core::model::tags::Tags;
+use onehost_core::provision::account::{Found, Phase};
+use onehost_core::provision::blueprint::spec::{Peering, Spec};
 use onehost_engine::cloud::{Page, Reply};
 
 use super::{read_tags, state, tagged};

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use aws_sdk_ec2::Client;
 use aws_sdk_ec2::types::{self, Filter, ResourceType, RouteOrigin};
-use onehost_core::account::Found;
-use onehost_core::blueprint::spec::{RouteTable, Spec};
-use onehost_core::tags::Tags;
+use onehost_core::model::tags::Tags;
+use onehost_core::provision::account::Found;
+use onehost_core::provision::blueprint::spec::{RouteTable, Spec};
 use onehost_engine::cloud::{Page, Reply};
 
 use super::{read_tags, tagged};

@@ -2,9 +2,9 @@
 
 use aws_sdk_ec2::Client;
 use aws_sdk_ec2::types::{Filter, ResourceType};
-use onehost_core::account::{Found, Phase};
-use onehost_core::blueprint::spec::{Spec, Subnet};
-use onehost_core::tags::Tags;
+use onehost_core::model::tags::Tags;
+use onehost_core::provision::account::{Found, Phase};
+use onehost_core::provision::blueprint::spec::{Spec, Subnet};
 use onehost_engine::cloud::{Page, Reply};
 
 use super::{filter, read_tags, state, tagged, vpcs};

@@ -2,7 +2,7 @@
 
 use aws_sdk_ec2::Client;
 use aws_sdk_ec2::types::LocationType;
-use onehost_core::ids::InstanceType;
+use onehost_core::model::ids::InstanceType;
 use onehost_engine::cloud::{Page, Reply};
 
 use super::filter;

@@ -7,8 +7,8 @@ use aws_sdk_ssm::types::{
     CommandFilter, CommandFilterKey, SessionFilter, SessionFilterKey, SessionState,
 };
 use jiff::Timestamp;
-use onehost_core::fault::Fault;
-use onehost_core::survey::{CommandRun, Principal, PrincipalKind, Session};
+use onehost_core::audit::survey::{CommandRun, Principal, PrincipalKind, Session};
+use onehost_core::model::fault::Fault;
 use onehost_engine::cloud::DirectoryEntry;
 use serde_json::Value;
 

@@ -6,9 +6,11 @@ use aws_sdk_ssm::types::DocumentFormat;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use onehost_core::audit::Seen;
-use onehost_core::fault::Fault;
-use onehost_core::survey::{Document, Fingerprint, MachineImage, Snapshot, Template, Volume};
-use onehost_core::tags;
+use onehost_core::audit::survey::{
+    Document, Fingerprint, MachineImage, Snapshot, Template, Volume,
+};
+use onehost_core::model::fault::Fault;
+use onehost_core::model::tags;
 
 use super::{Answers, answers, given};
 use crate::ec2::{filter, read_tags, state, templates};

@@ -8,7 +8,7 @@ mod network;
 use async_trait::async_trait;
 use aws_sdk_ec2::primitives::DateTime;
 use jiff::Timestamp;
-use onehost_core::ids::InstanceId;
+use onehost_core::model::ids::InstanceId;
 use onehost_engine::cloud::{Answer, Inspector, Page, Probe, Question, Reply};
 
 use crate::Aws;

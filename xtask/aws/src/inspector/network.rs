@@ -2,7 +2,7 @@
 
 use aws_sdk_ec2::Client;
 use aws_sdk_ec2::types::{self, RouteState, RuleAction};
-use onehost_core::survey::{
+use onehost_core::audit::survey::{
     AclEntry, Endpoint, FlowLog, Group, GroupRule, Interface, NetworkAcl, Peering, Route,
     RouteTable, Subnet, Vpc,
 };

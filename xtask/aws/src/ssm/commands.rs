@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use aws_sdk_ssm::Client;
 use aws_sdk_ssm::operation::send_command::builders::SendCommandFluentBuilder as Request;
 use aws_sdk_ssm::types::{CommandInvocationStatus as Status, DocumentHashType};
-use onehost_core::fault::Fault;
-use onehost_core::ids::InstanceId;
+use onehost_core::model::fault::Fault;
+use onehost_core::model::ids::InstanceId;
 use onehost_engine::cloud::{Commands, Invocation, PinnedDocument, Probe, Reply};
 
 use crate::{Aws, text};

@@ -2,9 +2,9 @@
 
 use aws_sdk_ssm::Client;
 use aws_sdk_ssm::types::{DocumentFormat, DocumentPermissionType, DocumentStatus, DocumentType};
-use onehost_core::account::{Found, Phase};
-use onehost_core::blueprint::spec::{Document, Json, Spec};
-use onehost_core::tags::Tags;
+use onehost_core::model::tags::Tags;
+use onehost_core::provision::account::{Found, Phase};
+use onehost_core::provision::blueprint::spec::{Document, Json, Spec};
 use onehost_engine::cloud::{Page, Reply};
 
 use super::tag_list;

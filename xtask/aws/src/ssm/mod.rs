@@ -6,9 +6,9 @@ pub mod parameters;
 
 use aws_sdk_ssm::Client;
 use aws_sdk_ssm::types::{ResourceTypeForTagging, Tag};
-use onehost_core::account::Found;
-use onehost_core::blueprint::Kind;
-use onehost_core::tags::Tags;
+use onehost_core::model::tags::Tags;
+use onehost_core::provision::account::Found;
+use onehost_core::provision::blueprint::Kind;
 use onehost_engine::cloud::Reply;
 
 use crate::faults::built;

@@ -3,9 +3,9 @@
 use async_trait::async_trait;
 use aws_sdk_ssm::Client;
 use aws_sdk_ssm::types::{ParameterTier, ParameterType};
-use onehost_core::account::Found;
-use onehost_core::blueprint::spec::{Json, Parameter, Spec};
-use onehost_core::tags::Tags;
+use onehost_core::model::tags::Tags;
+use onehost_core::provision::account::Found;
+use onehost_core::provision::blueprint::spec::{Json, Parameter, Spec};
 use onehost_engine::cloud::{Page, Parameters, Reply};
 
 use super::tag_list;

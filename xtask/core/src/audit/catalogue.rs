@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{assets, config};
+use crate::model::assets;
+use crate::model::config;
 
 macro_rules! checks {
     ($($check:ident,)*) => {

@@ -8,15 +8,15 @@ use serde::{Deserialize, Serialize};
 
 use super::standing::without_ledger;
 use super::{Collected, Intended, Mode, Standing, standing};
-use crate::account::{Account, Bindings, Identity};
-use crate::blueprint::spec::Spec;
-use crate::blueprint::{Address, Blueprint};
-use crate::config::Config;
-use crate::host::Facts;
-use crate::ids::{FleetName, InstanceId, Region};
-use crate::instance::Instance;
-use crate::ledger::{Assignment, Host};
-use crate::survey::{Fingerprint, Survey};
+use crate::audit::host::Facts;
+use crate::audit::survey::{Fingerprint, Survey};
+use crate::model::config::Config;
+use crate::model::ids::{FleetName, InstanceId, Region};
+use crate::model::instance::Instance;
+use crate::model::ledger::{Assignment, Host};
+use crate::provision::account::{Account, Bindings, Identity};
+use crate::provision::blueprint::spec::Spec;
+use crate::provision::blueprint::{Address, Blueprint};
 
 /// Something that was read, or why it was not.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -123,7 +123,7 @@ pub struct Evidence {
     pub not_examined: Vec<String>,
     /// Those of `--waivers`. A fleet's own are in `config`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub waivers: Vec<crate::config::AuditWaiver>,
+    pub waivers: Vec<crate::model::config::AuditWaiver>,
     /// What only `onehost check` collects.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub upkeep: Option<super::Upkeep>,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{Check, Evidence, Severity, Standing, Subject};
-use crate::ids::SandboxId;
+use crate::model::ids::SandboxId;
 
 /// Worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -81,7 +81,7 @@ pub struct Finding {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub collected: Option<Collected>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub waiver: Option<super::Excuse>,
+    pub waiver: Option<super::AppliedWaiver>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -126,7 +126,7 @@ pub struct Inapplicable {
 
 /// A user or role that can get at the hosts or the ledger.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Entrant {
+pub struct PrincipalAccess {
     pub principal: String,
     /// Whether it is one of the fleet's own roles.
     pub own: bool,
@@ -150,7 +150,7 @@ pub struct Report {
     /// Worst first, then by resource.
     pub findings: Vec<Finding>,
     pub waivers: Vec<super::WaiverUse>,
-    pub access: Vec<Entrant>,
+    pub access: Vec<PrincipalAccess>,
     pub not_examined: Vec<String>,
     pub not_applicable: Vec<Inapplicable>,
 }

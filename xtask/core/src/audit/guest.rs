@@ -1,7 +1,7 @@
 //! Checks that rest on the guest's word, given what the control plane expects of the host.
 
 use super::{Check, HostEvidence, Judged, Mode, Standing, Status};
-use crate::host::{self, Expected, Judge, Opening, Outcome};
+use crate::audit::host::{self, Expected, Judge, Opening, Outcome};
 
 /// Judges the host's facts, or says why there are none. A check that does not ask the guest gives nothing.
 /// A host may have the opening that it was launched with, or the `configured` one if it has no record.

@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::account::{Account, Bindings, Identity};
-use crate::blueprint::Blueprint;
-use crate::blueprint::spec::{Role, Spec};
-use crate::survey::Fingerprint;
-use crate::tags;
+use crate::audit::survey::Fingerprint;
+use crate::model::tags;
+use crate::provision::account::{Account, Bindings, Identity};
+use crate::provision::blueprint::Blueprint;
+use crate::provision::blueprint::spec::{Role, Spec};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Intended {

@@ -2,19 +2,24 @@
 
 mod account;
 mod admission;
+pub mod blast;
 mod catalogue;
 mod coverage;
 mod evidence;
 mod file;
 mod findings;
 mod guest;
+pub mod host;
+pub mod iam;
 mod imdsv2;
 mod intent;
 mod reach;
+pub mod report;
 mod reuse;
 mod schedule;
 mod selector;
 mod standing;
+pub mod survey;
 mod waivers;
 
 use jiff::Timestamp;
@@ -24,15 +29,15 @@ pub use self::catalogue::{Check, Entry, Framework, Mode, Promise, Scope, Severit
 pub use self::evidence::{Evidence, HostEvidence, Seen, Subject};
 use self::findings::Judged;
 pub use self::findings::{
-    Basis, Collected, Counts, Entrant, Finding, Inapplicable, Note, Report, Status,
+    Basis, Collected, Counts, Finding, Inapplicable, Note, PrincipalAccess, Report, Status,
 };
 pub use self::intent::Intended;
 pub use self::schedule::{Difference, Drift, Upkeep};
 pub use self::selector::Selector;
 pub use self::standing::{Standing, standing};
-pub use self::waivers::{Excuse, WaiverState, WaiverUse};
-use crate::blueprint::Kind;
-use crate::ledger::{Cause, HostState};
+pub use self::waivers::{AppliedWaiver, WaiverState, WaiverUse};
+use crate::model::ledger::{Cause, HostState};
+use crate::provision::blueprint::Kind;
 
 /// The kinds of resource that the checks look at.
 pub const KINDS: &[Kind] = &[Kind::LaunchTemplate];
@@ -52,7 +57,10 @@ pub fn judge_with(evidence: &Evidence, mut notes: Vec<Note>) -> Report {
                 .map(|check| Note::new(check, &subject, (Status::Unknown, message.clone()))),
         );
     }
-    let previews = evidence.config.as_ref().and_then(crate::host::Opening::of);
+    let previews = evidence
+        .config
+        .as_ref()
+        .and_then(crate::audit::host::Opening::of);
     for (host, standing) in evidence.standings() {
         if standing != Standing::Gone {
             let (cloud_only, now) = (evidence.cloud_only, evidence.seen_at(host));
@@ -96,7 +104,7 @@ fn judge_host(
     host: &HostEvidence,
     standing: &Standing,
     mode: Mode,
-    previews: Option<&crate::host::Opening>,
+    previews: Option<&crate::audit::host::Opening>,
     cloud_only: bool,
     now: Timestamp,
 ) -> Vec<Note> {

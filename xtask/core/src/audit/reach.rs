@@ -1,7 +1,7 @@
 //! `no-neighbours`, `nothing-to-take` and `blast-radius`, which all read the blast radius.
 
 use super::{Basis, Check, Evidence, Note, Standing, Status};
-use crate::blast::{self, Area, Certainty, Exposure, Kind, Path, Radius, some};
+use crate::audit::blast::{self, Area, Certainty, Exposure, Kind, Path, Radius, some};
 
 pub(super) fn notes(evidence: &Evidence) -> Vec<Note> {
     let radius = Radius::of(evidence);

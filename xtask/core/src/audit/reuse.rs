@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Evidence, HostEvidence, Judged, Standing, Status};
-use crate::host::Facts;
-use crate::ledger::{Assignment, Host, HostState};
+use crate::audit::host::Facts;
+use crate::model::ledger::{Assignment, Host, HostState};
 
 /// How long the owner tag may trail a claim.
 const TAGGING: SignedDuration = SignedDuration::from_mins(2);

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Check, Evidence, Judged, Note, Seen, Status};
-use crate::ledger::Lease;
-use crate::plan::{Action, Cause, Change, Plan};
+use crate::model::ledger::Lease;
+use crate::provision::plan::{Action, Cause, Change, Plan};
 
 /// It is part of the evidence, so that a saved check is judged the same again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

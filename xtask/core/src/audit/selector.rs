@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::instance::Instance;
+use crate::model::instance::Instance;
 
 /// A tag with exactly this value.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,8 +3,8 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::HostEvidence;
-use crate::instance::InstanceState;
-use crate::ledger::{HostState, Power};
+use crate::model::instance::InstanceState;
+use crate::model::ledger::{HostState, Power};
 
 /// How long a host may take to go once it is retiring, or to stop.
 const RETIREMENT: SignedDuration = SignedDuration::from_mins(15);

@@ -7,12 +7,12 @@ use jiff::tz::Offset;
 use serde::Serialize;
 
 use super::{Check, Evidence, Finding, Note, Status};
-use crate::config::AuditWaiver;
-use crate::plan::wildcard;
+use crate::model::config::AuditWaiver;
+use crate::provision::plan::wildcard;
 
 /// What a finding carries of the waiver that names it. The finding is `waived` only while that holds.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Excuse {
+pub struct AppliedWaiver {
     pub reason: String,
     pub expires: Date,
 }
@@ -66,7 +66,7 @@ pub(super) fn apply(evidence: &Evidence, findings: &mut [Finding]) -> Vec<Waiver
                     .as_ref()
                     .is_some_and(|it| it.as_str() == waiver.resource);
             if is_named && finding.status == Status::Fail {
-                finding.waiver = Some(Excuse {
+                finding.waiver = Some(AppliedWaiver {
                     reason: waiver.reason.clone(),
                     expires: waiver.expires,
                 });

@@ -3,10 +3,10 @@
 use super::host::is_too_old;
 use super::stock::{is_suspect, why_outdated};
 use super::{Decision, Scene, Step, Waiting, images};
-use crate::config::Pool;
-use crate::ids::{ImageId, RequestId};
-use crate::instance::InstanceState;
-use crate::ledger::{HostState, Power, Slot, Stored};
+use crate::model::config::Pool;
+use crate::model::ids::{ImageId, RequestId};
+use crate::model::instance::InstanceState;
+use crate::model::ledger::{HostState, Power, Slot, Stored};
 
 /// A host that the ledger has as ready, and EC2 as running with no owner tag.
 #[derive(Clone, Debug, PartialEq)]

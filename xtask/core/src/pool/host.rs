@@ -2,11 +2,11 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::config::Pool;
-use crate::ids::InstanceId;
-use crate::instance::{Instance, InstanceState};
-use crate::ledger::{Host, HostState, OnExpiry, Power};
-use crate::tags;
+use crate::model::config::Pool;
+use crate::model::ids::InstanceId;
+use crate::model::instance::{Instance, InstanceState};
+use crate::model::ledger::{Host, HostState, OnExpiry, Power};
+use crate::model::tags;
 
 /// How long whoever recorded a launch has to make it, before another repeats it.
 const LAUNCHING: SignedDuration = SignedDuration::from_secs(10);

@@ -3,8 +3,8 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Paired, Scene, Waiting};
-use crate::ids::ImageId;
-use crate::ledger::{Cause, Control, Host, HostState, Source, Trouble};
+use crate::model::ids::ImageId;
+use crate::model::ledger::{Cause, Control, Host, HostState, Source, Trouble};
 
 const FAILURES_TO_TRIP: u32 = 3;
 const FIRST_REST: SignedDuration = SignedDuration::from_mins(5);

@@ -19,10 +19,10 @@ pub use self::stock::Stock;
 pub use self::strays::{History, Ownership, Stray, StrayKind, abandoned_builders, unaccounted};
 pub use self::verdict::{Verdict, verdict};
 pub use self::waiting::Waiting;
-use crate::config::Pool;
-use crate::ids::{ImageId, InstanceId};
-use crate::instance::Instance;
-use crate::ledger::{Control, Host, HostState, Slot, Stored};
+use crate::model::config::Pool;
+use crate::model::ids::{ImageId, InstanceId};
+use crate::model::instance::Instance;
+use crate::model::ledger::{Control, Host, HostState, Slot, Stored};
 
 /// Everything that a decision rests on.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,7 +39,7 @@ pub struct Scene {
     /// The promoted image.
     pub promoted: Option<ImageId>,
     /// What a host that is launched now lets in.
-    pub previews: Option<crate::host::Opening>,
+    pub previews: Option<crate::audit::host::Opening>,
     pub now: Timestamp,
 }
 

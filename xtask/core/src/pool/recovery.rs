@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{History, Paired, Scene};
-use crate::config::Config;
-use crate::ids::{ImageId, InstanceId, SandboxId};
-use crate::instance::Instance;
-use crate::ledger::{
+use crate::model::config::Config;
+use crate::model::ids::{ImageId, InstanceId, SandboxId};
+use crate::model::instance::Instance;
+use crate::model::ledger::{
     Assignment, Fate, Host, HostState, Launch, Lifetime, OnExpiry, Power, Put, Sandbox, Slot,
     Stored,
 };

@@ -6,10 +6,10 @@ use serde::Serialize;
 
 use super::host::is_too_old;
 use super::{Decision, Offer, Paired, Scene, Step, Waiting, images};
-use crate::config::Pool;
-use crate::ids::ImageId;
-use crate::instance::InstanceState;
-use crate::ledger::{Control, Host, HostState, Power};
+use crate::model::config::Pool;
+use crate::model::ids::ImageId;
+use crate::model::instance::InstanceState;
+use crate::model::ledger::{Control, Host, HostState, Power};
 
 /// One in this many of the pool's hosts is replaced at a time.
 const SURGE: u32 = 5;

@@ -6,11 +6,11 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use super::{Paired, Scene};
-use crate::config::{Config, Pool};
-use crate::ids::{InstanceId, SandboxId};
-use crate::instance::Instance;
-use crate::ledger::{Control, Damage, Fate, Sandbox, Stored};
-use crate::tags;
+use crate::model::config::{Config, Pool};
+use crate::model::ids::{InstanceId, SandboxId};
+use crate::model::instance::Instance;
+use crate::model::ledger::{Control, Damage, Fate, Sandbox, Stored};
+use crate::model::tags;
 
 /// More than all the time limits of a build together.
 const LONGEST_BUILD: SignedDuration = SignedDuration::from_hours(4);

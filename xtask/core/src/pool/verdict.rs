@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 
 use crate::audit::{self, Admission, Basis, Check, HostEvidence, Status};
-use crate::config::Pool;
-use crate::ledger::{Host, HostState};
+use crate::model::config::Pool;
+use crate::model::ledger::{Host, HostState};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {

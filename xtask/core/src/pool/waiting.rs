@@ -5,8 +5,8 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::ids::ImageId;
-use crate::ledger::{Control, Damage, Pause};
+use crate::model::ids::ImageId;
+use crate::model::ledger::{Control, Damage, Pause};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "for", rename_all = "kebab-case")]

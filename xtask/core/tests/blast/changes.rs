@@ -1,9 +1,9 @@
 //! One change to a healthy fleet of three hosts opens the expected paths and no others.
 
 use onehost_core::audit::Seen;
-use onehost_core::blast::Path;
-use onehost_core::blueprint::spec::Direction::{Egress, Ingress};
-use onehost_core::survey::{Interface, Volume};
+use onehost_core::audit::blast::Path;
+use onehost_core::audit::survey::{Interface, Volume};
+use onehost_core::provision::blueprint::spec::Direction::{Egress, Ingress};
 use serde_json::json;
 
 use crate::scene::*;

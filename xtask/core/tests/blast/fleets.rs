@@ -1,9 +1,9 @@
 //! Whole fleets: as generated, in motion, with gaps, and against a budget.
 
+use onehost_core::audit::blast::{self, Radius};
 use onehost_core::audit::{self, Check, Seen, Status};
-use onehost_core::blast::{self, Radius};
-use onehost_core::instance::InstanceState;
-use onehost_core::ledger::{HostState, Power};
+use onehost_core::model::instance::InstanceState;
+use onehost_core::model::ledger::{HostState, Power};
 
 use crate::samples::{self, config};
 use crate::scene::*;

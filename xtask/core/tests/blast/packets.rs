@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
+use onehost_core::audit::blast::{Kind, Radius};
+use onehost_core::audit::survey::*;
 use onehost_core::audit::{Evidence, HostEvidence, Seen, Subject};
-use onehost_core::blast::{Kind, Radius};
-use onehost_core::blueprint::spec::Direction;
-use onehost_core::instance::InstanceState;
-use onehost_core::survey::*;
+use onehost_core::model::instance::InstanceState;
+use onehost_core::provision::blueprint::spec::Direction;
 
 use crate::model::{self, Filter, Host, PORTS, PROTOCOLS, Packet, Peer, Target, World};
 use crate::samples;

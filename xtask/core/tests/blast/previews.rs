@@ -2,9 +2,9 @@
 
 use onehost_core::audit::Seen;
 use onehost_core::audit::Status::{Pass, Unknown};
-use onehost_core::blast::{self, Kind, Path, Radius};
-use onehost_core::blueprint::spec::Direction::Ingress;
-use onehost_core::survey::Interface;
+use onehost_core::audit::blast::{self, Kind, Path, Radius};
+use onehost_core::audit::survey::Interface;
+use onehost_core::provision::blueprint::spec::Direction::Ingress;
 
 use crate::samples::config;
 use crate::scene::*;

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use onehost_core::audit::blast::{Certainty, Path, Radius};
+use onehost_core::audit::host::Facts;
+use onehost_core::audit::survey::*;
 use onehost_core::audit::{Evidence, HostEvidence, Seen};
-use onehost_core::blast::{Certainty, Path, Radius};
-use onehost_core::blueprint::Blueprint;
-use onehost_core::blueprint::spec::{Direction, Rule};
-use onehost_core::host::Facts;
-use onehost_core::instance::{Instance, InstanceState};
-use onehost_core::ledger::HostState;
-use onehost_core::survey::*;
+use onehost_core::model::instance::{Instance, InstanceState};
+use onehost_core::model::ledger::HostState;
+use onehost_core::provision::blueprint::Blueprint;
+use onehost_core::provision::blueprint::spec::{Direction, Rule};
 use serde_json::{Value, json};
 
 use crate::samples;

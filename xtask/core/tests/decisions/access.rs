@@ -1,8 +1,9 @@
 //! The `access` section, and what becomes of it. `tests/proof` judges what the policies allow.
 
-use onehost_core::blueprint::Blueprint;
-use onehost_core::policy::Operator;
-use onehost_core::{config, generate};
+use onehost_core::model::config;
+use onehost_core::provision::blueprint::Blueprint;
+use onehost_core::provision::generate;
+use onehost_core::provision::policy::Operator;
 use serde_json::{Value, json};
 
 use crate::samples::config;

@@ -1,10 +1,10 @@
 //! The settings of the API, its tokens, and preview URLs.
 
 use jiff::Timestamp;
-use onehost_core::config;
-use onehost_core::ids::RequestId;
-use onehost_core::ledger::{Bearer, Gateway};
-use onehost_core::preview::{Origin, Pass};
+use onehost_core::model::config;
+use onehost_core::model::ids::RequestId;
+use onehost_core::model::ledger::{Bearer, Gateway};
+use onehost_core::sandbox::preview::{Origin, Pass};
 
 const SANDBOX: &str = "sb-0123456789abcdef0123";
 

@@ -1,7 +1,7 @@
 use onehost_core::audit::{self, Check, Evidence, HostEvidence, Seen, Status};
-use onehost_core::blueprint::Blueprint;
-use onehost_core::instance::InstanceState::{self, Running, ShuttingDown, Stopped};
-use onehost_core::ledger::{Assignment, HostState};
+use onehost_core::model::instance::InstanceState::{self, Running, ShuttingDown, Stopped};
+use onehost_core::model::ledger::{Assignment, HostState};
+use onehost_core::provision::blueprint::Blueprint;
 
 use crate::samples::{SANDBOX, at, config, host, identity, instance};
 
@@ -119,7 +119,7 @@ fn a_guest_check_is_deferred_only_while_both_agree_and_within_the_deadline() {
 
 #[test]
 fn imdsv2_is_unknown_while_its_options_are_unreported_or_pending() {
-    let changes: [fn(&mut onehost_core::instance::Instance); 2] = [
+    let changes: [fn(&mut onehost_core::model::instance::Instance); 2] = [
         |it| it.metadata.hop_limit = None,
         |it| it.metadata_pending = true,
     ];

@@ -1,9 +1,10 @@
 use std::collections::BTreeSet;
 
-use onehost_core::account::{Account, Bindings, Identity};
-use onehost_core::blueprint::spec::{Direction, Spec};
-use onehost_core::blueprint::{Blueprint, Kind, Lookup, base_image_parameter};
-use onehost_core::{config, cost};
+use onehost_core::model::config;
+use onehost_core::provision::account::{Account, Bindings, Identity};
+use onehost_core::provision::blueprint::spec::{Direction, Spec};
+use onehost_core::provision::blueprint::{Blueprint, Kind, Lookup, base_image_parameter};
+use onehost_core::provision::cost;
 use serde_json::json;
 
 use crate::samples::{config, identity};
@@ -111,7 +112,7 @@ fn previews_lead_to_the_hosts_subnets_alone_and_fit_a_group_at_their_most() {
         let subnets: Vec<_> = ranges.flat_map(|it| it.subnets(19).unwrap()).collect();
         assert_eq!(
             subnets,
-            onehost_core::blueprint::host_ranges(&config.network)
+            onehost_core::provision::blueprint::host_ranges(&config.network)
         );
     }
 }

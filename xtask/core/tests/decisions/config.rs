@@ -1,4 +1,4 @@
-use onehost_core::config::{Config, Problem, decode, parse};
+use onehost_core::model::config::{Config, Problem, decode, parse};
 use proptest::prelude::*;
 use proptest::test_runner::{Config as Cases, RngSeed};
 

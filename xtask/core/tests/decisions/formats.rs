@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use onehost_core::audit::{self, Check, Evidence, Status};
-use onehost_core::blueprint::{Published, Unreadable};
-use onehost_core::config;
-use onehost_core::ids::{ImageId, SandboxId};
-use onehost_core::image::{BadHistory, History, PackageList};
-use onehost_core::ledger::{
-    Assignment, Channel, Control, Dossier, Examination, Fate, Gateway, Grant, Holdings, HostState,
-    Item, Key, Lease, Lock, Record, Request, Sandbox, Slot, Stored, Token,
+use onehost_core::model::config;
+use onehost_core::model::ids::{ImageId, SandboxId};
+use onehost_core::model::ledger::{
+    Assignment, Channel, Control, Examination, Fate, Gateway, Grant, Holdings, HostState, Item,
+    Key, Lease, Lock, QuarantineRecord, Record, Request, Sandbox, Slot, Stored, Token,
 };
-use onehost_core::tags::{self, Tags};
+use onehost_core::model::tags::{self, Tags};
+use onehost_core::provision::blueprint::{Published, Unreadable};
+use onehost_core::provision::image::{BadHistory, History, PackageList};
 use serde_json::{Value, json};
 
 fn fixture(name: &str) -> String {
@@ -230,7 +230,7 @@ fn ledger_1_with_every_kind_of_item() {
     let fates = take::<Fate>(ledger, "instance#", "assignment");
     let condemned = fates.iter().map(|it| matches!(it, Fate::Condemned { .. }));
     assert_eq!(BTreeSet::from_iter(condemned).len(), 2);
-    for dossier in take::<Dossier>(ledger, "instance#", "quarantine") {
+    for dossier in take::<QuarantineRecord>(ledger, "instance#", "quarantine") {
         assert_eq!(
             audit::judge(&dossier.evidence().unwrap()).verdict,
             Status::Fail

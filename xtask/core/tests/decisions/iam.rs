@@ -1,7 +1,7 @@
 //! What policies allow. `tests/proof` also compares the evaluation with an independent simulator.
 
-use onehost_core::iam::Truth::{Maybe, No, Yes};
-use onehost_core::iam::{Context, Permissions, Policy, Request, Truth};
+use onehost_core::audit::iam::Truth::{Maybe, No, Yes};
+use onehost_core::audit::iam::{Context, Permissions, Policy, Request, Truth};
 use serde_json::{Value, json};
 
 const INSTANCES: &str = "arn:aws:ec2:us-east-1:111122223333:instance/*";

@@ -1,8 +1,11 @@
-use onehost_core::host::{BakeTask, recipe_hash};
-use onehost_core::ids::ImageId;
-use onehost_core::image::{BUILD_TAG, History, Holdings, PackageList, UNFINISHED_TAG, prune};
-use onehost_core::instance::Image;
-use onehost_core::{config, tags};
+use onehost_core::audit::host::{BakeTask, recipe_hash};
+use onehost_core::model::config;
+use onehost_core::model::ids::ImageId;
+use onehost_core::model::instance::Image;
+use onehost_core::model::tags;
+use onehost_core::provision::image::{
+    BUILD_TAG, History, Holdings, PackageList, UNFINISHED_TAG, prune,
+};
 use sha2::{Digest, Sha256};
 
 use crate::samples::{FLEET, config};

@@ -1,7 +1,9 @@
-use onehost_core::config::Pool;
-use onehost_core::instance::Instance;
-use onehost_core::instance::InstanceState::{Running, ShuttingDown, Stopped, Terminated};
-use onehost_core::ledger::{Control, Host, HostState, Lifetime, OnExpiry, Power, Slot, Stored};
+use onehost_core::model::config::Pool;
+use onehost_core::model::instance::Instance;
+use onehost_core::model::instance::InstanceState::{Running, ShuttingDown, Stopped, Terminated};
+use onehost_core::model::ledger::{
+    Control, Host, HostState, Lifetime, OnExpiry, Power, Slot, Stored,
+};
 use onehost_core::pool::{self as decisions, Decision, Scene, Step, abandoned_builders};
 use onehost_core::sandbox;
 
@@ -255,7 +257,7 @@ fn only_an_audit_makes_a_started_host_usable() {
 
 #[test]
 fn other_preview_ports_replace_a_blank_host_and_leave_an_assigned_one() {
-    let opening = onehost_core::host::Opening {
+    let opening = onehost_core::audit::host::Opening {
         source: "192.168.255.0/28".parse().unwrap(),
         ports: [3000].into(),
     };
@@ -265,7 +267,7 @@ fn other_preview_ports_replace_a_blank_host_and_leave_an_assigned_one() {
         (HostState::Assigned, Some(opening), 0),
     ] {
         let host = Host {
-            launch: onehost_core::ledger::Launch {
+            launch: onehost_core::model::ledger::Launch {
                 previews,
                 ..host(0, state).launch
             },

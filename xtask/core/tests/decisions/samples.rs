@@ -1,12 +1,12 @@
 //! Values to start from.
 
 use jiff::{SignedDuration, Timestamp};
-use onehost_core::account::Identity;
-use onehost_core::blueprint::spec::Metadata;
-use onehost_core::config::{self, Config};
-use onehost_core::instance::{Instance, InstanceState};
-use onehost_core::ledger::{Audited, Host, HostState, Launch, Slot, Stored};
-use onehost_core::tags;
+use onehost_core::model::config::{self, Config};
+use onehost_core::model::instance::{Instance, InstanceState};
+use onehost_core::model::ledger::{Audited, Host, HostState, Launch, Slot, Stored};
+use onehost_core::model::tags;
+use onehost_core::provision::account::Identity;
+use onehost_core::provision::blueprint::spec::Metadata;
 
 pub const FLEET: &str = "version: 1\nname: demo\nregion: us-east-1\n";
 pub const SANDBOX: &str = "sb-00000000000000000001";

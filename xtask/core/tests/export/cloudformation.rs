@@ -1,8 +1,8 @@
 use std::collections::BTreeSet;
 
-use onehost_core::blueprint::spec::Spec;
-use onehost_core::blueprint::{Blueprint, Kind};
-use onehost_core::generate;
+use onehost_core::provision::blueprint::spec::Spec;
+use onehost_core::provision::blueprint::{Blueprint, Kind};
+use onehost_core::provision::generate;
 use serde_json::{Value, json};
 
 use crate::{KEY, closed, elaborate, fleets, hostile, open, published_text};

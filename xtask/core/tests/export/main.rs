@@ -4,9 +4,10 @@
 mod cloudformation;
 mod terraform;
 
-use onehost_core::blueprint::spec::Spec;
-use onehost_core::blueprint::{Blueprint, Kind};
-use onehost_core::{config, generate};
+use onehost_core::model::config;
+use onehost_core::provision::blueprint::spec::Spec;
+use onehost_core::provision::blueprint::{Blueprint, Kind};
+use onehost_core::provision::generate;
 
 const KEY: &str =
     "arn:aws-us-gov:kms:us-gov-west-1:012345678901:key/1234abcd-12ab-34cd-56ef-1234567890ab";

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
-use onehost_core::blueprint::{Blueprint, Kind};
-use onehost_core::generate;
+use onehost_core::provision::blueprint::{Blueprint, Kind};
+use onehost_core::provision::generate;
 use regex_lite::Regex;
 use serde_json::{Value, json};
 

@@ -3,7 +3,7 @@
 use std::fs;
 
 use onehost_core::audit::Check;
-use onehost_core::host::{Expected, Outcome};
+use onehost_core::audit::host::{Expected, Outcome};
 
 use crate::{
     RELEASES, admitted, admitted_on, failures, fixtures, judge, judge_all, parse, recorded,

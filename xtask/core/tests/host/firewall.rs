@@ -1,7 +1,7 @@
 //! What the loaded rules are certain to drop, on the recorded ruleset and on edits of it.
 
 use ipnet::IpNet;
-use onehost_core::host::{Confinement, host_firewall};
+use onehost_core::audit::host::{Confinement, host_firewall};
 use serde_json::{Value, json};
 
 use crate::{RELEASES, admitted, parse, recorded, verdict};

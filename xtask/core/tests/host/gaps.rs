@@ -1,6 +1,6 @@
 //! Evidence that is missing, unreadable or cut short never gives a pass.
 
-use onehost_core::host::Facts;
+use onehost_core::audit::host::Facts;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::{Value, json};

@@ -1,6 +1,6 @@
 //! Facts that a host made up: no judge panics, says too much, or works without end.
 
-use onehost_core::host::{Expected, Facts, Outcome};
+use onehost_core::audit::host::{Expected, Facts, Outcome};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::{Value, json};

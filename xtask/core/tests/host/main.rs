@@ -16,7 +16,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use onehost_core::audit::Check;
-use onehost_core::host::{Expected, Facts, Outcome, no_writable_host_mounts, one_container};
+use onehost_core::audit::host::{Expected, Facts, Outcome, no_writable_host_mounts, one_container};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 

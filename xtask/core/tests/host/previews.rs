@@ -1,6 +1,8 @@
 //! The opening for previews: what a guest loads for it, and every edit that would widen it.
 
-use onehost_core::host::{Confinement, Expected, Opening, Outcome, host_firewall, user_data};
+use onehost_core::audit::host::{
+    Confinement, Expected, Opening, Outcome, host_firewall, user_data,
+};
 use serde_json::{Value, json};
 
 use crate::{admitted, failures, parse, recorded, verdict};

@@ -1,6 +1,6 @@
 //! The checks of restraints and ports, on a healthy host's facts with one sign edited in or one part taken out.
 
-use onehost_core::host::{Expected, Outcome, container_image};
+use onehost_core::audit::host::{Expected, Outcome, container_image};
 use serde_json::{Value, json};
 
 use crate::edited::Host;

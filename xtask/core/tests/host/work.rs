@@ -2,10 +2,12 @@
 
 use std::cell::Cell;
 
-use onehost_core::ids::JobId;
-use onehost_core::work::jwe::{self, Key, PublicKey};
-use onehost_core::work::wire::{Answer, Body, MAX_INLINE_BYTES, Reply, Task, Watch};
-use onehost_core::work::{BadRequest, Command, Job, MAX_REQUEST_CHARACTERS, Offsets, Output};
+use onehost_core::model::ids::JobId;
+use onehost_core::sandbox::work::jwe::{self, Key, PublicKey};
+use onehost_core::sandbox::work::wire::{Answer, Body, MAX_INLINE_BYTES, Reply, Task, Watch};
+use onehost_core::sandbox::work::{
+    BadRequest, Command, Job, MAX_REQUEST_CHARACTERS, Offsets, Output,
+};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::{Value, json};

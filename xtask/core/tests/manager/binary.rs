@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use onehost_core::manager::{Binary, Unfit};
+use onehost_core::provision::manager::{Binary, Unfit};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tempfile::TempDir;

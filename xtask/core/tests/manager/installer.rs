@@ -1,6 +1,6 @@
 //! The document's parameters, and its programs against a systemd that fails on request.
 
-use onehost_core::manager::document;
+use onehost_core::provision::manager::document;
 use regex_lite::Regex;
 
 use crate::config;

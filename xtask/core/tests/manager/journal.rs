@@ -1,6 +1,6 @@
 //! The journal's lines, and CloudWatch Logs' limits on a batch.
 
-use onehost_core::manager::journal::{Entry, batches};
+use onehost_core::provision::manager::journal::{Entry, batches};
 use serde_json::{Value, json};
 
 fn parse(message: Value) -> Option<Entry> {

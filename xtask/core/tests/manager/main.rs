@@ -6,7 +6,7 @@ mod journal;
 #[path = "../host/python.rs"]
 mod python;
 
-use onehost_core::config::{self, Config};
+use onehost_core::model::config::{self, Config};
 
 fn file(manager: &str) -> String {
     format!("version: 1\nname: demo\nregion: us-east-1\nmanager: {{{manager}}}")

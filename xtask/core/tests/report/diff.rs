@@ -1,6 +1,6 @@
+use onehost_core::audit::report::diff::Diff;
+use onehost_core::audit::survey::History;
 use onehost_core::audit::{Evidence, Seen};
-use onehost_core::report::diff::Diff;
-use onehost_core::survey::History;
 use serde_json::{Value, json};
 
 /// The running hosts of a fleet that was saved from the lab.

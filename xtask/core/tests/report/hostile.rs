@@ -1,6 +1,6 @@
 //! Whatever a host says, a report keeps its structure and the text stays text.
 
-use onehost_core::report::{Format, escape, webhook};
+use onehost_core::audit::report::{Format, escape, webhook};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;

@@ -7,7 +7,7 @@ mod samples;
 mod upkeep;
 mod waivers;
 
-use onehost_core::report::explain;
+use onehost_core::audit::report::explain;
 
 #[test]
 fn the_manuals_page_of_checks_is_current() {

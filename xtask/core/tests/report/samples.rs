@@ -1,11 +1,11 @@
 //! Reports to render. The tests under `outside::` hold the same ones to their schemas.
 
 use jiff::Timestamp;
+use onehost_core::audit::report::{Format, Options};
 use onehost_core::audit::{
-    Basis, Check, Collected, Entrant, Evidence, HostEvidence, Note, Report, Scope, Status,
+    Basis, Check, Collected, Evidence, HostEvidence, Note, PrincipalAccess, Report, Scope, Status,
 };
-use onehost_core::config::{self, AuditWaiver};
-use onehost_core::report::{Format, Options};
+use onehost_core::model::config::{self, AuditWaiver};
 
 pub const FORMATS: [Format; 7] = [
     Format::Text,
@@ -86,7 +86,7 @@ pub fn saying(text: &str) -> Report {
         note(Check::NeverReused, &host(2), Status::Pass, text),
         note(Check::NeverReused, &format!("{text}/x"), Status::Fail, text),
     ];
-    let entrant = Entrant {
+    let entrant = PrincipalAccess {
         principal: text.into(),
         own: false,
         can: vec![text.into()],

@@ -1,5 +1,5 @@
 use onehost_core::audit::{self, Check, Evidence, Report, Status, WaiverState};
-use onehost_core::config::{self, AuditWaiver};
+use onehost_core::model::config::{self, AuditWaiver};
 
 use crate::samples::{FLEET, evidence, host, note, waiver};
 

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use onehost_core::audit::survey::{CommandRun, Directory, Document, History, Session, Survey};
 use onehost_core::audit::{Evidence, Seen, Standing};
-use onehost_core::survey::{CommandRun, Directory, Document, History, Session, Survey};
 use serde_json::Value;
 
 use super::surveyor::{Surveyor, each, sorted};

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use onehost_core::audit::{Evidence, HostEvidence, Seen, Standing};
-use onehost_core::ids::InstanceId;
-use onehost_core::instance::{Instance, InstanceState};
-use onehost_core::ledger::{Assignment, Examination, Fate, Host, HostState, Slot, Stored};
-use onehost_core::tags;
+use onehost_core::model::ids::InstanceId;
+use onehost_core::model::instance::{Instance, InstanceState};
+use onehost_core::model::ledger::{Assignment, Examination, Fate, Host, HostState, Slot, Stored};
+use onehost_core::model::tags;
 
 use super::Guests;
 use super::surveyor::{Surveyor, sorted};
@@ -324,7 +324,7 @@ impl Collector<'_> {
     }
 }
 
-fn is_ours(host: &HostEvidence, config: &onehost_core::config::Config) -> bool {
+fn is_ours(host: &HostEvidence, config: &onehost_core::model::config::Config) -> bool {
     host.record().is_some() || host.listed().is_some_and(|it| it.belongs_to(config))
 }
 

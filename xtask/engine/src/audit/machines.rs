@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use onehost_core::audit::survey::{Document, MachineImage, Snapshot, Survey, Template};
 use onehost_core::audit::{Evidence, HostEvidence, Seen};
-use onehost_core::fault::Class;
-use onehost_core::survey::{Document, MachineImage, Snapshot, Survey, Template};
+use onehost_core::model::fault::Class;
 
 use super::surveyor::{Surveyor, each, existing, sorted};
 use crate::cloud::{Question, Reply};
@@ -120,7 +120,7 @@ impl Surveyor<'_> {
         let Some(config) = &evidence.config else {
             return Ok(None);
         };
-        let name = onehost_core::blueprint::image_parameter(&config.name);
+        let name = onehost_core::provision::blueprint::image_parameter(&config.name);
         retry(&*self.cloud.world, || self.cloud.parameters.get(&name)).await
     }
 

@@ -1,9 +1,11 @@
 //! The hosts' VPCs, and all that decides where a packet or a name goes from there.
 
 use onehost_core::audit::Seen;
-use onehost_core::blueprint::spec::DnsRule;
-use onehost_core::fault::Class;
-use onehost_core::survey::{Group, GroupRule, Peering, Resolver, ResolverRule, RouteTable, Survey};
+use onehost_core::audit::survey::{
+    Group, GroupRule, Peering, Resolver, ResolverRule, RouteTable, Survey,
+};
+use onehost_core::model::fault::Class;
+use onehost_core::provision::blueprint::spec::DnsRule;
 
 use super::surveyor::{Surveyor, each, sorted};
 use crate::cloud::{Association, Question, Reply};

@@ -1,9 +1,9 @@
 //! The installed manager's side of the peering that previews cross.
 
 use onehost_core::audit::Seen;
-use onehost_core::blueprint::{Kind, preview_peering};
-use onehost_core::survey::{ManagerLink, Survey};
-use onehost_core::tags;
+use onehost_core::audit::survey::{ManagerLink, Survey};
+use onehost_core::model::tags;
+use onehost_core::provision::blueprint::{Kind, preview_peering};
 
 use super::surveyor::sorted;
 use crate::Fleet;

@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use onehost_core::audit::Seen;
-use onehost_core::fault::{Class, Fault};
-use onehost_core::host::{self, DocumentKind, Facts};
-use onehost_core::ids::InstanceId;
-use onehost_core::survey::CommandRun;
+use onehost_core::audit::host::{self, DocumentKind, Facts};
+use onehost_core::audit::survey::CommandRun;
+use onehost_core::model::fault::{Class, Fault};
+use onehost_core::model::ids::InstanceId;
 
 use super::surveyor::{Surveyor, each};
 use crate::cloud::{Invocation, PinnedDocument, Probe, Question};
 use crate::commands::DELIVERY_SECONDS;
 use crate::pace::Rate;
-use crate::patience::{Patience, retry};
+use crate::patience::{Backoff, retry};
 
 /// All that SendCommand takes.
 const HOSTS_PER_COMMAND: usize = 50;
@@ -88,7 +88,7 @@ impl Surveyor<'_> {
     async fn gather(&self, sent: &Sent<'_>) -> Replies {
         // A command to a dead agent stays in progress for longer than this.
         let seconds = DELIVERY_SECONDS + DocumentKind::Probe.timeout_seconds();
-        let mut patience = Patience::new(&*self.cloud.world, Duration::from_secs(seconds.into()))
+        let mut patience = Backoff::new(&*self.cloud.world, Duration::from_secs(seconds.into()))
             .starting_at(FIRST_PAUSE)
             .waiting_for(format!("the probe, command {}", sent.command));
         let mut replies = Replies::new();

@@ -1,13 +1,13 @@
 //! Evidence about anybody's instances, chosen by tag.
 
 use onehost_core::audit::{Evidence, HostEvidence, Seen, Selector, Standing, Subject};
-use onehost_core::ids::Region;
-use onehost_core::instance::Instance;
+use onehost_core::model::ids::Region;
+use onehost_core::model::instance::Instance;
 
 use super::surveyor::{Surveyor, blank_survey, existing, sorted};
 use crate::Result;
 use crate::cloud::{Cloud, InstanceFilter};
-use crate::pace::Pace;
+use crate::pace::RateLimiter;
 use crate::patience::retry;
 
 /// Fails only if it cannot find out whose account this is. `selectors` is not empty, and all must match.
@@ -20,7 +20,7 @@ pub async fn select(
     let identity = retry(&*cloud.world, || cloud.provisioner.identity()).await?;
     let surveyor = Surveyor {
         cloud,
-        pace: &Pace::default(),
+        pace: &RateLimiter::default(),
         identity: &identity,
         fleet: None,
     };

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use onehost_core::account::Identity;
+use onehost_core::audit::survey::{Interface, Survey};
 use onehost_core::audit::{Evidence, HostEvidence, Seen};
-use onehost_core::fault::Fault;
-use onehost_core::instance::Instance;
-use onehost_core::ledger::{Assignment, Fate};
-use onehost_core::survey::{Interface, Survey};
+use onehost_core::model::fault::Fault;
+use onehost_core::model::instance::Instance;
+use onehost_core::model::ledger::{Assignment, Fate};
+use onehost_core::provision::account::Identity;
 
 use crate::cloud::{Answer, Cloud, InstanceFilter, Question, Reply};
-use crate::pace::{Pace, Rate};
+use crate::pace::{Rate, RateLimiter};
 use crate::patience::{PARALLEL, pages};
 use crate::{Fleet, Result};
 
@@ -21,7 +21,7 @@ const IDS_PER_REQUEST: usize = 200;
 #[derive(Clone, Copy)]
 pub(super) struct Surveyor<'a> {
     pub cloud: &'a Cloud,
-    pub pace: &'a Pace,
+    pub pace: &'a RateLimiter,
     pub identity: &'a Identity,
     /// For its ledger, if the hosts are a fleet's.
     pub fleet: Option<&'a Fleet>,

@@ -1,10 +1,10 @@
 //! Instances and images.
 
 use async_trait::async_trait;
-use onehost_core::ids::{FleetName, ImageId, InstanceId};
-use onehost_core::instance::{Image, Instance};
-use onehost_core::ledger::Launch;
-use onehost_core::tags::Tags;
+use onehost_core::model::ids::{FleetName, ImageId, InstanceId};
+use onehost_core::model::instance::{Image, Instance};
+use onehost_core::model::ledger::Launch;
+use onehost_core::model::tags::Tags;
 
 use super::{Page, Reply};
 
@@ -30,7 +30,7 @@ pub enum ImageFilter {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Switch {
+pub enum PowerAction {
     Start,
     /// By an orderly shutdown, never by force.
     Stop,
@@ -49,7 +49,7 @@ pub trait Compute: Send + Sync {
     async fn launch(&self, launch: &Launch, tags: &Tags) -> Reply<Vec<(u32, InstanceId)>>;
     async fn tag_instance(&self, instance: &InstanceId, key: &str, value: &str) -> Reply<()>;
     /// `instances` is never empty. One that cannot be switched fails the request for all.
-    async fn switch(&self, switch: Switch, instances: &[InstanceId]) -> Reply<()>;
+    async fn switch(&self, switch: PowerAction, instances: &[InstanceId]) -> Reply<()>;
 
     async fn images(&self, filter: &ImageFilter, page: Option<String>) -> Reply<Page<Image>>;
     /// With `tags` on the image and on its snapshot.

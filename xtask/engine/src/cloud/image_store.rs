@@ -1,7 +1,7 @@
 //! What only the `image` commands and `destroy` ask for.
 
 use async_trait::async_trait;
-use onehost_core::ids::{ImageId, InstanceId};
+use onehost_core::model::ids::{ImageId, InstanceId};
 
 use super::{Page, Reply};
 

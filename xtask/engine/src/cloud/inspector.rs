@@ -2,16 +2,16 @@
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use onehost_core::blueprint::spec::DnsRule;
-use onehost_core::survey::{
+use onehost_core::audit::survey::{
     CommandRun, Document, Endpoint, Fingerprint, FlowLog, Group, GroupRule, Interface,
     MachineImage, NetworkAcl, Peering, Principal, RouteTable, Session, Snapshot, Subnet, Template,
     Volume, Vpc,
 };
+use onehost_core::provision::blueprint::spec::DnsRule;
 use serde_json::Value;
 
 use super::{Page, PinnedDocument, Reply};
-use onehost_core::ids::InstanceId;
+use onehost_core::model::ids::InstanceId;
 
 /// A list of ids is never empty, and holds at most 200. Unknown ids are left out of the answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -13,15 +13,15 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use onehost_core::fault::Fault;
-use onehost_core::ids::InstanceId;
-use onehost_core::ledger::{Item, Key, Put};
-use onehost_core::tags::Tags;
+use onehost_core::model::fault::Fault;
+use onehost_core::model::ids::InstanceId;
+use onehost_core::model::ledger::{Item, Key, Put};
+use onehost_core::model::tags::Tags;
 
-pub use self::compute::{Compute, ImageFilter, InstanceFilter, Switch};
+pub use self::compute::{Compute, ImageFilter, InstanceFilter, PowerAction};
 pub use self::image_store::ImageStore;
 pub use self::inspector::{Answer, Association, DirectoryEntry, Inspector, Probe, Question};
-pub use self::preflight::{Preflight, Rehearsal, Stock};
+pub use self::preflight::{DryRun, Preflight, QuotaResource};
 pub use self::provisioner::{Described, Detail, OccupantKind, Provisioner, Selector};
 
 pub use self::storage::{Logs, Objects};

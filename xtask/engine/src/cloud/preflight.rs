@@ -1,16 +1,16 @@
 //! What only `doctor` asks.
 
 use async_trait::async_trait;
-use onehost_core::blueprint::spec::LaunchTemplate;
-use onehost_core::doctor::{Footprint, Quota, TypeFacts};
-use onehost_core::ids::InstanceType;
-use onehost_core::tags::Tags;
+use onehost_core::model::ids::InstanceType;
+use onehost_core::model::tags::Tags;
+use onehost_core::provision::blueprint::spec::LaunchTemplate;
+use onehost_core::provision::doctor::{Quota, QuotaUsage, TypeFacts};
 
 use super::{Page, Reply};
 
 /// A request that EC2 authorises without performing it.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Rehearsal {
+pub enum DryRun {
     CreateVpc {
         cidr: String,
     },
@@ -38,7 +38,7 @@ pub enum Rehearsal {
     },
 }
 
-impl Rehearsal {
+impl DryRun {
     /// Whether it borrows somebody else's VPC, or launches without the fleet's template and image.
     pub fn stands_in(&self, own_vpcs: &[String]) -> bool {
         match self {
@@ -71,7 +71,7 @@ impl Rehearsal {
 
 /// Everything of one sort that the account has in the region.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stock {
+pub enum QuotaResource {
     Vpcs,
     InternetGateways,
     ElasticIps,
@@ -82,7 +82,7 @@ pub enum Stock {
 #[async_trait]
 pub trait Preflight: Send + Sync {
     /// Succeeds if the request would be allowed.
-    async fn rehearse(&self, rehearsal: &Rehearsal, tags: &Tags) -> Reply<()>;
+    async fn dry_run(&self, dry_run: &DryRun, tags: &Tags) -> Reply<()>;
     async fn instance_types(
         &self,
         types: &[InstanceType],
@@ -92,8 +92,8 @@ pub trait Preflight: Send + Sync {
     async fn quota(&self, quota: &Quota, default: bool) -> Reply<u32>;
     async fn stock(
         &self,
-        stock: Stock,
+        stock: QuotaResource,
         account: &str,
         page: Option<String>,
-    ) -> Reply<Page<Footprint>>;
+    ) -> Reply<Page<QuotaUsage>>;
 }

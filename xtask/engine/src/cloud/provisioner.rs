@@ -1,16 +1,16 @@
 //! The resources of a blueprint.
 
 use async_trait::async_trait;
-use onehost_core::account::{Found, Identity, Occupant};
-use onehost_core::blueprint::Kind;
-use onehost_core::blueprint::spec::Spec;
-use onehost_core::ids::InstanceType;
-use onehost_core::plan::Edit;
-use onehost_core::tags::Tags;
+use onehost_core::model::ids::InstanceType;
+use onehost_core::model::tags::Tags;
+use onehost_core::provision::account::{Found, Identity, Occupant};
+use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::blueprint::spec::Spec;
+use onehost_core::provision::plan::Edit;
 
 use super::{Page, Reply};
 
-/// Follows the kind's [`Lookup`](onehost_core::blueprint::Lookup).
+/// Follows the kind's [`Lookup`](onehost_core::provision::blueprint::Lookup).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Selector {
     /// Those that have all of these tags.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use onehost_core::blueprint::spec::Bucket;
-use onehost_core::manager::journal::Entry;
+use onehost_core::provision::blueprint::spec::Bucket;
+use onehost_core::provision::manager::journal::Entry;
 
 use super::Reply;
 
@@ -27,6 +27,6 @@ pub trait Objects: Send + Sync {
 #[async_trait]
 pub trait Logs: Send + Sync {
     async fn create_stream(&self, group: &str, stream: &str) -> Reply<()>;
-    /// `batch` is one of [`batches`](onehost_core::manager::journal::batches).
+    /// `batch` is one of [`batches`](onehost_core::provision::manager::journal::batches).
     async fn append(&self, group: &str, stream: &str, batch: &[Entry]) -> Reply<()>;
 }

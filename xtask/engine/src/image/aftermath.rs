@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use onehost_core::ids::InstanceId;
-use onehost_core::image::BUILD_TAG;
-use onehost_core::instance::Image;
-use onehost_core::ledger::Launch;
+use onehost_core::model::ids::InstanceId;
+use onehost_core::model::instance::Image;
+use onehost_core::model::ledger::Launch;
+use onehost_core::provision::image::BUILD_TAG;
 
 use super::packages;
 use crate::cloud::InstanceFilter;
-use crate::patience::Patience;
+use crate::patience::Backoff;
 use crate::{Error, Fleet, Result};
 
 /// How long EC2 is given to list what it may just have made.
@@ -49,7 +49,7 @@ impl Traces {
         let Some(launch) = &self.launch else {
             return Ok(());
         };
-        let mut patience = Patience::new(fleet.world(), VISIBILITY);
+        let mut patience = Backoff::new(fleet.world(), VISIBILITY);
         loop {
             let builder = match &self.builder {
                 Some(builder) => Some(builder.clone()),
@@ -78,7 +78,7 @@ impl Traces {
         if self.builder.is_none() {
             return Ok(());
         }
-        let mut patience = Patience::new(fleet.world(), VISIBILITY);
+        let mut patience = Backoff::new(fleet.world(), VISIBILITY);
         let mut image = self.image(fleet).await?;
         while image.is_none() && self.imaging && patience.wait().await {
             image = self.image(fleet).await?;

@@ -4,22 +4,22 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use onehost_core::audit::host::{self, BakeLog, BakeTask, Baked, DocumentKind, PackagePage};
 use onehost_core::audit::{self, Admission, HostEvidence, Seen};
-use onehost_core::blueprint::{ROOT_DEVICE, base_image_parameter};
-use onehost_core::fault::Class;
-use onehost_core::host::{self, BakeLog, BakeTask, Baked, DocumentKind, PackagePage};
-use onehost_core::ids::{ImageId, InstanceId};
-use onehost_core::image::{BUILD_TAG, PackageList, UNFINISHED_TAG, is_finished};
-use onehost_core::instance::{Image, InstanceState};
-use onehost_core::ledger::{Host, Launch};
-use onehost_core::tags;
+use onehost_core::model::fault::Class;
+use onehost_core::model::ids::{ImageId, InstanceId};
+use onehost_core::model::instance::{Image, InstanceState};
+use onehost_core::model::ledger::{Host, Launch};
+use onehost_core::model::tags;
+use onehost_core::provision::blueprint::{ROOT_DEVICE, base_image_parameter};
+use onehost_core::provision::image::{BUILD_TAG, PackageList, UNFINISHED_TAG, is_finished};
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::aftermath::{self, Traces};
 use crate::cloud::{ImageFilter, InstanceFilter};
 use crate::commands::Document;
 use crate::launch::Launched;
-use crate::patience::{Patience, once_known, pages, retry, tolerate};
+use crate::patience::{Backoff, once_known, pages, retry, tolerate};
 use crate::{Error, Fleet, Result};
 
 /// A builder that does not answer must not delay its own termination for long.
@@ -192,7 +192,7 @@ impl Bake<'_> {
     async fn finish(&self, image: &ImageId) -> Result<()> {
         let fleet = self.fleet;
         once_known(fleet.world(), || fleet.cloud.image_store.finish(image)).await?;
-        let mut patience = Patience::new(fleet.world(), aftermath::VISIBILITY);
+        let mut patience = Backoff::new(fleet.world(), aftermath::VISIBILITY);
         while !self
             .traces
             .image(fleet)
@@ -282,7 +282,7 @@ impl Bake<'_> {
     }
 
     async fn recipe(&self, builder: &InstanceId) -> Result<Baked> {
-        let mut patience = Patience::new(self.fleet.world(), Duration::from_secs(900))
+        let mut patience = Backoff::new(self.fleet.world(), Duration::from_secs(900))
             .waiting_for("the builder's agent");
         loop {
             match self
@@ -306,7 +306,7 @@ impl Bake<'_> {
         let fleet = self.fleet;
         let limit = Duration::from_secs(fleet.config().pool.admission_seconds.into());
         let mut patience =
-            Patience::new(fleet.world(), limit).waiting_for("the builder to pass the audit");
+            Backoff::new(fleet.world(), limit).waiting_for("the builder to pass the audit");
         loop {
             let evidence = HostEvidence {
                 id: Some(builder.clone()),
@@ -362,7 +362,7 @@ impl Bake<'_> {
         created?;
 
         let mut patience =
-            Patience::new(fleet.world(), Duration::from_secs(3600)).waiting_for("the image");
+            Backoff::new(fleet.world(), Duration::from_secs(3600)).waiting_for("the image");
         loop {
             match self.traces.image(fleet).await? {
                 Some(image) if image.is_available() => return Ok(image.id),

@@ -8,13 +8,13 @@ mod prune;
 
 use std::time::Duration;
 
-use onehost_core::blueprint::{Address, Kind};
-use onehost_core::fault::Class;
-use onehost_core::ids::ImageId;
-use onehost_core::image::History;
-use onehost_core::instance::{Image, Instance};
+use onehost_core::model::fault::Class;
+use onehost_core::model::ids::ImageId;
+use onehost_core::model::instance::{Image, Instance};
+use onehost_core::model::tags::{self, Tags};
 use onehost_core::pool;
-use onehost_core::tags::{self, Tags};
+use onehost_core::provision::blueprint::{Address, Kind};
+use onehost_core::provision::image::History;
 
 pub(crate) use self::bake::vendor_image;
 pub use self::bake::{Built, build};
@@ -23,7 +23,7 @@ pub(crate) use self::promotion::current;
 pub use self::promotion::{CurrentImage, history, pointer, promote, rollback};
 pub use self::prune::{prunable, prune};
 use crate::cloud::{ImageFilter, Reply};
-use crate::patience::{Patience, pages, retry, tolerate};
+use crate::patience::{Backoff, pages, retry, tolerate};
 use crate::{Fleet, Result};
 
 /// The fleet's own images, newest first.
@@ -107,7 +107,7 @@ pub(crate) async fn deregister(fleet: &Fleet, image: &ImageId) -> Reply<()> {
 
 pub(crate) async fn delete_snapshot(fleet: &Fleet, snapshot: &str) -> Reply<()> {
     // It counts as in use for a moment after its image is deregistered.
-    let mut patience = Patience::new(fleet.world(), Duration::from_secs(60));
+    let mut patience = Backoff::new(fleet.world(), Duration::from_secs(60));
     loop {
         match retry(fleet.world(), || {
             fleet.cloud.compute.delete_snapshot(snapshot)

@@ -1,9 +1,9 @@
 //! Each image's package list, kept in Parameter Store so that it can be read without a host.
 
-use onehost_core::blueprint::Kind;
-use onehost_core::fault::Class;
-use onehost_core::ids::ImageId;
-use onehost_core::image::PackageList;
+use onehost_core::model::fault::Class;
+use onehost_core::model::ids::ImageId;
+use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::image::PackageList;
 
 use super::parameter_name;
 use crate::cloud::Reply;

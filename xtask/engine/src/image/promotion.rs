@@ -1,10 +1,10 @@
 //! The pointer to the image that new hosts boot, and the history that lets it be moved back.
 
-use onehost_core::blueprint::image_parameter;
-use onehost_core::fault::{Class, Fault};
-use onehost_core::ids::ImageId;
-use onehost_core::image::{BadHistory, History, sandbox_image_of};
-use onehost_core::tags;
+use onehost_core::model::fault::{Class, Fault};
+use onehost_core::model::ids::ImageId;
+use onehost_core::model::tags;
+use onehost_core::provision::blueprint::image_parameter;
+use onehost_core::provision::image::{BadHistory, History, sandbox_image_of};
 
 use super::list;
 use crate::cloud::Reply;

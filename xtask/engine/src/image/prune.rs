@@ -1,8 +1,8 @@
 //! Removes the images that nothing needs. A listing that fails ends it before anything is deleted.
 
-use onehost_core::ids::ImageId;
-use onehost_core::image::{self, Holdings, Pruning};
-use onehost_core::tags;
+use onehost_core::model::ids::ImageId;
+use onehost_core::model::tags;
+use onehost_core::provision::image::{self, Holdings, Pruning};
 
 use super::packages;
 use crate::cloud::InstanceFilter;

@@ -4,19 +4,19 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use onehost_core::blueprint::Kind;
-use onehost_core::blueprint::spec::{Bucket, Spec};
-use onehost_core::config::Config;
-use onehost_core::fault::Class;
-use onehost_core::ids::InstanceId;
-use onehost_core::instance::InstanceState;
-use onehost_core::manager::{self, Binary, Outcome, Report};
-use onehost_core::plan;
+use onehost_core::model::config::Config;
+use onehost_core::model::fault::Class;
+use onehost_core::model::ids::InstanceId;
+use onehost_core::model::instance::InstanceState;
+use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::blueprint::spec::{Bucket, Spec};
+use onehost_core::provision::manager::{self, Binary, Outcome, Report};
+use onehost_core::provision::plan;
 use serde::Serialize;
 
-use super::station::Station;
+use super::station::ManagerInstance;
 use crate::commands::{Document, Step};
-use crate::patience::{Patience, retry};
+use crate::patience::{Backoff, retry};
 use crate::provision::{Timing, lock};
 use crate::{Error, Fleet, Result};
 
@@ -114,7 +114,7 @@ async fn under_lock(
         binary: &request.binary,
         document: fleet.pin(INSTALLER).await?,
     };
-    let mut station = Station::survey(fleet, &account).await?;
+    let mut station = ManagerInstance::survey(fleet, &account).await?;
 
     let work = async {
         if let Some(id) = station.usable().filter(|_| !request.replace) {
@@ -216,7 +216,7 @@ impl Delivery<'_> {
         let fleet = self.fleet;
         let parameters =
             BTreeMap::from([("sha256", self.binary.sha256.clone()), ("source", source)]);
-        let mut patience = Patience::new(fleet.world(), AGENT_PATIENCE)
+        let mut patience = Backoff::new(fleet.world(), AGENT_PATIENCE)
             .waiting_for(format!("the agent of {instance}"));
         loop {
             match fleet

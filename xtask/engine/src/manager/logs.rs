@@ -1,7 +1,7 @@
 //! Keeps the manager's journal where it outlives the instance.
 
-use onehost_core::fault::Class;
-use onehost_core::manager::journal::Entry;
+use onehost_core::model::fault::Class;
+use onehost_core::provision::manager::journal::Entry;
 
 use crate::Result;
 use crate::cloud::Cloud;

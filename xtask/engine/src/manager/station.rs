@@ -2,22 +2,23 @@
 
 use std::time::Duration;
 
-use onehost_core::account::Account;
-use onehost_core::blueprint::{Kind, vendor_image_parameter};
-use onehost_core::ids::InstanceId;
-use onehost_core::instance::{Instance, InstanceState};
-use onehost_core::ledger::Launch;
-use onehost_core::{manager, tags};
+use onehost_core::model::ids::InstanceId;
+use onehost_core::model::instance::{Instance, InstanceState};
+use onehost_core::model::ledger::Launch;
+use onehost_core::model::tags;
+use onehost_core::provision::account::Account;
+use onehost_core::provision::blueprint::{Kind, vendor_image_parameter};
+use onehost_core::provision::manager;
 
 use crate::cloud::InstanceFilter;
 use crate::launch::Launched;
-use crate::patience::{Patience, retry};
+use crate::patience::{Backoff, retry};
 use crate::{Error, Fleet, Result, image};
 
 /// What the instance was launched from. When that changes, it is replaced.
 const SHAPE_TAG: &str = "onehost:shape";
 
-pub(super) struct Station<'a> {
+pub(super) struct ManagerInstance<'a> {
     fleet: &'a Fleet,
     launch: Launch,
     /// Those that were there before, newest first.
@@ -27,7 +28,7 @@ pub(super) struct Station<'a> {
     launched: Option<InstanceId>,
 }
 
-impl<'a> Station<'a> {
+impl<'a> ManagerInstance<'a> {
     /// `account` holds the fleet's VPCs. An instance elsewhere is not the manager, whatever its tags.
     pub async fn survey(fleet: &'a Fleet, account: &Account) -> Result<Self> {
         let (config, settings) = (fleet.config(), &fleet.config().manager);
@@ -107,7 +108,7 @@ impl<'a> Station<'a> {
         }
         let fleet = self.fleet;
         let by_token = InstanceFilter::Token(self.launch.token.clone());
-        let mut patience = Patience::new(fleet.world(), Duration::from_secs(60));
+        let mut patience = Backoff::new(fleet.world(), Duration::from_secs(60));
         loop {
             let id = match &self.launched {
                 Some(id) => Some(id.clone()),

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use onehost_core::audit::host::DocumentKind;
 use onehost_core::audit::{Check, Collected, Evidence, HostEvidence, Seen};
-use onehost_core::config::OnFailedAudit;
-use onehost_core::host::DocumentKind;
-use onehost_core::ids::InstanceId;
-use onehost_core::instance::Instance;
-use onehost_core::ledger::{
-    Cause, Dossier, Examination, Fate, Host, HostState, Power, Put, Slot, Stored,
+use onehost_core::model::config::OnFailedAudit;
+use onehost_core::model::ids::InstanceId;
+use onehost_core::model::instance::Instance;
+use onehost_core::model::ledger::{
+    Cause, Examination, Fate, Host, HostState, Power, Put, QuarantineRecord, Slot, Stored,
 };
 use onehost_core::pool::{self, Verdict};
 use tokio::time::sleep;
@@ -327,9 +327,12 @@ pub(super) async fn dossier(
         resources: Seen::Gap(format!("only {id} was examined")),
         ..Evidence::new(fleet.config(), &fleet.identity.account, fleet.now())
     };
-    let dossier = Dossier::new(&id, reason, evidence);
+    let dossier = QuarantineRecord::new(&id, reason, evidence);
     Ok(Some(
-        match fleet.record::<Dossier>(Dossier::key_of(&id)).await? {
+        match fleet
+            .record::<QuarantineRecord>(QuarantineRecord::key_of(&id))
+            .await?
+        {
             Some(earlier) => earlier.then(dossier).put(),
             None => Stored::first(dossier).put(),
         },

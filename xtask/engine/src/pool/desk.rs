@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use onehost_core::ids::RequestId;
-use onehost_core::ledger::{Slot, Stored};
+use onehost_core::model::ids::RequestId;
+use onehost_core::model::ledger::{Slot, Stored};
 use onehost_core::pool::Offer;
 use tokio::time::Instant;
 
@@ -27,7 +27,7 @@ pub(crate) enum Pick {
 }
 
 #[derive(Default)]
-pub(crate) struct Desk {
+pub(crate) struct ReadyHostCache {
     surveys_begun: AtomicU64,
     latest: tokio::sync::Mutex<Option<(u64, Result<Arc<Status>>)>>,
     shelf: Mutex<Shelf>,
@@ -47,7 +47,7 @@ fn key(slot: &Stored<Slot>) -> (u32, u64) {
 
 /// An offer that no other claim of this process gets. Dropping it puts it back.
 pub(crate) struct Held<'a> {
-    desk: &'a Desk,
+    desk: &'a ReadyHostCache,
     pub slot: Stored<Slot>,
     spent: bool,
 }
@@ -66,7 +66,7 @@ impl Drop for Held<'_> {
     }
 }
 
-impl Desk {
+impl ReadyHostCache {
     /// A survey that began after this call did. All who wait for one at the same time share it.
     pub async fn survey(&self, fleet: &Fleet) -> Result<Arc<Status>> {
         let too_early = self.surveys_begun.load(Ordering::SeqCst);

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use onehost_core::instance::Instance;
-use onehost_core::ledger::{Host, Slot, Stored};
+use onehost_core::model::instance::Instance;
+use onehost_core::model::ledger::{Host, Slot, Stored};
 use onehost_core::pool::{self, Restraint, Step};
 use tokio::time::Instant;
 
 use super::{power, steps};
 use crate::cloud::InstanceFilter;
-use crate::patience::Patience;
+use crate::patience::Backoff;
 use crate::{Error, Fleet, Result};
 
 /// How long EC2 may take to show a start or a stop that it has accepted.
@@ -29,7 +29,7 @@ pub(crate) async fn drive(
     };
     let settings = &fleet.config().pool;
     let limit = Duration::from_secs(u64::from(settings.admission_seconds) + 1200);
-    let mut patience = Patience::new(fleet.world(), limit).waiting_for(goal);
+    let mut patience = Backoff::new(fleet.world(), limit).waiting_for(goal);
     let (mut switched, mut starts): (Option<Instant>, u32) = (None, 0);
     loop {
         let instance = instance_of(fleet, &known).await?;

@@ -1,6 +1,6 @@
 //! What has happened to hosts, as lines of the log and as counts.
 
-use onehost_core::ledger::{Slot, Stored};
+use onehost_core::model::ledger::{Slot, Stored};
 use serde::Serialize;
 
 use crate::Fleet;

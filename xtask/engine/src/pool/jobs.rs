@@ -7,14 +7,14 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use onehost_core::ids::InstanceId;
-use onehost_core::instance::Instance;
-use onehost_core::ledger::{Slot, Stored};
+use onehost_core::model::ids::InstanceId;
+use onehost_core::model::instance::Instance;
+use onehost_core::model::ledger::{Slot, Stored};
 use onehost_core::pool::{self, Step};
 use tokio::time::Instant;
 
 use super::{Status, launcher, power, steps};
-use crate::cloud::Switch;
+use crate::cloud::PowerAction;
 use crate::{Error, Fleet, Result, image};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
@@ -252,7 +252,7 @@ impl<'a> Jobs<'a> {
         // What has waited longest goes first, so that hosts which never answer cannot hog a lane.
         queue.sort_by_cached_key(|(task, ..)| self.tracks.get(task).map(|track| track.again));
 
-        let mut switches: BTreeMap<Switch, Vec<_>> = BTreeMap::new();
+        let mut switches: BTreeMap<PowerAction, Vec<_>> = BTreeMap::new();
         let mut relaunches: BTreeMap<&str, Vec<_>> = BTreeMap::new();
         for &(ref task, slot, step) in &queue {
             let Some(host) = slot.host() else { continue };
@@ -265,15 +265,16 @@ impl<'a> Jobs<'a> {
                 ),
                 Step::Terminate => (
                     Lane::Batch,
-                    Some(switches.entry(Switch::Terminate).or_default()),
+                    Some(switches.entry(PowerAction::Terminate).or_default()),
                 ),
                 Step::Start => (
                     Lane::Batch,
-                    Some(switches.entry(Switch::Start).or_default()),
+                    Some(switches.entry(PowerAction::Start).or_default()),
                 ),
-                Step::Stop if host.state.is_blank() => {
-                    (Lane::Batch, Some(switches.entry(Switch::Stop).or_default()))
-                }
+                Step::Stop if host.state.is_blank() => (
+                    Lane::Batch,
+                    Some(switches.entry(PowerAction::Stop).or_default()),
+                ),
                 Step::Record(_) | Step::Reject(_) => (Lane::Supply, None),
                 Step::Audit if host.state.is_blank() && host.is_booting() => (Lane::Supply, None),
                 Step::Audit if !host.is_booting() => (Lane::Rounds, None),

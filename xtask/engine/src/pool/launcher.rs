@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use onehost_core::fault::{Class, Fault};
-use onehost_core::ids::{ImageId, InstanceId, RequestId};
-use onehost_core::ledger::{Control, Host, Launch, Slot, Source, Stored};
-use onehost_core::tags;
+use onehost_core::model::fault::{Class, Fault};
+use onehost_core::model::ids::{ImageId, InstanceId, RequestId};
+use onehost_core::model::ledger::{Control, Host, Launch, Slot, Source, Stored};
+use onehost_core::model::tags;
 use tokio::time::Instant;
 
 use super::{Event, operator, steps};

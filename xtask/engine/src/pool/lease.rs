@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use onehost_core::ledger::{Lease, Put, Stored};
+use onehost_core::model::ledger::{Lease, Put, Stored};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 

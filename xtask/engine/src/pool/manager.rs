@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use onehost_core::host::DocumentKind;
-use onehost_core::ids::OwnerName;
+use onehost_core::audit::host::DocumentKind;
+use onehost_core::model::ids::OwnerName;
 use onehost_core::pool::Waiting;
 use onehost_core::sandbox::View;
 use tokio::sync::Notify;
@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::jobs::Jobs;
 use super::lease::Candidate;
-use super::{Desk, Event, Pick, Status, Term, operator};
+use super::{Event, Pick, ReadyHostCache, Status, Term, operator};
 use crate::memory::lock;
 use crate::sandbox::{self, Order};
 use crate::{Error, Fleet, Result};
@@ -26,7 +26,7 @@ const BLINDNESS: Duration = Duration::from_secs(60);
 
 pub struct Manager {
     fleet: Fleet,
-    desk: Desk,
+    desk: ReadyHostCache,
     claimed: Notify,
     /// The fleet with its writes fenced, while this manager holds the lease.
     leading: Mutex<Option<Fleet>>,
@@ -59,7 +59,7 @@ impl Manager {
         };
         Self {
             fleet,
-            desk: Desk::default(),
+            desk: ReadyHostCache::default(),
             claimed: Notify::new(),
             leading: Mutex::default(),
             report: Mutex::new(report),

@@ -19,7 +19,7 @@ mod steps;
 mod survey;
 
 pub(crate) use self::checkup::dispute;
-pub(crate) use self::desk::{Desk, Pick};
+pub(crate) use self::desk::{Pick, ReadyHostCache};
 pub(crate) use self::drive::drive;
 pub use self::events::Event;
 pub(crate) use self::launcher::{launch, relaunch};

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use onehost_core::ids::InstanceId;
-use onehost_core::instance::{Instance, InstanceState};
-use onehost_core::ledger::{
-    Cause, Control, Dossier, Fate, Host, HostState, Pause, Power, Slot, Stored,
+use onehost_core::model::ids::InstanceId;
+use onehost_core::model::instance::{Instance, InstanceState};
+use onehost_core::model::ledger::{
+    Cause, Control, Fate, Host, HostState, Pause, Power, QuarantineRecord, Slot, Stored,
 };
 use onehost_core::pool::{Stray, StrayKind};
 
 use super::{Status, checkup, drive, steps};
-use crate::patience::Patience;
+use crate::patience::Backoff;
 use crate::{Error, Fleet, Result};
 
 pub async fn pause(fleet: &Fleet, reason: Option<String>) -> Result<()> {
@@ -32,7 +32,7 @@ pub async fn resume(fleet: &Fleet) -> Result<()> {
 }
 
 pub(super) async fn amend(fleet: &Fleet, change: impl Fn(&Control) -> Control) -> Result<()> {
-    let mut patience = Patience::new(fleet.world(), Duration::from_secs(60));
+    let mut patience = Backoff::new(fleet.world(), Duration::from_secs(60));
     loop {
         let control = fleet.control().await?;
         let next = change(&control.record);
@@ -57,7 +57,7 @@ pub struct Found {
     /// `builder` or `manager`, if it is no host.
     pub service: Option<String>,
     pub fate: Option<Fate>,
-    pub dossier: Option<Dossier>,
+    pub dossier: Option<QuarantineRecord>,
 }
 
 impl Found {
@@ -109,7 +109,7 @@ pub async fn find(fleet: &Fleet, status: &Status, id: &InstanceId) -> Result<Fou
             .map(str::to_owned),
         fate: fleet.fate(id).await?,
         dossier: fleet
-            .record::<Dossier>(Dossier::key_of(id))
+            .record::<QuarantineRecord>(QuarantineRecord::key_of(id))
             .await?
             .map(|stored| stored.record),
     };

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use onehost_core::fault::Class;
-use onehost_core::host::DocumentKind;
-use onehost_core::ids::InstanceId;
-use onehost_core::ledger::{HostState, Power, Slot, Stored};
+use onehost_core::audit::host::DocumentKind;
+use onehost_core::model::fault::Class;
+use onehost_core::model::ids::InstanceId;
+use onehost_core::model::ledger::{HostState, Power, Slot, Stored};
 use serde::de::IgnoredAny;
 
 use super::Event;
-use crate::cloud::{Reply, Switch};
+use crate::cloud::{PowerAction, Reply};
 use crate::{Error, Fleet, Result};
 
 pub(super) const LARGEST_BATCH: usize = 50;
@@ -48,10 +48,10 @@ pub(super) async fn flush_and_stop(fleet: &Fleet, slot: &Stored<Slot>) -> Result
             "{id} is being stopped, although its writes may not be on its disk: {error}"
         );
     }
-    one(fleet, Switch::Stop, slot).await
+    one(fleet, PowerAction::Stop, slot).await
 }
 
-pub(super) async fn one(fleet: &Fleet, switch: Switch, slot: &Stored<Slot>) -> Result<bool> {
+pub(super) async fn one(fleet: &Fleet, switch: PowerAction, slot: &Stored<Slot>) -> Result<bool> {
     all(fleet, switch, std::slice::from_ref(slot))
         .await
         .pop()
@@ -61,7 +61,7 @@ pub(super) async fn one(fleet: &Fleet, switch: Switch, slot: &Stored<Slot>) -> R
 /// Returns a result for each of `slots`, in their order.
 pub(super) async fn all(
     fleet: &Fleet,
-    switch: Switch,
+    switch: PowerAction,
     slots: &[Stored<Slot>],
 ) -> Vec<Result<bool>> {
     let ids = match still_wanted(fleet, switch, slots).await {
@@ -99,11 +99,11 @@ pub(super) async fn all(
 /// so is undone by a later pass. A retiring host needs no second look: that state is final.
 async fn still_wanted(
     fleet: &Fleet,
-    switch: Switch,
+    switch: PowerAction,
     slots: &[Stored<Slot>],
 ) -> Result<Vec<InstanceId>> {
     let current = match switch {
-        Switch::Terminate => slots.to_vec(),
+        PowerAction::Terminate => slots.to_vec(),
         _ => {
             fleet
                 .records::<Slot>(
@@ -123,22 +123,22 @@ async fn still_wanted(
 
 async fn conclude(
     fleet: &Fleet,
-    switch: Switch,
+    switch: PowerAction,
     slot: &Stored<Slot>,
     reply: Reply<()>,
 ) -> Result<bool> {
     let Err(fault) = reply else {
         match switch {
-            Switch::Start => fleet.tell(Event::Started, slot, "is starting"),
-            Switch::Stop => fleet.tell(Event::Stopped, slot, "is stopping"),
-            Switch::Terminate => {}
+            PowerAction::Start => fleet.tell(Event::Started, slot, "is starting"),
+            PowerAction::Stop => fleet.tell(Event::Stopped, slot, "is stopping"),
+            PowerAction::Terminate => {}
         }
         return Ok(true);
     };
     match (switch, fault.class) {
-        (Switch::Terminate, Class::NotFound) => fleet.release_unknown(slot).await,
+        (PowerAction::Terminate, Class::NotFound) => fleet.release_unknown(slot).await,
         (_, Class::NotFound | Class::Busy) => Ok(false),
-        (Switch::Start, Class::NoCapacity | Class::Refused) => {
+        (PowerAction::Start, Class::NoCapacity | Class::Refused) => {
             stay_stopped(fleet, slot, &fault.to_string()).await
         }
         _ => Err(fault.into()),

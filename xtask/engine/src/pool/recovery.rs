@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use futures::future::try_join_all;
-use onehost_core::ledger::{Control, HostState};
+use onehost_core::model::ledger::{Control, HostState};
+use onehost_core::model::tags;
 use onehost_core::pool::recovery::{self, Action, Repair};
 use onehost_core::pool::{Scene, Step, Waiting};
-use onehost_core::tags;
 
 use super::{operator, power, status, steps, survey};
-use crate::cloud::Switch;
+use crate::cloud::PowerAction;
 use crate::{Error, Fleet, Result, image};
 
 /// A host that changes under a repair is planned again this often.
@@ -120,7 +120,7 @@ async fn finish(fleet: &Fleet, made: &[Repair]) -> Result<()> {
         .map(|(slot, _)| slot.clone())
         .collect();
     for batch in retiring.chunks(power::LARGEST_BATCH) {
-        power::all(fleet, Switch::Terminate, batch)
+        power::all(fleet, PowerAction::Terminate, batch)
             .await
             .into_iter()
             .collect::<Result<Vec<_>>>()?;

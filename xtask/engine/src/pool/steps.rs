@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use onehost_core::ids::InstanceId;
-use onehost_core::instance::Instance;
-use onehost_core::ledger::{Cause, Fate, Host, Power, Sandbox, Slot, Stored};
+use onehost_core::model::ids::InstanceId;
+use onehost_core::model::instance::Instance;
+use onehost_core::model::ledger::{Cause, Fate, Host, Power, Sandbox, Slot, Stored};
 use onehost_core::pool::Step;
 
 use super::{Event, checkup, launcher, power};
-use crate::cloud::Switch;
+use crate::cloud::PowerAction;
 
 use crate::{Error, Fleet, Result};
 
@@ -45,7 +45,7 @@ pub(crate) async fn take(
             Some((id, sandbox)) => fleet.confirm_owner(slot, id, sandbox).await.map(|_| true),
             None => Ok(false),
         },
-        (Step::Switch(power, why), _) => {
+        (Step::PowerAction(power, why), _) => {
             let switched = fleet
                 .advance(slot, |host| {
                     host.switched(*power, why.as_deref(), fleet.now())
@@ -67,10 +67,12 @@ pub(crate) async fn take(
             }
             Ok(true)
         }
-        (Step::Start, _) => power::one(fleet, Switch::Start, slot).await,
-        (Step::Stop, _) if host.state.is_blank() => power::one(fleet, Switch::Stop, slot).await,
+        (Step::Start, _) => power::one(fleet, PowerAction::Start, slot).await,
+        (Step::Stop, _) if host.state.is_blank() => {
+            power::one(fleet, PowerAction::Stop, slot).await
+        }
         (Step::Stop, _) => power::flush_and_stop(fleet, slot).await,
-        (Step::Terminate, _) => power::one(fleet, Switch::Terminate, slot).await,
+        (Step::Terminate, _) => power::one(fleet, PowerAction::Terminate, slot).await,
         (Step::Search, _) => search(fleet, slot, host).await,
         (Step::Lost(lost), _) => note_lost(fleet, slot, *lost).await,
         (Step::Release, _) => {

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use onehost_core::blueprint::Kind;
-use onehost_core::ids::{InstanceId, SandboxId};
-use onehost_core::instance::Instance;
-use onehost_core::ledger::{
+use onehost_core::model::ids::{InstanceId, SandboxId};
+use onehost_core::model::instance::Instance;
+use onehost_core::model::ledger::{
     Assignment, CONTROL, Control, Fate, Item, Key, Lease, Record, Sandbox, Stored,
 };
+use onehost_core::model::tags;
 use onehost_core::pool::{self, Decision, History, Scene};
-use onehost_core::tags;
+use onehost_core::provision::blueprint::Kind;
 
 use crate::{Error, Fleet, Result, image};
 
@@ -54,7 +54,7 @@ pub async fn status(fleet: &Fleet) -> Result<Status> {
         Err(error) => (proven, Some(error)),
     };
     let mut scene = Scene {
-        previews: onehost_core::host::Opening::of(fleet.config()),
+        previews: onehost_core::audit::host::Opening::of(fleet.config()),
         instances,
         slots,
         control,

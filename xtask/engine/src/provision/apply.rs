@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use onehost_core::account::{Bindings, Phase};
 use onehost_core::audit::{self, Evidence};
-use onehost_core::blueprint::{Address, Kind, Resource};
-use onehost_core::ledger;
-use onehost_core::plan::{self, Action, Plan, Refusal, Tolerance};
+use onehost_core::model::ledger;
+use onehost_core::provision::account::{Bindings, Phase};
+use onehost_core::provision::blueprint::{Address, Kind, Resource};
+use onehost_core::provision::plan::{self, Action, Plan, Refusal, Tolerance};
 
 use super::converge::{converge, remove_all};
 use super::{Prepared, Timing, evict, lock};

@@ -4,17 +4,17 @@
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use onehost_core::account::{Found, Owned, Phase};
-use onehost_core::blueprint::spec::Spec;
-use onehost_core::blueprint::{Kind, Lookup, Resource};
-use onehost_core::fault::{Class, Fault};
-use onehost_core::plan::{self, Edit, Tolerance};
-use onehost_core::tags;
+use onehost_core::model::fault::{Class, Fault};
+use onehost_core::model::tags;
+use onehost_core::provision::account::{Found, Owned, Phase};
+use onehost_core::provision::blueprint::spec::Spec;
+use onehost_core::provision::blueprint::{Kind, Lookup, Resource};
+use onehost_core::provision::plan::{self, Edit, Tolerance};
 use tokio::time::Instant;
 
 use super::Timing;
 use crate::cloud::Reply;
-use crate::patience::{Patience, at_most_once};
+use crate::patience::{Backoff, at_most_once};
 use crate::{Error, Fleet, Result};
 
 /// Deleting a NAT gateway is the slowest thing that is waited for.
@@ -73,7 +73,7 @@ pub(super) async fn converge(
     } else {
         tolerance
     };
-    let mut patience = Patience::new(fleet.world(), PENDING).waiting_for(address.to_string());
+    let mut patience = Backoff::new(fleet.world(), PENDING).waiting_for(address.to_string());
     let mut stuck_since = Instant::now();
     let mut create_after = Instant::now();
     let mut last_fault: Option<Fault> = None;
@@ -199,7 +199,7 @@ async fn remove(fleet: &Fleet, owned: &Owned) -> Result<()> {
         return Ok(());
     }
     let mut patience =
-        Patience::new(fleet.world(), PENDING).waiting_for(format!("{address} to be deleted"));
+        Backoff::new(fleet.world(), PENDING).waiting_for(format!("{address} to be deleted"));
     let mut found = found.clone();
     let mut last_fault = None;
     loop {

@@ -1,10 +1,12 @@
 //! Removes a fleet: its manager, its hosts, its images, and then its resources.
 
-use onehost_core::account::Owned;
-use onehost_core::blueprint::{Address, Kind};
-use onehost_core::ids::{ImageId, TokenId};
-use onehost_core::ledger::{self, HostState};
-use onehost_core::{manager, plan, tags};
+use onehost_core::model::ids::{ImageId, TokenId};
+use onehost_core::model::ledger::{self, HostState};
+use onehost_core::model::tags;
+use onehost_core::provision::account::Owned;
+use onehost_core::provision::blueprint::{Address, Kind};
+use onehost_core::provision::manager;
+use onehost_core::provision::plan;
 
 use super::converge::remove_all;
 use super::{Prepared, Timing, evict, lock};

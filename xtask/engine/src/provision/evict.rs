@@ -1,10 +1,10 @@
 //! Terminates the hosts that stand in the way of a plan.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use onehost_core::account::Account;
-use onehost_core::instance::{Instance, InstanceState};
-use onehost_core::ledger::{self, HostState, Slot, Stored};
-use onehost_core::plan::Eviction;
+use onehost_core::model::instance::{Instance, InstanceState};
+use onehost_core::model::ledger::{self, HostState, Slot, Stored};
+use onehost_core::provision::account::Account;
+use onehost_core::provision::plan::Eviction;
 
 use crate::cloud::InstanceFilter;
 use crate::patience::PARALLEL;

@@ -3,10 +3,10 @@
 
 use std::time::Duration;
 
-use onehost_core::ledger::{Lock, Stored};
+use onehost_core::model::ledger::{Lock, Stored};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use crate::patience::Patience;
+use crate::patience::Backoff;
 use crate::{Error, Fleet, Result};
 
 /// Runs `work` under the lock, and drops it if the lock cannot be kept.
@@ -64,7 +64,7 @@ impl Holder<'_> {
 
     /// Returns a time no later than that at which the lock was written.
     async fn acquire(&self) -> Result<Instant> {
-        let mut patience = Patience::new(self.fleet.world(), Duration::from_secs(3600))
+        let mut patience = Backoff::new(self.fleet.world(), Duration::from_secs(3600))
             .waiting_for("the other run to finish");
         let mut watched: Option<(u64, Instant)> = None;
         let mut attempted = Instant::now();

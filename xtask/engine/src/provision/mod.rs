@@ -8,8 +8,8 @@ pub(crate) mod lock;
 
 use std::time::Duration;
 
-use onehost_core::account::{Account, Phase};
-use onehost_core::plan::{Eviction, Plan};
+use onehost_core::provision::account::{Account, Phase};
+use onehost_core::provision::plan::{Eviction, Plan};
 
 pub use self::apply::{apply, plan};
 pub use self::destroy::{Scope, Teardown, destroy, teardown};

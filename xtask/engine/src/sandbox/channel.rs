@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use onehost_core::blueprint::Kind;
-use onehost_core::fault::Class;
-use onehost_core::host::DocumentKind;
-use onehost_core::ids::{InstanceId, SandboxId};
-use onehost_core::ledger::{self, Stored};
+use onehost_core::audit::host::DocumentKind;
+use onehost_core::model::fault::Class;
+use onehost_core::model::ids::{InstanceId, SandboxId};
+use onehost_core::model::ledger::{self, Stored};
+use onehost_core::provision::blueprint::Kind;
 use onehost_core::sandbox::State;
-use onehost_core::work::jwe::PublicKey;
-use onehost_core::work::wire::{Answer, Done, HELLO, ProblemKind, Reply, Task};
-use onehost_core::work::{BadRequest, MAX_REQUEST_CHARACTERS};
+use onehost_core::sandbox::work::jwe::PublicKey;
+use onehost_core::sandbox::work::wire::{Answer, Done, HELLO, ProblemKind, Reply, Task};
+use onehost_core::sandbox::work::{BadRequest, MAX_REQUEST_CHARACTERS};
 use sha2::{Digest, Sha256};
 
-use super::parcel::Parcel;
+use super::parcel::StagedBody;
 use super::{confirm, find_with, refusal};
 use crate::cloud::PinnedDocument;
 use crate::commands::Document;
@@ -53,12 +53,12 @@ impl<'a> Channel<'a> {
     }
 
     /// A place in the bucket for one body.
-    pub fn parcel(&self) -> Parcel<'a> {
-        Parcel::new(self.fleet, &self.sandbox)
+    pub fn parcel(&self) -> StagedBody<'a> {
+        StagedBody::new(self.fleet, &self.sandbox)
     }
 
     /// Also returns where the host has put the answer's body, if that was large. `subject` begins any error.
-    pub async fn ask(self, subject: &str, task: &Task) -> Result<(Done, Parcel<'a>)> {
+    pub async fn ask(self, subject: &str, task: &Task) -> Result<(Done, StagedBody<'a>)> {
         let (fleet, instance) = (self.fleet, &self.instance);
         let remembered = self.remembered_document();
         let mut is_checked = remembered.is_none();

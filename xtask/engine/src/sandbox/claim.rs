@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use jiff::SignedDuration;
-use onehost_core::ids::{RequestId, SandboxId};
-use onehost_core::ledger::{Host, HostState, Lifetime, OnExpiry, Request, Slot, Stored};
+use onehost_core::model::ids::{RequestId, SandboxId};
+use onehost_core::model::ledger::{Host, HostState, Lifetime, OnExpiry, Request, Slot, Stored};
 use onehost_core::pool::{self as decisions, Provision, Step};
 use onehost_core::sandbox::{self, View};
 use serde::{Deserialize, Serialize};
 
 use super::quota::Place;
-use crate::patience::Patience;
-use crate::pool::{self, Desk, Pick, Status};
+use crate::patience::Backoff;
+use crate::pool::{self, Pick, ReadyHostCache, Status};
 use crate::{Error, Fleet, Result};
 
 /// How many of its hosts may fail to come up before a claim does.
@@ -59,7 +59,7 @@ impl Order {
 /// whether the sandbox was made.
 pub(crate) async fn claim(
     fleet: &Fleet,
-    desk: &Desk,
+    desk: &ReadyHostCache,
     mut pick: Pick,
     order: &Order,
     interrupt: impl Future<Output = ()>,
@@ -71,7 +71,7 @@ pub(crate) async fn claim(
     };
     let mut interrupt = std::pin::pin!(interrupt);
     let limit = Duration::from_secs(u64::from(fleet.config().pool.admission_seconds) * 2 + 1200);
-    let mut patience = Patience::new(fleet.world(), limit);
+    let mut patience = Backoff::new(fleet.world(), limit);
     let (mut warm, mut failures) = (true, 0);
     loop {
         let mut status = None;

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use onehost_core::ids::{JobId, RequestId, SandboxId};
-use onehost_core::work::wire::{Task, Watch};
-use onehost_core::work::{
+use onehost_core::model::ids::{JobId, RequestId, SandboxId};
+use onehost_core::sandbox::work::wire::{Task, Watch};
+use onehost_core::sandbox::work::{
     Command, DEFAULT_TIMEOUT_SECONDS, Job, MAX_OUTPUT_BYTES, Offsets, Output, Signal,
 };
 use tokio::time::{Instant, sleep_until};

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use onehost_core::ids::{JobId, RequestId, SandboxId};
-use onehost_core::work::wire::{Body, Task};
-use onehost_core::work::{BadRequest, Entry, MAX_TRANSFER_BYTES, absolute};
+use onehost_core::model::ids::{JobId, RequestId, SandboxId};
+use onehost_core::sandbox::work::wire::{Body, Task};
+use onehost_core::sandbox::work::{BadRequest, Entry, MAX_TRANSFER_BYTES, absolute};
 
 use super::channel::{Channel, unusable};
 use crate::{Fleet, Result};

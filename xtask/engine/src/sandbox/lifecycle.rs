@@ -4,13 +4,13 @@
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use onehost_core::ids::{InstanceId, SandboxId};
-use onehost_core::instance::{Instance, InstanceState};
-use onehost_core::ledger::{Host, HostState, Lifetime, Power, Slot, Stored};
+use onehost_core::model::ids::{InstanceId, SandboxId};
+use onehost_core::model::instance::{Instance, InstanceState};
+use onehost_core::model::ledger::{Host, HostState, Lifetime, Power, Slot, Stored};
 use onehost_core::sandbox::{State, View};
 
 use super::{find, hand_over, length, refusal, show};
-use crate::patience::Patience;
+use crate::patience::Backoff;
 use crate::{Error, Fleet, Result, pool};
 
 /// Keeps the host and its files. Processes end.
@@ -121,7 +121,7 @@ async fn amend(
     id: &SandboxId,
     change: impl Fn(&Host, State) -> Option<Host>,
 ) -> Result<Stored<Slot>> {
-    let mut patience = Patience::new(fleet.world(), Duration::from_secs(60));
+    let mut patience = Backoff::new(fleet.world(), Duration::from_secs(60));
     loop {
         let (view, slot) = hand_over(fleet, id).await?;
         let live = matches!(
@@ -148,7 +148,7 @@ async fn amend(
 
 /// One read of EC2 can be older than the one before it.
 async fn conclude(fleet: &Fleet, id: &SandboxId, wanted: State) -> Result<View> {
-    let mut patience = Patience::new(fleet.world(), Duration::from_secs(20));
+    let mut patience = Backoff::new(fleet.world(), Duration::from_secs(20));
     loop {
         let view = show(fleet, id).await?;
         if view.state == wanted {
@@ -166,7 +166,7 @@ async fn conclude(fleet: &Fleet, id: &SandboxId, wanted: State) -> Result<View> 
 
 /// Terminates the sandbox's host. Doing it again finishes what was left, and is no error.
 pub async fn delete(fleet: &Fleet, id: &SandboxId, wait: bool) -> Result<View> {
-    let mut patience = Patience::new(fleet.world(), Duration::from_secs(60));
+    let mut patience = Backoff::new(fleet.world(), Duration::from_secs(60));
     loop {
         let (sandbox, slot) = find(fleet, id).await?;
         let instance_id = &sandbox.record.instance;

@@ -14,16 +14,18 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 
-use onehost_core::ids::SandboxId;
-use onehost_core::instance::Instance;
-use onehost_core::ledger::{Channel, Host, HostState, Item, Lifetime, Sandbox, Slot, Stored};
+use onehost_core::model::ids::SandboxId;
+use onehost_core::model::instance::Instance;
+use onehost_core::model::ledger::{
+    Channel, Host, HostState, Item, Lifetime, Sandbox, Slot, Stored,
+};
 use onehost_core::sandbox::{self, State, View};
 
 pub use self::claim::Order;
 pub(crate) use self::claim::claim;
 pub use self::lifecycle::{delete, extend, resume, stop};
 pub use self::parcel::Room;
-use crate::pool::{Desk, Pick};
+use crate::pool::{Pick, ReadyHostCache};
 use crate::{Error, Fleet, Result};
 
 /// Claims a ready host, or brings one up first, with no manager's help. If `interrupt` completes
@@ -34,7 +36,7 @@ pub async fn create(
     interrupt: impl Future<Output = ()>,
 ) -> Result<View> {
     let pick = Pick::Any(fleet.world().random() as usize);
-    let view = claim(fleet, &Desk::default(), pick, order, interrupt).await?;
+    let view = claim(fleet, &ReadyHostCache::default(), pick, order, interrupt).await?;
     Ok(hand_over(fleet, &view.id).await?.0)
 }
 

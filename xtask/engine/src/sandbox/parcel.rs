@@ -7,13 +7,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use onehost_core::blueprint::TRANSFER_PREFIX;
-use onehost_core::blueprint::spec::{Bucket, Spec};
-use onehost_core::fault::{Class, Fault};
-use onehost_core::ids::SandboxId;
-use onehost_core::manager;
-use onehost_core::work::wire::{Body, MAX_INLINE_BYTES};
-use onehost_core::work::{MAX_TRANSFER_BYTES, TRANSFER_SECONDS};
+use onehost_core::model::fault::{Class, Fault};
+use onehost_core::model::ids::SandboxId;
+use onehost_core::provision::blueprint::TRANSFER_PREFIX;
+use onehost_core::provision::blueprint::spec::{Bucket, Spec};
+use onehost_core::provision::manager;
+use onehost_core::sandbox::work::wire::{Body, MAX_INLINE_BYTES};
+use onehost_core::sandbox::work::{MAX_TRANSFER_BYTES, TRANSFER_SECONDS};
 use sha2::{Digest, Sha256};
 
 use super::channel::unusable;
@@ -29,14 +29,14 @@ pub trait Room: Send + Sync {
     async fn reserve(&self, bytes: u64);
 }
 
-pub(super) struct Parcel<'a> {
+pub(super) struct StagedBody<'a> {
     fleet: &'a Fleet,
     sandbox: SandboxId,
     bucket: Bucket,
     key: String,
 }
 
-impl<'a> Parcel<'a> {
+impl<'a> StagedBody<'a> {
     pub fn new(fleet: &'a Fleet, sandbox: &SandboxId) -> Self {
         let resource = fleet.blueprint.get(&manager::bucket());
         // Its name holds no reference but the account, and its policy is not used here.

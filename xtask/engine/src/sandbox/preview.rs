@@ -3,10 +3,10 @@
 use std::net::Ipv4Addr;
 
 use jiff::{SignedDuration, Timestamp};
-use onehost_core::ids::SandboxId;
-use onehost_core::instance::InstanceState;
-use onehost_core::ledger::{Gateway, Grant, Stored};
-use onehost_core::preview::{self, Origin, Pass};
+use onehost_core::model::ids::SandboxId;
+use onehost_core::model::instance::InstanceState;
+use onehost_core::model::ledger::{Gateway, Grant, Stored};
+use onehost_core::sandbox::preview::{self, Origin, Pass};
 use onehost_core::sandbox::{self, State};
 use serde::Serialize;
 

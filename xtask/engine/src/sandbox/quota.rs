@@ -1,7 +1,7 @@
 //! An owner's place for one more sandbox.
 
-use onehost_core::ids::{OwnerName, SandboxId};
-use onehost_core::ledger::{Holdings, Put, Sandbox, Slot, Stored};
+use onehost_core::model::ids::{OwnerName, SandboxId};
+use onehost_core::model::ledger::{Holdings, Put, Sandbox, Slot, Stored};
 use onehost_core::sandbox::host_of;
 
 use crate::{Error, Fleet, Result};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use onehost_core::report::diff::Diff;
+use onehost_core::audit::report::diff::Diff;
 
 use super::collect;
 use crate::context::Context;

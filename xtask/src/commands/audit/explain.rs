@@ -1,8 +1,8 @@
 //! `audit explain`.
 
 use onehost_core::audit::Check;
-use onehost_core::config;
-use onehost_core::report::explain::{self, Explanation};
+use onehost_core::audit::report::explain::{self, Explanation};
+use onehost_core::model::config;
 use serde_json::json;
 
 use crate::context::Context;

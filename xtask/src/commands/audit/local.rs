@@ -5,8 +5,8 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use onehost_core::audit::host::{DocumentKind, Facts, open_reply, standalone_probe};
 use onehost_core::audit::{Evidence, HostEvidence, Subject};
-use onehost_core::host::{DocumentKind, Facts, open_reply, standalone_probe};
 use tokio::process::Command;
 
 /// What a reply names in place of an instance.

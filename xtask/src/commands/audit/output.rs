@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use onehost_core::audit::blast::Radius;
+use onehost_core::audit::report::{self, Format, Options};
 use onehost_core::audit::{self, Evidence, Mode, Report, Status};
-use onehost_core::blast::Radius;
-use onehost_core::config::{self, AuditWaiver};
-use onehost_core::report::{self, Format, Options};
+use onehost_core::model::config::{self, AuditWaiver};
 
 use crate::context::Context;
 use crate::exit::{Exit, Failure, Outcome};

@@ -3,7 +3,7 @@
 mod delivery;
 
 use onehost_core::audit::Report;
-use onehost_core::report::webhook;
+use onehost_core::audit::report::webhook;
 use onehost_engine::audit::Scope;
 
 use self::delivery::Endpoint;

@@ -7,8 +7,8 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
 
-use onehost_core::config::Config;
-use onehost_core::ids::InstanceType;
+use onehost_core::model::config::Config;
+use onehost_core::model::ids::InstanceType;
 use serde_json::json;
 
 use self::offer::Offer;

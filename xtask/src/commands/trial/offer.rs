@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use onehost_core::blueprint::Blueprint;
-use onehost_core::config::{self, Config};
-use onehost_core::cost::{self, Estimate};
-use onehost_core::ids::Region;
+use onehost_core::model::config::{self, Config};
+use onehost_core::model::ids::Region;
+use onehost_core::provision::blueprint::Blueprint;
+use onehost_core::provision::cost::{self, Estimate};
 use onehost_engine::Fleet;
 use onehost_engine::cloud::World;
 use serde_json::{Value, json};

@@ -7,7 +7,7 @@ use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
 use axum::http::request::Parts;
 use http_body_util::BodyExt;
 use hyper::body::Body as _;
-use onehost_core::ids::{JobId, RequestId, SandboxId};
+use onehost_core::model::ids::{JobId, RequestId, SandboxId};
 use onehost_engine::Fleet;
 use onehost_engine::cloud::World;
 use serde::de::DeserializeOwned;

@@ -8,7 +8,7 @@ use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use onehost_core::ids::SandboxId;
+use onehost_core::model::ids::SandboxId;
 use onehost_engine::Fleet;
 use onehost_engine::sandbox::{self, files};
 use serde::{Deserialize, Serialize};

@@ -11,8 +11,8 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use onehost_core::ids::{OwnerName, SandboxId, TokenId};
-use onehost_core::ledger::Bearer;
+use onehost_core::model::ids::{OwnerName, SandboxId, TokenId};
+use onehost_core::model::ledger::Bearer;
 use onehost_engine::{Fleet, sandbox, tokens};
 use tokio::sync::watch;
 

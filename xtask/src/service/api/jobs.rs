@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
-use onehost_core::work::{self, Offsets};
+use onehost_core::sandbox::work::{self, Offsets};
 use onehost_engine::sandbox::commands;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use async_trait::async_trait;
-use onehost_core::ids::OwnerName;
+use onehost_core::model::ids::OwnerName;
 use onehost_engine::sandbox::Room;
 
 use crate::service::rates::lock;

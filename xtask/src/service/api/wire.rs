@@ -9,8 +9,9 @@ use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::stream;
 use jiff::Timestamp;
+use onehost_core::model::ledger;
+use onehost_core::sandbox::work;
 use onehost_core::sandbox::{State, View};
-use onehost_core::{ledger, work};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

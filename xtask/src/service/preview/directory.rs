@@ -5,9 +5,9 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use onehost_core::ids::SandboxId;
-use onehost_core::ledger::Grant;
-use onehost_core::preview::{Origin, Pass};
+use onehost_core::model::ids::SandboxId;
+use onehost_core::model::ledger::Grant;
+use onehost_core::sandbox::preview::{Origin, Pass};
 use onehost_engine::Fleet;
 use onehost_engine::sandbox::preview::{self, Whereabouts};
 use tokio::time::{Instant, sleep, timeout};

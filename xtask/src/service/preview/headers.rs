@@ -2,7 +2,7 @@
 
 use axum::http::header::{self, HeaderName};
 use axum::http::{HeaderMap, HeaderValue};
-use onehost_core::preview::{PARAMETER, Pass};
+use onehost_core::sandbox::preview::{PARAMETER, Pass};
 
 /// Enough that a stray cookie of the same name does not hide the real one.
 const PASSES: usize = 4;

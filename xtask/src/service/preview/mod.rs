@@ -12,7 +12,7 @@ use axum::Router;
 use axum::extract::{ConnectInfo, Request, State};
 use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use onehost_core::preview::Origin;
+use onehost_core::sandbox::preview::Origin;
 use tokio::time::Instant;
 
 use self::directory::Directory;

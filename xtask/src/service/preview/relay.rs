@@ -10,7 +10,7 @@ use axum::http::{StatusCode, Version};
 use axum::response::Response;
 use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
-use onehost_core::ledger::Grant;
+use onehost_core::model::ledger::Grant;
 use tokio::net::TcpStream;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};

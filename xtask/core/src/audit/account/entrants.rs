@@ -4,11 +4,14 @@ use std::collections::BTreeSet;
 
 use super::trust::{ANYBODY, trusted};
 use super::{Audit, Gap, read};
-use crate::audit::{Entrant, Evidence, Status};
-use crate::blueprint::{ACCOUNT, Kind, TRANSFER_PREFIX, config_parameter};
-use crate::iam::{Context, Permissions, Policy, Request, Truth};
-use crate::survey::{Directory, Principal, PrincipalKind};
-use crate::{ledger, manager, plan, tags};
+use crate::audit::iam::{Context, Permissions, Policy, Request, Truth};
+use crate::audit::survey::{Directory, Principal, PrincipalKind};
+use crate::audit::{Evidence, PrincipalAccess, Status};
+use crate::model::ledger;
+use crate::model::tags;
+use crate::provision::blueprint::{ACCOUNT, Kind, TRANSFER_PREFIX, config_parameter};
+use crate::provision::manager;
+use crate::provision::plan;
 
 #[derive(Clone, Copy)]
 enum On {
@@ -224,7 +227,7 @@ impl<'a> Target<'a> {
     }
 }
 
-pub(in crate::audit) fn entrants(evidence: &Evidence) -> Result<Vec<Entrant>, Gap> {
+pub(in crate::audit) fn entrants(evidence: &Evidence) -> Result<Vec<PrincipalAccess>, Gap> {
     let directory = read("the account's users and roles", &evidence.survey.directory)?;
     let target = Target::of(evidence);
     let mut entrants = Vec::new();
@@ -240,7 +243,7 @@ pub(in crate::audit) fn entrants(evidence: &Evidence) -> Result<Vec<Entrant>, Ga
         let can: Vec<_> = ways.collect();
         if !can.is_empty() {
             let roles = evidence.intended.as_ref().map(|it| &it.roles);
-            entrants.push(Entrant {
+            entrants.push(PrincipalAccess {
                 principal: principal.arn.clone(),
                 own: principal.kind == PrincipalKind::Role
                     && roles.is_some_and(|it| it.contains_key(&principal.name)),
@@ -264,7 +267,10 @@ fn permissions(directory: &Directory, principal: &Principal) -> Result<Permissio
     Ok(permissions)
 }
 
-pub(super) fn judge(audit: &mut Audit, entrants: &Result<Vec<Entrant>, Gap>) -> Result<(), Gap> {
+pub(super) fn judge(
+    audit: &mut Audit,
+    entrants: &Result<Vec<PrincipalAccess>, Gap>,
+) -> Result<(), Gap> {
     let entrants = entrants.as_ref().map_err(Clone::clone)?;
     let directory = read("the account's users and roles", &audit.survey.directory)?;
     let profiles: BTreeSet<_> = audit

@@ -8,10 +8,10 @@ use ipnet::IpNet;
 use super::previews::Opening;
 use super::{Audit, Gap, conclusion, read};
 use crate::audit::Status;
-use crate::blueprint::spec::{Direction, Rule, Spec};
-use crate::blueprint::{Kind, egress};
-use crate::survey::{GroupRule, Survey};
-use crate::tags;
+use crate::audit::survey::{GroupRule, Survey};
+use crate::model::tags;
+use crate::provision::blueprint::spec::{Direction, Rule, Spec};
+use crate::provision::blueprint::{Kind, egress};
 
 const ADMIN_PORTS: [(i32, &str); 2] = [(22, "SSH"), (3389, "RDP")];
 

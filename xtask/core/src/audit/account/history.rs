@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{Audit, Gap, read};
 use crate::audit::Status;
-use crate::survey::CommandRun;
+use crate::audit::survey::CommandRun;
 
 fn when(at: Option<Timestamp>) -> String {
     at.map(|at| format!(" at {at:.0}")).unwrap_or_default()

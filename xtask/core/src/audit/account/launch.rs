@@ -2,7 +2,7 @@
 
 use super::{Audit, Gap, read};
 use crate::audit::Status;
-use crate::ledger::HostState;
+use crate::model::ledger::HostState;
 
 /// IAM cannot stop a launch from overriding the template's, so it is read back from each instance.
 pub(super) fn user_data(audit: &mut Audit) -> Result<(), Gap> {

@@ -2,9 +2,9 @@
 
 use super::{Audit, Gap, conclusion};
 use crate::audit::{HostEvidence, Judged, Standing, Status, reuse};
-use crate::instance::Instance;
-use crate::ledger::{Host, HostState};
-use crate::tags;
+use crate::model::instance::Instance;
+use crate::model::ledger::{Host, HostState};
+use crate::model::tags;
 
 pub(super) fn complete(audit: &mut Audit) -> Result<(), Gap> {
     let vpc = audit

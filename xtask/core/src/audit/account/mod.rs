@@ -17,17 +17,21 @@ use std::collections::BTreeMap;
 pub(super) use self::entrants::entrants;
 pub(super) use self::templates::of_design;
 use super::{
-    Check, Entrant, Evidence, HostEvidence, Intended, Judged, Mode, Note, Seen, Standing, Status,
+    Check, Evidence, HostEvidence, Intended, Judged, Mode, Note, PrincipalAccess, Seen, Standing,
+    Status,
 };
-use crate::config::Config;
-use crate::ids::InstanceId;
-use crate::instance::Instance;
-use crate::survey::{Interface, Survey};
+use crate::audit::survey::{Interface, Survey};
+use crate::model::config::Config;
+use crate::model::ids::InstanceId;
+use crate::model::instance::Instance;
 
 /// Why a check could not go on. It ends as `unknown`.
 type Gap = String;
 
-pub(super) fn judge(evidence: &Evidence, entrants: &Result<Vec<Entrant>, Gap>) -> Vec<Note> {
+pub(super) fn judge(
+    evidence: &Evidence,
+    entrants: &Result<Vec<PrincipalAccess>, Gap>,
+) -> Vec<Note> {
     let hosts: Vec<_> = (evidence.standings().filter(|(_, it)| *it != Standing::Gone)).collect();
     let mut notes = Vec::new();
     // Selecting nothing is no pass, and has nothing around it to judge.

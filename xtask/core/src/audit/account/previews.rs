@@ -7,12 +7,13 @@ use ipnet::IpNet;
 use super::groups::is_tcp;
 use super::{Audit, Gap, read};
 use crate::audit::Status;
-use crate::blueprint::spec::{Direction, Rule};
-use crate::blueprint::{Kind, egress, manager_range};
-use crate::config::Config;
-use crate::instance::Instance;
-use crate::survey::{Interface, ManagerLink, Route};
-use crate::{manager, tags};
+use crate::audit::survey::{Interface, ManagerLink, Route};
+use crate::model::config::Config;
+use crate::model::instance::Instance;
+use crate::model::tags;
+use crate::provision::blueprint::spec::{Direction, Rule};
+use crate::provision::blueprint::{Kind, egress, manager_range};
+use crate::provision::manager;
 
 #[derive(Clone, Copy)]
 pub(super) struct Opening<'a> {

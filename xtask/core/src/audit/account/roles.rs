@@ -6,10 +6,11 @@ use serde_json::Value;
 
 use super::{Audit, Gap, conclusion, read};
 use crate::audit::Status;
-use crate::blueprint::Kind;
-use crate::blueprint::spec::Role;
-use crate::survey::{Directory, Principal, PrincipalKind};
-use crate::{policy, tags};
+use crate::audit::survey::{Directory, Principal, PrincipalKind};
+use crate::model::tags;
+use crate::provision::blueprint::Kind;
+use crate::provision::blueprint::spec::Role;
+use crate::provision::policy;
 
 /// In one spelling. A policy that has no statements to show stands as one that allows.
 fn statements(policies: &[&Value]) -> Vec<Value> {

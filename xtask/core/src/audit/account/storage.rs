@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Audit, Gap, conclusion, read, templates};
+use crate::audit::survey::{MachineImage, Volume};
 use crate::audit::{Seen, Status};
-use crate::config;
-use crate::instance::Instance;
-use crate::survey::{MachineImage, Volume};
+use crate::model::config;
+use crate::model::instance::Instance;
 
 struct Volumes<'a>(BTreeMap<&'a str, &'a Volume>);
 

@@ -3,9 +3,9 @@
 
 use super::{Audit, Gap, read};
 use crate::audit::{Check, Evidence, Judged, Note, Status, imdsv2};
-use crate::blueprint::Kind;
-use crate::blueprint::spec::{Disk, LaunchTemplate, Metadata, Spec};
-use crate::tags;
+use crate::model::tags;
+use crate::provision::blueprint::Kind;
+use crate::provision::blueprint::spec::{Disk, LaunchTemplate, Metadata, Spec};
 
 pub(super) struct InUse<'a> {
     /// Whether hosts come from it. A builder's and a manager's have a VPC of their own.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::policy;
+use crate::provision::policy;
 
 pub(super) const ANYBODY: &str = "*";
 const WILD: [char; 2] = ['*', '?'];

@@ -2,10 +2,10 @@
 
 use jiff::SignedDuration;
 use onehost_core::audit::Status::{Deferred, Pass, Unknown};
+use onehost_core::audit::survey::Fingerprint;
 use onehost_core::audit::{self, Check, Evidence, Seen};
-use onehost_core::instance::{Instance, InstanceState};
-use onehost_core::ledger::{HostState, Power};
-use onehost_core::survey::Fingerprint;
+use onehost_core::model::instance::{Instance, InstanceState};
+use onehost_core::model::ledger::{HostState, Power};
 
 use super::{Change, healthy, instance, judged, record};
 

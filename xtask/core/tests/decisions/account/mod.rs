@@ -8,12 +8,12 @@ use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
 use onehost_core::audit::Status::{Fail, Pass, Unknown};
+use onehost_core::audit::survey::{CommandRun, Fingerprint, Principal, Route};
 use onehost_core::audit::{self, Check, Evidence, Report, Scope, Seen, Status};
-use onehost_core::blueprint::Kind;
-use onehost_core::blueprint::spec::{LaunchTemplate, Spec};
-use onehost_core::instance::Instance;
-use onehost_core::ledger::Host;
-use onehost_core::survey::{CommandRun, Fingerprint, Principal, Route};
+use onehost_core::model::instance::Instance;
+use onehost_core::model::ledger::Host;
+use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::blueprint::spec::{LaunchTemplate, Spec};
 use serde_json::{Value, json};
 
 const FLEET: &str = include_str!("../../../../../tests/fixtures/account/fleet.json");

@@ -1,9 +1,9 @@
 //! What security groups and routes let through.
 
 use onehost_core::audit::Status::{Fail, Pass, Unknown};
+use onehost_core::audit::survey::GroupRule;
 use onehost_core::audit::{Check, Evidence, Seen};
-use onehost_core::blueprint::spec::{Direction, Rule};
-use onehost_core::survey::GroupRule;
+use onehost_core::provision::blueprint::spec::{Direction, Rule};
 
 use super::{healthy, instance, judged, route, seen, selected};
 use crate::samples::config;

@@ -1,0 +1,339 @@
+//! What the roles that a host is given may do, themselves and through the roles that they can assume or pass.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::path::some;
+use super::sites::Site;
+use super::{Area, Certainty, Gap, Kind, Path, channels};
+use crate::audit::iam::{Caller, Context, Decision, Grant, Permissions, Policy, Request};
+use crate::audit::survey::{Directory, Principal, PrincipalKind};
+
+/// All that keeps a channel to Systems Manager open. Agents before 3.3.40 use `ec2messages`.
+const AGENT: [&str; 11] = [
+    "ssm:UpdateInstanceInformation",
+    "ssmmessages:CreateControlChannel",
+    "ssmmessages:CreateDataChannel",
+    "ssmmessages:OpenControlChannel",
+    "ssmmessages:OpenDataChannel",
+    "ec2messages:AcknowledgeMessage",
+    "ec2messages:DeleteMessage",
+    "ec2messages:FailMessage",
+    "ec2messages:GetEndpoint",
+    "ec2messages:GetMessages",
+    "ec2messages:SendReply",
+];
+
+/// Each runs code on an instance, or reads what is on it.
+const ON_A_HOST: [&str; 14] = [
+    "ssm:SendCommand",
+    "ssm:StartSession",
+    "ssm:CreateAssociation",
+    "ec2-instance-connect:SendSSHPublicKey",
+    "ec2-instance-connect:SendSerialConsoleSSHPublicKey",
+    "ec2:ModifyInstanceAttribute",
+    "ec2:CreateImage",
+    "ec2:CreateSnapshots",
+    "ec2:DetachVolume",
+    "ec2:GetConsoleOutput",
+    "ssm:CreateAssociationBatch",
+    "ssm:UpdateAssociation",
+    "ec2:CreateReplaceRootVolumeTask",
+    "ec2:AttachNetworkInterface",
+];
+
+/// Each leads to any host, given further steps: it reads commands' output, copies disks, or changes the rules.
+const TOWARDS_ANY_HOST: [&str; 21] = [
+    "ssm:GetCommandInvocation",
+    "ssm:ListCommandInvocations",
+    "ssm:UpdateDocument",
+    "ec2:CreateSnapshot",
+    "ec2:AuthorizeSecurityGroupIngress",
+    "ec2:ModifySecurityGroupRules",
+    "ec2:ModifyNetworkInterfaceAttribute",
+    "ec2:CreateLaunchTemplateVersion",
+    "iam:PutRolePolicy",
+    "iam:AttachRolePolicy",
+    "iam:CreatePolicyVersion",
+    "iam:UpdateAssumeRolePolicy",
+    "iam:CreateAccessKey",
+    "iam:DeleteRolePermissionsBoundary",
+    "iam:SetDefaultPolicyVersion",
+    "ssm:RegisterTaskWithMaintenanceWindow",
+    "ec2:ModifyLaunchTemplate",
+    "ebs:GetSnapshotBlock",
+    "ec2:CopyVolumes",
+    "ssm:RegisterTargetWithMaintenanceWindow",
+    "ssm:UpdateMaintenanceWindowTask",
+];
+
+/// An administrator reaches every role of the account. Past this many, the rest share one path.
+const ROLES_SHOWN: usize = 5;
+
+pub(super) struct Credentials<'a> {
+    pub directory: &'a Directory,
+    pub sites: &'a [Site<'a>],
+    /// An instance's ARN, without its id.
+    pub instances: String,
+    pub account: &'a str,
+}
+
+/// A role that a host can act as.
+struct Held<'a> {
+    role: &'a Principal,
+    permissions: Permissions,
+    context: Context,
+    certainty: Certainty,
+    /// The statements that lead to it from the host's own.
+    chain: Vec<String>,
+}
+
+impl<'a> Credentials<'a> {
+    /// `given` says how the host comes by the role.
+    pub fn paths(&self, role: &'a Principal, given: &str, gaps: &mut Vec<Gap>) -> Vec<Path> {
+        let own = self.hold(role, Certainty::Certain, Vec::new(), gaps);
+        let mut paths = own.permissions(&role.name);
+        let agent = AGENT
+            .iter()
+            .map(|it| own.permissions.decide(Request::new(it, "*", &own.context)));
+        for decision in agent.filter(|it| it.may() && !it.unread) {
+            // Its conditions say where the credentials work, and on the host they do.
+            let to = format!("the host's channel to Systems Manager, as {}", role.name);
+            let closed = "take the role away, after which nothing can manage the host";
+            paths.push(
+                Path::new(Kind::Agent, to, Certainty::Certain)
+                    .opened(decision.by)
+                    .closed(closed),
+            );
+        }
+        let mut others: Vec<_> = (self.directory.principals.iter())
+            .filter(|it| it.kind == PrincipalKind::Role && it.arn != role.arn)
+            .map(|it| {
+                (
+                    it,
+                    Permissions::of(
+                        &format!("the trust policy of {}", it.name),
+                        it.trust.as_ref().unwrap_or_default(),
+                    ),
+                )
+            })
+            .collect();
+        let (mut queue, mut reached) = (VecDeque::from([own]), 0);
+        while let Some(held) = queue.pop_front() {
+            // Once every host is reached, further roles would only repeat that.
+            let everywhere =
+                |it: &Path| it.sites.len() == self.sites.len() && it.certainty != Certainty::Unseen;
+            if !paths.iter().any(everywhere) {
+                paths.extend(self.commands(&held).into_iter().map(|it| held.behind(it)));
+            }
+            let stores = channels::stores(&held.permissions, &held.context);
+            // One such path is enough to show for all the roles behind the host's own.
+            if !paths.iter().any(|it| it.kind == Kind::SharedStore) {
+                paths.extend(stores.into_iter().map(|it| held.behind(it)));
+            }
+            others.retain(|(other, trust)| {
+                let Some((verb, decision, certainty)) = held.reaches(other, trust) else {
+                    return true;
+                };
+                let chain = [held.chain.as_slice(), std::slice::from_ref(&decision.by)].concat();
+                let next = self.hold(other, held.certainty.max(certainty), chain, gaps);
+                reached += 1;
+                paths.push(next.summary(verb, reached <= ROLES_SHOWN));
+                queue.push_back(next);
+                false
+            });
+        }
+        paths.into_iter().map(|it| it.opened(given)).collect()
+    }
+
+    fn hold(
+        &self,
+        role: &'a Principal,
+        certainty: Certainty,
+        chain: Vec<String>,
+        gaps: &mut Vec<Gap>,
+    ) -> Held<'a> {
+        let mut read = |name: &str, document: Result<&serde_json::Value, &str>| {
+            let policy = document.map_err(str::to_owned).and_then(Policy::parse);
+            let gap = |why| {
+                Gap::new(
+                    Area::Credentials,
+                    format!("{name} could not be read: {why}"),
+                )
+            };
+            gaps.extend(policy.as_ref().err().map(gap));
+            policy
+        };
+        let managed = |arn| {
+            self.directory
+                .managed
+                .get(arn)
+                .map_or(Err("it was not collected"), |it| it.get())
+        };
+        let mut permissions = Permissions::default();
+        for (name, document) in &role.inline {
+            let name = format!("{}'s policy {name}", role.name);
+            permissions.add(&name, read(&name, Ok(document)));
+        }
+        for arn in &role.attached {
+            permissions.add(arn, read(arn, managed(arn)));
+        }
+        if let Some(arn) = &role.boundary {
+            permissions.bound(arn, read(arn, managed(arn)));
+        }
+        let context = (Context::default().with("aws:PrincipalArn", &role.arn))
+            .with("aws:PrincipalAccount", self.account)
+            .with("aws:PrincipalType", "AssumedRole");
+        Held {
+            role,
+            permissions,
+            context,
+            certainty,
+            chain,
+        }
+    }
+
+    fn commands(&self, held: &Held<'_>) -> Vec<Path> {
+        let ask = |action, resource: &str, context: &Context| {
+            held.permissions
+                .decide(Request::new(action, resource, context))
+        };
+        let any = format!("{}*", self.instances);
+        let possible: Vec<_> = ON_A_HOST
+            .into_iter()
+            .filter(|it| ask(it, &any, &held.context).may())
+            .collect();
+        let mut found = BTreeMap::<_, Vec<usize>>::new();
+        for (index, site) in self
+            .sites
+            .iter()
+            .enumerate()
+            .filter(|_| !possible.is_empty())
+        {
+            let context = |action: &str| {
+                let tags = site.instance.iter().flat_map(|it| &it.tags);
+                tags.fold(held.context.clone(), |context, (key, value)| {
+                    context.with_resource_tag(action, key, value)
+                })
+            };
+            // No policy can name the next host's id.
+            let arn = format!(
+                "{}{}",
+                self.instances,
+                site.instance.map_or("i-next", |it| it.id.as_str())
+            );
+            let answers = possible
+                .iter()
+                .map(|action| (*action, ask(action, &arn, &context(action))));
+            if let Some((action, decision)) = answers
+                .filter(|(_, it)| it.may())
+                .min_by_key(|(_, it)| Certainty::of(it))
+            {
+                found
+                    .entry((action, Certainty::of(&decision), decision.by))
+                    .or_default()
+                    .push(index);
+            }
+        }
+        let everywhere = found.values().map(Vec::len).sum::<usize>() == self.sites.len();
+        for action in TOWARDS_ANY_HOST.into_iter().filter(|_| !everywhere) {
+            let decision = ask(action, "*", &held.context);
+            if decision.may() {
+                let certainty = Certainty::of(&decision).max(Certainty::Undecided);
+                found.insert(
+                    (action, certainty, decision.by),
+                    (0..self.sites.len()).collect(),
+                );
+            }
+        }
+        let path = |((action, certainty, by), sites): ((&str, _, String), Vec<usize>)| {
+            let mut path = Path::new(Kind::Command, "other hosts, through AWS's API", certainty);
+            path.sites.extend(sites);
+            path.members.insert(action.to_owned());
+            path.closed(format!("remove or narrow {by}")).opened(by)
+        };
+        found.into_iter().map(path).collect()
+    }
+}
+
+impl Held<'_> {
+    fn beyond_the_agent(&self) -> Vec<Grant> {
+        self.permissions
+            .grants(Request::new("*", "*", &self.context).except(&AGENT))
+    }
+
+    /// One path for each statement.
+    fn permissions(&self, name: &str) -> Vec<Path> {
+        let mut statements = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
+        for grant in self.beyond_the_agent() {
+            let key = (Certainty::of(&grant.decision), grant.decision.by);
+            let (actions, resources) = statements.entry(key).or_default();
+            actions.push(if grant.action == "*" {
+                "any action".into()
+            } else {
+                grant.action
+            });
+            if !resources.contains(&grant.resource) {
+                resources.push(grant.resource);
+            }
+        }
+        let path =
+            |((certainty, by), (actions, resources)): ((_, String), (Vec<String>, Vec<String>))| {
+                let mut path = Path::new(
+                    Kind::Permission,
+                    format!("AWS as the role {name}, on {}", some(&resources)),
+                    certainty,
+                );
+                path.members.extend(actions);
+                path.closed(format!("remove {by}, or detach that policy"))
+                    .opened(by)
+            };
+        statements.into_iter().map(path).collect()
+    }
+
+    fn reaches(
+        &self,
+        other: &Principal,
+        trust: &Permissions,
+    ) -> Option<(&'static str, Decision, Certainty)> {
+        let assumed = self
+            .permissions
+            .assumes(&self.role.arn, &other.arn, trust, &self.context);
+        if assumed.may() {
+            let certainty = Certainty::of(&assumed);
+            return Some(("assume", assumed, certainty));
+        }
+        // Whether some service would then act for the caller is not worked out.
+        let passed =
+            self.permissions
+                .decide(Request::new("iam:PassRole", &other.arn, &self.context));
+        let unknown = Context::default();
+        let served = || {
+            trust
+                .decide(Request::new("sts:AssumeRole", "*", &unknown).by(Caller::AnyService))
+                .may()
+        };
+        let certainty = Certainty::of(&passed).max(Certainty::Undecided);
+        (passed.may() && served()).then_some(("pass", passed, certainty))
+    }
+
+    fn summary(&self, verb: &str, shown: bool) -> Path {
+        let mut path = Path::new(Kind::Role, "", self.certainty);
+        let step = self.chain.last().cloned().unwrap_or_default();
+        if shown {
+            path.to = format!("the role {}, which it can {verb}", self.role.name);
+            path.members
+                .extend(self.beyond_the_agent().into_iter().map(|it| it.action));
+            path.closed_by = format!("remove or narrow {step}");
+        } else {
+            path.to = "further roles that it can assume or pass".into();
+            path.members.insert(self.role.name.clone());
+            path.closed_by = "remove or narrow these statements".into();
+        }
+        self.behind(path)
+    }
+
+    fn behind(&self, mut path: Path) -> Path {
+        path.certainty = path.certainty.max(self.certainty);
+        self.chain.iter().fold(path, Path::opened)
+    }
+}

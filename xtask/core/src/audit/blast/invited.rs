@@ -1,0 +1,75 @@
+//! What a host cannot reach by itself, and is brought to it: the manager's connections, and signed links.
+
+use super::cells::nets;
+use super::fabric::{Fabric, Far};
+use super::flows::Place;
+use super::path::Paths;
+use super::{Certainty, Kind, Path};
+use crate::audit::Evidence;
+use crate::audit::iam::{Context, Permissions, Request};
+use crate::audit::survey::PrincipalKind;
+use crate::provision::blueprint::spec::Direction;
+use crate::provision::policy::Operator;
+
+/// As many as the manager's VPC has.
+const MANAGER_ADDRESSES: usize = 16;
+
+/// What the groups of these places admit from the manager. The replies leave, whatever their outbound rules say.
+pub(super) fn previews<'a>(
+    fabric: &Fabric<'_>,
+    places: impl IntoIterator<Item = &'a Place>,
+) -> Vec<Path> {
+    const TO: &str = "the manager and whoever holds a preview URL, in reply to their connections";
+    let survey = fabric.survey;
+    let Some(link) = survey.manager_link() else {
+        return Vec::new();
+    };
+    let mut paths = Paths::default();
+    for place in places {
+        let mut peerings = survey.peerings.get().into_iter().flatten();
+        let peering = peerings.find(|it| it.id == link.peering && it.vpc == place.vpc);
+        let ranges = peering.into_iter().flat_map(|it| nets(&it.peer_ranges));
+        for address in ranges.flat_map(|it| it.hosts()).take(MANAGER_ADDRESSES) {
+            let manager = Far::Known(address, link.group.as_slice());
+            for opening in fabric.group_rules(&place.groups, Direction::Ingress, manager) {
+                let path = Path {
+                    traffic: opening.traffic,
+                    ..Path::new(Kind::Preview, TO, opening.certainty)
+                };
+                let path = path
+                    .opened(format!("the peering {}", link.peering))
+                    .opened(opening.by);
+                paths.add(path.closed("empty previews.ports, and run `onehost apply`"));
+            }
+        }
+    }
+    paths.list()
+}
+
+/// The runner signs these, and root on a host sees those that are sent there.
+pub(super) fn signed_links(evidence: &Evidence) -> Vec<Path> {
+    let (config, directory) = (evidence.config.as_ref(), evidence.survey.directory.get());
+    let runner = config.zip(directory.ok()).and_then(|(config, directory)| {
+        let role = crate::provision::blueprint::Kind::Role.named(Operator::Runner.name());
+        directory.named(PrincipalKind::Role, &role.aws_name(config))
+    });
+    let mut paths = Paths::default();
+    for (name, policy) in runner.into_iter().flat_map(|it| &it.inline) {
+        let permissions = Permissions::of(&format!("the runner's policy {name}"), policy);
+        for action in ["s3:GetObject", "s3:PutObject"] {
+            let grants = permissions.grants(Request::new(action, "*", &Context::default()));
+            for grant in grants.into_iter().filter(|it| !it.decision.unread) {
+                let to = format!(
+                    "one object of {} for each link that is sent to this host, to read or to overwrite until the link expires",
+                    grant.resource
+                );
+                let path =
+                    Path::new(Kind::SignedLink, to, Certainty::Certain).opened(grant.decision.by);
+                paths.add(
+                    path.closed("move no file and no long output, for which alone links are sent"),
+                );
+            }
+        }
+    }
+    paths.list()
+}

@@ -1,0 +1,300 @@
+//! The blast radius: what a compromise of one sandbox reaches, worked out from configuration alone.
+
+mod analysis;
+mod cells;
+mod channels;
+mod credentials;
+mod fabric;
+mod flows;
+mod inside;
+mod invited;
+mod network;
+mod path;
+mod sites;
+mod traffic;
+mod widening;
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use self::analysis::Cohort;
+use self::path::Paths;
+pub use self::path::{Area, Certainty, Kind, Path, some};
+use self::sites::Site;
+pub use self::traffic::Traffic;
+pub use self::widening::{Widening, widening};
+use crate::audit::{Evidence, Status, Subject};
+use crate::model::config::{Budget, Config};
+use crate::provision::account::Identity;
+use crate::provision::blueprint::Blueprint;
+
+/// The count of other sandboxes rests on this.
+pub const ASSUMPTION: &str = "Systems Manager ties a channel to the instance that opened it. This is untested. Hosts share a role, so if it does not, root on one host could receive another's commands.";
+
+const LIMITS: [&str; 9] = [
+    "the hypervisor, and side channels in shared hardware",
+    "resource policies, in this account or others, that grant to the hosts' role or to everybody",
+    "meeting places on the internet or in an allowed range, where egress is open",
+    "a second step, from something that was reached and then broken into",
+    "TCP segments to which no reply can return",
+    "whatever a load balancer, a proxy or a private link passes on to other hosts",
+    "ways to other hosts through permissions that are shown but not on onehost's list of such ways",
+    "a container with an interface of its own on the network, which the hop limit does not stop",
+    "the inside of a fleet's stopped or starting hosts, which is taken to be as designed",
+];
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Radius {
+    /// `fail` above the budget, or else `unknown` if there is a gap.
+    pub verdict: Status,
+    #[serde(flatten)]
+    pub subject: Subject,
+    /// Whether it is of a configuration, and not of an account.
+    pub design: bool,
+    /// Whether the inside of hosts was left out.
+    pub cloud_only: bool,
+    pub notice: Option<String>,
+    pub hosts: usize,
+    pub container: Reach,
+    pub host_root: Reach,
+    pub budget: Budget,
+    /// How the budget is exceeded.
+    pub excesses: Vec<String>,
+    pub gaps: Vec<Gap>,
+    pub assumption: &'static str,
+    /// What the analysis does not see.
+    pub limits: Vec<String>,
+    #[serde(skip)]
+    pub exposures: Vec<Exposure>,
+}
+
+/// From one position, on the worst host.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Reach {
+    /// Other sandboxes, by paths of any certainty.
+    pub sandboxes: usize,
+    /// Those of them that do not count merely for a gap.
+    pub sandboxes_seen: usize,
+    /// Of all hosts together.
+    pub paths: Vec<Path>,
+}
+
+/// Hosts that have the same paths.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Exposure {
+    /// Their ids. `None` is the next host that a fleet would launch.
+    pub hosts: Vec<Option<String>>,
+    pub container: Vec<Path>,
+    pub host_root: Vec<Path>,
+    /// Whether nothing but the host's own firewall keeps its containers from metadata.
+    pub metadata_closed_by_guest: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Gap {
+    pub why: String,
+    /// Where it may hide a path.
+    pub area: Area,
+}
+
+impl Gap {
+    fn new(area: Area, why: String) -> Self {
+        Self { area, why }
+    }
+
+    fn everywhere(why: String) -> [Self; 2] {
+        [Area::Network, Area::Credentials].map(|area| Self::new(area, why.clone()))
+    }
+}
+
+impl Radius {
+    /// Against the fleet's budget, or else the default one.
+    pub fn of(evidence: &Evidence) -> Self {
+        let budget = evidence.config.as_ref().map(|it| it.blast_radius.clone());
+        Self::within(evidence, budget.unwrap_or_default())
+    }
+
+    pub fn within(evidence: &Evidence, budget: Budget) -> Self {
+        let mut gaps = Vec::new();
+        let sites = sites::sites(evidence, &mut gaps);
+        let cohorts = analysis::cohorts(evidence, &sites, &mut gaps);
+        let design = evidence.survey.designed;
+        let full = evidence
+            .config
+            .as_ref()
+            .filter(|_| design)
+            .map(|it| it.pool.max as usize);
+        let room = full.unwrap_or(0).saturating_sub(1).max(1);
+        let exposures: Vec<_> = cohorts
+            .iter()
+            .flat_map(|it| exposures(it, &sites))
+            .collect();
+        let [container, host_root] = [0, 1].map(|position| {
+            let most = |within| {
+                let each = cohorts
+                    .iter()
+                    .flat_map(|it| it.positions[position].counts(&it.sites, &sites, room, within));
+                each.max().unwrap_or(0)
+            };
+            Reach {
+                sandboxes: most(Certainty::Unseen),
+                sandboxes_seen: most(Certainty::Undecided),
+                paths: merged(&exposures, position),
+            }
+        });
+        let excesses = excesses(&budget, &container, &host_root);
+        let gaps = Vec::from_iter(BTreeSet::from_iter(gaps));
+        Self {
+            verdict: match (
+                excesses.is_empty(),
+                is_incomplete(&gaps, [&container, &host_root]),
+            ) {
+                (false, _) => Status::Fail,
+                (_, true) => Status::Unknown,
+                _ => Status::Pass,
+            },
+            subject: evidence.subject.clone(),
+            design,
+            cloud_only: evidence.cloud_only,
+            notice: evidence.notice.clone(),
+            hosts: sites.iter().filter(|it| it.instance.is_some()).count(),
+            container,
+            host_root,
+            budget,
+            excesses,
+            gaps,
+            assumption: ASSUMPTION,
+            limits: limits(evidence),
+            exposures,
+        }
+    }
+
+    /// Each gap once.
+    pub fn unread(&self) -> Vec<&str> {
+        let mut whys: Vec<_> = self.gaps.iter().map(|it| it.why.as_str()).collect();
+        whys.dedup();
+        whys
+    }
+
+    /// Whether something was not seen, whatever the verdict.
+    pub fn is_incomplete(&self) -> bool {
+        is_incomplete(&self.gaps, [&self.container, &self.host_root])
+    }
+}
+
+fn is_incomplete(gaps: &[Gap], positions: [&Reach; 2]) -> bool {
+    let mut paths = positions.into_iter().flat_map(|it| &it.paths);
+    !gaps.is_empty() || paths.any(|it| it.certainty == Certainty::Unseen)
+}
+
+/// A host whose only neighbour on some path is itself lacks that path, and so is set apart from its cohort.
+fn exposures(cohort: &Cohort, sites: &[Site<'_>]) -> Vec<Exposure> {
+    let only = |path: &Path, site: usize| {
+        path.sites.len() == 1 && path.sites.contains(&site) && sites[site].instance.is_some()
+    };
+    let paths = || cohort.positions.iter().flat_map(|it| &it.paths);
+    let (apart, rest): (Vec<usize>, Vec<_>) = cohort
+        .sites
+        .iter()
+        .partition(|site| paths().any(|it| only(it, **site)));
+    let exposure = |members: Vec<usize>| {
+        let [container, host_root] = cohort.positions.each_ref().map(|position| {
+            position
+                .paths
+                .iter()
+                .filter(|it| !only(it, members[0]))
+                .cloned()
+                .collect()
+        });
+        let hosts = members
+            .iter()
+            .map(|it| sites[*it].instance.map(|it| it.id.to_string()));
+        Exposure {
+            hosts: hosts.collect(),
+            container,
+            host_root,
+            metadata_closed_by_guest: inside::closed_by_guest(&sites[members[0]].setup),
+        }
+    };
+    let parts = apart.into_iter().map(|it| vec![it]).chain([rest]);
+    parts.filter(|it| !it.is_empty()).map(exposure).collect()
+}
+
+fn merged(exposures: &[Exposure], position: usize) -> Vec<Path> {
+    let mut all = Paths::default();
+    for exposure in exposures {
+        let mut own = Paths::default();
+        own.extend(
+            [&exposure.container, &exposure.host_root][position]
+                .iter()
+                .cloned(),
+        );
+        for path in own.list() {
+            let known = all.add(path);
+            known.hosts += exposure.hosts.iter().flatten().count();
+            known.example = known
+                .example
+                .take()
+                .or_else(|| exposure.hosts.iter().flatten().next().cloned());
+        }
+    }
+    all.list()
+}
+
+fn excesses(budget: &Budget, container: &Reach, host_root: &Reach) -> Vec<String> {
+    let mut excesses = Vec::new();
+    for (who, reach) in [
+        ("code in a container", container),
+        ("root on a host", host_root),
+    ] {
+        if reach.sandboxes_seen > budget.max_sandboxes as usize {
+            let (count, most) = (sandboxes(reach.sandboxes_seen), budget.max_sandboxes);
+            excesses.push(format!("{who} reaches {count}, and the budget is {most}"));
+        }
+        let forbidden =
+            |it: &&Path| budget.forbid.contains(&it.kind) && it.certainty != Certainty::Unseen;
+        for path in reach.paths.iter().filter(forbidden) {
+            excesses.push(format!(
+                "{who} reaches {path}, and the budget forbids {}",
+                path.kind
+            ));
+        }
+    }
+    excesses
+}
+
+/// The evidence of a configuration alone, which needs no account.
+pub fn design(config: &Config) -> Evidence {
+    let account = config
+        .account
+        .as_ref()
+        .map_or("ACCOUNT".into(), ToString::to_string);
+    let identity = Identity {
+        arn: format!("arn:aws:iam::{account}:root"),
+        account,
+    };
+    Evidence::of_design(&Blueprint::new(config), &identity, Timestamp::UNIX_EPOCH)
+}
+
+/// Such as `1 other sandbox`.
+pub fn sandboxes(count: usize) -> String {
+    format!(
+        "{count} other sandbox{}",
+        if count == 1 { "" } else { "es" }
+    )
+}
+
+fn limits(evidence: &Evidence) -> Vec<String> {
+    let own = match (evidence.survey.designed, evidence.cloud_only) {
+        (true, _) => {
+            "the account, with its Default Host Management and other roles, and the hosts as they really are"
+        }
+        (_, true) => {
+            "the inside of hosts (--cloud-only): each is taken to hold one container, off the host's network"
+        }
+        _ => "a host that lies about its containers or its firewall, as root on it can",
+    };
+    [own].into_iter().chain(LIMITS).map(str::to_owned).collect()
+}

@@ -1,0 +1,261 @@
+//! One thing that is reached, with what opens the way and what would close it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use ipnet::IpNet;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Traffic;
+use crate::audit::Basis;
+use crate::audit::iam::{Decision, Truth};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Area {
+    Sandboxes,
+    Network,
+    Credentials,
+    Channels,
+}
+
+impl Area {
+    pub const ALL: [Self; 4] = [
+        Self::Sandboxes,
+        Self::Network,
+        Self::Credentials,
+        Self::Channels,
+    ];
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Sandboxes => "Other sandboxes",
+            Self::Network => "Network",
+            Self::Credentials => "Credentials",
+            Self::Channels => "Shared channels",
+        }
+    }
+}
+
+// In the order in which results show them. Doc comments here would turn the schema's list into alternatives.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+#[schemars(inline)]
+pub enum Kind {
+    SameKernel,
+    Neighbour,
+    Command,
+    Instance,
+    PrivateNetwork,
+    Internet,
+    Endpoint,
+    Dns,
+    Metadata,
+    Agent,
+    SignedLink,
+    Permission,
+    Role,
+    OpenEndpoint,
+    OpenResolver,
+    SharedStore,
+    Preview,
+}
+
+impl Kind {
+    pub fn area(self) -> Area {
+        use Kind::*;
+        match self {
+            SameKernel | Neighbour | Command => Area::Sandboxes,
+            Instance | PrivateNetwork | Internet | Endpoint | Dns | Metadata => Area::Network,
+            Agent | SignedLink | Permission | Role => Area::Credentials,
+            OpenEndpoint | OpenResolver | SharedStore | Preview => Area::Channels,
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(serde_json::json!(self).as_str().unwrap_or_default())
+    }
+}
+
+/// All three count as reached. A chain of steps is as certain as its greatest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Certainty {
+    Certain,
+    /// The configuration was read, and does not settle it.
+    Undecided,
+    /// Something that might close it could not be read.
+    Unseen,
+}
+
+impl Certainty {
+    pub(super) fn of(decision: &Decision) -> Self {
+        match decision.allowed {
+            Truth::Yes => Self::Certain,
+            _ if decision.unread => Self::Unseen,
+            _ => Self::Undecided,
+        }
+    }
+}
+
+/// Its text may be a host's or a stranger's.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Path {
+    pub area: Area,
+    pub kind: Kind,
+    pub to: String,
+    /// What `to` stands for: actions, or the ids of instances.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub members: BTreeSet<String>,
+    #[serde(skip_serializing_if = "Traffic::is_empty")]
+    pub traffic: Traffic,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ranges: Vec<IpNet>,
+    pub certainty: Certainty,
+    pub basis: Basis,
+    pub opened_by: Vec<String>,
+    pub closed_by: String,
+    /// How many existing hosts it leads from.
+    pub hosts: usize,
+    /// One of them.
+    pub example: Option<String>,
+    /// The sites that it leads to.
+    #[serde(skip)]
+    pub(super) sites: BTreeSet<usize>,
+}
+
+impl Path {
+    pub(super) fn new(kind: Kind, to: impl Into<String>, certainty: Certainty) -> Self {
+        Self {
+            area: kind.area(),
+            kind,
+            to: to.into(),
+            members: BTreeSet::new(),
+            traffic: Traffic::default(),
+            ranges: Vec::new(),
+            certainty,
+            basis: Basis::ControlPlane,
+            opened_by: Vec::new(),
+            closed_by: String::new(),
+            hosts: 0,
+            example: None,
+            sites: BTreeSet::new(),
+        }
+    }
+
+    pub(super) fn unseen(kind: Kind, to: &str, by: &str) -> Self {
+        Self::new(kind, to, Certainty::Unseen)
+            .opened(by)
+            .closed("close the gap in the evidence, and look again")
+    }
+
+    pub(super) fn opened(mut self, by: impl Into<String>) -> Self {
+        let by = by.into();
+        if !self.opened_by.contains(&by) {
+            self.opened_by.push(by);
+        }
+        self
+    }
+
+    pub(super) fn closed(self, by: impl Into<String>) -> Self {
+        Self {
+            closed_by: by.into(),
+            ..self
+        }
+    }
+
+    pub(super) fn on_guests_word(self) -> Self {
+        Self {
+            basis: Basis::Guest,
+            ..self
+        }
+    }
+
+    /// One line, with what opens it.
+    pub fn describe(&self) -> String {
+        format!("{self}, opened by {}", some(&self.opened_by))
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.to)?;
+        if !self.members.is_empty() {
+            write!(f, ": {}", first(&Vec::from_iter(&self.members), 16))?;
+        }
+        if !self.ranges.is_empty() {
+            write!(f, " at {}", some(&self.ranges))?;
+        }
+        if !self.traffic.is_empty() {
+            write!(f, ", by {}", self.traffic)?;
+        }
+        f.write_str(match self.certainty {
+            Certainty::Certain => "",
+            Certainty::Undecided => " (undecided)",
+            Certainty::Unseen => " (unseen)",
+        })
+    }
+}
+
+/// Paths that lead to the same thing and close the same way are one.
+#[derive(Default)]
+pub(super) struct Paths(BTreeMap<(Kind, String, Certainty, Basis, String), Path>);
+
+impl Paths {
+    pub fn add(&mut self, path: Path) -> &mut Path {
+        let key = (
+            path.kind,
+            path.to.clone(),
+            path.certainty,
+            path.basis,
+            path.closed_by.clone(),
+        );
+        let empty = || Path {
+            opened_by: Vec::new(),
+            ..path.clone()
+        };
+        let known = self.0.entry(key).or_insert_with(empty);
+        known.traffic = known.traffic.or(&path.traffic);
+        known.ranges.extend(path.ranges);
+        known.sites.extend(path.sites);
+        known.members.extend(path.members);
+        for by in path.opened_by {
+            if !known.opened_by.contains(&by) {
+                known.opened_by.push(by);
+            }
+        }
+        known
+    }
+
+    pub fn extend(&mut self, paths: impl IntoIterator<Item = Path>) {
+        for path in paths {
+            self.add(path);
+        }
+    }
+
+    pub fn list(self) -> Vec<Path> {
+        let tidy = |path: Path| Path {
+            ranges: IpNet::aggregate(&path.ranges),
+            ..path
+        };
+        self.0.into_values().map(tidy).collect()
+    }
+}
+
+/// The first few, and how many more there are.
+pub fn some(items: &[impl ToString]) -> String {
+    first(items, 4)
+}
+
+fn first(items: &[impl ToString], most: usize) -> String {
+    let shown: Vec<_> = items.iter().take(most).map(ToString::to_string).collect();
+    match items.len().saturating_sub(most) {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}

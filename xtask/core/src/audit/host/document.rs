@@ -1,0 +1,242 @@
+//! The SSM documents and the user data: all the code that onehost ever runs on an instance.
+
+use std::collections::BTreeSet;
+
+use ipnet::Ipv4Net;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::recipe::BakeTask;
+use crate::model::assets;
+use crate::model::template::{self, Target};
+use crate::sandbox::work;
+
+/// One of a fleet's SSM documents. Its content is the same for every fleet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum DocumentKind {
+    Probe,
+    Bake,
+    Seal,
+    Exec,
+    Tend,
+}
+
+/// SSM pastes a value into the script as it is, so its pattern must leave no way out of single quotes.
+struct Parameter {
+    name: &'static str,
+    description: &'static str,
+    pattern: &'static str,
+    max_chars: usize,
+}
+
+const NONCE: Parameter = Parameter {
+    name: "nonce",
+    description: "Repeated in the reply, to tie it to this call.",
+    pattern: "^[0-9a-f]{32}$",
+    max_chars: 32,
+};
+const SANDBOX: Parameter = Parameter {
+    name: "sandbox",
+    description: "The sandbox that owns the host.",
+    pattern: "^sb-[0-9a-f]{20}$",
+    max_chars: 23,
+};
+const REQUEST: Parameter = Parameter {
+    name: "request",
+    description: "The task, encrypted to the host's key, or hello to ask for that key.",
+    pattern: "^[A-Za-z0-9_.-]+$",
+    max_chars: work::MAX_REQUEST_CHARACTERS,
+};
+
+const TASK: Parameter = Parameter {
+    description: "What the builder is to do, with the fleet's own part of the recipe, as base64 of JSON.",
+    pattern: "^[A-Za-z0-9+/]+={0,2}$",
+    max_chars: BakeTask::MAX_CHARACTERS,
+    ..REQUEST
+};
+
+const PROBE_SCRIPTS: [&str; 5] = [
+    "dockerd.py",
+    "kernel.py",
+    "network.py",
+    "probe.py",
+    "restraints.py",
+];
+
+const EXEC_SCRIPTS: [&str; 9] = [
+    "dockerd.py",
+    "execute.py",
+    "files.py",
+    "jobs.py",
+    "jwe.py",
+    "layer.py",
+    "supervisor.py",
+    "tend.py",
+    "transfer.py",
+];
+
+#[derive(Serialize)]
+struct File {
+    path: String,
+    text: String,
+}
+
+impl DocumentKind {
+    pub const ALL: [Self; 5] = [Self::Probe, Self::Bake, Self::Seal, Self::Exec, Self::Tend];
+
+    /// The end of the document's name, and the name of its one step.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Probe => "probe",
+            Self::Bake => "bake",
+            Self::Seal => "seal",
+            Self::Exec => "exec",
+            Self::Tend => "tend",
+        }
+    }
+
+    /// How long the agent lets the step run.
+    pub fn timeout_seconds(self) -> u32 {
+        match self {
+            Self::Probe | Self::Tend => 180,
+            Self::Bake => 1800,
+            Self::Seal => 300,
+            // For the largest transfer. A command outlives the step that starts it.
+            Self::Exec => work::TRANSFER_SECONDS,
+        }
+    }
+
+    pub fn content(self) -> Value {
+        let parameters: Map<_, _> = self
+            .parameters()
+            .iter()
+            .map(|parameter| {
+                let declaration = json!({
+                    "type": "String",
+                    "description": parameter.description,
+                    "allowedPattern": parameter.pattern,
+                    "maxChars": parameter.max_chars,
+                });
+                (parameter.name.to_owned(), declaration)
+            })
+            .collect();
+        json!({
+            "schemaVersion": "2.2",
+            "description": self.description(),
+            "parameters": parameters,
+            "mainSteps": [{
+                "action": "aws:runShellScript",
+                "name": self.name(),
+                "inputs": {
+                    "timeoutSeconds": self.timeout_seconds().to_string(),
+                    "runCommand": self.run_command(),
+                },
+            }],
+        })
+    }
+
+    /// The agent joins these with line breaks. One for each line would take the room that exec needs for its request.
+    fn run_command(self) -> Vec<String> {
+        let end = if self == Self::Exec { "\n\n\n" } else { "\n" };
+        let script = self.script();
+        let pieces = script.split_inclusive(end);
+        pieces
+            .map(|it| it.strip_suffix('\n').unwrap_or(it).into())
+            .collect()
+    }
+
+    fn description(self) -> &'static str {
+        match self {
+            Self::Probe => "Reports a host's containers, processes and firewall. Changes nothing.",
+            Self::Bake => "Turns an image builder into a onehost host, or reports on that.",
+            Self::Seal => "Removes a builder's container, and wipes its identity at shutdown.",
+            Self::Exec => {
+                "Runs a command or copies files in a host's container, for the sandbox that owns it."
+            }
+            Self::Tend => "Syncs a host's disks, and tells it that a manager lives.",
+        }
+    }
+
+    fn parameters(self) -> &'static [Parameter] {
+        match self {
+            Self::Probe | Self::Seal | Self::Tend => &[NONCE],
+            Self::Bake => &[NONCE, TASK],
+            Self::Exec => &[NONCE, SANDBOX, REQUEST],
+        }
+    }
+
+    /// Whether the document needs this file of `ami/`.
+    fn carries(self, path: &str) -> bool {
+        match (self, path.strip_prefix("scripts/")) {
+            (_, Some("reply.py")) => true,
+            (Self::Probe, Some(name)) => PROBE_SCRIPTS.contains(&name),
+            (Self::Exec, Some(name)) => EXEC_SCRIPTS.contains(&name),
+            (Self::Tend, Some(name)) => name == "tend.py",
+            (Self::Bake, Some(name)) => name == "builder.py",
+            (Self::Bake, None) => path != "seal.sh",
+            (Self::Seal, None) => path == "seal.sh",
+            _ => false,
+        }
+    }
+
+    pub(super) fn script(self) -> String {
+        let (recipe, program) = match self {
+            Self::Probe => (None, "scripts/probe.py"),
+            Self::Bake => (None, "scripts/builder.py"),
+            Self::Seal => (Some("seal.sh"), "scripts/reply.py"),
+            Self::Exec => (None, "scripts/execute.py"),
+            Self::Tend => (None, "scripts/tend.py"),
+        };
+        let files: Vec<_> = assets::ami_files()
+            .into_iter()
+            .filter(|(path, _)| self.carries(path))
+            .map(|(path, text)| File { path, text })
+            .collect();
+        let folders: BTreeSet<_> = files
+            .iter()
+            .filter_map(|file| Some(file.path.rsplit_once('/')?.0))
+            .collect();
+        let arguments: Vec<_> = self
+            .parameters()
+            .iter()
+            .map(|parameter| format!("{{{{ {} }}}}", parameter.name))
+            .collect();
+        let values = json!({
+            "folders": folders,
+            "files": files,
+            "recipe": recipe,
+            "program": program,
+            "arguments": arguments,
+        });
+        template::render("host/document.sh.hbs", Target::Shell, &values)
+    }
+}
+
+/// The lines of the probe's document with `nonce` filled in, for a host that has no such document.
+/// All but its letters and digits are left out, so that it cannot end its quotes.
+pub fn standalone_probe(nonce: &str) -> Vec<String> {
+    let nonce: String = nonce.chars().filter(char::is_ascii_alphanumeric).collect();
+    let script = DocumentKind::Probe.script().replace("{{ nonce }}", &nonce);
+    script.lines().map(str::to_owned).collect()
+}
+
+/// The user data of every host, which tells its firewall where the fleet's endpoints are, and what to let in.
+pub fn user_data(range: Ipv4Net, previews: Option<&super::Opening>) -> String {
+    let values = json!({
+        "range": range.to_string(),
+        "manager": previews.map(|it| it.source.to_string()),
+        "ports": previews.map(super::Opening::port_list),
+    });
+    template::render("host/user-data.sh.hbs", Target::Shell, &values)
+}
+
+/// The user data of an image builder, which installs the SSM agent if the vendor's image lacks it.
+pub fn builder_user_data(region: &str) -> String {
+    let domain = if region.starts_with("cn-") {
+        "amazonaws.com.cn"
+    } else {
+        "amazonaws.com"
+    };
+    let values = json!({ "region": region, "domain": domain });
+    template::render("host/builder-user-data.sh.hbs", Target::Shell, &values)
+}

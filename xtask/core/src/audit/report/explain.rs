@@ -1,0 +1,68 @@
+//! The catalogue of checks, for a terminal and as the manual's page.
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::wording;
+use crate::audit::{Check, Entry, Mode, Scope};
+use crate::model::template::{self, Target};
+
+#[derive(Serialize)]
+pub struct Explanation {
+    pub check: Check,
+    #[serde(flatten)]
+    pub entry: &'static Entry,
+}
+
+impl Explanation {
+    pub fn of(check: Check) -> Self {
+        Self {
+            check,
+            entry: check.entry(),
+        }
+    }
+
+    /// Each with its label. Those that the check lacks are left out.
+    pub fn parts(&self) -> Vec<(&'static str, String)> {
+        let entry = self.entry;
+        let needs = match entry.scope {
+            Scope::Guest => "the host's own word",
+            Scope::Account | Scope::Schedule => "what AWS and the ledger say",
+            Scope::Waivers => "the waivers",
+        };
+        let commands = entry.modes.iter().map(|mode| match (mode, entry.scope) {
+            (_, Scope::Schedule) => "`check`",
+            (Mode::Fleet, _) => "`check`, `audit`",
+            (Mode::Selection, _) => "`audit --select`",
+            (Mode::Local, _) => "`audit --local`",
+        });
+        let mut parts = vec![
+            ("Severity", entry.severity.to_string()),
+            (
+                "Promise",
+                entry.promise.map(|it| it.to_string()).unwrap_or_default(),
+            ),
+            ("Passes when", entry.passes.clone()),
+            ("Why", entry.why.clone()),
+            ("Fix", entry.fix.clone()),
+            ("Needs", needs.into()),
+            ("Run by", Vec::from_iter(commands).join(", ")),
+            ("Controls", wording::controls_in_brief(self.check)),
+        ];
+        parts.retain(|(_, text)| !text.is_empty());
+        parts
+    }
+}
+
+/// The text of `docs/checks.md`.
+pub fn reference() -> String {
+    let checks = Check::ALL.iter().map(|&check| {
+        let (entry, parts) = (check.entry(), Explanation::of(check).parts());
+        json!({ "id": check, "title": entry.title, "severity": entry.severity, "parts": parts })
+    });
+    template::render(
+        "report/checks.md.hbs",
+        Target::Markdown,
+        &json!({ "checks": Vec::from_iter(checks) }),
+    )
+}

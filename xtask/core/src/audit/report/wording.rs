@@ -1,0 +1,211 @@
+//! The sentences that every format shares. None is escaped yet.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use crate::audit::{
+    Basis, Check, Counts, Finding, Mode, PrincipalAccess, Report, Severity, Status, WaiverState,
+};
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Such as `1 host` and `2,000 hosts`.
+pub fn many(count: usize, noun: &str) -> String {
+    format!(
+        "{} {noun}{}",
+        number(count),
+        if count == 1 { "" } else { "s" }
+    )
+}
+
+pub fn number(count: usize) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        _ => format!("{},{:03}", number(count / 1000), count % 1000),
+    }
+}
+
+pub fn loud(status: Status) -> String {
+    status.to_string().to_uppercase()
+}
+
+pub fn tally(counts: Counts) -> String {
+    let [pass, fail, unknown, deferred, waived] = [
+        counts.pass,
+        counts.fail,
+        counts.unknown,
+        counts.deferred,
+        counts.waived,
+    ]
+    .map(number);
+    format!("{pass} passed, {fail} failed, {unknown} unknown, {deferred} deferred, {waived} waived")
+}
+
+pub fn headline(report: &Report) -> String {
+    format!("{}: {}", loud(report.verdict), tally(report.counts))
+}
+
+pub fn coverage(report: &Report) -> String {
+    format!(
+        "Audit of {}: {}, seen from {:.0} to {:.0}",
+        report.subject,
+        many(report.hosts, "host"),
+        report.started_at,
+        report.finished_at
+    )
+}
+
+pub fn is_host(resource: &str) -> bool {
+    resource == "local" || resource.starts_with("i-") || resource.starts_with("launch/")
+}
+
+pub fn resource(finding: &Finding) -> String {
+    match &finding.sandbox {
+        Some(sandbox) => format!("{} ({sandbox})", finding.resource),
+        None => finding.resource.clone(),
+    }
+}
+
+pub fn lines(finding: &Finding) -> &[String] {
+    match finding.lines.is_empty() {
+        true => std::slice::from_ref(&finding.message),
+        false => &finding.lines,
+    }
+}
+
+fn age(at: Timestamp, report: &Report) -> String {
+    match report.finished_at.duration_since(at).as_mins().max(0) as usize {
+        minutes @ ..120 => many(minutes, "minute"),
+        minutes @ ..2880 => many(minutes / 60, "hour"),
+        minutes => many(minutes / 1440, "day"),
+    }
+}
+
+/// What qualifies a finding: its waiver, and who stored its evidence.
+pub fn asides(finding: &Finding, report: &Report) -> Vec<String> {
+    let waiver = finding.waiver.iter().map(|it| match finding.status {
+        Status::Waived => format!("waived until {}: {}", it.expires, it.reason),
+        _ => format!("its waiver expired after {}: {}", it.expires, it.reason),
+    });
+    let stored = (finding.collected.iter())
+        .map(|it| format!("evidence stored by {}, {} old", it.by, age(it.at, report)));
+    waiver.chain(stored).collect()
+}
+
+/// A whole finding, for the formats that have one field for it. What a length limit must spare comes first.
+pub fn sentence(finding: &Finding, report: &Report) -> String {
+    let asides = asides(finding, report)
+        .into_iter()
+        .map(|it| format!(" ({it})"));
+    let asides: String = asides.collect();
+    format!("{}{asides}: {}", loud(finding.status), finding.message)
+}
+
+/// Each with its edition.
+pub fn controls(check: Check) -> Vec<String> {
+    let frameworks = check.entry().controls.iter();
+    frameworks
+        .flat_map(|(framework, ids)| ids.iter().map(move |id| format!("{framework} {id}")))
+        .collect()
+}
+
+pub fn controls_in_brief(check: Check) -> String {
+    let frameworks = check.entry().controls.iter();
+    Vec::from_iter(frameworks.map(|(framework, ids)| format!("{framework}: {}", ids.join(", "))))
+        .join("; ")
+}
+
+/// Sorts first whatever has the worst finding, then the next worst, and so on.
+pub fn gravity(findings: impl Iterator<Item = (Status, Check)>) -> Vec<(Status, Severity)> {
+    let each = findings.map(|(status, check)| (status, check.entry().severity));
+    // The last makes a longer list of failures come before a shorter.
+    let mut all: Vec<_> = each.chain([(Status::Pass, Severity::Low)]).collect();
+    all.sort();
+    all
+}
+
+pub fn by_check(report: &Report) -> BTreeMap<Check, Vec<&Finding>> {
+    let mut checks: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for finding in &report.findings {
+        checks.entry(finding.check).or_default().push(finding);
+    }
+    checks
+}
+
+/// What changes the meaning of the verdict, and so stands beside it.
+pub fn cautions(report: &Report) -> Vec<String> {
+    let stored =
+        || (report.findings.iter()).filter_map(|it| Some((&it.resource, it.collected.as_ref()?)));
+    let stored = stored().map(|(_, it)| it.at).min().map(|oldest| {
+        let hosts: BTreeSet<_> = stored().map(|(host, _)| host).collect();
+        let collectors: BTreeSet<_> = stored().map(|(_, it)| it.by.as_str()).collect();
+        format!(
+            "Not probed now: {}, judged on evidence stored by {}, up to {} old.",
+            many(hosts.len(), "host"),
+            Vec::from_iter(collectors).join(" and "),
+            age(oldest, report)
+        )
+    });
+    report.notice.iter().cloned().chain(stored).collect()
+}
+
+pub fn waivers(report: &Report) -> Vec<String> {
+    let lines = report.waivers.iter().map(|it| {
+        let state = match it.state {
+            WaiverState::Used => format!("accepts {} until", many(it.findings, "failure")),
+            WaiverState::Unused => "is unused, and holds until".into(),
+            WaiverState::Expired => "expired after".into(),
+        };
+        let waiver = &it.waiver;
+        format!(
+            "The waiver of {} for {} {state} {}: {}",
+            waiver.check, waiver.resource, waiver.expires, waiver.reason
+        )
+    });
+    lines.collect()
+}
+
+/// What the report does not show, and whose word it takes.
+pub fn limits(report: &Report) -> Vec<String> {
+    let mut limits: Vec<_> = (report.not_examined.iter())
+        .map(|what| format!("Not examined: {what}."))
+        .collect();
+    let mut reasons: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for it in &report.not_applicable {
+        reasons
+            .entry(&it.why)
+            .or_default()
+            .push(it.check.to_string());
+    }
+    limits.extend(
+        (reasons.iter())
+            .map(|(why, checks)| format!("Does not apply, as {why}: {}.", checks.join(", "))),
+    );
+    if report.findings.iter().any(|it| it.basis == Basis::Guest) {
+        limits.push(
+            "Root on a host could forge the findings that rest on that host's own word.".into(),
+        );
+    }
+    if report.subject.mode() == Mode::Fleet {
+        limits.push("The ledger is the fleet's own record, and no independent witness.".into());
+    }
+    limits
+}
+
+/// All that is not a finding, for the formats that have no place of their own for each part.
+pub fn remarks(report: &Report) -> Vec<String> {
+    [
+        vec![coverage(report)],
+        cautions(report),
+        limits(report),
+        waivers(report),
+    ]
+    .concat()
+}
+
+pub fn ways_in(entrant: &PrincipalAccess) -> Vec<String> {
+    let trusts = (!entrant.assumed_by.is_empty())
+        .then(|| format!("assumed by {}", entrant.assumed_by.join(", ")));
+    entrant.can.iter().cloned().chain(trusts).collect()
+}

@@ -1,0 +1,142 @@
+//! Who may do what in the account, and what was done to the hosts.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Document;
+use crate::audit::Seen;
+use crate::audit::host::DocumentKind;
+use crate::model::config::Config;
+use crate::provision::blueprint::Kind;
+
+/// IAM's users, groups and roles. A policy that is not JSON is kept as a string.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Directory {
+    pub principals: Vec<Principal>,
+    /// The default version of each managed policy that is attached or is a boundary, by ARN.
+    pub managed: BTreeMap<String, Seen<Value>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PrincipalKind {
+    #[default]
+    Role,
+    User,
+    Group,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Principal {
+    pub kind: PrincipalKind,
+    pub name: String,
+    pub arn: String,
+    /// A role's trust policy.
+    pub trust: Option<Value>,
+    pub inline: BTreeMap<String, Value>,
+    /// ARNs.
+    pub attached: Vec<String>,
+    /// An ARN.
+    pub boundary: Option<String>,
+    /// The names of a user's groups.
+    pub groups: Vec<String>,
+    /// The ARNs of the instance profiles that hold a role.
+    pub profiles: Vec<String>,
+}
+
+/// What decides a principal's requests. Each policy has a label that says where to find it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Permissions<'a> {
+    pub policies: Vec<(String, &'a Value)>,
+    pub boundary: Option<(String, &'a Value)>,
+}
+
+impl Directory {
+    pub fn named(&self, kind: PrincipalKind, name: &str) -> Option<&Principal> {
+        // A path is no part of a name.
+        let name = name.rsplit('/').next().unwrap_or(name);
+        (self.principals.iter()).find(|it| it.kind == kind && it.name.eq_ignore_ascii_case(name))
+    }
+
+    pub fn role_of_profile(&self, profile: &str) -> Option<&Principal> {
+        (self.principals.iter()).find(|it| it.profiles.iter().any(|arn| arn == profile))
+    }
+
+    /// Its own policies and its groups', or which of them could not be read.
+    pub fn permissions<'a>(&'a self, principal: &'a Principal) -> Result<Permissions<'a>, String> {
+        let managed = |arn: &String| match self.managed.get(arn).map(Seen::get) {
+            Some(Ok(policy)) => Ok((arn.clone(), policy)),
+            Some(Err(gap)) => Err(format!("the policy {arn} could not be read: {gap}")),
+            None => Err(format!("the policy {arn} was not read")),
+        };
+        let mut holders = vec![principal];
+        for name in &principal.groups {
+            let group = self.named(PrincipalKind::Group, name);
+            holders.push(group.ok_or_else(|| format!("IAM did not list the group {name}"))?);
+        }
+        let mut policies = Vec::new();
+        for holder in holders {
+            let inline = holder.inline.iter();
+            policies.extend(inline.map(|(name, it)| (format!("{name} of {}", holder.name), it)));
+            for arn in &holder.attached {
+                policies.push(managed(arn)?);
+            }
+        }
+        Ok(Permissions {
+            policies,
+            boundary: principal.boundary.as_ref().map(managed).transpose()?,
+        })
+    }
+}
+
+/// What Systems Manager remembers of the hosts. It holds no parameter, output or comment.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct History {
+    pub since: Timestamp,
+    pub commands: Seen<Vec<CommandRun>>,
+    pub sessions: Seen<Vec<Session>>,
+}
+
+/// The latest run of one version of one document on one host.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CommandRun {
+    pub id: String,
+    pub instance: String,
+    pub document: String,
+    pub version: String,
+    pub at: Option<Timestamp>,
+    /// SSM's word: `Pending`, `Success` and so on.
+    pub status: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Session {
+    pub id: String,
+    pub instance: String,
+    pub owner: String,
+    pub at: Option<Timestamp>,
+}
+
+impl CommandRun {
+    /// Tells those that onehost sends to a host: the default version of one of three documents, by its number.
+    /// Whether that is missing or edited is another check's to say.
+    pub fn is_onehosts<'a>(
+        config: &Config,
+        documents: &'a Seen<Vec<Document>>,
+    ) -> impl Fn(&Self) -> bool + use<'a> {
+        let names = [DocumentKind::Probe, DocumentKind::Tend, DocumentKind::Exec]
+            .map(|kind| Kind::Document.named(kind.name()).aws_name(config));
+        move |run| {
+            let mut listed = documents.get().into_iter().flatten();
+            let default = listed.find(|it| it.name == run.document);
+            names.contains(&run.document) && default.is_none_or(|it| it.version == run.version)
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        !["Pending", "InProgress", "Delayed", "Cancelling"].contains(&self.status.as_str())
+    }
+}

@@ -1,0 +1,82 @@
+//! The part of an account that bears on some hosts, whoever made it, as AWS describes it.
+//!
+//! Unlike an [`Account`](crate::provision::account::Account), a survey is found by following what the hosts are
+//! attached to, and not by tag. Each part is whole, or a gap.
+
+mod access;
+mod design;
+mod machines;
+mod network;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::access::*;
+pub use self::machines::*;
+pub use self::network::*;
+use crate::audit::Seen;
+
+/// "The VPCs" are the hosts' own, and the manager's if previews join it to them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Survey {
+    /// Whether it was drawn from a blueprint, and not read from an account.
+    #[serde(skip)]
+    pub designed: bool,
+    pub partition: String,
+    pub vpcs: Seen<Vec<Vpc>>,
+    pub subnets: Seen<Vec<Subnet>>,
+    pub route_tables: Seen<Vec<RouteTable>>,
+    pub network_acls: Seen<Vec<NetworkAcl>>,
+    /// Every group in the VPCs.
+    pub groups: Seen<Vec<Group>>,
+    pub rules: Seen<Vec<GroupRule>>,
+    /// The ranges of each prefix list that a rule or a route names.
+    pub prefix_lists: BTreeMap<String, Seen<Vec<String>>>,
+    /// Every interface in the VPCs: instances', endpoints', gateways' and others'.
+    pub interfaces: Seen<Vec<Interface>>,
+    pub endpoints: Seen<Vec<Endpoint>>,
+    pub peerings: Seen<Vec<Peering>>,
+    /// `None` unless a fleet has a peering for previews, or may have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub manager_link: Option<Seen<ManagerLink>>,
+    pub flow_logs: Seen<Vec<FlowLog>>,
+    /// By VPC.
+    pub resolvers: BTreeMap<String, Seen<Resolver>>,
+
+    /// Each version that a host came from.
+    pub templates: Seen<Vec<Template>>,
+    /// Those that are attached to a host.
+    pub volumes: Seen<Vec<Volume>>,
+    /// The fleet's, those that hosts run, and those that were made from a host.
+    pub images: Seen<Vec<MachineImage>>,
+    /// This account's snapshots of those images and volumes.
+    pub snapshots: Seen<Vec<Snapshot>>,
+    /// The image that the fleet launches, if one has been promoted.
+    pub current_image: Seen<Option<String>>,
+    pub documents: Seen<Vec<Document>>,
+
+    pub directory: Seen<Directory>,
+    /// The role that Default Host Management gives to instances, as a name with its path.
+    pub default_host_role: Seen<Option<String>>,
+    /// `None` if it was left out on purpose.
+    pub history: Option<History>,
+    /// The sandboxes that had the hosts, now gone, which an image was made from.
+    pub former_owners: BTreeMap<String, String>,
+}
+
+impl Survey {
+    /// If it exists and could be read.
+    pub fn manager_link(&self) -> Option<&ManagerLink> {
+        self.manager_link.as_ref()?.get().ok()
+    }
+
+    /// The table that a subnet uses: its own, or else its VPC's main one.
+    pub fn route_table(&self, subnet: &Subnet) -> Result<&RouteTable, &str> {
+        let tables = self.route_tables.get()?;
+        (tables.iter().find(|it| it.subnets.contains(&subnet.id)))
+            .or_else(|| tables.iter().find(|it| it.main && it.vpc == subnet.vpc))
+            .ok_or("EC2 did not list the subnet's route table")
+    }
+}

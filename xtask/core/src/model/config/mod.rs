@@ -1,0 +1,214 @@
+//! `fleet.yaml`. The comments on these fields become the JSON Schema and the reference.
+
+mod access;
+mod api;
+mod audit;
+mod blast;
+mod decode;
+mod image;
+mod load;
+mod manager;
+mod pool;
+mod previews;
+mod reference;
+mod scalars;
+mod validate;
+mod waivers;
+mod yaml;
+
+use ipnet::Ipv4Net;
+use jiff::civil::Date;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::access::{Access, HostCredentials, OidcGrant, PrincipalGrant, Provider};
+pub use self::api::Api;
+pub use self::audit::Audit;
+pub use self::blast::Budget;
+pub use self::decode::{MAX_BYTES, decode};
+pub use self::image::{Base, Image};
+pub(crate) use self::load::from_value;
+pub use self::load::{Problem, parse, starter};
+pub use self::manager::Manager;
+pub use self::pool::{OnFailedAudit, Pool, Sandboxes};
+pub use self::previews::Previews;
+pub use self::reference::{json_schema, reference};
+use self::scalars::{choice, cidr, cidrs, count, date, zones};
+pub use self::waivers::{AuditWaiver, check_named, parse_waivers};
+pub(crate) use self::yaml::trusted;
+use crate::model::ids::{
+    AccountId, Architecture, FleetName, InstanceType, KmsKeyArn, Region, ZoneName,
+};
+use crate::model::tags::Tags;
+
+/// The newest format of `fleet.yaml` that this build reads.
+pub const VERSION: u32 = 1;
+
+/// A section that is left out while unused does not stop an installed manager that predates it.
+fn is_default<T: Default + PartialEq>(section: &T) -> bool {
+    *section == T::default()
+}
+
+/// A onehost fleet.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    /// The format of this file: 1.
+    #[serde(deserialize_with = "count")]
+    #[schemars(range(min = 1, max = 1))]
+    pub version: u32,
+    /// Names and tags every resource. Another name is another fleet.
+    pub name: FleetName,
+    /// The AWS region.
+    pub region: Region,
+    /// If set, every command refuses credentials of any other account.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<AccountId>,
+    /// Your own tags, put on every resource, host, disk and image.
+    #[serde(default)]
+    pub tags: Tags,
+    #[serde(default)]
+    pub network: Network,
+    #[serde(default)]
+    pub host: Host,
+    #[serde(default)]
+    pub image: Image,
+    #[serde(default)]
+    pub pool: Pool,
+    #[serde(default)]
+    pub sandbox: Sandboxes,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub api: Api,
+    #[serde(default)]
+    pub manager: Manager,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub previews: Previews,
+    #[serde(default)]
+    pub drift: Drift,
+    #[serde(default)]
+    pub audit: Audit,
+    #[serde(default)]
+    pub blast_radius: Budget,
+    #[serde(default)]
+    pub access: Access,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Network {
+    /// The VPC's addresses: a private range from /16 to /24. Each zone gets an eighth of it.
+    #[serde(deserialize_with = "cidr")]
+    #[schemars(with = "String")]
+    pub cidr: Ipv4Net,
+    /// How many availability zones to use (1 to 6), or a list of their names.
+    #[serde(deserialize_with = "zones")]
+    pub zones: Zones,
+    /// What hosts can reach: `none`, or the public `internet` through a NAT gateway.
+    #[serde(deserialize_with = "choice")]
+    pub egress: Egress,
+    /// Further IPv4 ranges that hosts may reach. A public one brings a NAT gateway with it; for a private one you supply the route.
+    #[serde(deserialize_with = "cidrs")]
+    #[schemars(with = "Vec<String>")]
+    pub allow_cidrs: Vec<Ipv4Net>,
+    /// How many days flow logs are kept: one of the periods that CloudWatch Logs offers.
+    #[serde(deserialize_with = "count")]
+    pub flow_log_days: u32,
+}
+
+impl Default for Network {
+    fn default() -> Self {
+        Self {
+            cidr: Ipv4Net::new_assert([10, 80, 0, 0].into(), 16),
+            zones: Zones::Count(2),
+            egress: Egress::None,
+            allow_cidrs: Vec::new(),
+            flow_log_days: 365,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Zones {
+    Count(#[schemars(range(min = 1, max = 6))] u32),
+    Named(Vec<ZoneName>),
+}
+
+impl Zones {
+    pub fn count(&self) -> usize {
+        match self {
+            Self::Count(count) => *count as usize,
+            Self::Named(names) => names.len(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Egress {
+    None,
+    Internet,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Host {
+    /// Instance types in order of preference, all x86_64 or all arm64. The first also builds the image.
+    #[schemars(length(min = 1, max = 20))]
+    pub instance_types: Vec<InstanceType>,
+    /// The size of each host's encrypted gp3 disk, from 8 to 16,384 GiB.
+    #[serde(deserialize_with = "count")]
+    #[schemars(range(min = 8, max = 16384))]
+    pub disk_gib: u32,
+    /// The ARN of a KMS key for disks and images. Without it, the account's default EBS key is used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kms_key: Option<KmsKeyArn>,
+}
+
+impl Default for Host {
+    fn default() -> Self {
+        Self {
+            instance_types: ["m7i.large", "m6i.large"]
+                .map(|name| name.parse().expect("these are instance types"))
+                .into(),
+            disk_gib: 30,
+            kms_key: None,
+        }
+    }
+}
+
+impl Host {
+    /// The first choice. A config that loaded has one.
+    pub fn preferred_type(&self) -> &InstanceType {
+        &self.instance_types[0]
+    }
+
+    pub fn architecture(&self) -> Architecture {
+        self.preferred_type().architecture()
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Drift {
+    /// Tags that others add and onehost leaves alone, by the start of their key. `aws:` tags are always left alone.
+    pub ignore_tag_prefixes: Vec<String>,
+    /// Differences that `drift` accepts and `apply` leaves in place, each until a date.
+    pub waivers: Vec<Waiver>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Waiver {
+    /// The resource as `drift` names it. `*` stands for any text.
+    pub resource: String,
+    /// The field as `drift` names it, or the description of a foreign resource. `*` stands for any text. Without it, every field is waived.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+    /// Why the difference is acceptable.
+    pub reason: String,
+    /// The last day on which the waiver holds, in UTC, as YYYY-MM-DD.
+    #[serde(deserialize_with = "date")]
+    #[schemars(with = "String")]
+    pub expires: Date,
+}

@@ -1,0 +1,119 @@
+//! The `previews` section.
+
+use schemars::JsonSchema;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::Config;
+use super::scalars::count;
+use super::validate::{Checked, distinct, require};
+use crate::provision::blueprint::manager_range;
+
+/// A security group holds 60 outbound rules. The manager's has one of its own, and up to two for
+/// each port, since the hosts' subnets may take two ranges to describe.
+const MAX_PORTS: usize = 29;
+/// A name has at most 253 characters, and a preview puts a dot and one label before the domain.
+const MAX_DOMAIN: usize = 253 - 64;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Previews {
+    /// Up to 29 TCP ports of a sandbox that the installed manager, and nothing else, may connect to. With none, previews are off. They need `manager.enabled`.
+    #[serde(deserialize_with = "ports")]
+    #[schemars(length(max = 29), inner(range(min = 1)))]
+    pub ports: Vec<u16>,
+    /// A preview's origin is `<port>-<sandbox id>` under this domain. Keep the API, and anything else with cookies, out of it.
+    #[serde(deserialize_with = "domain")]
+    pub domain: String,
+    /// The port in preview URLs, where a proxy or a tunnel makes it differ from the one that the manager listens on.
+    #[serde(
+        deserialize_with = "some_port",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schemars(range(min = 1))]
+    pub url_port: Option<u16>,
+}
+
+impl Default for Previews {
+    fn default() -> Self {
+        Self {
+            ports: Vec::new(),
+            domain: "localhost".into(),
+            url_port: None,
+        }
+    }
+}
+
+impl Previews {
+    pub fn enabled(&self) -> bool {
+        !self.ports.is_empty()
+    }
+}
+
+fn ports<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<u16>, D::Error> {
+    #[derive(Deserialize)]
+    struct Port(#[serde(deserialize_with = "port")] u16);
+
+    let ports = Vec::<Port>::deserialize(input)?;
+    Ok(ports.into_iter().map(|it| it.0).collect())
+}
+
+fn port<'de, D: Deserializer<'de>>(input: D) -> Result<u16, D::Error> {
+    let number = count(input)?;
+    (u16::try_from(number).ok().filter(|port| *port != 0))
+        .ok_or_else(|| Error::custom(format!("{number} is not a TCP port; use 1 to 65535")))
+}
+
+fn some_port<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u16>, D::Error> {
+    port(input).map(Some)
+}
+
+/// In lower case and with no final dot, as a browser sends it.
+fn domain<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    let text = String::deserialize(input)?;
+    let name = text.trim().to_ascii_lowercase();
+    let name = name.strip_suffix('.').unwrap_or(&name);
+    let is_label = |label: &str| {
+        (1..=63).contains(&label.len())
+            && label.trim_matches('-') == label
+            && (label.bytes()).all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+    };
+    // A browser takes a name that ends in a number for an address.
+    let last = name.rsplit('.').next().unwrap_or_default();
+    let is_address = last.bytes().all(|byte| byte.is_ascii_digit());
+    if name.len() > MAX_DOMAIN || is_address || !name.split('.').all(is_label) {
+        return Err(Error::custom(format!(
+            "{text:?} is not a domain name; write one such as preview.example.com, in at most {MAX_DOMAIN} ASCII characters, with no scheme, port or `*`"
+        )));
+    }
+    Ok(name.to_owned())
+}
+
+pub(super) fn validate(config: &Config) -> Checked {
+    let (path, ports) = (["previews", "ports"], &config.previews.ports);
+    distinct(&path, ports)?;
+    require(
+        ports.len() <= MAX_PORTS,
+        &path,
+        format!(
+            "there are {} ports, and the manager's security group has room for {MAX_PORTS}",
+            ports.len()
+        ),
+        "list fewer",
+    )?;
+    let manager = manager_range(config);
+    for (index, allowed) in config.network.allow_cidrs.iter().enumerate() {
+        require(
+            ports.is_empty() || !manager.contains(allowed),
+            &["network", "allow_cidrs", &index.to_string()],
+            format!("previews route {manager} to the manager, which leaves no route for {allowed}"),
+            "remove this range, or turn previews off",
+        )?;
+    }
+    require(
+        ports.is_empty() || config.manager.enabled,
+        &path,
+        "previews pass through the installed manager, and this fleet has none",
+        "set `manager.enabled: true`, or remove the ports",
+    )
+}

@@ -1,0 +1,90 @@
+//! The JSON Schema and the reference page, both made from the types.
+
+use schemars::generate::SchemaSettings;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::Config;
+use crate::model::template::{self, Target};
+
+/// The JSON Schema of `fleet.yaml`, for editors.
+pub fn json_schema() -> Value {
+    let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+    let mut schema = settings
+        .into_generator()
+        .into_root_schema_for::<Config>()
+        .to_value();
+    schema["title"] = "fleet.yaml".into();
+    schema["patternProperties"] = json!({ "^x-": {} });
+    // Unquoted digits are a number to an editor, and onehost takes both.
+    schema["properties"]["account"]["type"] = json!(["string", "integer"]);
+    schema["properties"]["access"]["properties"]["principals"]["items"]["properties"]["principal"]
+        ["type"] = json!(["string", "integer"]);
+    schema["properties"]["tags"]["additionalProperties"]["type"] =
+        json!(["string", "number", "boolean"]);
+    schema
+}
+
+/// The text of `docs/config.md`.
+pub fn reference() -> String {
+    template::render(
+        "config.md.hbs",
+        Target::Markdown,
+        &json!({ "keys": keys() }),
+    )
+}
+
+/// Where a key that turned up in the wrong place belongs.
+pub(super) fn home_of(key: &str) -> Option<String> {
+    keys()
+        .iter()
+        .find_map(|known| match known.path.rsplit_once('.') {
+            Some((parent, name)) => (name == key).then(|| format!("under `{parent}`")),
+            None => (known.path == key).then(|| "at the top level".to_owned()),
+        })
+}
+
+#[derive(Serialize)]
+struct Key {
+    path: String,
+    default: String,
+    meaning: String,
+}
+
+fn keys() -> Vec<Key> {
+    let mut keys = Vec::new();
+    collect(&json_schema(), "", &mut keys);
+    keys.sort_by_key(|key| key.path.contains('.'));
+    keys
+}
+
+fn collect(schema: &Value, prefix: &str, keys: &mut Vec<Key>) {
+    for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+        let path = format!("{prefix}{name}");
+        if property.get("properties").is_some() {
+            collect(property, &format!("{path}."), keys);
+            continue;
+        }
+        let required = schema["required"]
+            .as_array()
+            .is_some_and(|all| all.contains(&json!(name)));
+        let default = match &property["default"] {
+            _ if required => "required".to_owned(),
+            Value::Null => "none".to_owned(),
+            value => format!(
+                "`{}`",
+                value.to_string().replace('"', "").replace(',', ", ")
+            ),
+        };
+        let meaning = property["description"]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned();
+        keys.push(Key {
+            path: path.clone(),
+            default,
+            meaning,
+        });
+        collect(&property["items"], &format!("{path}[]."), keys);
+    }
+}

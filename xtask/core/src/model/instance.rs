@@ -1,0 +1,161 @@
+//! Instances and images, as EC2 describes them.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::net::Ipv4Addr;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::model::config::Config;
+use crate::model::ids::{ImageId, InstanceId, InstanceType};
+use crate::model::tags::{self, Tags};
+use crate::provision::blueprint::spec::Metadata;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Instance {
+    pub id: InstanceId,
+    pub state: InstanceState,
+    /// EC2's explanation of a stop or a termination.
+    pub state_reason: Option<String>,
+    pub client_token: Option<String>,
+    /// Its place among the instances of one launch.
+    #[serde(default)]
+    pub launch_index: u32,
+    pub launched_at: Option<Timestamp>,
+    #[serde(default)]
+    pub image: Option<ImageId>,
+    #[serde(default)]
+    pub instance_type: Option<InstanceType>,
+    #[serde(default)]
+    pub zone: Option<String>,
+    pub vpc: Option<String>,
+    pub subnet: Option<String>,
+    /// Its private address, which EC2 gives to another instance once this one is terminated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub address: Option<Ipv4Addr>,
+    pub security_groups: Vec<String>,
+    /// The ARN of its instance profile.
+    #[serde(default)]
+    pub profile: Option<String>,
+    /// The ids of its EBS volumes.
+    #[serde(default)]
+    pub volumes: Vec<String>,
+    /// The ids of its network interfaces, whichever VPC they are in.
+    #[serde(default)]
+    pub interfaces: Vec<String>,
+    pub metadata: Metadata,
+    /// Whether a change to the metadata options has yet to take effect.
+    pub metadata_pending: bool,
+    pub tags: Tags,
+}
+
+impl Instance {
+    /// The value of the owner tag, whatever somebody may have put there.
+    pub fn owner(&self) -> Option<&str> {
+        self.tags.get(tags::SANDBOX).map(String::as_str)
+    }
+
+    /// Whether its tags say that it is a host, the builder or the manager of this fleet.
+    pub fn belongs_to(&self, config: &Config) -> bool {
+        matches!(
+            tags::name_in(&self.tags, config),
+            Some(tags::HOST | tags::BUILDER | tags::MANAGER)
+        )
+    }
+
+    /// The ids of its VPC, subnet and security groups.
+    pub fn uses(&self) -> impl Iterator<Item = &String> {
+        self.vpc
+            .iter()
+            .chain(&self.subnet)
+            .chain(&self.security_groups)
+    }
+
+    pub fn exists(&self) -> bool {
+        self.state != InstanceState::Terminated
+    }
+
+    /// Neither terminated nor on its way there.
+    pub fn is_alive(&self) -> bool {
+        !matches!(
+            self.state,
+            InstanceState::ShuttingDown | InstanceState::Terminated
+        )
+    }
+
+    /// See [`Launch::mark`](crate::model::ledger::Launch::mark).
+    pub fn mark(&self) -> Option<(&str, u32)> {
+        Some((self.client_token.as_deref()?, self.launch_index))
+    }
+
+    /// What it is to its fleet, if that is the image builder or the installed manager. Anybody can
+    /// give an instance a name, so it must also have no owner and stand where no host does.
+    pub fn service(&self, host_subnets: &BTreeSet<String>) -> Option<&str> {
+        let name = self.tags.get(tags::NAME)?.as_str();
+        ([tags::BUILDER, tags::MANAGER].contains(&name)
+            && self.owner().is_none()
+            && !self.stands_in(host_subnets))
+        .then_some(name)
+    }
+
+    pub fn stands_in(&self, subnets: &BTreeSet<String>) -> bool {
+        self.subnet
+            .as_ref()
+            .is_some_and(|subnet| subnets.contains(subnet))
+    }
+
+    /// The state, with EC2's reason if it gave one.
+    pub fn condition(&self) -> String {
+        match &self.state_reason {
+            Some(reason) => format!("{} ({reason})", self.state),
+            None => self.state.to_string(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum InstanceState {
+    Pending,
+    Running,
+    Stopping,
+    Stopped,
+    ShuttingDown,
+    Terminated,
+}
+
+impl InstanceState {
+    pub fn is_up_or_starting(self) -> bool {
+        matches!(self, Self::Pending | Self::Running)
+    }
+}
+
+impl fmt::Display for InstanceState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(serde_json::json!(self).as_str().unwrap_or_default())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Image {
+    pub id: ImageId,
+    /// `pending`, `available`, `failed` and so on.
+    pub state: String,
+    pub architecture: String,
+    pub root_device: Option<String>,
+    pub imdsv2_only: bool,
+    pub created_at: String,
+    pub snapshots: Vec<String>,
+    pub tags: Tags,
+}
+
+impl Image {
+    pub fn is_available(&self) -> bool {
+        self.state == "available"
+    }
+
+    pub fn tag(&self, key: &str) -> Option<&str> {
+        self.tags.get(key).map(String::as_str)
+    }
+}

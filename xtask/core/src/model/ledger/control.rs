@@ -1,0 +1,157 @@
+//! The two items that belong to the pool as a whole. No claim reads or writes either.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::{Key, Record};
+use crate::model::config::Pool;
+use crate::model::ids::{ImageId, InstanceId};
+
+/// Their partition key.
+pub const CONTROL: &str = "pool";
+
+/// Held by the one manager that reconciles. Each of its writes rewrites this too, in the same
+/// transaction, so none succeeds once another manager has taken over.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Lease {
+    /// Unique to one term of one manager.
+    pub holder: Option<String>,
+    /// The holder's ARN.
+    pub principal: String,
+    pub renewed_at: Option<Timestamp>,
+    /// What the holder's requests last failed with, for `pool status`.
+    pub obstacles: Vec<String>,
+}
+
+impl Lease {
+    pub fn key() -> Key {
+        Key::new(CONTROL, "lease")
+    }
+
+    /// Whether it is held, and not by a manager that has long been silent. The margin is for clocks
+    /// that differ; a manager that watches the revision stand still need not wait so long.
+    pub fn is_live(&self, now: Timestamp) -> bool {
+        let recent = |at| now.duration_since(at) < SignedDuration::from_mins(5);
+        self.holder.is_some() && self.renewed_at.is_some_and(recent)
+    }
+}
+
+impl Record for Lease {
+    fn key(&self) -> Key {
+        Self::key()
+    }
+}
+
+/// What one manager must hand on to the next.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Control {
+    pub pause: Option<Pause>,
+    /// Stays until `pool recover`.
+    pub damage: Option<Damage>,
+    /// The last promoted image that a host has been admitted with.
+    pub proven: Option<Source>,
+    pub trouble: BTreeMap<ImageId, Trouble>,
+    /// When audits lately took a sandbox away.
+    pub quarantines: Vec<Timestamp>,
+    /// When they became too many. Stays until `pool resume`.
+    pub audit_breaker: Option<Timestamp>,
+    /// When each instance that the ledger does not know was first seen.
+    pub strays: BTreeMap<InstanceId, Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pause {
+    pub by: String,
+    pub at: Timestamp,
+    pub reason: Option<String>,
+}
+
+/// That the ledger was set back, and the hosts whose owner tags show assignments that it has lost.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Damage {
+    pub found_at: Timestamp,
+    pub instances: BTreeSet<InstanceId>,
+}
+
+/// A machine image, and the id of the container image baked into it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Source {
+    pub image: ImageId,
+    pub sandbox_image: String,
+}
+
+/// An image's launches that failed since it last had a host admitted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trouble {
+    /// Hosts that were launched together count once.
+    pub failures: u32,
+    pub at: Timestamp,
+    pub reason: String,
+}
+
+impl Control {
+    pub fn key() -> Key {
+        Key::new(CONTROL, "control")
+    }
+
+    /// Asks to take one of `sandboxes` away for failing an audit. More than three, and more than a
+    /// tenth of them, in an hour or in one round of audits is likelier a faulty check, and trips the breaker.
+    pub fn grant_quarantine(&mut self, pool: &Pool, sandboxes: u32, now: Timestamp) -> bool {
+        let window = SignedDuration::from_mins(pool.audit_minutes.max(60).into());
+        self.quarantines
+            .retain(|at| now.duration_since(*at) < window);
+        if self.quarantines.len() as u32 >= (sandboxes / 10).max(3) {
+            self.audit_breaker.get_or_insert(now);
+        }
+        let granted = self.audit_breaker.is_none();
+        self.quarantines.extend(granted.then_some(now));
+        granted
+    }
+
+    /// Counts a launch that was refused because of its image.
+    pub fn refused(&self, image: &ImageId, reason: &str, now: Timestamp) -> Self {
+        let failures = self.trouble.get(image).map_or(1, |last| last.failures + 1);
+        let mut next = self.clone();
+        next.trouble.insert(
+            image.clone(),
+            Trouble {
+                failures,
+                at: now,
+                reason: reason.into(),
+            },
+        );
+        next
+    }
+
+    /// Holds the managers back until `pool recover`.
+    pub fn damaged(&self, now: Timestamp) -> Self {
+        let found = Damage {
+            found_at: now,
+            instances: BTreeSet::new(),
+        };
+        Self {
+            damage: self.damage.clone().or(Some(found)),
+            ..self.clone()
+        }
+    }
+
+    /// After `pool resume`.
+    pub fn resumed(&self) -> Self {
+        Self {
+            pause: None,
+            trouble: BTreeMap::new(),
+            quarantines: Vec::new(),
+            audit_breaker: None,
+            ..self.clone()
+        }
+    }
+}
+
+impl Record for Control {
+    fn key(&self) -> Key {
+        Self::key()
+    }
+}

@@ -1,0 +1,50 @@
+//! The evidence that a host was quarantined on. It outlives the host.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Key, Record, packing};
+use crate::audit::{Evidence, Seen};
+use crate::model::ids::InstanceId;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct QuarantineRecord {
+    pub instance: InstanceId,
+    pub at: Timestamp,
+    pub reason: String,
+    /// Base64 of gzip of an evidence file.
+    evidence: String,
+}
+
+impl QuarantineRecord {
+    pub fn new(instance: &InstanceId, reason: &str, mut evidence: Evidence) -> Self {
+        let packed = packing::pack(&evidence.save()).or_else(|| {
+            for host in &mut evidence.hosts {
+                host.probe = Seen::Gap("its reply was too large to keep".into());
+            }
+            packing::pack(&evidence.save())
+        });
+        Self {
+            instance: instance.clone(),
+            at: evidence.finished_at,
+            reason: reason.into(),
+            evidence: packed.unwrap_or_default(),
+        }
+    }
+
+    pub fn key_of(instance: &InstanceId) -> Key {
+        Key::new(format!("instance#{instance}"), "quarantine")
+    }
+
+    pub fn evidence(&self) -> Result<Evidence, String> {
+        let file =
+            packing::unpack(&self.evidence).map_err(|cause| format!("it is damaged: {cause}"))?;
+        Evidence::load(&file)
+    }
+}
+
+impl Record for QuarantineRecord {
+    fn key(&self) -> Key {
+        Self::key_of(&self.instance)
+    }
+}

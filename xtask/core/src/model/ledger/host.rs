@@ -1,0 +1,329 @@
+//! A host's life. These methods are the only edges between its states, and none leads back to `ready`.
+
+use std::fmt;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::{Launch, Lifetime};
+use crate::audit::Check;
+use crate::model::ids::{InstanceId, RequestId, SandboxId};
+use crate::model::instance::Instance;
+
+/// How long a host that was brought up for one claim waits for that claim.
+const COLLECTION: SignedDuration = SignedDuration::from_mins(2);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum HostState {
+    /// The intent is recorded; the instance may or may not exist.
+    Launching,
+    /// Booting, and not yet through the audit.
+    Admitting,
+    Ready,
+    Assigned,
+    /// To be terminated. There is no way back.
+    Retiring,
+    /// It failed an audit, or its owner is in doubt. It gets no work, and its disk is kept.
+    Quarantined,
+}
+
+impl HostState {
+    pub const ALL: [Self; 6] = [
+        Self::Launching,
+        Self::Admitting,
+        Self::Ready,
+        Self::Assigned,
+        Self::Retiring,
+        Self::Quarantined,
+    ];
+
+    /// Whether a host in this state holds nobody's data.
+    pub fn is_blank(self) -> bool {
+        matches!(self, Self::Launching | Self::Admitting | Self::Ready)
+    }
+}
+
+impl fmt::Display for HostState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(serde_json::json!(self).as_str().unwrap_or_default())
+    }
+}
+
+/// What EC2 should say of a host. Whatever else it says, the pool undoes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Power {
+    #[default]
+    On,
+    Off,
+    /// To be running, and of no use to anybody until it has passed the audit again.
+    Starting,
+}
+
+impl Power {
+    fn is_on(&self) -> bool {
+        *self == Self::On
+    }
+}
+
+/// Why a host is retiring or quarantined. A quarantine with none is a doubt about the owner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Cause {
+    /// It never became ready, which counts against its image.
+    Admission,
+    Audit(Check),
+    Operator,
+}
+
+/// The pool's last audit of a host.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Audited {
+    pub at: Timestamp,
+    /// Why it was not a pass.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<String>,
+}
+
+/// That a blank host is being brought up for one claim.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reservation {
+    pub request: RequestId,
+    pub until: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Host {
+    pub state: HostState,
+    pub since: Timestamp,
+    pub launch: Launch,
+    /// The id of the container image that its machine image was baked with.
+    pub sandbox_image: String,
+    pub instance: Option<InstanceId>,
+    /// The id of the container that it was admitted with.
+    pub container: Option<String>,
+    pub sandbox: Option<SandboxId>,
+    /// Why it is retiring or quarantined, or was stopped without being asked.
+    pub reason: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+    #[serde(default, skip_serializing_if = "Power::is_on")]
+    pub power: Power,
+    /// When `power` last changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub switched_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub admitted_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub audited: Option<Audited>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reservation: Option<Reservation>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lifetime: Option<Lifetime>,
+    /// When its instance was found to be gone, although nobody had retired it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lost_at: Option<Timestamp>,
+    /// The date of the damage to the ledger that was known when it was launched, which it therefore has no part in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after_damage: Option<Timestamp>,
+}
+
+impl Host {
+    pub fn intended(launch: Launch, sandbox_image: String) -> Self {
+        Self {
+            state: HostState::Launching,
+            since: launch.at,
+            launch,
+            sandbox_image,
+            instance: None,
+            container: None,
+            sandbox: None,
+            reason: None,
+            cause: None,
+            power: Power::On,
+            switched_at: None,
+            admitted_at: None,
+            audited: None,
+            reservation: None,
+            lifetime: None,
+            lost_at: None,
+            after_damage: None,
+        }
+    }
+
+    pub fn launched(&self, instance: InstanceId, now: Timestamp) -> Option<Self> {
+        let next = self.edge(&[HostState::Launching], HostState::Admitting, now)?;
+        Some(Self {
+            instance: Some(instance),
+            ..next
+        })
+    }
+
+    pub fn admitted(&self, container: String, now: Timestamp) -> Option<Self> {
+        let next = self.edge(&[HostState::Admitting], HostState::Ready, now)?;
+        self.sandbox.is_none().then_some(Self {
+            container: Some(container),
+            admitted_at: Some(now),
+            ..next.passed(now)
+        })
+    }
+
+    pub fn assigned(&self, sandbox: SandboxId, lifetime: Lifetime, now: Timestamp) -> Option<Self> {
+        let next = self.edge(&[HostState::Ready], HostState::Assigned, now)?;
+        (self.sandbox.is_none() && self.power == Power::On).then_some(Self {
+            sandbox: Some(sandbox),
+            lifetime: Some(lifetime),
+            reservation: None,
+            ..next
+        })
+    }
+
+    /// Only an audit leads to [`Power::On`], and only a host that has been admitted is ever stopped
+    /// and started again.
+    pub fn switched(&self, power: Power, why: Option<&str>, now: Timestamp) -> Option<Self> {
+        let reason = match (self.state, power) {
+            (HostState::Ready | HostState::Assigned, Power::Off | Power::Starting) => {
+                why.map(str::to_owned)
+            }
+            (HostState::Quarantined, Power::Off) => self.reason.clone(),
+            _ => return None,
+        };
+        let reservation = self.reservation.clone().filter(|_| power != Power::Off);
+        Some(Self {
+            power,
+            switched_at: Some(now),
+            reason,
+            reservation,
+            ..self.clone()
+        })
+    }
+
+    /// After an audit that it passed.
+    pub fn passed(&self, now: Timestamp) -> Self {
+        let mut next = self.clone();
+        next.audited = Some(Audited {
+            at: now,
+            doubt: None,
+        });
+        if self.power == Power::Starting {
+            (next.power, next.switched_at, next.reason) = (Power::On, Some(now), None);
+        }
+        if let Some(reservation) = &mut next.reservation {
+            reservation.until = reservation.until.min(now + COLLECTION);
+        }
+        next
+    }
+
+    /// After an audit that it did not pass, and that changes nothing else.
+    pub fn doubted(&self, why: &str, now: Timestamp) -> Self {
+        Self {
+            audited: Some(Audited {
+                at: now,
+                doubt: Some(why.into()),
+            }),
+            ..self.clone()
+        }
+    }
+
+    /// Kept for `request` while it takes up to `boot` to come up.
+    pub fn reserved(&self, request: &RequestId, boot: SignedDuration, now: Timestamp) -> Self {
+        let reservation = Reservation {
+            request: request.clone(),
+            until: now + boot + COLLECTION,
+        };
+        Self {
+            reservation: Some(reservation),
+            ..self.clone()
+        }
+    }
+
+    pub fn because(self, cause: Option<Cause>) -> Self {
+        Self { cause, ..self }
+    }
+
+    /// Instances of one launch share its token, so that alone does not tell.
+    pub fn is(&self, instance: &Instance) -> bool {
+        match &self.instance {
+            Some(id) => *id == instance.id,
+            None => instance.mark() == Some(self.launch.mark()),
+        }
+    }
+
+    /// The claim that it is being kept for.
+    pub fn reserved_for(&self, now: Timestamp) -> Option<&RequestId> {
+        let reservation = self.reservation.as_ref()?;
+        (self.state.is_blank() && now < reservation.until).then_some(&reservation.request)
+    }
+
+    /// Whether it has booted, or is to boot, and has not passed the audit since.
+    pub fn is_booting(&self) -> bool {
+        match self.state {
+            HostState::Launching | HostState::Admitting => true,
+            HostState::Ready | HostState::Assigned => self.power == Power::Starting,
+            HostState::Retiring | HostState::Quarantined => false,
+        }
+    }
+
+    /// How long it has had its [`Power`].
+    pub fn switched_for(&self, now: Timestamp) -> SignedDuration {
+        now.duration_since(self.switched_at.or(self.admitted_at).unwrap_or(self.since))
+    }
+
+    /// The state, with a stopped blank host called `standby`.
+    pub fn label(&self) -> String {
+        match (self.state, self.power) {
+            (HostState::Ready, Power::Off) => "standby".into(),
+            (HostState::Ready, Power::Starting) => "starting".into(),
+            (state, _) => state.to_string(),
+        }
+    }
+
+    pub fn retiring(&self, reason: &str, now: Timestamp) -> Option<Self> {
+        let from = [
+            HostState::Admitting,
+            HostState::Ready,
+            HostState::Assigned,
+            HostState::Quarantined,
+        ];
+        Some(Self {
+            reason: Some(reason.into()),
+            ..self.edge(&from, HostState::Retiring, now)?
+        })
+    }
+
+    pub fn quarantined(&self, reason: &str, now: Timestamp) -> Option<Self> {
+        let from = [HostState::Admitting, HostState::Ready, HostState::Assigned];
+        Some(Self {
+            reason: Some(reason.into()),
+            // Nothing starts it from here on.
+            power: if self.power == Power::Off {
+                Power::Off
+            } else {
+                Power::On
+            },
+            ..self.edge(&from, HostState::Quarantined, now)?
+        })
+    }
+
+    fn edge(&self, from: &[HostState], to: HostState, now: Timestamp) -> Option<Self> {
+        from.contains(&self.state).then(|| Self {
+            state: to,
+            since: now,
+            ..self.clone()
+        })
+    }
+
+    /// Why an instance with this owner tag cannot be what this record says, if it cannot.
+    pub fn owner_conflict(&self, tag: Option<&str>) -> Option<String> {
+        match (tag?, &self.sandbox) {
+            (tag, Some(sandbox)) if tag == sandbox.as_str() => None,
+            (tag, Some(sandbox)) => Some(format!(
+                "the ledger gives it to {sandbox}, but its owner tag says {tag:?}"
+            )),
+            (tag, None) => Some(format!(
+                "the ledger has it as blank, but its owner tag says {tag:?}"
+            )),
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! A launch, as it is recorded before it is made.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::audit::host::Opening;
+use crate::model::ids::{ImageId, InstanceType};
+
+/// How long EC2 may take to show a new instance. AWS advises allowing up to five minutes.
+const VISIBILITY: SignedDuration = SignedDuration::from_mins(15);
+
+/// One call of RunInstances, recorded before it is made so that it can be repeated exactly. A
+/// client token holds only within one zone, so the subnet is part of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Launch {
+    pub token: String,
+    pub at: Timestamp,
+    pub image: ImageId,
+    pub instance_type: InstanceType,
+    pub subnet: String,
+    pub security_groups: Vec<String>,
+    pub public_address: bool,
+    pub template: String,
+    pub template_version: String,
+    /// What that version's user data opens. The host keeps it for life.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previews: Option<Opening>,
+    /// Set if the call asks for several instances.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub batch: Option<Batch>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Batch {
+    pub size: u32,
+    /// The launch index that EC2 gives the instance which this record awaits.
+    pub position: u32,
+}
+
+impl Launch {
+    /// Whether `pool recover` made it up from the instance, and so guessed some of it.
+    pub fn is_rebuilt(&self) -> bool {
+        self.template.is_empty()
+    }
+
+    /// Whether it is so long ago that an instance which EC2 does not list does not exist.
+    pub fn has_settled(&self, now: Timestamp) -> bool {
+        now.duration_since(self.at) > VISIBILITY
+    }
+
+    pub fn size(&self) -> u32 {
+        self.batch.map_or(1, |batch| batch.size)
+    }
+
+    pub fn position(&self) -> u32 {
+        self.batch.map_or(0, |batch| batch.position)
+    }
+
+    /// What tells its instance from every other, before the id is known.
+    pub fn mark(&self) -> (&str, u32) {
+        (&self.token, self.position())
+    }
+
+    /// The record of one instance, if this call is to ask for `size`.
+    pub fn nth(&self, position: u32, size: u32) -> Self {
+        Self {
+            batch: (size > 1).then_some(Batch { size, position }),
+            ..self.clone()
+        }
+    }
+}

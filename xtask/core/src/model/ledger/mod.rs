@@ -1,0 +1,315 @@
+//! The ledger's items and how they are stored. Nothing is ever deleted from it.
+//!
+//! Live hosts sit in numbered slots under one partition key. A launch needs an empty slot, so no
+//! number of managers can exceed `pool.max`, and a pass of the pool reads only the slots, however
+//! long the history grows. Assignments, sandboxes and requests are kept for ever under keys of
+//! their own.
+
+mod channel;
+mod control;
+mod dossier;
+mod examination;
+mod host;
+mod launch;
+mod lifetime;
+mod owner;
+mod packing;
+mod preview;
+mod token;
+
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub use self::channel::Channel;
+pub use self::control::{CONTROL, Control, Damage, Lease, Pause, Source, Trouble};
+pub use self::dossier::QuarantineRecord;
+pub use self::examination::Examination;
+pub use self::host::{Audited, Cause, Host, HostState, Power, Reservation};
+pub use self::launch::{Batch, Launch};
+pub use self::lifetime::{Lifetime, OnExpiry};
+pub use self::owner::Holdings;
+pub use self::preview::{Gateway, Grant};
+pub use self::token::{Bearer, TOKENS, Token};
+use crate::model::ids::{InstanceId, OwnerName, RequestId, SandboxId};
+use crate::provision::blueprint::{Address, Kind};
+
+/// The newest format of an item that this build reads.
+pub const SCHEMA: u32 = 1;
+pub const PARTITION_KEY: &str = "pk";
+pub const SORT_KEY: &str = "sk";
+pub const SLOTS: &str = "slots";
+
+pub fn address() -> Address {
+    Kind::Table.named("ledger")
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    pub partition: String,
+    pub sort: String,
+}
+
+impl Key {
+    fn new(partition: impl Into<String>, sort: impl Into<String>) -> Self {
+        Self {
+            partition: partition.into(),
+            sort: sort.into(),
+        }
+    }
+}
+
+/// An item as the table holds it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Item {
+    pub key: Key,
+    pub schema: u32,
+    /// From 1, and one more with every write.
+    pub revision: u64,
+    /// A [`Record`] as JSON.
+    pub data: String,
+}
+
+/// A write that happens only if the stored item is at the revision before this one: for revision
+/// 1, only if there is none. There is no other kind of write.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Put(pub Item);
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the ledger item {}/{} {problem}", key.partition, key.sort)]
+pub struct BadItem {
+    key: Key,
+    problem: String,
+}
+
+pub trait Record: Serialize + DeserializeOwned + Clone {
+    fn key(&self) -> Key;
+}
+
+/// A record with the revision at which it was read. Revision 0 is one that was never written.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stored<T> {
+    pub revision: u64,
+    pub record: T,
+}
+
+impl<T: Record> Stored<T> {
+    pub fn unwritten(record: T) -> Self {
+        Self {
+            revision: 0,
+            record,
+        }
+    }
+
+    pub fn read(item: &Item) -> Result<Self, BadItem> {
+        let bad = |problem: String| BadItem {
+            key: item.key.clone(),
+            problem,
+        };
+        if item.schema > SCHEMA {
+            let newer = item.schema;
+            return Err(bad(format!(
+                "has format {newer}, and this onehost reads format {SCHEMA}; upgrade onehost"
+            )));
+        }
+        let record: T = serde_json::from_str(&item.data)
+            .map_err(|error| bad(format!("is damaged: {error}")))?;
+        if item.schema == 0 || item.revision == 0 || record.key() != item.key {
+            return Err(bad(
+                "is damaged: its format, revision or key is wrong".into()
+            ));
+        }
+        Ok(Self {
+            revision: item.revision,
+            record,
+        })
+    }
+
+    /// The record as it will be stored once [`Self::put`] of the result has succeeded.
+    pub fn then(&self, record: T) -> Self {
+        Self {
+            revision: self.revision + 1,
+            record,
+        }
+    }
+
+    pub fn first(record: T) -> Self {
+        Self {
+            revision: 1,
+            record,
+        }
+    }
+
+    pub fn put(&self) -> Put {
+        let data = serde_json::to_string(&self.record).expect("a record is JSON");
+        Put(Item {
+            key: self.record.key(),
+            schema: SCHEMA,
+            revision: self.revision,
+            data,
+        })
+    }
+}
+
+/// Room for one live host.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Slot {
+    pub index: u32,
+    pub host: Option<Host>,
+}
+
+impl Slot {
+    pub fn key_of(index: u32) -> Key {
+        Key::new(SLOTS, format!("{index:05}"))
+    }
+}
+
+impl Record for Slot {
+    fn key(&self) -> Key {
+        Self::key_of(self.index)
+    }
+}
+
+impl Stored<Slot> {
+    pub fn host(&self) -> Option<&Host> {
+        self.record.host.as_ref()
+    }
+
+    pub fn instance(&self) -> Option<&InstanceId> {
+        self.host()?.instance.as_ref()
+    }
+
+    /// A slot that nothing has used yet.
+    pub fn unused(index: u32) -> Self {
+        Self::unwritten(Slot { index, host: None })
+    }
+
+    pub fn holding(&self, host: Option<Host>) -> Self {
+        self.then(Slot {
+            index: self.record.index,
+            host,
+        })
+    }
+}
+
+/// That an instance has had its one owner. A claim requires that there is none.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Assignment {
+    pub instance: InstanceId,
+    pub sandbox: SandboxId,
+    pub at: Timestamp,
+}
+
+impl Assignment {
+    pub fn key_of(instance: &InstanceId) -> Key {
+        Key::new(format!("instance#{instance}"), "assignment")
+    }
+}
+
+impl Record for Assignment {
+    fn key(&self) -> Key {
+        Self::key_of(&self.instance)
+    }
+}
+
+/// What an instance's assignment key holds. It is written once, so that an instance is either
+/// given to a sandbox or terminated as a stray, and never both.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Fate {
+    Assigned(Assignment),
+    Condemned {
+        instance: InstanceId,
+        condemned_at: Timestamp,
+    },
+}
+
+impl Fate {
+    pub fn instance(&self) -> &InstanceId {
+        match self {
+            Self::Assigned(Assignment { instance, .. }) | Self::Condemned { instance, .. } => {
+                instance
+            }
+        }
+    }
+
+    pub fn assignment(self) -> Option<Assignment> {
+        match self {
+            Self::Assigned(assignment) => Some(assignment),
+            Self::Condemned { .. } => None,
+        }
+    }
+}
+
+impl Record for Fate {
+    fn key(&self) -> Key {
+        Assignment::key_of(self.instance())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sandbox {
+    pub id: SandboxId,
+    pub instance: InstanceId,
+    pub slot: u32,
+    pub request: RequestId,
+    /// Whether a host was ready when it was asked for.
+    pub warm: bool,
+    pub created_at: Timestamp,
+    pub deleted_at: Option<Timestamp>,
+    /// Whose token made it. One without is nobody's, and the HTTP API shows it to no one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<OwnerName>,
+}
+
+impl Sandbox {
+    pub fn key_of(id: &SandboxId) -> Key {
+        Key::new(format!("sandbox#{id}"), "sandbox")
+    }
+}
+
+impl Record for Sandbox {
+    fn key(&self) -> Key {
+        Self::key_of(&self.id)
+    }
+}
+
+/// The sandbox that a request was answered with.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub id: RequestId,
+    pub sandbox: SandboxId,
+}
+
+impl Request {
+    pub fn key_of(id: &RequestId) -> Key {
+        Key::new(format!("request#{id}"), "request")
+    }
+}
+
+impl Record for Request {
+    fn key(&self) -> Key {
+        Self::key_of(&self.id)
+    }
+}
+
+/// Held by whoever runs `apply` or `destroy`. Its holder shows that it lives by rewriting it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lock {
+    /// Unique to one run.
+    pub holder: Option<String>,
+    /// The holder's ARN, for whoever has to wait.
+    pub principal: String,
+}
+
+impl Lock {
+    pub fn key() -> Key {
+        Key::new("lock", "apply")
+    }
+}
+
+impl Record for Lock {
+    fn key(&self) -> Key {
+        Self::key()
+    }
+}

@@ -1,0 +1,27 @@
+//! What counts against an owner's quota.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Key, Record};
+use crate::model::ids::{OwnerName, SandboxId};
+
+/// Every claim for the owner rewrites this in its transaction, so two cannot both take the last place.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Holdings {
+    pub owner: OwnerName,
+    /// All that are live, and some that have ended since. Ending one writes nothing here, so no
+    /// way of ending can leak a place.
+    pub sandboxes: Vec<SandboxId>,
+}
+
+impl Holdings {
+    pub fn key_of(owner: &OwnerName) -> Key {
+        Key::new(format!("owner#{owner}"), "holdings")
+    }
+}
+
+impl Record for Holdings {
+    fn key(&self) -> Key {
+        Self::key_of(&self.owner)
+    }
+}

@@ -1,0 +1,50 @@
+//! What the ledger knows of previews.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Key, Record};
+use crate::model::ids::{OwnerName, SandboxId};
+
+/// That a preview URL was given out. The key that made the signature is in the URL alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Grant {
+    pub sandbox: SandboxId,
+    pub owner: Option<OwnerName>,
+    pub signature: String,
+    pub port: u16,
+    pub expires_at: Timestamp,
+    /// The host's `switched_at` then. A stop changes that, and so ends the URL for good.
+    pub switched_at: Option<Timestamp>,
+}
+
+impl Grant {
+    pub fn key_of(sandbox: &SandboxId, signature: &str) -> Key {
+        Key::new(format!("sandbox#{sandbox}"), format!("preview#{signature}"))
+    }
+}
+
+impl Record for Grant {
+    fn key(&self) -> Key {
+        Self::key_of(&self.sandbox, &self.signature)
+    }
+}
+
+/// How browsers reach the manager that last began to serve previews.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gateway {
+    pub https: bool,
+    pub port: u16,
+}
+
+impl Gateway {
+    pub fn key() -> Key {
+        Key::new("pool", "previews")
+    }
+}
+
+impl Record for Gateway {
+    fn key(&self) -> Key {
+        Self::key()
+    }
+}

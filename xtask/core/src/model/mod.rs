@@ -1,0 +1,10 @@
+//! The vocabulary that every other layer shares: ids, tags, the configuration and the ledger's records.
+
+pub mod assets;
+pub mod config;
+pub mod fault;
+pub mod ids;
+pub mod instance;
+pub mod ledger;
+pub mod tags;
+pub mod template;

@@ -1,0 +1,66 @@
+//! Handlebars in strict mode, with the escaping that each kind of output needs.
+
+use handlebars::Handlebars;
+use serde::Serialize;
+
+use crate::model::assets;
+
+/// What a template produces, which decides how `{{value}}` is escaped.
+#[derive(Clone, Copy, Debug)]
+pub enum Target {
+    /// Each value becomes exactly one shell word.
+    Shell,
+    /// Each value becomes one double-quoted YAML scalar.
+    Yaml,
+    /// Each value stays inside one line and one table cell.
+    Markdown,
+    /// Each value becomes one word of a systemd unit, with no specifier or variable in it.
+    Systemd,
+}
+
+/// Renders a file of `templates/`. `{{{value}}}` is unescaped, so use it for compiled-in text only.
+///
+/// # Panics
+/// If the template is malformed or names a missing value, neither of which depends on input.
+pub fn render(path: &str, target: Target, values: &impl Serialize) -> String {
+    let mut handlebars = Handlebars::new();
+    handlebars.set_strict_mode(true);
+    handlebars.register_escape_fn(move |value| escape(target, value));
+    handlebars
+        .render_template(&assets::template(path), values)
+        .unwrap_or_else(|error| panic!("templates/{path}: {error}"))
+}
+
+fn escape(target: Target, value: &str) -> String {
+    match target {
+        Target::Shell => format!("'{}'", value.replace('\'', r"'\''")),
+        Target::Yaml => serde_json::Value::from(value).to_string(),
+        Target::Systemd => (value.bytes())
+            .map(|byte| match byte {
+                b'%' => "%%".into(),
+                b'$' => "$$".into(),
+                _ if byte.is_ascii_alphanumeric() || b"-./_".contains(&byte) => {
+                    char::from(byte).into()
+                }
+                _ => format!(r"\x{byte:02x}"),
+            })
+            .collect(),
+        Target::Markdown => value
+            .replace('<', "&lt;")
+            .replace('|', r"\|")
+            .replace(['\r', '\n'], " "),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shell_value_stays_one_word() {
+        for value in ["", "a b", "it's", "$(reboot)", "`id`\n; rm -rf /", "'\\''"] {
+            let words = shlex::split(&escape(Target::Shell, value));
+            assert_eq!(words, Some(vec![value.to_owned()]));
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! What hosts are launched from and spoken to with: launch templates and SSM documents.
+
+use super::iam::Roles;
+use super::network::Network;
+use super::spec::{Disk, Document, Json, LaunchTemplate, Metadata, Spec};
+use super::{Blueprint, Kind, Text};
+use crate::audit::host::{self, DocumentKind};
+use crate::model::config::{Base, Config};
+use crate::model::ids::Architecture;
+use crate::model::tags;
+
+/// The root device of both bases. A mapping under another name would add a second disk and leave
+/// the root unencrypted.
+pub const ROOT_DEVICE: &str = "/dev/xvda";
+
+/// The public parameter in which the vendor names its newest image.
+pub fn base_image_parameter(config: &Config) -> String {
+    vendor_image_parameter(config.image.base, config.host.architecture())
+}
+
+pub fn vendor_image_parameter(base: Base, architecture: Architecture) -> String {
+    match (base, architecture) {
+        (Base::AmazonLinux2023, architecture) => {
+            format!(
+                "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-{}",
+                architecture.as_str()
+            )
+        }
+        (Base::Debian12, Architecture::X86_64) => {
+            "/aws/service/debian/release/12/latest/amd64".into()
+        }
+        (Base::Debian12, Architecture::Arm64) => {
+            "/aws/service/debian/release/12/latest/arm64".into()
+        }
+    }
+}
+
+pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles, network: &Network) {
+    for kind in DocumentKind::ALL {
+        let document = Document {
+            name: blueprint.aws_name(Kind::Document, kind.name()),
+            content: Json::Plain(kind.content()),
+            unreleased_version: false,
+            shared_with: Vec::new(),
+        };
+        blueprint.add(kind.name(), Spec::Document(document));
+    }
+
+    let host = LaunchTemplate {
+        user_data: host::user_data(
+            blueprint.config.network.cidr,
+            host::Opening::of(&blueprint.config).as_ref(),
+        ),
+        ..template(
+            blueprint,
+            tags::HOST,
+            &roles.host_profile,
+            &network.host_group,
+            blueprint.config.host.disk_gib,
+        )
+    };
+    blueprint.add(tags::HOST, Spec::LaunchTemplate(host.into()));
+
+    let builder = LaunchTemplate {
+        user_data: host::builder_user_data(blueprint.config.region.as_str()),
+        // Its way out, for minutes at a time. A NAT gateway would be paid for all month.
+        public_address: Some(true),
+        ..template(
+            blueprint,
+            tags::BUILDER,
+            &roles.builder_profile,
+            &network.builder_group,
+            blueprint.config.image.disk_gib,
+        )
+    };
+    blueprint.add(tags::BUILDER, Spec::LaunchTemplate(builder.into()));
+}
+
+pub(super) fn template(
+    blueprint: &Blueprint,
+    name: &str,
+    profile: &Text,
+    group: &Text,
+    disk_gib: u32,
+) -> LaunchTemplate<Text> {
+    LaunchTemplate {
+        name: blueprint.aws_name(Kind::LaunchTemplate, name),
+        instance_profile: Some(profile.clone()),
+        security_groups: vec![group.clone()],
+        public_address: Some(false),
+        // All spelled out: an IMDSv2-only image would otherwise raise the hop limit to 2, which
+        // reaches a container. The endpoint stays on because the agent gets its credentials there.
+        metadata: Metadata {
+            endpoint: Some("enabled".into()),
+            tokens: Some("required".into()),
+            hop_limit: Some(1),
+            ipv6: Some("disabled".into()),
+            tags: Some("disabled".into()),
+        },
+        disks: vec![Disk {
+            device: ROOT_DEVICE.into(),
+            gib: i32::try_from(disk_gib).ok(),
+            volume_type: Some("gp3".into()),
+            encrypted: true,
+            kms_key: blueprint
+                .config
+                .host
+                .kms_key
+                .as_ref()
+                .map(ToString::to_string),
+            deleted_with_host: true,
+        }],
+        user_data: String::new(),
+        // A guest that powers itself off keeps its sandbox's disk; only the control plane terminates.
+        on_shutdown: Some("stop".into()),
+        other_settings: Vec::new(),
+        unreleased_version: false,
+    }
+}

@@ -1,0 +1,130 @@
+//! The typed graph of a fleet's resources. Apply, drift, the exports and the audit all read it, so
+//! they cannot disagree.
+
+mod address;
+mod dns;
+pub mod egress;
+mod hosts;
+mod iam;
+mod manager;
+mod network;
+mod previews;
+mod published;
+pub mod spec;
+mod text;
+mod transfer;
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+pub use self::address::{ACCOUNT, Address, Kind, Lookup};
+pub use self::hosts::{ROOT_DEVICE, base_image_parameter, vendor_image_parameter};
+pub use self::network::{host_ranges, manager_range};
+pub use self::previews::preview_peering;
+pub use self::published::{Published, Unreadable, config_parameter, image_parameter};
+use self::spec::Spec;
+pub(crate) use self::text::resolve_json;
+pub use self::text::{Part, Ref, Text};
+pub use self::transfer::TRANSFER_PREFIX;
+use crate::model::config::Config;
+use crate::model::ledger;
+use crate::model::tags::{self, Tags};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Resource {
+    pub address: Address,
+    #[serde(flatten)]
+    pub spec: Spec<Text>,
+    pub tags: Tags,
+    /// What must exist first, although the spec does not name it.
+    #[serde(skip)]
+    pub after: BTreeSet<Address>,
+}
+
+impl Resource {
+    /// The spec with every reference replaced by what `lookup` says.
+    pub fn resolve(&self, mut lookup: impl FnMut(&Ref) -> String) -> Spec {
+        let mut json = serde_json::to_value(&self.spec).expect("a spec is JSON");
+        resolve_json(&mut json, &mut lookup);
+        serde_json::from_value(json).expect("resolving keeps a spec's shape")
+    }
+
+    /// The resources that this one refers to, or comes after.
+    pub fn dependencies(&self) -> BTreeSet<Address> {
+        let mut dependencies = self.after.clone();
+        self.resolve(|reference| {
+            if let Ref::Id(address) | Ref::Arn(address) = reference {
+                dependencies.insert(address.clone());
+            }
+            String::new()
+        });
+        dependencies
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Blueprint {
+    pub config: Config,
+    /// Each comes after those it refers to. The last is the published configuration.
+    pub resources: Vec<Resource>,
+}
+
+impl Blueprint {
+    pub fn new(config: &Config) -> Self {
+        let mut blueprint = Self {
+            config: config.clone(),
+            resources: Vec::new(),
+        };
+        blueprint.add_ledger();
+        transfer::add(&mut blueprint);
+        let roles = iam::add(&mut blueprint);
+        let network = network::add(&mut blueprint, &roles);
+        dns::add(&mut blueprint, &network.vpc);
+        hosts::add(&mut blueprint, &roles, &network);
+        manager::add(&mut blueprint, &network);
+        published::add(&mut blueprint);
+        blueprint
+    }
+
+    pub fn get(&self, address: &Address) -> Option<&Resource> {
+        self.resources
+            .iter()
+            .find(|resource| resource.address == *address)
+    }
+
+    /// Adds a resource and returns a reference to its id.
+    fn add(&mut self, name: &str, spec: Spec<Text>) -> Text {
+        let address = spec.kind().named(name);
+        let tags = tags::for_resource(&self.config, name);
+        self.resources.push(Resource {
+            address: address.clone(),
+            spec,
+            tags,
+            after: BTreeSet::new(),
+        });
+        Ref::Id(address).into()
+    }
+
+    /// Has the resource that was added last wait for the one with this id.
+    fn after(&mut self, id: &Text) {
+        let last = self.resources.last_mut().expect("one was added");
+        last.after.extend(id.as_id().cloned());
+    }
+
+    fn aws_name(&self, kind: Kind, name: &str) -> String {
+        kind.named(name).aws_name(&self.config)
+    }
+
+    fn add_ledger(&mut self) {
+        let address = ledger::address();
+        let table = spec::Table {
+            name: address.aws_name(&self.config),
+            partition_key: ledger::PARTITION_KEY.into(),
+            sort_key: ledger::SORT_KEY.into(),
+            point_in_time_recovery: true,
+            deletion_protection: true,
+        };
+        self.add(&address.name, Spec::Table(table));
+    }
+}

@@ -1,0 +1,194 @@
+//! What a fleet costs while nobody uses it, from the list prices in `policies/prices.yaml`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::assets;
+use crate::model::config;
+use crate::model::config::Config;
+use crate::model::ids::InstanceType;
+use crate::model::instance::Instance;
+use crate::pool::Paired;
+use crate::provision::blueprint::Blueprint;
+use crate::provision::blueprint::spec::Spec;
+use crate::provision::manager::DISK_GIB;
+
+const HOURS_A_MONTH: f64 = 730.0;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Prices {
+    as_of: String,
+    region: String,
+    endpoint_zone_hour: f64,
+    nat_gateway_hour: f64,
+    public_address_hour: f64,
+    gp3_gib_month: f64,
+    large_instance_hour: BTreeMap<String, f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Estimate {
+    pub prices_as_of: String,
+    pub prices_for: String,
+    pub items: Vec<Item>,
+    /// The sum of the items that have a price.
+    pub monthly_usd: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Item {
+    pub what: String,
+    /// `None` if the table has no price for it.
+    pub monthly_usd: Option<f64>,
+}
+
+pub fn estimate(blueprint: &Blueprint) -> Estimate {
+    with_builders(blueprint, 0)
+}
+
+/// With the warm hosts and an image's builder all running.
+pub fn while_building(blueprint: &Blueprint) -> Estimate {
+    with_builders(blueprint, 1)
+}
+
+/// An hour's share of a monthly price, to a tenth of a cent.
+pub fn an_hour(monthly_usd: f64) -> f64 {
+    (monthly_usd / HOURS_A_MONTH * 1000.0).round() / 1000.0
+}
+
+fn with_builders(blueprint: &Blueprint, builders: u32) -> Estimate {
+    let prices: Prices = config::trusted(&assets::policy("prices.yaml"));
+    let (mut endpoint_zones, mut gateways, mut addresses) = (0, 0, 0);
+    for resource in &blueprint.resources {
+        match &resource.spec {
+            Spec::Endpoint(endpoint) => endpoint_zones += endpoint.subnets.len() as u32,
+            Spec::NatGateway(_) => gateways += 1,
+            Spec::ElasticIp(_) => addresses += 1,
+            _ => {}
+        }
+    }
+    let (host, warm) = (&blueprint.config.host, blueprint.config.pool.warm);
+    let (manager, managers) = (
+        &blueprint.config.manager.instance_type,
+        u32::from(blueprint.config.manager.enabled),
+    );
+    let builder_gib = blueprint.config.image.disk_gib;
+    let hourly = |price: f64| Some(price * HOURS_A_MONTH);
+    let lines = [
+        (
+            warm,
+            format!("warm {} host", host.preferred_type()),
+            instance_hour(&prices, host.preferred_type()).and_then(hourly),
+        ),
+        (
+            warm + blueprint.config.pool.standby,
+            format!("{} GiB gp3 disk", host.disk_gib),
+            Some(prices.gp3_gib_month * f64::from(host.disk_gib)),
+        ),
+        (
+            managers,
+            format!("{manager} manager"),
+            instance_hour(&prices, manager).and_then(hourly),
+        ),
+        (
+            managers,
+            format!("{DISK_GIB} GiB gp3 disk for the manager"),
+            Some(prices.gp3_gib_month * f64::from(DISK_GIB)),
+        ),
+        (
+            builders,
+            format!("{} builder", host.preferred_type()),
+            instance_hour(&prices, host.preferred_type()).and_then(hourly),
+        ),
+        (
+            builders,
+            format!("{builder_gib} GiB gp3 disk for the builder"),
+            Some(prices.gp3_gib_month * f64::from(builder_gib)),
+        ),
+        (
+            endpoint_zones,
+            "endpoint in a zone".into(),
+            hourly(prices.endpoint_zone_hour),
+        ),
+        (
+            gateways,
+            "NAT gateway".into(),
+            hourly(prices.nat_gateway_hour),
+        ),
+        (
+            addresses + managers + builders,
+            "public IPv4 address".into(),
+            hourly(prices.public_address_hour),
+        ),
+    ];
+    total(prices, lines)
+}
+
+/// What the blank hosts that exist now cost. A stopped one pays only for its disk.
+pub fn idle(config: &Config, hosts: &[Paired]) -> Estimate {
+    let prices: Prices = config::trusted(&assets::policy("prices.yaml"));
+    let blank = || {
+        hosts
+            .iter()
+            .filter(|it| it.host.state.is_blank() && it.instance.is_some_and(Instance::is_alive))
+    };
+    let mut running: BTreeMap<&InstanceType, u32> = BTreeMap::new();
+    for it in blank().filter(|it| {
+        it.instance
+            .is_some_and(|instance| instance.state.is_up_or_starting())
+    }) {
+        *running.entry(&it.host.launch.instance_type).or_default() += 1;
+    }
+    let running = running.into_iter().map(|(kind, count)| {
+        (
+            count,
+            format!("running {kind} host"),
+            instance_hour(&prices, kind).map(|hour| hour * HOURS_A_MONTH),
+        )
+    });
+    let gib = config.host.disk_gib;
+    let disks = (
+        blank().count() as u32,
+        format!("{gib} GiB gp3 disk"),
+        Some(prices.gp3_gib_month * f64::from(gib)),
+    );
+    let lines: Vec<_> = running.chain([disks]).collect();
+    total(prices, lines)
+}
+
+/// Each line is a count, what is counted, and the monthly price of one.
+fn total(prices: Prices, lines: impl IntoIterator<Item = (u32, String, Option<f64>)>) -> Estimate {
+    let items: Vec<Item> = (lines.into_iter().filter(|(count, ..)| *count > 0))
+        .map(|(count, what, each)| Item {
+            what: format!("{count} × {what}"),
+            monthly_usd: each.map(|each| cents(each * f64::from(count))),
+        })
+        .collect();
+    let monthly_usd = cents(items.iter().filter_map(|item| item.monthly_usd).sum());
+    Estimate {
+        prices_as_of: prices.as_of,
+        prices_for: prices.region,
+        items,
+        monthly_usd,
+    }
+}
+
+/// Within a family, the price is proportional to the size.
+fn instance_hour(prices: &Prices, instance_type: &InstanceType) -> Option<f64> {
+    let times_large = match instance_type.size() {
+        "nano" => 1.0 / 16.0,
+        "micro" => 1.0 / 8.0,
+        "small" => 1.0 / 4.0,
+        "medium" => 1.0 / 2.0,
+        "large" => 1.0,
+        "xlarge" => 2.0,
+        size => 2.0 * f64::from(size.strip_suffix("xlarge")?.parse::<u32>().ok()?),
+    };
+    Some(prices.large_instance_hour.get(instance_type.family())? * times_large)
+}
+
+fn cents(dollars: f64) -> f64 {
+    (dollars * 100.0).round() / 100.0
+}

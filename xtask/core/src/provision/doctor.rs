@@ -1,0 +1,374 @@
+//! Whether an account can hold a fleet: what each answer from AWS means, and what to do about it.
+
+use serde::Serialize;
+
+use crate::model::config::{Config, Zones};
+use crate::model::fault::{Class, Fault};
+use crate::model::ids::InstanceType;
+use crate::model::tags::{self, Tags};
+use crate::provision::blueprint::{Blueprint, Kind};
+
+/// Set aside for a small instance that runs `pool run`, if the fleet installs none.
+const MANAGER_VCPUS: u32 = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Health {
+    Problem,
+    /// It could not be found out.
+    Unknown,
+    /// Worth knowing, and no obstacle.
+    Note,
+    Ok,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Diagnosis {
+    pub check: &'static str,
+    pub status: Health,
+    pub message: String,
+    pub fix: Option<String>,
+}
+
+impl Diagnosis {
+    pub fn new(check: &'static str, status: Health, message: impl Into<String>) -> Self {
+        Self {
+            check,
+            status,
+            message: message.into(),
+            fix: None,
+        }
+    }
+
+    pub fn problem(
+        check: &'static str,
+        message: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Self {
+        Self {
+            fix: Some(fix.into()),
+            ..Self::new(check, Health::Problem, message)
+        }
+    }
+
+    /// For a request that the fleet needs.
+    pub fn of_permission(fault: &Fault) -> Self {
+        let action = &fault.action;
+        match fault.class {
+            Class::Denied if fault.by_organisation() => Self::problem(
+                "permissions",
+                format!("a service control policy of your organisation denies {action}"),
+                "ask the organisation's administrator for an exception; no policy in this account can allow it",
+            ),
+            Class::Denied => Self::problem(
+                "permissions",
+                format!("these credentials lack {action}"),
+                format!(
+                    "allow {action} in the caller's IAM policy and in its permissions boundary"
+                ),
+            ),
+            _ => Self::unanswered("permissions", fault),
+        }
+    }
+
+    /// For a request that only `doctor` makes.
+    pub fn unanswered(check: &'static str, fault: &Fault) -> Self {
+        let fix = (fault.class == Class::Denied)
+            .then(|| format!("allow {} to have this checked", fault.action));
+        Self {
+            fix,
+            ..Self::new(
+                check,
+                Health::Unknown,
+                format!("could not be checked: {fault}"),
+            )
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TypeFacts {
+    pub name: String,
+    pub vcpus: u32,
+    pub architectures: Vec<String>,
+}
+
+impl TypeFacts {
+    fn of<'a>(kind: &InstanceType, all: &'a [Self]) -> Option<&'a Self> {
+        all.iter().find(|facts| facts.name == kind.as_str())
+    }
+}
+
+fn installed_type(config: &Config) -> Option<&InstanceType> {
+    Some(&config.manager.instance_type).filter(|_| config.manager.enabled)
+}
+
+/// Every type that the fleet may launch.
+pub fn launched_types(config: &Config) -> Vec<InstanceType> {
+    let mut types = config.host.instance_types.clone();
+    let manager = installed_type(config).filter(|kind| !types.contains(kind));
+    types.extend(manager.cloned());
+    types
+}
+
+/// Something in the region that counts against a quota.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct QuotaUsage {
+    pub id: String,
+    /// An instance's vCPUs, or 1.
+    pub units: u32,
+    pub instance_type: Option<InstanceType>,
+    pub vpc: Option<String>,
+    pub tags: Tags,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Quota {
+    pub what: &'static str,
+    pub service: &'static str,
+    pub code: &'static str,
+}
+
+impl Quota {
+    pub const VPCS: Self = Self {
+        what: "VPCs",
+        service: "vpc",
+        code: "L-F678F1CE",
+    };
+    pub const INTERNET_GATEWAYS: Self = Self {
+        what: "internet gateways",
+        service: "vpc",
+        code: "L-A4707A72",
+    };
+    pub const ELASTIC_IPS: Self = Self {
+        what: "Elastic IP addresses",
+        service: "ec2",
+        code: "L-0263D0A3",
+    };
+    const STANDARD_VCPUS: Self = Self {
+        what: "standard on-demand vCPUs",
+        service: "ec2",
+        code: "L-1216C47A",
+    };
+
+    /// On-demand vCPUs are counted by groups of families.
+    pub fn for_type(instance_type: &InstanceType) -> Self {
+        let (what, code) = match instance_type.series() {
+            "dl" => ("DL on-demand vCPUs", "L-6E869C2A"),
+            "f" => ("F on-demand vCPUs", "L-74FC7D96"),
+            "g" | "gr" | "vt" => ("G and VT on-demand vCPUs", "L-DB2E81BA"),
+            "hpc" => ("HPC on-demand vCPUs", "L-F7808C92"),
+            "inf" => ("Inf on-demand vCPUs", "L-1945791B"),
+            "p" => ("P on-demand vCPUs", "L-417A185B"),
+            "trn" => ("Trn on-demand vCPUs", "L-2C3B7624"),
+            "u" => ("high-memory on-demand vCPUs", "L-43DA4232"),
+            "x" => ("X on-demand vCPUs", "L-7295265B"),
+            _ => return Self::STANDARD_VCPUS,
+        };
+        Self {
+            what,
+            service: "ec2",
+            code,
+        }
+    }
+}
+
+/// How much of a quota the whole fleet takes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Need {
+    pub quota: Quota,
+    pub units: u32,
+    pub made_of: String,
+}
+
+impl Need {
+    pub fn of_kind(blueprint: &Blueprint, kind: Kind, quota: Quota) -> Self {
+        let units = blueprint
+            .resources
+            .iter()
+            .filter(|resource| resource.address.kind == kind)
+            .count() as u32;
+        Self {
+            quota,
+            units,
+            made_of: String::new(),
+        }
+    }
+
+    /// Any host may fall back to the largest type of its group.
+    pub fn vcpus(config: &Config, facts: &[TypeFacts]) -> Vec<Self> {
+        let size = |kind: &InstanceType| TypeFacts::of(kind, facts).map_or(0, |it| it.vcpus);
+        let (managers_quota, managers_vcpus) = match installed_type(config) {
+            Some(kind) => (Quota::for_type(kind), size(kind)),
+            None => (Quota::STANDARD_VCPUS, MANAGER_VCPUS),
+        };
+        let mut largest = std::collections::BTreeMap::from([(managers_quota, 0)]);
+        for kind in &config.host.instance_types {
+            let most = largest.entry(Quota::for_type(kind)).or_default();
+            *most = size(kind).max(*most);
+        }
+        let need = |(quota, vcpus): (Quota, u32)| {
+            let hosts = config.pool.max;
+            let manager = managers_vcpus * u32::from(quota == managers_quota);
+            let made_of = format!(
+                " ({hosts} hosts and a builder with {vcpus} each, and {manager} for a pool manager)"
+            );
+            Self {
+                quota,
+                units: (hosts + 1) * vcpus + manager,
+                made_of,
+            }
+        };
+        largest.into_iter().map(need).collect()
+    }
+
+    /// `stock` is everything of the quota's sort in the region, the fleet's own included.
+    pub fn judge(&self, config: &Config, limit: u32, stock: &[QuotaUsage]) -> Diagnosis {
+        let counts = |item: &&QuotaUsage| {
+            item.instance_type
+                .as_ref()
+                .is_none_or(|kind| Quota::for_type(kind) == self.quota)
+        };
+        let others: u32 = stock
+            .iter()
+            .filter(counts)
+            .filter(|item| tags::name_in(&item.tags, config).is_none())
+            .map(|item| item.units)
+            .sum();
+        let Quota {
+            what,
+            service,
+            code,
+        } = self.quota;
+        let message = format!(
+            "the fleet takes {} {what}{}, others use {others}, and the quota is {limit}",
+            self.units, self.made_of
+        );
+        let total = self.units + others;
+        if total <= limit {
+            return Diagnosis::new("quotas", Health::Ok, message);
+        }
+        let or_less = if self.made_of.is_empty() {
+            ""
+        } else {
+            "lower pool.max, or "
+        };
+        let request = format!(
+            "aws service-quotas request-service-quota-increase --region {} --service-code {service} --quota-code {code} --desired-value {total}",
+            config.region
+        );
+        Diagnosis::problem(
+            "quotas",
+            message,
+            format!("{or_less}ask for more: {request}"),
+        )
+    }
+}
+
+/// `chosen` are the zones that the fleet has or would get, of the region's `available` ones.
+pub fn zones(config: &Config, available: &[String], chosen: &[String]) -> Diagnosis {
+    let (region, all) = (&config.region, available.join(", "));
+    match chosen.iter().find(|zone| !available.contains(zone)) {
+        Some(zone) => Diagnosis::problem(
+            "region",
+            format!("this account has no zone {zone}"),
+            format!("choose from {all}"),
+        ),
+        None if matches!(config.network.zones, Zones::Count(wanted) if chosen.len() < wanted as usize) => {
+            Diagnosis::problem(
+                "region",
+                format!("{region} has only {all}"),
+                "lower network.zones",
+            )
+        }
+        None => Diagnosis::new(
+            "region",
+            Health::Ok,
+            format!(
+                "{region} answers, and the fleet's zones are {}",
+                chosen.join(", ")
+            ),
+        ),
+    }
+}
+
+/// `offered` pairs a type with a zone that has it.
+pub fn instance_types(
+    config: &Config,
+    zones: &[String],
+    offered: &[(String, String)],
+    facts: &[TypeFacts],
+) -> Vec<Diagnosis> {
+    const CHECK: &str = "instance-types";
+    let offers = |kind: &InstanceType, zone: &String| {
+        offered
+            .iter()
+            .any(|(name, at)| name == kind.as_str() && at == zone)
+    };
+    let unusable = |kind: &InstanceType, setting: &str| {
+        let architecture = kind.architecture().as_str();
+        let message = match TypeFacts::of(kind, facts) {
+            None => format!("{} has no type {kind}", config.region),
+            Some(facts) if facts.architectures.iter().any(|it| it == architecture) => return None,
+            Some(facts) => format!(
+                "{kind} is {}, and onehost would give it an image for {architecture}",
+                facts.architectures.join(" or ")
+            ),
+        };
+        Some(Diagnosis::problem(
+            CHECK,
+            message,
+            format!("correct {setting}"),
+        ))
+    };
+    let types = &config.host.instance_types;
+    let mut diagnoses: Vec<Diagnosis> = (types.iter())
+        .map(|kind| {
+            let lacking: Vec<&str> = zones
+                .iter()
+                .filter(|zone| !offers(kind, zone))
+                .map(String::as_str)
+                .collect();
+            match unusable(kind, "host.instance_types") {
+                Some(problem) => problem,
+                None if lacking.is_empty() => Diagnosis::new(
+                    CHECK,
+                    Health::Ok,
+                    format!("{kind} is offered in each of the fleet's zones"),
+                ),
+                None => Diagnosis::new(
+                    CHECK,
+                    Health::Note,
+                    format!("{kind} is not offered in {}", lacking.join(", ")),
+                ),
+            }
+        })
+        .collect();
+    for zone in zones
+        .iter()
+        .filter(|zone| !types.iter().any(|kind| offers(kind, zone)))
+    {
+        let fix = "name other zones in network.zones, or add a type to host.instance_types";
+        diagnoses.push(Diagnosis::problem(
+            CHECK,
+            format!("{zone} offers none of the fleet's instance types"),
+            fix,
+        ));
+    }
+    if let Some((kind, zone)) = installed_type(config).zip(zones.first()) {
+        let placed = || match offers(kind, zone) {
+            true => Diagnosis::new(
+                CHECK,
+                Health::Ok,
+                format!("{kind} is offered in the manager's zone, {zone}"),
+            ),
+            false => Diagnosis::problem(
+                CHECK,
+                format!("{kind} is not offered in the manager's zone, {zone}"),
+                "choose another manager.instance_type, or put another zone first in network.zones",
+            ),
+        };
+        diagnoses.push(unusable(kind, "manager.instance_type").unwrap_or_else(placed));
+    }
+    diagnoses
+}

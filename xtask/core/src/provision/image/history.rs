@@ -1,0 +1,86 @@
+//! The order in which images were promoted.
+//!
+//! The pointer marks a place in it. A promotion writes the history and then the pointer, and a
+//! rollback only the pointer, so a command that dies halfway has changed nothing that matters.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::sandbox_image_of;
+use crate::model::config::Config;
+use crate::model::ids::ImageId;
+use crate::model::instance::Image;
+
+const SCHEMA: u32 = 1;
+const LONGEST: usize = 100;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct History(Vec<ImageId>);
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    schema: u32,
+    /// Oldest first, each once.
+    promoted: Vec<ImageId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BadHistory {
+    #[error("it has format {0}, and this onehost reads format {SCHEMA}")]
+    Newer(u64),
+    #[error("it is not what `onehost image promote` writes")]
+    Damaged,
+}
+
+impl History {
+    /// The last part of the name of its parameter.
+    pub const NAME: &str = "image-history";
+
+    pub fn parse(text: &str) -> Result<Self, BadHistory> {
+        let value: Value = serde_json::from_str(text).map_err(|_| BadHistory::Damaged)?;
+        // First, since a newer one may have any other fields.
+        if let Some(newer) = value["schema"].as_u64().filter(|it| *it > SCHEMA.into()) {
+            return Err(BadHistory::Newer(newer));
+        }
+        match serde_json::from_value::<Stored>(value) {
+            Ok(stored) if stored.schema == SCHEMA => Ok(Self(stored.promoted)),
+            _ => Err(BadHistory::Damaged),
+        }
+    }
+
+    pub fn text(&self) -> String {
+        let (schema, promoted) = (SCHEMA, self.0.clone());
+        serde_json::json!(Stored { schema, promoted }).to_string()
+    }
+
+    pub fn contains(&self, image: &ImageId) -> bool {
+        self.0.contains(image)
+    }
+
+    /// What lies beyond the pointer was rolled back, and is not to be returned to.
+    fn before(&self, pointer: Option<&str>) -> impl DoubleEndedIterator<Item = &ImageId> {
+        let place = self.0.iter().position(|id| Some(id.as_str()) == pointer);
+        self.0[..place.unwrap_or(self.0.len())].iter()
+    }
+
+    pub fn promoting(&self, pointer: Option<&str>, image: &ImageId) -> Self {
+        let mut promoted: Vec<ImageId> = self.before(pointer).cloned().collect();
+        promoted.extend(pointer.and_then(|id| id.parse().ok()));
+        promoted.retain(|id| id != image);
+        promoted.push(image.clone());
+        Self(promoted.split_off(promoted.len().saturating_sub(LONGEST)))
+    }
+
+    /// The latest image that was promoted before the current one, and that hosts can still boot.
+    pub fn rollback_target<'a>(
+        &self,
+        pointer: Option<&str>,
+        images: &'a [Image],
+        config: &Config,
+    ) -> Option<&'a Image> {
+        self.before(pointer)
+            .rev()
+            .filter_map(|id| images.iter().find(|image| image.id == *id))
+            .find(|image| sandbox_image_of(image, config).is_ok())
+    }
+}

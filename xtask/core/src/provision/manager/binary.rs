@@ -1,0 +1,165 @@
+//! Whether a file can run as the installed manager, decided before anything is created.
+
+use std::io::Write;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use sha2::{Digest, Sha256};
+
+use super::SHIP_LOGS;
+use super::linkage::Linkage;
+use crate::model::config::{Base, Manager};
+use crate::model::ids::Architecture;
+
+/// glibc's and GCC's own, which every image of both vendors has.
+const LIBRARIES: [&str; 8] = [
+    "libc.so.6",
+    "libdl.so.2",
+    "libgcc_s.so.1",
+    "libm.so.6",
+    "libpthread.so.0",
+    "libresolv.so.2",
+    "librt.so.1",
+    "libutil.so.1",
+];
+const BUILD_FOR_IT: &str =
+    "build onehost for that system, as docs/manager.md shows, and name the file with --binary";
+
+/// Why a file cannot be installed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unfit {
+    pub cause: String,
+    pub hint: String,
+}
+
+fn unfit<T>(cause: impl Into<String>, hint: impl Into<String>) -> Result<T, Unfit> {
+    Err(Unfit {
+        cause: cause.into(),
+        hint: hint.into(),
+    })
+}
+
+/// A onehost that the manager's instance can run.
+pub struct Binary {
+    bytes: Vec<u8>,
+    pub sha256: String,
+}
+
+impl Binary {
+    /// A few times the size of a debug build, and well within the instance's disk.
+    pub const MAX_BYTES: u64 = 1 << 30;
+
+    pub fn check(bytes: Vec<u8>, manager: &Manager) -> Result<Self, Unfit> {
+        if bytes.len() as u64 > Self::MAX_BYTES {
+            return unfit(
+                "it is larger than 1 GiB",
+                "strip it, or use a release build",
+            );
+        }
+        let linkage = Linkage::read(&bytes).or_else(|cause| unfit(cause, BUILD_FOR_IT))?;
+        fits(&linkage, manager)?;
+        if !(bytes.utf8_chunks()).any(|chunk| chunk.valid().contains(SHIP_LOGS)) {
+            return unfit(
+                "it is not onehost, or is too old to be installed",
+                "name a onehost that has `pool install`",
+            );
+        }
+        Ok(Self {
+            sha256: hex::encode(Sha256::digest(&bytes)),
+            bytes,
+        })
+    }
+
+    pub fn gzip(&self) -> Vec<u8> {
+        let mut packer = GzEncoder::new(Vec::new(), Compression::fast());
+        (packer.write_all(&self.bytes).and_then(|()| packer.finish()))
+            .expect("memory takes any write")
+    }
+}
+
+/// The newest versions of a base's glibc and libgcc, which stay the same for its whole life.
+struct Runtime {
+    name: &'static str,
+    glibc: [u32; 2],
+    gcc: u32,
+}
+
+fn runtime(base: Base) -> Runtime {
+    let (name, glibc, gcc) = match base {
+        Base::AmazonLinux2023 => ("amazon-linux-2023", [2, 34], 11),
+        Base::Debian12 => ("debian-12", [2, 36], 12),
+    };
+    Runtime { name, glibc, gcc }
+}
+
+fn numbers(version: &str) -> Option<Vec<u32>> {
+    version.split('.').map(|part| part.parse().ok()).collect()
+}
+
+impl Runtime {
+    fn has(&self, version: &str) -> bool {
+        match version.split_once('_').map(|(of, it)| (of, numbers(it))) {
+            Some(("GLIBC", Some(numbers))) => numbers.as_slice() <= self.glibc.as_slice(),
+            Some(("GCC", Some(numbers))) => numbers[0] <= self.gcc,
+            // How the linker marks packed relocations.
+            _ => version == "GLIBC_ABI_DT_RELR" && self.glibc >= [2, 36],
+        }
+    }
+}
+
+fn fits(linkage: &Linkage, manager: &Manager) -> Result<(), Unfit> {
+    let (instance_type, runtime) = (&manager.instance_type, runtime(manager.base));
+    let wanted = instance_type.architecture();
+    if linkage.architecture != Some(wanted) {
+        let (built_for, suitable) = match linkage.architecture {
+            Some(Architecture::X86_64) => ("x86_64", Some("t3.small")),
+            Some(Architecture::Arm64) => ("arm64", Some("t4g.small")),
+            None => ("another processor", None),
+        };
+        let or_change = suitable.map(|it| format!("set manager.instance_type to {it}, or "));
+        return unfit(
+            format!(
+                "it is built for {built_for}, and {instance_type} is {}",
+                wanted.as_str()
+            ),
+            or_change.unwrap_or_default() + BUILD_FOR_IT,
+        );
+    }
+
+    let (folder, loader) = match wanted {
+        Architecture::X86_64 => ("/lib64", "ld-linux-x86-64.so.2"),
+        Architecture::Arm64 => ("/lib", "ld-linux-aarch64.so.1"),
+    };
+    let other_loader = (linkage.loader.iter()).filter(|it| **it != format!("{folder}/{loader}"));
+    let other_libraries =
+        (linkage.libraries.iter()).filter(|it| *it != loader && !LIBRARIES.contains(&it.as_str()));
+    let missing: Vec<&str> = (other_loader.chain(other_libraries).map(String::as_str)).collect();
+    if !missing.is_empty() {
+        return unfit(
+            format!(
+                "it needs {}, which {} cannot be relied on to have",
+                missing.join(" and "),
+                runtime.name
+            ),
+            BUILD_FOR_IT,
+        );
+    }
+
+    let lacking = linkage.versions.iter().filter(|it| !runtime.has(it));
+    let Some(newest) = lacking.max_by_key(|it| numbers(it.rsplit('_').next().unwrap_or(it))) else {
+        return Ok(());
+    };
+    let debian = self::runtime(Base::Debian12);
+    let or_change = match linkage.versions.iter().all(|it| debian.has(it)) {
+        true => "set manager.base to debian-12, or ",
+        false => "",
+    };
+    let [major, minor] = runtime.glibc;
+    unfit(
+        format!(
+            "it needs {newest}, and {} has glibc {major}.{minor} and the libgcc of GCC {}",
+            runtime.name, runtime.gcc
+        ),
+        format!("{or_change}{BUILD_FOR_IT}"),
+    )
+}

@@ -1,0 +1,305 @@
+//! What stands between an account and a blueprint.
+
+mod edits;
+mod fields;
+mod foreign;
+mod guard;
+mod waivers;
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+pub use self::edits::{Edit, EndpointEdit, before_deletion, edits};
+pub use self::fields::{FieldChange, Target, compare};
+pub use self::guard::{Eviction, Refusal, evictions, for_emptying, retag};
+pub use self::waivers::Tolerance;
+pub(crate) use self::waivers::wildcard;
+use crate::model::config::Waiver;
+use crate::provision::account::{Account, Bindings, Gap, Owned};
+use crate::provision::blueprint::{Address, Blueprint, Kind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Create,
+    Update,
+    Replace,
+    Delete,
+    /// Somebody else's, which onehost only reports.
+    Foreign,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    /// The account differs from what was last applied.
+    ChangedInAws,
+    /// The configuration differs from what was last applied.
+    NotYetApplied,
+    /// No record of the last apply can be compared: it was cut short, or made by another version.
+    Undetermined,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Change {
+    pub action: Action,
+    /// An address; for a foreign resource, its kind and id.
+    pub resource: String,
+    pub id: Option<String>,
+    pub cause: Cause,
+    pub fields: Vec<FieldChange>,
+    /// What a foreign resource is, or why one of the fleet's is deleted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub about: Option<String>,
+}
+
+impl Change {
+    pub fn bare(action: Action, resource: String) -> Self {
+        Self {
+            action,
+            resource,
+            id: None,
+            cause: Cause::Undetermined,
+            fields: Vec::new(),
+            about: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Waived {
+    pub resource: String,
+    pub field: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Plan {
+    pub changes: Vec<Change>,
+    pub foreign: Vec<Change>,
+    pub waived: Vec<Waived>,
+    pub expired_waivers: Vec<Waiver>,
+    /// While there is one, nothing is carried out, and `changes` leaves out what it could affect.
+    pub gaps: Vec<Gap>,
+    /// While there is one, nothing is carried out.
+    pub refusals: Vec<Refusal>,
+    /// To be deleted before anything is created.
+    #[serde(skip)]
+    pub replaced: Vec<Owned>,
+    /// To be deleted once nothing refers to them any more.
+    #[serde(skip)]
+    pub obsolete: Vec<Owned>,
+}
+
+impl Plan {
+    pub fn doomed(&self) -> impl Iterator<Item = &Owned> {
+        self.replaced.iter().chain(&self.obsolete)
+    }
+
+    /// What happens to the blueprint's resource at `address`. The deletion of a duplicate does not count.
+    pub fn action_for(&self, address: &Address) -> Option<Action> {
+        let resource = address.to_string();
+        let changes = self
+            .changes
+            .iter()
+            .filter(|change| change.resource == resource);
+        changes
+            .map(|change| change.action)
+            .find(|action| *action != Action::Delete)
+    }
+
+    /// Whether this plan deletes nothing that `approved` does not.
+    pub fn deletes_within(&self, approved: &Self) -> bool {
+        self.doomed().all(|owned| {
+            approved
+                .doomed()
+                .any(|known| known.found.id == owned.found.id)
+        })
+    }
+
+    fn change(
+        &mut self,
+        action: Action,
+        address: &Address,
+        id: Option<&str>,
+        fields: Vec<FieldChange>,
+    ) -> &mut Change {
+        self.changes.push(Change {
+            id: id.map(str::to_owned),
+            fields,
+            ..Change::bare(action, address.to_string())
+        });
+        self.changes.last_mut().expect("one was just pushed")
+    }
+
+    fn delete(&mut self, owned: &Owned, about: &str) {
+        self.change(
+            Action::Delete,
+            &owned.address,
+            Some(&owned.found.id),
+            Vec::new(),
+        )
+        .about = Some(about.into());
+        self.obsolete.push(owned.clone());
+    }
+}
+
+/// What `apply` would do, and what `drift` reports.
+pub fn plan(blueprint: &Blueprint, account: &Account, now: Timestamp) -> Plan {
+    let tolerance = Tolerance::new(&blueprint.config, now).after(account);
+    let mut plan = differences(blueprint, account, &tolerance);
+    attribute_causes(&mut plan, account, &tolerance);
+    foreign::report(&mut plan, account, &tolerance);
+    plan.refusals = guard::for_apply(&plan, blueprint, account);
+    plan.expired_waivers = tolerance.expired;
+    plan
+}
+
+/// What `destroy` would do.
+pub fn teardown(account: &Account, delete_ledger: bool) -> Plan {
+    let mut plan = Plan {
+        gaps: account.gaps.clone(),
+        ..Plan::default()
+    };
+    plan.foreign = foreign::namesakes(account);
+    if plan.gaps.is_empty() {
+        let mut doomed: Vec<&Owned> = account
+            .live()
+            .chain(account.failed())
+            .filter(|owned| delete_ledger || owned.address.kind != Kind::Table)
+            .collect();
+        doomed.sort_by_key(|owned| std::cmp::Reverse(&owned.address));
+        doomed
+            .into_iter()
+            .for_each(|owned| plan.delete(owned, "the fleet is being destroyed"));
+    }
+    plan.refusals = guard::for_deletions(&plan, account);
+    plan
+}
+
+fn differences(blueprint: &Blueprint, account: &Account, tolerance: &Tolerance) -> Plan {
+    let mut plan = Plan {
+        gaps: account.gaps.clone(),
+        ..Plan::default()
+    };
+    let mut bindings = Bindings::new(account, &blueprint.config);
+    let (mut unseen, mut replaced) = (BTreeSet::new(), BTreeSet::new());
+    for resource in &blueprint.resources {
+        let address = &resource.address;
+        let dependencies = resource.dependencies();
+        if account.unseen.contains(&address.kind) || !dependencies.is_disjoint(&unseen) {
+            unseen.insert(address.clone());
+            continue;
+        }
+        // A new VPC brings its own default group, and the old one goes with the old VPC.
+        let superseded =
+            address.kind == Kind::DefaultSecurityGroup && !dependencies.is_disjoint(&replaced);
+        let found = account.get(address).filter(|_| !superseded);
+        let target = compare(
+            address,
+            bindings.resolve(resource),
+            &resource.tags,
+            found,
+            tolerance,
+        );
+        let Some(found) = found else {
+            plan.change(Action::Create, address, None, target.changes);
+            continue;
+        };
+        // These could be edited, but the old subnet, group or VPC cannot go while they hold it.
+        let holds_replaced = matches!(address.kind, Kind::Endpoint | Kind::InternetGateway)
+            && !dependencies.is_disjoint(&replaced);
+        let replace = holds_replaced || target.needs_replacement();
+        plan.waived
+            .extend(target.waived.into_iter().map(|(change, reason)| Waived {
+                resource: address.to_string(),
+                field: change.field,
+                reason,
+            }));
+        if replace {
+            replaced.insert(address.clone());
+            plan.replaced.push(Owned {
+                address: address.clone(),
+                found: found.clone(),
+            });
+        } else {
+            bindings.bind(address, found);
+        }
+        if replace || !target.changes.is_empty() {
+            plan.change(
+                if replace {
+                    Action::Replace
+                } else {
+                    Action::Update
+                },
+                address,
+                Some(&found.id),
+                target.changes,
+            );
+        }
+    }
+
+    // An incomplete observation never justifies deleting anything.
+    if account.gaps.is_empty() {
+        account
+            .failed()
+            .for_each(|owned| plan.delete(owned, "it failed"));
+        // Before its successor, which may need its name.
+        plan.replaced.append(&mut plan.obsolete);
+        for owned in account
+            .live()
+            .filter(|owned| owned.address.kind != Kind::DefaultSecurityGroup)
+        {
+            if blueprint.get(&owned.address).is_none() {
+                plan.delete(owned, "the configuration does not call for it");
+            } else if account
+                .get(&owned.address)
+                .is_some_and(|kept| kept.id != owned.found.id)
+            {
+                plan.delete(owned, "it is a duplicate");
+            }
+        }
+    }
+    if replaced.iter().any(|address| address.kind == Kind::Vpc) {
+        plan.replaced.append(&mut plan.obsolete);
+    }
+    plan
+}
+
+/// A difference that the last applied blueprint has too was made in AWS.
+fn attribute_causes(plan: &mut Plan, account: &Account, tolerance: &Tolerance) {
+    let applied = account
+        .published()
+        .and_then(Result::ok)
+        .and_then(|published| published.blueprint());
+    let Some(applied) = applied.map(|blueprint| differences(&blueprint, account, tolerance)) else {
+        // Destroying a fleet leaves its ledger.
+        if account.gaps.is_empty()
+            && account
+                .live()
+                .all(|owned| owned.address.kind == Kind::Table)
+        {
+            plan.changes
+                .iter_mut()
+                .for_each(|change| change.cause = Cause::NotYetApplied);
+        }
+        return;
+    };
+    for change in &mut plan.changes {
+        let in_aws = applied.changes.iter().any(|old| {
+            let same_field = change
+                .fields
+                .iter()
+                .any(|field| old.fields.iter().any(|old| old.field == field.field));
+            (&old.resource, &old.id) == (&change.resource, &change.id)
+                && (same_field || change.fields.is_empty())
+        });
+        change.cause = if in_aws {
+            Cause::ChangedInAws
+        } else {
+            Cause::NotYetApplied
+        };
+    }
+}

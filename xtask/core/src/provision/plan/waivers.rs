@@ -1,0 +1,91 @@
+//! The differences that a configuration accepts.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use jiff::tz::Offset;
+
+use crate::model::config::{Config, Waiver};
+use crate::model::tags::Tags;
+use crate::provision::account::{Account, Bindings};
+use crate::provision::blueprint::spec::Spec;
+use crate::provision::blueprint::{Address, Blueprint};
+
+#[derive(Clone, Debug, Default)]
+pub struct Tolerance {
+    tag_prefixes: Vec<String>,
+    waivers: Vec<Waiver>,
+    pub expired: Vec<Waiver>,
+    /// Each resource as it was last applied.
+    pub(super) applied: BTreeMap<Address, (Spec, Tags)>,
+}
+
+impl Tolerance {
+    pub fn new(config: &Config, now: Timestamp) -> Self {
+        let today = Offset::UTC.to_datetime(now).date();
+        let (waivers, expired) = config
+            .drift
+            .waivers
+            .iter()
+            .cloned()
+            .partition(|waiver| today <= waiver.expires);
+        Self {
+            tag_prefixes: config.drift.ignore_tag_prefixes.clone(),
+            waivers,
+            expired,
+            applied: BTreeMap::new(),
+        }
+    }
+
+    /// Takes in what was last applied to `account`, so that a waiver excuses only what others did
+    /// since, and never holds back a change of the configuration.
+    pub fn after(mut self, account: &Account) -> Self {
+        if let Some(Ok(published)) = account.published().filter(|_| !self.waivers.is_empty()) {
+            let blueprint = Blueprint::new(&published.config);
+            let bindings = Bindings::to_existing(account, &blueprint);
+            let resources = blueprint.resources.iter();
+            self.applied = resources
+                .map(|it| (it.address.clone(), (bindings.resolve(it), it.tags.clone())))
+                .collect();
+        }
+        self
+    }
+
+    /// For a resource that is being made anew, to which nothing has been applied.
+    pub fn afresh(&self) -> Self {
+        Self {
+            applied: BTreeMap::new(),
+            ..self.clone()
+        }
+    }
+
+    pub fn ignores_tag(&self, key: &str) -> bool {
+        key.starts_with("aws:")
+            || self
+                .tag_prefixes
+                .iter()
+                .any(|prefix| key.starts_with(prefix))
+    }
+
+    /// The reason of a waiver in force that covers this.
+    pub fn waiver(&self, resource: &str, field: &str) -> Option<&str> {
+        let covers = |waiver: &&Waiver| {
+            wildcard(&waiver.resource)(resource)
+                && waiver
+                    .field
+                    .as_ref()
+                    .is_none_or(|pattern| wildcard(pattern)(field))
+        };
+        self.waivers
+            .iter()
+            .find(covers)
+            .map(|waiver| waiver.reason.as_str())
+    }
+}
+
+/// `*` is the only wildcard: field names are full of brackets and dots.
+pub(crate) fn wildcard(pattern: &str) -> impl Fn(&str) -> bool + use<> {
+    let pieces: Vec<String> = pattern.split('*').map(regex_lite::escape).collect();
+    let regex = regex_lite::Regex::new(&format!("(?s)^{}$", pieces.join(".*")));
+    move |text| regex.as_ref().is_ok_and(|regex| regex.is_match(text))
+}

@@ -1,0 +1,159 @@
+//! The roles that run onehost's commands: which command is whose, what each may do, and who may assume it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Values;
+use crate::model::assets;
+use crate::model::config::{self, Config};
+use crate::model::tags;
+use crate::provision::blueprint::{Kind, Text};
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Operator {
+    Reader,
+    Auditor,
+    Runner,
+    Manager,
+    Imager,
+    Applier,
+}
+
+impl Operator {
+    /// Those that `apply` makes. The applier comes before it, from the bootstrap stack.
+    pub const OF_FLEET: [Self; 5] = [
+        Self::Reader,
+        Self::Auditor,
+        Self::Runner,
+        Self::Manager,
+        Self::Imager,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Reader => "reader",
+            Self::Auditor => "auditor",
+            Self::Runner => "runner",
+            Self::Manager => "manager",
+            Self::Imager => "imager",
+            Self::Applier => "applier",
+        }
+    }
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::OF_FLEET.into_iter().chain([Self::Applier])
+    }
+
+    /// The roles that can run `command`, its own first. `None` if `policies/commands.yaml` lacks it.
+    pub fn for_command(command: &[String]) -> Option<Vec<Self>> {
+        let mut table: BTreeMap<String, Vec<Self>> =
+            config::trusted(&assets::policy("commands.yaml"));
+        (1..=command.len())
+            .rev()
+            .find_map(|words| table.remove(&command[..words].join(" ")))
+    }
+
+    /// By the name of its file in `policies/`.
+    pub(crate) fn policies(self, config: &Config) -> BTreeMap<String, Value> {
+        let files: &[&str] = match self {
+            Self::Reader => &["read", "survey"],
+            Self::Auditor => &["read", "survey", "probe"],
+            Self::Runner => &["runner", "ownership"],
+            Self::Manager => &["manager", "launch", "ownership", "disk-key"],
+            Self::Imager => &["imager", "launch", "disk-key"],
+            Self::Applier => &[
+                "read",
+                "apply-network",
+                "apply-dns",
+                "apply-roles",
+                "apply-hosts",
+                "apply-account",
+            ],
+        };
+        let installed: &[&str] = match self {
+            Self::Manager if config.manager.enabled => &["installed", "ssm-channel"],
+            Self::Applier if config.manager.enabled => &["install", "launch", "disk-key"],
+
+            _ => &[],
+        };
+        let values = match self {
+            Self::Applier => launching(config, tags::MANAGER, true),
+            Self::Manager => launching(config, tags::HOST, false),
+            Self::Imager => launching(config, tags::BUILDER, true),
+            _ => Values::of(config),
+        };
+        (files
+            .iter()
+            .chain(installed)
+            .map(|file| (*file, values.statements(file))))
+        .filter(|(_, statements)| !statements.is_empty())
+        .map(|(file, statements)| (file.to_owned(), super::of_statements(statements)))
+        .collect()
+    }
+
+    pub(crate) fn trust(self, config: &Config) -> Value {
+        let values = Values::of(config);
+        let mut statements = match self {
+            Self::Manager => values.statements("instance-trust"),
+            Self::Runner => values.statements("trust-manager"),
+            _ => Vec::new(),
+        };
+        let access = &config.access;
+        for grant in (access.principals.iter()).filter(|it| it.roles.contains(&self)) {
+            let principal = match grant.principal.as_str() {
+                arn if arn.starts_with("arn:") => vec![arn.into()],
+                account => values.expand(&format!("arn:<partition>:iam::{account}:root")),
+            };
+            let external_id = grant.external_id.iter().map(|id| id.as_str());
+            let values =
+                (values.clone().with("principal", principal)).with("external-id", external_id);
+            statements.extend(values.statements("trust-principal"));
+        }
+        for grant in access.oidc.iter().filter(|it| it.roles.contains(&self)) {
+            let values = (values.clone().with("issuer", [grant.provider_name()]))
+                .with("audience", [grant.audience.as_str()])
+                .with("subjects", grant.subjects.iter().map(|it| it.as_str()));
+            statements.extend(values.statements("trust-oidc"));
+        }
+        if statements.is_empty() {
+            statements = values.statements("trust-nobody");
+        }
+        super::of_statements(statements)
+    }
+}
+
+/// What `policies/launch.yaml` needs to know of the instances called `name`.
+fn launching<'a>(config: &'a Config, name: &str, public: bool) -> Values<'a> {
+    let arn = |kind: Kind| -> Vec<Text> { Values::of(config).expand(&format!("<{kind}/{name}>")) };
+    Values::of(config)
+        .with("instance", [name])
+        .with("its-role", arn(Kind::Role))
+        .with("its-profile", arn(Kind::InstanceProfile))
+        .with("public-address", [public.to_string()])
+}
+
+impl fmt::Display for Operator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Operator {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let found = Self::all().find(|it| it.name().eq_ignore_ascii_case(text.trim()));
+        found.ok_or_else(|| {
+            let names: Vec<_> = Self::all().map(Self::name).collect();
+            format!("{text:?} is not a role; use one of {}", names.join(", "))
+        })
+    }
+}

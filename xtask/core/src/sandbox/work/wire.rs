@@ -1,0 +1,166 @@
+//! What the exec document is given, and what it answers. Run Command's history keeps both, so a task
+//! is sealed to the host's key, and its answer to a key that only the task carried.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde_json::{Value, json};
+
+use super::jwe::{Key, PublicKey};
+use super::{Job, Offsets, Signal};
+use crate::model::ids::JobId;
+
+/// The request to which a host answers with its key.
+pub const HELLO: &str = "hello";
+/// A larger body goes through the bucket. This leaves a request room for a path and a signed link.
+pub const MAX_INLINE_BYTES: usize = 4096;
+
+/// Each is safe to send twice.
+#[derive(Clone, Serialize)]
+#[serde(tag = "op", rename_all = "snake_case")]
+pub enum Task {
+    Run {
+        /// The command.
+        body: Body,
+        #[serde(flatten)]
+        watch: Watch,
+    },
+    Job(Watch),
+    Kill {
+        signal: Signal,
+        #[serde(flatten)]
+        watch: Watch,
+    },
+    Jobs,
+    Read {
+        path: String,
+    },
+    List {
+        path: String,
+    },
+    GetFolder {
+        path: String,
+    },
+    Write {
+        id: JobId,
+        path: String,
+        mode: Option<u32>,
+        body: Body,
+    },
+    PutFolder {
+        id: JobId,
+        path: String,
+        body: Body,
+    },
+}
+
+/// How long to wait for a job's end, and what to tell of it then.
+#[derive(Clone, Serialize)]
+pub struct Watch {
+    pub id: JobId,
+    pub wait_seconds: u32,
+    /// Without it, no output is sent.
+    pub from: Option<Offsets>,
+    /// Whether new output ends the wait too. Otherwise none is sent before the job has ended.
+    pub follow: bool,
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Body {
+    Inline(#[serde(serialize_with = "to_base64", deserialize_with = "from_base64")] Vec<u8>),
+    Stored {
+        bytes: u64,
+        sha256: String,
+        /// Where the host fetches it. A host is never asked where it put one.
+        #[serde(skip_deserializing)]
+        link: String,
+    },
+}
+
+fn to_base64<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
+}
+
+fn from_base64<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+    let bytes = BASE64_STANDARD.decode(String::deserialize(deserializer)?);
+    bytes.map_err(de::Error::custom)
+}
+
+impl Task {
+    /// Whether its answer has a body, for which the host needs a link.
+    pub fn has_answer_body(&self) -> bool {
+        !matches!(self, Self::Write { .. } | Self::PutFolder { .. })
+    }
+
+    /// The document's `request` parameter, and the key that opens the answer. `random` must be unpredictable.
+    pub fn seal(
+        &self,
+        link: Option<&str>,
+        to: PublicKey,
+        random: impl Fn() -> u128,
+    ) -> (String, Key) {
+        let secret = || {
+            let halves = [random().to_le_bytes(), random().to_le_bytes()];
+            std::array::from_fn(|at| halves[at / 16][at % 16])
+        };
+        let reply_key = Key([secret(), secret()]);
+        let mut task = json!(self);
+        if let Some(link) = link {
+            task["link"] = link.into();
+        }
+        let request = json!({ "format": 2, "reply_key": reply_key, "task": task }).to_string();
+        let message = to.seal(secret(), random().to_le_bytes(), request.as_bytes());
+        (message, reply_key)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply {
+    /// The host could not open the request, and did nothing.
+    Key(PublicKey),
+    Refused {
+        reason: String,
+    },
+    Sealed(String),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Done(Done),
+    Problem { kind: ProblemKind, message: String },
+}
+
+impl Answer {
+    /// The error quotes nothing of the answer, since it may be logged.
+    pub fn open(message: &str, key: &Key) -> Result<Self, &'static str> {
+        let plaintext = key.open(message).ok_or("it is not sealed to this call")?;
+        serde_json::from_slice(&plaintext).map_err(|_| "what it holds is malformed")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProblemKind {
+    Invalid,
+    Missing,
+    Conflict,
+    TooLarge,
+    Failed,
+}
+
+#[derive(Deserialize)]
+pub struct Done {
+    job: Option<serde_json::Map<String, Value>>,
+    pub mode: Option<u32>,
+    pub body: Option<Body>,
+}
+
+impl Done {
+    pub fn job(&self, id: &JobId) -> Option<Job> {
+        let mut facts = self.job.clone()?;
+        facts.insert("id".into(), json!(id));
+        serde_json::from_value(facts.into()).ok()
+    }
+}
