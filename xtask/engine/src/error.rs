@@ -42,14 +42,16 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn usage(cause: impl Into<String>, hint: impl Into<String>) -> Self {
+    /// A mistake in the request or the configuration.
+    pub fn usage(cause: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::Usage {
             cause: cause.into(),
             hint: hint.into(),
         }
     }
 
-    pub(crate) fn failed(cause: impl Into<String>, hint: impl Into<String>) -> Self {
+    /// A failure of the operation itself.
+    pub fn failed(cause: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::Failed {
             cause: cause.into(),
             hint: hint.into(),

@@ -138,7 +138,8 @@ impl Fleet {
         self.cloud.world.now()
     }
 
-    pub(crate) fn world(&self) -> &dyn World {
+    /// The clock and the source of randomness.
+    pub fn world(&self) -> &dyn World {
         &*self.cloud.world
     }
 

@@ -20,8 +20,8 @@ use super::Api;
 use super::error::{ApiError, Code, Reply};
 use super::piecemeal::Piecemeal;
 use super::share::Share;
-use crate::service::rates::{Failures, Rate, lock};
-use crate::service::seats::Seats;
+use crate::rates::{Failures, Rate, lock};
+use crate::seats::Seats;
 
 #[derive(Default)]
 pub struct Gate {

@@ -22,7 +22,7 @@ use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 use super::connection::Connection;
-use crate::exit::Failure;
+use onehost_engine::Error;
 
 const CONNECTIONS: u32 = 2048;
 const HANDSHAKE: Duration = Duration::from_secs(10);
@@ -58,13 +58,13 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 
 impl Options {
     /// Whatever can be refused without AWS is refused here.
-    pub async fn bind(&self) -> Result<Listeners, Failure> {
+    pub async fn bind(&self) -> Result<Listeners, Error> {
         let tls = match self.tls_cert.as_ref().zip(self.tls_key.as_ref()) {
             Some(_) if self.listen.or(self.preview_listen).is_none() => {
-                return Err(
-                    Failure::usage("--tls-cert is for a listener, and there is none")
-                        .hint("add --listen or --preview-listen"),
-                );
+                return Err(Error::usage(
+                    "--tls-cert is for a listener, and there is none",
+                    "add --listen or --preview-listen",
+                ));
             }
             Some((chain, key)) => Some(acceptor(chain, key)?),
             None => None,
@@ -75,14 +75,18 @@ impl Options {
             };
             if !address.ip().to_canonical().is_loopback() && tls.is_none() && !self.behind_tls_proxy
             {
-                return Err(Failure::usage(format!(
-                    "{flag} {address} would carry credentials over the network in the clear"
-                ))
-                .hint("give --tls-cert and --tls-key, or --behind-tls-proxy if a proxy ends TLS"));
+                return Err(Error::usage(
+                    format!(
+                        "{flag} {address} would carry credentials over the network in the clear"
+                    ),
+                    "give --tls-cert and --tls-key, or --behind-tls-proxy if a proxy ends TLS",
+                ));
             }
             let cannot = |error| {
-                Failure::usage(format!("cannot listen on {address}: {error}"))
-                    .hint(format!("give {flag} another address"))
+                Error::usage(
+                    format!("cannot listen on {address}: {error}"),
+                    format!("give {flag} another address"),
+                )
             };
             let socket = TcpListener::bind(address).await.map_err(cannot)?;
             let address = socket.local_addr().map_err(cannot)?;
@@ -100,10 +104,12 @@ impl Options {
     }
 }
 
-fn acceptor(chain: &Path, key: &Path) -> Result<TlsAcceptor, Failure> {
+fn acceptor(chain: &Path, key: &Path) -> Result<TlsAcceptor, Error> {
     let unusable = |path: &Path, what: &str, why: &dyn std::fmt::Display| {
-        Failure::usage(format!("cannot read {what} from {}: {why}", path.display()))
-            .hint("give a file in PEM, with no passphrase")
+        Error::usage(
+            format!("cannot read {what} from {}: {why}", path.display()),
+            "give a file in PEM, with no passphrase",
+        )
     };
     let certificates: Vec<_> = (CertificateDer::pem_file_iter(chain).and_then(Iterator::collect))
         .map_err(|error| unusable(chain, "a certificate", &error))?;
@@ -120,10 +126,10 @@ fn acceptor(chain: &Path, key: &Path) -> Result<TlsAcceptor, Failure> {
         })
         .map_err(|error| {
             let (chain, key) = (chain.display(), key.display());
-            Failure::usage(format!(
-                "{chain} and {key} do not make a TLS server: {error}"
-            ))
-            .hint("put the server's own certificate first, and give the key that it was made for")
+            Error::usage(
+                format!("{chain} and {key} do not make a TLS server: {error}"),
+                "put the server's own certificate first, and give the key that it was made for",
+            )
         })?;
     config.alpn_protocols = vec![b"http/1.1".to_vec()];
     Ok(Arc::new(config).into())

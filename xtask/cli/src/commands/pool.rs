@@ -12,8 +12,8 @@ use serde_json::json;
 use super::pool_status;
 use crate::context::Context;
 use crate::exit::{Exit, Failure, Outcome};
-use crate::service::listener::Listeners;
-use crate::{service, terminal};
+use crate::terminal;
+use onehost_server::listener::Listeners;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -23,7 +23,7 @@ pub enum Command {
         #[arg(long, conflicts_with_all = ["listen", "preview_listen", "socket"])]
         once: bool,
         #[command(flatten)]
-        listeners: service::listener::Options,
+        listeners: onehost_server::listener::Options,
         /// Serve claims on this Unix socket, for `sandbox create --manager`
         #[arg(long, value_name = "PATH")]
         socket: Option<PathBuf>,
@@ -99,13 +99,14 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
 async fn serve(context: &Context, listeners: Listeners, socket: Option<&Path>) -> Outcome {
     let fleet = context.connect().await?;
     context.show_notice();
-    let options = service::Options {
+    let options = onehost_server::Options {
         listeners,
         socket,
-        runner: context.runner(fleet.config()),
+        runner: std::sync::Arc::new(context.runner(fleet.config())),
         follows_published: context.fleet_name().is_some(),
     };
-    service::run(fleet, options).await.map(|()| Exit::FINE)
+    onehost_server::run(fleet, options, terminal::interruption()).await?;
+    Ok(Exit::FINE)
 }
 
 async fn show(context: &Context, fleet: &Fleet) -> Result<(), Failure> {

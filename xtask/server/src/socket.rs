@@ -16,7 +16,6 @@ use serde::{Deserialize, Serialize};
 use tokio::net::UnixListener;
 
 use super::Service;
-use crate::exit::Failure;
 
 const ROUTE: &str = "/v1/sandboxes";
 
@@ -36,10 +35,12 @@ impl Drop for SocketFile {
 }
 
 /// Replaces the socket of a manager that was killed, and nothing else.
-pub(super) fn bind(path: &Path) -> Result<(UnixListener, SocketFile), Failure> {
+pub(super) fn bind(path: &Path) -> Result<(UnixListener, SocketFile), Error> {
     let refuse = |why: &dyn std::fmt::Display| {
-        Failure::usage(format!("cannot serve on {}: {why}", path.display()))
-            .hint("give --socket another path, of under 100 bytes")
+        Error::usage(
+            format!("cannot serve on {}: {why}", path.display()),
+            "give --socket another path, of under 100 bytes",
+        )
     };
     match fs::symlink_metadata(path) {
         Ok(found) if !found.file_type().is_socket() => {
@@ -97,16 +98,16 @@ async fn create(
 }
 
 /// The client's side.
-pub async fn claim(path: &Path, order: &Order) -> Result<View, Failure> {
+pub async fn claim(path: &Path, order: &Order) -> Result<View, Error> {
     let unanswered = |error: reqwest::Error| {
         let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
             error.source()
         });
         let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-        Failure::failed(format!(
-            "the manager at {} did not answer: {cause}",
-            path.display()
-        ))
+        Error::failed(
+            format!("the manager at {} did not answer: {cause}", path.display()),
+            "",
+        )
     };
     let client = reqwest::Client::builder()
         .unix_socket(path)
@@ -124,10 +125,9 @@ pub async fn claim(path: &Path, order: &Order) -> Result<View, Failure> {
         return reply.json().await.map_err(unanswered);
     }
     let Refusal { error, hint } = reply.json().await.map_err(unanswered)?;
-    let failure = if status == StatusCode::BAD_REQUEST {
-        Failure::usage(error)
-    } else {
-        Failure::failed(error)
-    };
-    Err(failure.hint(hint.unwrap_or_default()))
+    let hint = hint.unwrap_or_default();
+    Err(match status {
+        StatusCode::BAD_REQUEST => Error::usage(error, hint),
+        _ => Error::failed(error, hint),
+    })
 }

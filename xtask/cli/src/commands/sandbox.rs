@@ -15,7 +15,7 @@ use serde_json::json;
 
 use crate::context::{Context, System};
 use crate::exit::{Exit, Failure, Outcome};
-use crate::{service, terminal};
+use crate::terminal;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -149,7 +149,7 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
 async fn create(context: &Context, order: &Order, manager: Option<&Path>) -> Result<(), Failure> {
     let claimed = match manager {
         Some(socket) => tokio::select! {
-            view = service::socket::claim(socket, order) => view,
+            view = onehost_server::socket::claim(socket, order) => view.map_err(Failure::from),
             () = terminal::interruption() => Err(Error::Interrupted.into()),
         },
         None => {

@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use onehost_core::model::ids::OwnerName;
 use onehost_engine::sandbox::Room;
 
-use crate::service::rates::lock;
-use crate::service::seats::{Seat, Seats};
+use crate::rates::lock;
+use crate::seats::{Seat, Seats};
 
 const ALL_BYTES: u32 = 256 << 20;
 const AN_OWNERS_BYTES: u32 = 64 << 20;

@@ -9,7 +9,7 @@ use onehost_engine::Error;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::service::rates;
+use crate::rates;
 
 pub type Reply<T> = Result<T, ApiError>;
 

@@ -25,7 +25,7 @@ use super::error::{ApiError, Reply};
 use super::extract::{self, AsRunner, InSandbox, Query};
 use super::gate::Caller;
 use super::wire::{self, Entry};
-use crate::service::seats::Seat;
+use crate::seats::Seat;
 
 const QUEUE: Duration = Duration::from_secs(20);
 const CHUNK: usize = 256 << 10;

@@ -10,12 +10,13 @@ use onehost_core::model::ids::SandboxId;
 use onehost_core::sandbox::work::{Entry, EntryKind};
 use onehost_engine::Fleet;
 use onehost_engine::sandbox::files;
+use onehost_server::archive;
 use serde_json::json;
 use tempfile::NamedTempFile;
 
 use crate::context::Context;
 use crate::exit::Failure;
-use crate::{archive, terminal};
+use crate::terminal;
 
 #[derive(Subcommand)]
 pub enum Command {

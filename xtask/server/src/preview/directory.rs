@@ -13,8 +13,8 @@ use onehost_engine::sandbox::preview::{self, Whereabouts};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Refusal;
-use crate::service::Service;
-use crate::service::rates::{Failures, lock};
+use crate::Service;
+use crate::rates::{Failures, lock};
 
 /// How long EC2's word is relied on, and how often an open connection is looked at. The ledger is
 /// read for every request, and onehost writes there before it stops or terminates a host.

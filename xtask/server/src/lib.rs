@@ -1,6 +1,7 @@
 //! `pool run` as a standing service: the manager, its listeners, and its end.
 
 pub mod api;
+pub mod archive;
 mod connection;
 mod health;
 pub mod listener;
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 use onehost_core::model::ids::OwnerName;
 use onehost_core::model::ledger::Gateway;
 use onehost_core::sandbox::View;
+use onehost_engine::cloud::Cloud;
 use onehost_engine::pool::Manager;
 use onehost_engine::sandbox::{self, Order};
 use onehost_engine::{Error, Fleet};
@@ -27,9 +29,13 @@ use tokio::task::JoinSet;
 use self::api::Api;
 use self::listener::Listeners;
 use self::metrics::Claims;
-use crate::exit::Failure;
-use crate::role::Runner;
-use crate::terminal;
+
+/// Gives the credentials with which a manager works in sandboxes, which differ from its own.
+#[async_trait::async_trait]
+pub trait Runner: Send + Sync {
+    /// The cloud as the fleet's `runner` role sees it, or why that role cannot be assumed.
+    async fn cloud(&self, fleet: &Fleet) -> Result<Cloud, String>;
+}
 
 /// How long requests in flight get to finish at the end. One that takes longer is picked up by its retry.
 const DRAINING: Duration = Duration::from_secs(10);
@@ -99,14 +105,17 @@ impl Service {
 
 pub struct Options<'a> {
     pub listeners: Listeners,
-    pub runner: Runner,
+    pub runner: Arc<dyn Runner>,
     pub socket: Option<&'a Path>,
     /// Whether the configuration came from the account, and so follows `apply`.
     pub follows_published: bool,
 }
 
-pub async fn run(fleet: Fleet, options: Options<'_>) -> Result<(), Failure> {
-    let interruption = terminal::interruption();
+pub async fn run(
+    fleet: Fleet,
+    options: Options<'_>,
+    interruption: impl Future<Output = ()>,
+) -> Result<(), Error> {
     let (current, manager) = watch::channel(Arc::new(Manager::new(fleet)));
     let (stop, stopping) = watch::channel(false);
     let Listeners {

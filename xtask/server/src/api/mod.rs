@@ -24,12 +24,12 @@ use self::error::{ApiError, Code};
 use self::gate::Gate;
 use super::seats::Seats;
 use super::{Service, health};
-use crate::role::Runner;
+use crate::Runner;
 
 #[derive(Clone)]
 pub(super) struct Api {
     service: Service,
-    runner: Arc<Runner>,
+    runner: Arc<dyn Runner>,
     gate: Arc<Gate>,
     claiming: Seats,
     memory: Seats,
@@ -45,10 +45,10 @@ fn operations() -> OpenApiRouter<Api> {
 }
 
 impl Api {
-    pub fn new(service: Service, runner: Runner) -> Self {
+    pub fn new(service: Service, runner: Arc<dyn Runner>) -> Self {
         Self {
             service,
-            runner: Arc::new(runner),
+            runner,
             gate: Arc::default(),
             claiming: Seats::default(),
             memory: Seats::default(),

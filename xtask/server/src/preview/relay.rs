@@ -17,7 +17,7 @@ use tokio::time::{Instant, timeout};
 
 use super::directory::{Directory, FRESH};
 use super::{Refusal, headers};
-use crate::service::seats::Seat;
+use crate::seats::Seat;
 
 const CONNECT: Duration = Duration::from_secs(10);
 const HEAD_BYTES: usize = 128 << 10;

@@ -9,7 +9,6 @@ use http_body_util::BodyExt;
 use hyper::body::Body as _;
 use onehost_core::model::ids::{JobId, RequestId, SandboxId};
 use onehost_engine::Fleet;
-use onehost_engine::cloud::World;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, timeout_at};
@@ -17,7 +16,6 @@ use tokio::time::{Instant, timeout_at};
 use super::Api;
 use super::error::{ApiError, Code, Reply};
 use super::gate::Caller;
-use crate::context::System;
 
 pub const JSON_BYTES: u64 = 1 << 20;
 pub const KEY_HEADER: &str = "Idempotency-Key";
@@ -135,7 +133,8 @@ impl<S: Sync> FromRequestParts<S> for Key {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
         let Some(given) = parts.headers.get(KEY_HEADER) else {
-            return Ok(Self(RequestId::from_random(System.random())));
+            let world = Caller::of(parts).fleet.world();
+            return Ok(Self(RequestId::from_random(world.random())));
         };
         (String::from_utf8_lossy(given.as_bytes()).parse().map(Self))
             .map_err(|error| ApiError::invalid(format!("{KEY_HEADER}: {error}")))
@@ -150,9 +149,9 @@ impl FromRequestParts<Api> for AsRunner {
 
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> Reply<Self> {
         let fleet = &Caller::of(parts).fleet;
-        let cloud = api.runner.cloud(fleet).await.map_err(|failure| {
+        let cloud = api.runner.cloud(fleet).await.map_err(|cause| {
             ApiError::unavailable("the manager cannot take the runner's role; its log says why")
-                .because(failure.cause)
+                .because(cause)
         })?;
         Ok(Self(fleet.through(cloud)))
     }

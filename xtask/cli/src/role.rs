@@ -162,11 +162,6 @@ impl Runner {
         }
     }
 
-    pub async fn cloud(&self, fleet: &Fleet) -> Result<Cloud, Failure> {
-        let connect = async || Ok(self.connect(fleet).await?.into_cloud(Arc::new(System)));
-        self.cloud.get_or_try_init(connect).await.cloned()
-    }
-
     async fn connect(&self, fleet: &Fleet) -> Result<Aws, Failure> {
         let config = fleet.config();
         let own = async || {
@@ -208,6 +203,15 @@ impl Runner {
             }
             Err(fault) => Err(Failure::failed(format!("cannot assume {arn}: {fault}"))),
         }
+    }
+}
+
+#[async_trait::async_trait]
+impl onehost_server::Runner for Runner {
+    async fn cloud(&self, fleet: &Fleet) -> Result<Cloud, String> {
+        let connect = async || Ok(self.connect(fleet).await?.into_cloud(Arc::new(System)));
+        let cloud: Result<_, Failure> = self.cloud.get_or_try_init(connect).await;
+        cloud.cloned().map_err(|failure| failure.cause)
     }
 }
 
