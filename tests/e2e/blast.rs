@@ -37,7 +37,7 @@ fn is_in_the_manual(site: &Site, line: &str) {
         .skip_while(|it| !it.contains("IN THE CONTAINER"))
         .take(5)
         .collect();
-    let manual = fs::read_to_string(repository().join("docs/blast-radius.md")).unwrap();
+    let manual = fs::read_to_string(repository().join("docs/security/blast-radius.md")).unwrap();
     assert!(
         table.len() == 5 && manual.contains(&table.join("\n")),
         "{printed}"

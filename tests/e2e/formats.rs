@@ -1,4 +1,4 @@
-//! What this version does with the formats of earlier and later ones. See docs/formats.md.
+//! What this version does with the formats of earlier and later ones. See docs/reference/formats.md.
 
 use std::collections::BTreeSet;
 use std::fs;

@@ -110,7 +110,7 @@ fn generate_replaces_and_removes_only_what_it_wrote() {
 fn the_generated_docs_are_current() {
     let site = Site::offline();
     for (command, file) in [
-        ("config reference", "docs/config.md"),
+        ("config reference", "docs/reference/config.md"),
         ("config schema", "docs/fleet.schema.json"),
         ("openapi", "docs/openapi.json"),
     ] {

@@ -94,7 +94,7 @@ impl Error {
             }
             Self::Ledger(_) => Some(
                 "if it is damaged, copy it from a restored backup of the table, \
-                 or delete it; see docs/runbook.md"
+                 or delete it; see docs/operate/runbook.md"
                     .into(),
             ),
             Self::Aws(_) | Self::Interrupted | Self::Deposed => None,

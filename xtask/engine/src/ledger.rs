@@ -22,7 +22,7 @@ impl Fleet {
         match fault.class {
             Class::NotFound => Error::failed(
                 format!("the ledger, {}, does not exist", self.table()),
-                "run `onehost apply`; but if the fleet had a ledger, restore it first, as docs/runbook.md says",
+                "run `onehost apply`; but if the fleet had a ledger, restore it first, as docs/operate/runbook.md says",
             ),
             _ => fault.into(),
         }

@@ -2,7 +2,7 @@
 //!
 //! A front on a loopback port passes requests to moto, and itself supplies what moto lacks or gets
 //! wrong, hosts above all. It shares no code with the product, so that the two cannot share a
-//! mistake. `docs/lab.md` is its manual.
+//! mistake. `docs/dev/lab.md` is its manual.
 
 mod cache;
 mod client;

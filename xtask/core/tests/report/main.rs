@@ -11,9 +11,12 @@ use onehost_core::audit::report::explain;
 
 #[test]
 fn the_manuals_page_of_checks_is_current() {
-    let page = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/checks.md");
+    let page = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../docs/reference/checks.md"
+    );
     assert!(
         std::fs::read_to_string(page).unwrap() == explain::reference(),
-        "run `cargo xtask audit explain --markdown >docs/checks.md`"
+        "run `cargo xtask audit explain --markdown >docs/reference/checks.md`"
     );
 }

@@ -54,7 +54,7 @@ impl Explanation {
     }
 }
 
-/// The text of `docs/checks.md`.
+/// The text of `docs/reference/checks.md`.
 pub fn reference() -> String {
     let checks = Check::ALL.iter().map(|&check| {
         let (entry, parts) = (check.entry(), Explanation::of(check).parts());

@@ -216,7 +216,7 @@ pub(super) fn explain(error: &serde_path_to_error::Error<serde_json::Error>) -> 
         _ => {
             let (cause, hint) = message
                 .rsplit_once("; ")
-                .unwrap_or((&message, "see docs/config.md"));
+                .unwrap_or((&message, "see docs/reference/config.md"));
             Problem::new(cause, hint)
         }
     };

@@ -25,7 +25,7 @@ pub fn json_schema() -> Value {
     schema
 }
 
-/// The text of `docs/config.md`.
+/// The text of `docs/reference/config.md`.
 pub fn reference() -> String {
     template::render(
         "config.md.hbs",

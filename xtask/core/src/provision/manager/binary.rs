@@ -22,8 +22,7 @@ const LIBRARIES: [&str; 8] = [
     "librt.so.1",
     "libutil.so.1",
 ];
-const BUILD_FOR_IT: &str =
-    "build onehost for that system, as docs/manager.md shows, and name the file with --binary";
+const BUILD_FOR_IT: &str = "build onehost for that system, as docs/operate/manager.md shows, and name the file with --binary";
 
 /// Why a file cannot be installed.
 #[derive(Clone, Debug, PartialEq, Eq)]
