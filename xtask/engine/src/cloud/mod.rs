@@ -2,6 +2,7 @@
 //! waiting are the engine's.
 
 mod compute;
+mod connector;
 mod image_store;
 mod inspector;
 mod preflight;
@@ -19,6 +20,7 @@ use onehost_core::model::ledger::{Item, Key, Put};
 use onehost_core::model::tags::Tags;
 
 pub use self::compute::{Compute, ImageFilter, InstanceFilter, PowerAction};
+pub use self::connector::{AssumeRole, Connector, Session, Target};
 pub use self::image_store::ImageStore;
 pub use self::inspector::{Answer, Association, DirectoryEntry, Inspector, Probe, Question};
 pub use self::preflight::{DryRun, Preflight, QuotaResource};
