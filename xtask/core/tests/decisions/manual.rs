@@ -50,7 +50,14 @@ fn every_link_leads_somewhere_and_every_page_is_linked_to() {
         .unwrap();
     let mut unlinked = BTreeSet::from_iter(pages_in(&root.join("docs")));
     let mut pages = unlinked.clone();
-    pages.extend(["README.md", "sdk/README.md"].map(|it| root.join(it)));
+    let outside_docs = [
+        "README.md",
+        "CHANGELOG.md",
+        "CONTRIBUTING.md",
+        "SECURITY.md",
+        "sdk/README.md",
+    ];
+    pages.extend(outside_docs.map(|it| root.join(it)));
     let link = Regex::new(r"\]\(([^)#\s]*)(?:#([^)\s]*))?\)").unwrap();
     let mut broken = Vec::new();
     for page in &pages {
