@@ -32,6 +32,10 @@ const HARDWARE: &str = "-nodefaults -no-user-config -display none -nic none -smp
     -device virtserialport,chardev=agent,name=org.qemu.guest_agent.0 \
     -qmp unix:monitor.sock,server=on,wait=off";
 
+/// Starts systemd, and so every process, without address space randomisation. The emulator keeps the code that it
+/// has translated only while a program loads at the same address, so programs start up to four times as fast.
+const FIXED_ADDRESSES: &str = "init=/usr/bin/setarch -- --addr-no-randomize /sbin/init";
+
 /// What all guests share.
 pub struct Hypervisor {
     pub disks: Disks,
@@ -59,15 +63,15 @@ impl Hypervisor {
     }
 
     fn command(&self) -> Command {
-        let processor: &[&str] = match self.accelerate {
-            true => &["-accel", "kvm", "-cpu", "host"],
-            false => &["-accel", "tcg"],
+        let (processor, init): (&[&str], _) = match self.accelerate {
+            true => (&["-accel", "kvm", "-cpu", "host"], ""),
+            false => (&["-accel", "tcg"], FIXED_ADDRESSES),
         };
         let mut command = self.prepared.tethered(QEMU);
         command
             .args(HARDWARE.split_whitespace())
             .args(processor)
-            .args(["-append", self.cmdline.trim()]);
+            .args(["-append", &format!("{} {init}", self.cmdline.trim())]);
         for (option, file) in [("-kernel", "vmlinuz"), ("-initrd", "initrd.img")] {
             command.arg(option).arg(self.disks.base.join(file));
         }
