@@ -45,7 +45,7 @@ pub(crate) async fn take(
             Some((id, sandbox)) => fleet.confirm_owner(slot, id, sandbox).await.map(|_| true),
             None => Ok(false),
         },
-        (Step::PowerAction(power, why), _) => {
+        (Step::Switch(power, why), _) => {
             let switched = fleet
                 .advance(slot, |host| {
                     host.switched(*power, why.as_deref(), fleet.now())
