@@ -25,11 +25,15 @@ impl World for Counting {
 impl Site {
     /// Its requests count as those of `command`, such as `pool.install`.
     pub fn cloud(&self, command: &str) -> Cloud {
+        self.cloud_for(Some(format!("demo.{command}")))
+    }
+
+    pub fn cloud_for(&self, purpose: Option<String>) -> Cloud {
         let target = Target {
             region: Some("us-east-1".into()),
             isolated_endpoint: Some(self.lab().endpoint().into()),
             profile: None,
-            purpose: Some(format!("demo.{command}")),
+            purpose,
         };
         let aws = self.runtime.block_on(Aws::connect(target));
         aws.into_cloud(Arc::new(Counting))

@@ -7,6 +7,7 @@ mod audit;
 mod behind;
 mod blast;
 mod check;
+mod conformance;
 mod demo;
 mod destroy;
 mod doctor;

@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 use std::process::Stdio;
 
 use onehost_lab::Effect;
-use onehost_simulation::conformance;
 use serde_json::json;
 
-use crate::behind::{LEDGER, fleet_tags};
+use crate::behind::fleet_tags;
 use crate::harness::{BOOT_ID, Run, Site, error, eventually, findings, items, signal, text};
 
 #[test]
@@ -335,13 +334,6 @@ fn ctrl_c_during_a_cold_claim_leaves_no_host() {
         ),
         (vec![], json!([]))
     );
-}
-
-#[test]
-fn the_dynamodb_adapter_conforms() {
-    let site = Site::applied("");
-    let ledger = site.cloud("pool.run").ledger;
-    site.runtime.block_on(conformance::check(&*ledger, LEDGER));
 }
 
 #[test]

@@ -3,16 +3,17 @@
 use jiff::SignedDuration;
 use onehost_core::model::instance::InstanceState;
 use onehost_core::model::ledger::{Host, HostState, OnExpiry, Power};
+use onehost_fake::Defect;
 
-use crate::account::{Account, Ailment};
+use crate::Truth;
 
-impl Account {
+impl Truth<'_> {
     /// The first thing that is not as it should be, by the truth and the settings.
-    pub fn unrest(&self) -> Option<String> {
+    pub fn discrepancy(&self) -> Option<String> {
         let leaked = self
             .alive()
             .into_iter()
-            .find(|id| self.host(id).is_none() && !self.book.not_ours.contains(id));
+            .find(|id| self.history.host(id).is_none() && !self.history.not_ours.contains(id));
         if let Some(id) = leaked {
             return Some(format!("{id} is alive, and not in the ledger"));
         }
@@ -21,32 +22,33 @@ impl Account {
                 "{:?} ({}) {}",
                 host.instance,
                 host.label(),
-                self.host_unrest(host)?
+                self.host_discrepancy(host)?
             ))
         };
         self.hosts()
             .find_map(unsettled)
-            .or_else(|| self.stock_unrest())
+            .or_else(|| self.stock_discrepancy())
     }
 
-    fn host_unrest(&self, host: &Host) -> Option<&'static str> {
+    fn host_discrepancy(&self, host: &Host) -> Option<&'static str> {
         let Some(machine) = host.instance.as_ref().and_then(|id| self.machines.get(id)) else {
             return Some("has no instance");
         };
-        let state = self.state(machine.id());
+        let state = self.state(&machine.description.id);
         if !matches!(
             host.state,
             HostState::Ready | HostState::Assigned | HostState::Quarantined
         ) {
             return Some("is on its way");
         }
-        if !self.is_alive(machine.id()) {
+        if !self.is_alive(&machine.description.id) {
             return (host.state == HostState::Ready || host.lost_at.is_none()).then_some("is gone");
         }
         let assigned = host.state == HostState::Assigned;
         let breaker = self.control().audit_breaker.is_some();
         let excused = assigned
-            && (machine.ailment == Some(Ailment::Silent) || (machine.ailment.is_some() && breaker));
+            && (machine.guest.defect == Some(Defect::Silent)
+                || (machine.guest.defect.is_some() && breaker));
         let powered = match (host.power, state) {
             (Power::Off, Some(InstanceState::Stopped))
             | (Power::On, Some(InstanceState::Running)) => true,
@@ -54,29 +56,32 @@ impl Account {
             (power, _) => host.state == HostState::Quarantined && power != Power::Off,
         };
         // By every manager's clock.
-        let over = host
-            .lifetime
-            .filter(|it| it.is_over(self.now() - self.book.skew - SignedDuration::from_secs(30)));
+        let over = host.lifetime.filter(|it| {
+            it.is_over(self.now() - self.history.skew - SignedDuration::from_secs(30))
+        });
         let expired =
             over.is_some_and(|it| it.on_expiry == OnExpiry::Delete || host.power != Power::Off);
-        let ailing = machine.ailment.is_some()
+        let faulty = machine.guest.defect.is_some()
             && host.power != Power::Off
             && host.state != HostState::Quarantined
             && !excused;
         [
             (!powered, "is not powered as the ledger says"),
-            (assigned && machine.tagged.is_none(), "has no owner tag"),
+            (
+                assigned && machine.description.owner().is_none(),
+                "has no owner tag",
+            ),
             (assigned && expired, "has expired"),
-            (ailing, "is in service, and would not pass the audit"),
+            (faulty, "is in service, and would not pass the audit"),
         ]
         .into_iter()
         .find_map(|(wrong, why)| wrong.then_some(why))
     }
 
-    fn stock_unrest(&self) -> Option<String> {
+    fn stock_discrepancy(&self) -> Option<String> {
         let pool = &self.config().pool;
         let blank: Vec<&Host> = self.hosts().filter(|host| host.state.is_blank()).collect();
-        let elsewhere = self.book.not_ours.iter().filter(|id| {
+        let elsewhere = self.history.not_ours.iter().filter(|id| {
             self.machines[id]
                 .description
                 .tags
@@ -95,14 +100,11 @@ impl Account {
             ));
         }
         // A canary needs room, and a good host is never retired to make it.
-        let has_rolled_out = room > total
-            && self
-                .promoted
-                .as_ref()
-                .is_some_and(|image| self.images.get(image) == Some(&false));
+        let promoted = self.promoted();
+        let has_rolled_out = room > total && self.working_images().any(|id| *id == promoted);
         let old = blank
             .iter()
-            .find(|host| has_rolled_out && Some(&host.launch.image) != self.promoted.as_ref());
+            .find(|host| has_rolled_out && host.launch.image != promoted);
         old.map(|host| format!("{:?} still has {}", host.instance, host.launch.image))
     }
 }

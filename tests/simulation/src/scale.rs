@@ -4,20 +4,23 @@ use std::time::Duration;
 
 use onehost_core::model::ledger::{Item, Key};
 use onehost_engine::pool::Manager;
+use onehost_fake::least_launch_time;
 
-use crate::{guests, rates, run};
+use crate::run;
 
+/// What [`measure`] found.
 pub struct Figures {
     /// From an empty pool until `pool run --once` returns.
     pub fill: Duration,
     /// The least that AWS's launch rate allows, and one host's boot after it.
     pub allowed: (Duration, Duration),
-    pub launch_calls: u64,
+    pub launch_calls: usize,
     pub throttled: u64,
     /// The mean of ten passes, lease renewals included: with no history, and with `history` items of it.
     pub idle_requests: [f64; 2],
 }
 
+/// Fills a pool of `hosts`, and then watches an idle manager before and after `history` items are added.
 pub fn measure(hosts: u32, history: u32) -> Figures {
     run(
         &format!("pool: {{warm: {hosts}, max: {hosts}}}"),
@@ -36,7 +39,7 @@ pub fn measure(hosts: u32, history: u32) -> Figures {
             let running = sim.manager("idle").await;
             let idle = async || {
                 let surveys = || running.manager.report().surveys;
-                let requests = || sim.account().requests.values().sum::<u64>();
+                let requests = || sim.account().calls.len();
                 let first = surveys() + 2;
                 sim.within(600, |_| surveys() >= first).await;
                 let before = requests();
@@ -59,12 +62,13 @@ pub fn measure(hosts: u32, history: u32) -> Figures {
                     },
                 )
             });
-            sim.account().items.extend(old);
+            sim.account().ledger.extend(old);
             let idle_requests = [young, idle().await];
             let launch_calls = sim.account().count("ec2:RunInstances");
+            let boot = sim.account().timing.boot();
             Figures {
                 fill,
-                allowed: (rates::launch_time(hosts), guests::BOOT),
+                allowed: (least_launch_time(hosts), boot),
                 launch_calls,
                 throttled,
                 idle_requests,

@@ -1,24 +1,41 @@
-//! One run: an account, a clock, and processes that can be killed.
+//! One run: an applied fleet on the fake, and processes of onehost in it.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use jiff::SignedDuration;
+use onehost_core::model::config;
+use onehost_core::provision::blueprint::Blueprint;
 use onehost_core::sandbox::View;
-use onehost_engine::cloud::Cloud;
 use onehost_engine::pool::Manager;
 use onehost_engine::sandbox::Order;
 use onehost_engine::{Fleet, Result};
+use onehost_fake::{Account, Fake, Resources, Rule};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
-use tracing::Instrument;
 
-use crate::absent;
-use crate::account::Account;
-use crate::link::{Link, Shared, lock};
-use crate::resources::Resources;
-use crate::weather::{Effect, Rule};
+use crate::{History, Truth, lock};
+
+/// AWS says about an hour. A shorter time brings what happens after it within a run.
+const LISTED_AFTER_TERMINATION: Duration = Duration::from_secs(240);
+
+type Applied = (Arc<Blueprint>, Resources);
+
+/// Making a blueprint takes longer than most runs do, so each is made once.
+fn applied(settings: &str) -> Applied {
+    static CACHE: LazyLock<Mutex<BTreeMap<String, Applied>>> = LazyLock::new(Mutex::default);
+    let mut cache = CACHE.lock().expect("the settings are valid");
+    let applied = cache.entry(settings.into()).or_insert_with(|| {
+        let text = format!("version: 1\nname: demo\nregion: us-east-1\n{settings}\n");
+        let blueprint = Blueprint::new(&config::parse(&text).expect("the settings are valid"));
+        let resources = Resources::applied(&blueprint);
+        (Arc::new(blueprint), resources)
+    });
+    applied.clone()
+}
 
 /// Runs `body` in an applied fleet that has these settings and one good image. Returns what it
 /// does, and the promises that were broken.
@@ -33,13 +50,13 @@ pub fn simulate<T>(
         .build()
         .expect("a runtime can be made");
     runtime.block_on(async {
-        let sim = Sim(Arc::new(Mutex::new(Account::new(
-            seed,
-            Resources::of(settings),
-        ))));
-        sim.account().promote(false);
+        let sim = Sim::new(seed, settings);
+        sim.account().promote(None);
         let output = body(sim.clone()).await;
-        (output, std::mem::take(&mut sim.account().book.violations))
+        (
+            output,
+            std::mem::take(&mut sim.account().history.violations),
+        )
     })
 }
 
@@ -50,45 +67,60 @@ pub fn run<T>(settings: &str, body: impl AsyncFnOnce(Sim) -> T) -> T {
     output
 }
 
+/// One run. Clones share it.
 #[derive(Clone)]
-pub struct Sim(Shared);
+pub struct Sim {
+    fake: Fake,
+    history: Arc<Mutex<History>>,
+    blueprint: Arc<Blueprint>,
+}
 
 impl Sim {
-    pub fn account(&self) -> MutexGuard<'_, Account> {
-        lock(&self.0)
+    fn new(seed: u64, settings: &str) -> Self {
+        let (blueprint, resources) = applied(settings);
+        let history = Arc::new(Mutex::new(History::new(blueprint.config.pool.max)));
+        let mut account = Account::new(seed);
+        account.resources = resources;
+        account.timing.listed_after_termination = LISTED_AFTER_TERMINATION;
+        // A manager's policy goes by tags, so both answers must be met.
+        account.denies_unknown_instances = 0.7;
+        account.observer = Some(Arc::new({
+            let history = history.clone();
+            move |account, event| lock(&history).check(account, event)
+        }));
+        Self {
+            fake: Fake::new(account),
+            history,
+            blueprint,
+        }
     }
 
-    pub fn rule(&self, process: &'static str, request: &'static str, times: u32, effect: Effect) {
-        self.account().rules.push(Rule {
-            process,
-            request,
-            times,
-            effect,
-        });
+    /// Locks the account and its history.
+    pub fn account(&self) -> Truth<'_> {
+        Truth {
+            history: lock(&self.history),
+            account: self.fake.account(),
+            config: &self.blueprint.config,
+        }
     }
 
-    /// A new process, with a clock of its own that is within `book.skew` of the true time.
+    /// Adds a fault.
+    pub fn inject(&self, rule: Rule) {
+        self.fake.inject(rule);
+    }
+
+    /// A new process that has connected, with a clock of its own that is within [`History::skew`] of
+    /// the true time. One that a fault ends before that is started again.
     pub async fn process(&self, name: &str) -> Process {
-        let (skew, blueprint) = {
-            let mut account = self.account();
-            let most = account.book.skew.as_millis() as i64;
-            (
-                SignedDuration::from_millis(account.rng.i64(-most..=most)),
-                account.resources.blueprint.clone(),
-            )
-        };
-        let link = Link {
-            account: self.0.clone(),
-            name: name.into(),
-            skew,
-            killed: CancellationToken::new(),
-            thaws: Mutex::new(Instant::now()),
-        };
-        let link = Arc::new(link);
-        let fleet = Fleet::of_blueprint(absent::cloud(&link), blueprint)
-            .await
-            .expect("connecting makes no request that can fail");
-        Process { link, fleet }
+        loop {
+            let mut process = self.fake.process(name);
+            let most = lock(&self.history).skew.as_millis() as i64;
+            process.skew = SignedDuration::from_millis(self.account().rng.i64(-most..=most));
+            let connect = Fleet::of_blueprint(process.cloud(), self.blueprint.clone());
+            if let Some(Ok(fleet)) = process.run(connect).await {
+                return Process { process, fleet };
+            }
+        }
     }
 
     /// Starts `pool run`.
@@ -101,7 +133,7 @@ impl Sim {
         let task = tokio::spawn({
             let (process, manager, stop) = (process.clone(), manager.clone(), stop.clone());
             async move {
-                process.does(manager.run(stop.cancelled())).await;
+                process.run(manager.run(stop.cancelled())).await;
                 process.kill();
             }
         });
@@ -114,7 +146,7 @@ impl Sim {
     }
 
     /// Returns false if `holds` still does not after `seconds`.
-    pub async fn within(&self, seconds: u64, mut holds: impl FnMut(&Account) -> bool) -> bool {
+    pub async fn within(&self, seconds: u64, mut holds: impl FnMut(&Truth<'_>) -> bool) -> bool {
         let deadline = Instant::now() + Duration::from_secs(seconds);
         while !holds(&self.account()) {
             if Instant::now() >= deadline {
@@ -128,46 +160,27 @@ impl Sim {
     /// Panics unless the pool is at rest, as its settings say, within `seconds`.
     pub async fn settle(&self, seconds: u64) {
         if !self
-            .within(seconds, |account| account.unrest().is_none())
+            .within(seconds, |account| account.discrepancy().is_none())
             .await
         {
-            let unrest = self.account().unrest();
-            panic!("after {seconds} s: {}", unrest.unwrap_or_default());
+            let discrepancy = self.account().discrepancy();
+            panic!("after {seconds} s: {}", discrepancy.unwrap_or_default());
         }
     }
 }
 
+/// A process of the fake, and the fleet as it reaches it.
 #[derive(Clone)]
 pub struct Process {
-    link: Arc<Link>,
+    process: onehost_fake::Process,
     pub fleet: Fleet,
 }
 
-impl Process {
-    pub fn cloud(&self) -> Cloud {
-        absent::cloud(&self.link)
-    }
+impl Deref for Process {
+    type Target = onehost_fake::Process;
 
-    pub fn kill(&self) {
-        self.link.killed.cancel();
-    }
-
-    pub async fn killed(&self) {
-        self.link.killed.cancelled().await;
-    }
-
-    pub fn is_frozen(&self) -> bool {
-        *lock(&self.link.thaws) > Instant::now() && !self.link.killed.is_cancelled()
-    }
-
-    /// `None` if the process is killed first.
-    pub async fn does<T>(&self, work: impl Future<Output = T>) -> Option<T> {
-        let span = tracing::error_span!("", "{}", self.link.name);
-        tokio::select! {
-            biased;
-            () = self.killed() => None,
-            output = Box::pin(work).instrument(span) => Some(output),
-        }
+    fn deref(&self) -> &Self::Target {
+        &self.process
     }
 }
 
@@ -183,9 +196,10 @@ pub struct Running {
 impl Running {
     /// `None` if the manager is killed first.
     pub async fn claim(&self, order: &Order) -> Option<Result<View>> {
-        self.process.does(self.manager.claim(order)).await
+        self.process.run(self.manager.claim(order)).await
     }
 
+    /// Whether it believes that it holds the lease.
     pub fn is_leading(&self) -> bool {
         self.manager.report().leading
     }
@@ -197,6 +211,6 @@ impl Running {
 
     /// Whether its task ended without being stopped or killed, which only a panic does.
     pub fn has_panicked(&self) -> bool {
-        self.task.is_finished() && !self.process.link.killed.is_cancelled()
+        self.task.is_finished() && !self.process.is_killed()
     }
 }

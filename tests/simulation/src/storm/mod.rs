@@ -4,6 +4,7 @@
 mod users;
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -15,16 +16,16 @@ use onehost_core::sandbox::View;
 use onehost_engine::cloud::PowerAction;
 use onehost_engine::pool::operator;
 use onehost_engine::sandbox;
+use onehost_fake::{Defect, FaultRates};
 use tokio::time::{Instant, sleep};
 
-use crate::account::Ailment;
-use crate::link::lock;
-use crate::weather::FaultRates;
-use crate::{Process, Running, Sim, simulate};
+use crate::{Process, Running, Sim, lock, simulate};
 
+/// Long enough for a host to be launched, claimed, audited again and expired.
 const STORM: Duration = Duration::from_secs(300);
 /// Long enough for a breaker's longest rests. Most seeds need a few minutes.
 const CALM_SECONDS: u64 = 6 * 3600;
+/// Seeds take these in turn.
 const POOLS: [&str; 6] = [
     "warm: 2, max: 8",
     "warm: 3, standby: 2, max: 10",
@@ -34,6 +35,7 @@ const POOLS: [&str; 6] = [
     "warm: 4, max: 7, on_failed_audit: terminate",
 ];
 
+/// How one seed went.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Outcome {
     /// Empty if the seed passed.
@@ -46,6 +48,7 @@ pub struct Outcome {
     pub seconds: u64,
 }
 
+/// Runs one seed. `unconditional_claims` breaks the ledger, to show that seeds can fail.
 pub fn storm(seed: u64, unconditional_claims: bool) -> Outcome {
     let pool = POOLS[seed as usize % POOLS.len()];
     let settings =
@@ -58,15 +61,15 @@ pub fn storm(seed: u64, unconditional_claims: bool) -> Outcome {
             others: Mutex::default(),
             answers: Mutex::default(),
         });
-        storm.rage().await;
-        if sim.account().book.violations.is_empty() {
-            storm.calm().await;
+        storm.run_with_faults().await;
+        if sim.account().history.violations.is_empty() {
+            storm.run_without_faults().await;
         }
         let account = sim.account();
         Outcome {
             violations: Vec::new(),
-            digest: account.digest(),
-            requests: account.requests.values().sum(),
+            digest: BuildHasherDefault::<DefaultHasher>::default().hash_one(&account.calls),
+            requests: account.calls.len() as u64,
             sandboxes: lock(&storm.answers).len() as u64,
             launches: account.machines.len() as u64,
             seconds: account.elapsed().as_secs(),
@@ -91,12 +94,12 @@ impl Storm {
         self.sim.account().rng.u64(..limit)
     }
 
-    async fn nap(&self, seconds: u64) {
+    async fn sleep_up_to(&self, seconds: u64) {
         sleep(Duration::from_millis(self.below(seconds * 1000))).await;
     }
 
     /// Each seed has some of the faults and not others, so that no one of them always hides the rest.
-    fn forecast(&self) {
+    fn draw_fault_rates(&self) {
         let mut account = self.sim.account();
         let rng = &mut account.rng;
         let mut up_to = |most: f64| {
@@ -106,7 +109,7 @@ impl Storm {
                 rng.f64() * most
             }
         };
-        let weather = FaultRates {
+        let rates = FaultRates {
             throttled: up_to(0.15),
             lost_request: up_to(0.04),
             lost_reply: up_to(0.08),
@@ -123,46 +126,43 @@ impl Storm {
         // AWS refuses a request that is signed by a clock more than five minutes out.
         let skew = SignedDuration::from_secs_f64(up_to(1.0).powi(3) * 300.0);
         tracing::debug!(
-            "{weather:?}, clocks within {skew:#}, {:?}",
+            "{rates:?}, clocks within {skew:#}, {:?}",
             account.config().pool
         );
-        (account.weather, account.book.skew) = (weather, skew);
+        account.fault_rates = rates;
+        account.history.skew = skew;
     }
 
-    async fn rage(self: &Arc<Self>) {
-        self.forecast();
+    async fn run_with_faults(self: &Arc<Self>) {
+        self.draw_fault_rates();
         for index in 0..2 + self.below(2) as usize {
             tokio::spawn(self.clone().supervise(index));
         }
         let end = Instant::now() + STORM;
         let users = (0..3 + self.below(3)).map(|user| tokio::spawn(self.clone().user(user, end)));
         let users: Vec<_> = users.collect();
-        while Instant::now() < end && self.sim.account().book.violations.is_empty() {
-            self.nap(50).await;
-            self.mishap().await;
+        while Instant::now() < end && self.sim.account().history.violations.is_empty() {
+            self.sleep_up_to(50).await;
+            self.disrupt().await;
         }
         {
             let mut account = self.sim.account();
-            account.weather = FaultRates::default();
+            account.fault_rates = FaultRates::default();
             account.limit_capacity(None);
-            account.promoted = account
-                .images
-                .iter()
-                .rev()
-                .find(|(_, broken)| !**broken)
-                .map(|(id, _)| id.clone());
+            let newest = account.working_images().last().cloned();
+            account.set_promoted(&newest.expect("the first image works"));
         }
-        // What a process had begun before it stood still may be the latest call of all.
-        let frozen = || {
+        // What a process had begun before it was paused may be the latest call of all.
+        let paused = || {
             lock(&self.others)
                 .iter()
                 .chain(lock(&self.managers).values().map(|it| &it.process))
-                .any(Process::is_frozen)
+                .any(|it| it.is_paused())
         };
-        while frozen() {
+        while paused() {
             sleep(Duration::from_secs(5)).await;
         }
-        self.nap(30).await;
+        self.sleep_up_to(30).await;
         lock(&self.others)
             .drain(..)
             .for_each(|process| process.kill());
@@ -173,7 +173,7 @@ impl Storm {
         }
     }
 
-    async fn calm(&self) {
+    async fn run_without_faults(&self) {
         let operator = self.sim.process("operator").await;
         let control = self.sim.account().control();
         let hasty = control.audit_breaker.is_some() && control.quarantines.len() < 3;
@@ -186,7 +186,7 @@ impl Storm {
                 .expect("nothing fails in the calm");
         }
         // Requests that are still on their way arrive within this.
-        sleep(Duration::from_secs(30)).await;
+        sleep(FaultRates::LATEST_ARRIVAL).await;
         if !self.converges().await {
             return;
         }
@@ -198,7 +198,7 @@ impl Storm {
             .collect();
         self.sim
             .account()
-            .book
+            .history
             .unwanted
             .extend(held.iter().cloned());
         for result in join_all(
@@ -217,7 +217,7 @@ impl Storm {
                 account
                     .alive()
                     .iter()
-                    .filter(|id| !account.book.not_ours.contains(id))
+                    .filter(|id| !account.history.not_ours.contains(id))
                     .count(),
                 &account.config().pool,
             );
@@ -234,7 +234,7 @@ impl Storm {
             if !self
                 .sim
                 .within(200, |account| {
-                    account.machines.len() > launched || account.unrest().is_some()
+                    account.machines.len() > launched || account.discrepancy().is_some()
                 })
                 .await
             {
@@ -250,19 +250,22 @@ impl Storm {
 
     async fn converges(&self) -> bool {
         self.sim
-            .within(CALM_SECONDS, |account| account.unrest().is_none())
+            .within(CALM_SECONDS, |account| account.discrepancy().is_none())
             .await;
-        let (unrest, panicked) = (
-            self.sim.account().unrest(),
+        let (discrepancy, panicked) = (
+            self.sim.account().discrepancy(),
             lock(&self.managers).values().any(Running::has_panicked),
         );
         self.sim
             .account()
             .require(!panicked, || "a manager panicked".into());
-        self.sim.account().require(unrest.is_none(), || {
-            format!("no convergence: {}", unrest.clone().unwrap_or_default())
+        self.sim.account().require(discrepancy.is_none(), || {
+            format!(
+                "no convergence: {}",
+                discrepancy.clone().unwrap_or_default()
+            )
         });
-        unrest.is_none()
+        discrepancy.is_none()
     }
 
     async fn supervise(self: Arc<Self>, index: usize) {
@@ -270,7 +273,7 @@ impl Storm {
             let running = self.sim.manager(&format!("manager-{index}")).await;
             lock(&self.managers).insert(index, running.clone());
             running.process.killed().await;
-            self.nap(30).await;
+            self.sleep_up_to(30).await;
         }
     }
 
@@ -284,14 +287,14 @@ impl Storm {
         process
     }
 
-    async fn mishap(&self) {
+    async fn disrupt(&self) {
         let victim = {
             let mut account = self.sim.account();
             let alive = account.alive();
             account
                 .rng
                 .choice(alive)
-                .filter(|id| !account.book.not_ours.contains(id))
+                .filter(|id| !account.history.not_ours.contains(id))
         };
         match (self.below(13), victim) {
             (0, Some(id)) => self.sim.account().force(PowerAction::Terminate, &id),
@@ -301,15 +304,17 @@ impl Storm {
                 self.sim
                     .account()
                     .machine(&id)
-                    .ailment
-                    .get_or_insert(Ailment::Intruder),
+                    .guest
+                    .defect
+                    .get_or_insert(Defect::Intruder),
             ),
             (4, Some(id)) => drop(
                 self.sim
                     .account()
                     .machine(&id)
-                    .ailment
-                    .get_or_insert(Ailment::Silent),
+                    .guest
+                    .defect
+                    .get_or_insert(Defect::Silent),
             ),
             (5, _) => {
                 let count = self.below(3) as u32;
@@ -317,8 +322,8 @@ impl Storm {
             }
             (6, _) => self.sim.account().limit_capacity(None),
             (7, _) => {
-                let broken = self.below(2) == 0;
-                self.sim.account().promote(broken);
+                let defect = (self.below(2) == 0).then_some(Defect::NoContainer);
+                self.sim.account().promote(defect);
             }
             (8, _) => {
                 let (name, subnet) = [
@@ -335,8 +340,8 @@ impl Storm {
                 let (process, pauses) = (self.process("operator").await, self.below(2) == 0);
                 tokio::spawn(async move {
                     match pauses {
-                        true => process.does(operator::pause(&process.fleet, None)).await,
-                        false => process.does(operator::resume(&process.fleet)).await,
+                        true => process.run(operator::pause(&process.fleet, None)).await,
+                        false => process.run(operator::resume(&process.fleet)).await,
                     }
                 });
             }

@@ -13,14 +13,13 @@ use onehost_engine::{Error, Result};
 use tokio::time::Instant;
 
 use super::Storm;
-use crate::Process;
-use crate::link::lock;
+use crate::{Process, lock};
 
 impl Storm {
     pub(super) async fn user(self: Arc<Self>, user: u64, end: Instant) {
         let (name, mut own) = (format!("user-{user}"), Vec::<SandboxId>::new());
         loop {
-            self.nap(30).await;
+            self.sleep_up_to(30).await;
             if Instant::now() >= end {
                 return;
             }
@@ -45,10 +44,14 @@ impl Storm {
         };
         let once = || async {
             match self.any_manager() {
-                Some(manager) => process.does(manager.claim(&order)).await?,
+                Some(manager) => process.run(manager.claim(&order)).await?,
                 None => {
                     process
-                        .does(sandbox::create(&process.fleet, &order, self.nap(400)))
+                        .run(sandbox::create(
+                            &process.fleet,
+                            &order,
+                            self.sleep_up_to(400),
+                        ))
                         .await
                 }
             }
@@ -57,14 +60,14 @@ impl Storm {
             0 => join_all([once(), once()]).await,
             // The user gives up on the first try, at any point.
             1 => {
-                select(Box::pin(once()), Box::pin(self.nap(2))).await;
+                select(Box::pin(once()), Box::pin(self.sleep_up_to(2))).await;
                 vec![once().await]
             }
             _ => vec![once().await],
         };
         replies
             .into_iter()
-            .filter_map(|reply| self.hear(reply))
+            .filter_map(|reply| self.check_reply(reply))
             .last()
     }
 
@@ -74,31 +77,31 @@ impl Storm {
             Some(SignedDuration::from_secs(30 + self.below(200) as i64)),
         );
         let reply = match self.below(9) {
-            0 | 1 => process.does(sandbox::stop(fleet, id)).await,
-            2 | 3 => process.does(sandbox::resume(fleet, id, None)).await,
-            4 => process.does(sandbox::extend(fleet, id, longer)).await,
+            0 | 1 => process.run(sandbox::stop(fleet, id)).await,
+            2 | 3 => process.run(sandbox::resume(fleet, id, None)).await,
+            4 => process.run(sandbox::extend(fleet, id, longer)).await,
             5 | 6 => {
-                self.sim.account().book.unwanted.insert(id.clone());
-                process.does(sandbox::delete(fleet, id, false)).await
+                self.sim.account().history.unwanted.insert(id.clone());
+                process.run(sandbox::delete(fleet, id, false)).await
             }
             _ => {
                 let (request, command) = (
                     "work".parse().expect("it is a request id"),
-                    Command::of(["file"]),
+                    Command::of(["touch", "file"]),
                 );
                 process
-                    .does(async {
+                    .run(async {
                         sandbox::commands::exec(fleet, id, &request, &command).await?;
                         sandbox::show(fleet, id).await
                     })
                     .await
             }
         };
-        self.hear(reply);
+        self.check_reply(reply);
     }
 
     /// Checks what a user is told against the truth, and against all that users were told before.
-    fn hear(&self, reply: Option<Result<View>>) -> Option<SandboxId> {
+    fn check_reply(&self, reply: Option<Result<View>>) -> Option<SandboxId> {
         let (mut account, mut answers) = (self.sim.account(), lock(&self.answers));
         let view = match reply? {
             Ok(view) => view,
@@ -132,7 +135,7 @@ impl Storm {
         });
         if let Some(at) = view.expires_at {
             account
-                .book
+                .history
                 .promised
                 .entry(id.clone())
                 .and_modify(|promised| *promised = at.max(*promised))

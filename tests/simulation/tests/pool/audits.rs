@@ -4,19 +4,18 @@ use onehost_core::model::ledger::QuarantineRecord;
 use onehost_core::sandbox::State;
 use onehost_engine::pool::{Event, operator, recovery};
 use onehost_engine::sandbox;
-use onehost_simulation::account::Ailment;
+use onehost_fake::{Defect, Effect, Rule};
 use onehost_simulation::run;
-use onehost_simulation::weather::{Effect, fault};
 
 use crate::{create, filled, order, state, wait};
 
 #[test]
 fn a_failing_ready_host_is_terminated_and_a_silent_one_replaced() {
-    for ailment in [Ailment::Intruder, Ailment::Silent] {
+    for defect in [Defect::Intruder, Defect::Silent] {
         run("pool: {warm: 2, audit_minutes: 10}", async |sim| {
             filled(&sim).await;
             let host = sim.account().labelled("ready").remove(0);
-            sim.account().machine(&host).ailment = Some(ailment);
+            sim.account().machine(&host).guest.defect = Some(defect);
             assert!(sim.within(900, |account| !account.is_alive(&host)).await);
             sim.settle(120).await;
             assert_eq!(sim.account().machines.len(), 3);
@@ -36,7 +35,7 @@ fn a_failing_assigned_host_is_treated_as_configured_with_an_alert_and_its_eviden
             async |sim| {
                 let (first, user) = filled(&sim).await;
                 let view = create(&user, &order("job")).await.unwrap();
-                sim.account().machine(&view.instance_id).ailment = Some(Ailment::Intruder);
+                sim.account().machine(&view.instance_id).guest.defect = Some(Defect::Intruder);
                 wait(750).await;
                 assert_eq!(state(&user, &view).await, sandbox);
                 assert_eq!(sim.account().state(&view.instance_id), Some(instance));
@@ -66,14 +65,14 @@ fn a_container_that_is_back_within_seconds_is_no_reason_to_quarantine() {
     run("pool: {warm: 1, max: 1, audit_minutes: 10}", async |sim| {
         let (_, user) = filled(&sim).await;
         let view = create(&user, &order("job")).await.unwrap();
-        sim.account().machine(&view.instance_id).ailment = Some(Ailment::BrokenImage);
+        sim.account().machine(&view.instance_id).guest.defect = Some(Defect::NoContainer);
         let sent = sim.account().count("ssm:SendCommand");
         assert!(
             sim.within(700, |account| account.count("ssm:SendCommand") == sent + 2)
                 .await
         );
         wait(5).await;
-        sim.account().machine(&view.instance_id).ailment = None;
+        sim.account().machine(&view.instance_id).guest.defect = None;
         wait(120).await;
         assert_eq!(state(&user, &view).await, State::Running);
     });
@@ -85,7 +84,7 @@ fn a_faulty_check_cannot_quarantine_the_whole_fleet() {
         let (_, user) = filled(&sim).await;
         for n in 0..8 {
             let view = create(&user, &order(&format!("job-{n}"))).await.unwrap();
-            sim.account().machine(&view.instance_id).ailment = Some(Ailment::Intruder);
+            sim.account().machine(&view.instance_id).guest.defect = Some(Defect::Intruder);
         }
         wait(2 * 3600).await;
         assert_eq!(sim.account().labelled("quarantined").len(), 3);
@@ -102,7 +101,7 @@ fn a_host_whose_record_may_be_wrong_is_stopped_and_not_terminated() {
             "pool: {warm: 0, audit_minutes: 10, on_failed_audit: terminate}",
             async |sim| {
                 let (_, user) = filled(&sim).await;
-                let backup = sim.account().backup();
+                let backup = sim.account().ledger.clone();
                 let view = create(&user, &order("job")).await.unwrap();
                 sim.settle(120).await;
                 if is_rebuilt {
@@ -110,9 +109,10 @@ fn a_host_whose_record_may_be_wrong_is_stopped_and_not_terminated() {
                     wait(120).await;
                     recovery::recover(&user.fleet).await.unwrap();
                 } else {
-                    sim.account().machine(&view.instance_id).user = Some(format!("sb-{:020}", 0));
+                    sim.account().machine(&view.instance_id).guest.owner =
+                        Some(format!("sb-{:020}", 0));
                 }
-                sim.account().machine(&view.instance_id).ailment = Some(Ailment::Intruder);
+                sim.account().machine(&view.instance_id).guest.defect = Some(Defect::Intruder);
                 wait(900).await;
                 assert_eq!(
                     state(&user, &view).await,
@@ -134,12 +134,12 @@ fn one_listing_that_misses_a_host_does_not_hide_it_from_a_deletion() {
         let (_, user) = filled(&sim).await;
         let view = create(&user, &order("job")).await.unwrap();
         sim.settle(120).await;
-        sim.account().book.unwanted.insert(view.id.clone());
-        sim.account().weather.blank_listings = true;
+        sim.account().history.unwanted.insert(view.id.clone());
+        sim.account().fault_rates.blank_listings = true;
         let meanwhile = async {
             wait(3).await;
             assert_eq!(sim.account().count("ec2:TerminateInstances"), 0);
-            sim.account().weather.blank_listings = false;
+            sim.account().fault_rates.blank_listings = false;
         };
         let (deleted, ()) = tokio::join!(sandbox::delete(&user.fleet, &view.id, true), meanwhile);
         assert_eq!(deleted.unwrap().state, State::Deleted);
@@ -156,12 +156,10 @@ fn unknown_never_destroys_a_sandbox_and_an_outage_never_empties_the_pool() {
                 let view = create(&user, &order("job")).await.unwrap();
                 sim.settle(300).await;
                 let ready = sim.account().labelled("ready");
-                sim.rule(
-                    "*",
+                sim.inject(Rule::new(
                     "ssm:SendCommand",
-                    u32::MAX,
-                    Effect::Fail(fault("ssm:SendCommand", 400, code)),
-                );
+                    Effect::error(code, "simulated", 400),
+                ));
                 wait(3600).await;
                 assert_eq!(state(&user, &view).await, State::Running);
                 assert_eq!(sim.account().labelled("ready"), ready);
@@ -175,7 +173,7 @@ fn a_host_escapes_quarantine_neither_by_a_huge_reply_nor_by_constant_extensions(
     run("pool: {audit_minutes: 2}", async |sim| {
         let (_, user) = filled(&sim).await;
         let view = create(&user, &order("job")).await.unwrap();
-        sim.account().machine(&view.instance_id).ailment = Some(Ailment::Verbose);
+        sim.account().machine(&view.instance_id).guest.defect = Some(Defect::HugeReply);
         for _ in 0..40 {
             let _ = sandbox::extend(&user.fleet, &view.id, None).await;
             wait(5).await;
@@ -190,7 +188,7 @@ fn the_breaker_counts_a_whole_round_of_audits_however_long() {
         let (_, user) = filled(&sim).await;
         for n in 0..4 {
             let view = create(&user, &order(&format!("job-{n}"))).await.unwrap();
-            sim.account().machine(&view.instance_id).ailment = Some(Ailment::Intruder);
+            sim.account().machine(&view.instance_id).guest.defect = Some(Defect::Intruder);
             wait(1900).await;
         }
         wait(3 * 3600).await;

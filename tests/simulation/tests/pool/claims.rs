@@ -4,8 +4,8 @@ use std::time::Duration;
 use futures::future::join_all;
 use onehost_core::sandbox::State;
 use onehost_engine::sandbox::{self, Order};
+use onehost_fake::{Effect, Rule};
 use onehost_simulation::run;
-use onehost_simulation::weather::{Effect, fault};
 
 use crate::{create, fails, filled, order, state, wait, write};
 
@@ -34,7 +34,7 @@ fn one_host_is_not_given_to_several_claims() {
         .await;
         assert_eq!(replies.iter().flatten().flatten().count(), 1);
         assert_eq!(
-            sim.account().count("ledger:claim"),
+            sim.account().ledger_writes("claim"),
             3,
             "each manager believed that it had the host"
         );
@@ -47,11 +47,11 @@ fn one_claim_is_not_given_two_hosts_after_a_stale_read() {
         let (first, _) = filled(&sim).await;
         let second = sim.manager("second").await;
         wait(5).await;
-        sim.rule(
-            "first",
-            "ledger:claim",
-            1,
-            Effect::PauseBefore(Duration::from_secs(5)),
+        sim.inject(
+            Rule::new("dynamodb:*", Effect::PauseBefore(Duration::from_secs(5)))
+                .about("claim")
+                .from("first")
+                .times(1),
         );
         let order = order("job");
         let [late, prompt] =
@@ -69,7 +69,12 @@ fn one_claim_is_not_given_two_hosts_after_a_stale_read() {
 fn a_claim_whose_manager_dies_before_replying_is_found_by_its_retry() {
     run("pool: {warm: 2}", async |sim| {
         let (first, user) = filled(&sim).await;
-        sim.rule("first", "ledger:claim", 1, Effect::CrashAfter);
+        sim.inject(
+            Rule::new("dynamodb:*", Effect::KillAfter)
+                .about("claim")
+                .from("first")
+                .times(1),
+        );
         assert!(first.claim(&order("job")).await.is_none());
         let retried = create(&user, &order("job")).await.unwrap();
         assert_eq!(sim.account().labelled("assigned"), [retried.instance_id]);
@@ -80,10 +85,11 @@ fn a_claim_whose_manager_dies_before_replying_is_found_by_its_retry() {
 fn a_warm_claim_through_a_manager_is_one_request() {
     run("pool: {warm: 2}", async |sim| {
         let (first, _) = filled(&sim).await;
-        let before = sim.account().requests.clone();
+        let before = sim.account().calls.len();
         assert!(first.claim(&order("job")).await.unwrap().unwrap().warm);
-        let mut after = sim.account().requests.clone();
-        assert_eq!((after.remove("ledger:claim"), after), (Some(1), before));
+        let account = sim.account();
+        let subjects = Vec::from_iter(account.calls[before..].iter().map(|it| &it.subject));
+        assert_eq!(subjects, ["claim"]);
     });
 }
 
@@ -125,21 +131,21 @@ fn a_host_claimed_between_the_idle_check_and_its_termination_is_kept() {
         let (_, user) = filled(&sim).await;
         let old = sim.account().labelled("ready").remove(0);
         // Once the canary has passed, the leader decides to retire the old host, and stands still.
-        sim.rule(
-            "first",
-            "ledger:retire",
-            1,
-            Effect::PauseBefore(Duration::from_secs(15)),
+        sim.inject(
+            Rule::new("dynamodb:*", Effect::PauseBefore(Duration::from_secs(15)))
+                .about("retire")
+                .from("first")
+                .times(1),
         );
-        sim.account().promote(false);
-        assert!(sim.within(600, |account| account.rules[0].times == 0).await);
+        sim.account().promote(None);
+        assert!(sim.within(600, |account| account.rules[0].is_spent()).await);
         create(&user, &order("gets-the-new-one")).await.unwrap();
         let sandbox = create(&user, &order("gets-the-old-one")).await.unwrap();
         wait(60).await;
         assert_eq!(
             (
                 sandbox.instance_id == old,
-                sim.account().count("ledger:retire")
+                sim.account().ledger_writes("retire")
             ),
             (true, 1)
         );
@@ -177,17 +183,11 @@ fn a_used_host_does_not_return_to_service_when_its_termination_fails() {
         let (first, user) = filled(&sim).await;
         let used = create(&user, &order("first")).await.unwrap();
         write(&user, &used, "secret").await.unwrap();
-        sim.rule(
-            "*",
+        sim.inject(Rule::new(
             "ec2:TerminateInstances",
-            u32::MAX,
-            Effect::Fail(fault(
-                "ec2:TerminateInstances",
-                400,
-                "OperationNotPermitted",
-            )),
-        );
-        sim.account().book.unwanted.insert(used.id.clone());
+            Effect::error("OperationNotPermitted", "simulated", 400),
+        ));
+        sim.account().history.unwanted.insert(used.id.clone());
         fails(
             sandbox::delete(&user.fleet, &used.id, true).await,
             "OperationNotPermitted",
@@ -216,11 +216,13 @@ fn a_command_waits_for_the_owner_tag_to_reach_systems_manager() {
     run("", async |sim| {
         let (_, user) = filled(&sim).await;
         let view = create(&user, &order("job")).await.unwrap();
-        sim.rule(
-            "user",
-            "ssm:SendCommand",
-            5,
-            Effect::Fail(fault("ssm:SendCommand", 400, "AccessDeniedException")),
+        sim.inject(
+            Rule::new(
+                "ssm:SendCommand",
+                Effect::error("AccessDeniedException", "simulated", 400),
+            )
+            .from("user")
+            .times(5),
         );
         write(&user, &view, "file").await.unwrap();
     });

@@ -4,8 +4,8 @@ use onehost_core::model::ledger::{Assignment, OnExpiry, Sandbox, Slot};
 use onehost_core::sandbox::State;
 use onehost_engine::pool::recovery;
 use onehost_engine::sandbox::{self, Order};
+use onehost_fake::{Effect, Rule};
 use onehost_simulation::run;
-use onehost_simulation::weather::{Effect, fault};
 
 use crate::{create, fails, filled, order, state, wait, write};
 
@@ -25,12 +25,10 @@ fn with_the_ledger_unreadable_nothing_is_destroyed() {
         .unwrap();
         sim.settle(120).await;
         let alive = sim.account().alive();
-        sim.rule(
-            "*",
-            "ledger:query",
-            u32::MAX,
-            Effect::Fail(fault("dynamodb:Query", 400, "ResourceNotFoundException")),
-        );
+        sim.inject(Rule::new(
+            "dynamodb:Query",
+            Effect::error("ResourceNotFoundException", "simulated", 400),
+        ));
         wait(1800).await;
         assert_eq!(sim.account().alive(), alive);
         assert!(
@@ -60,14 +58,14 @@ fn a_restored_ledger_costs_no_sandbox_and_one_command_recovers_it() {
         .await
         .unwrap();
         sim.settle(120).await;
-        let backup = sim.account().backup();
+        let backup = sim.account().ledger.clone();
         // All of this is lost: an extension, claims of ready hosts and of newer ones, and a stop.
         let expires_at = sandbox::extend(&user.fleet, &extended.id, None)
             .await
             .unwrap()
             .expires_at;
         sim.account()
-            .book
+            .history
             .promised
             .insert(extended.id.clone(), expires_at.unwrap());
         let mut sandboxes = vec![extended];
@@ -130,7 +128,7 @@ fn a_restore_that_lost_only_an_extension_is_noticed() {
         )
         .await
         .unwrap();
-        let backup = sim.account().backup();
+        let backup = sim.account().ledger.clone();
         sandbox::extend(&user.fleet, &view.id, None).await.unwrap();
         wait(300).await;
         sim.account().restore(backup);
@@ -153,10 +151,10 @@ fn a_restore_that_holds_any_part_of_a_claim_is_recovered() {
     for lost in 1..8 {
         run("pool: {warm: 1, max: 1, audit_minutes: 1}", async |sim| {
             let (_, user) = filled(&sim).await;
-            let before = sim.account().backup();
+            let before = sim.account().ledger.clone();
             let view = create(&user, &order("job")).await.unwrap();
             write(&user, &view, "results").await.unwrap();
-            let mut backup = sim.account().backup();
+            let mut backup = sim.account().ledger.clone();
             let keys = [
                 Slot::key_of(0),
                 Assignment::key_of(&view.instance_id),
@@ -185,14 +183,14 @@ fn recovery_takes_no_host_for_blank_because_a_listing_missed_it() {
     run("pool: {warm: 1}", async |sim| {
         let (first, user) = filled(&sim).await;
         first.stop();
-        let backup = sim.account().backup();
+        let backup = sim.account().ledger.clone();
         let view = create(&user, &order("job")).await.unwrap();
         write(&user, &view, "results").await.unwrap();
         sim.account().restore(backup);
-        sim.account().weather.blank_listings = true;
+        sim.account().fault_rates.blank_listings = true;
         let clearing = async {
             wait(30).await;
-            sim.account().weather.blank_listings = false;
+            sim.account().fault_rates.blank_listings = false;
         };
         tokio::join!(recovery::recover(&user.fleet), clearing)
             .0

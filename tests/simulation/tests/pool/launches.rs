@@ -3,7 +3,7 @@ use std::time::Duration;
 use onehost_core::model::ledger::Lease;
 use onehost_engine::cloud::PowerAction;
 use onehost_engine::sandbox;
-use onehost_simulation::weather::{Effect, FaultRates, fault};
+use onehost_fake::{Effect, FaultRates, Rule};
 use onehost_simulation::{run, scale};
 
 use crate::{create, filled, order, wait};
@@ -12,7 +12,7 @@ use crate::{create, filled, order, wait};
 fn pending_launches_are_counted_so_the_target_is_launched_once() {
     run("pool: {warm: 10, max: 200}", async |sim| {
         // For two minutes, no listing shows any of them.
-        sim.account().weather = FaultRates {
+        sim.account().fault_rates = FaultRates {
             stale: 1.0,
             lag: Duration::from_secs(120),
             ..FaultRates::default()
@@ -41,11 +41,16 @@ fn the_top_up_keeps_to_the_cap_whatever_state_the_hosts_are_in() {
 
 #[test]
 fn a_crash_between_launch_and_record_neither_leaks_nor_repeats() {
-    for crash_at in ["ledger:intend", "ec2:RunInstances"] {
+    for (crash_at, subject) in [("dynamodb:*", "launch"), ("ec2:RunInstances", "")] {
         run("pool: {warm: 7}", async |sim| {
             let (first, _) = filled(&sim).await;
             sim.manager("second").await;
-            sim.rule("first", crash_at, 1, Effect::CrashAfter);
+            sim.inject(
+                Rule::new(crash_at, Effect::KillAfter)
+                    .about(subject)
+                    .from("first")
+                    .times(1),
+            );
             let doomed = sim.account().alive();
             doomed
                 .iter()
@@ -71,8 +76,9 @@ fn without_capacity_the_launch_rate_is_not_used_up() {
             let account = sim.account();
             assert!(
                 account.count("ec2:RunInstances") <= 3 + 4 * 5 && account.throttled == 0,
-                "{:?}",
-                account.requests
+                "{} launches, {} throttled",
+                account.count("ec2:RunInstances"),
+                account.throttled
             );
             assert!(
                 account.record::<Lease>(&Lease::key()).unwrap().obstacles[0]
@@ -104,7 +110,7 @@ fn a_working_host_is_not_taken_for_an_orphan() {
         let working = sim.account().alive();
         let services = ["builder", "manager"].map(|name| sim.account().plant(name, "builder"));
         // The ledger comes one item at a time, and EC2 leaves out a third of what there is.
-        sim.account().weather = FaultRates {
+        sim.account().fault_rates = FaultRates {
             partial: 0.3,
             page_size: 1,
             stale: 0.5,
@@ -143,17 +149,14 @@ fn not_found_is_not_taken_for_terminated() {
     run("pool: {warm: 1}", async |sim| {
         let (_, user) = filled(&sim).await;
         let view = create(&user, &order("job")).await.unwrap();
-        sim.rule(
-            "*",
-            "ec2:TerminateInstances",
-            8,
-            Effect::Fail(fault(
+        sim.inject(
+            Rule::new(
                 "ec2:TerminateInstances",
-                400,
-                "InvalidInstanceID.NotFound",
-            )),
+                Effect::error("InvalidInstanceID.NotFound", "simulated", 400),
+            )
+            .times(8),
         );
-        sim.account().book.unwanted.insert(view.id.clone());
+        sim.account().history.unwanted.insert(view.id.clone());
         sandbox::delete(&user.fleet, &view.id, false).await.unwrap();
         assert!(sim.account().is_alive(&view.instance_id));
         assert!(
@@ -178,16 +181,10 @@ fn standby_hosts_are_stopped_and_take_the_place_of_claimed_ones() {
         sim.settle(300).await;
 
         // One that cannot be started is replaced, and the claim gets a new host.
-        sim.rule(
-            "*",
+        sim.inject(Rule::new(
             "ec2:StartInstances",
-            u32::MAX,
-            Effect::Fail(fault(
-                "ec2:StartInstances",
-                500,
-                "InsufficientInstanceCapacity",
-            )),
-        );
+            Effect::error("InsufficientInstanceCapacity", "simulated", 500),
+        ));
         for request in ["third", "fourth"] {
             first.claim(&order(request)).await.unwrap().unwrap();
         }
@@ -203,16 +200,10 @@ fn a_host_that_ec2_has_forgotten_gives_up_its_slot_although_terminating_it_is_de
         let host = sim.account().alive().remove(0);
         sim.account().force(PowerAction::Terminate, &host);
         wait(3600).await;
-        sim.rule(
-            "*",
+        sim.inject(Rule::new(
             "ec2:TerminateInstances",
-            u32::MAX,
-            Effect::Fail(fault(
-                "ec2:TerminateInstances",
-                403,
-                "UnauthorizedOperation",
-            )),
-        );
+            Effect::error("UnauthorizedOperation", "simulated", 403),
+        ));
         sim.manager("second").await;
         sim.settle(300).await;
     });

@@ -1,4 +1,4 @@
-//! A leader that stands still, and goes on after another has taken over.
+//! A leader that is paused, and goes on after another has taken over.
 
 use std::time::Duration;
 
@@ -6,23 +6,23 @@ use onehost_core::model::instance::InstanceState;
 use onehost_core::sandbox::State;
 use onehost_engine::cloud::PowerAction;
 use onehost_engine::sandbox::{self, Order};
-use onehost_simulation::weather::Effect;
+use onehost_fake::{Effect, Rule};
 use onehost_simulation::{Sim, run};
 
 use crate::{create, filled, order, state, wait, write};
 
-async fn first_stands_still_at(sim: &Sim, request: &'static str) {
-    sim.rule(
-        "first",
-        request,
-        1,
-        Effect::PauseBefore(Duration::from_secs(300)),
+async fn pause_first_at(sim: &Sim, request: &str, subject: &str) {
+    sim.inject(
+        Rule::new(request, Effect::PauseBefore(Duration::from_secs(300)))
+            .about(subject)
+            .from("first")
+            .times(1),
     );
     assert!(
         sim.within(300, |account| account
             .rules
             .iter()
-            .all(|rule| rule.times == 0))
+            .all(|rule| rule.is_spent()))
             .await,
         "it never sent {request}"
     );
@@ -54,7 +54,7 @@ fn a_deposed_leaders_write_fails_although_its_slot_has_not_changed() {
     run("pool: {warm: 1}", async |sim| {
         let (first, user) = filled(&sim).await;
         first.claim(&order("job")).await;
-        first_stands_still_at(&sim, "ledger:intend").await;
+        pause_first_at(&sim, "dynamodb:*", "launch").await;
         // So the new leader launches nothing, and leaves that slot empty.
         onehost_engine::pool::operator::pause(&user.fleet, None)
             .await
@@ -82,7 +82,7 @@ fn a_late_stop_is_undone() {
         )
         .await
         .unwrap();
-        first_stands_still_at(&sim, "ec2:StopInstances").await;
+        pause_first_at(&sim, "ec2:StopInstances", "").await;
         assert!(
             sim.within(120, |account| account.state(&view.instance_id)
                 == Some(InstanceState::Stopped))
@@ -108,7 +108,7 @@ fn a_late_start_is_undone() {
         sim.manager("second").await;
         let view = create(&user, &order("job")).await.unwrap();
         sim.account().force(PowerAction::Stop, &view.instance_id);
-        first_stands_still_at(&sim, "ec2:StartInstances").await;
+        pause_first_at(&sim, "ec2:StartInstances", "").await;
         sandbox::stop(&user.fleet, &view.id).await.unwrap();
 
         assert!(
@@ -131,7 +131,7 @@ fn a_late_launch_is_undone() {
         let (first, _) = filled(&sim).await;
         sim.manager("second").await;
         first.claim(&order("job")).await;
-        first_stands_still_at(&sim, "ec2:RunInstances").await;
+        pause_first_at(&sim, "ec2:RunInstances", "").await;
         // The new leader's repeat finds no capacity, so it gives that intent up, and later makes another.
         sim.account().limit_capacity(Some(0));
         wait(60).await;

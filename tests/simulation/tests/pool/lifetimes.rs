@@ -6,9 +6,8 @@ use onehost_core::sandbox::State;
 use onehost_engine::cloud::PowerAction;
 use onehost_engine::pool::operator;
 use onehost_engine::sandbox::{self, Order};
-use onehost_simulation::account::Ailment;
+use onehost_fake::{Defect, Effect, Rule};
 use onehost_simulation::run;
-use onehost_simulation::weather::{Effect, fault};
 
 use crate::{create, fails, filled, order, state, wait, write};
 
@@ -57,13 +56,13 @@ fn a_sandbox_does_not_expire_just_after_being_extended() {
         let view = create(&user, &brief("job", OnExpiry::Delete))
             .await
             .unwrap();
-        sim.rule(
-            "first",
-            "ledger:retire",
-            1,
-            Effect::PauseBefore(Duration::from_secs(10)),
+        sim.inject(
+            Rule::new("dynamodb:*", Effect::PauseBefore(Duration::from_secs(10)))
+                .about("retire")
+                .from("first")
+                .times(1),
         );
-        assert!(sim.within(200, |account| account.rules[0].times == 0).await);
+        assert!(sim.within(200, |account| account.rules[0].is_spent()).await);
         sandbox::extend(&user.fleet, &view.id, Some(SignedDuration::from_hours(1)))
             .await
             .unwrap();
@@ -83,13 +82,19 @@ fn no_write_is_lost_when_a_stop_by_timeout_cuts_the_power() {
         wait(100).await;
         // Its shutdown hangs, and at first it does not answer either.
         let host = &view.instance_id;
-        sim.account().machine(host).hangs = true;
-        sim.account().machine(host).ailment = Some(Ailment::Silent);
+        sim.account().machine(host).guest.hangs_at_shutdown = true;
+        sim.account().machine(host).guest.defect = Some(Defect::Silent);
         wait(200).await;
-        sim.account().machine(host).ailment = None;
+        sim.account().machine(host).guest.defect = None;
         wait(400).await;
         assert_eq!(state(&user, &view).await, State::Stopped);
-        assert!(sim.account().machine(host).on_disk.contains("results"));
+        assert!(
+            sim.account()
+                .machine(host)
+                .guest
+                .files
+                .contains_key("/workspace/results")
+        );
     });
 }
 
@@ -100,16 +105,10 @@ fn without_capacity_a_sandbox_stays_stopped_and_whole() {
         let view = create(&user, &order("job")).await.unwrap();
         write(&user, &view, "results").await.unwrap();
         sandbox::stop(&user.fleet, &view.id).await.unwrap();
-        sim.rule(
-            "*",
+        sim.inject(Rule::new(
             "ec2:StartInstances",
-            u32::MAX,
-            Effect::Fail(fault(
-                "ec2:StartInstances",
-                500,
-                "InsufficientInstanceCapacity",
-            )),
-        );
+            Effect::error("InsufficientInstanceCapacity", "simulated", 500),
+        ));
         fails(
             sandbox::resume(&user.fleet, &view.id, None).await,
             "stays stopped",
@@ -127,23 +126,24 @@ fn without_capacity_a_sandbox_stays_stopped_and_whole() {
         assert!(
             sim.account()
                 .machine(&view.instance_id)
-                .on_disk
-                .contains("results")
+                .guest
+                .files
+                .contains_key("/workspace/results")
         );
     });
 }
 
 #[test]
 fn resume_checks_the_host_again() {
-    for (ailment, words, after) in [
-        (Ailment::Intruder, "is quarantined", State::Quarantined),
-        (Ailment::Silent, "has not passed the audit", State::Resuming),
+    for (defect, words, after) in [
+        (Defect::Intruder, "is quarantined", State::Quarantined),
+        (Defect::Silent, "has not passed the audit", State::Resuming),
     ] {
         run("pool: {admission_seconds: 60}", async |sim| {
             let (_, user) = filled(&sim).await;
             let view = create(&user, &order("job")).await.unwrap();
             sandbox::stop(&user.fleet, &view.id).await.unwrap();
-            sim.account().machine(&view.instance_id).ailment = Some(ailment);
+            sim.account().machine(&view.instance_id).guest.defect = Some(defect);
             fails(sandbox::resume(&user.fleet, &view.id, None).await, words);
             assert!(write(&user, &view, "more").await.is_err());
             assert_eq!(state(&user, &view).await, after);

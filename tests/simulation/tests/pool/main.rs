@@ -43,7 +43,7 @@ async fn write(user: &Process, sandbox: &View, file: &str) -> Result<()> {
         &user.fleet,
         &sandbox.id,
         &file.parse().unwrap(),
-        &Command::of([file]),
+        &Command::of(["touch", file]),
     )
     .await
     .map(drop)

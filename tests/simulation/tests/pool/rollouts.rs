@@ -3,9 +3,8 @@ use std::collections::BTreeSet;
 use onehost_core::model::ids::ImageId;
 use onehost_core::pool::Waiting;
 use onehost_engine::pool::{self, Manager};
-use onehost_simulation::account::Account;
+use onehost_fake::{Account, Defect, Effect, Rule};
 use onehost_simulation::run;
-use onehost_simulation::weather::{Effect, fault};
 
 use crate::{create, fails, filled, order, wait};
 
@@ -13,7 +12,7 @@ fn launched(account: &Account, image: &ImageId) -> usize {
     account
         .machines
         .values()
-        .filter(|machine| machine.image() == Some(image))
+        .filter(|machine| machine.description.image.as_ref() == Some(image))
         .count()
 }
 
@@ -23,7 +22,7 @@ fn a_new_image_goes_to_one_canary_and_then_replaces_ready_hosts_gradually() {
         let (_, user) = filled(&sim).await;
         let assigned = create(&user, &order("job")).await.unwrap();
         sim.settle(300).await;
-        let new = sim.account().promote(false);
+        let new = sim.account().promote(None);
         let done = sim.within(1200, |account| {
             let proven = account
                 .control()
@@ -35,7 +34,7 @@ fn a_new_image_goes_to_one_canary_and_then_replaces_ready_hosts_gradually() {
                 account.labelled("ready").len() >= 10 && blank <= 12,
                 "{blank}"
             );
-            account.unrest().is_none()
+            account.discrepancy().is_none()
         });
         assert!(done.await);
         let account = sim.account();
@@ -54,7 +53,7 @@ fn an_old_image_is_not_handed_out_after_a_rollout() {
     run("pool: {warm: 2, standby: 2}", async |sim| {
         let (_, user) = filled(&sim).await;
         let second = sim.manager("second").await;
-        let new = sim.account().promote(false);
+        let new = sim.account().promote(None);
         Manager::new(user.fleet.clone())
             .fill(std::future::pending())
             .await
@@ -66,7 +65,9 @@ fn an_old_image_is_not_handed_out_after_a_rollout() {
             assert_eq!(
                 sim.account()
                     .machine(&reply.unwrap().unwrap().instance_id)
-                    .image(),
+                    .description
+                    .image
+                    .as_ref(),
                 Some(&new)
             );
         }
@@ -78,7 +79,7 @@ fn a_broken_image_trips_the_breaker_and_the_good_hosts_stay() {
     run("pool: {warm: 4, admission_seconds: 60}", async |sim| {
         let (_, user) = filled(&sim).await;
         let good = sim.account().labelled("ready");
-        let broken = sim.account().promote(true);
+        let broken = sim.account().promote(Some(Defect::NoContainer));
         wait(3600).await;
         // Three, and one after each of three rests.
         assert_eq!(launched(&sim.account(), &broken), 6);
@@ -112,7 +113,7 @@ fn good_hosts_are_not_removed_while_their_replacements_never_come_up() {
             async |sim| {
                 filled(&sim).await;
                 sim.account().limit_capacity(Some(0));
-                sim.account().promote(false);
+                sim.account().promote(None);
                 wait(7000).await;
                 assert_eq!(sim.account().labelled("ready").len(), kept);
             },
@@ -150,7 +151,7 @@ fn blank_hosts_are_replaced_before_their_greatest_age_and_never_given_out_after_
 fn an_image_that_cannot_be_launched_trips_the_breaker_and_holds_nobody_up() {
     run("pool: {warm: 1}", async |sim| {
         let (_, user) = filled(&sim).await;
-        sim.account().promoted = "ami-0000dead".parse().ok();
+        sim.account().set_promoted(&"ami-0000dead".parse().unwrap());
         for request in ["warm", "cold"] {
             create(&user, &order(request)).await.unwrap();
         }
@@ -168,7 +169,7 @@ fn an_image_that_cannot_be_launched_trips_the_breaker_and_holds_nobody_up() {
 fn claims_open_the_breaker_with_no_manager_and_a_burst_of_them_counts_once() {
     run("pool: {warm: 0, admission_seconds: 60}", async |sim| {
         let user = sim.process("user").await;
-        let broken = sim.account().promote(true);
+        let broken = sim.account().promote(Some(Defect::NoContainer));
         fails(create(&user, &order("first")).await, "was not admitted");
         wait(60).await;
         fails(
@@ -176,19 +177,24 @@ fn claims_open_the_breaker_with_no_manager_and_a_burst_of_them_counts_once() {
             "failed 3 times in a row",
         );
 
-        let refused = sim.account().promote(false);
-        sim.rule(
-            "*",
-            "ec2:RunInstances",
-            3,
-            Effect::Fail(fault("ec2:RunInstances", 400, "InvalidAMIID.Malformed")),
+        let refused = sim.account().promote(None);
+        sim.inject(
+            Rule::new(
+                "ec2:RunInstances",
+                Effect::error("InvalidAMIID.Malformed", "simulated", 400),
+            )
+            .times(3),
         );
         let orders: Vec<_> = (0..3).map(|n| order(&format!("claim-{n}"))).collect();
         for reply in
             futures::future::join_all(orders.iter().map(|order| create(&user, order))).await
         {
             assert_eq!(
-                sim.account().machine(&reply.unwrap().instance_id).image(),
+                sim.account()
+                    .machine(&reply.unwrap().instance_id)
+                    .description
+                    .image
+                    .as_ref(),
                 Some(&refused)
             );
         }

@@ -1,7 +1,6 @@
 //! The simulation itself. `cargo simulate` runs many more seeds, optimised.
 
 use onehost_simulation::storm::storm;
-use onehost_simulation::{conformance, run};
 
 #[test]
 fn a_seed_gives_the_same_run_every_time() {
@@ -14,11 +13,4 @@ fn a_seed_gives_the_same_run_every_time() {
 fn without_the_claims_conditions_seeds_fail() {
     let is_shared = |violation: &String| violation.contains("never-reused");
     assert!((0..20).any(|seed| storm(seed, true).violations.iter().any(is_shared)));
-}
-
-#[test]
-fn the_simulated_ledger_conforms() {
-    run("", async |sim| {
-        conformance::check(&*sim.process("suite").await.cloud().ledger, "").await
-    });
 }

@@ -1,13 +1,14 @@
-//! What the engine relies on from a ledger. The simulated one and the DynamoDB adapter both pass it,
-//! which is what lets the simulation speak for the adapter.
+//! What the engine relies on from a ledger.
 
 use futures::future::join_all;
 use onehost_core::model::fault::Class;
 use onehost_core::model::ledger::{Item, Key, Put};
-use onehost_engine::cloud::{Ledger, Reply};
+use onehost_engine::cloud::Ledger;
 
-/// Panics at the first difference. It writes only under partition keys that onehost never uses.
-pub async fn check(ledger: &dyn Ledger, table: &str) {
+use super::class;
+
+/// It writes only under partition keys that onehost never uses.
+pub(super) async fn check(ledger: &dyn Ledger, table: &str) {
     let suite = Suite { ledger, table };
     suite.a_write_needs_the_revision_before_it().await;
     suite.a_transaction_is_all_or_nothing().await;
@@ -29,10 +30,6 @@ fn put(partition: &str, sort: &str, revision: u64, data: &str) -> Put {
         revision,
         data: data.into(),
     })
-}
-
-fn class(reply: Reply<()>) -> Option<Class> {
-    reply.err().map(|fault| fault.class)
 }
 
 struct Suite<'a> {
@@ -139,7 +136,7 @@ impl Suite<'_> {
     }
 
     async fn one_of_many_racing_transactions_wins(&self) {
-        let entrants: Vec<_> = (0..8)
+        let racers: Vec<_> = (0..8)
             .map(|n| {
                 [
                     put("race", "prize", 1, &n.to_string()),
@@ -147,7 +144,7 @@ impl Suite<'_> {
                 ]
             })
             .collect();
-        let race = entrants.iter().enumerate().map(|(n, puts)| async move {
+        let race = racers.iter().enumerate().map(|(n, puts)| async move {
             // A collision says nothing of the condition, and the same write may be sent again.
             for _ in 0..1000 {
                 match self.write(&format!("race-{n}"), puts).await {
@@ -164,9 +161,9 @@ impl Suite<'_> {
             .count();
         let winner = outcomes.iter().position(Option::is_none).expect("one wins");
         assert_eq!(losers, 7, "{outcomes:?}");
-        let mut all = entrants.concat();
+        let mut all = racers.concat();
         all.retain(|put| put.0.key.sort != "prize" || put.0.data == "0");
-        assert_eq!(self.stored(&all).await, entrants[winner]);
+        assert_eq!(self.stored(&all).await, racers[winner]);
     }
 
     async fn a_query_returns_one_whole_partition_in_order(&self) {

@@ -1,0 +1,15 @@
+//! The suite that the fake passes, on the real adapter.
+
+use onehost_core::model::config;
+use onehost_fake::conformance;
+
+use crate::harness::Site;
+
+#[test]
+fn the_adapter_conforms() {
+    let site = Site::applied(conformance::SETTINGS);
+    let config = config::parse(&site.read("fleet.yaml")).unwrap();
+    // Its requests are no command's, so the IAM proof must not count them.
+    let cloud = site.cloud_for(None);
+    site.runtime.block_on(conformance::check(&cloud, &config));
+}

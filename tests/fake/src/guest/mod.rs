@@ -1,0 +1,166 @@
+//! What runs on an instance: a model of the scripts in `ami/`, which the fleet's documents carry.
+
+mod builder;
+mod exec;
+mod files;
+mod installer;
+mod jobs;
+mod probe;
+mod shell;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use onehost_core::model::ids::InstanceId;
+use sha2::{Digest, Sha256};
+
+pub(crate) use self::exec::Waiter;
+pub use self::files::File;
+pub use self::installer::Installer;
+pub(crate) use self::probe::sandbox_image;
+pub use self::shell::Program;
+use crate::{Account, StoredImage};
+
+/// What is wrong inside an instance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Defect {
+    /// A second container, which the audit must catch.
+    Intruder,
+    /// A second container, with a name as long as a reply can hold.
+    HugeReply,
+    /// Its container never starts.
+    NoContainer,
+    /// Its agent takes commands and never answers.
+    Silent,
+}
+
+/// How far onehost's recipe has got with a disk.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Disk {
+    #[default]
+    Vendor,
+    /// A builder that has run the recipe.
+    Built,
+    /// A builder that was wiped, ready to be imaged.
+    Sealed,
+    /// Booted from a baked image.
+    Host,
+}
+
+/// The operating system and the container of an instance.
+#[derive(Clone, Default)]
+pub struct Guest {
+    pub defect: Option<Defect>,
+    /// The JSON that its probe reports, in place of what its state would give.
+    pub facts: Option<Arc<str>>,
+    /// When it last answered a probe with nothing wrong, by the account's clock.
+    pub last_clean_probe: Option<Duration>,
+    /// The first sandbox that sent it a command. It refuses any other.
+    pub owner: Option<String>,
+    /// What is in its container, by absolute path. `/workspace` and `/tmp` exist without an entry.
+    pub files: BTreeMap<String, File>,
+    /// Whether its shutdown takes so long that EC2 cuts the power, which loses files that were not synced.
+    pub hangs_at_shutdown: bool,
+    /// The SHA-256 of the manager that was installed on it.
+    pub manager: Option<String>,
+    disk: Disk,
+    /// The paths that were written since the last sync.
+    unsynced: Vec<String>,
+    /// The ids of the writes that it has performed.
+    writes: Vec<String>,
+    jobs: Vec<jobs::Job>,
+    /// How many times it has been shut down.
+    shutdowns: u32,
+}
+
+/// What comes of a document's step.
+pub(crate) enum Step {
+    /// With this JSON.
+    Replies(String),
+    /// With this on stderr.
+    Fails(String),
+    Waits(Box<Waiter>),
+    Hangs,
+}
+
+impl Guest {
+    pub(crate) fn booted_from(image: &StoredImage) -> Self {
+        Self {
+            defect: image.defect,
+            disk: if image.baked {
+                Disk::Host
+            } else {
+                Disk::Vendor
+            },
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn is_sealed(&self) -> bool {
+        self.disk == Disk::Sealed
+    }
+
+    pub(crate) fn shut_down(&mut self, now: Duration) {
+        self.shutdowns += 1;
+        self.jobs.iter_mut().for_each(|job| job.interrupt(now));
+        for path in std::mem::take(&mut self.unsynced) {
+            if self.hangs_at_shutdown {
+                self.files.remove(&path);
+            }
+        }
+    }
+}
+
+impl Account {
+    /// Runs the step of one of the fleet's documents on an instance that has been up for `uptime`.
+    pub(crate) fn run_step(
+        &mut self,
+        step: &str,
+        id: &InstanceId,
+        uptime: Duration,
+        parameters: &BTreeMap<&'static str, String>,
+    ) -> Step {
+        let (now, has_started) = (self.elapsed, uptime >= self.timing.container);
+        let machine = self.machine(id);
+        match step {
+            "probe" => Step::Replies(machine.guest.probe(&machine.user_data, has_started, now)),
+            "tend" => {
+                machine.guest.unsynced.clear();
+                Step::Replies("{}".into())
+            }
+            "bake" => machine.guest.bake(&parameters["request"]),
+            "seal" => machine.guest.seal(),
+            "exec" => self.exec(id, &parameters["sandbox"], &parameters["request"]),
+            "install" => self.install(id, &parameters["sha256"], &parameters["source"]),
+            _ => Step::Fails(format!("the fake does not know the step {step:?}")),
+        }
+    }
+}
+
+/// What `reply.py` prints.
+pub(crate) fn envelope(nonce: &str, id: &InstanceId, json: String) -> String {
+    thread_local! {
+        /// The last JSON and what followed the instance's id. Most replies are one blank host's facts,
+        /// and compressing them is the costliest thing that the fake does.
+        static LAST: RefCell<(String, String)> = RefCell::default();
+    }
+    LAST.with_borrow_mut(|last| {
+        if last.0 != json {
+            let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
+            let packed = gzip.write_all(json.as_bytes()).and_then(|()| gzip.finish());
+            let body = BASE64_STANDARD.encode(packed.expect("memory takes any write"));
+            *last = (json, format!("{}\n{body}\n", sha256(body.as_bytes())));
+        }
+        format!("onehost-reply 1 {nonce} {id} {}", last.1)
+    })
+}
+
+fn sha256(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}

@@ -1,0 +1,89 @@
+//! The probe. It reports facts that were recorded on real guests, in `tests/fixtures/hosts`.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::{Defect, Disk, Guest};
+
+fn parse(json: &str) -> Value {
+    serde_json::from_str(json).expect("a fixture is JSON")
+}
+
+/// Without white space, so that the owner can be put in without parsing.
+fn compact(json: &str) -> String {
+    parse(json).to_string()
+}
+
+static BLANK: LazyLock<String> =
+    LazyLock::new(|| compact(include_str!("../../../fixtures/hosts/blank.json")));
+static INTRUDER: LazyLock<String> =
+    LazyLock::new(|| compact(include_str!("../../../fixtures/hosts/intruder.json")));
+static NO_CONTAINER: LazyLock<String> =
+    LazyLock::new(|| compact(include_str!("../../../fixtures/hosts/no-container.json")));
+const PREVIEW_FIREWALL: &str = include_str!("../../../fixtures/hosts/rules/previews.json");
+
+/// The id of the container image that every baked image holds.
+pub(crate) fn sandbox_image() -> &'static str {
+    static ID: LazyLock<Value> =
+        LazyLock::new(|| parse(&BLANK)["containers"]["ok"]["items"][0]["image"].take());
+    ID.as_str().expect("the blank host has a container")
+}
+
+impl Guest {
+    /// Makes its probe report `tests/fixtures/hosts/CASE.json`, such as `intruder` or `debian-13/blank`.
+    pub fn show(&mut self, case: &str) {
+        let path = format!(
+            "{}/../fixtures/hosts/{case}.json",
+            env!("CARGO_MANIFEST_DIR")
+        );
+        let json = std::fs::read_to_string(path).expect("the case was recorded");
+        self.facts = Some(compact(&json).into());
+    }
+
+    /// `has_started` says whether the container has had the time to start.
+    pub(super) fn probe(&mut self, user_data: &str, has_started: bool, now: Duration) -> String {
+        let has_container = self.disk == Disk::Built || (self.disk == Disk::Host && has_started);
+        let facts = match (&self.facts, self.defect) {
+            (Some(facts), _) => facts.to_string(),
+            (None, Some(Defect::HugeReply)) => INTRUDER.replace("intruder", &"x".repeat(450_000)),
+            (None, Some(Defect::Intruder)) => with_previews(&INTRUDER, user_data),
+            (None, None) if has_container => {
+                self.last_clean_probe = Some(now);
+                with_previews(&BLANK, user_data)
+            }
+            (None, _) => with_previews(&NO_CONTAINER, user_data),
+        };
+        match &self.owner {
+            Some(owner) => {
+                let owned = format!(r#""owner":{{"ok":{}}}"#, json!(owner));
+                facts.replace(r#""owner":{"ok":null}"#, &owned)
+            }
+            None => facts,
+        }
+    }
+}
+
+/// `facts`, with the firewall that `user_data` loads if it opens ports for previews.
+fn with_previews(facts: &str, user_data: &str) -> String {
+    let variable = |assignment: &str| {
+        let mut lines = user_data.lines();
+        let value = lines.find_map(|line| line.strip_prefix(assignment))?;
+        Some(value.trim_matches('\''))
+    };
+    let Some((manager, ports)) = variable("manager=").zip(variable("ports=")) else {
+        return facts.into();
+    };
+    let (address, length) = manager.split_once('/').expect("that is a range");
+    let (mut facts, mut firewall) = (parse(facts), parse(PREVIEW_FIREWALL));
+    for set in firewall["sets"].as_array_mut().into_iter().flatten() {
+        if set["name"] == "manager" {
+            set["elem"] = json!([{ "prefix": { "addr": address, "len": parse(length) } }]);
+        } else if set["name"] == "preview_ports" {
+            set["elem"] = parse(&format!("[{ports}]"));
+        }
+    }
+    facts["firewall"]["ok"] = firewall;
+    facts.to_string()
+}

@@ -1,0 +1,378 @@
+//! Each question of an audit, answered from the state that every other request sees.
+
+use async_trait::async_trait;
+use onehost_core::audit::Seen;
+use onehost_core::audit::survey::{
+    CommandRun, Document, Fingerprint, MachineImage, Principal, PrincipalKind, Session, Snapshot,
+    Template,
+};
+use onehost_core::model::ids::{ImageId, InstanceId};
+use onehost_core::model::tags;
+use onehost_core::provision::account::Found;
+use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::blueprint::spec::{DnsAssociation, LaunchTemplate, Spec};
+use onehost_engine::cloud::{
+    Answer, Association, DirectoryEntry, Inspector, Page, Probe, Question, Reply,
+};
+
+use super::network::GATEWAY_PREFIX_LIST;
+use super::{Resources, actions};
+use crate::faults::refusal;
+use crate::{ACCOUNT_ID, Account, Connection};
+
+/// The work of answering. It owns what the question borrows, since a request can outlive its sender.
+type Answering = Box<dyn FnOnce(&Account) -> Reply<Vec<Answer>> + Send>;
+
+/// A question whose answer is a list, about `subject`, which the request may not find.
+fn about<S, T, I>(
+    action: &'static str,
+    subject: &S,
+    answer: impl FnOnce(&Account, &S) -> Result<I, &'static str> + Send + 'static,
+) -> (&'static str, Answering)
+where
+    S: ToOwned + ?Sized,
+    S::Owned: Send + 'static,
+    T: Into<Answer>,
+    I: IntoIterator<Item = T>,
+{
+    let subject = subject.to_owned();
+    let answering =
+        move |account: &Account| match answer(account, std::borrow::Borrow::borrow(&subject)) {
+            Ok(items) => Ok(items.into_iter().map(Into::into).collect()),
+            Err(code) => Err(refusal(action, 400, code, "It does not exist")),
+        };
+    (action, Box::new(answering))
+}
+
+/// A question about one resource.
+fn about_resource<T: Into<Answer>>(
+    action: &'static str,
+    kind: Kind,
+    id: &str,
+    answer: impl FnOnce(&Found) -> Vec<T> + Send + 'static,
+) -> (&'static str, Answering) {
+    about(action, id, move |account, id| {
+        let found = account.resources.get(kind, id);
+        found.map(answer).ok_or(actions::of(kind).not_found)
+    })
+}
+
+/// A listing of the network, by the ids of VPCs or groups.
+fn listing<T: Into<Answer> + 'static>(
+    action: &'static str,
+    ids: &[String],
+    list: fn(&Resources, &[String]) -> Vec<T>,
+) -> (&'static str, Answering) {
+    assert!(
+        (1..=200).contains(&ids.len()),
+        "a filter has 1 to 200 values"
+    );
+    about(action, ids, move |account, ids| {
+        Ok(list(&account.resources, ids))
+    })
+}
+
+fn active_peerings(requested: bool, vpcs: &[String]) -> (&'static str, Answering) {
+    about(
+        "ec2:DescribeVpcPeeringConnections",
+        vpcs,
+        move |account, vpcs| {
+            let all = account.resources.peerings(requested, vpcs);
+            Ok(Vec::from_iter(
+                all.filter_map(|(it, active)| active.then_some(it)),
+            ))
+        },
+    )
+}
+
+fn associations<'a>(
+    account: &'a Account,
+    vpc: &'a str,
+) -> impl Iterator<Item = &'a DnsAssociation> {
+    (account.resources.of_kind(Kind::DnsAssociation)).filter_map(move |it| match &it.spec {
+        Spec::DnsAssociation(it) if it.vpc == vpc => Some(it),
+        _ => None,
+    })
+}
+
+fn template(resources: &Resources, id: &str, version: &str) -> Option<Template> {
+    let default = &resources.get(Kind::LaunchTemplate, id)?.handles.version;
+    let spec = resources.template(id, version)?;
+    Some(Template {
+        id: id.into(),
+        name: spec.name.clone(),
+        version: version.into(),
+        is_default: default.as_deref() == Some(version),
+        metadata: spec.metadata.clone(),
+        public_address: spec.public_address == Some(true),
+        ipv6_addresses: (spec.other_settings.iter()).any(|it| it == LaunchTemplate::IPV6),
+        disks: spec.disks.clone(),
+        user_data: Fingerprint::of(&spec.user_data),
+    })
+}
+
+fn images(account: &Account, wanted: impl Fn(&MachineImage) -> bool) -> Vec<MachineImage> {
+    let all = account.images.iter().map(|(id, image)| MachineImage {
+        id: id.to_string(),
+        owner: image.owner.to_string(),
+        fleet: image.description.tags.get(tags::FLEET).cloned(),
+        created_at: image.description.created_at.parse().ok(),
+        source: image.source.as_ref().map(ToString::to_string),
+        snapshots: image.description.snapshots.clone(),
+        shared_with: Seen::default(),
+    });
+    all.filter(wanted).collect()
+}
+
+fn snapshots(account: &Account, wanted: impl Fn(&Snapshot) -> bool) -> Vec<Snapshot> {
+    let all = account.snapshots.iter().map(|(id, snapshot)| Snapshot {
+        id: id.clone(),
+        volume: snapshot.volume.clone(),
+        encrypted: snapshot.encrypted,
+        shared_with: Seen::default(),
+    });
+    all.filter(wanted).collect()
+}
+
+fn directory(resources: &Resources) -> Vec<DirectoryEntry> {
+    let roles = resources.of_kind(Kind::Role).filter_map(|found| {
+        let Spec::Role(role) = &found.spec else {
+            return None;
+        };
+        Some(DirectoryEntry::Principal(Principal {
+            kind: PrincipalKind::Role,
+            name: role.name.clone(),
+            arn: found.handles.arn.clone()?,
+            trust: Some(role.trust.value().clone()),
+            inline: (role.inline_policies.iter())
+                .map(|(name, policy)| (name.clone(), policy.value().clone()))
+                .collect(),
+            attached: role.attached_policies.clone(),
+            boundary: role.boundary.clone(),
+            groups: Vec::new(),
+            profiles: (resources.profiles_of(&role.name))
+                .filter_map(|it| it.handles.arn.clone())
+                .collect(),
+        }))
+    });
+    let policies = resources.policies.clone().into_iter();
+    (roles.chain(policies.map(|(arn, policy)| DirectoryEntry::Policy(arn, policy)))).collect()
+}
+
+fn runs(account: &Account, wanted: impl Fn(&CommandRun) -> bool) -> Vec<CommandRun> {
+    let foreign = account.resources.foreign_commands.iter().cloned();
+    account
+        .runs()
+        .into_iter()
+        .chain(foreign)
+        .filter(wanted)
+        .collect()
+}
+
+/// The action that the real adapter sends for a question, and its answer.
+fn prepare(question: Question<'_>) -> (&'static str, Answering) {
+    use Question as Q;
+    match question {
+        Q::Vpcs(ids) => listing("ec2:DescribeVpcs", ids, Resources::survey_vpcs),
+        Q::Subnets(ids) => listing("ec2:DescribeSubnets", ids, Resources::survey_subnets),
+        Q::RouteTables(ids) => listing(
+            "ec2:DescribeRouteTables",
+            ids,
+            Resources::survey_route_tables,
+        ),
+        Q::NetworkAcls(ids) => listing("ec2:DescribeNetworkAcls", ids, Resources::survey_acls),
+        Q::Groups(ids) => listing("ec2:DescribeSecurityGroups", ids, Resources::survey_groups),
+        Q::Rules(ids) => listing(
+            "ec2:DescribeSecurityGroupRules",
+            ids,
+            Resources::survey_rules,
+        ),
+        Q::Endpoints(ids) => listing("ec2:DescribeVpcEndpoints", ids, Resources::survey_endpoints),
+        Q::FlowLogs(ids) => listing("ec2:DescribeFlowLogs", ids, Resources::survey_flow_logs),
+        Q::Interfaces(vpcs) => about("ec2:DescribeNetworkInterfaces", vpcs, |account, vpcs| {
+            let mut interfaces = account.interfaces();
+            interfaces.retain(|it| vpcs.contains(&it.vpc));
+            Ok(interfaces)
+        }),
+        Q::RequestedPeerings(vpcs) => active_peerings(true, vpcs),
+        Q::AcceptedPeerings(vpcs) => active_peerings(false, vpcs),
+        Q::PrefixList(id) => about("ec2:GetManagedPrefixListEntries", id, |_, id| {
+            let (known, range) = GATEWAY_PREFIX_LIST;
+            (id == known)
+                .then(|| [range.to_owned()])
+                .ok_or("InvalidPrefixListID.NotFound")
+        }),
+
+        Q::DnsSupport(vpc) => about_resource("ec2:DescribeVpcAttribute", Kind::Vpc, vpc, |it| {
+            vec![matches!(&it.spec, Spec::Vpc(it) if it.dns_support)]
+        }),
+        Q::DnsFailOpen(vpc) => about("route53resolver:GetFirewallConfig", vpc, |account, vpc| {
+            Ok([associations(account, vpc).any(|it| it.fail_open)])
+        }),
+        Q::DnsAssociations(vpc) => about(
+            actions::of(Kind::DnsAssociation).list,
+            vpc,
+            |account, vpc| {
+                Ok(Vec::from_iter(associations(account, vpc).map(|it| {
+                    Association {
+                        priority: it.priority,
+                        group: it.rule_group.clone(),
+                    }
+                })))
+            },
+        ),
+        Q::DnsRules(id) => about_resource(
+            "route53resolver:ListFirewallRules",
+            Kind::DnsRuleGroup,
+            id,
+            |it| match &it.spec {
+                Spec::DnsRuleGroup(group) => group.rules.clone(),
+                _ => Vec::new(),
+            },
+        ),
+        Q::Domains(id) => about_resource(
+            "route53resolver:ListFirewallDomains",
+            Kind::DnsDomainList,
+            id,
+            |it| match &it.spec {
+                Spec::DnsDomainList(list) => list.domains.clone(),
+                _ => Vec::new(),
+            },
+        ),
+
+        Q::Template { id, version } => {
+            let version = version.to_owned();
+            about(
+                "ec2:DescribeLaunchTemplateVersions",
+                id,
+                move |account, id| {
+                    let template = template(&account.resources, id, &version);
+                    Ok([template.ok_or("InvalidLaunchTemplateId.NotFound")?])
+                },
+            )
+        }
+        Q::Volumes(ids) => about("ec2:DescribeVolumes", ids, |account, ids| {
+            let is_asked = |id: &InstanceId| ids.contains(&id.to_string());
+            let volumes = account.volumes.values();
+            Ok(Vec::from_iter(
+                volumes
+                    .filter(|it| it.instances.iter().any(is_asked))
+                    .cloned(),
+            ))
+        }),
+        Q::OwnImages => about("ec2:DescribeImages", ACCOUNT_ID, |account, owner| {
+            Ok(images(account, |it| it.owner == owner))
+        }),
+        Q::Images(ids) => about("ec2:DescribeImages", ids, |account, ids| {
+            Ok(images(account, |it| ids.contains(&it.id)))
+        }),
+        Q::Snapshots(ids) => about("ec2:DescribeSnapshots", ids, |account, ids| {
+            Ok(snapshots(account, |it| ids.contains(&it.id)))
+        }),
+        Q::SnapshotsOfVolumes(ids) => about("ec2:DescribeSnapshots", ids, |account, ids| {
+            Ok(snapshots(account, |it| {
+                it.volume.iter().any(|id| ids.contains(id))
+            }))
+        }),
+        Q::ImageSharing(id) => about("ec2:DescribeImageAttribute", id, |account, id| {
+            let image = id
+                .parse()
+                .ok()
+                .and_then(|id: ImageId| account.images.get(&id));
+            Ok(image.ok_or("InvalidAMIID.NotFound")?.shared_with.clone())
+        }),
+        Q::SnapshotSharing(id) => about("ec2:DescribeSnapshotAttribute", id, |account, id| {
+            Ok(account
+                .snapshots
+                .get(id)
+                .ok_or("InvalidSnapshot.NotFound")?
+                .shared_with
+                .clone())
+        }),
+        Q::DocumentSharing(name) => about_resource(
+            "ssm:DescribeDocumentPermission",
+            Kind::Document,
+            name,
+            |it| match &it.spec {
+                Spec::Document(document) => document.shared_with.clone(),
+                _ => Vec::new(),
+            },
+        ),
+        Q::Document(name) => {
+            about_resource("ssm:GetDocument", Kind::Document, name, |it| {
+                match &it.spec {
+                    Spec::Document(document) => vec![Document {
+                        name: document.name.clone(),
+                        version: it.handles.version.clone().unwrap_or_default(),
+                        content: Fingerprint::of_json(document.content.value()),
+                        shared_with: Vec::new(),
+                    }],
+                    _ => Vec::new(),
+                }
+            })
+        }
+        Q::UserData(id) => about("ec2:DescribeInstanceAttribute", id, |account, id| {
+            let machine = id
+                .parse()
+                .ok()
+                .and_then(|id: InstanceId| account.machines.get(&id));
+            Ok([Fingerprint::of(
+                machine
+                    .ok_or("InvalidInstanceID.NotFound")?
+                    .user_data
+                    .as_bytes(),
+            )])
+        }),
+
+        Q::Directory => about("iam:GetAccountAuthorizationDetails", &(), |account, ()| {
+            Ok(directory(&account.resources))
+        }),
+        Q::DefaultVersion(arn) => about("iam:GetPolicy", arn, |account, arn| {
+            account.resources.policies.get(arn).ok_or("NoSuchEntity")?;
+            Ok(["v1".to_owned()])
+        }),
+        Q::Policy { arn, .. } => about("iam:GetPolicyVersion", arn, |account, arn| {
+            Ok([account
+                .resources
+                .policies
+                .get(arn)
+                .ok_or("NoSuchEntity")?
+                .clone()])
+        }),
+        Q::DefaultHostRole => about("ssm:GetServiceSetting", &(), |account, ()| {
+            Ok(account.resources.default_host_role.clone())
+        }),
+        Q::CommandsSince(since) => about("ssm:ListCommandInvocations", &since, |account, since| {
+            Ok(runs(account, |it| it.at >= Some(*since)))
+        }),
+        Q::Runs(command) => about("ssm:ListCommandInvocations", command, |account, command| {
+            Ok(runs(account, |it| it.id == command))
+        }),
+        Q::OpenSessions => about("ssm:DescribeSessions", &(), |account, ()| {
+            Ok(account.resources.open_sessions.clone())
+        }),
+        // No session ends here.
+        Q::SessionsSince(_) => about("ssm:DescribeSessions", &(), |_, ()| Ok(None::<Session>)),
+    }
+}
+
+#[async_trait]
+impl Inspector for Connection {
+    async fn ask(&self, question: Question<'_>, page: Option<String>) -> Reply<Page<Answer>> {
+        let (action, answering) = prepare(question);
+        self.call(action, move |account| {
+            let answers = answering(account)?;
+            Ok(account.page_in_order(answers, page))
+        })
+        .await
+    }
+
+    async fn probe(
+        &self,
+        probe: Probe<'_>,
+        instances: &[InstanceId],
+        delivery_seconds: u32,
+    ) -> Reply<String> {
+        self.send_probe(probe, instances, delivery_seconds).await
+    }
+}

@@ -1,0 +1,164 @@
+//! The region's zones, instance types and quotas, and dry runs. No quota is enforced.
+
+use async_trait::async_trait;
+use onehost_core::model::ids::InstanceType;
+use onehost_core::model::tags::Tags;
+use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::doctor::{Quota, QuotaUsage, TypeFacts};
+use onehost_engine::cloud::{DryRun, Page, Preflight, QuotaResource, Reply};
+
+use super::actions;
+use crate::faults::refusal;
+use crate::{Account, Connection, Request};
+
+/// The last offers none of [`FAMILIES`], as the oldest zones do not.
+pub(super) const ZONES: [&str; 6] = [
+    "us-east-1a",
+    "us-east-1b",
+    "us-east-1c",
+    "us-east-1d",
+    "us-east-1f",
+    "us-east-1e",
+];
+
+/// Each family that the region has, with its architecture.
+const FAMILIES: [(&str, &str); 10] = [
+    ("c6i", "x86_64"),
+    ("c7g", "arm64"),
+    ("m5", "x86_64"),
+    ("m6a", "x86_64"),
+    ("m6i", "x86_64"),
+    ("m7g", "arm64"),
+    ("m7i", "x86_64"),
+    ("t3", "x86_64"),
+    ("t3a", "x86_64"),
+    ("t4g", "arm64"),
+];
+
+/// Each quota's code, AWS's default, and what this account's was raised to.
+const QUOTAS: [(&str, u32, Option<u32>); 4] = [
+    // VPCs, internet gateways, Elastic IP addresses and standard on-demand vCPUs.
+    ("L-F678F1CE", 5, None),
+    ("L-A4707A72", 5, None),
+    ("L-0263D0A3", 5, None),
+    ("L-1216C47A", 5, Some(1024)),
+];
+
+fn facts(instance_type: &InstanceType) -> Option<TypeFacts> {
+    let (family, size) = instance_type.as_str().split_once('.')?;
+    let (_, architecture) = FAMILIES.iter().find(|(known, _)| *known == family)?;
+    let vcpus = match size.strip_suffix("xlarge") {
+        None => 2,
+        Some("") => 4,
+        Some(times) => 4 * times.parse::<u32>().ok()?,
+    };
+    Some(TypeFacts {
+        name: instance_type.to_string(),
+        vcpus,
+        architectures: vec![(*architecture).into()],
+    })
+}
+
+/// Pairs of an instance type and a zone that offers it.
+pub(super) fn offerings(types: &[InstanceType]) -> Vec<(String, String)> {
+    let zones = &ZONES[..ZONES.len() - 1];
+    (types.iter().filter_map(facts))
+        .flat_map(|it| (zones.iter()).map(move |zone| (it.name.clone(), (*zone).to_owned())))
+        .collect()
+}
+
+fn usage_of_kind(account: &Account, kind: Kind) -> Vec<QuotaUsage> {
+    let resources = &account.resources;
+    let usage = resources.of_kind(kind).map(|it| QuotaUsage {
+        id: it.id.clone(),
+        units: 1,
+        instance_type: None,
+        vpc: resources.subnet(&it.id).map(|subnet| subnet.vpc.clone()),
+        tags: it.tags.clone(),
+    });
+    usage.collect()
+}
+
+fn usage_of_instances(account: &Account) -> Vec<QuotaUsage> {
+    let machines = account.machines.iter();
+    let running =
+        machines.filter(|(id, _)| account.state(id).is_some_and(|it| it.is_up_or_starting()));
+    let usage = running.map(|(id, machine)| {
+        let instance_type = machine.description.instance_type.clone();
+        QuotaUsage {
+            id: id.to_string(),
+            units: instance_type
+                .as_ref()
+                .and_then(facts)
+                .map_or(1, |it| it.vcpus),
+            instance_type,
+            vpc: None,
+            tags: machine.description.tags.clone(),
+        }
+    });
+    usage.collect()
+}
+
+#[async_trait]
+impl Preflight for Connection {
+    async fn dry_run(&self, dry_run: &DryRun, _: &Tags) -> Reply<()> {
+        let request = Request::new(dry_run.action()).dry_run();
+        self.call(request, |_| Ok(())).await
+    }
+
+    async fn instance_types(
+        &self,
+        types: &[InstanceType],
+        page: Option<String>,
+    ) -> Reply<Page<TypeFacts>> {
+        let known = types.iter().filter_map(facts).collect();
+        self.call("ec2:DescribeInstanceTypes", move |account| {
+            Ok(account.page_in_order(known, page))
+        })
+        .await
+    }
+
+    async fn quota(&self, quota: &Quota, default: bool) -> Reply<u32> {
+        let known = QUOTAS.iter().find(|(code, ..)| *code == quota.code);
+        let (action, value) = match default {
+            true => (
+                "servicequotas:GetAWSDefaultServiceQuota",
+                known.map(|it| it.1),
+            ),
+            false => ("servicequotas:GetServiceQuota", known.and_then(|it| it.2)),
+        };
+        let absent = move || {
+            refusal(
+                action,
+                400,
+                "NoSuchResourceException",
+                "The quota has no such value",
+            )
+        };
+        self.call(action, move |_| value.ok_or_else(absent)).await
+    }
+
+    async fn stock(
+        &self,
+        stock: QuotaResource,
+        _: &str,
+        page: Option<String>,
+    ) -> Reply<Page<QuotaUsage>> {
+        let kind = match stock {
+            QuotaResource::Vpcs => Some(Kind::Vpc),
+            QuotaResource::InternetGateways => Some(Kind::InternetGateway),
+            QuotaResource::ElasticIps => Some(Kind::ElasticIp),
+            QuotaResource::Subnets => Some(Kind::Subnet),
+            QuotaResource::OnDemandInstances => None,
+        };
+        let action = kind.map_or("ec2:DescribeInstances", |kind| actions::of(kind).list);
+        self.call(action, move |account| {
+            let usage = match kind {
+                Some(kind) => usage_of_kind(account, kind),
+                None => usage_of_instances(account),
+            };
+            Ok(account.page(usage, |it| it.id.clone(), page))
+        })
+        .await
+    }
+}

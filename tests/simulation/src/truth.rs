@@ -1,0 +1,127 @@
+//! The account of a run together with its history, and what a run does to them behind the pool's back.
+
+use std::collections::BTreeMap;
+use std::ops::{Deref, DerefMut};
+use std::sync::MutexGuard;
+
+use onehost_core::model::config::Config;
+use onehost_core::model::ids::{ImageId, InstanceId};
+use onehost_core::model::ledger::{Control, Host, Item, Key, Slot, Stored};
+use onehost_core::model::tags;
+use onehost_core::provision::blueprint::image_parameter;
+use onehost_fake::{Account, Defect};
+
+use crate::History;
+
+/// What really is and was, whatever any reply said. It holds a lock, and dereferences to the account.
+pub struct Truth<'a> {
+    pub(crate) account: MutexGuard<'a, Account>,
+    pub history: MutexGuard<'a, History>,
+    pub(crate) config: &'a Config,
+}
+
+impl Deref for Truth<'_> {
+    type Target = Account;
+
+    fn deref(&self) -> &Account {
+        &self.account
+    }
+}
+
+impl DerefMut for Truth<'_> {
+    fn deref_mut(&mut self) -> &mut Account {
+        &mut self.account
+    }
+}
+
+impl Truth<'_> {
+    pub(crate) fn config(&self) -> &Config {
+        self.config
+    }
+
+    /// Records a violation unless the promise `holds`.
+    pub(crate) fn require(&mut self, holds: bool, violation: impl FnOnce() -> String) {
+        self.history.elapsed = self.account.elapsed();
+        self.history.require(holds, violation);
+    }
+
+    /// The ledger's hosts.
+    pub fn hosts(&self) -> impl Iterator<Item = &Host> {
+        self.history.slots.values()
+    }
+
+    /// The instances of the hosts with this label, such as `ready` or `standby`.
+    pub fn labelled(&self, label: &str) -> Vec<InstanceId> {
+        self.hosts()
+            .filter(|host| host.label() == label)
+            .filter_map(|host| host.instance.clone())
+            .collect()
+    }
+
+    /// The pool's own record.
+    pub fn control(&self) -> Control {
+        self.record(&Control::key()).unwrap_or_default()
+    }
+
+    /// How many writes to the ledger had this [subject](onehost_fake::Call::subject).
+    pub fn ledger_writes(&self, subject: &str) -> usize {
+        self.calls.iter().filter(|it| it.subject == subject).count()
+    }
+
+    /// Makes the ledger exactly `backup`.
+    pub fn restore(&mut self, backup: BTreeMap<Key, Item>) {
+        let slots = (backup.values()).filter_map(|item| Stored::<Slot>::read(item).ok());
+        self.history.slots = slots
+            .filter_map(|slot| Some((slot.record.index, slot.record.host?)))
+            .collect();
+        self.history.restored = true;
+        self.ledger = backup;
+    }
+
+    /// Promotes a new image, all of whose hosts have `defect`.
+    pub fn promote(&mut self, defect: Option<Defect>) -> ImageId {
+        let tags = tags::for_resource(self.config, tags::IMAGE);
+        let id = self.add_baked_image(tags);
+        self.image(&id).defect = defect;
+        self.set_promoted(&id);
+        id
+    }
+
+    /// Makes new hosts boot `image`, whether or not it exists.
+    pub fn set_promoted(&mut self, image: &ImageId) {
+        let name = image_parameter(&self.config.name);
+        let tags = tags::for_resource(self.config, tags::IMAGE);
+        (self.resources.parameters).insert(name, (image.to_string(), tags));
+    }
+
+    pub(crate) fn promoted(&self) -> ImageId {
+        let (value, _) = &self.resources.parameters[&image_parameter(&self.config.name)];
+        value.parse().expect("an image is promoted")
+    }
+
+    /// The fleet's images whose hosts pass the audit, oldest first.
+    pub(crate) fn working_images(&self) -> impl Iterator<Item = &ImageId> {
+        let working = (self.images.iter()).filter(|(_, it)| it.baked && it.defect.is_none());
+        working.map(|(id, _)| id)
+    }
+
+    /// Somebody else launches an instance with the fleet's tags, as `name`, into the fleet's subnet `subnet`.
+    pub fn plant(&mut self, name: &str, subnet: &str) -> InstanceId {
+        let tags = tags::for_resource(self.config, name);
+        let subnet_id = self.resources.id(&format!("subnet/{subnet}"));
+        let id = self.launch_stranger(&subnet_id, tags);
+        self.history.beyond_the_cap.insert(id.clone());
+        if !subnet.starts_with(tags::HOST) {
+            self.history.not_ours.insert(id.clone());
+        }
+        id
+    }
+
+    /// Each of the hosts' subnets has room for `count` more, or for any number.
+    pub fn limit_capacity(&mut self, count: Option<u32>) {
+        let subnets = ["subnet/hosts-1", "subnet/hosts-2"].map(|it| self.resources.id(it));
+        self.capacity = (subnets.into_iter())
+            .filter_map(|subnet| Some((subnet, count?)))
+            .collect();
+    }
+}
