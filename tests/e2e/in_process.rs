@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use onehost_aws::{Aws, Target};
-use onehost_engine::cloud::{Cloud, World};
+use onehost_aws::AwsConnector;
+use onehost_engine::cloud::{Cloud, Connector, Target, World};
 
 use crate::harness::Site;
 
@@ -31,11 +31,10 @@ impl Site {
     pub fn cloud_for(&self, purpose: Option<String>) -> Cloud {
         let target = Target {
             region: Some("us-east-1".into()),
-            isolated_endpoint: Some(self.lab().endpoint().into()),
             profile: None,
             purpose,
         };
-        let aws = self.runtime.block_on(Aws::connect(target));
-        aws.into_cloud(Arc::new(Counting))
+        let connector = AwsConnector::isolated(Arc::new(Counting), self.lab().endpoint().into());
+        self.runtime.block_on(connector.connect(&target)).cloud()
     }
 }

@@ -42,8 +42,9 @@ impl Site {
         .stderr(File::create(self.dir().join(format!("{name}.log"))).unwrap())
         .spawn()
         .unwrap();
-        let socket =
-            reqwest::Client::builder().unix_socket(self.dir().join(format!("{name}.sock")));
+        let socket = reqwest::Client::builder()
+            .tls_certs_only([])
+            .unix_socket(self.dir().join(format!("{name}.sock")));
         let mut manager = Manager {
             site: self,
             name: name.into(),
@@ -79,7 +80,11 @@ impl Manager<'_> {
 
     pub fn get(&self, path: &str) -> (u16, String) {
         self.site.runtime.block_on(async {
-            let client = reqwest::Client::builder().no_proxy().build().unwrap();
+            let client = reqwest::Client::builder()
+                .tls_certs_only([])
+                .no_proxy()
+                .build()
+                .unwrap();
             let reply = client
                 .get(format!("http://{}{path}", self.address))
                 .send()

@@ -61,6 +61,7 @@ impl<'a> Client<'a> {
     async fn begin(&self, line: &str, body: &str) -> reqwest::Response {
         let (method, path) = line.split_once(' ').unwrap();
         let client = reqwest::Client::builder()
+            .tls_certs_only([])
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none());
         let url = format!("http://{}{path}", self.address);

@@ -54,7 +54,11 @@ fn shell(script: &str, input: &[u8], instance: &str) -> String {
 }
 
 pub async fn fetch(link: &str) -> reqwest::Response {
-    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    let client = reqwest::Client::builder()
+        .tls_certs_only([])
+        .no_proxy()
+        .build()
+        .unwrap();
     client.get(link).send().await.unwrap()
 }
 

@@ -21,6 +21,7 @@ mod ssm;
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use aws_config::identity::IdentityCache;
 use aws_config::retry::RetryConfig;
 use aws_config::sts::AssumeRoleProvider;
@@ -28,26 +29,57 @@ use aws_config::timeout::TimeoutConfig;
 use aws_config::{AppName, BehaviorVersion, Region, SdkConfig};
 use aws_sdk_sts::config::SharedCredentialsProvider;
 use onehost_core::provision::account::Identity;
-use onehost_engine::cloud::{Cloud, Page, Provisioner, Reply, World};
+use onehost_engine::cloud::{
+    AssumeRole, Cloud, Connector, Page, Provisioner, Reply, Session, Target, World,
+};
 
-/// How long before its end a session of an hour is renewed, less up to half for jitter. A presigned
-/// link dies with the session that signed it.
-const RENEWAL: Duration = Duration::from_secs(30 * 60);
+/// How long before its end a role's session of an hour is renewed, less up to half for jitter. It is
+/// long because a presigned link stops working with the session that signed it.
+const ROLE_RENEWAL: Duration = Duration::from_secs(30 * 60);
+/// The same for the caller's own credentials. EC2 gives an instance new ones five minutes ahead.
+const CALLER_RENEWAL: Duration = Duration::from_secs(300);
+/// Three times the SDK's default, since its own retries are off.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The SDK sets no limit, so a request that is never answered would hold its command for ever.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Where to connect. What is left out comes from the usual AWS variables and files.
-#[derive(Clone, Debug, Default)]
-pub struct Target {
-    pub profile: Option<String>,
-    pub region: Option<String>,
-    /// The fleet and the command, such as `demo.pool.run`. It goes into each request's user agent.
-    pub purpose: Option<String>,
-    /// Sends everything to this URL with made-up credentials, and reads nothing from the
-    /// environment. For tests that share a process; `AWS_ENDPOINT_URL` serves everything else.
-    pub isolated_endpoint: Option<String>,
+/// Connects to AWS with the SDK's usual chain of credentials.
+pub struct AwsConnector {
+    world: Arc<dyn World>,
+    isolated_endpoint: Option<String>,
 }
 
-pub struct Aws {
+impl AwsConnector {
+    /// Reads the usual AWS variables and files.
+    pub fn new(world: Arc<dyn World>) -> Self {
+        Self {
+            world,
+            isolated_endpoint: None,
+        }
+    }
+
+    /// Sends everything to `endpoint` with made-up credentials, and reads nothing from the
+    /// environment. It is for several labs in one process; `AWS_ENDPOINT_URL` serves otherwise.
+    pub fn isolated(world: Arc<dyn World>, endpoint: String) -> Self {
+        Self {
+            world,
+            isolated_endpoint: Some(endpoint),
+        }
+    }
+}
+
+#[async_trait]
+impl Connector for AwsConnector {
+    async fn connect(&self, target: &Target) -> Arc<dyn Session> {
+        let config = load(target.clone(), self.isolated_endpoint.as_deref()).await;
+        Arc::new(Aws::new(config, self.world.clone()))
+    }
+}
+
+/// A client for each service, all with the same credentials.
+struct Aws {
     config: SdkConfig,
+    world: Arc<dyn World>,
     dynamodb: aws_sdk_dynamodb::Client,
     ec2: aws_sdk_ec2::Client,
     iam: aws_sdk_iam::Client,
@@ -60,11 +92,7 @@ pub struct Aws {
 }
 
 impl Aws {
-    pub async fn connect(target: Target) -> Self {
-        Self::with(load(target).await)
-    }
-
-    fn with(config: SdkConfig) -> Self {
+    fn new(config: SdkConfig, world: Arc<dyn World>) -> Self {
         Self {
             dynamodb: aws_sdk_dynamodb::Client::new(&config),
             ec2: aws_sdk_ec2::Client::new(&config),
@@ -76,34 +104,12 @@ impl Aws {
             ssm: aws_sdk_ssm::Client::new(&config),
             sts: aws_sdk_sts::Client::new(&config),
             config,
+            world,
         }
     }
 
-    pub fn region(&self) -> Option<&str> {
+    fn region(&self) -> Option<&str> {
         self.config.region().map(AsRef::as_ref)
-    }
-
-    /// Who these credentials are. This comes before there is an engine to retry it.
-    pub async fn caller(&self) -> Reply<Identity> {
-        Self::with(self.retrying()).identity().await
-    }
-
-    /// The same connection as `role`. The SDK assumes it at the first request, and again before each session ends.
-    pub async fn assuming(self, role: &str, session: &str, external_id: Option<&str>) -> Self {
-        let mut provider = AssumeRoleProvider::builder(role)
-            .session_name(session)
-            .configure(&self.retrying());
-        if let Some(id) = external_id {
-            provider = provider.external_id(id);
-        }
-        let provider = SharedCredentialsProvider::new(provider.build().await);
-        Self::with(
-            self.config
-                .into_builder()
-                .credentials_provider(provider)
-                .identity_cache(IdentityCache::lazy().buffer_time(RENEWAL).build())
-                .build(),
-        )
     }
 
     /// For requests to STS, which are safe to repeat.
@@ -113,38 +119,60 @@ impl Aws {
             .retry_config(RetryConfig::standard())
             .build()
     }
+}
 
-    pub fn into_cloud(self, world: Arc<dyn World>) -> Cloud {
-        let aws = Arc::new(self);
+#[async_trait]
+impl Session for Aws {
+    fn region(&self) -> Option<&str> {
+        Aws::region(self)
+    }
+
+    async fn caller(&self) -> Reply<Identity> {
+        Self::new(self.retrying(), self.world.clone())
+            .identity()
+            .await
+    }
+
+    async fn assume_role(&self, request: &AssumeRole) -> Arc<dyn Session> {
+        let mut provider = AssumeRoleProvider::builder(&request.role_arn)
+            .session_name(&request.session_name)
+            .configure(&self.retrying());
+        if let Some(id) = &request.external_id {
+            provider = provider.external_id(id);
+        }
+        let provider = SharedCredentialsProvider::new(provider.build().await);
+        let config = (self.config.to_builder())
+            .credentials_provider(provider)
+            .identity_cache(IdentityCache::lazy().buffer_time(ROLE_RENEWAL).build())
+            .build();
+        Arc::new(Self::new(config, self.world.clone()))
+    }
+
+    fn cloud(self: Arc<Self>) -> Cloud {
         Cloud {
-            provisioner: aws.clone(),
-            preflight: aws.clone(),
-            inspector: aws.clone(),
-            compute: aws.clone(),
-            image_store: aws.clone(),
-            commands: aws.clone(),
-            parameters: aws.clone(),
-            objects: aws.clone(),
-            logs: aws.clone(),
-            ledger: aws,
-            world,
+            provisioner: self.clone(),
+            preflight: self.clone(),
+            inspector: self.clone(),
+            compute: self.clone(),
+            image_store: self.clone(),
+            commands: self.clone(),
+            parameters: self.clone(),
+            objects: self.clone(),
+            logs: self.clone(),
+            ledger: self.clone(),
+            world: self.world.clone(),
         }
     }
 }
 
-async fn load(target: Target) -> SdkConfig {
+async fn load(target: Target, isolated_endpoint: Option<&str>) -> SdkConfig {
     let timeouts = TimeoutConfig::builder()
-        .connect_timeout(Duration::from_secs(10))
-        .operation_timeout(Duration::from_secs(60));
+        .connect_timeout(CONNECT_TIMEOUT)
+        .operation_timeout(REQUEST_TIMEOUT);
     // The SDK would repeat requests that have no token, such as CreateVpc and SendCommand.
     let mut loader = aws_config::defaults(BehaviorVersion::latest())
         .retry_config(RetryConfig::disabled())
-        // A presigned link dies with the session that signed it. An instance gets new credentials five minutes ahead.
-        .identity_cache(
-            IdentityCache::lazy()
-                .buffer_time(Duration::from_secs(300))
-                .build(),
-        )
+        .identity_cache(IdentityCache::lazy().buffer_time(CALLER_RENEWAL).build())
         .timeout_config(timeouts.build());
     if let Some(name) = (target.purpose).and_then(|it| AppName::new(format!("onehost.{it}")).ok()) {
         loader = loader.app_name(name);
@@ -155,7 +183,7 @@ async fn load(target: Target) -> SdkConfig {
     if let Some(region) = target.region {
         loader = loader.region(Region::new(region));
     }
-    if let Some(endpoint) = target.isolated_endpoint {
+    if let Some(endpoint) = isolated_endpoint {
         let credentials =
             aws_sdk_sts::config::Credentials::new("dummy", "dummy", None, None, "isolated");
         loader = loader

@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
-use onehost_core::audit::report;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{ArgMatches, Args, Parser, Subcommand};
+use onehost_core::audit::report::Format;
 use onehost_core::model::ids::{FleetName, Region};
+use strum::VariantNames;
 
 use crate::commands::{
     audit, blast, check, config, demo, generate, help, host, image, lab, pool, provision, sandbox,
@@ -48,33 +50,22 @@ pub struct Global {
     #[command(flatten)]
     pub role: role::Options,
     /// The form of the result. Only `audit` and `check` have more than text and json
-    #[arg(long, global = true, value_enum, ignore_case = true, default_value_t = Format::Text)]
+    #[arg(long, global = true, value_parser = format_parser(), ignore_case = true, default_value = "text")]
     pub format: Format,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-    Sarif,
-    Junit,
-    Asff,
-    Csv,
-    Html,
+fn format_parser() -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(Format::VARIANTS).try_map(|name| name.parse::<Format>())
 }
 
-impl Format {
-    pub fn into_report(self) -> report::Format {
-        match self {
-            Self::Text => report::Format::Text,
-            Self::Json => report::Format::Json,
-            Self::Sarif => report::Format::Sarif,
-            Self::Junit => report::Format::Junit,
-            Self::Asff => report::Format::Asff,
-            Self::Csv => report::Format::Csv,
-            Self::Html => report::Format::Html,
-        }
+/// The words by which `policies/commands.yaml` knows a command, such as `pool`, `run`.
+pub fn command_words(mut matches: &ArgMatches) -> Vec<String> {
+    let mut words = Vec::new();
+    while let Some((word, inner)) = matches.subcommand() {
+        words.push(word.to_owned());
+        matches = inner;
     }
+    words
 }
 
 #[derive(Subcommand)]

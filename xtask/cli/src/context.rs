@@ -1,26 +1,30 @@
 //! From the global options to a configuration, an account, and a result in the chosen format.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use jiff::Timestamp;
-use onehost_aws::{Aws, Target};
-use onehost_core::audit::report::SCHEMA;
+use futures::future::BoxFuture;
+use onehost_core::audit::report::{Format, SCHEMA};
 use onehost_core::model::config::{self, Config};
 use onehost_core::model::ids::{AccountId, FleetName, Region};
 use onehost_engine::Fleet;
-use onehost_engine::cloud::{Cloud, World};
+use onehost_engine::cloud::{Cloud, Session, Target};
 use serde::Serialize;
 
-use crate::cli::{Format, Global};
+use crate::cli::Global;
 use crate::exit::Failure;
+use crate::files;
 use crate::role::{Assumption, Runner};
-use crate::{files, terminal};
+use crate::system::System;
+use crate::terminal::Terminal;
 
 /// A line that every result should carry, such as that the hosts behind it are recordings.
 pub const NOTICE_VARIABLE: &str = "ONEHOST_NOTICE";
 
+/// What every command is given.
 pub struct Context {
+    pub system: Arc<dyn System>,
+    pub terminal: Terminal,
     global: Global,
     /// Such as `pool`, `run`.
     command: Vec<String>,
@@ -29,7 +33,11 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(global: Global, command: Vec<String>) -> Result<Self, Failure> {
+    pub fn new(
+        system: Arc<dyn System>,
+        global: Global,
+        command: Vec<String>,
+    ) -> Result<Self, Failure> {
         // clap does not see the conflict when one comes before the command and one after.
         if global.config.is_some() && global.fleet.is_some() {
             return Err(
@@ -48,10 +56,20 @@ impl Context {
             assumption: global.role.choose(&command)?,
             command,
             global,
-            notice: std::env::var(NOTICE_VARIABLE)
-                .ok()
-                .filter(|notice| !notice.is_empty()),
+            notice: (system.variable(NOTICE_VARIABLE)).filter(|notice| !notice.is_empty()),
+            terminal: Terminal::new(system.clone()),
+            system,
         })
+    }
+
+    /// A path that the user gave, in the form to open it by.
+    pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.system.working_dir().join(path)
+    }
+
+    /// See [`System::interruption`].
+    pub fn interruption(&self) -> BoxFuture<'static, ()> {
+        self.system.interruption()
     }
 
     pub fn path(&self) -> &Path {
@@ -99,11 +117,18 @@ impl Context {
             Some(name) => self.published(name).await?,
             None => {
                 let config = self.read_file()?;
-                let aws = self.aws(config.name.as_str(), Some(&config.region)).await;
-                let aws = self
-                    .in_role(aws, &config.name, &config.region, config.account.as_ref())
+                let session = self
+                    .session(config.name.as_str(), Some(&config.region))
+                    .await;
+                let session = self
+                    .in_role(
+                        session,
+                        &config.name,
+                        &config.region,
+                        config.account.as_ref(),
+                    )
                     .await?;
-                (config, aws.into_cloud(Arc::new(System)))
+                (config, session.cloud())
             }
         };
         Ok(Fleet::connect(cloud, &config).await?)
@@ -111,19 +136,20 @@ impl Context {
 
     async fn in_role(
         &self,
-        aws: Aws,
+        session: Arc<dyn Session>,
         fleet: &FleetName,
         region: &Region,
         account: Option<&AccountId>,
-    ) -> Result<Aws, Failure> {
+    ) -> Result<Arc<dyn Session>, Failure> {
         match &self.assumption {
-            Some(assumption) => assumption.take(aws, fleet, region, account).await,
-            None => Ok(aws),
+            Some(assumption) => assumption.take(session, fleet, region, account).await,
+            None => Ok(session),
         }
     }
 
-    async fn aws(&self, fleet: &str, region: Option<&Region>) -> Aws {
-        Aws::connect(self.target(fleet, &self.command.join("."), region)).await
+    async fn session(&self, fleet: &str, region: Option<&Region>) -> Arc<dyn Session> {
+        let target = self.target(fleet, &self.command.join("."), region);
+        self.system.connector().connect(&target).await
     }
 
     fn target(&self, fleet: &str, command: &str, region: Option<&Region>) -> Target {
@@ -131,22 +157,21 @@ impl Context {
             purpose: Some(format!("{fleet}.{command}")),
             profile: self.global.profile.clone(),
             region: region.map(ToString::to_string),
-            ..Target::default()
         }
     }
 
     /// Its requests go by the name of the command that does the same work, and has the same role.
     pub fn runner(&self, config: &Config) -> Runner {
         let target = self.target(config.name.as_str(), "sandbox.exec", Some(&config.region));
-        Runner::new(target, self.assumption.clone())
+        Runner::new(self.system.connector(), target, self.assumption.clone())
     }
 
     /// The account and region that the fleet called `name` is looked for in.
     pub async fn cloud_of(&self, name: &FleetName) -> Result<(Cloud, Region), Failure> {
-        let aws = self.aws(name.as_str(), self.region()).await;
-        let region = region_of(&aws, "--fleet")?;
-        let aws = self.in_role(aws, name, &region, None).await?;
-        Ok((aws.into_cloud(Arc::new(System)), region))
+        let session = self.session(name.as_str(), self.region()).await;
+        let region = region_of(&*session, "--fleet")?;
+        let session = self.in_role(session, name, &region, None).await?;
+        Ok((session.cloud(), region))
     }
 
     /// The caller's own account and region, for an `option` that names no fleet.
@@ -161,9 +186,9 @@ impl Context {
         region: Option<&Region>,
         option: &str,
     ) -> Result<(Cloud, Region), Failure> {
-        let aws = self.aws("-", region.or(self.region())).await;
-        let region = region_of(&aws, option)?;
-        Ok((aws.into_cloud(Arc::new(System)), region))
+        let session = self.session("-", region.or(self.region())).await;
+        let region = region_of(&*session, option)?;
+        Ok((session.cloud(), region))
     }
 
     /// An option that names a fleet would be ignored, and the result taken for that fleet's.
@@ -191,7 +216,7 @@ impl Context {
     fn read_file(&self) -> Result<Config, Failure> {
         let path = self.path();
         let hint = "`onehost init` writes one; or name a file with --config, or an applied fleet with --fleet";
-        let config = files::parse(path, hint, config::parse)?;
+        let config = files::parse(self, path, hint, config::parse)?;
         match self.region() {
             Some(region) if *region != config.region => {
                 let cause = format!(
@@ -231,7 +256,7 @@ impl Context {
         result: &impl Serialize,
         text: impl FnOnce() -> String,
     ) -> Result<(), Failure> {
-        terminal::out(self.render(result, text))
+        self.terminal.out(self.render(result, text))
     }
 
     /// For commands whose result rests on what hosts said.
@@ -242,8 +267,8 @@ impl Context {
     }
 }
 
-fn region_of(aws: &Aws, option: &str) -> Result<Region, Failure> {
-    let Some(region) = aws.region() else {
+fn region_of(session: &dyn Session, option: &str) -> Result<Region, Failure> {
+    let Some(region) = session.region() else {
         return Err(
             Failure::usage(format!("{option} needs a region to look in"))
                 .hint("pass --region, or set AWS_REGION"),
@@ -252,18 +277,4 @@ fn region_of(aws: &Aws, option: &str) -> Result<Region, Failure> {
     region.parse::<Region>().map_err(|error| {
         Failure::usage(error.to_string()).hint("pass --region, or correct AWS_REGION")
     })
-}
-
-pub struct System;
-
-impl World for System {
-    fn now(&self) -> Timestamp {
-        Timestamp::now()
-    }
-
-    fn random(&self) -> u128 {
-        let mut bytes = [0; 16];
-        getrandom::fill(&mut bytes).expect("the system has a source of randomness");
-        u128::from_le_bytes(bytes)
-    }
 }

@@ -1,29 +1,29 @@
 //! How a command ends.
 
 use std::path::Path;
-use std::process::ExitCode;
 
 use console::style;
 use onehost_core::model::config::Problem;
 use onehost_core::model::fault::Class;
 use onehost_engine::Error;
 
-use crate::terminal::{self, plain};
+use crate::terminal::{Terminal, plain};
 
 pub type Outcome = Result<Exit, Failure>;
 
+/// An exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Exit(pub u8);
 
 impl Exit {
-    pub const FINE: Self = Self(0);
-    pub const VIOLATION: Self = Self(1);
-    pub const USAGE: Self = Self(2);
-    pub const INCOMPLETE: Self = Self(3);
-    pub const FAILED: Self = Self(4);
+    pub(crate) const FINE: Self = Self(0);
+    pub(crate) const VIOLATION: Self = Self(1);
+    pub(crate) const USAGE: Self = Self(2);
+    pub(crate) const INCOMPLETE: Self = Self(3);
+    pub(crate) const FAILED: Self = Self(4);
 
     /// A violation that was seen outranks whatever was not.
-    pub fn of(violation: bool, incomplete: bool) -> Self {
+    pub(crate) fn of(violation: bool, incomplete: bool) -> Self {
         match (violation, incomplete) {
             (true, _) => Self::VIOLATION,
             (false, true) => Self::INCOMPLETE,
@@ -32,14 +32,8 @@ impl Exit {
     }
 
     /// For a command that ran somewhere else. A code that does not fit must not turn into success.
-    pub fn passing_on(code: i32) -> Self {
+    pub(crate) fn passing_on(code: i32) -> Self {
         Self(code.try_into().unwrap_or(u8::MAX))
-    }
-}
-
-impl From<Exit> for ExitCode {
-    fn from(exit: Exit) -> Self {
-        Self::from(exit.0)
     }
 }
 
@@ -116,19 +110,19 @@ impl Failure {
         }
     }
 
-    pub fn report(self) -> Exit {
+    pub fn report(self, terminal: &Terminal) -> Exit {
         // Further lines are indented, so that a host's text cannot pass for onehost's own.
         let cause: Vec<String> = self.cause.lines().map(plain).collect();
-        terminal::say(format!(
+        terminal.say(format!(
             "{} {}",
             style("error:").for_stderr().red().bold(),
             cause.join("\n    | ")
         ));
         if let Some(excerpt) = &self.excerpt {
-            terminal::say(plain(excerpt));
+            terminal.say(plain(excerpt));
         }
         if let Some(hint) = self.hint.filter(|hint| !hint.is_empty()) {
-            terminal::say(format!(
+            terminal.say(format!(
                 "{} {}",
                 style("hint:").for_stderr().cyan(),
                 plain(&hint)

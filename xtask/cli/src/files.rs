@@ -1,4 +1,4 @@
-//! Files that the user names.
+//! Files that the user names. Messages give each path as it was typed.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
@@ -6,17 +6,19 @@ use std::path::{Path, PathBuf};
 
 use onehost_core::model::config::{self, Problem};
 
+use crate::context::Context;
 use crate::exit::Failure;
 
 /// Reads a YAML file. `hint` is for when it cannot be opened.
 pub fn parse<T>(
+    context: &Context,
     path: &Path,
     hint: &str,
     parse: fn(&str) -> Result<T, Problem>,
 ) -> Result<T, Failure> {
     let mut bytes = Vec::new();
     // One byte over the limit is enough to refuse, whatever the file's size.
-    File::open(path)
+    File::open(context.resolve(path))
         .and_then(|file| {
             file.take(config::MAX_BYTES as u64 + 1)
                 .read_to_end(&mut bytes)
@@ -40,12 +42,13 @@ pub fn identity(path: &Path) -> Option<PathBuf> {
     }
 }
 
-pub fn save(path: &Path, text: &str) -> Result<(), Failure> {
-    save_with(path, |out| out.write_all(text.as_bytes()))
+pub fn save(context: &Context, path: &Path, text: &str) -> Result<(), Failure> {
+    save_with(context, path, |out| out.write_all(text.as_bytes()))
 }
 
 /// Whole or not at all, so that a failure leaves an earlier file as it was.
 pub fn save_with(
+    context: &Context,
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<(), Failure> {
@@ -53,7 +56,7 @@ pub fn save_with(
         let mut out = BufWriter::new(file);
         write(&mut out).and_then(|()| out.flush())
     };
-    let replace = || {
+    let replace = |path: &Path| {
         if fs::symlink_metadata(path).is_ok_and(|existing| !existing.is_file()) {
             return fill(&File::create(path)?);
         }
@@ -62,5 +65,5 @@ pub fn save_with(
         fill(file.as_file())?;
         file.persist(path).map(drop).map_err(|error| error.error)
     };
-    replace().map_err(|error| Failure::io("write", path, &error))
+    replace(&context.resolve(path)).map_err(|error| Failure::io("write", path, &error))
 }

@@ -1,47 +1,87 @@
-//! The commands and their output.
+//! The commands and their output. They reach the cloud and their process only through [`System`],
+//! so many can run in one process. `lab`, `demo`, `audit --local` and the log shipper are the
+//! exceptions: they are about the machine itself.
 
 mod cli;
 mod commands;
 mod context;
 mod exit;
 mod files;
+mod logging;
 mod role;
+mod system;
 mod terminal;
 
-use std::process::ExitCode;
+use std::ffi::OsString;
+use std::sync::Arc;
 
 use clap::{CommandFactory, FromArgMatches};
+use onehost_core::audit::report::Format;
 
-use crate::cli::{Cli, Command, Format};
+use crate::cli::{Cli, Command};
 use crate::context::Context;
-use crate::exit::{Exit, Outcome};
+pub use crate::exit::Exit;
+use crate::exit::Outcome;
+pub use crate::system::{Child, ChildCommand, ChildOutput, Stream, System};
+use crate::terminal::Terminal;
 
-/// Runs the command that the process was started with.
-pub async fn run() -> ExitCode {
-    let matches = Cli::command().get_matches();
-    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let is_manager = matches!(
-        cli.command,
-        Command::Pool(commands::pool::Command::Run { .. })
-    );
-    terminal::start_logging(is_manager && cli.global.format == Format::Json);
-    let exit = dispatch(cli, role::command_of(&matches))
-        .await
-        .unwrap_or_else(|failure| failure.report());
-    exit.into()
+/// A command line that has been parsed, and the system that it will run on.
+pub struct Invocation {
+    system: Arc<dyn System>,
+    cli: Cli,
+    words: Vec<String>,
 }
 
-async fn dispatch(cli: Cli, words: Vec<String>) -> Outcome {
-    let context = Context::new(cli.global, words);
+impl Invocation {
+    /// Parses `args`, of which the first is the program's name. If they ask for help or are wrong,
+    /// it prints that and returns the exit code.
+    pub fn parse(
+        system: Arc<dyn System>,
+        args: impl IntoIterator<Item = OsString>,
+    ) -> Result<Self, Exit> {
+        let parser = commands::jobs::with_variables_of(&system, Cli::command());
+        let parsed = parser.try_get_matches_from(args).and_then(|matches| {
+            let cli = Cli::from_arg_matches(&matches)?;
+            Ok((cli, cli::command_words(&matches)))
+        });
+        match parsed {
+            Ok((cli, words)) => Ok(Self { system, cli, words }),
+            Err(error) => Err(Terminal::new(system).show_usage(&error)),
+        }
+    }
+
+    /// Writes the command's progress to its stderr. The caller makes it the default around [`Self::run`].
+    pub fn logger(&self) -> tracing::Dispatch {
+        let is_manager = matches!(
+            self.cli.command,
+            Command::Pool(commands::pool::Command::Run { .. })
+        );
+        let format = match is_manager {
+            true => self.cli.global.format,
+            false => Format::Text,
+        };
+        logging::logger(self.system.clone(), format)
+    }
+
+    /// Runs the command, and prints its result or its failure.
+    pub async fn run(self) -> Exit {
+        let terminal = Terminal::new(self.system.clone());
+        let result = dispatch(self).await;
+        result.unwrap_or_else(|failure| failure.report(&terminal))
+    }
+}
+
+async fn dispatch(Invocation { system, cli, words }: Invocation) -> Outcome {
+    let context = Context::new(system.clone(), cli.global, words);
     let (context, command) = match (context, cli.command) {
         // It posts its own errors, this one too.
         (Err(failure), Command::Check(args)) => {
-            return commands::check::run(Err(failure), args).await;
+            return commands::check::run(system, Err(failure), args).await;
         }
         (context, command) => (context?, command),
     };
     match command {
-        Command::Check(args) => commands::check::run(Ok(context), args).await,
+        Command::Check(args) => commands::check::run(system, Ok(context), args).await,
         Command::Init(args) => commands::config::init(&context, args),
         Command::Config(command) => commands::config::run(&context, command).await,
         Command::Generate(args) => commands::generate::run(&context, args).await,
@@ -55,14 +95,15 @@ async fn dispatch(cli: Cli, words: Vec<String>) -> Outcome {
         Command::Host(command) => commands::host::run(&context, command).await,
         Command::Sandbox(command) => commands::sandbox::run(&context, command).await,
         Command::Token(command) => commands::token::run(&context, command).await,
-        Command::Openapi => {
-            terminal::out(onehost_server::api::document::render()).map(|()| Exit::FINE)
-        }
+        Command::Openapi => context
+            .terminal
+            .out(onehost_server::api::document::render())
+            .map(|()| Exit::FINE),
         Command::Audit(args) => commands::audit::run(&context, args).await,
         Command::BlastRadius(args) => commands::blast::run(&context, args).await,
-        Command::Help(command) => commands::help::run(command),
-        Command::Lab(command) => commands::lab::run(command).await,
-        Command::Demo(args) => commands::demo::run(args).await,
+        Command::Help(command) => commands::help::run(&context, command),
+        Command::Lab(command) => commands::lab::run(&context, command).await,
+        Command::Demo(args) => commands::demo::run(&context, args).await,
         Command::Trial(args) => commands::trial::run(&context, args).await,
     }
 }

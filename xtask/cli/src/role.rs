@@ -2,17 +2,14 @@
 
 use std::sync::Arc;
 
-use clap::ArgMatches;
-use onehost_aws::{Aws, Target};
 use onehost_core::provision::blueprint::Kind;
 
 use onehost_core::model::ids::{AccountId, ExternalId, FleetName, Region};
 use onehost_core::provision::policy::Operator;
 use onehost_engine::Fleet;
-use onehost_engine::cloud::{Cloud, Provisioner};
+use onehost_engine::cloud::{AssumeRole, Cloud, Connector, Session, Target};
 use tokio::sync::OnceCell;
 
-use crate::context::System;
 use crate::exit::Failure;
 
 const MAX_SESSION_NAME: usize = 64;
@@ -28,17 +25,6 @@ pub struct Options {
     /// With --assume-role: the fleet's account [default: the file's, or else the caller's]
     #[arg(long, global = true, value_name = "ID")]
     account: Option<AccountId>,
-}
-
-/// The words by which `policies/commands.yaml` knows a command.
-pub fn command_of(mut matches: &ArgMatches) -> Vec<String> {
-    let mut words = Vec::new();
-    while let Some((word, inner)) = matches.subcommand() {
-        words.push(word.to_owned());
-        matches = inner;
-    }
-
-    words
 }
 
 #[derive(Clone)]
@@ -92,11 +78,11 @@ impl Assumption {
     /// `configured` is the account that the fleet's file names.
     pub async fn take(
         &self,
-        aws: Aws,
+        aws: Arc<dyn Session>,
         fleet: &FleetName,
         region: &Region,
         configured: Option<&AccountId>,
-    ) -> Result<Aws, Failure> {
+    ) -> Result<Arc<dyn Session>, Failure> {
         if let Some((given, configured)) = self.account.as_ref().zip(configured)
             && given != configured
         {
@@ -117,11 +103,14 @@ impl Assumption {
             return Ok(aws);
         }
         let arn = format!("arn:{}:iam::{account}:role/{name}", caller.partition());
-        let external_id = self.external_id.as_ref().map(ExternalId::as_str);
-        let aws = aws
-            .assuming(&arn, &session_name(&caller.arn), external_id)
-            .await;
-        match aws.identity().await {
+        let external_id = self.external_id.as_ref().map(ToString::to_string);
+        let request = AssumeRole {
+            role_arn: arn.clone(),
+            session_name: session_name(&caller.arn),
+            external_id,
+        };
+        let aws = aws.assume_role(&request).await;
+        match aws.clone().cloud().provisioner.identity().await {
             Err(fault) if fault.code == "AccessDenied" => {
                 let made_by = match self.role {
                     Operator::Applier => "deploy access/bootstrap.json from `onehost generate`",
@@ -147,6 +136,7 @@ impl Assumption {
 
 /// The credentials with which a manager works in sandboxes. They are got at first use, and renew themselves.
 pub struct Runner {
+    connector: Arc<dyn Connector>,
     target: Target,
     /// How the manager came by its own.
     assumption: Option<Assumption>,
@@ -154,18 +144,23 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub fn new(target: Target, assumption: Option<Assumption>) -> Self {
+    pub fn new(
+        connector: Arc<dyn Connector>,
+        target: Target,
+        assumption: Option<Assumption>,
+    ) -> Self {
         Self {
+            connector,
             target,
             assumption,
             cloud: OnceCell::new(),
         }
     }
 
-    async fn connect(&self, fleet: &Fleet) -> Result<Aws, Failure> {
+    async fn connect(&self, fleet: &Fleet) -> Result<Arc<dyn Session>, Failure> {
         let config = fleet.config();
         let own = async || {
-            let aws = Aws::connect(self.target.clone()).await;
+            let aws = self.connector.connect(&self.target).await;
             match &self.assumption {
                 Some(it) => {
                     it.take(aws, &config.name, &config.region, config.account.as_ref())
@@ -182,14 +177,16 @@ impl Runner {
             caller.account,
             name(Operator::Runner)
         );
-        let runner = own()
-            .await?
-            .assuming(&arn, &session_name(&caller.arn), None)
-            .await;
+        let request = AssumeRole {
+            role_arn: arn.clone(),
+            session_name: session_name(&caller.arn),
+            external_id: None,
+        };
+        let runner = own().await?.assume_role(&request).await;
         let is_manager = caller
             .arn
             .contains(&format!(":assumed-role/{}/", name(Operator::Manager)));
-        match runner.identity().await {
+        match runner.clone().cloud().provisioner.identity().await {
             Ok(_) => Ok(runner),
             // The role trusts the manager's, which can do no such work itself. An administrator can, as with `sandbox exec`.
             Err(fault) if fault.code == "AccessDenied" && !is_manager => {
@@ -209,7 +206,7 @@ impl Runner {
 #[async_trait::async_trait]
 impl onehost_server::Runner for Runner {
     async fn cloud(&self, fleet: &Fleet) -> Result<Cloud, String> {
-        let connect = async || Ok(self.connect(fleet).await?.into_cloud(Arc::new(System)));
+        let connect = async || Ok(self.connect(fleet).await?.cloud());
         let cloud: Result<_, Failure> = self.cloud.get_or_try_init(connect).await;
         cloud.cloned().map_err(|failure| failure.cause)
     }

@@ -34,6 +34,8 @@ pub const ACCOUNT: &str = "123456789012";
 pub fn loopback_client() -> Result<reqwest::Client> {
     let builder = reqwest::Client::builder()
         .no_proxy()
+        // Otherwise it loads the system's certificates, and fails if there are none.
+        .tls_certs_only([])
         .redirect(reqwest::redirect::Policy::none());
     let client = builder.build().map_err(io::Error::other);
     client.doing("make an HTTP client")

@@ -10,7 +10,6 @@ use serde_json::json;
 
 use crate::context::Context;
 use crate::exit::{Exit, Failure, Outcome};
-use crate::terminal;
 
 #[derive(Args)]
 pub struct Init {
@@ -36,14 +35,17 @@ pub fn init(context: &Context, args: Init) -> Outcome {
         .unwrap_or_else(|| "sandboxes".parse().expect("a fleet name"));
     let from_environment = ["AWS_REGION", "AWS_DEFAULT_REGION"]
         .iter()
-        .find_map(|name| std::env::var(name).ok()?.parse().ok());
+        .find_map(|name| context.system.variable(name)?.parse().ok());
     let region: Region = context
         .region()
         .cloned()
         .or(from_environment)
         .unwrap_or_else(|| "us-east-1".parse().expect("a region"));
     let path = context.path();
-    let file = OpenOptions::new().write(true).create_new(true).open(path);
+    let file = OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .open(context.resolve(path));
     file.and_then(|mut file| file.write_all(config::starter(&name, &region).as_bytes()))
         .map_err(|error| match error.kind() {
             ErrorKind::AlreadyExists => {
@@ -64,8 +66,10 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
             let config = json!(context.config().await?);
             context.print(&json!({ "config": config }), || format!("{config:#}\n"))?;
         }
-        Command::Schema => terminal::out(format!("{:#}\n", config::json_schema()))?,
-        Command::Reference => terminal::out(config::reference())?,
+        Command::Schema => context
+            .terminal
+            .out(format!("{:#}\n", config::json_schema()))?,
+        Command::Reference => context.terminal.out(config::reference())?,
     }
     Ok(Exit::FINE)
 }

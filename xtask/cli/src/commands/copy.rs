@@ -84,7 +84,7 @@ pub async fn run(context: &Context, command: Command) -> Result<(), Failure> {
             let bytes = tokio::select! {
                 bytes = copy(context, from, to, recursive) => bytes?,
                 // Dropping the copy removes its temporary file.
-                () = terminal::interruption() => return Err(Failure::failed("interrupted")),
+                () = context.interruption() => return Err(Failure::failed("interrupted")),
             };
             match is_printing {
                 true => Ok(()),
@@ -120,7 +120,7 @@ async fn copy(context: &Context, from: Place, to: Place, recursive: bool) -> Res
             copy_in(context, local(from).as_deref(), &id, path, recursive).await
         }
         (Place::Sandbox(id, path), to @ (Place::Here(_) | Place::Stream)) => {
-            copy_out(&context.connect().await?, &id, &path, local(to), recursive).await
+            copy_out(context, &id, &path, local(to), recursive).await
         }
         _ => Err(
             Failure::usage("exactly one of SRC and DST must be in a sandbox")
@@ -138,7 +138,12 @@ async fn copy_in(
 ) -> Result<u64, Failure> {
     let named = from.unwrap_or(Path::new("stdin"));
     let cannot = |error| Failure::usage(format!("cannot read {}: {error}", named.display()));
-    let found = from.map(fs::metadata).transpose().map_err(cannot)?;
+    let source = from.map(|path| context.resolve(path));
+    let found = source
+        .as_ref()
+        .map(fs::metadata)
+        .transpose()
+        .map_err(cannot)?;
     if found.as_ref().is_some_and(|it| it.is_dir() != recursive) {
         let is = if recursive { "is not" } else { "is" };
         return Err(Failure::usage(format!("{} {is} a folder", named.display()))
@@ -148,15 +153,11 @@ async fn copy_in(
     let size = found.as_ref().map(fs::Metadata::len);
     // A copy of its own cannot change between being measured and being sent.
     let spool = spool(&std::env::temp_dir())?;
-    let (output, source) = (spool.reopen().map_err(cannot)?, from.map(Path::to_owned));
-    // Not on the runtime's own threads, which would wait for the end of stdin after Ctrl-C.
-    let (filled, filling) = tokio::sync::oneshot::channel();
-    std::thread::spawn(move || {
-        filled.send(match source {
-            Some(folder) if recursive => archive::pack(&folder, &output),
-            Some(file) => File::open(file).and_then(|file| archive::copy(file, &output, size)),
-            None => archive::copy(io::stdin(), &output, None),
-        })
+    let (output, stdin) = (spool.reopen().map_err(cannot)?, context.system.stdin());
+    let filling = tokio::task::spawn_blocking(move || match source {
+        Some(folder) if recursive => archive::pack(&folder, &output),
+        Some(file) => File::open(file).and_then(|file| archive::copy(file, &output, size)),
+        None => archive::copy(stdin, &output, None),
     });
     filling
         .await
@@ -177,14 +178,15 @@ async fn copy_in(
 }
 
 async fn copy_out(
-    fleet: &Fleet,
+    context: &Context,
     id: &SandboxId,
     from: &str,
     to: Option<PathBuf>,
     recursive: bool,
 ) -> Result<u64, Failure> {
+    let fleet = &context.connect().await?;
     if let Some(to) = to.as_ref().filter(|_| !recursive) {
-        return save(fleet, id, from, to).await;
+        return save(context, fleet, id, from, to).await;
     }
     let spool = spool(&std::env::temp_dir())?;
     match recursive {
@@ -192,8 +194,8 @@ async fn copy_out(
         false => files::read(fleet, id, from, spool.path()).await.map(drop)?,
     }
     let result = match &to {
-        Some(folder) => archive::unpack(spool.as_file(), folder),
-        None => io::copy(&mut spool.as_file(), &mut io::stdout()).map(drop),
+        Some(folder) => archive::unpack(spool.as_file(), &context.resolve(folder)),
+        None => io::copy(&mut spool.as_file(), &mut context.system.stdout()).map(drop),
     };
     match result {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::io(
@@ -206,25 +208,36 @@ async fn copy_out(
 }
 
 /// Replaces the file whole or not at all. Its name is the caller's, never the sandbox's.
-async fn save(fleet: &Fleet, id: &SandboxId, from: &str, to: &Path) -> Result<u64, Failure> {
-    let is_folder = to.is_dir() || to.as_os_str().as_encoded_bytes().ends_with(b"/");
+async fn save(
+    context: &Context,
+    fleet: &Fleet,
+    id: &SandboxId,
+    from: &str,
+    to: &Path,
+) -> Result<u64, Failure> {
+    let is_folder =
+        context.resolve(to).is_dir() || to.as_os_str().as_encoded_bytes().ends_with(b"/");
     let to = match Path::new(from).file_name() {
         Some(name) if is_folder => to.join(name),
         _ => to.into(),
     };
+    let resolved = context.resolve(&to);
     // A link may be one that a sandbox made, or /dev/stdout. It is neither followed nor replaced.
-    if let Some(there) = fs::symlink_metadata(&to).ok().filter(|it| !it.is_file()) {
+    if let Some(there) = fs::symlink_metadata(&resolved)
+        .ok()
+        .filter(|it| !it.is_file())
+    {
         let hint = match there.is_symlink() {
             true => "it is a symbolic link; name the file itself, or - to write to stdout",
             false => "give --recursive to copy a folder, or - to write to stdout",
         };
         return Err(Failure::usage(format!("{} is not a regular file", to.display())).hint(hint));
     }
-    let spool = spool(to.parent().unwrap_or(&to))?;
+    let spool = spool(resolved.parent().unwrap_or(&resolved))?;
     let mode = files::read(fleet, id, from, spool.path()).await?;
     let (bytes, permissions) = (length(&spool), Permissions::from_mode(archive::tame(mode)));
     (spool.as_file().set_permissions(permissions))
-        .and_then(|()| spool.persist(&to).map_err(Into::into))
+        .and_then(|()| spool.persist(&resolved).map_err(Into::into))
         .map_err(|error| Failure::io("write", &to, &error))?;
     Ok(bytes)
 }

@@ -5,8 +5,8 @@ use onehost_lab::{Hosts, Lab};
 
 use super::lab::{self, HostKind};
 use super::tour::{Narration, Tour};
+use crate::context::Context;
 use crate::exit::{Exit, Failure, Outcome};
-use crate::terminal;
 
 const INTRUDER: [&str; 10] = [
     "docker",
@@ -33,7 +33,7 @@ pub struct Args {
     accelerate: bool,
 }
 
-pub async fn run(args: Args) -> Outcome {
+pub async fn run(context: &Context, args: Args) -> Outcome {
     let hosts = args.hosts.into();
     lab::equip(hosts, args.install).await?;
     // Guests' disks are too large for a /tmp that is kept in memory.
@@ -52,13 +52,13 @@ pub async fn run(args: Args) -> Outcome {
         ("ONEHOST_LAB_DIR", Some(&*dir)),
         ("ONEHOST_CACHE_DIR", dir.parent()),
     ];
-    let mut tour = Tour::new(dir.clone(), Narration::Stdout)?;
+    let mut tour = Tour::new(context, dir.clone(), Narration::Stdout)?;
     tour.environment.extend(
         folders.map(|(name, path)| (name.into(), path.map(|it| it.to_string_lossy().into()))),
     );
     let result = tokio::select! {
         biased;
-        () = terminal::interruption() => Err(Failure::failed("interrupted")),
+        () = context.interruption() => Err(Failure::failed("interrupted")),
         result = take(&mut tour, hosts, args.accelerate) => result,
     };
     let took = tour.clock();
@@ -71,14 +71,14 @@ pub async fn run(args: Args) -> Outcome {
         failure.cause.insert_str(0, "the tour stopped: ");
         failure
     })?;
-    terminal::out(format!(
+    context.terminal.out(format!(
         "\nThe tour took {took}, and the lab is down. {}\n",
         lab::notice(hosts)
     ))?;
     Ok(Exit::FINE)
 }
 
-async fn take(tour: &mut Tour, hosts: Hosts, accelerate: bool) -> Result<(), Failure> {
+async fn take(tour: &mut Tour<'_>, hosts: Hosts, accelerate: bool) -> Result<(), Failure> {
     start_lab(tour, hosts, accelerate).await?;
 
     tour.heading("Apply the fleet: network, roles, launch templates, documents and ledger")?;
@@ -142,7 +142,7 @@ async fn take(tour: &mut Tour, hosts: Hosts, accelerate: bool) -> Result<(), Fai
         .map(drop)
 }
 
-async fn start_lab(tour: &mut Tour, hosts: Hosts, accelerate: bool) -> Result<(), Failure> {
+async fn start_lab(tour: &mut Tour<'_>, hosts: Hosts, accelerate: bool) -> Result<(), Failure> {
     tour.heading(&format!("Start the lab. {}", lab::notice(hosts)))?;
     let this_process = std::process::id().to_string();
     let mut up = vec!["lab", "up", "--exit-with", &this_process, "--hosts"];

@@ -27,7 +27,7 @@ pub struct Args {
 
 pub async fn run(context: &Context, args: Args) -> Outcome {
     let files = generate::files(&Blueprint::new(&context.config().await?));
-    let out = args.out.as_path();
+    let out = &context.resolve(&args.out);
     let earlier = manifest(out)?;
     let mut outdated = Vec::new();
     for (path, text) in &files {
@@ -36,7 +36,7 @@ pub async fn run(context: &Context, args: Args) -> Outcome {
             Some(_) if !args.check && !earlier.contains(path) => {
                 let cause = format!(
                     "{} exists, and `generate` did not write it",
-                    out.join(path).display()
+                    args.out.join(path).display()
                 );
                 return Err(
                     Failure::usage(cause).hint("move it away, or choose an empty folder for --out")
@@ -59,7 +59,7 @@ pub async fn run(context: &Context, args: Args) -> Outcome {
                 [] => format!(
                     "The {} files in {} are up to date.\n",
                     files.len(),
-                    out.display()
+                    args.out.display()
                 ),
                 stale => {
                     stale
@@ -79,7 +79,7 @@ pub async fn run(context: &Context, args: Args) -> Outcome {
             format!(
                 "{} files in {}: {} written, {} removed. Start at README.md.\n",
                 files.len(),
-                out.display(),
+                args.out.display(),
                 outdated.len(),
                 left_over.len()
             )

@@ -6,8 +6,8 @@ use clap::{CommandFactory, Subcommand};
 use clap_complete::Shell;
 
 use crate::cli::Cli;
+use crate::context::Context;
 use crate::exit::{Exit, Failure, Outcome};
-use crate::terminal;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -24,19 +24,19 @@ pub enum Command {
     },
 }
 
-pub fn run(command: Command) -> Outcome {
+pub fn run(context: &Context, command: Command) -> Outcome {
     match command {
         Command::Completions { shell } => {
             // The library panics if its output is closed.
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "onehost", &mut script);
-            terminal::out(script)?;
+            context.terminal.out(script)?;
         }
-        Command::Man { out: None } => {
-            terminal::stream(|out| clap_mangen::Man::new(Cli::command()).render(out))?
-        }
-        Command::Man { out: Some(folder) } => std::fs::create_dir_all(&folder)
-            .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
+        Command::Man { out: None } => context
+            .terminal
+            .stream(|out| clap_mangen::Man::new(Cli::command()).render(out))?,
+        Command::Man { out: Some(folder) } => std::fs::create_dir_all(context.resolve(&folder))
+            .and_then(|()| clap_mangen::generate_to(Cli::command(), context.resolve(&folder)))
             .map_err(|error| Failure::io("write to", &folder, &error))?,
     }
     Ok(Exit::FINE)

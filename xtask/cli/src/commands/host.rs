@@ -54,7 +54,7 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
         Command::Show { id, save_evidence } => {
             let found = find(fleet, &id).await?;
             if let Some(path) = save_evidence {
-                save(&found, &path)?;
+                save(context, &found, &path)?;
             }
             show(context, &found)?;
         }
@@ -74,7 +74,7 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
                 || "whatever is on it".to_owned(),
                 |owner| format!("the files of {owner:?}"),
             );
-            terminal::confirm(
+            context.terminal.confirm(
                 &format!("Terminate {id}, and lose {whose}?"),
                 yes || is_blank,
             )?;
@@ -244,7 +244,7 @@ fn show(context: &Context, found: &Found) -> Result<(), Failure> {
     })
 }
 
-fn save(found: &Found, path: &Path) -> Result<(), Failure> {
+fn save(context: &Context, found: &Found, path: &Path) -> Result<(), Failure> {
     let id = &found.id;
     let Some(dossier) = &found.dossier else {
         return Err(Failure::usage(format!(
@@ -255,5 +255,5 @@ fn save(found: &Found, path: &Path) -> Result<(), Failure> {
     let evidence = dossier.evidence().map_err(|problem| {
         Failure::failed(format!("the evidence of {id} cannot be used: {problem}"))
     })?;
-    crate::files::save(path, &evidence.save())
+    crate::files::save(context, path, &evidence.save())
 }

@@ -47,7 +47,7 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
     match command {
         Command::Build { promote, reuse } => {
             context.show_notice();
-            let built = image::build(&fleet, reuse, terminal::interruption()).await?;
+            let built = image::build(&fleet, reuse, context.interruption()).await?;
             if promote {
                 image::promote(&fleet, &built.id).await?;
             }
@@ -124,9 +124,9 @@ async fn prune(context: &Context, fleet: &Fleet, yes: bool) -> Result<(), Failur
     let mut pruning = image::prunable(fleet).await?;
     if !pruning.is_empty() {
         if !yes {
-            terminal::say(in_words(&pruning, "delete"));
+            context.terminal.say(in_words(&pruning, "delete"));
         }
-        terminal::confirm("Delete these for good?", yes)?;
+        context.terminal.confirm("Delete these for good?", yes)?;
         pruning = image::prune(fleet, &pruning).await?;
     }
     context.print(&pruning, || match pruning.is_empty() {

@@ -47,18 +47,18 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
 async fn install(context: &Context, args: Install) -> Outcome {
     let config = context.config().await?;
     manager::require_enabled(&config)?;
-    let path = (args.binary.map_or_else(std::env::current_exe, Ok)).map_err(|error| {
+    let path = (args.binary.map_or_else(|| context.system.executable(), Ok)).map_err(|error| {
         Failure::usage(format!("cannot find this program's own file: {error}"))
             .hint("name it with --binary")
     })?;
     let request = Request {
-        binary: Arc::new(read(&path, &config.manager)?),
+        binary: Arc::new(read(context, &path, &config.manager)?),
         replace: args.replace,
         timing: Timing::default(),
     };
     let fleet = context.connect().await?;
     context.show_notice();
-    let installed = manager::install(&fleet, request, terminal::interruption()).await?;
+    let installed = manager::install(&fleet, request, context.interruption()).await?;
 
     let log_group = Kind::LogGroup.named(tags::MANAGER).aws_name(&config);
     if !installed.report.logs_shipped {
@@ -75,8 +75,8 @@ async fn install(context: &Context, args: Install) -> Outcome {
     Ok(Exit::FINE)
 }
 
-fn read(path: &Path, settings: &Manager) -> Result<Binary, Failure> {
-    let name = path.display();
+fn read(context: &Context, path: &Path, settings: &Manager) -> Result<Binary, Failure> {
+    let (name, path) = (path.display(), context.resolve(path));
     let unreadable = |why: String| Failure::usage(format!("cannot read {name}: {why}"));
     // Opening a pipe would wait for ever.
     let metadata = path.metadata();

@@ -1,5 +1,6 @@
 //! `sandbox exec`, `jobs`, `logs`, `wait` and `kill`.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -7,12 +8,12 @@ use clap::{Args, Subcommand};
 use onehost_core::model::ids::{JobId, RequestId, SandboxId};
 use onehost_core::sandbox::work::{self, Job, JobState, Offsets, Output, Signal};
 use onehost_engine::Fleet;
-use onehost_engine::cloud::World;
 use onehost_engine::sandbox::commands;
 use serde_json::json;
 
-use crate::context::{Context, System};
+use crate::context::Context;
 use crate::exit::{Exit, Failure, Outcome};
+use crate::system::System;
 use crate::terminal;
 
 #[derive(Subcommand)]
@@ -59,7 +60,7 @@ pub struct Exec {
     #[arg(long, value_name = "PATH")]
     cwd: Option<String>,
     /// Set a variable. A name alone passes on your own value, and keeps it off the command line
-    #[arg(long, short, value_name = "NAME[=VALUE]", value_parser = variable)]
+    #[arg(long, short, value_name = "NAME[=VALUE]", value_parser = |text: &str| variable(text, |_| None))]
     env: Vec<(String, String)>,
     /// Makes it safe to repeat: the same key gives the first run's result, and runs nothing
     #[arg(long, value_name = "KEY")]
@@ -75,14 +76,26 @@ fn signal(text: &str) -> Result<Signal, String> {
         .map_err(|_| "give KILL, TERM, INT or HUP".into())
 }
 
-fn variable(text: &str) -> Result<(String, String), String> {
+fn variable(text: &str, own: impl Fn(&str) -> Option<String>) -> Result<(String, String), String> {
     match text.split_once('=') {
         Some((name, value)) => Ok((name.into(), value.into())),
-        None => match std::env::var(text) {
-            Ok(value) => Ok((text.into(), value)),
-            Err(_) => Err("it is not set here, or is not UTF-8; give NAME=VALUE".into()),
-        },
+        None => (own(text).map(|value| (text.into(), value)))
+            .ok_or_else(|| "it is not set here, or is not UTF-8; give NAME=VALUE".into()),
     }
+}
+
+/// Has `sandbox exec --env NAME` take its value from `system`, which a derived parser cannot reach.
+pub fn with_variables_of(system: &Arc<dyn System>, mut root: clap::Command) -> clap::Command {
+    let exec = (root.find_subcommand_mut("sandbox"))
+        .and_then(|sandbox| sandbox.find_subcommand_mut("exec"))
+        .expect("it is defined above");
+    let system = system.clone();
+    let parser = move |text: &str| variable(text, |name| system.variable(name));
+    *exec = std::mem::take(exec).mut_args(|arg| match arg.get_id() == "env" {
+        true => arg.value_parser(parser.clone()),
+        false => arg,
+    });
+    root
 }
 
 pub async fn run(context: &Context, command: Command) -> Outcome {
@@ -111,7 +124,8 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
 
 async fn exec(context: &Context, fleet: &Fleet, options: Exec) -> Outcome {
     let id = &options.id;
-    let request = (options.request_id).unwrap_or_else(|| RequestId::from_random(System.random()));
+    let request = (options.request_id)
+        .unwrap_or_else(|| RequestId::from_random(context.system.world().random()));
     let command = work::Command {
         argv: options.command,
         cwd: options.cwd,
@@ -134,7 +148,7 @@ async fn exec(context: &Context, fleet: &Fleet, options: Exec) -> Outcome {
     }
     let output = tokio::select! {
         output = commands::exec(fleet, id, &request, &command) => output.map_err(unsure)?,
-        () = terminal::interruption() => {
+        () = context.interruption() => {
             let hint = format!("end it with `onehost sandbox kill {id} {job}`");
             return Err(Failure::failed("interrupted; the command may still be running").hint(hint));
         }
@@ -159,8 +173,8 @@ async fn logs(
     while follow && !output.job.has_ended() {
         if !context.is_json() {
             let (stdout, stderr) = (output.stdout.split_off(0), output.stderr.split_off(0));
-            terminal::relay(&stdout, &stderr)?;
-            if terminal::reader_has_gone() {
+            context.terminal.relay(&stdout, &stderr)?;
+            if context.terminal.reader_has_gone() {
                 return Ok(());
             }
         }
@@ -189,7 +203,7 @@ fn show(
         result["timed_out"] = (job.state == JobState::TimedOut).into();
         context.print(&result, String::new)?;
     } else {
-        terminal::relay(stdout, stderr)?;
+        context.terminal.relay(stdout, stderr)?;
     }
     if job.truncated {
         let limit = work::MAX_OUTPUT_BYTES >> 20;

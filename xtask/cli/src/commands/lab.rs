@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use clap::{Subcommand, ValueEnum};
 use onehost_lab::{Hosts, Lab, Options, Release};
 
-use crate::context::NOTICE_VARIABLE;
+use crate::context::{Context, NOTICE_VARIABLE};
 use crate::exit::{Exit, Failure, Outcome};
-use crate::terminal;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum HostKind {
@@ -67,7 +66,7 @@ pub enum Command {
     Serve,
 }
 
-pub async fn run(command: Command) -> Outcome {
+pub async fn run(context: &Context, command: Command) -> Outcome {
     let dir = onehost_lab::default_dir();
     match command {
         Command::Up {
@@ -93,14 +92,14 @@ pub async fn run(command: Command) -> Outcome {
             };
             tokio::select! {
                 // Dropping it stops whatever it has started.
-                () = terminal::interruption() => return Err(Failure::failed("interrupted")),
-                lab = up(&options, install) => {
+                () = context.interruption() => return Err(Failure::failed("interrupted")),
+                lab = up(context, &options, install) => {
                     let lab = lab?;
                     tracing::info!("the lab is up at {}. {}", lab.endpoint(), notice(lab.hosts()));
                 }
             }
         }
-        Command::Env => terminal::out(
+        Command::Env => context.terminal.out(
             environment(&Lab::open(&dir)?)
                 .iter()
                 .map(shell_line)
@@ -108,10 +107,10 @@ pub async fn run(command: Command) -> Outcome {
         )?,
         Command::Exec { instance, command } => {
             let output = Lab::open(&dir)?.exec(&instance, &command).await?;
-            terminal::relay(&output.stdout, &output.stderr)?;
+            context.terminal.relay(&output.stdout, &output.stderr)?;
             return Ok(Exit::passing_on(output.code));
         }
-        Command::Calls => terminal::out(
+        Command::Calls => context.terminal.out(
             Lab::open(&dir)?
                 .calls()?
                 .iter()
@@ -129,16 +128,18 @@ pub async fn run(command: Command) -> Outcome {
     Ok(Exit::FINE)
 }
 
-async fn up(options: &Options, install: bool) -> Result<Lab, Failure> {
+async fn up(context: &Context, options: &Options, install: bool) -> Result<Lab, Failure> {
     equip(options.hosts, install).await?;
     onehost_lab::prepare(options, &|progress| tracing::info!("{progress}")).await?;
-    let mut server = std::process::Command::new(this_program()?);
+    let mut server = std::process::Command::new(this_program(context)?);
     server.args(["lab", "serve"]);
     Ok(onehost_lab::up(options, server).await?)
 }
 
-pub fn this_program() -> Result<PathBuf, Failure> {
-    std::env::current_exe()
+pub fn this_program(context: &Context) -> Result<PathBuf, Failure> {
+    context
+        .system
+        .executable()
         .map_err(|error| Failure::failed(format!("cannot find this program's own file: {error}")))
 }
 

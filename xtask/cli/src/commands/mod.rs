@@ -12,7 +12,7 @@ pub mod help;
 pub mod host;
 pub mod image;
 mod install;
-mod jobs;
+pub mod jobs;
 pub mod lab;
 mod plan_text;
 pub mod pool;

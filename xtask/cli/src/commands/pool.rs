@@ -64,6 +64,7 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
     {
         let listeners = listeners.bind().await?;
         if !once {
+            let socket = socket.as_ref().map(|path| context.resolve(path));
             return serve(context, listeners, socket.as_deref()).await;
         }
     }
@@ -73,15 +74,17 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
         Command::Installed(_) => unreachable!("it needs no connection yet, and has returned"),
         Command::Run { .. } => {
             let status = Manager::new(fleet.clone())
-                .fill(terminal::interruption())
+                .fill(context.interruption())
                 .await?;
-            terminal::out(pool_status::render(context, &fleet, &status, false))?;
+            context
+                .terminal
+                .out(pool_status::render(context, &fleet, &status, false))?;
         }
 
         Command::Status { watch: false } => show(context, &fleet).await?,
         Command::Status { watch: true } => tokio::select! {
             result = watch(context, &fleet) => result?,
-            () = terminal::interruption() => {}
+            () = context.interruption() => {}
         },
         Command::Pause { reason } => {
             operator::pause(&fleet, reason).await?;
@@ -105,12 +108,12 @@ async fn serve(context: &Context, listeners: Listeners, socket: Option<&Path>) -
         runner: std::sync::Arc::new(context.runner(fleet.config())),
         follows_published: context.fleet_name().is_some(),
     };
-    onehost_server::run(fleet, options, terminal::interruption()).await?;
+    onehost_server::run(fleet, options, context.interruption()).await?;
     Ok(Exit::FINE)
 }
 
 async fn show(context: &Context, fleet: &Fleet) -> Result<(), Failure> {
-    terminal::out(pool_status::render(
+    context.terminal.out(pool_status::render(
         context,
         fleet,
         &pool::status(fleet).await?,
@@ -118,9 +121,8 @@ async fn show(context: &Context, fleet: &Fleet) -> Result<(), Failure> {
     ))
 }
 
-/// Redraws on a terminal, and appends anywhere else.
 async fn watch(context: &Context, fleet: &Fleet) -> Result<(), Failure> {
-    let (screen, mut shown) = (console::Term::stdout(), String::new());
+    let mut shown = String::new();
     loop {
         match pool::status(fleet)
             .await
@@ -128,11 +130,8 @@ async fn watch(context: &Context, fleet: &Fleet) -> Result<(), Failure> {
         {
             Ok(text) if text == shown => {}
             Ok(text) => {
-                if screen.is_term() {
-                    let _ = screen.clear_screen();
-                }
                 // Its reader has gone, as `head` does.
-                if screen.write_str(&text).is_err() {
+                if context.terminal.redraw(&text).is_err() {
                     return Ok(());
                 }
                 shown = text;
@@ -146,8 +145,8 @@ async fn watch(context: &Context, fleet: &Fleet) -> Result<(), Failure> {
 
 async fn recover(context: &Context, fleet: &Fleet, yes: bool) -> Result<(), Failure> {
     if !yes {
-        terminal::say(repairs(&recovery::plan(fleet).await?));
-        terminal::confirm("Recover the ledger?", yes)?;
+        context.terminal.say(repairs(&recovery::plan(fleet).await?));
+        context.terminal.confirm("Recover the ledger?", yes)?;
     }
     let made = recovery::recover(fleet).await?;
     context.print(&json!({ "repairs": made }), || {

@@ -11,7 +11,6 @@ use serde_json::{Value, json};
 use super::plan_text;
 use crate::context::Context;
 use crate::exit::{Exit, Failure, Outcome};
-use crate::terminal;
 
 #[derive(Args)]
 pub struct Apply {
@@ -129,9 +128,11 @@ pub async fn apply(context: &Context, args: Apply) -> Outcome {
                 plan_text::summary(&prepared.plan)
             );
         } else {
-            terminal::say(plan_in_words(&fleet, &prepared));
+            context.terminal.say(plan_in_words(&fleet, &prepared));
         }
-        terminal::confirm(&format!("Apply this to {}?", place(&fleet)), args.yes)?;
+        context
+            .terminal
+            .confirm(&format!("Apply this to {}?", place(&fleet)), args.yes)?;
     }
     if !prepared.is_settled() {
         prepared.plan = provision::apply(&fleet, &prepared, Timing::default()).await?;
@@ -163,9 +164,11 @@ pub async fn destroy(context: &Context, args: Destroy) -> Outcome {
         if args.yes {
             tracing::info!("destroying {}", place(&fleet));
         } else {
-            terminal::say(teardown_in_words(&teardown));
+            context.terminal.say(teardown_in_words(&teardown));
         }
-        terminal::confirm(&format!("Destroy {}?", place(&fleet)), args.yes)?;
+        context
+            .terminal
+            .confirm(&format!("Destroy {}?", place(&fleet)), args.yes)?;
         provision::destroy(&fleet, &teardown, scope, Timing::default()).await?;
     }
     let ledger = teardown

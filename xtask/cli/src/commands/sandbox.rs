@@ -9,11 +9,10 @@ use onehost_core::model::ids::{RequestId, SandboxId};
 use onehost_core::model::ledger::{Lifetime, OnExpiry};
 use onehost_core::sandbox::View;
 use onehost_engine::Error;
-use onehost_engine::cloud::World;
 use onehost_engine::sandbox::{self, Order};
 use serde_json::json;
 
-use crate::context::{Context, System};
+use crate::context::Context;
 use crate::exit::{Exit, Failure, Outcome};
 use crate::terminal;
 
@@ -98,11 +97,13 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
             manager,
         } => {
             let order = Order {
-                request_id: request_id.unwrap_or_else(|| RequestId::from_random(System.random())),
+                request_id: request_id
+                    .unwrap_or_else(|| RequestId::from_random(context.system.world().random())),
                 warm_only,
                 lifetime_seconds: lifetime.map(|length| length.as_secs() as u32),
                 on_expiry,
             };
+            let manager = manager.map(|path| context.resolve(path));
             create(context, &order, manager.as_deref()).await?;
         }
         Command::Preview(args) => super::preview::run(context, args).await?,
@@ -150,14 +151,14 @@ async fn create(context: &Context, order: &Order, manager: Option<&Path>) -> Res
     let claimed = match manager {
         Some(socket) => tokio::select! {
             view = onehost_server::socket::claim(socket, order) => view.map_err(Failure::from),
-            () = terminal::interruption() => Err(Error::Interrupted.into()),
+            () = context.interruption() => Err(Error::Interrupted.into()),
         },
         None => {
             let fleet = context.connect().await?;
-            let (first, second) = (terminal::interruption(), terminal::interruption());
+            let (first, second) = (context.interruption(), context.interruption());
             let insisted = async {
                 second.await;
-                terminal::interruption().await;
+                context.interruption().await;
             };
             tokio::select! {
                 result = sandbox::create(&fleet, order, first) => match result {

@@ -16,7 +16,6 @@ use tokio::time::sleep;
 
 use crate::context::Context;
 use crate::exit::{Exit, Failure, Outcome};
-use crate::terminal;
 
 /// How long lines are gathered for one request.
 const GATHER: Duration = Duration::from_secs(2);
@@ -34,7 +33,7 @@ pub struct Args {
 }
 
 pub async fn run(context: &Context, args: Args) -> Outcome {
-    let mut interruption = std::pin::pin!(terminal::interruption());
+    let mut interruption = context.interruption();
     // It reads no configuration, so that a manager which cannot read its own is still heard.
     let fleet = context
         .fleet_name()

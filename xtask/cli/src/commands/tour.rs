@@ -1,20 +1,18 @@
 //! Runs this program step by step, as a user would, for `demo` and `trial`.
 
+use std::fs::File;
 use std::io;
 use std::path::PathBuf;
-use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use console::style;
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
 use serde_json::Value;
-use tokio::io::AsyncReadExt;
-use tokio::process::{Child, Command};
+use tokio::time::Instant;
 
 use super::lab;
+use crate::context::Context;
 use crate::exit::{Exit, Failure};
-use crate::terminal;
+use crate::system::{Child, ChildCommand, ChildOutput};
 
 /// How long an interrupted command has to undo its work. `image build` takes the longest.
 const GRACE: Duration = Duration::from_secs(300);
@@ -28,7 +26,7 @@ pub enum Narration {
     Stderr,
 }
 
-pub struct Tour {
+pub struct Tour<'a> {
     /// The commands' working folder.
     pub dir: PathBuf,
     /// Variables to set, or to unset.
@@ -36,12 +34,13 @@ pub struct Tour {
     /// Global options for every command.
     pub options: Vec<String>,
     /// Whether the commands start with Ctrl-C and hangups ignored, so that only `halt` is sure to stop one.
-    pub shielded: bool,
+    pub ignores_ctrl_c: bool,
+    context: &'a Context,
     program: PathBuf,
     narration: Narration,
     started: Instant,
     step: u32,
-    running: Option<Child>,
+    running: Option<Box<dyn Child>>,
 }
 
 /// A command that has ended.
@@ -70,18 +69,19 @@ impl Ended {
     }
 }
 
-impl Tour {
-    pub fn new(dir: PathBuf, narration: Narration) -> Result<Self, Failure> {
+impl<'a> Tour<'a> {
+    pub fn new(context: &'a Context, dir: PathBuf, narration: Narration) -> Result<Self, Failure> {
         Ok(Self {
             dir,
             environment: Vec::new(),
             options: Vec::new(),
-            program: lab::this_program()?,
+            context,
+            program: lab::this_program(context)?,
             narration,
             started: Instant::now(),
             step: 0,
             running: None,
-            shielded: false,
+            ignores_ctrl_c: false,
         })
     }
 
@@ -119,24 +119,24 @@ impl Tour {
         // A sandbox's own output is not onehost's, so it is escaped.
         let is_relayed = args.get(1) == Some(&"exec");
         let colour = self.has_colour() && !is_relayed;
-        let ended = self.run(args, Stdio::null(), colour).await?;
+        let ended = self.run(args, None, colour).await?;
         match (is_relayed, self.narration) {
-            (true, Narration::Stdout) => terminal::relay(&ended.stdout, b""),
-            (true, Narration::Stderr) => terminal::relay(b"", &ended.stdout),
+            (true, Narration::Stdout) => self.context.terminal.relay(&ended.stdout, b""),
+            (true, Narration::Stderr) => self.context.terminal.relay(b"", &ended.stdout),
             (false, _) => self.tell(&String::from_utf8_lossy(&ended.stdout)),
         }?;
         Ok(ended)
     }
 
     /// Prints a command and runs it. Its input and output are data, and are not shown.
-    pub async fn pipe(&mut self, args: &[&str], stdin: Stdio) -> Result<Vec<u8>, Failure> {
+    pub async fn pipe(&mut self, args: &[&str], stdin: Option<File>) -> Result<Vec<u8>, Failure> {
         self.announce(args)?;
         self.run(args, stdin, false).await?.expecting(Exit::FINE)
     }
 
     pub async fn json(&mut self, args: &[&str]) -> Result<Value, Failure> {
         let in_json = [args, &["--format", "json"]].concat();
-        let ended = self.run(&in_json, Stdio::null(), false).await?;
+        let ended = self.run(&in_json, None, false).await?;
         serde_json::from_slice(&ended.expecting(Exit::FINE)?)
             .map_err(|_| Failure::failed(format!("`onehost {}` gave no result", line(args))))
     }
@@ -172,44 +172,39 @@ impl Tour {
         let Some(mut child) = self.running.take() else {
             return;
         };
-        if let Some(id) = child.id() {
-            let _ = kill(Pid::from_raw(id.cast_signed()), Signal::SIGTERM);
-        }
+        child.terminate();
         if tokio::time::timeout(GRACE, child.wait()).await.is_err() {
-            let _ = child.kill().await;
+            child.kill();
+            let _ = child.wait().await;
         }
     }
 
-    async fn run(&mut self, args: &[&str], stdin: Stdio, colour: bool) -> Result<Ended, Failure> {
-        let mut command = Command::new(&self.program);
-        // In a process group of its own, a credential helper could not prompt.
-        if self.shielded {
-            command = Command::new("/bin/sh");
-            command
-                .args(["-c", r#"trap '' INT HUP; exec "$0" "$@""#])
-                .arg(&self.program);
-        }
-        command.args(&self.options).args(args);
-        command.current_dir(&self.dir).kill_on_drop(true);
-        for (name, value) in &self.environment {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
+    async fn run(
+        &mut self,
+        args: &[&str],
+        stdin: Option<File>,
+        colour: bool,
+    ) -> Result<Ended, Failure> {
+        let mut command = ChildCommand {
+            args: self.options.clone(),
+            dir: self.dir.clone(),
+            variables: self.environment.clone(),
+            stdin,
+            ignores_ctrl_c: self.ignores_ctrl_c,
+        };
+        command.args.extend(args.iter().map(|&arg| arg.to_owned()));
         if colour {
-            command.env("CLICOLOR_FORCE", "1");
+            command
+                .variables
+                .push(("CLICOLOR_FORCE".into(), Some("1".into())));
         }
         let failed = |error: io::Error| Failure::io("run", &self.program, &error);
-        let child = command.stdin(stdin).stdout(Stdio::piped()).spawn();
-        let child = self.running.insert(child.map_err(failed)?);
-        let mut stdout = Vec::new();
-        if let Some(mut pipe) = child.stdout.take() {
-            pipe.read_to_end(&mut stdout).await.map_err(failed)?;
-        }
+        let child = self.context.system.spawn(command).map_err(failed)?;
+        let ChildOutput { code, stdout } =
+            self.running.insert(child).wait().await.map_err(failed)?;
         Ok(Ended {
             line: line(args),
-            code: child.wait().await.map_err(failed)?.code(),
+            code,
             stdout,
         })
     }
@@ -221,8 +216,10 @@ impl Tour {
 
     fn tell(&self, text: &str) -> Result<(), Failure> {
         match self.narration {
-            Narration::Stdout => return terminal::out(text),
-            Narration::Stderr => text.lines().for_each(terminal::say),
+            Narration::Stdout => return self.context.terminal.out(text),
+            Narration::Stderr => text
+                .lines()
+                .for_each(|line| self.context.terminal.say(line)),
         }
         Ok(())
     }

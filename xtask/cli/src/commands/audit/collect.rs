@@ -35,7 +35,7 @@ pub async fn evidence(context: &Context, source: &Source) -> Result<Evidence, Fa
     }
     if source.local {
         context.refuse_fleet("--local")?;
-        return Ok(super::local::evidence().await);
+        return Ok(super::local::evidence(context.system.world()).await);
     }
     if !source.select.is_empty() {
         let (cloud, region) = context.without_fleet("--select").await?;
@@ -59,7 +59,7 @@ pub async fn within(context: &Context, fleet: &Fleet, scope: Scope) -> Evidence 
 }
 
 fn saved(context: &Context, path: &Path) -> Result<Evidence, Failure> {
-    let evidence = load(path)?;
+    let evidence = load(context, path)?;
     match context.named_fleet()? {
         Some(name) if Some(&name) != evidence.subject.fleet.as_ref() => {
             Err(Failure::usage(format!(
@@ -72,12 +72,13 @@ fn saved(context: &Context, path: &Path) -> Result<Evidence, Failure> {
     }
 }
 
-pub fn load(path: &Path) -> Result<Evidence, Failure> {
+pub fn load(context: &Context, path: &Path) -> Result<Evidence, Failure> {
     let unusable = |why: String| {
         Failure::usage(format!(
             "{} cannot be used as evidence: {why}",
             path.display()
         ))
     };
-    Evidence::load(&fs::read(path).map_err(|error| unusable(error.to_string()))?).map_err(unusable)
+    Evidence::load(&fs::read(context.resolve(path)).map_err(|error| unusable(error.to_string()))?)
+        .map_err(unusable)
 }

@@ -7,7 +7,6 @@ use onehost_core::audit::report::diff::Diff;
 use super::collect;
 use crate::context::Context;
 use crate::exit::{Exit, Failure, Outcome};
-use crate::terminal;
 
 #[derive(clap::Args)]
 #[command(
@@ -24,7 +23,10 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Outcome {
-    let (before, after) = (collect::load(&args.before)?, collect::load(&args.after)?);
+    let (before, after) = (
+        collect::load(context, &args.before)?,
+        collect::load(context, &args.after)?,
+    );
     let (first, second) = (args.before.display(), args.after.display());
     if before.subject != after.subject {
         let cause = format!(
@@ -37,7 +39,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         tracing::warn!("{second} is older than {first}, so the changes read backwards");
     }
     let diff = Diff::between(&before, &after);
-    terminal::stream(|out| match context.is_json() {
+    context.terminal.stream(|out| match context.is_json() {
         true => diff.write_json(out),
         false => diff.write_text(args.all, out),
     })?;

@@ -4,9 +4,9 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use onehost_core::audit::host::{DocumentKind, Facts, open_reply, standalone_probe};
 use onehost_core::audit::{Evidence, HostEvidence, Subject};
+use onehost_engine::cloud::World;
 use tokio::process::Command;
 
 /// What a reply names in place of an instance.
@@ -18,18 +18,18 @@ const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 /// As in `ami/scripts/dockerd.py`.
 const DOCKER_SOCKET: &str = "/run/docker.sock";
 
-pub async fn evidence() -> Evidence {
+pub async fn evidence(world: &dyn World) -> Evidence {
     let name = std::fs::read_to_string("/proc/sys/kernel/hostname");
     let subject = Subject {
         machine: Some(name.map_or("localhost".into(), |name| name.trim().into())),
         ..Subject::default()
     };
-    let mut evidence = Evidence::of(subject, Timestamp::now());
+    let mut evidence = Evidence::of(subject, world.now());
     evidence.hosts.push(HostEvidence {
         probe: probe().await.into(),
         ..HostEvidence::default()
     });
-    evidence.finished_at = Timestamp::now();
+    evidence.finished_at = world.now();
     evidence
 }
 

@@ -36,7 +36,9 @@ pub async fn run(context: &Context, args: Args) -> Outcome {
             Failure::usage("--save-evidence cannot be used with --evidence").hint("copy the file"),
         ),
         None => {
-            let waivers = args.output.prepare(args.source.evidence.as_deref())?;
+            let waivers = args
+                .output
+                .prepare(context, args.source.evidence.as_deref())?;
             let mut evidence = collect::evidence(context, &args.source).await?;
             let report = output::judge(&mut evidence, waivers);
             args.output.write(context, &evidence, &report)

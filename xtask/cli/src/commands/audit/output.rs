@@ -9,7 +9,7 @@ use onehost_core::model::config::{self, AuditWaiver};
 
 use crate::context::Context;
 use crate::exit::{Exit, Failure, Outcome};
-use crate::{files, terminal};
+use crate::files;
 
 #[derive(clap::Args)]
 #[group(id = "reporting")]
@@ -30,7 +30,11 @@ pub struct Args {
 
 impl Args {
     /// Finds the mistakes that need no evidence, before time is spent on that. Returns the file's waivers.
-    pub fn prepare(&self, evidence: Option<&Path>) -> Result<Vec<AuditWaiver>, Failure> {
+    pub fn prepare(
+        &self,
+        context: &Context,
+        evidence: Option<&Path>,
+    ) -> Result<Vec<AuditWaiver>, Failure> {
         let inputs = [
             ("--evidence", evidence),
             ("--waivers", self.waivers.as_deref()),
@@ -40,7 +44,7 @@ impl Args {
             ("--output", self.output.as_deref()),
         ];
         let given: Vec<_> = (inputs.into_iter().chain(outputs))
-            .filter_map(|(option, path)| Some((option, files::identity(path?)?)))
+            .filter_map(|(option, path)| Some((option, files::identity(&context.resolve(path?))?)))
             .collect();
         for (index, (option, path)) in given.iter().enumerate() {
             if let Some((other, _)) = given[..index].iter().find(|(_, it)| it == path) {
@@ -52,6 +56,7 @@ impl Args {
             return Ok(Vec::new());
         };
         files::parse(
+            context,
             path,
             "check the path given to --waivers",
             config::parse_waivers,
@@ -61,8 +66,8 @@ impl Args {
     /// Writes both files if it can: the failure of one must not cost the other.
     pub fn write(&self, context: &Context, evidence: &Evidence, report: &Report) -> Outcome {
         let saved = (self.save_evidence.as_deref())
-            .map_or(Ok(()), |path| files::save(path, &evidence.save()));
-        let format = context.format().into_report();
+            .map_or(Ok(()), |path| files::save(context, path, &evidence.save()));
+        let format = context.format();
         if let Some(why) = format.objection(report) {
             return Err(Failure::usage(why).hint("choose another --format"));
         }
@@ -73,8 +78,12 @@ impl Args {
                 .then(|| report::diagram(&Radius::of(evidence))),
         };
         match &self.output {
-            Some(path) => files::save_with(path, |out| format.write(report, &options, out))?,
-            None => terminal::stream(|out| format.write(report, &options, out))?,
+            Some(path) => {
+                files::save_with(context, path, |out| format.write(report, &options, out))?
+            }
+            None => context
+                .terminal
+                .stream(|out| format.write(report, &options, out))?,
         }
         saved.map(|()| {
             Exit::of(

@@ -2,15 +2,18 @@
 
 mod delivery;
 
+use std::sync::Arc;
+
 use onehost_core::audit::Report;
 use onehost_core::audit::report::webhook;
 use onehost_engine::audit::Scope;
 
-use self::delivery::Endpoint;
+use self::delivery::SecretUrl;
 use super::audit::{collect, output};
 use crate::context::Context;
 use crate::exit::{Exit, Failure, Outcome};
-use crate::terminal;
+use crate::system::System;
+use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,26 +25,30 @@ pub struct Args {
     stored: bool,
     #[command(flatten)]
     output: output::Args,
-    /// POST every result here as JSON, errors too. Other users can read a command line, so prefer the variable
-    #[arg(
-        long,
-        value_name = "URL",
-        env = "ONEHOST_WEBHOOK",
-        hide_env_values = true
-    )]
+    /// POST every result here as JSON, errors too. Other users can read a command line, so prefer the variable [env: ONEHOST_WEBHOOK]
+    #[arg(long, value_name = "URL")]
     webhook: Option<String>,
-    /// GET this once a report has been made and delivered, whatever its verdict
-    #[arg(long, value_name = "URL", env = "ONEHOST_PING", hide_env_values = true)]
+    /// GET this once a report has been made and delivered, whatever its verdict [env: ONEHOST_PING]
+    #[arg(long, value_name = "URL")]
     ping: Option<String>,
 }
 
 /// It takes a context that could not be made, since that too is a result to post.
-pub async fn run(context: Result<Context, Failure>, args: Args) -> Outcome {
-    let hook = Endpoint::parse("--webhook", args.webhook.as_deref())?;
+pub async fn run(
+    system: Arc<dyn System>,
+    context: Result<Context, Failure>,
+    args: Args,
+) -> Outcome {
+    let terminal = Terminal::new(system.clone());
+    let url = |option, given: &Option<String>, variable| {
+        let text = given.clone().or_else(|| system.variable(variable));
+        SecretUrl::parse(option, text.as_deref())
+    };
+    let hook = url("--webhook", &args.webhook, "ONEHOST_WEBHOOK")?;
     let fleet = context.as_ref().ok().and_then(Context::intended_fleet);
-    let interruption = terminal::interruption();
+    let interruption = system.interruption();
     let work = async {
-        let ping = Endpoint::parse("--ping", args.ping.as_deref())?;
+        let ping = url("--ping", &args.ping, "ONEHOST_PING")?;
         let context = context?;
         let (report, written) = examine(&context, &args).await?;
         Ok((report, written, ping))
@@ -65,13 +72,13 @@ pub async fn run(context: Result<Context, Failure>, args: Args) -> Outcome {
         }
     };
     let ping = ping.filter(|_| outcome.is_ok());
-    let exit = outcome.unwrap_or_else(Failure::report);
+    let exit = outcome.unwrap_or_else(|failure| failure.report(&terminal));
     // No ping follows a post that failed, so that the silence raises the alarm instead.
-    for (endpoint, body) in [(hook, Some(body)), (ping, None)] {
-        if let Some(endpoint) = endpoint
-            && let Err(failure) = endpoint.deliver(body).await
+    for (url, body) in [(hook, Some(body)), (ping, None)] {
+        if let Some(url) = url
+            && let Err(failure) = url.deliver(body).await
         {
-            let failed = failure.report();
+            let failed = failure.report(&terminal);
             return Ok(if exit == Exit::FINE { failed } else { exit });
         }
     }
@@ -79,7 +86,7 @@ pub async fn run(context: Result<Context, Failure>, args: Args) -> Outcome {
 }
 
 async fn examine(context: &Context, args: &Args) -> Result<(Report, Outcome), Failure> {
-    let waivers = args.output.prepare(None)?;
+    let waivers = args.output.prepare(context, None)?;
     let fleet = context.connect().await.map_err(Failure::unable_to_look)?;
     let upkeep = onehost_engine::upkeep::collect(&fleet).await;
     let scope = Scope::of(&fleet, args.cloud_only, args.stored);

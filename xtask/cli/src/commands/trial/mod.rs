@@ -38,14 +38,14 @@ pub async fn run(context: &Context, args: Args) -> Outcome {
     let offer = Offer::draw_up(context, &args).await?;
     let config = &offer.blueprint.config;
     context.show_notice();
-    terminal::say(offer.in_words());
-    terminal::confirm("Run the trial?", args.yes)?;
+    context.terminal.say(offer.in_words());
+    context.terminal.confirm("Run the trial?", args.yes)?;
 
     let file = format!("{}.yaml", config.name);
-    let file = std::path::absolute(&file)
+    let file = std::path::absolute(context.resolve(&file))
         .map_err(|error| Failure::io("find", Path::new(&file), &error))?;
-    let mut tour = Tour::new(".".into(), Narration::Stderr)?;
-    tour.shielded = true;
+    let mut tour = Tour::new(context, ".".into(), Narration::Stderr)?;
+    tour.ignores_ctrl_c = true;
     tour.options = vec!["--config".into(), file.to_string_lossy().into()];
     if let Some(profile) = context.profile() {
         tour.options.extend(["--profile".into(), profile.into()]);
@@ -56,9 +56,9 @@ pub async fn run(context: &Context, args: Args) -> Outcome {
         tour::line(&[&options, steps::DESTROY].concat())
     );
 
-    let interruption = terminal::interruption();
+    let interruption = context.interruption();
     write(&file, config)?;
-    terminal::say(format!(
+    context.terminal.say(format!(
         "If this process is killed, remove the fleet with: {finish}"
     ));
     let mut trial = Trial::new(tour, args.large_file_mib);

@@ -8,11 +8,10 @@ use onehost_core::model::ids::Region;
 use onehost_core::provision::blueprint::Blueprint;
 use onehost_core::provision::cost::{self, Estimate};
 use onehost_engine::Fleet;
-use onehost_engine::cloud::World;
 use serde_json::{Value, json};
 
 use super::Args;
-use crate::context::{Context, System};
+use crate::context::Context;
 use crate::exit::Failure;
 use crate::terminal;
 
@@ -34,7 +33,7 @@ impl Offer {
         };
         let region = model.as_ref().map(|it| &it.region);
         let (cloud, region) = context.own_cloud(region, "`trial`").await?;
-        let mut settings = settings(model.as_ref(), &region, args);
+        let mut settings = settings(context, model.as_ref(), &region, args);
         let identity = Fleet::connect(cloud, &parse(&settings)?).await?.identity;
         // So that no later command, the one that cleans up least of all, can act on another account.
         settings["account"] = json!(identity.account);
@@ -94,10 +93,10 @@ impl Offer {
 
 /// The name is always new, so no existing fleet can be reached. `model` lends what an account may
 /// insist on and what hosts are made of, but nobody's access, no manager and not its pool's size.
-fn settings(model: Option<&Config>, region: &Region, args: &Args) -> Value {
+fn settings(context: &Context, model: Option<&Config>, region: &Region, args: &Args) -> Value {
     let mut settings = json!({
         "version": config::VERSION,
-        "name": format!("trial-{:012x}", System.random() >> 80),
+        "name": format!("trial-{:012x}", context.system.world().random() >> 80),
         "region": region,
         "pool": { "warm": 2, "max": 2 },
     });

@@ -1,11 +1,12 @@
 //! What a trial does, and how it cleans up.
 
+use std::fs::File;
 use std::io::{self, Seek, Write};
-use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::Value;
+use tokio::time::Instant;
 
 use crate::commands::tour::Tour;
 use crate::exit::{Exit, Failure};
@@ -95,15 +96,15 @@ impl Record {
     }
 }
 
-pub struct Trial {
-    tour: Tour,
+pub struct Trial<'a> {
+    tour: Tour<'a>,
     large_file_mib: u16,
     sandboxes: [String; 2],
     has_begun_to_create: bool,
 }
 
-impl Trial {
-    pub fn new(tour: Tour, large_file_mib: u16) -> Self {
+impl<'a> Trial<'a> {
+    pub fn new(tour: Tour<'a>, large_file_mib: u16) -> Self {
         Self {
             tour,
             large_file_mib,
@@ -200,14 +201,14 @@ impl Trial {
             .map_err(|error| Failure::io("write in", &std::env::temp_dir(), &error))?;
         let place = format!("{sandbox}:{name}");
         let copy = ["sandbox", "cp", "-", &place];
-        self.tour.pipe(&copy, stdin).await?;
+        self.tour.pipe(&copy, Some(stdin)).await?;
         self.fetch(sandbox, file).await
     }
 
     async fn fetch(&mut self, sandbox: &str, (name, bytes): (&str, &[u8])) -> Result<(), Failure> {
         let place = format!("{sandbox}:{name}");
         let copy = ["sandbox", "cp", &place, "-"];
-        let back = self.tour.pipe(&copy, Stdio::null()).await?;
+        let back = self.tour.pipe(&copy, None).await?;
         let claim = format!("the {} bytes came back as they were sent", bytes.len());
         self.tour.expect(back == bytes, &claim)
     }
@@ -252,9 +253,9 @@ fn is_empty(list: &Value) -> bool {
     list.as_array().is_some_and(Vec::is_empty)
 }
 
-fn holding(bytes: &[u8]) -> io::Result<Stdio> {
+fn holding(bytes: &[u8]) -> io::Result<File> {
     let mut file = tempfile::tempfile()?;
     file.write_all(bytes)?;
     file.rewind()?;
-    Ok(file.into())
+    Ok(file)
 }

@@ -22,7 +22,9 @@ pub use self::diagram::diagram;
 pub use self::json::SCHEMA;
 use crate::audit::Report;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The form of a result, as `--format` names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Format {
     Text,
     Json,

@@ -1,0 +1,77 @@
+//! Everything that a command takes from its process. `main` gives it the real one.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::future::BoxFuture;
+use onehost_engine::cloud::{Connector, World};
+
+/// One of the three standard streams.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Stdin,
+    Stdout,
+    Stderr,
+}
+
+/// The process that a command runs in: its cloud, clock, folder, variables, streams and signals.
+pub trait System: Send + Sync {
+    /// The way to AWS.
+    fn connector(&self) -> Arc<dyn Connector>;
+    /// The date, and randomness.
+    fn world(&self) -> &dyn World;
+    /// What relative paths are joined to. An empty path leaves them to the operating system.
+    fn working_dir(&self) -> &Path;
+    /// An environment variable, if it is set and is UTF-8.
+    fn variable(&self, name: &str) -> Option<String>;
+    /// Standard input.
+    fn stdin(&self) -> Box<dyn Read + Send>;
+    /// Standard output.
+    fn stdout(&self) -> Box<dyn Write>;
+    /// Standard error.
+    fn stderr(&self) -> Box<dyn Write>;
+    /// Whether `stream` is a terminal.
+    fn is_terminal(&self, stream: Stream) -> bool;
+    /// Completes at the next request to stop, such as Ctrl-C. After the first call, such a request
+    /// no longer ends the process.
+    fn interruption(&self) -> BoxFuture<'static, ()>;
+    /// This program's own file.
+    fn executable(&self) -> io::Result<PathBuf>;
+    /// Starts another onehost command, which shares this one's stderr.
+    fn spawn(&self, command: ChildCommand) -> io::Result<Box<dyn Child>>;
+}
+
+/// How to start another onehost command.
+pub struct ChildCommand {
+    /// What follows the program's name.
+    pub args: Vec<String>,
+    /// Its working folder, which may be relative to this command's.
+    pub dir: PathBuf,
+    /// Variables to set, or to unset.
+    pub variables: Vec<(String, Option<String>)>,
+    /// Without a file, its input is empty.
+    pub stdin: Option<File>,
+    /// Whether it starts with Ctrl-C and hangups ignored, so that only its parent is sure to stop it.
+    pub ignores_ctrl_c: bool,
+}
+
+/// A command that [`System::spawn`] started. Dropping it kills the command.
+#[async_trait(?Send)]
+pub trait Child {
+    /// Waits for it to end. If this is cancelled, what it has printed is lost.
+    async fn wait(&mut self) -> io::Result<ChildOutput>;
+    /// Asks it to stop, as SIGTERM does.
+    fn terminate(&mut self);
+    /// Ends it at once.
+    fn kill(&mut self);
+}
+
+/// What a [`Child`] ended with.
+pub struct ChildOutput {
+    /// `None` if a signal ended it.
+    pub code: Option<i32>,
+    pub stdout: Vec<u8>,
+}

@@ -1,0 +1,145 @@
+//! The real process: the AWS SDK, the standard streams, signals and child processes.
+
+use std::io::{self, IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::future::BoxFuture;
+use jiff::Timestamp;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use onehost_aws::AwsConnector;
+use onehost_cli::{Child, ChildCommand, ChildOutput, Stream, System};
+use onehost_engine::cloud::{Connector, World};
+use tokio::io::AsyncReadExt;
+use tokio::process::Command;
+use tokio::signal::unix::{SignalKind, signal};
+
+pub struct OsSystem;
+
+impl World for OsSystem {
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    fn random(&self) -> u128 {
+        let mut bytes = [0; 16];
+        getrandom::fill(&mut bytes).expect("the system has a source of randomness");
+        u128::from_le_bytes(bytes)
+    }
+}
+
+impl System for OsSystem {
+    fn connector(&self) -> Arc<dyn Connector> {
+        Arc::new(AwsConnector::new(Arc::new(Self)))
+    }
+
+    fn world(&self) -> &dyn World {
+        self
+    }
+
+    /// Empty, since the absolute form of a socket's path may be too long to bind.
+    fn working_dir(&self) -> &Path {
+        Path::new("")
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        std::env::var(name).ok()
+    }
+
+    fn stdin(&self) -> Box<dyn Read + Send> {
+        Box::new(io::stdin())
+    }
+
+    fn stdout(&self) -> Box<dyn Write> {
+        Box::new(io::stdout())
+    }
+
+    fn stderr(&self) -> Box<dyn Write> {
+        Box::new(io::stderr())
+    }
+
+    fn is_terminal(&self, stream: Stream) -> bool {
+        match stream {
+            Stream::Stdin => io::stdin().is_terminal(),
+            Stream::Stdout => io::stdout().is_terminal(),
+            Stream::Stderr => io::stderr().is_terminal(),
+        }
+    }
+
+    /// Ctrl-C, SIGTERM or, unless under `nohup`, SIGHUP.
+    fn interruption(&self) -> BoxFuture<'static, ()> {
+        let hangup = (!ignores_hangups()).then(SignalKind::hangup);
+        let kinds = [SignalKind::interrupt(), SignalKind::terminate()]
+            .into_iter()
+            .chain(hangup);
+        let mut signals: Vec<_> = kinds
+            .map(|kind| signal(kind).expect("these signals can be caught"))
+            .collect();
+        Box::pin(async move {
+            futures::future::select_all(signals.iter_mut().map(|it| Box::pin(it.recv()))).await;
+        })
+    }
+
+    fn executable(&self) -> io::Result<PathBuf> {
+        std::env::current_exe()
+    }
+
+    fn spawn(&self, child: ChildCommand) -> io::Result<Box<dyn Child>> {
+        let program = self.executable()?;
+        let mut command = Command::new(&program);
+        // In a process group of its own, a credential helper could not prompt.
+        if child.ignores_ctrl_c {
+            command = Command::new("/bin/sh");
+            command
+                .args(["-c", r#"trap '' INT HUP; exec "$0" "$@""#])
+                .arg(&program);
+        }
+        for (name, value) in child.variables {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        let process = (command.args(child.args).current_dir(child.dir))
+            .stdin(child.stdin.map_or_else(Stdio::null, Stdio::from))
+            .stdout(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()?;
+        Ok(Box::new(OsChild(process)))
+    }
+}
+
+/// Only Linux tells this without unsafe code.
+fn ignores_hangups() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    // Its lowest bit stands for signal 1.
+    mask.is_some_and(|mask| u64::from_str_radix(mask.trim(), 16).is_ok_and(|it| it & 1 == 1))
+}
+
+struct OsChild(tokio::process::Child);
+
+#[async_trait(?Send)]
+impl Child for OsChild {
+    async fn wait(&mut self) -> io::Result<ChildOutput> {
+        let mut stdout = Vec::new();
+        if let Some(mut pipe) = self.0.stdout.take() {
+            pipe.read_to_end(&mut stdout).await?;
+        }
+        let code = self.0.wait().await?.code();
+        Ok(ChildOutput { code, stdout })
+    }
+
+    fn terminate(&mut self) {
+        if let Some(id) = self.0.id() {
+            let _ = kill(Pid::from_raw(id.cast_signed()), Signal::SIGTERM);
+        }
+    }
+
+    fn kill(&mut self) {
+        let _ = self.0.start_kill();
+    }
+}
