@@ -18,15 +18,15 @@ use onehost_core::provision::blueprint::spec::Spec;
 use onehost_core::provision::plan::Edit;
 use onehost_engine::Fleet;
 use onehost_engine::cloud::{Described, Detail, OccupantKind, Page, Provisioner, Reply, Selector};
-use onehost_engine::provision::{self, Prepared, Timing};
+use onehost_engine::provision::{self, PreparedPlan, Timeouts};
 use serde_json::json;
 use tokio::sync::Notify;
 
 use crate::harness::{Site, eventually};
 
-const TIMING: Timing = Timing {
-    lease: Duration::from_secs(120),
-    doubt: Duration::from_secs(1),
+const TIMING: Timeouts = Timeouts {
+    lock_lease: Duration::from_secs(120),
+    lost_create: Duration::from_secs(1),
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -121,7 +121,7 @@ impl Provisioner for Unlucky {
 fn apply(site: &Site, mishap: Mishap) -> usize {
     let config = onehost_core::model::config::parse(&site.read("fleet.yaml")).unwrap();
     let cloud = site.cloud("apply");
-    let mut approved: Option<Prepared> = None;
+    let mut approved: Option<PreparedPlan> = None;
     for deaths in 0..200 {
         // `apply` plans again by itself, so one approval serves every run, once it shows the ledger.
         approved.take_if(|it| it.account.get(&ledger::address()).is_none());

@@ -8,8 +8,8 @@ use async_trait::async_trait;
 use onehost_core::model::ids::InstanceId;
 use onehost_core::provision::manager::Binary;
 use onehost_engine::cloud::{Cloud, Commands, Invocation, PinnedDocument, Reply};
-use onehost_engine::manager::{self, Installed, Request};
-use onehost_engine::provision::Timing;
+use onehost_engine::manager::{self, InstallRequest, Installed};
+use onehost_engine::provision::Timeouts;
 use onehost_engine::{Error, Fleet};
 use serde_json::json;
 use tokio::sync::Notify;
@@ -132,10 +132,10 @@ impl Station {
         let site = &self.site;
         let config = onehost_core::model::config::parse(&site.read("fleet.yaml")).unwrap();
         let bytes = site.binary(line.split(' ').next().unwrap());
-        let request = Request {
+        let request = InstallRequest {
             binary: Arc::new(Binary::check(bytes, &config.manager).unwrap()),
             replace: line.ends_with("--replace"),
-            timing: Timing::default(),
+            timeouts: Timeouts::default(),
         };
         let cloud = site.cloud("pool.install");
         let model = Arc::new(Model {

@@ -10,7 +10,7 @@ use onehost_core::model::config;
 use onehost_core::provision::blueprint::Blueprint;
 use onehost_core::sandbox::View;
 use onehost_engine::pool::Manager;
-use onehost_engine::sandbox::Order;
+use onehost_engine::sandbox::ClaimRequest;
 use onehost_engine::{Fleet, Result};
 use onehost_fake::{Account, Fake, Resources, Rule};
 use tokio::task::JoinHandle;
@@ -195,7 +195,7 @@ pub struct Running {
 
 impl Running {
     /// `None` if the manager is killed first.
-    pub async fn claim(&self, order: &Order) -> Option<Result<View>> {
+    pub async fn claim(&self, order: &ClaimRequest) -> Option<Result<View>> {
         self.process.run(self.manager.claim(order)).await
     }
 

@@ -2,6 +2,7 @@
 //! so many can run in one process. `lab`, `demo`, `audit --local` and the log shipper are the
 //! exceptions: they are about the machine itself.
 
+mod archive;
 mod cli;
 mod commands;
 mod context;
@@ -97,7 +98,7 @@ async fn dispatch(Invocation { system, cli, words }: Invocation) -> Outcome {
         Command::Token(command) => commands::token::run(&context, command).await,
         Command::Openapi => context
             .terminal
-            .out(onehost_server::api::document::render())
+            .out(onehost_server::openapi())
             .map(|()| Exit::FINE),
         Command::Audit(args) => commands::audit::run(&context, args).await,
         Command::BlastRadius(args) => commands::blast::run(&context, args).await,

@@ -30,7 +30,7 @@ pub enum Error {
     Refused(Vec<Refusal>),
     /// The pool is full, paused or without an image.
     #[error("{cause}")]
-    NoRoom { cause: String, hint: String },
+    NoCapacity { cause: String, hint: String },
     #[error("the quota of {owner}, {quota}, leaves no room for another sandbox")]
     OverQuota { owner: OwnerName, quota: u32 },
     #[error("no host is ready")]
@@ -38,7 +38,7 @@ pub enum Error {
     #[error("interrupted")]
     Interrupted,
     #[error("another manager has taken over the pool")]
-    Deposed,
+    LeaseLost,
 }
 
 impl Error {
@@ -68,7 +68,7 @@ impl Error {
             | Self::Missing { hint, .. }
             | Self::Conflict { hint, .. }
             | Self::TooLarge { hint, .. }
-            | Self::NoRoom { hint, .. }
+            | Self::NoCapacity { hint, .. }
             | Self::Failed { hint, .. } => Some(hint.clone()),
             Self::OverQuota { .. } => Some("delete one, or have api.quota raised".into()),
             Self::NoHostReady => Some("run `onehost pool run`, or leave out --warm-only".into()),
@@ -97,7 +97,7 @@ impl Error {
                  or delete it; see docs/operate/runbook.md"
                     .into(),
             ),
-            Self::Aws(_) | Self::Interrupted | Self::Deposed => None,
+            Self::Aws(_) | Self::Interrupted | Self::LeaseLost => None,
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::cloud::{Cloud, World};
 use crate::memory::Memory;
 use crate::patience::retry;
 use crate::pool::Term;
-use crate::sandbox::Room;
+use crate::sandbox::MemoryBudget;
 use crate::{Error, Result};
 
 /// Its clones share what they remember, and one budget of requests.
@@ -27,7 +27,7 @@ pub struct Fleet {
     pub(crate) term: Option<Arc<Term>>,
     /// Set for a caller of the HTTP API, for whom no other owner's sandbox exists.
     pub(crate) owner: Option<OwnerName>,
-    pub(crate) room: Option<Arc<dyn Room>>,
+    pub(crate) room: Option<Arc<dyn MemoryBudget>>,
 }
 
 impl Fleet {
@@ -111,7 +111,7 @@ impl Fleet {
     }
 
     /// The same fleet, which asks `room` before it reads a host's large answer into memory.
-    pub fn within(self, room: Arc<dyn Room>) -> Self {
+    pub fn with_memory_budget(self, room: Arc<dyn MemoryBudget>) -> Self {
         Self {
             room: Some(room),
             ..self
@@ -119,7 +119,7 @@ impl Fleet {
     }
 
     /// The same fleet, reached with other credentials of the same account.
-    pub fn through(&self, cloud: Cloud) -> Self {
+    pub fn with_cloud(&self, cloud: Cloud) -> Self {
         Self {
             cloud,
             ..self.clone()

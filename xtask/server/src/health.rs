@@ -36,7 +36,7 @@ async fn alive(State(service): State<Service>) -> impl IntoResponse {
 
 async fn ready(State(service): State<Service>) -> impl IntoResponse {
     let manager = service.manager();
-    let (fits, report) = (manager.fits_the_fleet().await, manager.report());
+    let (fits, report) = (manager.has_current_documents().await, manager.report());
     answer(match report.status {
         _ if *service.stopping.borrow() => Some("the manager is stopping"),
         _ if report.error.is_some() => Some("the pool cannot be read; the log says why"),

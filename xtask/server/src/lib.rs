@@ -1,7 +1,6 @@
 //! `pool run` as a standing service: the manager, its listeners, and its end.
 
-pub mod api;
-pub mod archive;
+mod api;
 mod connection;
 mod health;
 pub mod listener;
@@ -20,13 +19,14 @@ use onehost_core::model::ledger::Gateway;
 use onehost_core::sandbox::View;
 use onehost_engine::cloud::Cloud;
 use onehost_engine::pool::Manager;
-use onehost_engine::sandbox::{self, Order};
+use onehost_engine::sandbox::{self, ClaimRequest};
 use onehost_engine::{Error, Fleet};
 
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use self::api::Api;
+pub use self::api::document::openapi;
 use self::listener::Listeners;
 use self::metrics::Claims;
 
@@ -57,7 +57,7 @@ impl Service {
         self.manager.borrow().clone()
     }
 
-    async fn claim(&self, owner: Option<&OwnerName>, order: &Order) -> Result<View, Error> {
+    async fn claim(&self, owner: Option<&OwnerName>, order: &ClaimRequest) -> Result<View, Error> {
         let (begun, manager) = (Instant::now(), self.manager());
         let (result, request) = match owner {
             Some(owner) => (

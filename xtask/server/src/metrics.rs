@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use onehost_core::model::ledger::{HostState, Power};
 use onehost_core::pool::Waiting;
-use onehost_engine::pool::{Event, Manager, Status};
+use onehost_engine::pool::{Event, Manager, PoolStatus};
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
@@ -85,7 +85,7 @@ pub(super) fn render(manager: &Manager, claims: &Claims) -> String {
     text
 }
 
-fn describe(registry: &mut Registry, status: &Status) {
+fn describe(registry: &mut Registry, status: &PoolStatus) {
     let (decision, stock) = (&status.decision, status.decision.stock);
     let hosts = HostState::ALL.map(|state| (state, decision.count(state)));
     registry.register(

@@ -11,7 +11,7 @@ use axum::routing::post;
 use axum::{Json, Router};
 use onehost_core::sandbox::View;
 use onehost_engine::Error;
-use onehost_engine::sandbox::Order;
+use onehost_engine::sandbox::ClaimRequest;
 use serde::{Deserialize, Serialize};
 use tokio::net::UnixListener;
 
@@ -79,7 +79,7 @@ pub(super) fn routes() -> Router<Service> {
 
 async fn create(
     State(service): State<Service>,
-    order: Result<Json<Order>, JsonRejection>,
+    order: Result<Json<ClaimRequest>, JsonRejection>,
 ) -> Result<Json<View>, (StatusCode, Json<Refusal>)> {
     let refuse = |status, error, hint| (status, Json(Refusal { error, hint }));
     let Json(order) =
@@ -98,7 +98,7 @@ async fn create(
 }
 
 /// The client's side.
-pub async fn claim(path: &Path, order: &Order) -> Result<View, Error> {
+pub async fn claim(path: &Path, order: &ClaimRequest) -> Result<View, Error> {
     let unanswered = |error: reqwest::Error| {
         let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
             error.source()

@@ -8,7 +8,7 @@ use onehost_core::model::ids::SandboxId;
 use onehost_core::model::ledger::OnExpiry;
 use onehost_core::sandbox::work::Command;
 use onehost_core::sandbox::{State, View};
-use onehost_engine::sandbox::{self, Order};
+use onehost_engine::sandbox::{self, ClaimRequest};
 use onehost_engine::{Error, Result};
 use tokio::time::Instant;
 
@@ -34,13 +34,13 @@ impl Storm {
 
     /// Users draw on few keys, so that they repeat their own requests and one another's.
     async fn claim(&self, process: &Process) -> Option<SandboxId> {
-        let order = Order {
+        let order = ClaimRequest {
             warm_only: self.below(5) == 0,
             lifetime_seconds: [None, Some(60), Some(200)][self.below(3) as usize],
             on_expiry: [OnExpiry::Stop, OnExpiry::Delete]
                 .get(self.below(3) as usize)
                 .copied(),
-            ..Order::new(format!("request-{}", self.below(24)).parse().ok()?)
+            ..ClaimRequest::new(format!("request-{}", self.below(24)).parse().ok()?)
         };
         let once = || async {
             match self.any_manager() {

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use onehost_core::sandbox::State;
-use onehost_engine::sandbox::{self, Order};
+use onehost_engine::sandbox::{self, ClaimRequest};
 use onehost_fake::{Effect, Rule};
 use onehost_simulation::run;
 
@@ -20,7 +20,7 @@ fn one_host_is_not_given_to_several_claims() {
         ];
         wait(5).await;
         let orders: Vec<_> = (0..12)
-            .map(|n| Order {
+            .map(|n| ClaimRequest {
                 warm_only: true,
                 ..order(&format!("claim-{n}"))
             })
@@ -99,7 +99,7 @@ fn simultaneous_cold_claims_each_get_a_host_within_the_cap() {
         let (first, _) = filled(&sim).await;
         fails(
             first
-                .claim(&Order {
+                .claim(&ClaimRequest {
                     warm_only: true,
                     ..order("hasty")
                 })

@@ -3,7 +3,7 @@
 use onehost_core::model::ledger::{Assignment, OnExpiry, Sandbox, Slot};
 use onehost_core::sandbox::State;
 use onehost_engine::pool::recovery;
-use onehost_engine::sandbox::{self, Order};
+use onehost_engine::sandbox::{self, ClaimRequest};
 use onehost_fake::{Effect, Rule};
 use onehost_simulation::run;
 
@@ -15,7 +15,7 @@ fn with_the_ledger_unreadable_nothing_is_destroyed() {
         let (first, user) = filled(&sim).await;
         create(
             &user,
-            &Order {
+            &ClaimRequest {
                 lifetime_seconds: Some(300),
                 on_expiry: Some(OnExpiry::Delete),
                 ..order("job")
@@ -49,7 +49,7 @@ fn a_restored_ledger_costs_no_sandbox_and_one_command_recovers_it() {
         let (first, user) = filled(&sim).await;
         let extended = create(
             &user,
-            &Order {
+            &ClaimRequest {
                 lifetime_seconds: Some(600),
                 on_expiry: Some(OnExpiry::Delete),
                 ..order("extended")
@@ -120,7 +120,7 @@ fn a_restore_that_lost_only_an_extension_is_noticed() {
         let (_, user) = filled(&sim).await;
         let view = create(
             &user,
-            &Order {
+            &ClaimRequest {
                 lifetime_seconds: Some(120),
                 on_expiry: Some(OnExpiry::Delete),
                 ..order("job")

@@ -5,7 +5,7 @@ use std::time::Duration;
 use onehost_core::model::instance::InstanceState;
 use onehost_core::sandbox::State;
 use onehost_engine::cloud::PowerAction;
-use onehost_engine::sandbox::{self, Order};
+use onehost_engine::sandbox::{self, ClaimRequest};
 use onehost_fake::{Effect, Rule};
 use onehost_simulation::{Sim, run};
 
@@ -75,7 +75,7 @@ fn a_late_stop_is_undone() {
         sim.manager("second").await;
         let view = create(
             &user,
-            &Order {
+            &ClaimRequest {
                 lifetime_seconds: Some(20),
                 ..order("job")
             },

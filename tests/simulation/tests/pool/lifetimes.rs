@@ -5,14 +5,14 @@ use onehost_core::model::ledger::OnExpiry;
 use onehost_core::sandbox::State;
 use onehost_engine::cloud::PowerAction;
 use onehost_engine::pool::operator;
-use onehost_engine::sandbox::{self, Order};
+use onehost_engine::sandbox::{self, ClaimRequest};
 use onehost_fake::{Defect, Effect, Rule};
 use onehost_simulation::run;
 
 use crate::{create, fails, filled, order, state, wait, write};
 
-fn brief(request: &str, on_expiry: OnExpiry) -> Order {
-    Order {
+fn brief(request: &str, on_expiry: OnExpiry) -> ClaimRequest {
+    ClaimRequest {
         lifetime_seconds: Some(120),
         on_expiry: Some(on_expiry),
         ..order(request)

@@ -15,11 +15,11 @@ use std::time::Duration;
 use onehost_core::sandbox::work::Command;
 use onehost_core::sandbox::{State, View};
 use onehost_engine::Result;
-use onehost_engine::sandbox::{self, Order};
+use onehost_engine::sandbox::{self, ClaimRequest};
 use onehost_simulation::{Process, Running, Sim};
 
-fn order(request: &str) -> Order {
-    Order::new(request.parse().unwrap())
+fn order(request: &str) -> ClaimRequest {
+    ClaimRequest::new(request.parse().unwrap())
 }
 
 async fn wait(seconds: u64) {
@@ -34,7 +34,7 @@ async fn filled(sim: &Sim) -> (Running, Process) {
     (manager, sim.process("user").await)
 }
 
-async fn create(user: &Process, order: &Order) -> Result<View> {
+async fn create(user: &Process, order: &ClaimRequest) -> Result<View> {
     sandbox::create(&user.fleet, order, std::future::pending()).await
 }
 

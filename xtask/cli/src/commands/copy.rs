@@ -5,12 +5,12 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use crate::archive;
 use clap::Subcommand;
 use onehost_core::model::ids::SandboxId;
 use onehost_core::sandbox::work::{Entry, EntryKind};
 use onehost_engine::Fleet;
 use onehost_engine::sandbox::files;
-use onehost_server::archive;
 use serde_json::json;
 use tempfile::NamedTempFile;
 

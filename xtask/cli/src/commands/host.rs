@@ -9,8 +9,8 @@ use onehost_core::model::instance::{Instance, InstanceState};
 use onehost_core::model::ledger::{Audited, Fate, Host, HostState, Power};
 use onehost_core::pool::{Stray, StrayKind};
 use onehost_engine::Fleet;
-use onehost_engine::pool::operator::{self, Found};
-use onehost_engine::pool::{self, Status};
+use onehost_engine::pool::operator::{self, HostDetails};
+use onehost_engine::pool::{self, PoolStatus};
 use serde::Serialize;
 use serde_json::json;
 
@@ -86,7 +86,7 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
     Ok(Exit::FINE)
 }
 
-async fn find(fleet: &Fleet, id: &InstanceId) -> Result<Found, Failure> {
+async fn find(fleet: &Fleet, id: &InstanceId) -> Result<HostDetails, Failure> {
     Ok(operator::find(fleet, &pool::status(fleet).await?, id).await?)
 }
 
@@ -141,7 +141,7 @@ impl<'a> Row<'a> {
     }
 }
 
-pub fn rows(status: &Status) -> Vec<Row<'_>> {
+pub fn rows(status: &PoolStatus) -> Vec<Row<'_>> {
     status
         .scene
         .hosts()
@@ -165,7 +165,7 @@ pub fn about_stray(stray: &Stray) -> String {
     format!("has the fleet's tags but is not in the ledger, and counts towards pool.max. {fate}")
 }
 
-fn list(context: &Context, status: &Status) -> Result<(), Failure> {
+fn list(context: &Context, status: &PoolStatus) -> Result<(), Failure> {
     let (rows, scene, strays) = (rows(status), &status.scene, &status.decision.strays);
     let services: Vec<_> = (scene.instances.iter().filter(|it| it.is_alive()))
         .filter_map(|it| Some((&it.id, it.service(&scene.host_subnets)?)))
@@ -192,8 +192,8 @@ fn list(context: &Context, status: &Status) -> Result<(), Failure> {
     )
 }
 
-fn show(context: &Context, found: &Found) -> Result<(), Failure> {
-    let (instance, dossier) = (found.instance.as_ref(), found.dossier.as_ref());
+fn show(context: &Context, found: &HostDetails) -> Result<(), Failure> {
+    let (instance, dossier) = (found.instance.as_ref(), found.quarantine_record.as_ref());
     let row = found.host().map(|host| Row::of(host, instance));
     let label = match (&row, &found.stray, &found.service) {
         (Some(row), ..) => row.label.clone(),
@@ -244,9 +244,9 @@ fn show(context: &Context, found: &Found) -> Result<(), Failure> {
     })
 }
 
-fn save(context: &Context, found: &Found, path: &Path) -> Result<(), Failure> {
+fn save(context: &Context, found: &HostDetails, path: &Path) -> Result<(), Failure> {
     let id = &found.id;
-    let Some(dossier) = &found.dossier else {
+    let Some(dossier) = &found.quarantine_record else {
         return Err(Failure::usage(format!(
             "{id} was never quarantined, so no evidence of it is kept"
         ))

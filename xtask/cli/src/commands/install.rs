@@ -10,8 +10,8 @@ use onehost_core::model::config::Manager;
 use onehost_core::model::tags;
 use onehost_core::provision::blueprint::Kind;
 use onehost_core::provision::manager::{Binary, Outcome as Effect, SHIP_LOGS};
-use onehost_engine::manager::{self, Installed, Request};
-use onehost_engine::provision::Timing;
+use onehost_engine::manager::{self, InstallRequest, Installed};
+use onehost_engine::provision::Timeouts;
 use serde_json::json;
 
 use super::ship_logs;
@@ -51,10 +51,10 @@ async fn install(context: &Context, args: Install) -> Outcome {
         Failure::usage(format!("cannot find this program's own file: {error}"))
             .hint("name it with --binary")
     })?;
-    let request = Request {
+    let request = InstallRequest {
         binary: Arc::new(read(context, &path, &config.manager)?),
         replace: args.replace,
-        timing: Timing::default(),
+        timeouts: Timeouts::default(),
     };
     let fleet = context.connect().await?;
     context.show_notice();

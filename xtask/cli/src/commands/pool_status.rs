@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use onehost_core::model::ledger::HostState;
 use onehost_core::provision::cost;
 use onehost_engine::Fleet;
-use onehost_engine::pool::Status;
+use onehost_engine::pool::PoolStatus;
 use serde_json::{Map, Value, json};
 
 use super::host::{self, Row};
@@ -13,7 +13,7 @@ use crate::context::Context;
 use crate::terminal::{self, plain};
 
 /// With `standing`, it also says whether a manager runs.
-pub fn render(context: &Context, fleet: &Fleet, status: &Status, standing: bool) -> String {
+pub fn render(context: &Context, fleet: &Fleet, status: &PoolStatus, standing: bool) -> String {
     let (pool, decision, lease) = (&fleet.config().pool, &status.decision, &status.lease.record);
     let rows = host::rows(status);
     let counts: Map<_, _> = HostState::ALL

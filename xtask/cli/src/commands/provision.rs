@@ -5,7 +5,7 @@ use onehost_core::audit::blast::{self, Widening};
 use onehost_core::provision::cost;
 use onehost_core::provision::plan::{Action, Change, Eviction};
 use onehost_engine::Fleet;
-use onehost_engine::provision::{self, Prepared, Scope, Teardown, Timing};
+use onehost_engine::provision::{self, DestroyScope, PreparedPlan, Teardown, Timeouts};
 use serde_json::{Value, json};
 
 use super::plan_text;
@@ -41,7 +41,7 @@ fn place(fleet: &Fleet) -> String {
     )
 }
 
-fn result(fleet: &Fleet, prepared: &Prepared) -> Value {
+fn result(fleet: &Fleet, prepared: &PreparedPlan) -> Value {
     let mut result = json!(prepared.plan);
     result["fleet"] = json!(fleet.config().name);
     result["account"] = json!(fleet.identity.account);
@@ -52,7 +52,7 @@ fn result(fleet: &Fleet, prepared: &Prepared) -> Value {
 }
 
 /// Against the configuration that was last applied. A first plan has nothing to widen.
-fn widening(fleet: &Fleet, prepared: &Prepared) -> Widening {
+fn widening(fleet: &Fleet, prepared: &PreparedPlan) -> Widening {
     let published = prepared.account.published().and_then(Result::ok);
     let changed = published.filter(|it| it.config != *fleet.config());
     changed.map_or_else(Widening::default, |it| {
@@ -60,8 +60,8 @@ fn widening(fleet: &Fleet, prepared: &Prepared) -> Widening {
     })
 }
 
-fn plan_in_words(fleet: &Fleet, prepared: &Prepared) -> String {
-    let Prepared {
+fn plan_in_words(fleet: &Fleet, prepared: &PreparedPlan) -> String {
+    let PreparedPlan {
         plan, evictions, ..
     } = prepared;
     format!(
@@ -76,7 +76,7 @@ fn plan_in_words(fleet: &Fleet, prepared: &Prepared) -> String {
     )
 }
 
-async fn look(context: &Context) -> Result<(Fleet, Prepared), Failure> {
+async fn look(context: &Context) -> Result<(Fleet, PreparedPlan), Failure> {
     let fleet = context.connect().await?;
     let prepared = provision::plan(&fleet).await?;
     Ok((fleet, prepared))
@@ -119,7 +119,7 @@ pub async fn drift(context: &Context) -> Outcome {
 
 pub async fn apply(context: &Context, args: Apply) -> Outcome {
     let (fleet, mut prepared) = look(context).await?;
-    prepared.require_go_ahead()?;
+    prepared.require_applicable()?;
     if !prepared.plan.changes.is_empty() {
         if args.yes {
             tracing::info!(
@@ -135,7 +135,7 @@ pub async fn apply(context: &Context, args: Apply) -> Outcome {
             .confirm(&format!("Apply this to {}?", place(&fleet)), args.yes)?;
     }
     if !prepared.is_settled() {
-        prepared.plan = provision::apply(&fleet, &prepared, Timing::default()).await?;
+        prepared.plan = provision::apply(&fleet, &prepared, Timeouts::default()).await?;
     }
     context.print(&result(&fleet, &prepared), || {
         let done = match prepared.plan.changes.len() {
@@ -154,12 +154,12 @@ pub async fn apply(context: &Context, args: Apply) -> Outcome {
 
 pub async fn destroy(context: &Context, args: Destroy) -> Outcome {
     let fleet = context.connect().await?;
-    let scope = Scope {
+    let scope = DestroyScope {
         sandboxes: args.delete_sandboxes,
         ledger: args.delete_ledger,
     };
     let teardown = provision::teardown(&fleet, scope).await?;
-    teardown.prepared.require_go_ahead()?;
+    teardown.prepared.require_applicable()?;
     if !teardown.is_empty() {
         if args.yes {
             tracing::info!("destroying {}", place(&fleet));
@@ -169,7 +169,7 @@ pub async fn destroy(context: &Context, args: Destroy) -> Outcome {
         context
             .terminal
             .confirm(&format!("Destroy {}?", place(&fleet)), args.yes)?;
-        provision::destroy(&fleet, &teardown, scope, Timing::default()).await?;
+        provision::destroy(&fleet, &teardown, scope, Timeouts::default()).await?;
     }
     let ledger = teardown
         .prepared

@@ -9,7 +9,7 @@ use onehost_core::model::ids::{RequestId, SandboxId};
 use onehost_core::model::ledger::{Lifetime, OnExpiry};
 use onehost_core::sandbox::View;
 use onehost_engine::Error;
-use onehost_engine::sandbox::{self, Order};
+use onehost_engine::sandbox::{self, ClaimRequest};
 use serde_json::json;
 
 use crate::context::Context;
@@ -96,7 +96,7 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
             on_expiry,
             manager,
         } => {
-            let order = Order {
+            let order = ClaimRequest {
                 request_id: request_id
                     .unwrap_or_else(|| RequestId::from_random(context.system.world().random())),
                 warm_only,
@@ -147,7 +147,11 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
     Ok(Exit::FINE)
 }
 
-async fn create(context: &Context, order: &Order, manager: Option<&Path>) -> Result<(), Failure> {
+async fn create(
+    context: &Context,
+    order: &ClaimRequest,
+    manager: Option<&Path>,
+) -> Result<(), Failure> {
     let claimed = match manager {
         Some(socket) => tokio::select! {
             view = onehost_server::socket::claim(socket, order) => view.map_err(Failure::from),

@@ -8,7 +8,7 @@ use onehost_core::model::instance::{Instance, InstanceState};
 use onehost_core::model::ledger::{Assignment, Examination, Fate, Host, HostState, Slot, Stored};
 use onehost_core::model::tags;
 
-use super::Guests;
+use super::ProbeSource;
 use super::surveyor::{Surveyor, sorted};
 use crate::cloud::InstanceFilter;
 use crate::commands::Document;
@@ -26,7 +26,7 @@ pub const SERVICES: [(&str, &str); 2] = [
 pub struct Collector<'a> {
     pub fleet: &'a Fleet,
     pub surveyor: Surveyor<'a>,
-    pub guests: Guests,
+    pub guests: ProbeSource,
     pub vpc: Option<String>,
     /// In the order of [`SERVICES`].
     pub service_vpcs: [Option<String>; 2],
@@ -256,9 +256,9 @@ impl Collector<'_> {
             .volumes(&mut self.evidence.survey, hosts)
             .await;
         match self.guests {
-            Guests::LeftOut => return,
-            Guests::Probed => self.probe(hosts).await,
-            Guests::Stored => {
+            ProbeSource::LeftOut => return,
+            ProbeSource::Probed => self.probe(hosts).await,
+            ProbeSource::Stored => {
                 self.recall(hosts, slots.get().map_or(&[], Vec::as_slice))
                     .await
             }

@@ -15,7 +15,7 @@ use crate::Fleet;
 
 /// Where the facts from inside hosts come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Guests {
+pub enum ProbeSource {
     Probed,
     /// From the ledger, as a manager last saw them.
     Stored,
@@ -23,13 +23,13 @@ pub enum Guests {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Scope {
-    pub guests: Guests,
+pub struct AuditScope {
+    pub guests: ProbeSource,
     /// Whether Systems Manager's history is searched.
     pub history: bool,
 }
 
-impl Scope {
+impl AuditScope {
     /// The reader's role can neither probe nor see the history. Anybody else who is refused either gets `unknown`.
     pub fn of(fleet: &Fleet, cloud_only: bool, stored: bool) -> Self {
         let reader = Kind::Role
@@ -41,18 +41,18 @@ impl Scope {
             .contains(&format!(":assumed-role/{reader}/"));
         Self {
             guests: match (cloud_only, stored || is_reader) {
-                (true, _) => Guests::LeftOut,
-                (false, true) => Guests::Stored,
-                (false, false) => Guests::Probed,
+                (true, _) => ProbeSource::LeftOut,
+                (false, true) => ProbeSource::Stored,
+                (false, false) => ProbeSource::Probed,
             },
             history: !is_reader,
         }
     }
 }
 
-pub async fn collect(fleet: &Fleet, scope: Scope) -> Evidence {
+pub async fn collect(fleet: &Fleet, scope: AuditScope) -> Evidence {
     let mut evidence = Evidence {
-        cloud_only: scope.guests == Guests::LeftOut,
+        cloud_only: scope.guests == ProbeSource::LeftOut,
         survey: blank_survey(),
         ..Evidence::new(fleet.config(), &fleet.identity.account, fleet.now())
     };
@@ -116,7 +116,7 @@ pub async fn collect(fleet: &Fleet, scope: Scope) -> Evidence {
         );
         collector.gap(why);
     }
-    if scope.guests == Guests::Probed {
+    if scope.guests == ProbeSource::Probed {
         collector.probe = Some(fleet.document(DocumentKind::Probe).await);
     }
     collector.hosts().await;

@@ -10,5 +10,5 @@ mod probes;
 mod selection;
 mod surveyor;
 
-pub use self::fleet::{Guests, Scope, collect};
+pub use self::fleet::{AuditScope, ProbeSource, collect};
 pub use self::selection::select;

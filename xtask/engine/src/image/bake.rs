@@ -25,7 +25,7 @@ use crate::{Error, Fleet, Result};
 /// A builder that does not answer must not delay its own termination for long.
 const LOG_WAIT: Duration = Duration::from_secs(60);
 
-pub struct Built {
+pub struct BuiltImage {
     pub id: ImageId,
     /// Whether it already existed.
     pub reused: bool,
@@ -37,7 +37,7 @@ pub async fn build(
     fleet: &Fleet,
     reuse: bool,
     interrupt: impl Future<Output = ()>,
-) -> Result<Built> {
+) -> Result<BuiltImage> {
     let pad = fleet.launchpad(tags::BUILDER).await?;
     let base = base_image(fleet).await?;
     let instances = fleet
@@ -58,7 +58,7 @@ pub async fn build(
                 "{} has the same recipe and base, so nothing is built",
                 image.id
             );
-            return Ok(Built {
+            return Ok(BuiltImage {
                 id: image.id,
                 reused: true,
             });
@@ -84,7 +84,7 @@ pub async fn build(
     }
     let terminated = bake.traces.remove_builder(fleet).await;
     match (result, terminated) {
-        (Ok(id), Ok(())) => Ok(Built { id, reused: false }),
+        (Ok(id), Ok(())) => Ok(BuiltImage { id, reused: false }),
         (Ok(id), Err(error)) => Err(Error::failed(
             format!("{id} was built, but its builder may still be running: {error}"),
             "terminate the builder yourself",

@@ -17,7 +17,7 @@ use onehost_core::provision::blueprint::{Address, Kind};
 use onehost_core::provision::image::History;
 
 pub(crate) use self::bake::vendor_image;
-pub use self::bake::{Built, build};
+pub use self::bake::{BuiltImage, build};
 pub use self::packages::packages;
 pub(crate) use self::promotion::current;
 pub use self::promotion::{CurrentImage, history, pointer, promote, rollback};

@@ -17,7 +17,7 @@ use serde::Serialize;
 use super::station::ManagerInstance;
 use crate::commands::{Document, Step};
 use crate::patience::{Backoff, retry};
-use crate::provision::{Timing, lock};
+use crate::provision::{Timeouts, lock};
 use crate::{Error, Fleet, Result};
 
 const INSTALLER: Step = Step {
@@ -28,11 +28,11 @@ const INSTALLER: Step = Step {
 const LINK_LIFETIME: Duration = Duration::from_secs(900);
 const AGENT_PATIENCE: Duration = Duration::from_secs(900);
 
-pub struct Request {
+pub struct InstallRequest {
     pub binary: Arc<Binary>,
     /// Whether to move to a new instance even if the present one would do.
     pub replace: bool,
-    pub timing: Timing,
+    pub timeouts: Timeouts,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -58,7 +58,7 @@ pub fn require_enabled(config: &Config) -> Result<()> {
 /// When `interrupt` completes, or anything fails, an instance that this run launched is terminated.
 pub async fn install(
     fleet: &Fleet,
-    request: Request,
+    request: InstallRequest,
     interrupt: impl Future<Output = ()>,
 ) -> Result<Installed> {
     require_enabled(fleet.config())?;
@@ -67,7 +67,7 @@ pub async fn install(
     let mut interrupt = std::pin::pin!(interrupt);
     let (begin, begun) = tokio::sync::oneshot::channel();
     let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
-    let mut work = std::pin::pin!(lock::hold(fleet, request.timing.lease, async {
+    let mut work = std::pin::pin!(lock::hold(fleet, request.timeouts.lock_lease, async {
         let _ = begin.send(());
         under_lock(fleet, &request, async { drop(stopped.await) }).await
     }));
@@ -95,7 +95,7 @@ async fn require_applied(fleet: &Fleet) -> Result<()> {
 
 async fn under_lock(
     fleet: &Fleet,
-    request: &Request,
+    request: &InstallRequest,
     interrupt: impl Future<Output = ()>,
 ) -> Result<Installed> {
     require_applied(fleet).await?;

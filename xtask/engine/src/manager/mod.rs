@@ -4,5 +4,5 @@ mod install;
 mod logs;
 mod station;
 
-pub use self::install::{Installed, Request, install, require_enabled};
+pub use self::install::{InstallRequest, Installed, install, require_enabled};
 pub use self::logs::append_logs;

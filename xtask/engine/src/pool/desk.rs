@@ -11,7 +11,7 @@ use onehost_core::model::ledger::{Slot, Stored};
 use onehost_core::pool::Offer;
 use tokio::time::Instant;
 
-use super::{Status, status};
+use super::{PoolStatus, status};
 use crate::memory::lock;
 use crate::{Fleet, Result};
 
@@ -29,7 +29,7 @@ pub(crate) enum Pick {
 #[derive(Default)]
 pub(crate) struct ReadyHostCache {
     surveys_begun: AtomicU64,
-    latest: tokio::sync::Mutex<Option<(u64, Result<Arc<Status>>)>>,
+    latest: tokio::sync::Mutex<Option<(u64, Result<Arc<PoolStatus>>)>>,
     shelf: Mutex<Shelf>,
 }
 
@@ -68,7 +68,7 @@ impl Drop for Held<'_> {
 
 impl ReadyHostCache {
     /// A survey that began after this call did. All who wait for one at the same time share it.
-    pub async fn survey(&self, fleet: &Fleet) -> Result<Arc<Status>> {
+    pub async fn survey(&self, fleet: &Fleet) -> Result<Arc<PoolStatus>> {
         let too_early = self.surveys_begun.load(Ordering::SeqCst);
         let mut latest = self.latest.lock().await;
         if let Some((_, result)) = latest.as_ref().filter(|(number, _)| *number > too_early) {

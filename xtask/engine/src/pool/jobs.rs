@@ -13,7 +13,7 @@ use onehost_core::model::ledger::{Slot, Stored};
 use onehost_core::pool::{self, Step};
 use tokio::time::Instant;
 
-use super::{Status, launcher, power, steps};
+use super::{PoolStatus, launcher, power, steps};
 use crate::cloud::PowerAction;
 use crate::{Error, Fleet, Result, image};
 
@@ -147,7 +147,7 @@ impl<'a> Jobs<'a> {
         track.error = result.err();
         match &track.error {
             None => {}
-            Some(Error::Deposed) => self.deposed = true,
+            Some(Error::LeaseLost) => self.deposed = true,
             Some(error) => {
                 tracing::warn!(hint = error.hint(), "{error}");
                 if track.lane == Lane::Supply {
@@ -192,7 +192,7 @@ impl<'a> Jobs<'a> {
         }
     }
 
-    pub fn dispatch(&mut self, status: &Status) {
+    pub fn dispatch(&mut self, status: &PoolStatus) {
         let (fleet, decision) = (self.fleet, &status.decision);
         self.backlog = false;
         let mut wanted = self.dispatch_steps(status);
@@ -228,7 +228,7 @@ impl<'a> Jobs<'a> {
         });
     }
 
-    fn dispatch_steps(&mut self, status: &Status) -> BTreeSet<Task> {
+    fn dispatch_steps(&mut self, status: &PoolStatus) -> BTreeSet<Task> {
         let fleet = self.fleet;
         let instances: BTreeMap<&InstanceId, &Instance> = status
             .scene

@@ -294,7 +294,7 @@ async fn reclaim(fleet: &Fleet, ours: &Stored<Slot>) -> Result<Option<Stored<Slo
     if let Some(id) = ours.instance() {
         match steps::reap(fleet, id, "its launch was given up").await {
             Ok(_) => {}
-            Err(Error::Deposed) => return Err(Error::Deposed),
+            Err(Error::LeaseLost) => return Err(Error::LeaseLost),
             Err(error) => tracing::warn!("{id} is left for the pool to terminate: {error}"),
         }
     }

@@ -52,7 +52,7 @@ impl Candidate {
                     ..fleet.clone()
                 }))
             }
-            Ok(false) | Err(Error::Deposed) => Ok(None),
+            Ok(false) | Err(Error::LeaseLost) => Ok(None),
             Err(error) => Err(error),
         }
     }
@@ -96,7 +96,7 @@ impl Term {
             let current = fleet.record::<Lease>(Lease::key()).await?;
             let current = current
                 .filter(|lease| self.holds(&lease.record))
-                .ok_or(Error::Deposed)?;
+                .ok_or(Error::LeaseLost)?;
             if current.revision == held.0.revision {
                 break;
             }
@@ -125,7 +125,7 @@ impl Term {
             match self.commit(fleet, &[]).await {
                 Ok(true) => continue,
                 Ok(false) => {}
-                Err(Error::Deposed) => return Error::Deposed,
+                Err(Error::LeaseLost) => return Error::LeaseLost,
                 Err(error) => tracing::warn!("the lease was not renewed: {error}"),
             }
             sleep(RENEW_EVERY).await;

@@ -13,9 +13,9 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::jobs::Jobs;
 use super::lease::Candidate;
-use super::{Event, Pick, ReadyHostCache, Status, Term, operator};
+use super::{Event, Pick, PoolStatus, ReadyHostCache, Term, operator};
 use crate::memory::lock;
-use crate::sandbox::{self, Order};
+use crate::sandbox::{self, ClaimRequest};
 use crate::{Error, Fleet, Result};
 
 const IDLE_PAUSE: Duration = Duration::from_secs(10);
@@ -30,17 +30,17 @@ pub struct Manager {
     claimed: Notify,
     /// The fleet with its writes fenced, while this manager holds the lease.
     leading: Mutex<Option<Fleet>>,
-    report: Mutex<Report>,
+    report: Mutex<ManagerReport>,
 }
 
 /// How a manager is doing, for its health checks and metrics.
 #[derive(Clone)]
-pub struct Report {
+pub struct ManagerReport {
     pub leading: bool,
     /// When a survey last ended, well or not.
     pub tried: Instant,
     /// The last good survey, and when it ended.
-    pub status: Option<(Instant, Arc<Status>)>,
+    pub status: Option<(Instant, Arc<PoolStatus>)>,
     /// Why the last survey failed, if it did.
     pub error: Option<String>,
     pub surveys: u64,
@@ -49,7 +49,7 @@ pub struct Report {
 
 impl Manager {
     pub fn new(fleet: Fleet) -> Self {
-        let report = Report {
+        let report = ManagerReport {
             leading: false,
             tried: Instant::now(),
             status: None,
@@ -70,8 +70,8 @@ impl Manager {
         &self.fleet
     }
 
-    pub fn report(&self) -> Report {
-        Report {
+    pub fn report(&self) -> ManagerReport {
+        ManagerReport {
             leading: lock(&self.leading).is_some(),
             events: lock(&self.fleet.memory.events).clone(),
             ..lock(&self.report).clone()
@@ -79,7 +79,7 @@ impl Manager {
     }
 
     /// False if a document that it needs is missing or differs. An outage does not show that.
-    pub async fn fits_the_fleet(&self) -> bool {
+    pub async fn has_current_documents(&self) -> bool {
         let (probe, tend) = tokio::join!(
             self.fleet.document(DocumentKind::Probe),
             self.fleet.document(DocumentKind::Tend)
@@ -90,16 +90,16 @@ impl Manager {
     }
 
     /// With a host on offer this is one request. The owner tag follows, before any work does.
-    pub async fn claim(&self, order: &Order) -> Result<View> {
+    pub async fn claim(&self, order: &ClaimRequest) -> Result<View> {
         self.claim_in(&self.fleet, order).await
     }
 
     /// The same within `owner`'s quota, and with a request id that is that owner's own.
-    pub async fn claim_for(&self, owner: &OwnerName, order: &Order) -> Result<View> {
+    pub async fn claim_for(&self, owner: &OwnerName, order: &ClaimRequest) -> Result<View> {
         self.claim_in(&self.fleet.on_behalf_of(owner), order).await
     }
 
-    async fn claim_in(&self, fleet: &Fleet, order: &Order) -> Result<View> {
+    async fn claim_in(&self, fleet: &Fleet, order: &ClaimRequest) -> Result<View> {
         let pick = if lock(&self.leading).is_some() {
             Pick::First
         } else {
@@ -118,7 +118,7 @@ impl Manager {
 
     /// Returns once the pool is at its target, or says why it cannot be. If another manager holds
     /// the lease, this only watches.
-    pub async fn fill(&self, stop: impl Future<Output = ()>) -> Result<Arc<Status>> {
+    pub async fn fill(&self, stop: impl Future<Output = ()>) -> Result<Arc<PoolStatus>> {
         let limit =
             Duration::from_secs(u64::from(self.fleet.config().pool.admission_seconds) * 2 + 3600);
         let deadline = Instant::now() + limit;
@@ -134,7 +134,7 @@ impl Manager {
         }
     }
 
-    async fn until(&self, stop: impl Future<Output = ()>, once: bool) -> Result<Arc<Status>> {
+    async fn until(&self, stop: impl Future<Output = ()>, once: bool) -> Result<Arc<PoolStatus>> {
         let result = tokio::select! {
             biased;
             () = stop => Err(Error::Interrupted),
@@ -154,7 +154,7 @@ impl Manager {
         }
     }
 
-    async fn follow(&self, once: bool) -> Result<Arc<Status>> {
+    async fn follow(&self, once: bool) -> Result<Arc<PoolStatus>> {
         let mut candidate = Candidate::new(&self.fleet);
         loop {
             let turn = async {
@@ -178,7 +178,7 @@ impl Manager {
                     );
                 };
                 *lock(&self.leading) = Some(fenced.clone());
-                let term = fenced.term.as_deref().ok_or(Error::Deposed)?;
+                let term = fenced.term.as_deref().ok_or(Error::LeaseLost)?;
                 if !once {
                     tracing::info!(event = "leading", "this manager now holds the lease");
                 }
@@ -191,9 +191,9 @@ impl Manager {
             match turn.await {
                 Ok(Some(status)) => return Ok(status),
                 Ok(None) => {}
-                Err(Error::Deposed) => {
+                Err(Error::LeaseLost) => {
                     lock(&self.leading).take();
-                    tracing::warn!(event = "deposed", "{}", Error::Deposed);
+                    tracing::warn!(event = "deposed", "{}", Error::LeaseLost);
                 }
                 Err(error) if once => return Err(error),
                 Err(_) => self.resign().await,
@@ -202,7 +202,7 @@ impl Manager {
         }
     }
 
-    async fn lead(&self, fleet: &Fleet, term: &Term, once: bool) -> Result<Arc<Status>> {
+    async fn lead(&self, fleet: &Fleet, term: &Term, once: bool) -> Result<Arc<PoolStatus>> {
         let mut jobs = Jobs::new(fleet);
         let mut saw = Instant::now();
         loop {
@@ -228,7 +228,7 @@ impl Manager {
                     )
                 }
                 Err(error)
-                    if once || matches!(error, Error::Deposed) || saw.elapsed() > BLINDNESS =>
+                    if once || matches!(error, Error::LeaseLost) || saw.elapsed() > BLINDNESS =>
                 {
                     return Err(error);
                 }
@@ -250,7 +250,7 @@ impl Manager {
                 }
             }
             if jobs.deposed {
-                return Err(Error::Deposed);
+                return Err(Error::LeaseLost);
             }
             if let Some(error) = jobs.supply_error.take().filter(|_| once) {
                 while !jobs.is_idle() {
@@ -262,10 +262,10 @@ impl Manager {
     }
 
     /// Surveys, and stores what the decision learned. `None` if somebody changed that meanwhile.
-    async fn pass(&self, fleet: &Fleet, term: &Term) -> Result<Option<Arc<Status>>> {
+    async fn pass(&self, fleet: &Fleet, term: &Term) -> Result<Option<Arc<PoolStatus>>> {
         let status = self.survey().await?;
         if !term.holds(&status.lease.record) {
-            return Err(Error::Deposed);
+            return Err(Error::LeaseLost);
         }
         let (stored, learned) = (&status.scene.control, &status.decision.control);
         let kept = stored.record == *learned
@@ -273,7 +273,7 @@ impl Manager {
         Ok(kept.then_some(status))
     }
 
-    async fn survey(&self) -> Result<Arc<Status>> {
+    async fn survey(&self) -> Result<Arc<PoolStatus>> {
         let result = self.survey_for_rewinding().await;
         let mut report = lock(&self.report);
         (report.tried, report.surveys) = (Instant::now(), report.surveys + 1);
@@ -298,7 +298,7 @@ impl Manager {
 
     /// A restored ledger may have lost only extensions or stops, which no owner tag shows. The
     /// lease's revision does, to a manager that was running before.
-    async fn survey_for_rewinding(&self) -> Result<Arc<Status>> {
+    async fn survey_for_rewinding(&self) -> Result<Arc<PoolStatus>> {
         let mut status = self.desk.survey(&self.fleet).await?;
         let before = lock(&self.report)
             .status
@@ -312,7 +312,7 @@ impl Manager {
     }
 
     /// Whether `--once` can return. It is an error if nothing more will happen and the pool is short.
-    fn is_over(&self, status: &Status, obstacle: Option<&Error>) -> Result<bool> {
+    fn is_over(&self, status: &PoolStatus, obstacle: Option<&Error>) -> Result<bool> {
         let (decision, pool) = (&status.decision, &self.fleet.config().pool);
         let at_target = decision.stock.warm >= pool.warm && decision.stock.standby >= pool.standby;
         let mut waiting = decision
@@ -338,7 +338,7 @@ impl Manager {
 }
 
 /// Logs each reason for waiting when it first appears.
-fn announce(before: Option<&Status>, now: &Status) {
+fn announce(before: Option<&PoolStatus>, now: &PoolStatus) {
     let known = before
         .map(|status| status.decision.waiting.as_slice())
         .unwrap_or_default();

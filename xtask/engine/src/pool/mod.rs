@@ -24,6 +24,6 @@ pub(crate) use self::drive::drive;
 pub use self::events::Event;
 pub(crate) use self::launcher::{launch, relaunch};
 pub(crate) use self::lease::Term;
-pub use self::manager::{Manager, Report};
+pub use self::manager::{Manager, ManagerReport};
 pub(crate) use self::steps::{dispute_if_used, take};
-pub use self::survey::{Status, status};
+pub use self::survey::{PoolStatus, status};

@@ -9,7 +9,7 @@ use onehost_core::model::ledger::{
 };
 use onehost_core::pool::{Stray, StrayKind};
 
-use super::{Status, checkup, drive, steps};
+use super::{PoolStatus, checkup, drive, steps};
 use crate::patience::Backoff;
 use crate::{Error, Fleet, Result};
 
@@ -49,7 +49,7 @@ pub(super) async fn amend(fleet: &Fleet, change: impl Fn(&Control) -> Control) -
 }
 
 /// All that is known of one instance. An action on it fails if its slot has changed since.
-pub struct Found {
+pub struct HostDetails {
     pub id: InstanceId,
     pub slot: Option<Stored<Slot>>,
     pub instance: Option<Instance>,
@@ -57,10 +57,10 @@ pub struct Found {
     /// `builder` or `manager`, if it is no host.
     pub service: Option<String>,
     pub fate: Option<Fate>,
-    pub dossier: Option<QuarantineRecord>,
+    pub quarantine_record: Option<QuarantineRecord>,
 }
 
-impl Found {
+impl HostDetails {
     pub fn host(&self) -> Option<&Host> {
         self.slot.as_ref()?.host()
     }
@@ -89,11 +89,11 @@ impl Found {
     }
 }
 
-pub async fn find(fleet: &Fleet, status: &Status, id: &InstanceId) -> Result<Found> {
+pub async fn find(fleet: &Fleet, status: &PoolStatus, id: &InstanceId) -> Result<HostDetails> {
     let scene = &status.scene;
     let instance = scene.instances.iter().find(|instance| instance.id == *id);
     let slot = scene.slots.iter().find(|slot| slot.instance() == Some(id));
-    let found = Found {
+    let found = HostDetails {
         id: id.clone(),
         slot: slot.cloned(),
         instance: instance.cloned(),
@@ -108,7 +108,7 @@ pub async fn find(fleet: &Fleet, status: &Status, id: &InstanceId) -> Result<Fou
             .and_then(|it| it.service(&scene.host_subnets))
             .map(str::to_owned),
         fate: fleet.fate(id).await?,
-        dossier: fleet
+        quarantine_record: fleet
             .record::<QuarantineRecord>(QuarantineRecord::key_of(id))
             .await?
             .map(|stored| stored.record),
@@ -116,7 +116,7 @@ pub async fn find(fleet: &Fleet, status: &Status, id: &InstanceId) -> Result<Fou
     if found.slot.is_none()
         && found.instance.is_none()
         && found.fate.is_none()
-        && found.dossier.is_none()
+        && found.quarantine_record.is_none()
     {
         return Err(Error::usage(
             format!("fleet {} has no host {id}", fleet.config().name),
@@ -130,7 +130,7 @@ pub async fn find(fleet: &Fleet, status: &Status, id: &InstanceId) -> Result<Fou
 /// `keep_running`. Doing it again finishes what was left.
 pub async fn quarantine(
     fleet: &Fleet,
-    found: &Found,
+    found: &HostDetails,
     reason: &str,
     keep_running: bool,
 ) -> Result<()> {
@@ -194,7 +194,7 @@ pub async fn quarantine(
 }
 
 /// Terminates the host, and deletes its sandbox if it has one.
-pub async fn retire(fleet: &Fleet, found: &Found, reason: &str) -> Result<()> {
+pub async fn retire(fleet: &Fleet, found: &HostDetails, reason: &str) -> Result<()> {
     let id = &found.id;
     match (&found.slot, &found.stray) {
         (Some(slot), _) => fleet

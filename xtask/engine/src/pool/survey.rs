@@ -14,7 +14,7 @@ use onehost_core::provision::blueprint::Kind;
 use crate::{Error, Fleet, Result, image};
 
 /// The pool as it stands.
-pub struct Status {
+pub struct PoolStatus {
     pub scene: Scene,
     pub decision: Decision,
     pub lease: Stored<Lease>,
@@ -22,13 +22,13 @@ pub struct Status {
     pub unread_pointer: Option<Error>,
 }
 
-impl Status {
+impl PoolStatus {
     pub fn is_managed(&self) -> bool {
         self.lease.record.is_live(self.scene.now)
     }
 }
 
-pub async fn status(fleet: &Fleet) -> Result<Status> {
+pub async fn status(fleet: &Fleet) -> Result<PoolStatus> {
     let pointer = image::pointer(fleet)
         .await
         .map_err(Error::from)
@@ -74,7 +74,7 @@ pub async fn status(fleet: &Fleet) -> Result<Status> {
         scene.ownership = ownership.collect();
         scene.host_subnets = subnets;
     }
-    Ok(Status {
+    Ok(PoolStatus {
         decision: pool::step(&fleet.config().pool, &scene),
         lease,
         scene,

@@ -11,12 +11,12 @@ use onehost_core::provision::blueprint::{Address, Kind, Resource};
 use onehost_core::provision::plan::{self, Action, Plan, Refusal, Tolerance};
 
 use super::converge::{converge, remove_all};
-use super::{Prepared, Timing, evict, lock};
+use super::{PreparedPlan, Timeouts, evict, lock};
 use crate::patience::PARALLEL;
 use crate::{Fleet, Result};
 
 /// Reads the account and works out what `apply` would do. It changes nothing.
-pub async fn plan(fleet: &Fleet) -> Result<Prepared> {
+pub async fn plan(fleet: &Fleet) -> Result<PreparedPlan> {
     let mut account = fleet.observe().await;
     let mut plan = plan::plan(&fleet.blueprint, &account, fleet.now());
     if (plan.doomed()).any(|it| matches!(it.address.kind, Kind::InstanceProfile | Kind::LogGroup)) {
@@ -58,7 +58,7 @@ pub async fn plan(fleet: &Fleet) -> Result<Prepared> {
             )
         }));
     }
-    Ok(Prepared {
+    Ok(PreparedPlan {
         account,
         plan,
         evictions,
@@ -67,8 +67,8 @@ pub async fn plan(fleet: &Fleet) -> Result<Prepared> {
 
 /// Carries out a plan, and returns what it did. The account is read again under the lock, and
 /// nothing is deleted that `approved` did not show.
-pub async fn apply(fleet: &Fleet, approved: &Prepared, timing: Timing) -> Result<Plan> {
-    approved.require_go_ahead()?;
+pub async fn apply(fleet: &Fleet, approved: &PreparedPlan, timeouts: Timeouts) -> Result<Plan> {
+    approved.require_applicable()?;
     // The lock lives in the ledger. A table is unique by name, so two runs may safely race to make it.
     let ledger = ledger::address();
     let mut ledger_change = None;
@@ -80,7 +80,7 @@ pub async fn apply(fleet: &Fleet, approved: &Prepared, timing: Timing) -> Result
         let spec = Bindings::new(&approved.account, fleet.config()).resolve(table);
         let created = converge(
             fleet,
-            timing,
+            timeouts,
             &Tolerance::new(fleet.config(), fleet.now()),
             table,
             spec,
@@ -95,7 +95,7 @@ pub async fn apply(fleet: &Fleet, approved: &Prepared, timing: Timing) -> Result
             .find(|change| change.resource == ledger.to_string())
             .cloned();
     }
-    lock::hold(fleet, timing.lease, async {
+    lock::hold(fleet, timeouts.lock_lease, async {
         let mut prepared = plan(fleet).await?;
         prepared.require_within(approved)?;
         evict::evict(fleet, &prepared.evictions, "its network is being replaced").await?;
@@ -106,12 +106,12 @@ pub async fn apply(fleet: &Fleet, approved: &Prepared, timing: Timing) -> Result
             .resources
             .split_last()
             .expect("a blueprint ends with its published configuration");
-        build(fleet, timing, &prepared, &mut bindings, others).await?;
+        build(fleet, timeouts, &prepared, &mut bindings, others).await?;
         remove_all(fleet, &prepared.plan.obsolete).await?;
         // Last, so that what is published has been applied in full.
         build(
             fleet,
-            timing,
+            timeouts,
             &prepared,
             &mut bindings,
             std::slice::from_ref(published),
@@ -126,8 +126,8 @@ pub async fn apply(fleet: &Fleet, approved: &Prepared, timing: Timing) -> Result
 /// Converges each resource as soon as those that it refers to are done.
 async fn build(
     fleet: &Fleet,
-    timing: Timing,
-    prepared: &Prepared,
+    timeouts: Timeouts,
+    prepared: &PreparedPlan,
     bindings: &mut Bindings,
     resources: &[Resource],
 ) -> Result<()> {
@@ -162,7 +162,7 @@ async fn build(
             }
             let converged = converge(
                 fleet,
-                timing,
+                timeouts,
                 &tolerance,
                 resource,
                 bindings.resolve(resource),

@@ -12,7 +12,7 @@ use onehost_core::provision::blueprint::{Kind, Lookup, Resource};
 use onehost_core::provision::plan::{self, Edit, Tolerance};
 use tokio::time::Instant;
 
-use super::Timing;
+use super::Timeouts;
 use crate::cloud::Reply;
 use crate::patience::{Backoff, at_most_once};
 use crate::{Error, Fleet, Result};
@@ -58,7 +58,7 @@ async fn send(fleet: &Fleet, found: &Found, edits: &[Edit]) -> Reply<Option<Faul
 /// `id` is that of the resource if it exists; otherwise it is created.
 pub(super) async fn converge(
     fleet: &Fleet,
-    timing: Timing,
+    timeouts: Timeouts,
     tolerance: &Tolerance,
     resource: &Resource,
     spec: Spec,
@@ -141,7 +141,7 @@ pub(super) async fn converge(
                     // It has been looked for by its tags for long enough, and is not there.
                     Err(fault)
                         if fault.class == Class::AlreadyExists
-                            && stuck_since.elapsed() > timing.doubt
+                            && stuck_since.elapsed() > timeouts.lost_create
                             && address.kind.lookup() == Lookup::Tag =>
                     {
                         return Err(Error::failed(
@@ -157,7 +157,7 @@ pub(super) async fn converge(
                     Err(fault) => {
                         // Several kinds have no token, and a listing can trail a create.
                         if fault.class == Class::Ambiguous {
-                            create_after = Instant::now() + timing.doubt;
+                            create_after = Instant::now() + timeouts.lost_create;
                         }
                         last_fault = Some(fault);
                     }

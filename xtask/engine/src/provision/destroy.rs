@@ -9,20 +9,20 @@ use onehost_core::provision::manager;
 use onehost_core::provision::plan;
 
 use super::converge::remove_all;
-use super::{Prepared, Timing, evict, lock};
+use super::{PreparedPlan, Timeouts, evict, lock};
 
 use crate::{Error, Fleet, Result, image, tokens};
 
 /// What `destroy` may take that it otherwise would not.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Scope {
+pub struct DestroyScope {
     pub sandboxes: bool,
     pub ledger: bool,
 }
 
 #[derive(Clone, Debug)]
 pub struct Teardown {
-    pub prepared: Prepared,
+    pub prepared: PreparedPlan,
     pub images: Vec<ImageId>,
     pub snapshots: Vec<String>,
     /// Those to revoke: a ledger that is kept would let them into the next fleet of this name.
@@ -63,7 +63,7 @@ fn is_about_images(address: &Address) -> bool {
 }
 
 /// Works out what `destroy` would do. It changes nothing.
-pub async fn teardown(fleet: &Fleet, scope: Scope) -> Result<Teardown> {
+pub async fn teardown(fleet: &Fleet, scope: DestroyScope) -> Result<Teardown> {
     let mut account = fleet.observe_for_deletion().await;
     for address in image::parameters(fleet).await? {
         let parameter = fleet.observe_one(&address, None).await?;
@@ -90,7 +90,7 @@ pub async fn teardown(fleet: &Fleet, scope: Scope) -> Result<Teardown> {
         None => Vec::new(),
     };
     Ok(Teardown {
-        prepared: Prepared {
+        prepared: PreparedPlan {
             account,
             plan,
             evictions,
@@ -117,14 +117,14 @@ async fn unrevoked(fleet: &Fleet) -> Result<Vec<TokenId>> {
 pub async fn destroy(
     fleet: &Fleet,
     approved: &Teardown,
-    scope: Scope,
-    timing: Timing,
+    scope: DestroyScope,
+    timeouts: Timeouts,
 ) -> Result<()> {
-    approved.prepared.require_go_ahead()?;
+    approved.prepared.require_applicable()?;
     let has_ledger = approved.prepared.account.get(&ledger::address()).is_some();
     let work = all_but_the_ledger(fleet, approved, scope, has_ledger);
     let ledger = if has_ledger {
-        lock::hold(fleet, timing.lease, work).await?
+        lock::hold(fleet, timeouts.lock_lease, work).await?
     } else {
         work.await?
     };
@@ -135,7 +135,7 @@ pub async fn destroy(
 async fn all_but_the_ledger(
     fleet: &Fleet,
     approved: &Teardown,
-    scope: Scope,
+    scope: DestroyScope,
     has_ledger: bool,
 ) -> Result<Vec<Owned>> {
     let look = async || {
@@ -190,7 +190,7 @@ async fn all_but_the_ledger(
 }
 
 /// Clears the records of hosts that were already gone, so that a kept ledger holds only history.
-async fn empty_slots(fleet: &Fleet, scope: Scope, reason: &str) -> Result<()> {
+async fn empty_slots(fleet: &Fleet, scope: DestroyScope, reason: &str) -> Result<()> {
     let (instances, slots) = fleet.census().await?;
     let assigned = |slot: &&_| {
         ledger::Stored::host(slot).is_some_and(|host| host.state == HostState::Assigned)

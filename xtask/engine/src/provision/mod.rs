@@ -12,21 +12,21 @@ use onehost_core::provision::account::{Account, Phase};
 use onehost_core::provision::plan::{Eviction, Plan};
 
 pub use self::apply::{apply, plan};
-pub use self::destroy::{Scope, Teardown, destroy, teardown};
+pub use self::destroy::{DestroyScope, Teardown, destroy, teardown};
 use crate::{Error, Result};
 
 /// A plan, with what it was made from.
 #[derive(Clone, Debug)]
-pub struct Prepared {
+pub struct PreparedPlan {
     pub account: Account,
     pub plan: Plan,
     /// The hosts that have to be terminated first.
     pub evictions: Vec<Eviction>,
 }
 
-impl Prepared {
+impl PreparedPlan {
     /// Fails unless the plan is complete and nothing stands against it.
-    pub fn require_go_ahead(&self) -> Result<()> {
+    pub fn require_applicable(&self) -> Result<()> {
         if let Some(gap) = self.plan.gaps.first() {
             return Err(Error::failed(
                 format!(
@@ -56,7 +56,7 @@ impl Prepared {
     }
 
     fn require_within(&self, approved: &Self) -> Result<()> {
-        self.require_go_ahead()?;
+        self.require_applicable()?;
         if self.plan.deletes_within(&approved.plan) {
             return Ok(());
         }
@@ -73,18 +73,18 @@ fn outdated() -> Error {
 
 /// How long to wait for things that cannot be observed.
 #[derive(Clone, Copy, Debug)]
-pub struct Timing {
+pub struct Timeouts {
     /// How long a lock may go without a sign of life before it is taken over.
-    pub lease: Duration,
+    pub lock_lease: Duration,
     /// How long a create that got no answer is looked for before it is sent again.
-    pub doubt: Duration,
+    pub lost_create: Duration,
 }
 
-impl Default for Timing {
+impl Default for Timeouts {
     fn default() -> Self {
         Self {
-            lease: Duration::from_secs(30),
-            doubt: Duration::from_secs(20),
+            lock_lease: Duration::from_secs(30),
+            lost_create: Duration::from_secs(20),
         }
     }
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::quota::Place;
 use crate::patience::Backoff;
-use crate::pool::{self, Pick, ReadyHostCache, Status};
+use crate::pool::{self, Pick, PoolStatus, ReadyHostCache};
 use crate::{Error, Fleet, Result};
 
 /// How many of its hosts may fail to come up before a claim does.
@@ -20,7 +20,7 @@ const FAILURES: u32 = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Order {
+pub struct ClaimRequest {
     /// The same one always gives the same sandbox.
     pub request_id: RequestId,
     /// Fail at once if no host is ready.
@@ -30,7 +30,7 @@ pub struct Order {
     pub on_expiry: Option<OnExpiry>,
 }
 
-impl Order {
+impl ClaimRequest {
     pub fn new(request_id: RequestId) -> Self {
         Self {
             request_id,
@@ -61,7 +61,7 @@ pub(crate) async fn claim(
     fleet: &Fleet,
     desk: &ReadyHostCache,
     mut pick: Pick,
-    order: &Order,
+    order: &ClaimRequest,
     interrupt: impl Future<Output = ()>,
 ) -> Result<View> {
     order.lifetime(fleet)?;
@@ -138,7 +138,7 @@ pub(crate) async fn claim(
 async fn try_offer(
     fleet: &Fleet,
     slot: &Stored<Slot>,
-    order: &Order,
+    order: &ClaimRequest,
     request: &RequestId,
     warm: bool,
 ) -> Result<Option<View>> {
@@ -171,7 +171,11 @@ async fn answer(fleet: &Fleet, request: &RequestId) -> Result<Option<View>> {
 }
 
 /// Gets a host ready for `request`, if one can be had now. Returns why that host failed, if it did.
-async fn bring_up(fleet: &Fleet, status: &Status, request: &RequestId) -> Result<Option<Error>> {
+async fn bring_up(
+    fleet: &Fleet,
+    status: &PoolStatus,
+    request: &RequestId,
+) -> Result<Option<Error>> {
     let (scene, decision) = (&status.scene, &status.decision);
     // Damage to the ledger must be on record before a host can be launched as having no part in it.
     // With no manager, nobody else would record a broken image either.
@@ -210,7 +214,7 @@ async fn bring_up(fleet: &Fleet, status: &Status, request: &RequestId) -> Result
         }
         Provision::Wait => None,
         Provision::Refuse(waiting) => {
-            return Err(Error::NoRoom {
+            return Err(Error::NoCapacity {
                 cause: format!("no host is ready, and {waiting}"),
                 hint: waiting.remedy().unwrap_or_default().into(),
             });
@@ -239,7 +243,7 @@ async fn bring_up(fleet: &Fleet, status: &Status, request: &RequestId) -> Result
 }
 
 /// Takes the steps that make room, which would otherwise wait for a manager.
-async fn tidy(fleet: &Fleet, status: &Status) -> Result<()> {
+async fn tidy(fleet: &Fleet, status: &PoolStatus) -> Result<()> {
     let makes_room = |slot: &Stored<Slot>, step: &Step| match step {
         Step::Release | Step::Terminate | Step::Record(_) | Step::Relaunch | Step::Dispute(_) => {
             true

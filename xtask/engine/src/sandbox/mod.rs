@@ -21,10 +21,10 @@ use onehost_core::model::ledger::{
 };
 use onehost_core::sandbox::{self, State, View};
 
-pub use self::claim::Order;
+pub use self::claim::ClaimRequest;
 pub(crate) use self::claim::claim;
 pub use self::lifecycle::{delete, extend, resume, stop};
-pub use self::parcel::Room;
+pub use self::parcel::MemoryBudget;
 use crate::pool::{Pick, ReadyHostCache};
 use crate::{Error, Fleet, Result};
 
@@ -32,7 +32,7 @@ use crate::{Error, Fleet, Result};
 /// while it waits for a host, no sandbox is made.
 pub async fn create(
     fleet: &Fleet,
-    order: &Order,
+    order: &ClaimRequest,
     interrupt: impl Future<Output = ()>,
 ) -> Result<View> {
     let pick = Pick::Any(fleet.world().random() as usize);

@@ -24,7 +24,7 @@ const LINK_LIFETIME: Duration = Duration::from_secs(TRANSFER_SECONDS as u64);
 
 /// Lets a process with many callers bound the memory that their sandboxes can make it take.
 #[async_trait]
-pub trait Room: Send + Sync {
+pub trait MemoryBudget: Send + Sync {
     /// Completes when this much may be held. One operation asks once at most, for no more than 32 MiB.
     async fn reserve(&self, bytes: u64);
 }

@@ -14,7 +14,7 @@ use super::{find, hand_over, refusal};
 use crate::{Error, Fleet, Result};
 
 #[derive(Serialize)]
-pub struct Link {
+pub struct PreviewUrl {
     pub url: String,
     pub port: u16,
     pub expires_at: Timestamp,
@@ -27,7 +27,7 @@ pub async fn issue(
     port: u16,
     length: Option<SignedDuration>,
     own: Option<Gateway>,
-) -> Result<Link> {
+) -> Result<PreviewUrl> {
     let length = length.unwrap_or(preview::USUAL);
     if length.as_secs() < 1 || length > preview::LONGEST {
         let cause = format!("a preview cannot last {length:#}");
@@ -87,7 +87,7 @@ pub async fn issue(
         port: settings.url_port.unwrap_or(gateway.port),
         ..gateway
     };
-    Ok(Link {
+    Ok(PreviewUrl {
         url: origin.url(&settings.domain, gateway, &pass),
         port,
         expires_at: pass.expires_at,
@@ -120,7 +120,7 @@ pub async fn grant(fleet: &Fleet, origin: &Origin, pass: &Pass) -> Result<Option
 
 /// Where a running sandbox is.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Whereabouts {
+pub struct Location {
     pub address: Ipv4Addr,
     /// See [`Grant::switched_at`].
     pub switched_at: Option<Timestamp>,
@@ -131,8 +131,8 @@ pub struct Whereabouts {
 pub async fn locate(
     fleet: &Fleet,
     id: &SandboxId,
-    recent: Option<Whereabouts>,
-) -> Result<Option<Whereabouts>> {
+    recent: Option<Location>,
+) -> Result<Option<Location>> {
     let (stored, slot) = match find(fleet, id).await {
         Err(Error::Missing { .. }) => return Ok(None),
         found => found?,
@@ -150,7 +150,7 @@ pub async fn locate(
     let instance = fleet.instance(&stored.record.instance).await?;
     let instance = instance.filter(|it| runs(it.state) && it.owner() == Some(id.as_str()));
     let address = instance.and_then(|instance| instance.address);
-    Ok(address.map(|address| Whereabouts {
+    Ok(address.map(|address| Location {
         address,
         switched_at: host.switched_at,
     }))

@@ -58,7 +58,8 @@ impl IntoParams for Key {
     }
 }
 
-pub fn render() -> String {
+/// The OpenAPI document of the HTTP API, as JSON.
+pub fn openapi() -> String {
     let mut document = json!(Frame::openapi().merge_from(super::operations().into_openapi()));
     document["security"] = json!([{ "token": [] }]);
     document["components"]["securitySchemes"] = json!({

@@ -138,7 +138,7 @@ impl From<Error> for ApiError {
             Error::OverQuota { .. } => told(Code::QuotaExceeded),
             Error::NoHostReady => told(Code::NoCapacity).hint("try again, or leave out warm_only"),
             // Why not is about the whole pool, and so about other owners.
-            Error::NoRoom { .. } => Self::new(Code::NoCapacity, "the pool has no host to give")
+            Error::NoCapacity { .. } => Self::new(Code::NoCapacity, "the pool has no host to give")
                 .hint("try again later, or ask the fleet's operator")
                 .because(&error),
             Error::Failed { .. } => told(Code::Failed).because(&error),

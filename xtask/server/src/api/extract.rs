@@ -153,7 +153,7 @@ impl FromRequestParts<Api> for AsRunner {
             ApiError::unavailable("the manager cannot take the runner's role; its log says why")
                 .because(cause)
         })?;
-        Ok(Self(fleet.through(cloud)))
+        Ok(Self(fleet.with_cloud(cloud)))
     }
 }
 

@@ -37,7 +37,7 @@ pub fn routes() -> OpenApiRouter<Api> {
         .routes(routes!(put_folder, get_folder))
 }
 
-/// Room on the manager's disk for one body of one sandbox.
+/// MemoryBudget on the manager's disk for one body of one sandbox.
 struct Spool {
     fleet: Fleet,
     id: SandboxId,

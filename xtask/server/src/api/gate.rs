@@ -144,7 +144,7 @@ async fn serve(
             )
         })?;
     let share = Arc::new(Share::of(&api.memory, &owner));
-    let fleet = fleet.on_behalf_of(&owner).within(share.clone());
+    let fleet = fleet.on_behalf_of(&owner).with_memory_budget(share.clone());
     let only_reads = request.method() == Method::GET;
     request.extensions_mut().insert(Caller {
         owner,

@@ -60,7 +60,7 @@ impl Api {
     pub fn routes(&self) -> Router {
         let document = (
             [(header::CONTENT_TYPE, "application/json")],
-            Bytes::from(document::render()),
+            Bytes::from(document::openapi()),
         );
         Router::from(operations())
             .route_layer(middleware::from_fn_with_state(self.clone(), gate::guard))

@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use axum::{Extension, Json};
 use jiff::{SignedDuration, Timestamp};
 use onehost_engine::Error;
-use onehost_engine::sandbox::{self, Order, preview};
+use onehost_engine::sandbox::{self, ClaimRequest, preview};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
@@ -53,7 +53,7 @@ async fn create_sandbox(
     Key(request_id): Key,
     Object(asked): Object<NewSandbox>,
 ) -> Reply<(StatusCode, Json<Sandbox>)> {
-    let order = Order {
+    let order = ClaimRequest {
         request_id,
         warm_only: asked.warm_only,
         lifetime_seconds: asked.lifetime_seconds,
@@ -203,7 +203,7 @@ async fn create_preview(
     Object(asked): Object<NewPreview>,
 ) -> Reply<(StatusCode, Json<Preview>)> {
     let (port, length) = (asked.port, length(asked.expires_seconds));
-    let preview::Link {
+    let preview::PreviewUrl {
         url, expires_at, ..
     } = preview::issue(&caller.fleet, &id, port, length, api.service.gateway).await?;
     Ok((

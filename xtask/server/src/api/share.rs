@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use async_trait::async_trait;
 use onehost_core::model::ids::OwnerName;
-use onehost_engine::sandbox::Room;
+use onehost_engine::sandbox::MemoryBudget;
 
 use crate::rates::lock;
 use crate::seats::{Seat, Seats};
@@ -32,7 +32,7 @@ impl Share {
 }
 
 #[async_trait]
-impl Room for Share {
+impl MemoryBudget for Share {
     /// It waits and never refuses: a command has run by now, and a client that is refused may run it again.
     async fn reserve(&self, bytes: u64) {
         if bytes > SMALL_BYTES {

@@ -9,7 +9,7 @@ use onehost_core::model::ids::SandboxId;
 use onehost_core::model::ledger::Grant;
 use onehost_core::sandbox::preview::{Origin, Pass};
 use onehost_engine::Fleet;
-use onehost_engine::sandbox::preview::{self, Whereabouts};
+use onehost_engine::sandbox::preview::{self, Location};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Refusal;
@@ -35,7 +35,7 @@ struct Sighting {
     /// When the reading of the ledger began, and that of EC2.
     read: Instant,
     described: Instant,
-    found: Option<Whereabouts>,
+    found: Option<Location>,
 }
 
 impl Directory {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use onehost_core::audit::{Evidence, Selector};
 use onehost_engine::Fleet;
-use onehost_engine::audit::{self, Scope};
+use onehost_engine::audit::{self, AuditScope};
 
 use crate::context::Context;
 use crate::exit::Failure;
@@ -47,11 +47,11 @@ pub async fn evidence(context: &Context, source: &Source) -> Result<Evidence, Fa
         });
     }
     let fleet = context.connect().await.map_err(Failure::unable_to_look)?;
-    let scope = Scope::of(&fleet, source.cloud_only, source.stored);
+    let scope = AuditScope::of(&fleet, source.cloud_only, source.stored);
     Ok(within(context, &fleet, scope).await)
 }
 
-pub async fn within(context: &Context, fleet: &Fleet, scope: Scope) -> Evidence {
+pub async fn within(context: &Context, fleet: &Fleet, scope: AuditScope) -> Evidence {
     Evidence {
         notice: context.notice.clone(),
         ..audit::collect(fleet, scope).await

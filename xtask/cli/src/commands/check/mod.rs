@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use onehost_core::audit::Report;
 use onehost_core::audit::report::webhook;
-use onehost_engine::audit::Scope;
+use onehost_engine::audit::AuditScope;
 
 use self::delivery::SecretUrl;
 use super::audit::{collect, output};
@@ -89,7 +89,7 @@ async fn examine(context: &Context, args: &Args) -> Result<(Report, Outcome), Fa
     let waivers = args.output.prepare(context, None)?;
     let fleet = context.connect().await.map_err(Failure::unable_to_look)?;
     let upkeep = onehost_engine::upkeep::collect(&fleet).await;
-    let scope = Scope::of(&fleet, args.cloud_only, args.stored);
+    let scope = AuditScope::of(&fleet, args.cloud_only, args.stored);
     let mut evidence = collect::within(context, &fleet, scope).await;
     evidence.started_at = evidence.started_at.min(upkeep.lease_read_at);
     evidence.upkeep = Some(upkeep);
