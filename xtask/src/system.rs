@@ -13,6 +13,7 @@ use nix::unistd::Pid;
 use onehost_aws::AwsConnector;
 use onehost_cli::{Child, ChildCommand, ChildOutput, Stream, System};
 use onehost_engine::cloud::{Connector, World};
+use onehost_server::network::{Network, SystemNetwork};
 use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
@@ -34,6 +35,10 @@ impl World for OsSystem {
 impl System for OsSystem {
     fn connector(&self) -> Arc<dyn Connector> {
         Arc::new(AwsConnector::new(Arc::new(Self)))
+    }
+
+    fn network(&self) -> Arc<dyn Network> {
+        Arc::new(SystemNetwork)
     }
 
     fn world(&self) -> &dyn World {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 use onehost_engine::cloud::{Connector, World};
+use onehost_server::network::Network;
 
 /// One of the three standard streams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +22,8 @@ pub enum Stream {
 pub trait System: Send + Sync {
     /// The way to AWS.
     fn connector(&self) -> Arc<dyn Connector>;
+    /// The sockets on which a manager listens, and by which it is reached.
+    fn network(&self) -> Arc<dyn Network>;
     /// The date, and randomness.
     fn world(&self) -> &dyn World;
     /// What relative paths are joined to. An empty path leaves them to the operating system.

@@ -6,35 +6,31 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
+
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Sleep, sleep};
 
-const STALL: Duration = Duration::from_secs(60);
+/// A client that reads nothing holds its permits and its answer's memory, which others may be waiting for.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long unread input is discarded before closing: time for a client to read the reply, and too little to keep a
+/// connection by.
 const LINGER: Duration = Duration::from_secs(5);
 
-pub(super) struct Connection<S = TcpStream> {
+pub(super) struct Connection<S> {
     stream: S,
     stalled: Option<Pin<Box<Sleep>>>,
     lingering: Option<Pin<Box<Sleep>>>,
-    /// Here, so that a connection still counts once it has become a WebSocket.
-    _place: OwnedSemaphorePermit,
-}
-
-impl Connection {
-    pub fn new(stream: TcpStream, place: OwnedSemaphorePermit) -> Self {
-        let _ = stream.set_nodelay(true);
-        Self::over(stream, place)
-    }
+    /// Counts against the listener's limit. It is held here so that it still does once the connection is a WebSocket.
+    _permit: OwnedSemaphorePermit,
 }
 
 impl<S> Connection<S> {
-    fn over(stream: S, place: OwnedSemaphorePermit) -> Self {
+    pub(crate) fn new(stream: S, permit: OwnedSemaphorePermit) -> Self {
         Self {
             stream,
             stalled: None,
             lingering: None,
-            _place: place,
+            _permit: permit,
         }
     }
 }
@@ -60,7 +56,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Connection<S> {
             self.stalled = None;
             return written;
         }
-        let timer = self.stalled.get_or_insert_with(|| Box::pin(sleep(STALL)));
+        let timer = self
+            .stalled
+            .get_or_insert_with(|| Box::pin(sleep(WRITE_TIMEOUT)));
         (timer.as_mut().poll(cx)).map(|()| Err(io::ErrorKind::TimedOut.into()))
     }
 
@@ -101,15 +99,15 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_client_that_neither_reads_nor_closes_is_given_up() {
         let (near, _far) = tokio::io::duplex(8);
-        let place = Arc::new(Semaphore::new(1)).try_acquire_owned().unwrap();
-        let mut connection = Connection::over(near, place);
+        let permit = Arc::new(Semaphore::new(1)).try_acquire_owned().unwrap();
+        let mut connection = Connection::new(near, permit);
         let begun = tokio::time::Instant::now();
         let error = connection.write_all(&[0; 9]).await.unwrap_err();
         assert_eq!(
             (error.kind(), begun.elapsed()),
-            (io::ErrorKind::TimedOut, STALL)
+            (io::ErrorKind::TimedOut, WRITE_TIMEOUT)
         );
         connection.shutdown().await.unwrap();
-        assert_eq!(begun.elapsed(), STALL + LINGER);
+        assert_eq!(begun.elapsed(), WRITE_TIMEOUT + LINGER);
     }
 }

@@ -8,11 +8,12 @@ use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
 
-use super::{Service, metrics};
+use crate::{Service, metrics};
 
-/// Longer than a survey can take, with all its retries.
-const HUNG: Duration = Duration::from_secs(15 * 60);
-const STALE: Duration = Duration::from_secs(60);
+/// `/healthz` fails after this long without a survey. It is longer than a survey can take, with all its retries.
+const HUNG_AFTER: Duration = Duration::from_secs(15 * 60);
+/// `/readyz` fails after this long without a good survey. An idle manager makes one every 10 seconds.
+const STALE_AFTER: Duration = Duration::from_secs(60);
 
 pub(super) fn routes() -> Router<Service> {
     Router::new()
@@ -30,7 +31,7 @@ fn answer(problem: Option<&str>) -> (StatusCode, String) {
 
 /// An outage of AWS is no reason to restart the process, so this asks only that it goes on trying.
 async fn alive(State(service): State<Service>) -> impl IntoResponse {
-    let hung = service.manager().report().tried.elapsed() > HUNG;
+    let hung = service.manager().report().tried.elapsed() > HUNG_AFTER;
     answer(hung.then_some("the manager has stopped surveying the pool"))
 }
 
@@ -41,7 +42,7 @@ async fn ready(State(service): State<Service>) -> impl IntoResponse {
         _ if *service.stopping.borrow() => Some("the manager is stopping"),
         _ if report.error.is_some() => Some("the pool cannot be read; the log says why"),
         _ if !fits => Some("the fleet's documents are not this onehost's, so it can admit no host"),
-        Some((at, _)) if at.elapsed() < STALE => None,
+        Some((at, _)) if at.elapsed() < STALE_AFTER => None,
         _ => Some("the pool has not been read lately"),
     })
 }

@@ -1,34 +1,40 @@
-//! `pool run` as a standing service: the manager, its listeners, and its end.
+//! `pool run` as a standing service: the manager, with the HTTP API, the preview proxy and the claims socket.
+//!
+//! It is given its cloud and its [`network`], and takes all its time from tokio and the cloud's `World`. So it also
+//! runs in memory, on a paused clock.
 
 mod api;
 mod connection;
 mod health;
 pub mod listener;
 mod metrics;
+pub mod network;
 mod preview;
-mod rates;
-mod seats;
+mod rate_limit;
+mod semaphore;
+mod serve;
+mod service;
 pub mod socket;
 
 use std::path::Path;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
-use onehost_core::model::ids::OwnerName;
-use onehost_core::model::ledger::Gateway;
-use onehost_core::sandbox::View;
 use onehost_engine::cloud::Cloud;
 use onehost_engine::pool::Manager;
-use onehost_engine::sandbox::{self, ClaimRequest};
 use onehost_engine::{Error, Fleet};
-
 use tokio::sync::watch;
-use tokio::task::JoinSet;
+use tokio::task::{JoinHandle, JoinSet};
+use tracing::instrument::WithSubscriber;
 
 use self::api::Api;
-pub use self::api::document::openapi;
+pub use self::api::openapi::openapi;
 use self::listener::Listeners;
-use self::metrics::Claims;
+use self::serve::serve;
+use self::service::Service;
+
+/// How long requests in flight get to finish at shutdown. It is short because a client can repeat one that is cut off.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Gives the credentials with which a manager works in sandboxes, which differ from its own.
 #[async_trait::async_trait]
@@ -37,80 +43,17 @@ pub trait Runner: Send + Sync {
     async fn cloud(&self, fleet: &Fleet) -> Result<Cloud, String>;
 }
 
-/// How long requests in flight get to finish at the end. One that takes longer is picked up by its retry.
-const DRAINING: Duration = Duration::from_secs(10);
-const RELOAD_EVERY: Duration = Duration::from_secs(60);
-
-/// What the listeners see of the service.
-#[derive(Clone)]
-struct Service {
-    /// Replaced when another configuration is published.
-    manager: watch::Receiver<Arc<Manager>>,
-    stopping: watch::Receiver<bool>,
-    claims: Claims,
-    /// How browsers reach its previews, if it serves any.
-    gateway: Option<Gateway>,
-}
-
-impl Service {
-    fn manager(&self) -> Arc<Manager> {
-        self.manager.borrow().clone()
-    }
-
-    async fn claim(&self, owner: Option<&OwnerName>, order: &ClaimRequest) -> Result<View, Error> {
-        let (begun, manager) = (Instant::now(), self.manager());
-        let (result, request) = match owner {
-            Some(owner) => (
-                manager.claim_for(owner, order).await,
-                order.request_id.scoped_to(owner),
-            ),
-            None => (manager.claim(order).await, order.request_id.clone()),
-        };
-        let outcome = match &result {
-            Ok(view) if view.warm => "warm",
-            Ok(_) => "cold",
-            Err(Error::NoHostReady) => "empty",
-            // The caller's doing, and no measure of the pool.
-            Err(Error::OverQuota { .. } | Error::Usage { .. }) if owner.is_some() => return result,
-            Err(_) => "failed",
-        };
-        self.claims.record(outcome, begun.elapsed());
-        let request = request.as_str();
-        match &result {
-            Ok(view) => {
-                let (sandbox, subject) = (view.id.as_str(), view.instance_id.as_str());
-                tracing::info!(
-                    event = "claimed",
-                    subject,
-                    sandbox,
-                    request,
-                    outcome,
-                    "{subject} belongs to {sandbox}"
-                );
-            }
-            Err(error) => tracing::warn!(
-                event = "refused",
-                request,
-                outcome,
-                "a claim failed: {error}"
-            ),
-        }
-        result
-    }
-
-    async fn stopped(mut self) {
-        let _ = self.stopping.wait_for(|stopping| *stopping).await;
-    }
-}
-
+/// What [`run`] serves besides keeping the pool.
 pub struct Options<'a> {
     pub listeners: Listeners,
     pub runner: Arc<dyn Runner>,
+    /// The path of the claims socket.
     pub socket: Option<&'a Path>,
     /// Whether the configuration came from the account, and so follows `apply`.
     pub follows_published: bool,
 }
 
+/// Keeps the pool and serves requests until `interruption` completes.
 pub async fn run(
     fleet: Fleet,
     options: Options<'_>,
@@ -118,141 +61,70 @@ pub async fn run(
 ) -> Result<(), Error> {
     let (current, manager) = watch::channel(Arc::new(Manager::new(fleet)));
     let (stop, stopping) = watch::channel(false);
-    let Listeners {
-        api,
-        previews,
-        behind_proxy,
-    } = options.listeners;
-    let gateway = previews.as_ref().map(|listener| match behind_proxy {
-        true => Gateway {
-            https: true,
-            port: 443,
-        },
-        false => Gateway {
-            https: listener.has_tls(),
-            port: listener.address.port(),
-        },
-    });
+    let listeners = options.listeners;
+    let gateway = listeners.gateway();
     let service = Service {
         manager,
-        stopping,
-        claims: Claims::default(),
+        stopping: stopping.clone(),
+        claims: Default::default(),
         gateway,
     };
 
-    let mut listeners = JoinSet::new();
-    if let Some(listener) = api {
+    let mut servers = JoinSet::new();
+    if let Some(listener) = listeners.api {
         let (address, url) = (listener.address.to_string(), listener.url());
         tracing::info!(
             event = "listening",
             address,
             "serving the API, health and metrics on {url}"
         );
-        let (api, stopping) = (
-            Api::new(service.clone(), options.runner),
-            service.stopping.clone(),
-        );
-        listeners.spawn(async move {
-            listener.serve(api.routes(), stopping).await;
+        let api = Api::new(service.clone(), options.runner);
+        let server = listener.serve(api.routes(), stopping.clone());
+        let server = async move {
+            server.await;
             api.idle().await;
-        });
+        };
+        servers.spawn(server.with_current_subscriber());
     }
-    if let Some((listener, gateway)) = previews.zip(gateway) {
+    if let Some((listener, gateway)) = listeners.previews.zip(gateway) {
         let (address, url) = (listener.address.to_string(), listener.url());
         tracing::info!(
             event = "previewing",
             address,
             "serving previews, if the fleet has any, on {url}"
         );
-        listeners.spawn(listener.serve(
-            preview::routes(service.clone(), gateway.https),
-            service.stopping.clone(),
-        ));
+        let routes = preview::routes(service.clone(), listeners.network.clone(), gateway.https);
+        let server = listener.serve(routes, stopping.clone());
+        servers.spawn(server.with_current_subscriber());
     }
-    let mut _socket_file = None;
     if let Some(path) = options.socket {
-        let (listener, file) = socket::bind(path)?;
-        _socket_file = Some(file);
-        tracing::info!(event = "serving", "serving claims on {}", path.display());
-        let server = axum::serve(
-            listener,
-            socket::routes()
-                .merge(health::routes())
-                .with_state(service.clone()),
-        );
-        let server = server.with_graceful_shutdown(service.clone().stopped());
-        listeners.spawn(async move { drop(server.await) });
+        let name = path.display().to_string();
+        let acceptor = listeners.network.listen_unix(path).await.map_err(|why| {
+            let hint = "give --socket another path, of under 100 bytes";
+            Error::usage(format!("cannot serve on {name}: {why}"), hint)
+        })?;
+        tracing::info!(event = "serving", "serving claims on {name}");
+        let routes = socket::routes(service.clone());
+        servers.spawn(serve(name, acceptor, None, routes, stopping).with_current_subscriber());
     }
 
     let signalled = async {
         interruption.await;
         stop.send_replace(true);
     };
-    tokio::join!(
-        signalled,
-        manage(&service, &current, options.follows_published)
-    );
-    let _ = tokio::time::timeout(DRAINING, listeners.join_all()).await;
+    let managing = service::manage(&service, &current, options.follows_published);
+    tokio::join!(signalled, managing);
+    let _ = tokio::time::timeout(DRAIN_TIMEOUT, servers.join_all()).await;
     tracing::info!(event = "ended", "stopped; the hosts stay as they are");
     Ok(())
 }
 
-async fn manage(service: &Service, current: &watch::Sender<Arc<Manager>>, follows_published: bool) {
-    loop {
-        let manager = service.manager();
-        let config = manager.fleet().config();
-        let (name, pool) = (&config.name, &config.pool);
-        tracing::info!(
-            event = "began",
-            "keeping {} warm and {} standby hosts of fleet {name}",
-            pool.warm,
-            pool.standby
-        );
-        let mut next = None;
-        let end = async {
-            tokio::select! {
-                () = service.clone().stopped() => {}
-                never = announce(manager.fleet(), service.gateway) => match never {},
-                fleet = republished(manager.fleet()), if follows_published => next = Some(fleet),
-            }
-        };
-        manager.run(end).await;
-        match next {
-            Some(fleet) => drop(current.send_replace(Arc::new(Manager::new(fleet)))),
-            None => return,
-        }
-    }
+/// Starts a task that logs where its parent does.
+fn spawn<T: Send + 'static>(task: impl Future<Output = T> + Send + 'static) -> JoinHandle<T> {
+    tokio::spawn(task.with_current_subscriber())
 }
 
-/// So that `sandbox preview`, wherever it is run, gives URLs that lead here.
-async fn announce(fleet: &Fleet, gateway: Option<Gateway>) -> std::convert::Infallible {
-    if let Some(gateway) = gateway.filter(|_| fleet.config().previews.enabled()) {
-        let domain = &fleet.config().previews.domain;
-        if !gateway.https && domain.rsplit('.').next() != Some("localhost") {
-            tracing::warn!(
-                hint = "give --tls-cert or --behind-tls-proxy, or use the domain localhost",
-                "without TLS, browsers do not say which page under {domain} made a request, so one preview can load another's pages"
-            );
-        }
-        while let Err(error) = sandbox::preview::announce(fleet, gateway).await {
-            tracing::warn!("`sandbox preview` has not been told of this manager yet: {error}");
-            tokio::time::sleep(RELOAD_EVERY).await;
-        }
-        tracing::info!(
-            event = "announced",
-            "preview URLs lead to this manager's port"
-        );
-    }
-    std::future::pending().await
-}
-
-async fn republished(fleet: &Fleet) -> Fleet {
-    loop {
-        tokio::time::sleep(RELOAD_EVERY).await;
-        match fleet.republished().await {
-            Ok(Some(fleet)) => return fleet,
-            Ok(None) => {}
-            Err(error) => tracing::warn!("the configuration stays as it is: {error}"),
-        }
-    }
+/// Ignores poisoning: no lock here guards anything that a panic could leave half done.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,35 +1,23 @@
-//! The TCP listeners: where they may be, their TLS, and how long a client may dawdle.
+//! The TCP listeners: their flags, where they may listen, and their TLS.
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Router;
-use axum::extract::ConnectInfo;
-use hyper::server::conn::http1;
-use hyper::service::{Service as _, service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
+use onehost_core::model::ledger::Gateway;
+use onehost_engine::Error;
 use rustls::ServerConfig;
 use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpListener;
-use tokio::sync::{Semaphore, watch};
-use tokio::time::timeout;
+use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 
-use super::connection::Connection;
-use onehost_engine::Error;
+use crate::network::{Acceptor, Network};
+use crate::serve::serve;
 
-const CONNECTIONS: u32 = 2048;
-const HANDSHAKE: Duration = Duration::from_secs(10);
-/// For a request's head, and so for an idle connection too.
-const HEAD: Duration = Duration::from_secs(30);
-const HEAD_BYTES: usize = 64 << 10;
-
+/// The flags of `pool run` that say where to listen.
 #[derive(clap::Args)]
 pub struct Options {
     /// Serve the HTTP API, /healthz, /readyz and /metrics. A port alone is on loopback
@@ -57,8 +45,9 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 }
 
 impl Options {
-    /// Whatever can be refused without AWS is refused here.
-    pub async fn bind(&self) -> Result<Listeners, Error> {
+    /// Binds the listeners, with relative paths under `dir`. It needs no AWS request, so that a mistake in these flags
+    /// is reported first.
+    pub async fn bind(&self, network: Arc<dyn Network>, dir: &Path) -> Result<Listeners, Error> {
         let tls = match self.tls_cert.as_ref().zip(self.tls_key.as_ref()) {
             Some(_) if self.listen.or(self.preview_listen).is_none() => {
                 return Err(Error::usage(
@@ -66,7 +55,7 @@ impl Options {
                     "add --listen or --preview-listen",
                 ));
             }
-            Some((chain, key)) => Some(acceptor(chain, key)?),
+            Some((chain, key)) => Some(tls_acceptor(&dir.join(chain), &dir.join(key))?),
             None => None,
         };
         let bind = async |flag: &str, address: Option<SocketAddr>| {
@@ -88,10 +77,9 @@ impl Options {
                     format!("give {flag} another address"),
                 )
             };
-            let socket = TcpListener::bind(address).await.map_err(cannot)?;
-            let address = socket.local_addr().map_err(cannot)?;
+            let (acceptor, address) = network.listen(address).await.map_err(cannot)?;
             Ok(Some(Listener {
-                socket,
+                acceptor,
                 address,
                 tls: tls.clone(),
             }))
@@ -100,11 +88,12 @@ impl Options {
             api: bind("--listen", self.listen).await?,
             previews: bind("--preview-listen", self.preview_listen).await?,
             behind_proxy: self.behind_tls_proxy,
+            network: network.clone(),
         })
     }
 }
 
-fn acceptor(chain: &Path, key: &Path) -> Result<TlsAcceptor, Error> {
+fn tls_acceptor(chain: &Path, key: &Path) -> Result<TlsAcceptor, Error> {
     let unusable = |path: &Path, what: &str, why: &dyn std::fmt::Display| {
         Error::usage(
             format!("cannot read {what} from {}: {why}", path.display()),
@@ -135,94 +124,42 @@ fn acceptor(chain: &Path, key: &Path) -> Result<TlsAcceptor, Error> {
     Ok(Arc::new(config).into())
 }
 
+/// The bound listeners, on which nothing is served yet.
 pub struct Listeners {
-    pub(super) api: Option<Listener>,
-    pub(super) previews: Option<Listener>,
-    pub(super) behind_proxy: bool,
+    pub(crate) api: Option<Listener>,
+    pub(crate) previews: Option<Listener>,
+    pub(crate) network: Arc<dyn Network>,
+    behind_proxy: bool,
 }
 
-pub(super) struct Listener {
-    socket: TcpListener,
+impl Listeners {
+    /// How browsers reach the preview listener, if there is one.
+    pub(crate) fn gateway(&self) -> Option<Gateway> {
+        let listener = self.previews.as_ref()?;
+        let (https, port) = match self.behind_proxy {
+            true => (true, 443),
+            false => (listener.tls.is_some(), listener.address.port()),
+        };
+        Some(Gateway { https, port })
+    }
+}
+
+pub(crate) struct Listener {
+    acceptor: Box<dyn Acceptor>,
     pub address: SocketAddr,
     tls: Option<TlsAcceptor>,
 }
 
 impl Listener {
-    pub fn has_tls(&self) -> bool {
-        self.tls.is_some()
-    }
-
-    pub fn url(&self) -> String {
-        let scheme = if self.has_tls() { "https" } else { "http" };
+    pub(crate) fn url(&self) -> String {
+        let scheme = if self.tls.is_some() { "https" } else { "http" };
         format!("{scheme}://{}", self.address)
     }
 
-    /// Returns once it is `stopping` and its last connection has closed.
-    pub async fn serve(self, routes: Router, mut stopping: watch::Receiver<bool>) {
-        let room = Arc::new(Semaphore::new(CONNECTIONS as usize));
-        loop {
-            let accept = async {
-                let place = room
-                    .clone()
-                    .acquire_owned()
-                    .await
-                    .map_err(std::io::Error::other)?;
-                self.socket.accept().await.map(|accepted| (accepted, place))
-            };
-            let accepted = tokio::select! {
-                accepted = accept => accepted,
-                _ = stopping.wait_for(|stopping| *stopping) => break,
-            };
-            let ((stream, peer), place) = match accepted {
-                Ok(accepted) => accepted,
-                // Such as having no file descriptor left.
-                Err(error) => {
-                    tracing::warn!("cannot accept a connection on {}: {error}", self.address);
-                    tokio::time::sleep(Duration::from_secs(1)).await;
-                    continue;
-                }
-            };
-            let (tls, routes, stopping) = (self.tls.clone(), routes.clone(), stopping.clone());
-            let connection = Connection::new(stream, place);
-            tokio::spawn(async move {
-                match tls {
-                    None => converse(connection, peer, routes, stopping).await,
-                    Some(tls) => match timeout(HANDSHAKE, tls.accept(connection)).await {
-                        Ok(Ok(secured)) => converse(secured, peer, routes, stopping).await,
-                        Ok(Err(error)) => tracing::debug!("no TLS with {peer}: {error}"),
-                        Err(_) => tracing::debug!("no TLS with {peer}: it was too slow"),
-                    },
-                }
-            });
-        }
-        drop(self.socket);
-        let _ = room.acquire_many(CONNECTIONS).await;
+    pub(crate) async fn serve(self, routes: Router, stopping: watch::Receiver<bool>) {
+        let name = self.address.to_string();
+        serve(name, self.acceptor, self.tls, routes, stopping).await;
     }
-}
-
-async fn converse(
-    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    peer: SocketAddr,
-    routes: Router,
-    mut stopping: watch::Receiver<bool>,
-) {
-    let routes = TowerToHyperService::new(routes);
-    let service = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
-        request.extensions_mut().insert(ConnectInfo(peer));
-        routes.call(request)
-    });
-    let conversation = (http1::Builder::new().timer(TokioTimer::new()))
-        .header_read_timeout(HEAD)
-        .max_buf_size(HEAD_BYTES)
-        .serve_connection(TokioIo::new(stream), service)
-        .with_upgrades();
-    let mut conversation = std::pin::pin!(conversation);
-    tokio::select! {
-        _ = conversation.as_mut() => return,
-        _ = stopping.wait_for(|stopping| *stopping) => {}
-    }
-    conversation.as_mut().graceful_shutdown();
-    let _ = conversation.await;
 }
 
 #[cfg(test)]

@@ -11,30 +11,32 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
+use strum::IntoEnumIterator;
 
 type Label = [(&'static str, String); 1];
 
-/// The claims that this process has served.
+/// A histogram of the claims that this process has served, by outcome.
 #[derive(Clone)]
-pub(super) struct Claims(Family<Label, Histogram>);
+pub(super) struct ClaimMetrics(Family<Label, Histogram>);
 
-impl Default for Claims {
+impl Default for ClaimMetrics {
     fn default() -> Self {
         Self(Family::new_with_constructor(|| {
+            // From 5 ms, below a warm claim, to 15 minutes, for one that waits for a host to boot.
             Histogram::new(exponential_buckets(0.005, 3.0, 12))
         }))
     }
 }
 
-impl Claims {
-    pub fn record(&self, outcome: &str, took: Duration) {
+impl ClaimMetrics {
+    pub(crate) fn record(&self, outcome: &str, took: Duration) {
         self.0
             .get_or_create(&[("outcome", outcome.into())])
             .observe(took.as_secs_f64());
     }
 }
 
-pub(super) fn render(manager: &Manager, claims: &Claims) -> String {
+pub(super) fn render(manager: &Manager, claims: &ClaimMetrics) -> String {
     let (report, config) = (manager.report(), manager.fleet().config());
     let fleet = ("fleet".into(), config.name.to_string().into());
     let mut registry = Registry::with_prefix_and_labels("onehost", [fleet].into_iter());
@@ -54,9 +56,9 @@ pub(super) fn render(manager: &Manager, claims: &Claims) -> String {
         claims.0.clone(),
     );
     let events = Family::<Label, Counter>::default();
-    for event in Event::ALL {
+    for event in Event::iter() {
         events
-            .get_or_create(&[("event", event.name())])
+            .get_or_create(&[("event", event.to_string())])
             .inc_by(report.events.get(&event).copied().unwrap_or(0));
     }
     registry.register(

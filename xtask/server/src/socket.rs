@@ -1,133 +1,91 @@
-//! Claims through a running manager, over a Unix socket that only its user can open.
+//! The claims socket: creates sandboxes through a running manager, for the user who runs it. It takes no token.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use axum::extract::rejection::JsonRejection;
-use axum::extract::{DefaultBodyLimit, State};
-use axum::http::StatusCode;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{Request, StatusCode, header};
 use axum::routing::post;
 use axum::{Json, Router};
+use http_body_util::BodyExt;
+use hyper_util::rt::TokioIo;
 use onehost_core::sandbox::View;
 use onehost_engine::Error;
 use onehost_engine::sandbox::ClaimRequest;
 use serde::{Deserialize, Serialize};
-use tokio::net::UnixListener;
 
-use super::Service;
+use crate::api::error::{ApiError, ApiResult, Code};
+use crate::api::extract::JsonObject;
+use crate::network::Network;
+use crate::{Service, health};
 
 const ROUTE: &str = "/v1/sandboxes";
 
+/// The socket's form of an [`ApiError`].
 #[derive(Serialize, Deserialize)]
-struct Refusal {
+struct ErrorReply {
     error: String,
     hint: Option<String>,
 }
 
-/// Removes the socket when it is dropped.
-pub(super) struct SocketFile(PathBuf);
-
-impl Drop for SocketFile {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.0);
-    }
-}
-
-/// Replaces the socket of a manager that was killed, and nothing else.
-pub(super) fn bind(path: &Path) -> Result<(UnixListener, SocketFile), Error> {
-    let refuse = |why: &dyn std::fmt::Display| {
-        Error::usage(
-            format!("cannot serve on {}: {why}", path.display()),
-            "give --socket another path, of under 100 bytes",
-        )
-    };
-    match fs::symlink_metadata(path) {
-        Ok(found) if !found.file_type().is_socket() => {
-            return Err(refuse(&"it exists, and is not a socket"));
-        }
-        Ok(_) if std::os::unix::net::UnixStream::connect(path).is_ok() => {
-            return Err(refuse(&"something is listening there"));
-        }
-        _ => {}
-    }
-    // Made in a private folder, so that it is never open to others, whatever the umask.
-    let bind = || {
-        let folder = tempfile::Builder::new()
-            .prefix(".")
-            .permissions(Permissions::from_mode(0o700))
-            .tempdir_in(path.parent().unwrap_or(path))?;
-        // By its name alone, since the folder's absolute path may be too long for a socket.
-        let private = path
-            .with_file_name(folder.path().file_name().unwrap_or_default())
-            .join("s");
-        let listener = UnixListener::bind(&private)?;
-        fs::set_permissions(&private, Permissions::from_mode(0o600))?;
-        fs::rename(&private, path).map(|()| listener)
-    };
-    Ok((
-        bind().map_err(|error| refuse(&error))?,
-        SocketFile(path.into()),
-    ))
-}
-
-pub(super) fn routes() -> Router<Service> {
-    Router::new()
-        .route(ROUTE, post(create))
-        .layer(DefaultBodyLimit::max(4096))
+pub(crate) fn routes(service: Service) -> Router {
+    (health::routes().route(ROUTE, post(create))).with_state(service)
 }
 
 async fn create(
     State(service): State<Service>,
-    order: Result<Json<ClaimRequest>, JsonRejection>,
-) -> Result<Json<View>, (StatusCode, Json<Refusal>)> {
-    let refuse = |status, error, hint| (status, Json(Refusal { error, hint }));
-    let Json(order) =
-        order.map_err(|problem| refuse(StatusCode::BAD_REQUEST, problem.body_text(), None))?;
-    service
-        .claim(None, &order)
-        .await
-        .map(Json)
-        .map_err(|error| {
-            let status = match error {
-                Error::Usage { .. } => StatusCode::BAD_REQUEST,
-                _ => StatusCode::SERVICE_UNAVAILABLE,
-            };
-            refuse(status, error.to_string(), error.hint())
-        })
+    request: ApiResult<JsonObject<ClaimRequest>>,
+) -> Result<Json<View>, (StatusCode, Json<ErrorReply>)> {
+    let claimed = match request {
+        Ok(JsonObject(request)) => service.claim(None, &request).await,
+        Err(rejection) => Err(Error::usage(rejection.problem.message, "")),
+    };
+    claimed.map(Json).map_err(|error| {
+        let problem = ApiError::unredacted(&error).problem;
+        let status = match problem.code {
+            Code::InvalidRequest => StatusCode::BAD_REQUEST,
+            _ => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        let (error, hint) = (problem.message, problem.hint);
+        (status, Json(ErrorReply { error, hint }))
+    })
 }
 
-/// The client's side.
-pub async fn claim(path: &Path, order: &ClaimRequest) -> Result<View, Error> {
-    let unanswered = |error: reqwest::Error| {
-        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
-            error.source()
-        });
-        let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-        Error::failed(
-            format!("the manager at {} did not answer: {cause}", path.display()),
-            "",
-        )
-    };
-    let client = reqwest::Client::builder()
-        .unix_socket(path)
-        .no_proxy()
-        .build()
-        .map_err(unanswered)?;
-    let reply = client
-        .post(format!("http://localhost{ROUTE}"))
-        .json(order)
-        .send()
-        .await
-        .map_err(unanswered)?;
-    let status = reply.status();
+/// Asks the manager that listens at `path` for a sandbox.
+pub async fn claim(
+    network: &dyn Network,
+    path: &Path,
+    request: &ClaimRequest,
+) -> Result<View, Error> {
+    exchange(network, path, request).await.map_err(|error| {
+        let error: &dyn std::error::Error = &*error;
+        let cause = std::iter::successors(Some(error), |error| error.source()).last();
+        let (path, cause) = (path.display(), cause.unwrap_or(error));
+        Error::failed(format!("the manager at {path} did not answer: {cause}"), "")
+    })?
+}
+
+/// The outer error is the transport's, and the inner one the manager's.
+async fn exchange(
+    network: &dyn Network,
+    path: &Path,
+    request: &ClaimRequest,
+) -> Result<Result<View, Error>, axum::BoxError> {
+    let stream = TokioIo::new(network.connect_unix(path).await?);
+    let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await?;
+    tokio::spawn(connection);
+    let request = Request::post(ROUTE)
+        .header(header::HOST, "localhost")
+        .header(header::CONTENT_TYPE, "application/json")
+        .body(Body::from(serde_json::to_vec(request)?))?;
+    let response = sender.send_request(request).await?;
+    let (status, body) = (response.status(), response.collect().await?.to_bytes());
     if status.is_success() {
-        return reply.json().await.map_err(unanswered);
+        return Ok(Ok(serde_json::from_slice(&body)?));
     }
-    let Refusal { error, hint } = reply.json().await.map_err(unanswered)?;
-    let hint = hint.unwrap_or_default();
-    Err(match status {
-        StatusCode::BAD_REQUEST => Error::usage(error, hint),
-        _ => Error::failed(error, hint),
-    })
+    let ErrorReply { error, hint } = serde_json::from_slice(&body)?;
+    Ok(Err(match status {
+        StatusCode::BAD_REQUEST => Error::usage(error, hint.unwrap_or_default()),
+        _ => Error::failed(error, hint.unwrap_or_default()),
+    }))
 }

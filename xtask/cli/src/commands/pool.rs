@@ -62,7 +62,9 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
         socket,
     } = &command
     {
-        let listeners = listeners.bind().await?;
+        let listeners = listeners
+            .bind(context.system.network(), context.system.working_dir())
+            .await?;
         if !once {
             let socket = socket.as_ref().map(|path| context.resolve(path));
             return serve(context, listeners, socket.as_deref()).await;

@@ -152,9 +152,10 @@ async fn create(
     order: &ClaimRequest,
     manager: Option<&Path>,
 ) -> Result<(), Failure> {
+    let network = context.system.network();
     let claimed = match manager {
         Some(socket) => tokio::select! {
-            view = onehost_server::socket::claim(socket, order) => view.map_err(Failure::from),
+            view = onehost_server::socket::claim(&*network, socket, order) => view.map_err(Failure::from),
             () = context.interruption() => Err(Error::Interrupted.into()),
         },
         None => {

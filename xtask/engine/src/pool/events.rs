@@ -1,13 +1,12 @@
 //! What has happened to hosts, as lines of the log and as counts.
 
 use onehost_core::model::ledger::{Slot, Stored};
-use serde::Serialize;
 
 use crate::Fleet;
 use crate::memory::lock;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumIter)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Event {
     Launched,
     NoCapacity,
@@ -24,31 +23,6 @@ pub enum Event {
     Quarantined,
 }
 
-impl Event {
-    pub const ALL: [Self; 13] = [
-        Self::Launched,
-        Self::NoCapacity,
-        Self::Admitted,
-        Self::Rejected,
-        Self::Started,
-        Self::Stopped,
-        Self::Retired,
-        Self::Terminated,
-        Self::Lost,
-        Self::Reaped,
-        Self::AuditUnknown,
-        Self::AuditFailed,
-        Self::Quarantined,
-    ];
-
-    pub fn name(self) -> String {
-        serde_json::json!(self)
-            .as_str()
-            .unwrap_or_default()
-            .to_owned()
-    }
-}
-
 impl Fleet {
     /// `what` goes on from the host's id, as in "is terminated".
     pub(crate) fn tell(&self, event: Event, slot: &Stored<Slot>, what: &str) {
@@ -62,10 +36,11 @@ impl Fleet {
 
     pub(crate) fn tell_of(&self, event: Event, subject: &str, sandbox: Option<&str>, what: &str) {
         *lock(&self.memory.events).entry(event).or_default() += 1;
+        let name = event.to_string();
         match event {
             Event::AuditFailed | Event::Quarantined => {
                 tracing::error!(
-                    event = event.name(),
+                    event = name,
                     subject,
                     sandbox,
                     alert = true,
@@ -77,9 +52,9 @@ impl Fleet {
             | Event::Lost
             | Event::Reaped
             | Event::AuditUnknown => {
-                tracing::warn!(event = event.name(), subject, sandbox, "{subject} {what}");
+                tracing::warn!(event = name, subject, sandbox, "{subject} {what}");
             }
-            _ => tracing::info!(event = event.name(), subject, sandbox, "{subject} {what}"),
+            _ => tracing::info!(event = name, subject, sandbox, "{subject} {what}"),
         }
     }
 }

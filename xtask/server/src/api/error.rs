@@ -1,4 +1,4 @@
-//! The one shape of a refusal.
+//! The API's error type, and how the engine's errors map to it.
 
 use std::time::Duration;
 
@@ -9,15 +9,18 @@ use onehost_engine::Error;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::rates;
+use crate::rate_limit;
 
-pub type Reply<T> = Result<T, ApiError>;
+/// A message may quote the request, which can be a megabyte long.
+const MAX_MESSAGE_CHARACTERS: usize = 1000;
+
+pub(crate) type ApiResult<T> = Result<T, ApiError>;
 
 /// What went wrong, for programs. Each has one status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = ErrorCode)]
-pub enum Code {
+pub(crate) enum Code {
     InvalidRequest,
     Unauthorized,
     QuotaExceeded,
@@ -34,7 +37,7 @@ pub enum Code {
 }
 
 impl Code {
-    pub fn status(self) -> StatusCode {
+    pub(crate) fn status(self) -> StatusCode {
         match self {
             Self::InvalidRequest => StatusCode::BAD_REQUEST,
             Self::Unauthorized => StatusCode::UNAUTHORIZED,
@@ -53,30 +56,30 @@ impl Code {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct ErrorBody {
+pub(crate) struct ErrorBody {
     error: Problem,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
-pub struct Problem {
-    code: Code,
-    message: String,
+pub(crate) struct Problem {
+    pub code: Code,
+    pub message: String,
     /// What to do about it.
     #[schema(required)]
-    hint: Option<String>,
+    pub hint: Option<String>,
 }
 
 #[derive(Clone, Debug)]
-pub struct ApiError {
-    problem: Problem,
+pub(crate) struct ApiError {
+    pub problem: Problem,
     retry_after: Option<Duration>,
     /// For the log alone. The message is never logged, since it may quote the request.
     pub cause: Option<String>,
 }
 
 impl ApiError {
-    pub fn new(code: Code, message: impl AsRef<str>) -> Self {
-        let message = message.as_ref().chars().take(1000).collect();
+    pub(crate) fn new(code: Code, message: impl AsRef<str>) -> Self {
+        let message = message.as_ref().into();
         Self {
             problem: Problem {
                 code,
@@ -88,60 +91,74 @@ impl ApiError {
         }
     }
 
-    pub fn invalid(message: impl AsRef<str>) -> Self {
+    pub(crate) fn invalid(message: impl AsRef<str>) -> Self {
         Self::new(Code::InvalidRequest, message).hint("see /openapi.json")
     }
 
-    pub fn limited(message: impl AsRef<str>, wait: Duration) -> Self {
+    pub(crate) fn limited(message: impl AsRef<str>, wait: Duration) -> Self {
         Self {
             retry_after: Some(wait),
             ..Self::new(Code::RateLimited, message).hint("wait for as long as Retry-After says")
         }
     }
 
-    pub fn unavailable(message: &str) -> Self {
+    pub(crate) fn unavailable(message: &str) -> Self {
         Self {
             retry_after: Some(Duration::from_secs(4)),
             ..Self::new(Code::Unavailable, message).hint("try again, with the same Idempotency-Key")
         }
     }
 
-    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+    pub(crate) fn hint(mut self, hint: impl Into<String>) -> Self {
         self.problem.hint = Some(hint.into());
         self
     }
 
-    pub fn because(self, cause: impl ToString) -> Self {
+    pub(crate) fn because(self, cause: impl ToString) -> Self {
         Self {
             cause: Some(cause.to_string()),
             ..self
         }
     }
 
-    pub fn code(&self) -> Code {
+    /// `error` in full, as the fleet's operator may see it.
+    pub(crate) fn unredacted(error: &Error) -> Self {
+        let code = match error {
+            Error::Usage { .. } => Code::InvalidRequest,
+            Error::Missing { .. } => Code::NotFound,
+            Error::Conflict { .. } => Code::Conflict,
+            Error::TooLarge { .. } => Code::TooLarge,
+            Error::OverQuota { .. } => Code::QuotaExceeded,
+            Error::NoHostReady | Error::NoCapacity { .. } => Code::NoCapacity,
+            Error::Failed { .. } => Code::Failed,
+            _ => Code::Unavailable,
+        };
+        let mut full = Self::new(code, error.to_string());
+        full.problem.hint = error.hint().filter(|hint| !hint.is_empty());
+        full
+    }
+
+    pub(crate) fn code(&self) -> Code {
         self.problem.code
     }
 }
 
+/// An error as a token's owner may see it. What is left out goes to the log.
 impl From<Error> for ApiError {
     fn from(error: Error) -> Self {
-        let told = |code| {
-            let mut told = Self::new(code, error.to_string());
-            told.problem.hint = error.hint().filter(|hint| !hint.is_empty());
-            told
-        };
+        let full = Self::unredacted(&error);
         match &error {
-            Error::Usage { .. } => told(Code::InvalidRequest),
-            Error::Missing { .. } => told(Code::NotFound),
-            Error::Conflict { .. } => told(Code::Conflict),
-            Error::TooLarge { .. } => told(Code::TooLarge),
-            Error::OverQuota { .. } => told(Code::QuotaExceeded),
-            Error::NoHostReady => told(Code::NoCapacity).hint("try again, or leave out warm_only"),
-            // Why not is about the whole pool, and so about other owners.
+            Error::Usage { .. }
+            | Error::Missing { .. }
+            | Error::Conflict { .. }
+            | Error::TooLarge { .. }
+            | Error::OverQuota { .. } => full,
+            Error::NoHostReady => full.hint("try again, or leave out warm_only"),
+            // The reason describes the whole pool, and so other owners.
             Error::NoCapacity { .. } => Self::new(Code::NoCapacity, "the pool has no host to give")
                 .hint("try again later, or ask the fleet's operator")
                 .because(&error),
-            Error::Failed { .. } => told(Code::Failed).because(&error),
+            Error::Failed { .. } => full.because(&error),
             // AWS's messages name the account's roles and resources.
             _ => {
                 Self::unavailable("the manager could not finish a request to AWS; its log says why")
@@ -159,13 +176,13 @@ impl From<std::io::Error> for ApiError {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let body = Json(ErrorBody {
-            error: self.problem.clone(),
-        });
+        let mut error = self.problem.clone();
+        error.message = error.message.chars().take(MAX_MESSAGE_CHARACTERS).collect();
+        let body = Json(ErrorBody { error });
         let mut response = (self.code().status(), body).into_response();
         let headers = response.headers_mut();
         if let Some(wait) = self.retry_after {
-            headers.insert(header::RETRY_AFTER, rates::seconds(wait).into());
+            headers.insert(header::RETRY_AFTER, rate_limit::retry_after(wait).into());
         }
         if self.code() == Code::Unauthorized {
             headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));

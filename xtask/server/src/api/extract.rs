@@ -1,4 +1,4 @@
-//! Reading a request. axum's own extractors are wrapped, so that their refusals have the API's shape.
+//! Reads a request. axum's own extractors are wrapped, so that their rejections are the API's errors.
 
 use std::time::Duration;
 
@@ -14,33 +14,40 @@ use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, timeout_at};
 
 use super::Api;
-use super::error::{ApiError, Code, Reply};
-use super::gate::Caller;
+use super::access::Caller;
+use super::error::{ApiError, ApiResult, Code};
 
-pub const JSON_BYTES: u64 = 1 << 20;
-pub const KEY_HEADER: &str = "Idempotency-Key";
+/// The largest JSON body is a command, whose arguments and environment may have 1 MiB.
+pub(crate) const MAX_JSON_BYTES: u64 = 1 << 20;
+pub(crate) const KEY_HEADER: &str = "Idempotency-Key";
+/// How long a transfer may take to begin, and may pause. It is the same as a request's head gets.
 const GRACE: Duration = Duration::from_secs(30);
-const SLOWEST_BYTES_A_SECOND: u64 = 32 << 10;
+/// Low enough for a poor link. With no minimum, a client could keep a transfer's permit by sending a byte now and then.
+const MIN_BYTES_PER_SECOND: u64 = 32 << 10;
 
-/// How long a client gets to send or take this much.
-pub fn allowance(bytes: u64) -> Duration {
-    GRACE + Duration::from_secs(bytes / SLOWEST_BYTES_A_SECOND)
+/// How long a client gets to send or read this many bytes.
+pub(crate) fn transfer_timeout(bytes: u64) -> Duration {
+    GRACE + Duration::from_secs(bytes / MIN_BYTES_PER_SECOND)
 }
 
-/// Fails unless the body arrives whole.
-pub async fn receive(mut body: Body, most: u64, into: &mut (impl AsyncWrite + Unpin)) -> Reply<()> {
+/// Copies a body to `into`. It fails if the body is too large, too slow or cut short.
+pub(crate) async fn receive(
+    mut body: Body,
+    max_bytes: u64,
+    into: &mut (impl AsyncWrite + Unpin),
+) -> ApiResult<()> {
     let too_large = || {
         ApiError::new(
             Code::TooLarge,
-            format!("the body may have at most {most} bytes"),
+            format!("the body may have at most {max_bytes} bytes"),
         )
     };
-    if body.size_hint().lower() > most {
+    if body.size_hint().lower() > max_bytes {
         return Err(too_large());
     }
     let (begun, mut received) = (Instant::now(), 0);
     loop {
-        let deadline = (begun + allowance(received)).min(Instant::now() + GRACE);
+        let deadline = (begun + transfer_timeout(received)).min(Instant::now() + GRACE);
         let frame = (timeout_at(deadline, body.frame()).await)
             .map_err(|_| ApiError::new(Code::TooSlow, "the body stopped, or came too slowly"))?;
         let Some(frame) = frame else {
@@ -49,7 +56,7 @@ pub async fn receive(mut body: Body, most: u64, into: &mut (impl AsyncWrite + Un
         let frame = frame.map_err(|_| ApiError::invalid("the body was cut short"))?;
         let bytes = frame.into_data().unwrap_or_default();
         received += bytes.len() as u64;
-        if received > most {
+        if received > max_bytes {
             return Err(too_large());
         }
         into.write_all(&bytes).await?;
@@ -57,30 +64,30 @@ pub async fn receive(mut body: Body, most: u64, into: &mut (impl AsyncWrite + Un
 }
 
 /// A JSON object, whatever the `Content-Type`. No body is an empty object.
-pub struct Object<T>(pub T);
+pub(crate) struct JsonObject<T>(pub T);
 
-impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Object<T> {
+impl<S: Sync, T: DeserializeOwned> FromRequest<S> for JsonObject<T> {
     type Rejection = ApiError;
 
-    async fn from_request(request: Request, _: &S) -> Reply<Self> {
+    async fn from_request(request: Request, _: &S) -> ApiResult<Self> {
         let mut bytes = Vec::new();
-        receive(request.into_body(), JSON_BYTES, &mut bytes).await?;
+        receive(request.into_body(), MAX_JSON_BYTES, &mut bytes).await?;
         let bytes: &[u8] = if bytes.is_empty() { b"{}" } else { &bytes };
         // By itself serde would take a list for a struct.
         let object: serde_json::Map<_, _> = serde_json::from_slice(bytes).map_err(|error| {
             ApiError::invalid(format!("the body is not a JSON object: {error}"))
         })?;
-        (serde_path_to_error::deserialize(serde_json::Value::Object(object)).map(Self))
+        (serde_path_to_error::deserialize(serde_json::Value::JsonObject(object)).map(Self))
             .map_err(|error| ApiError::invalid(format!("the body is wrong: {error}")))
     }
 }
 
-pub struct Query<T>(pub T);
+pub(crate) struct Query<T>(pub T);
 
 impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> ApiResult<Self> {
         // axum would replace the bytes, and so name another file.
         (percent_encoding::percent_decode_str(parts.uri.query().unwrap_or_default()).decode_utf8())
             .map_err(|_| ApiError::invalid("the query is not UTF-8"))?;
@@ -91,8 +98,11 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     }
 }
 
-/// An id of the wrong form names nothing.
-async fn named<T: std::str::FromStr<Err: ToString>>(parts: &mut Parts, name: &str) -> Reply<T> {
+/// Parses a path parameter. An id of the wrong form is `not_found`, since nothing has it.
+async fn path_id<T: std::str::FromStr<Err: ToString>>(
+    parts: &mut Parts,
+    name: &str,
+) -> ApiResult<T> {
     let missing = |why: String| ApiError::new(Code::NotFound, why);
     let parameters = (RawPathParams::from_request_parts(parts, &()).await)
         .map_err(|rejection| missing(rejection.body_text()))?;
@@ -105,33 +115,33 @@ async fn named<T: std::str::FromStr<Err: ToString>>(parts: &mut Parts, name: &st
         .map_err(|error: T::Err| missing(error.to_string()))
 }
 
-pub struct InSandbox(pub SandboxId);
+pub(crate) struct SandboxPath(pub SandboxId);
 
-impl<S: Sync> FromRequestParts<S> for InSandbox {
+impl<S: Sync> FromRequestParts<S> for SandboxPath {
     type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
-        named(parts, "id").await.map(Self)
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> ApiResult<Self> {
+        path_id(parts, "id").await.map(Self)
     }
 }
 
-pub struct OfJob(pub JobId);
+pub(crate) struct JobPath(pub JobId);
 
-impl<S: Sync> FromRequestParts<S> for OfJob {
+impl<S: Sync> FromRequestParts<S> for JobPath {
     type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
-        named(parts, "job").await.map(Self)
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> ApiResult<Self> {
+        path_id(parts, "job").await.map(Self)
     }
 }
 
-/// The caller's key, or else one that nobody will repeat.
-pub struct Key(pub RequestId);
+/// The request's `Idempotency-Key`, or a random one if it has none.
+pub(crate) struct IdempotencyKey(pub RequestId);
 
-impl<S: Sync> FromRequestParts<S> for Key {
+impl<S: Sync> FromRequestParts<S> for IdempotencyKey {
     type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> ApiResult<Self> {
         let Some(given) = parts.headers.get(KEY_HEADER) else {
             let world = Caller::of(parts).fleet.world();
             return Ok(Self(RequestId::from_random(world.random())));
@@ -142,12 +152,12 @@ impl<S: Sync> FromRequestParts<S> for Key {
 }
 
 /// The caller's view of the fleet, with the credentials for work in a sandbox.
-pub struct AsRunner(pub Fleet);
+pub(crate) struct RunnerFleet(pub Fleet);
 
-impl FromRequestParts<Api> for AsRunner {
+impl FromRequestParts<Api> for RunnerFleet {
     type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, api: &Api) -> Reply<Self> {
+    async fn from_request_parts(parts: &mut Parts, api: &Api) -> ApiResult<Self> {
         let fleet = &Caller::of(parts).fleet;
         let cloud = api.runner.cloud(fleet).await.map_err(|cause| {
             ApiError::unavailable("the manager cannot take the runner's role; its log says why")
@@ -165,7 +175,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_body_that_trickles_is_given_up_and_one_that_keeps_pace_is_not() {
-        for (each_second, refusal) in [(1, Some(Code::TooSlow)), (SLOWEST_BYTES_A_SECOND, None)] {
+        for (each_second, refusal) in [(1, Some(Code::TooSlow)), (MIN_BYTES_PER_SECOND, None)] {
             let (mut client, server) = tokio::io::duplex(1 << 20);
             tokio::spawn(async move {
                 for _ in 0..100 {

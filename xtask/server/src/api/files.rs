@@ -1,4 +1,4 @@
-//! Files and folders in a sandbox. Each passes through a temporary file, whole, before any of it goes on.
+//! The routes for files and folders. Each body is held whole in a temporary file before any of it is passed on.
 
 use std::time::Duration;
 
@@ -21,41 +21,42 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::Api;
-use super::error::{ApiError, Reply};
-use super::extract::{self, AsRunner, InSandbox, Query};
-use super::gate::Caller;
+use super::access::Caller;
+use super::error::{ApiError, ApiResult};
+use super::extract::{self, Query, RunnerFleet, SandboxPath};
 use super::wire::{self, Entry};
-use crate::seats::Seat;
+use crate::semaphore::{Limits, Permit};
 
-const QUEUE: Duration = Duration::from_secs(20);
-const CHUNK: usize = 256 << 10;
+/// How long a transfer waits for a permit before it gets a 429. The client's body waits unread meanwhile.
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(20);
+/// Each read of a file is a trip to tokio's blocking pool, so reads are large.
+const CHUNK_BYTES: usize = 256 << 10;
 
-pub fn routes() -> OpenApiRouter<Api> {
+pub(crate) fn routes() -> OpenApiRouter<Api> {
     OpenApiRouter::new()
         .routes(routes!(write_file, read_file))
         .routes(routes!(list_files))
         .routes(routes!(put_folder, get_folder))
 }
 
-/// MemoryBudget on the manager's disk for one body of one sandbox.
+/// A temporary file for one transfer, with the permit that bounds how many there are.
 struct Spool {
     fleet: Fleet,
     id: SandboxId,
     file: TempPath,
-    _seat: Seat,
+    _permit: Permit,
 }
 
 impl Spool {
-    async fn open(api: &Api, Work { caller, fleet, id }: Work) -> Reply<Self> {
+    async fn open(api: &Api, Target { caller, fleet, id }: Target) -> ApiResult<Self> {
         sandbox::require(&fleet, &id).await?;
-        let all = fleet.config().api.concurrent_transfers;
-        let seat = timeout(
-            QUEUE,
-            api.transfers
-                .wait_for(caller.owner.as_str(), all.div_ceil(2), all),
-        )
-        .await;
-        let seat = seat.map_err(|_| {
+        let total = fleet.config().api.concurrent_transfers;
+        let per_key = total.div_ceil(2);
+        let permit = api
+            .transfers
+            .acquire(caller.owner.as_str(), Limits { per_key, total });
+        let permit = timeout(QUEUE_TIMEOUT, permit).await;
+        let permit = permit.map_err(|_| {
             ApiError::limited("too many transfers are under way", Duration::from_secs(4))
         })?;
         let file = tempfile::Builder::new()
@@ -66,29 +67,28 @@ impl Spool {
             fleet,
             id,
             file,
-            _seat: seat,
+            _permit: permit,
         })
     }
 
-    /// Also takes the turn to write `path`. A write whose client has gone goes on, and its repeat must not finish before it.
-    async fn fill(&self, api: &Api, body: Body, path: &str) -> Reply<Seat> {
-        let most = u64::from(self.fleet.config().api.upload_mib) << 20;
-        extract::receive(body, most, &mut File::create(&self.file).await?).await?;
-        Ok(api
-            .writing
-            .wait_for(&format!("{}:{path}", self.id), 1, u32::MAX)
-            .await)
+    /// Receives the body, and then waits for exclusive use of `path`. A write goes on after its client has gone, and a
+    /// repeat of it must not finish first.
+    async fn fill(&self, api: &Api, body: Body, path: &str) -> ApiResult<Permit> {
+        let max_bytes = u64::from(self.fleet.config().api.upload_mib) << 20;
+        extract::receive(body, max_bytes, &mut File::create(&self.file).await?).await?;
+        let key = format!("{}:{path}", self.id);
+        Ok(api.writes.acquire(&key, Limits::per_key(1)).await)
     }
 
-    /// A client that is too slow gets less than `Content-Length`, and so an error.
-    async fn send(self, media: &'static str) -> Reply<Response> {
+    /// Streams the file. A client that is too slow gets less than `Content-Length`, and so an error.
+    async fn send(self, media: &'static str) -> ApiResult<Response> {
         let file = File::open(&self.file).await?;
         let length = file.metadata().await?.len();
-        let (mut near, far) = tokio::io::duplex(CHUNK);
+        let (mut near, far) = tokio::io::duplex(CHUNK_BYTES);
         tokio::spawn(async move {
-            let mut file = tokio::io::BufReader::with_capacity(CHUNK, file);
+            let mut file = tokio::io::BufReader::with_capacity(CHUNK_BYTES, file);
             let _ = timeout(
-                extract::allowance(length),
+                extract::transfer_timeout(length),
                 tokio::io::copy_buf(&mut file, &mut near),
             )
             .await;
@@ -101,26 +101,27 @@ impl Spool {
         ];
         Ok((
             headers,
-            Body::from_stream(ReaderStream::with_capacity(far, CHUNK)),
+            Body::from_stream(ReaderStream::with_capacity(far, CHUNK_BYTES)),
         )
             .into_response())
     }
 }
 
-struct Work {
+/// The sandbox that a request is for, with who asks and the runner's credentials.
+struct Target {
     caller: Caller,
     fleet: Fleet,
     id: SandboxId,
 }
 
-impl FromRequestParts<Api> for Work {
+impl FromRequestParts<Api> for Target {
     type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, api: &Api) -> Reply<Self> {
+    async fn from_request_parts(parts: &mut Parts, api: &Api) -> ApiResult<Self> {
         Ok(Self {
             caller: Caller::of(parts).clone(),
-            fleet: AsRunner::from_request_parts(parts, api).await?.0,
-            id: InSandbox::from_request_parts(parts, api).await?.0,
+            fleet: RunnerFleet::from_request_parts(parts, api).await?.0,
+            id: SandboxPath::from_request_parts(parts, api).await?.0,
         })
     }
 }
@@ -133,7 +134,7 @@ struct Bytes(#[expect(dead_code, reason = "only the schema is used")] Vec<u8>);
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-struct Place {
+struct PathQuery {
     /// A path in the sandbox, of at most 1,024 bytes. A relative one starts at /workspace.
     #[param(min_length = 1, max_length = 1024, pattern = "^[^\\x00]+$")]
     path: String,
@@ -142,7 +143,7 @@ struct Place {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-struct Destination {
+struct WriteQuery {
     /// A path in the sandbox, of at most 1,024 bytes. A relative one starts at /workspace.
     #[param(min_length = 1, max_length = 1024, pattern = "^[^\\x00]+$")]
     path: String,
@@ -154,30 +155,30 @@ struct Destination {
 /// Write a file, and make its folders.
 ///
 /// It is replaced whole or not at all.
-#[utoipa::path(put, path = "/v1/sandboxes/{id}/file", params(InSandbox, Destination),
+#[utoipa::path(put, path = "/v1/sandboxes/{id}/file", params(SandboxPath, WriteQuery),
     request_body(content = inline(Bytes), content_type = "application/octet-stream"),
     responses((status = 204, description = "It is written")))]
 async fn write_file(
     State(api): State<Api>,
-    work: Work,
-    Query(to): Query<Destination>,
+    target: Target,
+    Query(to): Query<WriteQuery>,
     body: Body,
-) -> Reply<StatusCode> {
-    let spool = Spool::open(&api, work).await?;
-    let _turn = spool.fill(&api, body, &to.path).await?;
+) -> ApiResult<StatusCode> {
+    let spool = Spool::open(&api, target).await?;
+    let _permit = spool.fill(&api, body, &to.path).await?;
     files::write(&spool.fleet, &spool.id, &to.path, &spool.file, to.mode).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// Read a file of up to 1 GiB.
-#[utoipa::path(get, path = "/v1/sandboxes/{id}/file", params(InSandbox, Place),
+#[utoipa::path(get, path = "/v1/sandboxes/{id}/file", params(SandboxPath, PathQuery),
     responses((status = 200, description = "The file", body = inline(Bytes), content_type = "application/octet-stream")))]
 async fn read_file(
     State(api): State<Api>,
-    work: Work,
-    Query(from): Query<Place>,
-) -> Reply<Response> {
-    let spool = Spool::open(&api, work).await?;
+    target: Target,
+    Query(from): Query<PathQuery>,
+) -> ApiResult<Response> {
+    let spool = Spool::open(&api, target).await?;
     files::read(&spool.fleet, &spool.id, &from.path, &spool.file).await?;
     spool.send("application/octet-stream").await
 }
@@ -188,24 +189,24 @@ struct Listing {
 }
 
 /// List a folder.
-#[utoipa::path(get, path = "/v1/sandboxes/{id}/files", params(InSandbox, Place), responses((status = 200, description = "What it holds", body = Listing)))]
-async fn list_files(work: Work, Query(of): Query<Place>) -> Reply<Json<Listing>> {
-    let entries = wire::all(files::list(&work.fleet, &work.id, &of.path).await?);
+#[utoipa::path(get, path = "/v1/sandboxes/{id}/files", params(SandboxPath, PathQuery), responses((status = 200, description = "What it holds", body = Listing)))]
+async fn list_files(target: Target, Query(of): Query<PathQuery>) -> ApiResult<Json<Listing>> {
+    let entries = wire::all(files::list(&target.fleet, &target.id, &of.path).await?);
     Ok(Json(Listing { entries }))
 }
 
 /// Unpack a tar archive into a folder, which is made if need be.
-#[utoipa::path(put, path = "/v1/sandboxes/{id}/folder", params(InSandbox, Place),
+#[utoipa::path(put, path = "/v1/sandboxes/{id}/folder", params(SandboxPath, PathQuery),
     request_body(content = inline(Bytes), content_type = "application/x-tar"),
     responses((status = 204, description = "It is unpacked")))]
 async fn put_folder(
     State(api): State<Api>,
-    work: Work,
-    Query(to): Query<Place>,
+    target: Target,
+    Query(to): Query<PathQuery>,
     body: Body,
-) -> Reply<StatusCode> {
-    let spool = Spool::open(&api, work).await?;
-    let _turn = spool.fill(&api, body, &to.path).await?;
+) -> ApiResult<StatusCode> {
+    let spool = Spool::open(&api, target).await?;
+    let _permit = spool.fill(&api, body, &to.path).await?;
     files::put_folder(&spool.fleet, &spool.id, &to.path, &spool.file).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -213,14 +214,14 @@ async fn put_folder(
 /// Fetch what a folder holds, as a tar archive of up to 1 GiB.
 ///
 /// The sandbox chose its names and links, so whoever unpacks it must trust none of them.
-#[utoipa::path(get, path = "/v1/sandboxes/{id}/folder", params(InSandbox, Place),
+#[utoipa::path(get, path = "/v1/sandboxes/{id}/folder", params(SandboxPath, PathQuery),
     responses((status = 200, description = "The archive", body = inline(Bytes), content_type = "application/x-tar")))]
 async fn get_folder(
     State(api): State<Api>,
-    work: Work,
-    Query(from): Query<Place>,
-) -> Reply<Response> {
-    let spool = Spool::open(&api, work).await?;
+    target: Target,
+    Query(from): Query<PathQuery>,
+) -> ApiResult<Response> {
+    let spool = Spool::open(&api, target).await?;
     files::get_folder(&spool.fleet, &spool.id, &from.path, &spool.file).await?;
     spool.send("application/x-tar").await
 }

@@ -1,4 +1,4 @@
-//! Commands in a sandbox.
+//! The routes for commands.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -14,14 +14,15 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::Api;
-use super::error::{ApiError, Reply};
-use super::extract::{AsRunner, InSandbox, Key, Object, OfJob, Query};
-use super::gate::{Caller, abandoned};
+use super::access::{Caller, client_closed};
+use super::error::{ApiError, ApiResult};
+use super::extract::{IdempotencyKey, JobPath, JsonObject, Query, RunnerFleet, SandboxPath};
 use super::wire::{self, Job, Output, Signal};
 
-const LONGEST_WAIT_SECONDS: u32 = 60;
+/// The longest long poll. Proxies commonly drop a connection that is idle for longer.
+const MAX_WAIT_SECONDS: u32 = 60;
 
-pub fn routes() -> OpenApiRouter<Api> {
+pub(crate) fn routes() -> OpenApiRouter<Api> {
     OpenApiRouter::new()
         .routes(routes!(exec))
         .routes(routes!(start_job, list_jobs))
@@ -69,27 +70,27 @@ impl From<Command> for work::Command {
 /// Run a command to its end.
 ///
 /// It is a job like any other, and goes on if the connection is lost. A repeat with the same key gives the same result and runs nothing.
-#[utoipa::path(post, path = "/v1/sandboxes/{id}/exec", params(InSandbox, Key), request_body = Command, responses((status = 200, description = "It has ended, whatever its exit code", body = Output)))]
+#[utoipa::path(post, path = "/v1/sandboxes/{id}/exec", params(SandboxPath, IdempotencyKey), request_body = Command, responses((status = 200, description = "It has ended, whatever its exit code", body = Output)))]
 async fn exec(
     Extension(caller): Extension<Caller>,
-    AsRunner(fleet): AsRunner,
-    InSandbox(id): InSandbox,
-    Key(request): Key,
-    Object(command): Object<Command>,
-) -> Reply<Response> {
+    RunnerFleet(fleet): RunnerFleet,
+    SandboxPath(id): SandboxPath,
+    IdempotencyKey(request): IdempotencyKey,
+    JsonObject(command): JsonObject<Command>,
+) -> ApiResult<Response> {
     let mut command = work::Command::from(command);
     command
         .timeout_seconds
         .get_or_insert(work::DEFAULT_TIMEOUT_SECONDS);
     match caller
-        .while_there(commands::exec(&fleet, &id, &request, &command))
+        .while_connected(commands::exec(&fleet, &id, &request, &command))
         .await
     {
         Some(output) => Ok(Output::from(output?).into_response()),
         None => {
-            // Whether or not it had reached the host, it now has, and once.
+            // The command may not have reached the host. If it has, starting it again does nothing.
             commands::start(&fleet, &id, &request, &command).await?;
-            Ok(abandoned())
+            Ok(client_closed())
         }
     }
 }
@@ -97,13 +98,13 @@ async fn exec(
 /// Start a command, and return at once.
 ///
 /// It outlives the connection and the manager.
-#[utoipa::path(post, path = "/v1/sandboxes/{id}/jobs", params(InSandbox, Key), request_body = Command, responses((status = 201, description = "The job, or the one that this key has started before", body = Job)))]
+#[utoipa::path(post, path = "/v1/sandboxes/{id}/jobs", params(SandboxPath, IdempotencyKey), request_body = Command, responses((status = 201, description = "The job, or the one that this key has started before", body = Job)))]
 async fn start_job(
-    AsRunner(fleet): AsRunner,
-    InSandbox(id): InSandbox,
-    Key(request): Key,
-    Object(command): Object<Command>,
-) -> Reply<(StatusCode, Json<Job>)> {
+    RunnerFleet(fleet): RunnerFleet,
+    SandboxPath(id): SandboxPath,
+    IdempotencyKey(request): IdempotencyKey,
+    JsonObject(command): JsonObject<Command>,
+) -> ApiResult<(StatusCode, Json<Job>)> {
     let job = commands::start(&fleet, &id, &request, &command.into()).await?;
     Ok((StatusCode::CREATED, Json(job.into())))
 }
@@ -114,17 +115,20 @@ struct JobList {
 }
 
 /// List the jobs that the sandbox still keeps.
-#[utoipa::path(get, path = "/v1/sandboxes/{id}/jobs", params(InSandbox), responses((status = 200, description = "Oldest first", body = JobList)))]
-async fn list_jobs(AsRunner(fleet): AsRunner, InSandbox(id): InSandbox) -> Reply<Json<JobList>> {
+#[utoipa::path(get, path = "/v1/sandboxes/{id}/jobs", params(SandboxPath), responses((status = 200, description = "Oldest first", body = JobList)))]
+async fn list_jobs(
+    RunnerFleet(fleet): RunnerFleet,
+    SandboxPath(id): SandboxPath,
+) -> ApiResult<Json<JobList>> {
     let jobs = wire::all(commands::list(&fleet, &id).await?);
     Ok(Json(JobList { jobs }))
 }
 
-fn wait(seconds: u32) -> Reply<Duration> {
+fn wait(seconds: u32) -> ApiResult<Duration> {
     match seconds {
-        ..=LONGEST_WAIT_SECONDS => Ok(Duration::from_secs(seconds.into())),
+        ..=MAX_WAIT_SECONDS => Ok(Duration::from_secs(seconds.into())),
         _ => Err(ApiError::invalid(format!(
-            "wait_seconds may be at most {LONGEST_WAIT_SECONDS}"
+            "wait_seconds may be at most {MAX_WAIT_SECONDS}"
         ))),
     }
 }
@@ -132,7 +136,7 @@ fn wait(seconds: u32) -> Reply<Duration> {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-struct Waiting {
+struct WaitQuery {
     /// How long to wait for it to end.
     #[serde(default)]
     #[param(maximum = 60)]
@@ -140,23 +144,23 @@ struct Waiting {
 }
 
 /// Show a job, or wait for its end.
-#[utoipa::path(get, path = "/v1/sandboxes/{id}/jobs/{job}", params(InSandbox, OfJob, Waiting), responses((status = 200, description = "The job, ended or not", body = Job)))]
+#[utoipa::path(get, path = "/v1/sandboxes/{id}/jobs/{job}", params(SandboxPath, JobPath, WaitQuery), responses((status = 200, description = "The job, ended or not", body = Job)))]
 async fn get_job(
     Extension(caller): Extension<Caller>,
-    AsRunner(fleet): AsRunner,
-    InSandbox(id): InSandbox,
-    OfJob(job): OfJob,
-    Query(asked): Query<Waiting>,
-) -> Reply<Response> {
-    let waiting = commands::wait(&fleet, &id, &job, Some(wait(asked.wait_seconds)?));
-    let job = caller.while_there(waiting).await.transpose()?;
-    Ok(job.map_or_else(abandoned, |job| Json(Job::from(job)).into_response()))
+    RunnerFleet(fleet): RunnerFleet,
+    SandboxPath(id): SandboxPath,
+    JobPath(job): JobPath,
+    Query(query): Query<WaitQuery>,
+) -> ApiResult<Response> {
+    let waiting = commands::wait(&fleet, &id, &job, Some(wait(query.wait_seconds)?));
+    let job = caller.while_connected(waiting).await.transpose()?;
+    Ok(job.map_or_else(client_closed, |job| Json(Job::from(job)).into_response()))
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-struct Reading {
+struct LogsQuery {
     /// How many bytes of stdout to skip.
     #[serde(default)]
     #[param(maximum = 16_777_216)]
@@ -174,17 +178,17 @@ struct Reading {
 /// Read a job's output.
 ///
 /// To follow it, ask again from the job's `stdout_bytes` and `stderr_bytes` until it is no longer running.
-#[utoipa::path(get, path = "/v1/sandboxes/{id}/jobs/{job}/logs", params(InSandbox, OfJob, Reading), responses((status = 200, description = "The output so far", body = Output)))]
+#[utoipa::path(get, path = "/v1/sandboxes/{id}/jobs/{job}/logs", params(SandboxPath, JobPath, LogsQuery), responses((status = 200, description = "The output so far", body = Output)))]
 async fn get_logs(
     Extension(caller): Extension<Caller>,
-    AsRunner(fleet): AsRunner,
-    InSandbox(id): InSandbox,
-    OfJob(job): OfJob,
-    Query(asked): Query<Reading>,
-) -> Reply<Response> {
+    RunnerFleet(fleet): RunnerFleet,
+    SandboxPath(id): SandboxPath,
+    JobPath(job): JobPath,
+    Query(query): Query<LogsQuery>,
+) -> ApiResult<Response> {
     let from = Offsets {
-        stdout: asked.stdout_from.into(),
-        stderr: asked.stderr_from.into(),
+        stdout: query.stdout_from.into(),
+        stderr: query.stderr_from.into(),
     };
     if from.stdout.max(from.stderr) > work::MAX_OUTPUT_BYTES {
         return Err(ApiError::invalid(format!(
@@ -192,9 +196,9 @@ async fn get_logs(
             work::MAX_OUTPUT_BYTES
         )));
     }
-    let waiting = commands::logs(&fleet, &id, &job, from, wait(asked.wait_seconds)?);
-    let output = caller.while_there(waiting).await.transpose()?;
-    Ok(output.map_or_else(abandoned, |output| Output::from(output).into_response()))
+    let waiting = commands::logs(&fleet, &id, &job, from, wait(query.wait_seconds)?);
+    let output = caller.while_connected(waiting).await.transpose()?;
+    Ok(output.map_or_else(client_closed, |output| Output::from(output).into_response()))
 }
 
 /// The default signal is `KILL`.
@@ -205,14 +209,14 @@ struct Kill {
 }
 
 /// Signal a job, and give it a few seconds to end.
-#[utoipa::path(post, path = "/v1/sandboxes/{id}/jobs/{job}/kill", params(InSandbox, OfJob), request_body = Option<Kill>, responses((status = 200, description = "The job, ended or not", body = Job)))]
+#[utoipa::path(post, path = "/v1/sandboxes/{id}/jobs/{job}/kill", params(SandboxPath, JobPath), request_body = Option<Kill>, responses((status = 200, description = "The job, ended or not", body = Job)))]
 async fn kill_job(
-    AsRunner(fleet): AsRunner,
-    InSandbox(id): InSandbox,
-    OfJob(job): OfJob,
-    Object(asked): Object<Kill>,
-) -> Reply<Json<Job>> {
-    let signal = asked.signal.map(Into::into).unwrap_or_default();
+    RunnerFleet(fleet): RunnerFleet,
+    SandboxPath(id): SandboxPath,
+    JobPath(job): JobPath,
+    JsonObject(body): JsonObject<Kill>,
+) -> ApiResult<Json<Job>> {
+    let signal = body.signal.map(Into::into).unwrap_or_default();
     Ok(Json(
         commands::kill(&fleet, &id, &job, signal).await?.into(),
     ))

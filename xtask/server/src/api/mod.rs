@@ -1,14 +1,15 @@
 //! The HTTP API. A handler only translates: what it does is the engine's, as it is for the commands.
 
-pub mod document;
-mod error;
-mod extract;
+mod access;
+pub(crate) mod error;
+pub(crate) mod extract;
 mod files;
-mod gate;
+mod guarded_body;
 mod jobs;
-mod piecemeal;
+mod memory;
+pub(crate) mod openapi;
+mod request_log;
 mod sandboxes;
-mod share;
 mod wire;
 
 use std::future::ready;
@@ -20,9 +21,9 @@ use axum::routing::get;
 use axum::{Router, middleware};
 use utoipa_axum::router::OpenApiRouter;
 
+use self::access::AccessControl;
 use self::error::{ApiError, Code};
-use self::gate::Gate;
-use super::seats::Seats;
+use super::semaphore::KeyedSemaphore;
 use super::{Service, health};
 use crate::Runner;
 
@@ -30,14 +31,18 @@ use crate::Runner;
 pub(super) struct Api {
     service: Service,
     runner: Arc<dyn Runner>,
-    gate: Arc<Gate>,
-    claiming: Seats,
-    memory: Seats,
-    transfers: Seats,
-    writing: Seats,
+    access: Arc<AccessControl>,
+    /// Claims under way, by owner.
+    claims: KeyedSemaphore,
+    /// Bytes of output and listings in memory, by owner.
+    memory: KeyedSemaphore,
+    /// Files on the manager's disk, by owner.
+    transfers: KeyedSemaphore,
+    /// Writes under way, by sandbox and path.
+    writes: KeyedSemaphore,
 }
 
-/// Everything here is behind the gate, and in the document.
+/// The routes that need a token. They are the ones that the OpenAPI document lists.
 fn operations() -> OpenApiRouter<Api> {
     sandboxes::routes()
         .merge(jobs::routes())
@@ -45,25 +50,28 @@ fn operations() -> OpenApiRouter<Api> {
 }
 
 impl Api {
-    pub fn new(service: Service, runner: Arc<dyn Runner>) -> Self {
+    pub(crate) fn new(service: Service, runner: Arc<dyn Runner>) -> Self {
         Self {
             service,
             runner,
-            gate: Arc::default(),
-            claiming: Seats::default(),
-            memory: Seats::default(),
-            transfers: Seats::default(),
-            writing: Seats::default(),
+            access: Arc::default(),
+            claims: KeyedSemaphore::default(),
+            memory: KeyedSemaphore::default(),
+            transfers: KeyedSemaphore::default(),
+            writes: KeyedSemaphore::default(),
         }
     }
 
-    pub fn routes(&self) -> Router {
+    pub(crate) fn routes(&self) -> Router {
         let document = (
             [(header::CONTENT_TYPE, "application/json")],
-            Bytes::from(document::openapi()),
+            Bytes::from(openapi::openapi()),
         );
         Router::from(operations())
-            .route_layer(middleware::from_fn_with_state(self.clone(), gate::guard))
+            .route_layer(middleware::from_fn_with_state(
+                self.clone(),
+                access::middleware,
+            ))
             .route("/openapi.json", get(move || ready(document)))
             .with_state(self.clone())
             .merge(health::routes().with_state(self.service.clone()))
@@ -77,7 +85,7 @@ impl Api {
     }
 
     /// Completes when no request is being worked on, whether or not its client is still there.
-    pub async fn idle(&self) {
-        self.gate.working.emptied().await;
+    pub(crate) async fn idle(&self) {
+        self.access.in_flight.idle().await;
     }
 }

@@ -1,4 +1,4 @@
-//! A sandbox's life, and its previews.
+//! The routes that create, show, stop, resume, extend and delete a sandbox, and that make its preview URLs.
 
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -12,12 +12,13 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::Api;
-use super::error::{ApiError, Code, Reply};
-use super::extract::{InSandbox, Key, Object, Query};
-use super::gate::Caller;
+use super::access::Caller;
+use super::error::{ApiError, ApiResult, Code};
+use super::extract::{IdempotencyKey, JsonObject, Query, SandboxPath};
 use super::wire::{self, OnExpiry, Sandbox};
+use crate::semaphore::Limits;
 
-pub fn routes() -> OpenApiRouter<Api> {
+pub(crate) fn routes() -> OpenApiRouter<Api> {
     OpenApiRouter::new()
         .routes(routes!(create_sandbox, list_sandboxes))
         .routes(routes!(get_sandbox, delete_sandbox))
@@ -42,7 +43,7 @@ struct NewSandbox {
 /// Claim a host, and make a sandbox on it.
 ///
 /// With no host ready, this waits for one to boot and pass the audit.
-#[utoipa::path(post, path = "/v1/sandboxes", params(Key), request_body = Option<NewSandbox>, responses(
+#[utoipa::path(post, path = "/v1/sandboxes", params(IdempotencyKey), request_body = Option<NewSandbox>, responses(
     (status = 201, description = "The sandbox, or the one that this key has made before", body = Sandbox),
     (status = 403, description = "`quota_exceeded`: the owner has as many sandboxes as the quota allows"),
     (status = 409, description = "`no_capacity`: the pool has no host to give"),
@@ -50,10 +51,10 @@ struct NewSandbox {
 async fn create_sandbox(
     State(api): State<Api>,
     Extension(caller): Extension<Caller>,
-    Key(request_id): Key,
-    Object(asked): Object<NewSandbox>,
-) -> Reply<(StatusCode, Json<Sandbox>)> {
-    let order = ClaimRequest {
+    IdempotencyKey(request_id): IdempotencyKey,
+    JsonObject(asked): JsonObject<NewSandbox>,
+) -> ApiResult<(StatusCode, Json<Sandbox>)> {
+    let request = ClaimRequest {
         request_id,
         warm_only: asked.warm_only,
         lifetime_seconds: asked.lifetime_seconds,
@@ -61,16 +62,14 @@ async fn create_sandbox(
     };
     // The quota is settled only once a host is ready, so this keeps a burst from launching more hosts than it could use.
     let quota = caller.fleet.config().api.quota_of(&caller.owner);
-    let _turn = api
-        .claiming
-        .wait_for(caller.owner.as_str(), quota.max(1), u32::MAX)
-        .await;
+    let limits = Limits::per_key(quota.max(1));
+    let _permit = api.claims.acquire(caller.owner.as_str(), limits).await;
     let view = api
         .service
-        .claim(Some(&caller.owner), &order)
+        .claim(Some(&caller.owner), &request)
         .await
         .map_err(|error| match error {
-            // It is about the fleet's launches and images, in AWS's words.
+            // Its message quotes AWS on the fleet's launches and images.
             Error::Failed { .. } => ApiError::new(
                 Code::Failed,
                 "no host could be brought up; the manager's log says why",
@@ -78,7 +77,7 @@ async fn create_sandbox(
             .because(error),
             error => error.into(),
         })?;
-    let _ = caller.subject.set(view.id.clone());
+    let _ = caller.sandbox_id.set(view.id.clone());
     Ok((StatusCode::CREATED, Json(view.into())))
 }
 
@@ -89,24 +88,24 @@ struct SandboxList {
 
 /// List the owner's sandboxes that have not been deleted.
 #[utoipa::path(get, path = "/v1/sandboxes", responses((status = 200, description = "Oldest first", body = SandboxList)))]
-async fn list_sandboxes(Extension(caller): Extension<Caller>) -> Reply<Json<SandboxList>> {
+async fn list_sandboxes(Extension(caller): Extension<Caller>) -> ApiResult<Json<SandboxList>> {
     let sandboxes = wire::all(sandbox::list(&caller.fleet).await?);
     Ok(Json(SandboxList { sandboxes }))
 }
 
 /// Show a sandbox, deleted or not.
-#[utoipa::path(get, path = "/v1/sandboxes/{id}", params(InSandbox), responses((status = 200, description = "The sandbox", body = Sandbox)))]
+#[utoipa::path(get, path = "/v1/sandboxes/{id}", params(SandboxPath), responses((status = 200, description = "The sandbox", body = Sandbox)))]
 async fn get_sandbox(
     Extension(caller): Extension<Caller>,
-    InSandbox(id): InSandbox,
-) -> Reply<Json<Sandbox>> {
+    SandboxPath(id): SandboxPath,
+) -> ApiResult<Json<Sandbox>> {
     Ok(Json(sandbox::show(&caller.fleet, &id).await?.into()))
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-struct Deletion {
+struct DeleteQuery {
     /// Whether to wait until the host is terminated, or only until EC2 has accepted that.
     #[param(default = true, nullable = false)]
     wait: Option<bool>,
@@ -115,12 +114,12 @@ struct Deletion {
 /// Delete a sandbox, which terminates its host.
 ///
 /// Doing it again is no error.
-#[utoipa::path(delete, path = "/v1/sandboxes/{id}", params(InSandbox, Deletion), responses((status = 200, description = "The sandbox", body = Sandbox)))]
+#[utoipa::path(delete, path = "/v1/sandboxes/{id}", params(SandboxPath, DeleteQuery), responses((status = 200, description = "The sandbox", body = Sandbox)))]
 async fn delete_sandbox(
     Extension(caller): Extension<Caller>,
-    InSandbox(id): InSandbox,
-    Query(asked): Query<Deletion>,
-) -> Reply<Json<Sandbox>> {
+    SandboxPath(id): SandboxPath,
+    Query(asked): Query<DeleteQuery>,
+) -> ApiResult<Json<Sandbox>> {
     let view = sandbox::delete(&caller.fleet, &id, asked.wait.unwrap_or(true)).await?;
     Ok(Json(view.into()))
 }
@@ -128,11 +127,11 @@ async fn delete_sandbox(
 /// Stop a sandbox's host.
 ///
 /// Its files stay. Its processes and its preview URLs end.
-#[utoipa::path(post, path = "/v1/sandboxes/{id}/stop", params(InSandbox), responses((status = 200, description = "It has stopped", body = Sandbox)))]
+#[utoipa::path(post, path = "/v1/sandboxes/{id}/stop", params(SandboxPath), responses((status = 200, description = "It has stopped", body = Sandbox)))]
 async fn stop_sandbox(
     Extension(caller): Extension<Caller>,
-    InSandbox(id): InSandbox,
-) -> Reply<Json<Sandbox>> {
+    SandboxPath(id): SandboxPath,
+) -> ApiResult<Json<Sandbox>> {
     Ok(Json(sandbox::stop(&caller.fleet, &id).await?.into()))
 }
 
@@ -151,23 +150,23 @@ fn length(seconds: Option<u32>) -> Option<SignedDuration> {
 /// Start a stopped sandbox on the same host, and audit that host again.
 ///
 /// Without a lifetime, it gets a new one only if it has expired.
-#[utoipa::path(post, path = "/v1/sandboxes/{id}/resume", params(InSandbox), request_body = Option<Lifetime>, responses((status = 200, description = "It is running", body = Sandbox)))]
+#[utoipa::path(post, path = "/v1/sandboxes/{id}/resume", params(SandboxPath), request_body = Option<Lifetime>, responses((status = 200, description = "It is running", body = Sandbox)))]
 async fn resume_sandbox(
     Extension(caller): Extension<Caller>,
-    InSandbox(id): InSandbox,
-    Object(asked): Object<Lifetime>,
-) -> Reply<Json<Sandbox>> {
+    SandboxPath(id): SandboxPath,
+    JsonObject(asked): JsonObject<Lifetime>,
+) -> ApiResult<Json<Sandbox>> {
     let view = sandbox::resume(&caller.fleet, &id, length(asked.lifetime_seconds)).await?;
     Ok(Json(view.into()))
 }
 
 /// Put off a sandbox's expiry.
-#[utoipa::path(post, path = "/v1/sandboxes/{id}/extend", params(InSandbox), request_body = Option<Lifetime>, responses((status = 200, description = "The sandbox", body = Sandbox)))]
+#[utoipa::path(post, path = "/v1/sandboxes/{id}/extend", params(SandboxPath), request_body = Option<Lifetime>, responses((status = 200, description = "The sandbox", body = Sandbox)))]
 async fn extend_sandbox(
     Extension(caller): Extension<Caller>,
-    InSandbox(id): InSandbox,
-    Object(asked): Object<Lifetime>,
-) -> Reply<Json<Sandbox>> {
+    SandboxPath(id): SandboxPath,
+    JsonObject(asked): JsonObject<Lifetime>,
+) -> ApiResult<Json<Sandbox>> {
     let view = sandbox::extend(&caller.fleet, &id, length(asked.lifetime_seconds)).await?;
     Ok(Json(view.into()))
 }
@@ -195,13 +194,13 @@ struct Preview {
 /// Make a signed URL for a port of a running sandbox.
 ///
 /// It ends when it expires, and when the sandbox stops or is deleted. A port that the fleet has not opened is a conflict.
-#[utoipa::path(post, path = "/v1/sandboxes/{id}/previews", params(InSandbox), request_body = NewPreview, responses((status = 201, description = "The URL", body = Preview)))]
+#[utoipa::path(post, path = "/v1/sandboxes/{id}/previews", params(SandboxPath), request_body = NewPreview, responses((status = 201, description = "The URL", body = Preview)))]
 async fn create_preview(
     State(api): State<Api>,
     Extension(caller): Extension<Caller>,
-    InSandbox(id): InSandbox,
-    Object(asked): Object<NewPreview>,
-) -> Reply<(StatusCode, Json<Preview>)> {
+    SandboxPath(id): SandboxPath,
+    JsonObject(asked): JsonObject<NewPreview>,
+) -> ApiResult<(StatusCode, Json<Preview>)> {
     let (port, length) = (asked.port, length(asked.expires_seconds));
     let preview::PreviewUrl {
         url, expires_at, ..

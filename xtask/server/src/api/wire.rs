@@ -20,7 +20,7 @@ macro_rules! mirror {
     ($(#[$about:meta])* $name:ident = $core:ty { $($variant:ident),+ }) => {
         #[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
         $(#[$about])*
-        pub enum $name { $($variant),+ }
+        pub(crate) enum $name { $($variant),+ }
 
         impl From<$core> for $name {
             fn from(value: $core) -> Self {
@@ -62,7 +62,7 @@ mirror! {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct Sandbox {
+pub(crate) struct Sandbox {
     #[schema(pattern = "^sb-[0-9a-f]{20}$")]
     id: String,
     state: SandboxState,
@@ -101,7 +101,7 @@ impl From<View> for Sandbox {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct Job {
+pub(crate) struct Job {
     #[schema(pattern = "^job-[0-9a-f]{20}$")]
     id: String,
     /// The command's first 200 characters.
@@ -139,7 +139,7 @@ impl From<work::Job> for Job {
 
 /// A job, and its output in base64, from the offsets that were asked for to the sizes that the job gives.
 #[derive(ToSchema)]
-pub struct Output {
+pub(crate) struct Output {
     job: Job,
     #[schema(value_type = String, content_encoding = "base64")]
     stdout: Vec<u8>,
@@ -184,7 +184,7 @@ fn encoded(bytes: Vec<u8>) -> impl Iterator<Item = String> {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct Entry {
+pub(crate) struct Entry {
     /// Bytes that are not UTF-8 are shown as U+FFFD.
     name: String,
     kind: EntryKind,
@@ -211,7 +211,7 @@ impl From<work::Entry> for Entry {
     }
 }
 
-pub fn all<T: Into<U>, U>(items: Vec<T>) -> Vec<U> {
+pub(crate) fn all<T: Into<U>, U>(items: Vec<T>) -> Vec<U> {
     items.into_iter().map(Into::into).collect()
 }
 

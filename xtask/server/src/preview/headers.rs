@@ -4,8 +4,9 @@ use axum::http::header::{self, HeaderName};
 use axum::http::{HeaderMap, HeaderValue};
 use onehost_core::sandbox::preview::{PARAMETER, Pass};
 
-/// Enough that a stray cookie of the same name does not hide the real one.
-const PASSES: usize = 4;
+/// How many cookies are tried. Each may cost a ledger read, but a stray one of the same name must not hide the real
+/// one.
+const MAX_PASSES: usize = 4;
 const HOP_BY_HOP: [&str; 7] = [
     "connection",
     "keep-alive",
@@ -21,7 +22,7 @@ fn cookie_name(https: bool) -> String {
     format!("{}{PARAMETER}", if https { "__Host-" } else { "" })
 }
 
-pub fn cookie(pass: &Pass, seconds: i64, https: bool) -> String {
+pub(crate) fn cookie(pass: &Pass, seconds: i64, https: bool) -> String {
     let (name, secure) = (cookie_name(https), if https { "; Secure" } else { "" });
     format!(
         "{name}={}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Strict{secure}",
@@ -48,13 +49,13 @@ fn joined<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Option<HeaderValue> {
         .filter(|value| !value.is_empty())
 }
 
-fn is_ours(bytes: &[u8]) -> bool {
+fn names_our_cookie(bytes: &[u8]) -> bool {
     bytes
         .windows(PARAMETER.len())
         .any(|part| part == PARAMETER.as_bytes())
 }
 
-pub fn passes(headers: &HeaderMap, https: bool) -> Vec<Pass> {
+pub(crate) fn passes(headers: &HeaderMap, https: bool) -> Vec<Pass> {
     let start = cookie_name(https) + "=";
     let read = |cookie| {
         str::from_utf8(cookie)
@@ -63,11 +64,11 @@ pub fn passes(headers: &HeaderMap, https: bool) -> Vec<Pass> {
             .parse()
             .ok()
     };
-    cookies(headers).filter_map(read).take(PASSES).collect()
+    cookies(headers).filter_map(read).take(MAX_PASSES).collect()
 }
 
-/// A URL or a request's target without the signature, and the signature if it had one.
-pub fn unsigned(target: &str) -> (String, Option<&str>) {
+/// Splits a URL or a request's target into the rest of it and its signature, if it has one.
+pub(crate) fn split_signature(target: &str) -> (String, Option<&str>) {
     let Some((path, query)) = target.split_once('?') else {
         return (target.into(), None);
     };
@@ -81,7 +82,7 @@ pub fn unsigned(target: &str) -> (String, Option<&str>) {
     (target, ours.first().map(|pair| &pair[start.len()..]))
 }
 
-pub fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+pub(crate) fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers
         .get(name)
         .map(|value| value.to_str().unwrap_or_default())
@@ -89,7 +90,7 @@ pub fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 
 /// Whether another origin's page caused the request. Previews are all one site to a browser, so
 /// `SameSite` does not keep them apart. WebSockets send only `Origin`, and old browsers only `Referer`.
-pub fn is_foreign(headers: &HeaderMap, own: &str) -> bool {
+pub(crate) fn is_cross_origin(headers: &HeaderMap, own: &str) -> bool {
     let is_own = |url: &str| {
         url.strip_prefix(own)
             .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
@@ -102,11 +103,11 @@ pub fn is_foreign(headers: &HeaderMap, own: &str) -> bool {
     }
 }
 
-pub fn is_websocket(headers: &HeaderMap) -> bool {
+pub(crate) fn is_websocket(headers: &HeaderMap) -> bool {
     text(headers, "upgrade").is_some_and(|protocol| protocol.eq_ignore_ascii_case("websocket"))
 }
 
-fn drop_hops(headers: &mut HeaderMap, upgrades: bool) {
+fn remove_hop_by_hop(headers: &mut HeaderMap, upgrades: bool) {
     let named: Vec<HeaderName> = (headers.get_all(header::CONNECTION).iter())
         .flat_map(|value| value.as_bytes().split(|byte| *byte == b','))
         .filter_map(|name| HeaderName::from_bytes(name.trim_ascii()).ok())
@@ -124,11 +125,11 @@ fn drop_hops(headers: &mut HeaderMap, upgrades: bool) {
     }
 }
 
-pub fn scrub_request(headers: &mut HeaderMap, https: bool) {
+pub(crate) fn scrub_request(headers: &mut HeaderMap, https: bool) {
     let upgrades = is_websocket(headers);
-    drop_hops(headers, upgrades);
-    let kept = joined(cookies(headers).filter(|cookie| !is_ours(cookie)));
-    let referer = text(headers, "referer").and_then(|url| unsigned(url).0.try_into().ok());
+    remove_hop_by_hop(headers, upgrades);
+    let kept = joined(cookies(headers).filter(|cookie| !names_our_cookie(cookie)));
+    let referer = text(headers, "referer").and_then(|url| split_signature(url).0.try_into().ok());
     for (name, value) in [(header::COOKIE, kept), (header::REFERER, referer)] {
         headers.remove(&name);
         headers.extend(value.map(|value| (name, value)));
@@ -147,7 +148,7 @@ pub fn scrub_request(headers: &mut HeaderMap, https: bool) {
                 .any(|start| name.starts_with(start))
     };
     let names: Vec<_> = (headers.iter())
-        .filter(|(name, value)| unwanted(name.as_str()) || is_ours(value.as_bytes()))
+        .filter(|(name, value)| unwanted(name.as_str()) || names_our_cookie(value.as_bytes()))
         .map(|(name, _)| name.clone())
         .collect();
     for name in names {
@@ -159,8 +160,8 @@ pub fn scrub_request(headers: &mut HeaderMap, https: bool) {
     );
 }
 
-pub fn scrub_response(headers: &mut HeaderMap, upgrades: bool) {
-    drop_hops(headers, upgrades);
+pub(crate) fn scrub_response(headers: &mut HeaderMap, upgrades: bool) {
+    remove_hop_by_hop(headers, upgrades);
     let is_domain = |attribute: &[u8]| {
         let name = attribute
             .split(|byte| *byte == b'=')
@@ -169,7 +170,7 @@ pub fn scrub_response(headers: &mut HeaderMap, upgrades: bool) {
         name.trim_ascii().eq_ignore_ascii_case(b"domain")
     };
     let host_only: Vec<_> = (headers.get_all(header::SET_COOKIE).iter())
-        .filter(|cookie| !is_ours(cookie.as_bytes()))
+        .filter(|cookie| !names_our_cookie(cookie.as_bytes()))
         .filter_map(|cookie| {
             joined(
                 pieces(cookie)

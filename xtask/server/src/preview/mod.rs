@@ -1,8 +1,8 @@
 //! The proxy behind preview URLs. It has a listener of its own, so no page of a sandbox shares an origin with the API.
 
-mod directory;
 mod headers;
 mod relay;
+mod resolver;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -15,25 +15,28 @@ use axum::response::{IntoResponse, Response};
 use onehost_core::sandbox::preview::Origin;
 use tokio::time::Instant;
 
-use self::directory::Directory;
-use super::seats::Seats;
-use super::{Service, rates};
+use self::resolver::Resolver;
+use crate::network::Network;
+use crate::semaphore::{KeyedSemaphore, Limits};
+use crate::{Service, rate_limit};
 
-/// Requests and WebSockets, so that one owner cannot take all of the listener's connections.
-const OPEN_TO_AN_OWNER: u32 = 256;
+/// Open requests and WebSockets. It is an eighth of the listener's connections, so that one owner cannot take them all.
+const MAX_OPEN_PER_OWNER: u32 = 256;
 
 #[derive(Clone)]
 struct Proxy {
-    directory: Arc<Directory>,
-    open: Seats,
+    resolver: Arc<Resolver>,
+    network: Arc<dyn Network>,
+    open: KeyedSemaphore,
     https: bool,
 }
 
-pub(super) fn routes(service: Service, https: bool) -> Router {
-    let directory = Arc::new(Directory::new(service));
+pub(super) fn routes(service: Service, network: Arc<dyn Network>, https: bool) -> Router {
+    let resolver = Arc::new(Resolver::new(service));
     Router::new().fallback(serve).with_state(Proxy {
-        directory,
-        open: Seats::default(),
+        resolver,
+        network,
+        open: KeyedSemaphore::default(),
         https,
     })
 }
@@ -42,13 +45,13 @@ async fn serve(
     State(proxy): State<Proxy>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     mut request: Request,
-) -> Result<Response, Refusal> {
-    let (fleet, https) = (proxy.directory.fleet(), proxy.https);
+) -> Result<Response, ProxyError> {
+    let (fleet, https) = (proxy.resolver.fleet(), proxy.https);
     let settings = &fleet.config().previews;
     let authority = headers::text(request.headers(), "host").unwrap_or_default();
     let origin = Origin::of(authority, &settings.domain)
         .filter(|origin| settings.ports.contains(&origin.port));
-    let origin = origin.ok_or(Refusal::Nowhere)?;
+    let origin = origin.ok_or(ProxyError::NoSuchPreview)?;
     let own = format!(
         "{}://{}",
         if https { "https" } else { "http" },
@@ -57,23 +60,24 @@ async fn serve(
     let target = request.uri().path_and_query().map(ToString::to_string);
     let target = target
         .filter(|it| it.starts_with('/') && request.method() != Method::CONNECT)
-        .ok_or(Refusal::Nowhere)?;
+        .ok_or(ProxyError::NoSuchPreview)?;
 
-    // It would see every later URL before the proxy does, and serve its pages after the sandbox had gone.
+    // A service worker would see every later URL before the proxy does, and serve its pages after the sandbox had gone.
     if request.headers().contains_key("service-worker") {
-        return Err(Refusal::Worker);
+        return Err(ProxyError::ServiceWorker);
     }
-    let (target, signature) = headers::unsigned(&target);
-    let is_foreign = headers::is_foreign(request.headers(), &own);
+    let (target, signature) = headers::split_signature(&target);
+    let is_cross_origin = headers::is_cross_origin(request.headers(), &own);
     let passes = match signature {
         Some(signature) => signature.parse().into_iter().collect(),
-        None if is_foreign => return Err(Refusal::Foreign),
+        None if is_cross_origin => return Err(ProxyError::CrossOrigin),
         None => headers::passes(request.headers(), https),
     };
     // In a task, so that hanging up does not keep a failure from being counted.
-    let (directory, wanted) = (proxy.directory.clone(), origin.clone());
-    let admission = tokio::spawn(async move { directory.admit(&wanted, passes, peer.ip()).await });
-    let (pass, grant) = admission.await.map_err(|_| Refusal::Unknown)??;
+    let (resolver, wanted) = (proxy.resolver.clone(), origin.clone());
+    let authorized =
+        crate::spawn(async move { resolver.authorize(&wanted, passes, peer.ip()).await });
+    let (pass, grant) = authorized.await.map_err(|_| ProxyError::Unavailable)??;
     let (sandbox, port) = (origin.sandbox.as_str(), origin.port);
     let cookie = signature.and_then(|_| {
         tracing::info!(
@@ -90,17 +94,17 @@ async fn serve(
     let navigates = request.method() == Method::GET
         && headers::text(request.headers(), "sec-fetch-mode") == Some("navigate");
     let mut response = if signature.is_some() && navigates {
-        proxy.directory.locate(&grant, Instant::now()).await?;
-        onward(&format!("{own}{target}"), is_foreign)
+        proxy.resolver.locate(&grant, Instant::now()).await?;
+        redirect(&format!("{own}{target}"), is_cross_origin)
     } else {
         let holder = grant.owner.as_ref().map_or(sandbox, |owner| owner.as_str());
-        let seat = proxy
+        let permit = proxy
             .open
-            .take(holder, OPEN_TO_AN_OWNER, u32::MAX)
-            .ok_or(Refusal::Limited(Duration::ZERO))?;
-        *request.uri_mut() = target.parse().map_err(|_| Refusal::Nowhere)?;
+            .try_acquire(holder, Limits::per_key(MAX_OPEN_PER_OWNER))
+            .ok_or(ProxyError::RateLimited(Duration::ZERO))?;
+        *request.uri_mut() = target.parse().map_err(|_| ProxyError::NoSuchPreview)?;
         headers::scrub_request(request.headers_mut(), https);
-        relay::relay(proxy.directory, grant, seat, request).await?
+        relay::relay(&*proxy.network, proxy.resolver, grant, permit, request).await?
     };
     if let Some(cookie) = cookie {
         response.headers_mut().append(header::SET_COOKIE, cookie);
@@ -108,14 +112,14 @@ async fn serve(
     Ok(response)
 }
 
-/// Takes the signature out of the address bar, where the sandbox's scripts could read it. After a
-/// link on another site a redirect would still count as that site's, and a refresh does not.
-fn onward(url: &str, is_foreign: bool) -> Response {
+/// Sends the browser to `url`, to take the signature out of the address bar, where the sandbox's scripts could read it.
+/// A redirect that follows a link on another site still counts as cross-site, so that case gets a refresh.
+fn redirect(url: &str, is_cross_origin: bool) -> Response {
     let private = [
         (header::CACHE_CONTROL, "no-store"),
         (header::REFERRER_POLICY, "no-referrer"),
     ];
-    match is_foreign {
+    match is_cross_origin {
         true => (
             private,
             [(header::REFRESH, format!("0; url={url}"))],
@@ -126,31 +130,31 @@ fn onward(url: &str, is_foreign: bool) -> Response {
     }
 }
 
-enum Refusal {
-    Nowhere,
+enum ProxyError {
+    NoSuchPreview,
     Unsigned,
-    Foreign,
-    Worker,
+    CrossOrigin,
+    ServiceWorker,
     Ended,
-    Limited(Duration),
-    Silent,
-    Unknown,
+    RateLimited(Duration),
+    NoAnswer,
+    Unavailable,
 }
 
-impl From<onehost_engine::Error> for Refusal {
+impl From<onehost_engine::Error> for ProxyError {
     fn from(error: onehost_engine::Error) -> Self {
         tracing::warn!(
             event = "unpreviewed",
             "a preview cannot be checked: {error}"
         );
-        Self::Unknown
+        Self::Unavailable
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for ProxyError {
     fn into_response(self) -> Response {
         let (status, why) = match self {
-            Self::Nowhere => (
+            Self::NoSuchPreview => (
                 StatusCode::NOT_FOUND,
                 "There is no preview at this address.",
             ),
@@ -158,11 +162,11 @@ impl IntoResponse for Refusal {
                 StatusCode::FORBIDDEN,
                 "This preview needs its signed URL, whole.",
             ),
-            Self::Foreign => (
+            Self::CrossOrigin => (
                 StatusCode::FORBIDDEN,
                 "Another page may not use this preview. Open its signed URL.",
             ),
-            Self::Worker => (
+            Self::ServiceWorker => (
                 StatusCode::FORBIDDEN,
                 "A preview may not have a service worker.",
             ),
@@ -170,15 +174,15 @@ impl IntoResponse for Refusal {
                 StatusCode::GONE,
                 "This preview has ended: its URL has expired, or its sandbox has stopped.",
             ),
-            Self::Limited(_) => (
+            Self::RateLimited(_) => (
                 StatusCode::TOO_MANY_REQUESTS,
                 "There are too many requests.",
             ),
-            Self::Silent => (
+            Self::NoAnswer => (
                 StatusCode::BAD_GATEWAY,
                 "Nothing in the sandbox gave an HTTP answer on this port. It must listen on 0.0.0.0.",
             ),
-            Self::Unknown => (
+            Self::Unavailable => (
                 StatusCode::SERVICE_UNAVAILABLE,
                 "The manager cannot tell whether this preview stands. Try again.",
             ),
@@ -189,10 +193,10 @@ impl IntoResponse for Refusal {
             format!("{why}\n"),
         )
             .into_response();
-        if let Self::Limited(wait) = self {
+        if let Self::RateLimited(wait) = self {
             response
                 .headers_mut()
-                .insert(header::RETRY_AFTER, rates::seconds(wait).into());
+                .insert(header::RETRY_AFTER, rate_limit::retry_after(wait).into());
         }
         response
     }

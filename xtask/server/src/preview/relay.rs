@@ -11,51 +11,59 @@ use axum::response::Response;
 use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
 use onehost_core::model::ledger::Grant;
-use tokio::net::TcpStream;
+
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
-use super::directory::{Directory, FRESH};
-use super::{Refusal, headers};
-use crate::seats::Seat;
+use super::resolver::{MAX_AGE, Resolver};
+use super::{ProxyError, headers};
+use crate::network::{Network, Stream};
+use crate::semaphore::Permit;
 
-const CONNECT: Duration = Duration::from_secs(10);
-const HEAD_BYTES: usize = 128 << 10;
+/// The host is one peering away, so a connection that takes longer is being dropped by a firewall.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The sandbox writes the response's head, so its size needs a bound. This is twice what a request's may have.
+const MAX_HEAD_BYTES: usize = 128 << 10;
 
-/// An address passes to another host only after a termination and a launch, which take far longer
-/// than twice [`FRESH`]. If EC2's word is older than that, nothing is sent until it has been given again.
-async fn connect(directory: &Directory, grant: &Grant) -> Result<(TcpStream, SocketAddr), Refusal> {
-    let (address, described) = directory.locate(grant, Instant::now()).await?;
-    let Ok(Ok(stream)) = timeout(CONNECT, TcpStream::connect(address)).await else {
-        return Err(Refusal::Silent);
+/// Connects to the sandbox. An address passes to another host only after a termination and a launch, which take far
+/// longer than twice [`MAX_AGE`]. If EC2's reply is older than that by now, nothing is sent until EC2 is asked again.
+async fn connect(
+    network: &dyn Network,
+    resolver: &Resolver,
+    grant: &Grant,
+) -> Result<(Box<dyn Stream>, SocketAddr), ProxyError> {
+    let (address, described) = resolver.locate(grant, Instant::now()).await?;
+    let Ok(Ok(stream)) = timeout(CONNECT_TIMEOUT, network.connect(address)).await else {
+        return Err(ProxyError::NoAnswer);
     };
-    if described.elapsed() > 2 * FRESH
-        && directory.locate(grant, Instant::now()).await?.0 != address
+    if described.elapsed() > 2 * MAX_AGE
+        && resolver.locate(grant, Instant::now()).await?.0 != address
     {
-        return Err(Refusal::Ended);
+        return Err(ProxyError::Ended);
     }
-    let _ = stream.set_nodelay(true);
+
     Ok((stream, address))
 }
 
-/// `request` has been scrubbed.
-pub async fn relay(
-    directory: Arc<Directory>,
+/// Forwards `request`, whose headers have been scrubbed, and returns the sandbox's response.
+pub(crate) async fn relay(
+    network: &dyn Network,
+    resolver: Arc<Resolver>,
     grant: Grant,
-    seat: Seat,
+    permit: Permit,
     mut request: Request,
-) -> Result<Response, Refusal> {
-    let (stream, address) = connect(&directory, &grant).await?;
+) -> Result<Response, ProxyError> {
+    let (stream, address) = connect(network, &resolver, &grant).await?;
     let handshake = http1::Builder::new()
-        .max_buf_size(HEAD_BYTES)
+        .max_buf_size(MAX_HEAD_BYTES)
         .handshake(TokioIo::new(stream))
         .await;
-    let (mut sender, connection) = handshake.map_err(|_| Refusal::Silent)?;
+    let (mut sender, connection) = handshake.map_err(|_| ProxyError::NoAnswer)?;
 
     // This task owns all that is open towards the sandbox, so its end is the end of the exchange.
     let (upgraded, upgrades) = oneshot::channel();
-    tokio::spawn(async move {
-        let _seat = seat;
+    crate::spawn(async move {
+        let _permit = permit;
         let carry = async {
             connection.with_upgrades().await.ok()?;
             let (client, sandbox): (hyper::upgrade::OnUpgrade, hyper::upgrade::OnUpgrade) =
@@ -67,7 +75,7 @@ pub async fn relay(
         };
         tokio::select! {
             _ = carry => {}
-            () = directory.ended(&grant, address) => {}
+            () = resolver.ended(&grant, address) => {}
         }
     });
 
@@ -76,13 +84,13 @@ pub async fn relay(
     let mut response = sender
         .send_request(request)
         .await
-        .map_err(|_| Refusal::Silent)?;
+        .map_err(|_| ProxyError::NoAnswer)?;
     let switches = response.status() == StatusCode::SWITCHING_PROTOCOLS;
     if switches {
         // Any other protocol could carry further requests, cookies and all, past the scrubbing.
         let client = client
             .filter(|_| headers::is_websocket(response.headers()))
-            .ok_or(Refusal::Silent)?;
+            .ok_or(ProxyError::NoAnswer)?;
         let _ = upgraded.send((client, hyper::upgrade::on(&mut response)));
     }
     headers::scrub_response(response.headers_mut(), switches);

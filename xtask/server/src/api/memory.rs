@@ -1,4 +1,4 @@
-//! The memory that sandboxes' output and listings may take in one manager.
+//! Bounds the memory that sandboxes' output and listings take in one manager.
 
 use std::sync::Mutex;
 
@@ -6,23 +6,27 @@ use async_trait::async_trait;
 use onehost_core::model::ids::OwnerName;
 use onehost_engine::sandbox::MemoryBudget;
 
-use crate::rates::lock;
-use crate::seats::{Seat, Seats};
+use crate::lock;
+use crate::semaphore::{KeyedSemaphore, Limits, Permit};
 
-const ALL_BYTES: u32 = 256 << 20;
-const AN_OWNERS_BYTES: u32 = 64 << 20;
-/// Up to this much never waits for a slow reader. The limit on connections bounds its sum.
+/// In bytes. An owner can hold two answers of the largest size, 32 MiB, and it takes four owners to use up the total.
+const LIMITS: Limits = Limits {
+    per_key: 64 << 20,
+    total: 256 << 20,
+};
+/// An answer of up to this size is not counted, so it never waits for a slow reader. The limit on connections bounds
+/// their sum.
 const SMALL_BYTES: u64 = 64 << 10;
 
-/// One request's part of it, which is given back when this is dropped.
-pub struct Share {
-    memory: Seats,
+/// The memory that one request holds. It is released when this is dropped.
+pub(crate) struct MemoryReservation {
+    memory: KeyedSemaphore,
     owner: OwnerName,
-    held: Mutex<Vec<Seat>>,
+    held: Mutex<Vec<Permit>>,
 }
 
-impl Share {
-    pub fn of(memory: &Seats, owner: &OwnerName) -> Self {
+impl MemoryReservation {
+    pub(crate) fn new(memory: &KeyedSemaphore, owner: &OwnerName) -> Self {
         Self {
             memory: memory.clone(),
             owner: owner.clone(),
@@ -32,15 +36,13 @@ impl Share {
 }
 
 #[async_trait]
-impl MemoryBudget for Share {
+impl MemoryBudget for MemoryReservation {
     /// It waits and never refuses: a command has run by now, and a client that is refused may run it again.
     async fn reserve(&self, bytes: u64) {
         if bytes > SMALL_BYTES {
-            let width = bytes.min(AN_OWNERS_BYTES.into()) as u32;
-            let (memory, owner) = (&self.memory, self.owner.as_str());
-            let seat = memory.wait_for_wide(width, owner, AN_OWNERS_BYTES, ALL_BYTES);
-            let seat = seat.await;
-            lock(&self.held).push(seat);
+            let (count, owner) = (bytes.min(LIMITS.per_key.into()) as u32, self.owner.as_str());
+            let permit = self.memory.acquire_many(count, owner, LIMITS).await;
+            lock(&self.held).push(permit);
         }
     }
 }
@@ -53,10 +55,13 @@ mod tests {
 
     #[tokio::test]
     async fn large_answers_wait_for_their_owners_share_and_for_the_whole() {
-        let memory = Seats::default();
+        let memory = KeyedSemaphore::default();
         let ask = |owner: &str, bytes: u64| {
-            let share = Share::of(&memory, &owner.parse().unwrap());
-            share.reserve(bytes).now_or_never().map(|()| share)
+            let reservation = MemoryReservation::new(&memory, &owner.parse().unwrap());
+            reservation
+                .reserve(bytes)
+                .now_or_never()
+                .map(|()| reservation)
         };
         let (largest, large) = (32 << 20, SMALL_BYTES + 1);
         let mut held = vec![ask("red", largest).unwrap(), ask("red", largest).unwrap()];
@@ -67,7 +72,7 @@ mod tests {
         assert!(ask("late", large).is_none());
         assert!(ask("late", SMALL_BYTES).is_some() && ask("red", SMALL_BYTES).is_some());
 
-        let late = Share::of(&memory, &"late".parse().unwrap());
+        let late = MemoryReservation::new(&memory, &"late".parse().unwrap());
         tokio::join!(late.reserve(largest), async { drop(held.remove(0)) });
         assert!(ask("red", large).is_none());
         drop(late);

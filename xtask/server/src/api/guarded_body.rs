@@ -1,4 +1,4 @@
-//! An answer that keeps its request's seats for as long as it keeps its memory.
+//! A response body that holds its request's permits until the client has read it.
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -6,28 +6,30 @@ use std::task::{Context, Poll, ready};
 use axum::body::{Body, Bytes, HttpBody};
 use hyper::body::{Frame, SizeHint};
 
-const PIECE: usize = 64 << 10;
+/// The size of hyper's buffer for a connection, so that it holds about one frame.
+const FRAME_BYTES: usize = 64 << 10;
 
-/// hyper takes a frame of any size into its own buffer, and drops the body with the last one, before the client
-/// has read a byte of it. Given small frames, it takes no more until the client reads.
-pub struct Piecemeal<H> {
+/// Sends a body in small frames, and drops `G` after the last. hyper takes a frame of any size into its own buffer, and
+/// drops the body with the last one, before the client has read a byte of it. Given small frames, it takes no more
+/// until the client reads.
+pub(crate) struct GuardedBody<G> {
     body: Body,
     /// What is left of the last frame of `body`.
     rest: Bytes,
-    _held: H,
+    _guard: G,
 }
 
-impl<H: Send + Unpin + 'static> Piecemeal<H> {
-    pub fn around(body: Body, held: H) -> Body {
+impl<G: Send + Unpin + 'static> GuardedBody<G> {
+    pub(crate) fn wrap(body: Body, guard: G) -> Body {
         Body::new(Self {
             body,
             rest: Bytes::new(),
-            _held: held,
+            _guard: guard,
         })
     }
 }
 
-impl<H: Unpin> HttpBody for Piecemeal<H> {
+impl<G: Unpin> HttpBody for GuardedBody<G> {
     type Data = Bytes;
     type Error = axum::Error;
 
@@ -42,10 +44,10 @@ impl<H: Unpin> HttpBody for Piecemeal<H> {
                 None => return Poll::Ready(frame),
             }
         }
-        let length = self.rest.len().min(PIECE);
+        let length = self.rest.len().min(FRAME_BYTES);
         // A copy, since a slice would keep all of it in memory.
-        let piece = Bytes::copy_from_slice(&self.rest.split_to(length));
-        Poll::Ready(Some(Ok(Frame::data(piece))))
+        let frame = Bytes::copy_from_slice(&self.rest.split_to(length));
+        Poll::Ready(Some(Ok(Frame::data(frame))))
     }
 
     fn is_end_stream(&self) -> bool {
@@ -76,14 +78,14 @@ mod tests {
     #[tokio::test]
     async fn what_is_held_is_given_back_only_when_the_client_has_read() {
         let answer = Bytes::from_iter((0..=250).cycle().take((4 << 20) + 1));
-        let (seat, whole) = (Arc::new(()), answer.clone());
-        let seated = Arc::downgrade(&seat);
-        let held = seated.clone();
+        let (permit, whole) = (Arc::new(()), answer.clone());
+        let weak = Arc::downgrade(&permit);
+        let held = weak.clone();
         let service = service_fn(move |_| {
-            let body = Piecemeal::around(whole.clone().into(), held.upgrade());
+            let body = GuardedBody::wrap(whole.clone().into(), held.upgrade());
             async { Ok::<_, Infallible>(Response::new(body)) }
         });
-        let (near, far) = tokio::io::duplex(PIECE);
+        let (near, far) = tokio::io::duplex(FRAME_BYTES);
         let server = server::conn::http1::Builder::new();
         tokio::spawn(server.serve_connection(TokioIo::new(far), service));
         let handshake = client::conn::http1::handshake(TokioIo::new(near));
@@ -92,10 +94,10 @@ mod tests {
 
         let request = Request::new(Body::empty());
         let response = client.send_request(request).await.unwrap();
-        drop(seat);
-        assert_eq!(seated.strong_count(), 1);
+        drop(permit);
+        assert_eq!(weak.strong_count(), 1);
         assert_eq!(response.headers()["content-length"], "4194305");
         assert!(response.collect().await.unwrap().to_bytes() == answer);
-        assert_eq!(seated.strong_count(), 0);
+        assert_eq!(weak.strong_count(), 0);
     }
 }

@@ -1,4 +1,4 @@
-//! Whether a pass is good, and where its sandbox is now.
+//! Checks a preview's pass, and finds the address of its sandbox.
 
 use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
@@ -12,61 +12,64 @@ use onehost_engine::Fleet;
 use onehost_engine::sandbox::preview::{self, Location};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::Refusal;
-use crate::Service;
-use crate::rates::{Failures, lock};
+use super::ProxyError;
+use crate::rate_limit::FailureLimiter;
+use crate::{Service, lock};
 
-/// How long EC2's word is relied on, and how often an open connection is looked at. The ledger is
-/// read for every request, and onehost writes there before it stops or terminates a host.
-pub const FRESH: Duration = Duration::from_secs(5);
-const PATIENCE: Duration = Duration::from_secs(30);
-const REMEMBERED: usize = 10_000;
+/// How long EC2's reply is relied on, and how often an open connection is checked. It bounds how long a preview
+/// outlives a change made behind onehost's back. onehost's own changes show at once: it writes the ledger before it
+/// stops or terminates a host, and the ledger is read for every request.
+pub(crate) const MAX_AGE: Duration = Duration::from_secs(5);
+/// The engine would retry for two minutes. A connection whose sandbox cannot be checked must close sooner.
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(30);
+/// A cache is emptied at this size, which bounds its memory. Refilling costs one read for each entry in use.
+const MAX_CACHED: usize = 10_000;
 
-pub struct Directory {
+pub(crate) struct Resolver {
     pub service: Service,
-    failures: Failures,
+    failures: FailureLimiter,
     /// By signature.
     grants: Mutex<HashMap<String, Grant>>,
-    sightings: Mutex<HashMap<SandboxId, Arc<tokio::sync::Mutex<Option<Sighting>>>>>,
+    lookups: Mutex<HashMap<SandboxId, Arc<tokio::sync::Mutex<Option<Lookup>>>>>,
 }
 
 #[derive(Clone, Copy)]
-struct Sighting {
+struct Lookup {
     /// When the reading of the ledger began, and that of EC2.
     read: Instant,
     described: Instant,
     found: Option<Location>,
 }
 
-impl Directory {
-    pub fn new(service: Service) -> Self {
+impl Resolver {
+    pub(crate) fn new(service: Service) -> Self {
         Self {
             service,
-            failures: Failures::default(),
+            failures: FailureLimiter::default(),
             grants: Mutex::default(),
-            sightings: Mutex::default(),
+            lookups: Mutex::default(),
         }
     }
 
-    pub fn fleet(&self) -> Fleet {
+    pub(crate) fn fleet(&self) -> Fleet {
         self.service.manager().fleet().clone()
     }
 
     /// The first of `passes` that was made for `origin`, and has not expired.
-    pub async fn admit(
+    pub(crate) async fn authorize(
         &self,
         origin: &Origin,
         mut passes: Vec<Pass>,
         peer: IpAddr,
-    ) -> Result<(Pass, Grant), Refusal> {
+    ) -> Result<(Pass, Grant), ProxyError> {
         let fleet = self.fleet();
         let offered = passes.len();
         passes.retain(|pass| fleet.now() < pass.expires_at);
         if passes.is_empty() {
             return Err(if offered == 0 {
-                Refusal::Unsigned
+                ProxyError::Unsigned
             } else {
-                Refusal::Ended
+                ProxyError::Ended
             });
         }
         for pass in &passes {
@@ -75,10 +78,14 @@ impl Directory {
             }
         }
         for pass in passes {
-            let _turn = self.failures.turn(peer).await.map_err(Refusal::Limited)?;
+            let _permit = self
+                .failures
+                .permit_lookup(peer)
+                .await
+                .map_err(ProxyError::RateLimited)?;
             if let Some(grant) = preview::grant(&fleet, origin, &pass).await? {
                 let mut grants = lock(&self.grants);
-                if grants.len() >= REMEMBERED {
+                if grants.len() >= MAX_CACHED {
                     grants.clear();
                 }
                 grants.insert(grant.signature.clone(), grant.clone());
@@ -86,66 +93,66 @@ impl Directory {
             }
             (self
                 .failures
-                .count(peer, fleet.config().api.failures_per_minute))
-            .map_err(Refusal::Limited)?;
+                .record(peer, fleet.config().api.failures_per_minute))
+            .map_err(ProxyError::RateLimited)?;
         }
-        Err(Refusal::Unsigned)
+        Err(ProxyError::Unsigned)
     }
 
-    /// Where `grant` leads, by a reading that began no earlier than `since`, and when EC2 last said so.
-    pub async fn locate(
+    /// The address that `grant` leads to, by a lookup that began no earlier than `since`, and when EC2 last gave it.
+    pub(crate) async fn locate(
         &self,
         grant: &Grant,
         since: Instant,
-    ) -> Result<(SocketAddr, Instant), Refusal> {
+    ) -> Result<(SocketAddr, Instant), ProxyError> {
         let fleet = self.fleet();
-        let sighting = timeout(PATIENCE, self.sight(&fleet, &grant.sandbox, since)).await;
-        let sighting = sighting.map_err(|_| Refusal::Unknown)??;
+        let lookup = timeout(LOOKUP_TIMEOUT, self.look_up(&fleet, &grant.sandbox, since)).await;
+        let lookup = lookup.map_err(|_| ProxyError::Unavailable)??;
         let is_open =
             fleet.now() < grant.expires_at && fleet.config().previews.ports.contains(&grant.port);
-        match sighting.found {
+        match lookup.found {
             Some(found) if is_open && found.switched_at == grant.switched_at => {
-                Ok(((found.address, grant.port).into(), sighting.described))
+                Ok(((found.address, grant.port).into(), lookup.described))
             }
-            _ => Err(Refusal::Ended),
+            _ => Err(ProxyError::Ended),
         }
     }
 
-    /// All who wait at the same time share one reading, as a page's resources do.
-    async fn sight(
+    /// Requests that wait at the same time share one lookup, as a page's resources do.
+    async fn look_up(
         &self,
         fleet: &Fleet,
         id: &SandboxId,
         since: Instant,
-    ) -> Result<Sighting, Refusal> {
+    ) -> Result<Lookup, ProxyError> {
         let entry = {
-            let mut sightings = lock(&self.sightings);
-            if sightings.len() >= REMEMBERED {
-                sightings.clear();
+            let mut lookups = lock(&self.lookups);
+            if lookups.len() >= MAX_CACHED {
+                lookups.clear();
             }
-            sightings.entry(id.clone()).or_default().clone()
+            lookups.entry(id.clone()).or_default().clone()
         };
         let mut last = entry.lock().await;
         if let Some(recent) = last.filter(|last| last.read >= since) {
             return Ok(recent);
         }
         let now = Instant::now();
-        let known = last.filter(|last| last.found.is_some() && now - last.described < FRESH);
+        let known = last.filter(|last| last.found.is_some() && now - last.described < MAX_AGE);
         let found = preview::locate(fleet, id, known.and_then(|known| known.found)).await?;
         let described = known.map_or(now, |known| known.described);
-        Ok(*last.insert(Sighting {
+        Ok(*last.insert(Lookup {
             read: now,
             described,
             found,
         }))
     }
 
-    /// Completes when a connection that `grant` opened must close. Doubt closes it too.
-    pub async fn ended(&self, grant: &Grant, address: SocketAddr) {
+    /// Completes when a connection that `grant` opened must close, or when that cannot be checked.
+    pub(crate) async fn ended(&self, grant: &Grant, address: SocketAddr) {
         let gone = async {
             loop {
                 let since = Instant::now();
-                sleep(FRESH).await;
+                sleep(MAX_AGE).await;
                 if !self
                     .locate(grant, since)
                     .await

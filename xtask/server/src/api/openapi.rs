@@ -1,4 +1,4 @@
-//! The OpenAPI document: what the routes declare, and the refusals that the gate and the extractors add to them.
+//! The OpenAPI document: what the routes declare, and the errors that the middleware and the extractors add to them.
 
 use serde_json::{Value, json};
 use utoipa::openapi::path::{Parameter, ParameterBuilder, ParameterIn};
@@ -6,7 +6,7 @@ use utoipa::openapi::{ObjectBuilder, Required, Type};
 use utoipa::{IntoParams, OpenApi};
 
 use super::error::ErrorBody;
-use super::extract::{InSandbox, KEY_HEADER, Key, OfJob};
+use super::extract::{IdempotencyKey, JobPath, KEY_HEADER, SandboxPath};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -16,10 +16,15 @@ use super::extract::{InSandbox, KEY_HEADER, Key, OfJob};
     ),
     components(schemas(ErrorBody))
 )]
-struct Frame;
+struct ApiDoc;
 
-fn text(name: &str, place: ParameterIn, pattern: &str, about: &str) -> Vec<Parameter> {
-    let required = if place == ParameterIn::Path {
+fn string_parameter(
+    name: &str,
+    location: ParameterIn,
+    pattern: &str,
+    about: &str,
+) -> Vec<Parameter> {
+    let required = if location == ParameterIn::Path {
         Required::True
     } else {
         Required::False
@@ -29,7 +34,7 @@ fn text(name: &str, place: ParameterIn, pattern: &str, about: &str) -> Vec<Param
         .pattern(Some(pattern));
     let parameter = ParameterBuilder::new()
         .name(name)
-        .parameter_in(place)
+        .parameter_in(location)
         .required(required);
     vec![
         parameter
@@ -39,28 +44,28 @@ fn text(name: &str, place: ParameterIn, pattern: &str, about: &str) -> Vec<Param
     ]
 }
 
-impl IntoParams for InSandbox {
+impl IntoParams for SandboxPath {
     fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
-        text("id", ParameterIn::Path, "^sb-[0-9a-f]{20}$", "The sandbox")
+        string_parameter("id", ParameterIn::Path, "^sb-[0-9a-f]{20}$", "The sandbox")
     }
 }
 
-impl IntoParams for OfJob {
+impl IntoParams for JobPath {
     fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
-        text("job", ParameterIn::Path, "^job-[0-9a-f]{20}$", "The job")
+        string_parameter("job", ParameterIn::Path, "^job-[0-9a-f]{20}$", "The job")
     }
 }
 
-impl IntoParams for Key {
+impl IntoParams for IdempotencyKey {
     fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
         let about = "Makes the request safe to repeat. No other owner's keys meet yours.";
-        text(KEY_HEADER, ParameterIn::Header, "^[!-~]{1,128}$", about)
+        string_parameter(KEY_HEADER, ParameterIn::Header, "^[!-~]{1,128}$", about)
     }
 }
 
 /// The OpenAPI document of the HTTP API, as JSON.
 pub fn openapi() -> String {
-    let mut document = json!(Frame::openapi().merge_from(super::operations().into_openapi()));
+    let mut document = json!(ApiDoc::openapi().merge_from(super::operations().into_openapi()));
     document["security"] = json!([{ "token": [] }]);
     document["components"]["securitySchemes"] = json!({
         "token": { "type": "http", "scheme": "bearer", "description": "From `onehost token create`" }
@@ -74,7 +79,7 @@ pub fn openapi() -> String {
     command["env"]["propertyNames"]["pattern"] = name;
     for (path, item) in document["paths"].as_object_mut().into_iter().flatten() {
         for (method, operation) in item.as_object_mut().into_iter().flatten() {
-            add_refusals(method, path, operation);
+            add_errors(method, path, operation);
             // A body that may be left out is not one that may be `null`.
             if let Some(schema) =
                 operation.pointer_mut("/requestBody/content/application~1json/schema")
@@ -87,11 +92,11 @@ pub fn openapi() -> String {
     format!("{document:#}\n")
 }
 
-fn add_refusals(method: &str, path: &str, operation: &mut Value) {
+fn add_errors(method: &str, path: &str, operation: &mut Value) {
     let has_body = operation.get("requestBody").is_some();
     let of_one = path.contains("{id}");
     let needs_a_state = of_one && (method, path) != ("get", "/v1/sandboxes/{id}");
-    let refusals = [
+    let errors = [
         (
             400,
             has_body || needs_a_state,
@@ -135,7 +140,7 @@ fn add_refusals(method: &str, path: &str, operation: &mut Value) {
         ),
     ];
     let responses = &mut operation["responses"];
-    for (status, _, description) in refusals.into_iter().filter(|(_, applies, _)| *applies) {
+    for (status, _, description) in errors.into_iter().filter(|(_, applies, _)| *applies) {
         responses[status.to_string()] = json!({ "description": description });
     }
     for (status, response) in responses.as_object_mut().into_iter().flatten() {
