@@ -12,8 +12,9 @@ use onehost_core::provision::doctor::{
 
 use crate::Fleet;
 use crate::cloud::{DryRun, QuotaResource, Reply};
-use crate::patience::{pages, retry};
+use crate::retry::{pages, retry};
 
+/// Runs every check of `onehost doctor`.
 pub async fn examine(fleet: &Fleet) -> Vec<Diagnosis> {
     let identity = &fleet.identity;
     let mut all = vec![Diagnosis::new(
@@ -68,12 +69,12 @@ async fn placement(
     Ok(diagnoses)
 }
 
-async fn stock(fleet: &Fleet, stock: QuotaResource) -> Reply<Vec<QuotaUsage>> {
+async fn usage(fleet: &Fleet, resource: QuotaResource) -> Reply<Vec<QuotaUsage>> {
     pages(fleet.world(), |page| {
         fleet
             .cloud
             .preflight
-            .stock(stock, &fleet.identity.account, page)
+            .stock(resource, &fleet.identity.account, page)
     })
     .await
 }
@@ -134,15 +135,15 @@ async fn dry_runs(fleet: &Fleet, account: &Account, diagnoses: &mut Vec<Diagnosi
     let own = account
         .get(&Kind::Subnet.named("hosts-1"))
         .and_then(|found| Some((found.id.clone(), found.spec.vpc()?)));
-    let place = match own {
+    let subnet_and_vpc = match own {
         Some(own) => Some(own),
-        None => stock(fleet, QuotaResource::Subnets)
+        None => usage(fleet, QuotaResource::Subnets)
             .await
             .into_iter()
             .flatten()
             .find_map(|subnet| Some((subnet.id, subnet.vpc?))),
     };
-    let vpc = place.as_ref().map(|(_, vpc)| vpc.clone());
+    let vpc = subnet_and_vpc.as_ref().map(|(_, vpc)| vpc.clone());
     let bindings = Bindings::new(account, config);
     let mut dry_runs: Vec<DryRun> = Vec::new();
     for resource in &fleet.blueprint.resources {
@@ -184,7 +185,7 @@ async fn dry_runs(fleet: &Fleet, account: &Account, diagnoses: &mut Vec<Diagnosi
     let parameter = base_image_parameter(config);
     match (
         retry(fleet.world(), || fleet.cloud.parameters.get(&parameter)).await,
-        place,
+        subnet_and_vpc,
     ) {
         (Err(fault), _) => diagnoses.push(Diagnosis::of_permission(&fault)),
         (Ok(None), _) => {
@@ -236,12 +237,12 @@ async fn quotas(fleet: &Fleet, facts: Reply<Vec<TypeFacts>>) -> Vec<Diagnosis> {
         ),
         Err(fault) => diagnoses.push(Diagnosis::unanswered("quotas", &fault)),
     }
-    for (need, sort) in needs.iter().filter(|(need, _)| need.units > 0) {
+    for (need, resource) in needs.iter().filter(|(need, _)| need.units > 0) {
         let judged = async {
             Reply::Ok(need.judge(
                 fleet.config(),
                 limit(fleet, &need.quota).await?,
-                &stock(fleet, *sort).await?,
+                &usage(fleet, *resource).await?,
             ))
         };
         diagnoses.push(

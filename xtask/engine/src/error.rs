@@ -5,8 +5,10 @@ use onehost_core::model::ids::OwnerName;
 use onehost_core::model::ledger::BadItem;
 use onehost_core::provision::plan::Refusal;
 
+/// The result of an action.
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// Why an action did not finish. The commands map it to an exit code, and the API to a status.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
@@ -62,6 +64,7 @@ impl Error {
         Self::failed(cause, "run `onehost apply`")
     }
 
+    /// What the user can do about it.
     pub fn hint(&self) -> Option<String> {
         match self {
             Self::Usage { hint, .. }

@@ -10,24 +10,24 @@ use onehost_core::provision::account::Identity;
 use onehost_core::provision::blueprint::{Blueprint, Published, Unreadable, config_parameter};
 
 use crate::cloud::{Cloud, World};
-use crate::memory::Memory;
-use crate::patience::retry;
 use crate::pool::Term;
+use crate::retry::retry;
 use crate::sandbox::MemoryBudget;
+use crate::shared::Shared;
 use crate::{Error, Result};
 
-/// Its clones share what they remember, and one budget of requests.
+/// A fleet's configuration, with the cloud that it is in. Clones share their caches and their rate limits.
 #[derive(Clone)]
 pub struct Fleet {
     pub(crate) cloud: Cloud,
     pub blueprint: Arc<Blueprint>,
     pub identity: Identity,
-    pub(crate) memory: Arc<Memory>,
+    pub(crate) shared: Arc<Shared>,
     /// Set for the manager that holds the lease, whose writes all depend on it.
     pub(crate) term: Option<Arc<Term>>,
     /// Set for a caller of the HTTP API, for whom no other owner's sandbox exists.
     pub(crate) owner: Option<OwnerName>,
-    pub(crate) room: Option<Arc<dyn MemoryBudget>>,
+    pub(crate) memory_budget: Option<Arc<dyn MemoryBudget>>,
 }
 
 impl Fleet {
@@ -36,7 +36,7 @@ impl Fleet {
         Self::of_blueprint(cloud, Arc::new(Blueprint::new(config))).await
     }
 
-    /// The same, for a blueprint that has been drawn already.
+    /// Like [`Self::connect`], for a blueprint that has been built already.
     pub async fn of_blueprint(cloud: Cloud, blueprint: Arc<Blueprint>) -> Result<Self> {
         let config = &blueprint.config;
         let identity = retry(&*cloud.world, || cloud.provisioner.identity()).await?;
@@ -57,10 +57,10 @@ impl Fleet {
             cloud,
             blueprint,
             identity,
-            memory: Arc::default(),
+            shared: Arc::default(),
             term: None,
             owner: None,
-            room: None,
+            memory_budget: None,
         })
     }
 
@@ -110,10 +110,10 @@ impl Fleet {
         }
     }
 
-    /// The same fleet, which asks `room` before it reads a host's large answer into memory.
-    pub fn with_memory_budget(self, room: Arc<dyn MemoryBudget>) -> Self {
+    /// The same fleet, which reserves from `budget` before it reads a host's large answer into memory.
+    pub fn with_memory_budget(self, budget: Arc<dyn MemoryBudget>) -> Self {
         Self {
-            room: Some(room),
+            memory_budget: Some(budget),
             ..self
         }
     }
@@ -130,10 +130,12 @@ impl Fleet {
         self.owner.is_none() || self.owner == sandbox.owner
     }
 
+    /// The configuration that the blueprint was built from.
     pub fn config(&self) -> &Config {
         &self.blueprint.config
     }
 
+    /// The date and time, by the [`World`]'s clock.
     pub fn now(&self) -> Timestamp {
         self.cloud.world.now()
     }
@@ -144,7 +146,7 @@ impl Fleet {
     }
 
     /// 32 hex digits that nobody can guess, for a nonce or an idempotency token.
-    pub(crate) fn token(&self) -> String {
+    pub(crate) fn random_token(&self) -> String {
         format!("{:032x}", self.cloud.world.random())
     }
 }

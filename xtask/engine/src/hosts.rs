@@ -10,20 +10,23 @@ use onehost_core::model::ledger::{Cause, Host, HostState, Put, Sandbox, Slot, St
 use onehost_core::model::tags;
 
 use crate::cloud::{InstanceFilter, PowerAction, Reply};
-use crate::pace::Rate;
-use crate::patience::{Backoff, pages, retry};
+use crate::rate_limit::RateClass;
+use crate::retry::{Backoff, MAX_FILTER_VALUES, VISIBILITY_TIMEOUT, pages, retry};
 use crate::{Error, Fleet, Result, pool};
 
-const IDS_PER_REQUEST: usize = 200;
-const LOOKS: u32 = 8;
-/// How long a denial is given to turn out to have another cause.
-const LAG: Duration = Duration::from_secs(5);
+/// How many listings in a row must omit an instance before it counts as absent. Any one may come from a stale replica.
+const MIN_LOOKUPS: u32 = 8;
+/// How long an instance gets to start, stop or terminate. It takes minutes when EC2 has to force a shutdown.
+const STATE_TIMEOUT: Duration = Duration::from_secs(900);
+/// How long to look for another cause of a denial: an instance that is gone, or a tag that was just written. A real
+/// denial is reported this much later.
+const DENIAL_LAG: Duration = Duration::from_secs(5);
 
 impl Fleet {
     pub(crate) async fn instances(&self, filter: &InstanceFilter) -> Reply<Vec<Instance>> {
         let listed = pages(self.world(), |page| {
-            self.memory.pace.paced(
-                Rate::Describe,
+            self.shared.rate_limiter.send(
+                RateClass::Describe,
                 0,
                 self.cloud.compute.instances(filter, page),
             )
@@ -41,7 +44,7 @@ impl Fleet {
 
     pub(crate) async fn instances_by_id(&self, ids: &[InstanceId]) -> Reply<Vec<Instance>> {
         let mut instances = Vec::new();
-        for ids in ids.chunks(IDS_PER_REQUEST) {
+        for ids in ids.chunks(MAX_FILTER_VALUES) {
             instances.extend(self.instances(&InstanceFilter::Ids(ids.to_vec())).await?);
         }
         let asked: BTreeSet<&InstanceId> = ids.iter().collect();
@@ -55,7 +58,7 @@ impl Fleet {
 
     /// The fleet's instances and then its slots, in the order that `pool::step` needs. An instance
     /// that the ledger names is found even if it has lost its tags.
-    pub(crate) async fn census(&self) -> Result<(Vec<Instance>, Vec<Stored<Slot>>)> {
+    pub(crate) async fn instances_and_slots(&self) -> Result<(Vec<Instance>, Vec<Stored<Slot>>)> {
         let mut instances = self
             .instances(&InstanceFilter::Fleet(self.config().name.clone()))
             .await?;
@@ -79,14 +82,14 @@ impl Fleet {
         Ok((instances, self.slots().await?))
     }
 
-    /// Moves a slot's host along one edge. `None` if there is no such edge, or if somebody else
-    /// wrote the slot first.
+    /// Writes a slot's host after `transition`. `None` if the transition does not apply, or if somebody else wrote the
+    /// slot first.
     pub(crate) async fn advance(
         &self,
         slot: &Stored<Slot>,
-        edge: impl FnOnce(&Host) -> Option<Host>,
+        transition: impl FnOnce(&Host) -> Option<Host>,
     ) -> Result<Option<Stored<Slot>>> {
-        let Some(host) = slot.host().and_then(edge) else {
+        let Some(host) = slot.host().and_then(transition) else {
             return Ok(None);
         };
         let next = slot.holding(Some(host));
@@ -146,12 +149,12 @@ impl Fleet {
             }
             _ => return Ok(None),
         };
-        self.finish(&retiring).await?;
+        self.terminate_retiring(&retiring).await?;
         Ok(Some(retiring))
     }
 
     /// Terminates a host that the ledger has as retiring.
-    pub(crate) async fn finish(&self, retiring: &Stored<Slot>) -> Result<()> {
+    pub(crate) async fn terminate_retiring(&self, retiring: &Stored<Slot>) -> Result<()> {
         if let Some(instance) = retiring.instance()
             && !self.terminate(instance).await?
         {
@@ -160,8 +163,8 @@ impl Fleet {
         Ok(())
     }
 
-    /// NotFound may only mean that EC2 has not caught up with the launch, so the slot is kept until
-    /// it must have.
+    /// Frees the slot of an instance that EC2 does not know. That may only mean that EC2 has not caught up with the
+    /// launch, so the slot is kept until it must have.
     pub(crate) async fn release_unknown(&self, retiring: &Stored<Slot>) -> Result<bool> {
         match retiring.host() {
             Some(host) if host.launch.has_settled(self.now()) => self.release(retiring).await,
@@ -169,7 +172,7 @@ impl Fleet {
         }
     }
 
-    /// Returns whether EC2 knows the instance.
+    /// Terminates an instance, and returns whether EC2 knows it.
     pub(crate) async fn terminate(&self, instance: &InstanceId) -> Reply<bool> {
         match self
             .switch(PowerAction::Terminate, std::slice::from_ref(instance))
@@ -177,6 +180,30 @@ impl Fleet {
         {
             Err(fault) if fault.class == Class::NotFound => Ok(false),
             reply => reply.map(|()| true),
+        }
+    }
+
+    /// Terminates what a launch with this client token made, and returns its id. `None` if EC2 never lists it.
+    pub(crate) async fn terminate_launched(
+        &self,
+        token: &str,
+        known: Option<&InstanceId>,
+    ) -> Reply<Option<InstanceId>> {
+        let by_token = InstanceFilter::Token(token.into());
+        let mut backoff = Backoff::new(self.world(), VISIBILITY_TIMEOUT);
+        loop {
+            let id = match known {
+                Some(id) => Some(id.clone()),
+                None => self.instances(&by_token).await?.pop().map(|it| it.id),
+            };
+            if let Some(id) = id
+                && self.terminate(&id).await?
+            {
+                return Ok(Some(id));
+            }
+            if !backoff.wait().await {
+                return Ok(None);
+            }
         }
     }
 
@@ -188,14 +215,16 @@ impl Fleet {
     pub(crate) async fn switch(&self, switch: PowerAction, instances: &[InstanceId]) -> Reply<()> {
         let reply = retry(self.world(), || {
             let request = self.cloud.compute.switch(switch, instances);
-            self.memory
-                .pace
-                .paced(Rate::PowerAction(switch), instances.len() as u32, request)
+            self.shared.rate_limiter.send(
+                RateClass::PowerAction(switch),
+                instances.len() as u32,
+                request,
+            )
         });
         match (reply.await, instances) {
             // The policies go by an instance's tags, so for one that EC2 does not know the answer is a denial.
             (Err(fault), [id])
-                if fault.class == Class::Denied && self.is_unlisted(id, LAG).await? =>
+                if fault.class == Class::Denied && self.is_unlisted(id, DENIAL_LAG).await? =>
             {
                 Err(Fault {
                     class: Class::NotFound,
@@ -206,26 +235,26 @@ impl Fleet {
         }
     }
 
-    /// `None` if EC2 leaves it out of every listing for that long. Time alone is not enough, since
-    /// this process may have stood still for all of it.
+    /// Polls for an instance. `None` if every listing omits it, over `at_least` and [`MIN_LOOKUPS`]. Time alone is not
+    /// enough, since this process may have been suspended for all of it.
     pub(crate) async fn look_for(
         &self,
         id: &InstanceId,
-        long: Duration,
+        at_least: Duration,
     ) -> Reply<Option<Instance>> {
-        let (mut patience, mut looks) = (Backoff::new(self.world(), Duration::MAX), 0);
+        let (mut backoff, mut lookups) = (Backoff::new(self.world(), Duration::MAX), 0);
         loop {
             let instance = self.instance(id).await?;
-            looks += 1;
-            if instance.is_some() || (looks >= LOOKS && patience.waited() >= long) {
+            lookups += 1;
+            if instance.is_some() || (lookups >= MIN_LOOKUPS && backoff.waited() >= at_least) {
                 return Ok(instance);
             }
-            patience.wait().await;
+            backoff.wait().await;
         }
     }
 
-    pub(crate) async fn is_unlisted(&self, id: &InstanceId, long: Duration) -> Reply<bool> {
-        Ok(self.look_for(id, long).await?.is_none())
+    pub(crate) async fn is_unlisted(&self, id: &InstanceId, at_least: Duration) -> Reply<bool> {
+        Ok(self.look_for(id, at_least).await?.is_none())
     }
 
     /// Empties a slot whose instance is gone or never was.
@@ -238,8 +267,8 @@ impl Fleet {
         id: &InstanceId,
         wanted: InstanceState,
     ) -> Result<Instance> {
-        let mut patience = Backoff::new(self.world(), Duration::from_secs(900))
-            .waiting_for(format!("{id} to be {wanted}"));
+        let mut backoff =
+            Backoff::new(self.world(), STATE_TIMEOUT).waiting_for(format!("{id} to be {wanted}"));
         loop {
             let instance = self.instance(id).await?;
             let condition = instance
@@ -248,7 +277,7 @@ impl Fleet {
             match instance {
                 Some(instance) if instance.state == wanted => return Ok(instance),
                 instance
-                    if instance.as_ref().is_none_or(Instance::exists) && patience.wait().await => {}
+                    if instance.as_ref().is_none_or(Instance::exists) && backoff.wait().await => {}
                 _ => {
                     return Err(Error::failed(
                         format!("{id} should be {wanted}, but is {condition}"),
@@ -268,7 +297,7 @@ impl Fleet {
         id: &InstanceId,
         sandbox: &SandboxId,
     ) -> Result<Instance> {
-        let mut patience = Backoff::new(self.world(), Duration::from_secs(60));
+        let mut backoff = Backoff::new(self.world(), VISIBILITY_TIMEOUT);
         let (mut written, mut denied) = (false, None);
         loop {
             let instance = self.instance(id).await?;
@@ -292,19 +321,19 @@ impl Fleet {
                             self.cloud
                                 .compute
                                 .tag_instance(id, tags::SANDBOX, sandbox.as_str());
-                        self.memory.pace.paced(Rate::Tag, 0, request)
+                        self.shared.rate_limiter.send(RateClass::Tag, 0, request)
                     });
                     match tagging.await {
                         // IAM refuses a second write of the tag, and another may have made the first.
                         Err(fault) if fault.class == Class::Denied => {
                             denied = Some(fault);
-                            patience = Backoff::new(self.world(), LAG);
+                            backoff = Backoff::new(self.world(), DENIAL_LAG);
                         }
                         reply => reply?,
                     }
                     written = true;
                 }
-                _ if patience.wait().await => {}
+                _ if backoff.wait().await => {}
                 _ => break,
             }
         }

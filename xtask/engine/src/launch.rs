@@ -11,13 +11,16 @@ use onehost_core::provision::blueprint::Kind;
 use onehost_core::provision::blueprint::spec::Spec;
 use onehost_core::provision::plan::{self, Tolerance};
 
-use crate::pace::Rate;
-use crate::patience::{Backoff, at_most_once};
+use crate::rate_limit::RateClass;
+use crate::retry::{Backoff, MAX_UNANSWERED, at_most_once};
 use crate::{Error, Fleet, Result};
+
+/// A new instance profile takes up to two minutes to reach EC2.
+const PROFILE_LAG: Duration = Duration::from_secs(120);
 
 /// A template, pinned to a version that matches the blueprint, and the subnets that it launches into.
 #[derive(Clone, Debug)]
-pub(crate) struct Launchpad {
+pub(crate) struct LaunchTarget {
     template: String,
     template_version: String,
     security_groups: Vec<String>,
@@ -33,16 +36,16 @@ pub(crate) enum Launched<T = InstanceId> {
     InDoubt(Fault),
 }
 
-impl Launchpad {
-    pub fn zones(&self) -> usize {
+impl LaunchTarget {
+    pub(crate) fn zones(&self) -> usize {
         self.subnets.len()
     }
 }
 
 impl Fleet {
-    /// `name` is [`tags::HOST`] or [`tags::BUILDER`]. A template's user data is root on every host,
-    /// so one that has drifted is refused.
-    pub(crate) async fn launchpad(&self, name: &str) -> Result<Launchpad> {
+    /// Reads the template `name`, such as [`tags::HOST`], and its subnets. A template's user data runs as root on every
+    /// host, so one that has drifted is refused.
+    pub(crate) async fn launch_target(&self, name: &str) -> Result<LaunchTarget> {
         let kinds = [
             Kind::Parameter,
             Kind::Vpc,
@@ -95,7 +98,7 @@ impl Fleet {
         }
         match (&found.spec, &found.handles.version) {
             (Spec::LaunchTemplate(template), Some(version)) if !subnets.is_empty() => {
-                Ok(Launchpad {
+                Ok(LaunchTarget {
                     template: found.id.clone(),
                     template_version: version.clone(),
                     security_groups: template.security_groups.clone(),
@@ -110,12 +113,12 @@ impl Fleet {
     /// Every instance type in every subnet, in the order to try them. `spread` picks the first subnet.
     pub(crate) fn placements(
         &self,
-        pad: &Launchpad,
+        target: &LaunchTarget,
         image: &ImageId,
         spread: usize,
     ) -> Vec<Launch> {
-        let mut subnets = pad.subnets.clone();
-        subnets.rotate_left(spread % pad.subnets.len());
+        let mut subnets = target.subnets.clone();
+        subnets.rotate_left(spread % target.subnets.len());
         let pairs = self
             .config()
             .host
@@ -124,22 +127,22 @@ impl Fleet {
             .flat_map(|kind| subnets.iter().map(move |subnet| (kind, subnet)));
         pairs
             .map(|(instance_type, subnet)| Launch {
-                token: self.token(),
+                token: self.random_token(),
                 at: self.now(),
                 image: image.clone(),
                 instance_type: instance_type.clone(),
                 subnet: subnet.clone(),
-                security_groups: pad.security_groups.clone(),
-                public_address: pad.public_address,
-                template: pad.template.clone(),
-                template_version: pad.template_version.clone(),
+                security_groups: target.security_groups.clone(),
+                public_address: target.public_address,
+                template: target.template.clone(),
+                template_version: target.template_version.clone(),
                 previews: onehost_core::audit::host::Opening::of(self.config()),
                 batch: None,
             })
             .collect()
     }
 
-    /// For a launch of one instance.
+    /// [`Self::launch_batch`] for one instance.
     pub(crate) async fn launch(&self, launch: &Launch, name: &str) -> Launched {
         match self.launch_batch(launch, name).await {
             Launched::Instance(mut all) => match all.pop() {
@@ -158,13 +161,12 @@ impl Fleet {
         name: &str,
     ) -> Launched<Vec<(u32, InstanceId)>> {
         let tags = tags::for_resource(self.config(), name);
-        // A new instance profile takes up to two minutes to reach EC2.
-        let mut patience = Backoff::new(self.world(), Duration::from_secs(120))
-            .waiting_for("EC2 to accept a launch");
+        let mut backoff =
+            Backoff::new(self.world(), PROFILE_LAG).waiting_for("EC2 to accept a launch");
         let mut unanswered = 0;
         let send = || {
-            self.memory.pace.paced(
-                Rate::Launch,
+            self.shared.rate_limiter.send(
+                RateClass::Launch,
                 launch.size(),
                 self.cloud.compute.launch(launch, &tags),
             )
@@ -176,8 +178,8 @@ impl Fleet {
             };
             unanswered += u32::from(fault.class == Class::Ambiguous);
             if matches!(fault.class, Class::Ambiguous | Class::NotFound)
-                && unanswered <= 6
-                && patience.wait().await
+                && unanswered <= MAX_UNANSWERED
+                && backoff.wait().await
             {
                 continue;
             }

@@ -1,16 +1,15 @@
 //! Typed reads and writes of the ledger.
 
-use std::time::Duration;
-
 use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::ledger::{
     self, Assignment, Control, Fate, Item, Key, Put, Record, Slot, Stored,
 };
 
-use crate::patience::{Backoff, pages, retry};
+use crate::retry::{Backoff, THROTTLE_TIMEOUT, pages, retry};
 use crate::{Error, Fleet, Result};
 
+/// The most that BatchGetItem takes.
 const KEYS_PER_REQUEST: usize = 100;
 
 impl Fleet {
@@ -71,14 +70,14 @@ impl Fleet {
         keys.sort();
         keys.dedup();
         let table = self.table();
-        let mut patience = Backoff::new(self.world(), Duration::from_secs(120));
+        let mut backoff = Backoff::new(self.world(), THROTTLE_TIMEOUT);
         let mut items = Vec::new();
         while !keys.is_empty() {
             let asked = keys.split_off(keys.len().saturating_sub(KEYS_PER_REQUEST));
             let batch = retry(self.world(), || self.cloud.ledger.get(&table, &asked)).await;
             let batch = batch.map_err(|fault| self.ledger_error(fault))?;
             items.extend(batch.items);
-            if !batch.unread.is_empty() && !patience.wait().await {
+            if !batch.unread.is_empty() && !backoff.wait().await {
                 return Err(Error::failed(
                     "the ledger is too busy to be read whole",
                     "try again",
@@ -98,11 +97,12 @@ impl Fleet {
         }
     }
 
+    /// [`Self::commit`] without the condition that this manager still holds the lease.
     pub(crate) async fn commit_unfenced(&self, puts: &[Put]) -> Result<bool> {
         if puts.is_empty() {
             return Ok(true);
         }
-        let (table, token) = (self.table(), self.token());
+        let (table, token) = (self.table(), self.random_token());
         match retry(self.world(), || {
             self.cloud.ledger.write(&table, puts, &token)
         })

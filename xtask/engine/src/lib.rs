@@ -3,7 +3,7 @@
 
 pub mod audit;
 pub mod cloud;
-mod commands;
+
 pub mod doctor;
 mod error;
 mod fleet;
@@ -12,15 +12,15 @@ pub mod image;
 mod launch;
 mod ledger;
 pub mod manager;
-mod memory;
 mod observe;
-mod pace;
-mod patience;
 pub mod pool;
 pub mod provision;
+mod rate_limit;
+mod retry;
+mod run_command;
 pub mod sandbox;
+mod shared;
 pub mod tokens;
-pub mod upkeep;
 
 pub use self::error::{Error, Result};
 pub use self::fleet::Fleet;

@@ -1,7 +1,5 @@
 //! Reads the fleet's resources. What cannot be read becomes a gap, and never an absence.
 
-use std::time::Duration;
-
 use futures::future::{join_all, try_join_all};
 use onehost_core::model::config::Zones;
 use onehost_core::model::fault::{Class, Fault};
@@ -12,13 +10,13 @@ use onehost_core::provision::blueprint::{ACCOUNT, Address, Kind, Lookup};
 
 use crate::Fleet;
 use crate::cloud::{Detail, InstanceFilter, OccupantKind, Reply, Selector};
-use crate::patience::{Backoff, pages, retry};
+use crate::retry::{Backoff, VISIBILITY_TIMEOUT, pages, retry};
 
-/// One is enough to keep the bucket from being deleted.
+/// How many foreign objects a plan names. One is enough to keep the bucket from being deleted.
 const SHOWN_OBJECTS: usize = 10;
 
 impl Fleet {
-    /// Everything that a plan needs.
+    /// Reads everything that a plan needs.
     pub async fn observe(&self) -> Account {
         let mut account = self.observe_for_deletion().await;
         if let Zones::Count(count) = self.config().network.zones
@@ -131,7 +129,7 @@ impl Fleet {
     }
 
     async fn read(&self, kind: Kind, selector: &Selector) -> Reply<Vec<Found>> {
-        let mut patience = Backoff::new(self.world(), Duration::from_secs(60));
+        let mut backoff = Backoff::new(self.world(), VISIBILITY_TIMEOUT);
         loop {
             let listed = pages(self.world(), |page| {
                 self.cloud.provisioner.list(kind, selector, page)
@@ -140,12 +138,12 @@ impl Fleet {
             // A table's tags cannot be read until it is active, and it would pass for a stranger's.
             let too_early =
                 kind == Kind::Table && listed.iter().any(|found| found.phase != Phase::Ready);
-            if too_early && patience.wait().await {
+            if too_early && backoff.wait().await {
                 continue;
             }
             match try_join_all(listed.into_iter().map(|found| self.complete(found))).await {
                 // It was made or deleted a moment ago, and the two requests disagree.
-                Err(fault) if fault.class == Class::NotFound && patience.wait().await => {}
+                Err(fault) if fault.class == Class::NotFound && backoff.wait().await => {}
                 reply => {
                     let all = reply?;
                     for found in &all {
@@ -225,7 +223,8 @@ impl Fleet {
         add_occupants(account, "what else is in the fleet's VPCs", replies);
     }
 
-    /// What stands elsewhere and uses a profile or a log group of the fleet's. AWS would let those be deleted from under it.
+    /// Adds what is outside the fleet and uses one of its instance profiles or log groups. AWS would let those be
+    /// deleted while in use.
     pub(crate) async fn observe_borrowers(&self, account: &mut Account) {
         let mut replies = Vec::new();
         if account.of_kind(Kind::LogGroup).next().is_some() {

@@ -6,6 +6,7 @@ use onehost_core::model::ledger::{Bearer, Stored, TOKENS, Token};
 
 use crate::{Error, Fleet, Result};
 
+/// Makes a token for `owner`. The [`Bearer`] is its secret, of which the ledger keeps only a hash.
 pub async fn create(
     fleet: &Fleet,
     owner: OwnerName,
@@ -39,7 +40,7 @@ async fn read(fleet: &Fleet, id: &TokenId) -> Result<Option<Stored<Token>>> {
     fleet.record(Token::key_of(id)).await
 }
 
-/// Oldest first, with those that no longer work.
+/// Every token, oldest first, the revoked and expired ones included.
 pub async fn list(fleet: &Fleet) -> Result<Vec<Token>> {
     let mut tokens = Vec::new();
     for item in fleet.partition(TOKENS).await? {
@@ -49,7 +50,7 @@ pub async fn list(fleet: &Fleet) -> Result<Vec<Token>> {
     Ok(tokens)
 }
 
-/// Doing it again is no error. The owner's sandboxes stay.
+/// Revokes a token. Doing it again is no error, and the owner's sandboxes stay.
 pub async fn revoke(fleet: &Fleet, id: &TokenId) -> Result<Token> {
     // Revoking is the only change that a token sees, so a write that loses finds it done.
     loop {
@@ -70,7 +71,8 @@ pub async fn revoke(fleet: &Fleet, id: &TokenId) -> Result<Token> {
     }
 }
 
-/// Reads the ledger every time, so that a revocation holds from the next request, on every manager.
+/// The token that `bearer` is the secret of, if it is valid. The ledger is read every time, so that a revocation holds
+/// from the next request, on every manager.
 pub async fn authenticate(fleet: &Fleet, bearer: &Bearer) -> Result<Option<Token>> {
     let token = read(fleet, &bearer.id).await?.map(|stored| stored.record);
     Ok(token.filter(|token| token.admits(bearer, fleet.now())))

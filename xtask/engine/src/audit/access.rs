@@ -11,7 +11,7 @@ use super::surveyor::{Surveyor, each, sorted};
 use crate::cloud::{DirectoryEntry, Question, Reply};
 
 impl Surveyor<'_> {
-    /// A survey with these parts alone.
+    /// A survey that has only the IAM parts.
     pub(super) async fn access(&self) -> Survey {
         let (directory, default_role) = futures::join!(
             self.directory(),
@@ -53,14 +53,15 @@ impl Surveyor<'_> {
         })
     }
 
-    /// The listing may lack one of AWS's own that is only a boundary, or that was attached meanwhile.
+    /// Reads a managed policy that the listing lacks: one of AWS's own that is only a boundary, or one that was
+    /// attached meanwhile.
     async fn policy(&self, arn: &str) -> Reply<Value> {
         let version: String = self.one(Question::DefaultVersion(arn)).await?;
         let version = &version;
         self.one(Question::Policy { arn, version }).await
     }
 
-    /// Of the hosts, and of those that were a sandbox's and have gone.
+    /// The commands and sessions on the hosts, and on former hosts that had a sandbox.
     pub(super) async fn history(
         &self,
         evidence: &Evidence,

@@ -11,39 +11,39 @@ use onehost_core::model::tags;
 use super::ProbeSource;
 use super::surveyor::{Surveyor, sorted};
 use crate::cloud::InstanceFilter;
-use crate::commands::Document;
+use crate::run_command::VerifiedDocument;
 use crate::{Fleet, Result};
 
-/// How often a host that changes while it is examined is examined again.
+/// How often a host is examined if it keeps changing meanwhile. A claim and a deletion can each spoil one round.
 const ROUNDS: usize = 3;
 
-/// The instances that are no hosts. Each stands in a VPC of its name.
-pub const SERVICES: [(&str, &str); 2] = [
+/// The fleet's instances that are not hosts, by name and description. Each is in a VPC of the same name.
+pub(crate) const SERVICES: [(&str, &str); 2] = [
     (tags::BUILDER, "an image builder"),
     (tags::MANAGER, "the installed manager"),
 ];
 
-pub struct Collector<'a> {
+pub(crate) struct Collector<'a> {
     pub fleet: &'a Fleet,
     pub surveyor: Surveyor<'a>,
-    pub guests: ProbeSource,
+    pub probes: ProbeSource,
     pub vpc: Option<String>,
     /// In the order of [`SERVICES`].
     pub service_vpcs: [Option<String>; 2],
-    pub probe: Option<Result<Document>>,
+    pub probe: Option<Result<VerifiedDocument>>,
     pub evidence: Evidence,
 }
 
 impl Collector<'_> {
-    pub fn gap(&mut self, why: String) {
+    pub(crate) fn gap(&mut self, why: String) {
         if !self.evidence.listing_gaps.contains(&why) {
             self.evidence.listing_gaps.push(why);
         }
     }
 
-    /// The ledger is read before and after everything else. What was seen of a host counts only if
-    /// its record stood still meanwhile, so a claim or a deletion raises no false alarm.
-    pub async fn hosts(&mut self) {
+    /// Examines every host. The ledger is read before and after, and what was seen of a host counts only if its record
+    /// did not change meanwhile, so a claim or a deletion raises no false alarm.
+    pub(crate) async fn hosts(&mut self) {
         let mut settled: BTreeMap<String, HostEvidence> = BTreeMap::new();
         let mut before = self.slots().await;
         for round in 1..=ROUNDS {
@@ -108,7 +108,8 @@ impl Collector<'_> {
         slots
     }
 
-    /// By where it stands, since anybody can give an instance a name. One that is leaving stands nowhere.
+    /// The description of a builder or a manager. Its VPC must match too, since anybody can give an instance a name;
+    /// one that is shutting down has no VPC.
     fn service(&self, instance: &Instance) -> Option<&'static str> {
         let leaving = instance.state == InstanceState::ShuttingDown;
         let (_, what) = SERVICES
@@ -224,8 +225,9 @@ impl Collector<'_> {
         hosts
     }
 
-    /// The fleet's, the manager's if it is peered with that, and any other that one of `hosts` stands in.
-    pub fn vpcs<'i>(&self, hosts: impl Iterator<Item = &'i Instance>) -> Vec<String> {
+    /// The VPCs to survey: the fleet's, the manager's if it is peered with that, and any other that one of `hosts` is
+    /// in.
+    pub(crate) fn vpcs<'i>(&self, hosts: impl Iterator<Item = &'i Instance>) -> Vec<String> {
         sorted(
             hosts
                 .filter_map(|it| it.vpc.clone())
@@ -255,11 +257,11 @@ impl Collector<'_> {
         self.surveyor
             .volumes(&mut self.evidence.survey, hosts)
             .await;
-        match self.guests {
+        match self.probes {
             ProbeSource::LeftOut => return,
             ProbeSource::Probed => self.probe(hosts).await,
             ProbeSource::Stored => {
-                self.recall(hosts, slots.get().map_or(&[], Vec::as_slice))
+                self.load_stored_probes(hosts, slots.get().map_or(&[], Vec::as_slice))
                     .await
             }
         }
@@ -295,7 +297,7 @@ impl Collector<'_> {
         }
     }
 
-    async fn recall(&self, hosts: &mut [HostEvidence], slots: &[Stored<Slot>]) {
+    async fn load_stored_probes(&self, hosts: &mut [HostEvidence], slots: &[Stored<Slot>]) {
         let (hosts, now) = (self.up(hosts), self.fleet.now());
         let index: BTreeMap<_, _> = slots
             .iter()

@@ -22,15 +22,17 @@ pub enum ProbeSource {
     LeftOut,
 }
 
+/// What an audit collects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AuditScope {
-    pub guests: ProbeSource,
+    pub probes: ProbeSource,
     /// Whether Systems Manager's history is searched.
     pub history: bool,
 }
 
 impl AuditScope {
-    /// The reader's role can neither probe nor see the history. Anybody else who is refused either gets `unknown`.
+    /// The scope for these flags and credentials. The reader's role can neither probe nor see the history, so it does
+    /// not try. Anybody else who is refused either gets `unknown`.
     pub fn of(fleet: &Fleet, cloud_only: bool, stored: bool) -> Self {
         let reader = Kind::Role
             .named(Operator::Reader.name())
@@ -40,7 +42,7 @@ impl AuditScope {
             .arn
             .contains(&format!(":assumed-role/{reader}/"));
         Self {
-            guests: match (cloud_only, stored || is_reader) {
+            probes: match (cloud_only, stored || is_reader) {
                 (true, _) => ProbeSource::LeftOut,
                 (false, true) => ProbeSource::Stored,
                 (false, false) => ProbeSource::Probed,
@@ -50,9 +52,10 @@ impl AuditScope {
     }
 }
 
+/// Collects the evidence about a fleet.
 pub async fn collect(fleet: &Fleet, scope: AuditScope) -> Evidence {
     let mut evidence = Evidence {
-        cloud_only: scope.guests == ProbeSource::LeftOut,
+        cloud_only: scope.probes == ProbeSource::LeftOut,
         survey: blank_survey(),
         ..Evidence::new(fleet.config(), &fleet.identity.account, fleet.now())
     };
@@ -96,14 +99,14 @@ pub async fn collect(fleet: &Fleet, scope: AuditScope) -> Evidence {
     evidence.survey.manager_link = previews::manager_link(fleet, vpc(tags::MANAGER)).await;
     let surveyor = Surveyor {
         cloud: &fleet.cloud,
-        pace: &fleet.memory.pace,
+        rate_limiter: &fleet.shared.rate_limiter,
         identity: &fleet.identity,
         fleet: Some(fleet),
     };
     let mut collector = Collector {
         fleet,
         surveyor,
-        guests: scope.guests,
+        probes: scope.probes,
         vpc: vpc("hosts"),
         service_vpcs: SERVICES.map(|(name, _)| vpc(name)),
         probe: None,
@@ -116,7 +119,7 @@ pub async fn collect(fleet: &Fleet, scope: AuditScope) -> Evidence {
         );
         collector.gap(why);
     }
-    if scope.guests == ProbeSource::Probed {
+    if scope.probes == ProbeSource::Probed {
         collector.probe = Some(fleet.document(DocumentKind::Probe).await);
     }
     collector.hosts().await;

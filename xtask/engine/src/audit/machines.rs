@@ -8,10 +8,10 @@ use onehost_core::model::fault::Class;
 
 use super::surveyor::{Surveyor, each, existing, sorted};
 use crate::cloud::{Question, Reply};
-use crate::patience::retry;
+use crate::retry::retry;
 
 impl Surveyor<'_> {
-    /// A survey with these parts alone.
+    /// A survey that has only templates, images, snapshots and documents.
     pub(super) async fn machines(&self, evidence: &Evidence) -> Survey {
         let (templates, images, current_image, documents) = futures::join!(
             self.templates(evidence),
@@ -59,7 +59,7 @@ impl Surveyor<'_> {
         each(asked).await.into_iter().filter_map(if_found).collect()
     }
 
-    /// With the owners of the former hosts that any was made from.
+    /// The images that concern the hosts, and the owner of each former host that one was made from.
     async fn images(
         &self,
         evidence: &Evidence,
@@ -136,7 +136,7 @@ impl Surveyor<'_> {
     }
 }
 
-/// The checks know what to make of one that is not there.
+/// Drops a "not found", since the checks report what is absent.
 fn if_found<T>(reply: Reply<T>) -> Option<Reply<T>> {
     match reply {
         Err(fault) if fault.class == Class::NotFound => None,

@@ -11,7 +11,7 @@ use super::surveyor::{Surveyor, each, sorted};
 use crate::cloud::{Association, Question, Reply};
 
 impl Surveyor<'_> {
-    /// A survey with these parts alone.
+    /// A survey that has only the network of these VPCs.
     pub(super) async fn network(&self, ids: &[String]) -> Survey {
         let (vpcs, subnets, route_tables, network_acls, groups, endpoints, peerings, flow_logs) = futures::join!(
             self.about(ids, Question::Vpcs),

@@ -9,7 +9,8 @@ use super::surveyor::sorted;
 use crate::Fleet;
 use crate::cloud::Reply;
 
-/// Whatever `previews` says, since the account may not follow the file yet. `vpc` is the manager's.
+/// The peering with the manager's VPC, `vpc`. It is looked for even if previews are off, since the account may not
+/// match the file yet.
 pub(super) async fn manager_link(fleet: &Fleet, vpc: Option<String>) -> Option<Seen<ManagerLink>> {
     let link = find(fleet, vpc?).await;
     link.transpose().map(Seen::from)
@@ -34,7 +35,8 @@ async fn find(fleet: &Fleet, vpc: String) -> Reply<Option<ManagerLink>> {
     }))
 }
 
-/// After the interfaces, so that a manager that was launched during the audit is not taken for a stranger.
+/// Adds the instances in the manager's group. It runs after the interfaces are read, so that a manager that was
+/// launched during the audit is not taken for a stranger.
 pub(super) async fn add_members(fleet: &Fleet, survey: &mut Survey) {
     let Some(Seen::Value(link)) = &mut survey.manager_link else {
         return;

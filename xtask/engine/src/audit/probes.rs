@@ -12,13 +12,13 @@ use onehost_core::model::ids::InstanceId;
 
 use super::surveyor::{Surveyor, each};
 use crate::cloud::{Invocation, PinnedDocument, Probe, Question};
-use crate::commands::DELIVERY_SECONDS;
-use crate::pace::Rate;
-use crate::patience::{Backoff, retry};
+use crate::rate_limit::RateClass;
+use crate::retry::{Backoff, retry};
+use crate::run_command::DELIVERY_SECONDS;
 
-/// All that SendCommand takes.
+/// The most instances that SendCommand takes.
 const HOSTS_PER_COMMAND: usize = 50;
-/// No host answers sooner.
+/// No host answers a probe sooner, so an earlier poll would be wasted.
 const FIRST_PAUSE: Duration = Duration::from_millis(400);
 
 type Replies = BTreeMap<InstanceId, Seen<Facts>>;
@@ -30,7 +30,7 @@ struct Sent<'a> {
 }
 
 impl Surveyor<'_> {
-    /// With no `document`, the probe goes as a script through AWS's own.
+    /// Probes `hosts`. With no `document`, the probe is sent as a script through AWS-RunShellScript.
     pub(super) async fn probe(
         &self,
         document: Option<&PinnedDocument>,
@@ -67,7 +67,7 @@ impl Surveyor<'_> {
             };
             let reply = retry(&*self.cloud.world, || {
                 let request = self.cloud.inspector.probe(probe, hosts, DELIVERY_SECONDS);
-                self.pace.paced(Rate::Send, 0, request)
+                self.rate_limiter.send(RateClass::Send, 0, request)
             });
             match reply.await {
                 Ok(command) => sent.push(Sent {
@@ -75,7 +75,7 @@ impl Surveyor<'_> {
                     nonce,
                     hosts,
                 }),
-                Err(fault) if hosts.len() > 1 && may_be_one_hosts(&fault) => {
+                Err(fault) if hosts.len() > 1 && may_be_due_to_one_host(&fault) => {
                     let (first, second) = hosts.split_at(hosts.len() / 2);
                     unsent.extend([first, second]);
                 }
@@ -88,7 +88,7 @@ impl Surveyor<'_> {
     async fn gather(&self, sent: &Sent<'_>) -> Replies {
         // A command to a dead agent stays in progress for longer than this.
         let seconds = DELIVERY_SECONDS + DocumentKind::Probe.timeout_seconds();
-        let mut patience = Backoff::new(&*self.cloud.world, Duration::from_secs(seconds.into()))
+        let mut backoff = Backoff::new(&*self.cloud.world, Duration::from_secs(seconds.into()))
             .starting_at(FIRST_PAUSE)
             .waiting_for(format!("the probe, command {}", sent.command));
         let mut replies = Replies::new();
@@ -96,7 +96,7 @@ impl Surveyor<'_> {
             "it did not answer within {seconds} s; the Run Command id is {}",
             sent.command
         );
-        while replies.len() < sent.hosts.len() && patience.wait().await {
+        while replies.len() < sent.hosts.len() && backoff.wait().await {
             let runs: Vec<CommandRun> = match self.all(Question::Runs(&sent.command)).await {
                 Ok(runs) => runs,
                 Err(fault) if fault.code == "InvalidCommandId" => continue,
@@ -126,7 +126,7 @@ impl Surveyor<'_> {
     async fn read(&self, sent: &Sent<'_>, host: &InstanceId) -> Option<(InstanceId, Seen<Facts>)> {
         let invocation = retry(&*self.cloud.world, || {
             let request = self.cloud.commands.invocation(&sent.command, host);
-            self.pace.paced(Rate::Poll, 0, request)
+            self.rate_limiter.send(RateClass::Poll, 0, request)
         });
         let reply = match invocation.await {
             Ok(Invocation::Running) => return None,
@@ -144,7 +144,7 @@ impl Surveyor<'_> {
     }
 }
 
-fn may_be_one_hosts(fault: &Fault) -> bool {
+fn may_be_due_to_one_host(fault: &Fault) -> bool {
     fault.class == Class::Denied
         || ["InvalidInstanceId", "UnsupportedPlatformType"].contains(&fault.code.as_str())
 }

@@ -7,10 +7,11 @@ use onehost_core::model::instance::Instance;
 use super::surveyor::{Surveyor, blank_survey, existing, sorted};
 use crate::Result;
 use crate::cloud::{Cloud, InstanceFilter};
-use crate::pace::RateLimiter;
-use crate::patience::retry;
+use crate::rate_limit::RateLimiter;
+use crate::retry::retry;
 
-/// Fails only if it cannot find out whose account this is. `selectors` is not empty, and all must match.
+/// Collects evidence about the instances that match all of `selectors`, which is not empty. It fails only if it cannot
+/// find out whose account this is.
 pub async fn select(
     cloud: &Cloud,
     region: Region,
@@ -20,7 +21,7 @@ pub async fn select(
     let identity = retry(&*cloud.world, || cloud.provisioner.identity()).await?;
     let surveyor = Surveyor {
         cloud,
-        pace: &RateLimiter::default(),
+        rate_limiter: &RateLimiter::default(),
         identity: &identity,
         fleet: None,
     };

@@ -12,56 +12,54 @@ use onehost_core::model::ledger::{Assignment, Fate};
 use onehost_core::provision::account::Identity;
 
 use crate::cloud::{Answer, Cloud, InstanceFilter, Question, Reply};
-use crate::pace::{Rate, RateLimiter};
-use crate::patience::{PARALLEL, pages};
+use crate::rate_limit::{RateClass, RateLimiter};
+use crate::retry::{MAX_CONCURRENT_REQUESTS, MAX_FILTER_VALUES, pages};
 use crate::{Fleet, Result};
-
-const IDS_PER_REQUEST: usize = 200;
 
 #[derive(Clone, Copy)]
 pub(super) struct Surveyor<'a> {
     pub cloud: &'a Cloud,
-    pub pace: &'a RateLimiter,
+    pub rate_limiter: &'a RateLimiter,
     pub identity: &'a Identity,
     /// For its ledger, if the hosts are a fleet's.
     pub fleet: Option<&'a Fleet>,
 }
 
 impl Surveyor<'_> {
-    pub fn now(&self) -> Timestamp {
+    pub(crate) fn now(&self) -> Timestamp {
         self.cloud.world.now()
     }
 
-    pub async fn all<T: TryFrom<Answer>>(&self, question: Question<'_>) -> Reply<Vec<T>> {
+    pub(crate) async fn all<T: TryFrom<Answer>>(&self, question: Question<'_>) -> Reply<Vec<T>> {
         let answers = pages(&*self.cloud.world, |page| {
-            (self.pace).paced(rate(question), 0, self.cloud.inspector.ask(question, page))
+            (self.rate_limiter).send(rate(question), 0, self.cloud.inspector.ask(question, page))
         });
         let items = answers.await?.into_iter().map(|it| T::try_from(it).ok());
         (items.collect::<Option<_>>()).ok_or_else(|| malformed(question))
     }
 
-    pub async fn one<T: TryFrom<Answer>>(&self, question: Question<'_>) -> Reply<T> {
+    pub(crate) async fn one<T: TryFrom<Answer>>(&self, question: Question<'_>) -> Reply<T> {
         let answer = self.all(question).await?.pop();
         answer.ok_or_else(|| malformed(question))
     }
 
-    /// With no ids, nothing is asked: to EC2, an empty list means everything.
-    pub async fn about<'a, T: TryFrom<Answer>>(
+    /// Asks `question` of `ids`, in chunks. With no ids nothing is asked, since to EC2 an empty list means everything.
+    pub(crate) async fn about<'a, T: TryFrom<Answer>>(
         &self,
         ids: &'a [String],
         question: fn(&'a [String]) -> Question<'a>,
     ) -> Reply<Vec<T>> {
         let mut items = Vec::new();
-        for ids in ids.chunks(IDS_PER_REQUEST) {
+        for ids in ids.chunks(MAX_FILTER_VALUES) {
             items.extend(self.all(question(ids)).await?);
         }
         Ok(items)
     }
 
-    pub async fn instances(&self, filter: &InstanceFilter) -> Reply<Vec<Instance>> {
+    pub(crate) async fn instances(&self, filter: &InstanceFilter) -> Reply<Vec<Instance>> {
         pages(&*self.cloud.world, |page| {
-            (self.pace).paced(
-                Rate::Describe,
+            (self.rate_limiter).send(
+                RateClass::Describe,
                 0,
                 self.cloud.compute.instances(filter, page),
             )
@@ -70,7 +68,7 @@ impl Surveyor<'_> {
     }
 
     /// The sandbox that each of these instances was given to, if any was. The ledger never forgets.
-    pub async fn owners<'i>(
+    pub(crate) async fn owners<'i>(
         &self,
         instances: impl Iterator<Item = &'i String>,
     ) -> Result<BTreeMap<String, String>> {
@@ -87,8 +85,9 @@ impl Surveyor<'_> {
             .collect())
     }
 
-    /// These two go when a host does, and so are read while it is examined. Each adds to what `survey` has.
-    pub async fn interfaces(&self, survey: &mut Survey, vpcs: &[String]) {
+    /// Adds the interfaces in `vpcs` to `survey`. Interfaces and volumes go when their host does, so they are read
+    /// while it is examined.
+    pub(crate) async fn interfaces(&self, survey: &mut Survey, vpcs: &[String]) {
         let mut interfaces: Reply<Vec<Interface>> = self.about(vpcs, Question::Interfaces).await;
         // A host that was examined in an earlier round may have let go of its interface since.
         let known = survey
@@ -104,7 +103,7 @@ impl Surveyor<'_> {
         add(&mut survey.interfaces, interfaces, |it| &it.id);
     }
 
-    pub async fn volumes(&self, survey: &mut Survey, hosts: &[HostEvidence]) {
+    pub(crate) async fn volumes(&self, survey: &mut Survey, hosts: &[HostEvidence]) {
         let ids = sorted(existing(hosts).map(|it| it.id.to_string()));
         add(
             &mut survey.volumes,
@@ -114,7 +113,7 @@ impl Surveyor<'_> {
     }
 
     /// The rest of the survey. `history` is when the search of Systems Manager's history begins.
-    pub async fn surroundings(
+    pub(crate) async fn surroundings(
         &self,
         evidence: &mut Evidence,
         vpcs: &[String],
@@ -150,7 +149,7 @@ impl Surveyor<'_> {
     }
 }
 
-/// Before any interfaces or volumes are added.
+/// A survey to which interfaces and volumes can be added.
 pub(super) fn blank_survey() -> Survey {
     Survey {
         interfaces: Seen::Value(Vec::new()),
@@ -160,13 +159,13 @@ pub(super) fn blank_survey() -> Survey {
     }
 }
 
-fn rate(question: Question<'_>) -> Rate {
+fn rate(question: Question<'_>) -> RateClass {
     match question {
         Question::CommandsSince(_)
         | Question::Runs(_)
         | Question::OpenSessions
-        | Question::SessionsSince(_) => Rate::History,
-        _ => Rate::Describe,
+        | Question::SessionsSince(_) => RateClass::History,
+        _ => RateClass::Describe,
     }
 }
 
@@ -174,7 +173,7 @@ fn malformed(question: Question<'_>) -> Fault {
     Fault::malformed(&format!("{question:?}"), "answer")
 }
 
-/// The newer of two items with one id is kept. A gap stays.
+/// Merges `more` into `so_far`. Of two items with one id the newer is kept, and a gap stays a gap.
 fn add<T>(so_far: &mut Seen<Vec<T>>, more: Reply<Vec<T>>, id: fn(&T) -> &String) {
     match (so_far, more) {
         (Seen::Value(items), Ok(mut more)) => {
@@ -202,5 +201,8 @@ pub(super) fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
 /// Runs a few at a time, and keeps their order.
 pub(super) async fn each<F: Future>(work: impl IntoIterator<Item = F>) -> Vec<F::Output> {
     let work: Vec<F> = work.into_iter().collect();
-    stream::iter(work).buffered(PARALLEL).collect().await
+    stream::iter(work)
+        .buffered(MAX_CONCURRENT_REQUESTS)
+        .collect()
+        .await
 }

@@ -8,7 +8,8 @@ use onehost_core::model::tags::Tags;
 
 use super::{Page, Reply};
 
-/// Lists are never empty and hold at most 200 values. Unknown ids are left out, and are no error.
+/// Which instances to list. Lists are never empty and hold at most 200 values. Unknown ids are left out, and are no
+/// error.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum InstanceFilter {
     Fleet(FleetName),
@@ -21,6 +22,7 @@ pub enum InstanceFilter {
     Tagged(Vec<onehost_core::audit::Selector>),
 }
 
+/// Which images to list.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ImageFilter {
     /// This account's own images that have the fleet's tag.
@@ -29,6 +31,7 @@ pub enum ImageFilter {
     Id(ImageId),
 }
 
+/// A change of an instance's state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum PowerAction {
     Start,
@@ -37,8 +40,10 @@ pub enum PowerAction {
     Terminate,
 }
 
+/// EC2's instances, images and snapshots.
 #[async_trait]
 pub trait Compute: Send + Sync {
+    /// One page of the instances that match, in any state.
     async fn instances(
         &self,
         filter: &InstanceFilter,
@@ -47,14 +52,19 @@ pub trait Compute: Send + Sync {
     /// Launches from one to `launch.size()` instances, with `tags` on them, their disks and their
     /// interfaces. Returns each with its launch index.
     async fn launch(&self, launch: &Launch, tags: &Tags) -> Reply<Vec<(u32, InstanceId)>>;
+    /// Sets one tag, and overwrites any value that it has.
     async fn tag_instance(&self, instance: &InstanceId, key: &str, value: &str) -> Reply<()>;
-    /// `instances` is never empty. One that cannot be switched fails the request for all.
+    /// Starts, stops or terminates `instances`, which is never empty. One that cannot be switched fails the request for
+    /// all.
     async fn switch(&self, switch: PowerAction, instances: &[InstanceId]) -> Reply<()>;
 
+    /// One page of the images that match.
     async fn images(&self, filter: &ImageFilter, page: Option<String>) -> Reply<Page<Image>>;
-    /// With `tags` on the image and on its snapshot.
+    /// Makes an image of an instance, with `tags` on the image and on its snapshot.
     async fn create_image(&self, instance: &InstanceId, name: &str, tags: &Tags) -> Reply<ImageId>;
+    /// Makes IMDSv2 the default for instances of this image.
     async fn require_imdsv2(&self, image: &ImageId) -> Reply<()>;
+    /// Deregisters an image. Its snapshots stay.
     async fn deregister(&self, image: &ImageId) -> Reply<()>;
     /// This account's own snapshots that have the fleet's tag.
     async fn snapshots(
@@ -62,5 +72,6 @@ pub trait Compute: Send + Sync {
         fleet: &FleetName,
         page: Option<String>,
     ) -> Reply<Page<(String, Tags)>>;
+    /// Deletes a snapshot that no image uses.
     async fn delete_snapshot(&self, snapshot: &str) -> Reply<()>;
 }

@@ -5,6 +5,7 @@ use onehost_core::model::ids::{ImageId, InstanceId};
 
 use super::{Page, Reply};
 
+/// The requests with which images and their package lists are finished and pruned.
 #[async_trait]
 pub trait ImageStore: Send + Sync {
     /// The instances, of any fleet or none, that were launched from one of `images` and have not been
@@ -20,6 +21,7 @@ pub trait ImageStore: Send + Sync {
         path: &str,
         page: Option<String>,
     ) -> Reply<Page<(String, String)>>;
+    /// Deletes a parameter. It fails if there is none.
     async fn delete_parameter(&self, name: &str) -> Reply<()>;
     /// Removes the tag that marks an image as unfinished.
     async fn finish(&self, image: &ImageId) -> Reply<()>;

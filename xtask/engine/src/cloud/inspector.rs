@@ -13,7 +13,8 @@ use serde_json::Value;
 use super::{Page, PinnedDocument, Reply};
 use onehost_core::model::ids::InstanceId;
 
-/// A list of ids is never empty, and holds at most 200. Unknown ids are left out of the answer.
+/// One read-only request of an audit. A list of ids is never empty, and holds at most 200. Unknown ids are left out of
+/// the answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Question<'a> {
     /// Each of these takes the ids of VPCs.
@@ -88,6 +89,7 @@ pub struct Association {
     pub group: String,
 }
 
+/// One item of IAM's listing of the account.
 #[derive(Clone, Debug, PartialEq)]
 pub enum DirectoryEntry {
     Principal(Principal),
@@ -150,6 +152,7 @@ answers! {
     Session(Session),
 }
 
+/// How the probe is sent to a host.
 #[derive(Clone, Copy, Debug)]
 pub enum Probe<'a> {
     Document {
@@ -163,8 +166,10 @@ pub enum Probe<'a> {
     },
 }
 
+/// The requests of an audit.
 #[async_trait]
 pub trait Inspector: Send + Sync {
+    /// One page of the answer to `question`.
     async fn ask(&self, question: Question<'_>, page: Option<String>) -> Reply<Page<Answer>>;
     /// Sends one command to at most 50 instances, and returns its id. One that cannot take it fails the request.
     async fn probe(

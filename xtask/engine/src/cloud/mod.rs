@@ -28,6 +28,7 @@ pub use self::provisioner::{Described, Detail, OccupantKind, Provisioner, Select
 
 pub use self::storage::{Logs, Objects};
 
+/// The result of one request to AWS.
 pub type Reply<T> = Result<T, Fault>;
 
 /// One page of a listing. It may be empty and still have a next.
@@ -37,6 +38,7 @@ pub struct Page<T> {
     pub next: Option<String>,
 }
 
+/// One implementation of each trait: an account and a region, reached with one set of credentials.
 #[derive(Clone)]
 pub struct Cloud {
     pub provisioner: Arc<dyn Provisioner>,
@@ -52,10 +54,11 @@ pub struct Cloud {
     pub world: Arc<dyn World>,
 }
 
-/// The date and chance. Waiting uses tokio's clock, which a simulation can pause.
+/// The date and the source of randomness. Waiting uses tokio's clock, which a simulation can pause.
 pub trait World: Send + Sync {
+    /// The date and time.
     fn now(&self) -> Timestamp;
-    /// Must be unpredictable to a host, since nonces are made from it.
+    /// 128 random bits. A host must not be able to predict them, since nonces are made from them.
     fn random(&self) -> u128;
 }
 
@@ -67,6 +70,7 @@ pub struct PinnedDocument {
     pub hash: String,
 }
 
+/// The state of one command on one instance.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Invocation {
     Running,
@@ -77,7 +81,7 @@ pub enum Invocation {
 /// Run Command.
 #[async_trait]
 pub trait Commands: Send + Sync {
-    /// Returns the command's id. It has no idempotency token: sent twice, it runs twice.
+    /// Sends a command, and returns its id. It has no idempotency token: sent twice, it runs twice.
     async fn send(
         &self,
         document: &PinnedDocument,
@@ -85,19 +89,22 @@ pub trait Commands: Send + Sync {
         parameters: &BTreeMap<&'static str, String>,
         delivery_seconds: u32,
     ) -> Reply<String>;
+    /// The state of a command. For a moment after it is sent, it may not be found.
     async fn invocation(&self, command: &str, instance: &InstanceId) -> Reply<Invocation>;
 }
 
 /// Parameter Store.
 #[async_trait]
 pub trait Parameters: Send + Sync {
+    /// A parameter's value, if it exists.
     async fn get(&self, name: &str) -> Reply<Option<String>>;
-    /// Fails if it exists.
+    /// Creates a parameter with its tags. It fails if the parameter exists.
     async fn create(&self, name: &str, value: &str, tags: &Tags) -> Reply<()>;
+    /// Sets a parameter's value, and keeps its tags.
     async fn overwrite(&self, name: &str, value: &str) -> Reply<()>;
 }
 
-/// Those items that exist, and the keys that the table did not get round to.
+/// The reply to [`Ledger::get`]: the items that exist, and the keys that DynamoDB left unprocessed.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Batch {
     pub items: Vec<Item>,
@@ -107,9 +114,10 @@ pub struct Batch {
 /// The ledger's table. Every read is strongly consistent.
 #[async_trait]
 pub trait Ledger: Send + Sync {
-    /// At most 100 keys, all different.
+    /// Reads at most 100 items, whose keys are all different.
     async fn get(&self, table: &str, keys: &[Key]) -> Reply<Batch>;
+    /// One page of a partition's items.
     async fn query(&self, table: &str, partition: &str, page: Option<String>) -> Reply<Page<Item>>;
-    /// All of `puts` or none. The same token makes a repeated transaction harmless.
+    /// Writes all of `puts` or none. The same token makes a repeated transaction harmless.
     async fn write(&self, table: &str, puts: &[Put], token: &str) -> Reply<()>;
 }

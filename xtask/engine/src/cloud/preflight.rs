@@ -54,6 +54,7 @@ impl DryRun {
         }
     }
 
+    /// The IAM action that it tests.
     pub fn action(&self) -> &'static str {
         match self {
             Self::CreateVpc { .. } => "ec2:CreateVpc",
@@ -79,17 +80,20 @@ pub enum QuotaResource {
     OnDemandInstances,
 }
 
+/// The requests of `onehost doctor`. None changes anything.
 #[async_trait]
 pub trait Preflight: Send + Sync {
     /// Succeeds if the request would be allowed.
     async fn dry_run(&self, dry_run: &DryRun, tags: &Tags) -> Reply<()>;
+    /// One page of the descriptions of `types`.
     async fn instance_types(
         &self,
         types: &[InstanceType],
         page: Option<String>,
     ) -> Reply<Page<TypeFacts>>;
-    /// The account's own value, or AWS's `default`. An account may have none of its own.
+    /// A quota's value: the account's own, or with `default`, AWS's. An account may have none of its own.
     async fn quota(&self, quota: &Quota, default: bool) -> Reply<u32>;
+    /// One page of the resources that count against a quota.
     async fn stock(
         &self,
         stock: QuotaResource,

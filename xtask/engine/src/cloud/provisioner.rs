@@ -10,7 +10,7 @@ use onehost_core::provision::plan::Edit;
 
 use super::{Page, Reply};
 
-/// Follows the kind's [`Lookup`](onehost_core::provision::blueprint::Lookup).
+/// Which resources of a kind to list. Follows the kind's [`Lookup`](onehost_core::provision::blueprint::Lookup).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Selector {
     /// Those that have all of these tags.
@@ -134,8 +134,10 @@ impl OccupantKind {
     ];
 }
 
+/// Lists, creates, edits and deletes the kinds of resource that a blueprint has.
 #[async_trait]
 pub trait Provisioner: Send + Sync {
+    /// Whose credentials these are.
     async fn identity(&self) -> Reply<Identity>;
     /// The region's ordinary availability zones.
     async fn zones(&self) -> Reply<Vec<String>>;
@@ -146,20 +148,21 @@ pub trait Provisioner: Send + Sync {
         page: Option<String>,
     ) -> Reply<Page<(String, String)>>;
 
-    /// A name that does not exist gives an empty page.
+    /// One page of the resources of `kind` that match. A name that does not exist gives an empty page.
     async fn list(
         &self,
         kind: Kind,
         selector: &Selector,
         page: Option<String>,
     ) -> Reply<Page<Found>>;
+    /// Reads one page of one detail into `found`.
     async fn describe(
         &self,
         found: Found,
         detail: &Detail,
         page: Option<String>,
     ) -> Reply<Described>;
-    /// `vpcs` is never empty. Those of other VPCs may be listed too.
+    /// One page of what is in `vpcs`. `vpcs` is never empty. Those of other VPCs may be listed too.
     async fn occupants(
         &self,
         kind: OccupantKind,
@@ -170,6 +173,8 @@ pub trait Provisioner: Send + Sync {
     /// Creates it with its tags and as much of its spec as one request takes, and returns its id.
     /// `token` is used where AWS has an idempotency token.
     async fn create(&self, spec: &Spec, tags: &Tags, token: &str) -> Reply<String>;
+    /// Makes one change to a resource.
     async fn edit(&self, found: &Found, edit: &Edit, token: &str) -> Reply<()>;
+    /// Deletes a resource, or begins to.
     async fn delete(&self, found: &Found) -> Reply<()>;
 }

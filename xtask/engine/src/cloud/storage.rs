@@ -10,23 +10,28 @@ use onehost_core::provision::manager::journal::Entry;
 
 use super::Reply;
 
-/// Bucket names are global, so each request names the account that must own the bucket.
+/// Objects in S3. Bucket names are global, so each request names the account that must own the bucket.
 #[async_trait]
 pub trait Objects: Send + Sync {
+    /// Writes an object from memory.
     async fn put(&self, bucket: &Bucket, key: &str, contents: Arc<[u8]>) -> Reply<()>;
     /// A URL that lets its holder read the object. It is signed here, with no request.
     async fn link(&self, bucket: &Bucket, key: &str, lifetime: Duration) -> Reply<String>;
-    /// The same, to write the object.
+    /// A URL that lets its holder write the object.
     async fn upload_link(&self, bucket: &Bucket, key: &str, lifetime: Duration) -> Reply<String>;
+    /// Writes an object from a file.
     async fn upload(&self, bucket: &Bucket, key: &str, file: &Path) -> Reply<()>;
     /// Writes the object to `file`, and stops early once that is longer than `limit`.
     async fn download(&self, bucket: &Bucket, key: &str, file: &Path, limit: u64) -> Reply<()>;
+    /// Deletes an object. It is no error if there is none.
     async fn delete(&self, bucket: &Bucket, key: &str) -> Reply<()>;
 }
 
+/// Streams in CloudWatch Logs.
 #[async_trait]
 pub trait Logs: Send + Sync {
+    /// Creates a stream in a log group. It fails if the stream exists.
     async fn create_stream(&self, group: &str, stream: &str) -> Reply<()>;
-    /// `batch` is one of [`batches`](onehost_core::provision::manager::journal::batches).
+    /// Appends to a stream. `batch` is one of [`batches`](onehost_core::provision::manager::journal::batches).
     async fn append(&self, group: &str, stream: &str, batch: &[Entry]) -> Reply<()>;
 }

@@ -15,30 +15,34 @@ use onehost_core::provision::blueprint::{ROOT_DEVICE, base_image_parameter};
 use onehost_core::provision::image::{BUILD_TAG, PackageList, UNFINISHED_TAG, is_finished};
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::aftermath::{self, Traces};
+use super::cleanup::{self, BuildResources};
 use crate::cloud::{ImageFilter, InstanceFilter};
-use crate::commands::Document;
 use crate::launch::Launched;
-use crate::patience::{Backoff, once_known, pages, retry, tolerate};
+use crate::retry::{Backoff, VISIBILITY_TIMEOUT, pages, retry, retry_until_visible, tolerate};
+use crate::run_command::{AGENT_TIMEOUT, VerifiedDocument};
 use crate::{Error, Fleet, Result};
 
 /// A builder that does not answer must not delay its own termination for long.
-const LOG_WAIT: Duration = Duration::from_secs(60);
+const LOG_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// A snapshot's time grows with its disk and has no stated bound. Giving up discards the whole build, so this is long.
+const IMAGE_TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// The result of [`build`].
 pub struct BuiltImage {
     pub id: ImageId,
     /// Whether it already existed.
     pub reused: bool,
 }
 
-/// With `reuse`, an image of the same recipe and base is returned if there is one. When `interrupt`
+/// Builds an image. With `reuse`, an image of the same recipe and base is returned if there is one. When `interrupt`
 /// completes, or anything fails, the builder's log is shown and all that the build made is removed.
 pub async fn build(
     fleet: &Fleet,
     reuse: bool,
     interrupt: impl Future<Output = ()>,
 ) -> Result<BuiltImage> {
-    let pad = fleet.launchpad(tags::BUILDER).await?;
+    let target = fleet.launch_target(tags::BUILDER).await?;
     let base = base_image(fleet).await?;
     let instances = fleet
         .instances(&InstanceFilter::Fleet(fleet.config().name.clone()))
@@ -69,20 +73,20 @@ pub async fn build(
         bake: fleet.document(DocumentKind::Bake).await?,
         probe: fleet.document(DocumentKind::Probe).await?,
         seal: fleet.document(DocumentKind::Seal).await?,
-        traces: Traces {
-            build: fleet.token(),
-            ..Traces::default()
+        made: BuildResources {
+            build: fleet.random_token(),
+            ..BuildResources::default()
         },
         log: Log::NotStarted,
     };
     let result = tokio::select! {
-        result = bake.run(fleet.placements(&pad, &base, 0)) => result,
+        result = bake.run(fleet.placements(&target, &base, 0)) => result,
         () = interrupt => Err(Error::Interrupted),
     };
     if result.is_err() {
         bake.fetch_log().await;
     }
-    let terminated = bake.traces.remove_builder(fleet).await;
+    let terminated = bake.made.remove_builder(fleet).await;
     match (result, terminated) {
         (Ok(id), Ok(())) => Ok(BuiltImage { id, reused: false }),
         (Ok(id), Err(error)) => Err(Error::failed(
@@ -90,9 +94,9 @@ pub async fn build(
             "terminate the builder yourself",
         )),
         (Err(error), terminated) => {
-            let removed = bake.traces.remove_image(fleet).await;
+            let removed = bake.made.remove_image(fleet).await;
             if let Log::Fetched(log) = &bake.log {
-                aftermath::show(log);
+                cleanup::show_log(log);
             }
             if let Err(error) = terminated {
                 tracing::warn!("the builder may still be running: {error}");
@@ -140,10 +144,10 @@ pub(crate) async fn vendor_image(fleet: &Fleet, parameter: String) -> Result<Ima
 
 struct Bake<'a> {
     fleet: &'a Fleet,
-    bake: Document,
-    probe: Document,
-    seal: Document,
-    traces: Traces,
+    bake: VerifiedDocument,
+    probe: VerifiedDocument,
+    seal: VerifiedDocument,
+    made: BuildResources,
     log: Log,
 }
 
@@ -179,27 +183,27 @@ impl Bake<'_> {
         fleet.stop(&builder).await?;
         fleet.await_state(&builder, InstanceState::Stopped).await?;
         let image = self.image(&builder, &launch, &baked).await?;
-        once_known(fleet.world(), || fleet.cloud.compute.require_imdsv2(&image)).await?;
+        retry_until_visible(fleet.world(), || fleet.cloud.compute.require_imdsv2(&image)).await?;
         for (name, value) in packages.parts(&image) {
-            self.traces.parts.push(name.clone());
+            self.made.parts.push(name.clone());
             super::promotion::put(fleet, &name, &value).await?;
         }
         self.finish(&image).await?;
         Ok(image)
     }
 
-    /// Waits until EC2's listing shows it, since a promotion may follow at once.
+    /// Marks the image as finished, and waits until EC2's listing shows that, since a promotion may follow at once.
     async fn finish(&self, image: &ImageId) -> Result<()> {
         let fleet = self.fleet;
-        once_known(fleet.world(), || fleet.cloud.image_store.finish(image)).await?;
-        let mut patience = Backoff::new(fleet.world(), aftermath::VISIBILITY);
+        retry_until_visible(fleet.world(), || fleet.cloud.image_store.finish(image)).await?;
+        let mut backoff = Backoff::new(fleet.world(), VISIBILITY_TIMEOUT);
         while !self
-            .traces
+            .made
             .image(fleet)
             .await?
             .is_some_and(|it| is_finished(&it))
         {
-            if !patience.wait().await {
+            if !backoff.wait().await {
                 let cause = format!("EC2 does not list {image} as finished");
                 return Err(Error::failed(cause, "build it again"));
             }
@@ -217,10 +221,10 @@ impl Bake<'_> {
     }
 
     async fn fetch_log(&mut self) {
-        let (Log::OnTheBuilder, Some(builder)) = (&self.log, &self.traces.builder) else {
+        let (Log::OnTheBuilder, Some(builder)) = (&self.log, &self.made.builder) else {
             return;
         };
-        let asked = tokio::time::timeout(LOG_WAIT, self.ask(builder, BakeTask::Log)).await;
+        let asked = tokio::time::timeout(LOG_TIMEOUT, self.ask(builder, BakeTask::Log)).await;
         let reply = asked.unwrap_or_else(|_| Err(Error::failed("it did not answer", "")));
         self.log = match reply {
             Ok(BakeLog { log }) => Log::Fetched(log),
@@ -262,15 +266,15 @@ impl Bake<'_> {
             "run `onehost apply`",
         );
         for launch in placements {
-            self.traces.launch = Some(launch.clone());
+            self.made.launch = Some(launch.clone());
             match self.fleet.launch(&launch, tags::BUILDER).await {
                 Launched::Instance(builder) => {
-                    self.traces.builder = Some(builder.clone());
+                    self.made.builder = Some(builder.clone());
                     return Ok((launch, builder));
                 }
                 Launched::InDoubt(fault) => return Err(fault.into()),
                 Launched::Refused(fault) => {
-                    self.traces.launch = None;
+                    self.made.launch = None;
                     if fault.class != Class::NoCapacity {
                         return Err(fault.into());
                     }
@@ -282,8 +286,8 @@ impl Bake<'_> {
     }
 
     async fn recipe(&self, builder: &InstanceId) -> Result<Baked> {
-        let mut patience = Backoff::new(self.fleet.world(), Duration::from_secs(900))
-            .waiting_for("the builder's agent");
+        let mut backoff =
+            Backoff::new(self.fleet.world(), AGENT_TIMEOUT).waiting_for("the builder's agent");
         loop {
             match self
                 .ask(builder, BakeTask::Build(&self.fleet.config().image))
@@ -291,7 +295,7 @@ impl Bake<'_> {
             {
                 // SSM does not know the instance until its agent has registered.
                 Err(Error::Aws(fault))
-                    if fault.code == "InvalidInstanceId" && patience.wait().await =>
+                    if fault.code == "InvalidInstanceId" && backoff.wait().await =>
                 {
                     self.fleet
                         .await_state(builder, InstanceState::Running)
@@ -305,7 +309,7 @@ impl Bake<'_> {
     async fn verify(&self, builder: &InstanceId, record: Host) -> Result<()> {
         let fleet = self.fleet;
         let limit = Duration::from_secs(fleet.config().pool.admission_seconds.into());
-        let mut patience =
+        let mut backoff =
             Backoff::new(fleet.world(), limit).waiting_for("the builder to pass the audit");
         loop {
             let evidence = HostEvidence {
@@ -318,7 +322,7 @@ impl Bake<'_> {
             };
             match audit::admission(&evidence, fleet.now()) {
                 Admission::Admit(_) => return Ok(()),
-                Admission::NotYet(_) if patience.wait().await => {}
+                Admission::NotYet(_) if backoff.wait().await => {}
                 Admission::NotYet(reason) | Admission::Reject(reason) => {
                     return Err(Error::failed(
                         format!("the builder failed the audit: {reason}"),
@@ -343,32 +347,31 @@ impl Bake<'_> {
         );
         tags.insert(tags::BASE.into(), launch.image.to_string());
         tags.insert(tags::SANDBOX_IMAGE.into(), baked.sandbox_image.clone());
-        tags.insert(BUILD_TAG.into(), self.traces.build.clone());
+        tags.insert(BUILD_TAG.into(), self.made.build.clone());
         tags.insert(UNFINISHED_TAG.into(), "true".into());
         // CreateImage has no token, but names are unique, so a repeat makes no second image.
         let name = format!(
             "onehost-{}-{}-{}",
             fleet.config().name,
             fleet.now().strftime("%Y%m%d-%H%M%S"),
-            &self.traces.build[..8]
+            &self.made.build[..8]
         );
-        self.traces.imaging = true;
+        self.made.imaging = true;
         let created = retry(fleet.world(), || {
             fleet.cloud.compute.create_image(builder, &name, &tags)
         })
         .await;
         let created = tolerate(created.map(drop), &[Class::AlreadyExists]);
-        self.traces.imaging = !matches!(&created, Err(fault) if fault.class != Class::Ambiguous);
+        self.made.imaging = !matches!(&created, Err(fault) if fault.class != Class::Ambiguous);
         created?;
 
-        let mut patience =
-            Backoff::new(fleet.world(), Duration::from_secs(3600)).waiting_for("the image");
+        let mut backoff = Backoff::new(fleet.world(), IMAGE_TIMEOUT).waiting_for("the image");
         loop {
-            match self.traces.image(fleet).await? {
+            match self.made.image(fleet).await? {
                 Some(image) if image.is_available() => return Ok(image.id),
                 image
                     if image.as_ref().is_none_or(|image| image.state == "pending")
-                        && patience.wait().await => {}
+                        && backoff.wait().await => {}
                 image => {
                     let state = image.map_or_else(|| "not listed".into(), |image| image.state);
                     return Err(Error::failed(

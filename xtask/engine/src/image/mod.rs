@@ -1,12 +1,10 @@
 //! The fleet's machine images, and what is kept beside them.
 
-mod aftermath;
 mod bake;
+mod cleanup;
 mod packages;
 mod promotion;
 mod prune;
-
-use std::time::Duration;
 
 use onehost_core::model::fault::Class;
 use onehost_core::model::ids::ImageId;
@@ -23,7 +21,7 @@ pub(crate) use self::promotion::current;
 pub use self::promotion::{CurrentImage, history, pointer, promote, rollback};
 pub use self::prune::{prunable, prune};
 use crate::cloud::{ImageFilter, Reply};
-use crate::patience::{Backoff, pages, retry, tolerate};
+use crate::retry::{Backoff, VISIBILITY_TIMEOUT, pages, retry, tolerate};
 use crate::{Fleet, Result};
 
 /// The fleet's own images, newest first.
@@ -86,7 +84,7 @@ async fn tagged_snapshots(fleet: &Fleet) -> Reply<Vec<(String, Tags)>> {
     Ok(all)
 }
 
-/// Where the pointer, the history and the package lists may be. No blueprint has them.
+/// The addresses of the current image's parameter, the history and the package lists. They are not in the blueprint.
 pub(crate) async fn parameters(fleet: &Fleet) -> Reply<Vec<Address>> {
     let parts = packages::parts(fleet, None).await?;
     let parts = parts.iter().map(|(name, _)| name.as_str());
@@ -107,14 +105,14 @@ pub(crate) async fn deregister(fleet: &Fleet, image: &ImageId) -> Reply<()> {
 
 pub(crate) async fn delete_snapshot(fleet: &Fleet, snapshot: &str) -> Reply<()> {
     // It counts as in use for a moment after its image is deregistered.
-    let mut patience = Backoff::new(fleet.world(), Duration::from_secs(60));
+    let mut backoff = Backoff::new(fleet.world(), VISIBILITY_TIMEOUT);
     loop {
         match retry(fleet.world(), || {
             fleet.cloud.compute.delete_snapshot(snapshot)
         })
         .await
         {
-            Err(fault) if fault.class == Class::Busy && patience.wait().await => {}
+            Err(fault) if fault.class == Class::Busy && backoff.wait().await => {}
             reply => return tolerate(reply, &[Class::NotFound]),
         }
     }

@@ -7,9 +7,10 @@ use onehost_core::provision::image::PackageList;
 
 use super::parameter_name;
 use crate::cloud::Reply;
-use crate::patience::{pages, retry, tolerate};
+use crate::retry::{pages, retry, tolerate};
 use crate::{Error, Fleet, Result};
 
+/// The packages that are installed in `image`.
 pub async fn packages(fleet: &Fleet, image: &ImageId) -> Result<PackageList> {
     let parts = parts(fleet, Some(image)).await?;
     if parts.is_empty() {

@@ -8,16 +8,17 @@ use onehost_core::provision::image::{BadHistory, History, sandbox_image_of};
 
 use super::list;
 use crate::cloud::Reply;
-use crate::patience::retry;
+use crate::retry::retry;
 use crate::{Error, Fleet, Result};
 
+/// The promoted image, checked to be one that the fleet can boot.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CurrentImage {
     pub id: ImageId,
     pub sandbox_image: String,
 }
 
-/// What the pointer says, unchecked.
+/// The value of the parameter that names the promoted image, unchecked.
 pub async fn pointer(fleet: &Fleet) -> Reply<Option<String>> {
     let name = image_parameter(&fleet.config().name);
     retry(fleet.world(), || fleet.cloud.parameters.get(&name)).await
@@ -33,6 +34,7 @@ pub(crate) async fn current(fleet: &Fleet) -> Result<CurrentImage> {
     }
 }
 
+/// The images that were promoted earlier.
 pub async fn history(fleet: &Fleet) -> Result<History> {
     let name = super::parameter_name(fleet, History::NAME);
     let text = retry(fleet.world(), || fleet.cloud.parameters.get(&name)).await?;

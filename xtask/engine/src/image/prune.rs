@@ -6,10 +6,8 @@ use onehost_core::provision::image::{self, Holdings, Pruning};
 
 use super::packages;
 use crate::cloud::InstanceFilter;
-use crate::patience::pages;
+use crate::retry::{MAX_FILTER_VALUES, pages};
 use crate::{Error, Fleet, Result};
-
-const IDS_PER_REQUEST: usize = 200;
 
 /// Works out what [`prune`] would remove. It changes nothing.
 pub async fn prunable(fleet: &Fleet) -> Result<Pruning> {
@@ -27,7 +25,8 @@ pub async fn prunable(fleet: &Fleet) -> Result<Pruning> {
     Ok(pruning)
 }
 
-/// Looks again, since an answer may have been long in coming, and returns what it removed.
+/// Removes what `approved` shows, and returns what it removed. It reads the account again first, since the user may
+/// have taken long to approve.
 pub async fn prune(fleet: &Fleet, approved: &Pruning) -> Result<Pruning> {
     let pruning = prunable(fleet).await?;
     if !pruning.takes_no_more_than(approved) {
@@ -49,7 +48,8 @@ pub async fn prune(fleet: &Fleet, approved: &Pruning) -> Result<Pruning> {
     Ok(pruning)
 }
 
-/// Each thing is read before whatever would spare it, so one that appears meanwhile is not taken.
+/// Reads the images and what uses them. Each candidate is read before whatever would spare it, so one that appears
+/// meanwhile is not deleted.
 async fn holdings(fleet: &Fleet) -> Result<Holdings> {
     let lists = packages::parts(fleet, None).await?;
     let snapshots = super::tagged_snapshots(fleet).await?;
@@ -65,7 +65,7 @@ async fn holdings(fleet: &Fleet) -> Result<Holdings> {
     let slots = fleet.slots().await?;
     let mut users = Vec::new();
     let ids: Vec<ImageId> = images.iter().map(|image| image.id.clone()).collect();
-    for ids in ids.chunks(IDS_PER_REQUEST) {
+    for ids in ids.chunks(MAX_FILTER_VALUES) {
         let found = pages(fleet.world(), |page| {
             fleet.cloud.image_store.users(ids, page)
         })

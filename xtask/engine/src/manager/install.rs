@@ -14,20 +14,21 @@ use onehost_core::provision::manager::{self, Binary, Outcome, Report};
 use onehost_core::provision::plan;
 use serde::Serialize;
 
-use super::station::ManagerInstance;
-use crate::commands::{Document, Step};
-use crate::patience::{Backoff, retry};
+use super::instance::ManagerInstance;
 use crate::provision::{Timeouts, lock};
+use crate::retry::{Backoff, retry};
+use crate::run_command::{AGENT_TIMEOUT, DocumentInfo, VerifiedDocument};
 use crate::{Error, Fleet, Result};
 
-const INSTALLER: Step = Step {
+const INSTALLER: DocumentInfo = DocumentInfo {
     name: manager::DOCUMENT,
     timeout_seconds: manager::TIMEOUT_SECONDS,
     repeatable: true,
 };
+/// The link must outlast the wait for the instance's agent, which is as long.
 const LINK_LIFETIME: Duration = Duration::from_secs(900);
-const AGENT_PATIENCE: Duration = Duration::from_secs(900);
 
+/// What [`install`] is to install, and how.
 pub struct InstallRequest {
     pub binary: Arc<Binary>,
     /// Whether to move to a new instance even if the present one would do.
@@ -35,6 +36,7 @@ pub struct InstallRequest {
     pub timeouts: Timeouts,
 }
 
+/// The result of [`install`].
 #[derive(Clone, Debug, Serialize)]
 pub struct Installed {
     pub instance_id: InstanceId,
@@ -45,6 +47,7 @@ pub struct Installed {
     pub terminated: Vec<InstanceId>,
 }
 
+/// Fails unless the configuration has `manager.enabled`.
 pub fn require_enabled(config: &Config) -> Result<()> {
     if config.manager.enabled {
         return Ok(());
@@ -55,7 +58,8 @@ pub fn require_enabled(config: &Config) -> Result<()> {
     ))
 }
 
-/// When `interrupt` completes, or anything fails, an instance that this run launched is terminated.
+/// Puts the binary on the manager's instance, which is launched if need be. When `interrupt` completes, or anything
+/// fails, an instance that this run launched is terminated.
 pub async fn install(
     fleet: &Fleet,
     request: InstallRequest,
@@ -114,15 +118,15 @@ async fn under_lock(
         binary: &request.binary,
         document: fleet.pin(INSTALLER).await?,
     };
-    let mut station = ManagerInstance::survey(fleet, &account).await?;
+    let mut instance = ManagerInstance::find(fleet, &account).await?;
 
     let work = async {
-        if let Some(id) = station.usable().filter(|_| !request.replace) {
+        if let Some(id) = instance.usable().filter(|_| !request.replace) {
             return Ok((id.clone(), delivery.to(id).await?));
         }
-        let id = station.launch().await?;
+        let id = instance.launch().await?;
         let report = delivery.to(&id).await?;
-        station.mark(&id).await?;
+        instance.mark(&id).await?;
         Ok((id, report))
     };
     let result: Result<_> = tokio::select! {
@@ -136,14 +140,14 @@ async fn under_lock(
         );
     }
     if result.is_err()
-        && let Err(error) = station.abandon().await
+        && let Err(error) = instance.abandon().await
     {
         tracing::warn!("the new instance may run until the next install: {error}");
     }
     let (instance_id, report) = result?;
 
     let mut terminated = Vec::new();
-    for earlier in station.earlier.iter().filter(|it| it.id != instance_id) {
+    for earlier in instance.earlier.iter().filter(|it| it.id != instance_id) {
         fleet.terminate(&earlier.id).await?;
         tracing::info!("terminated {}", earlier.id);
         terminated.push(earlier.id.clone());
@@ -156,7 +160,7 @@ async fn under_lock(
     })
 }
 
-/// This also kills the link, which stays in Run Command's history.
+/// Deletes the uploaded binaries. That also ends the link to one, which stays in Run Command's history.
 async fn remove_binaries(fleet: &Fleet) -> Result<()> {
     let account = fleet.observe_one(&manager::bucket(), None).await?;
     for owned in &account.owned {
@@ -164,7 +168,7 @@ async fn remove_binaries(fleet: &Fleet) -> Result<()> {
         let objects = owned.found.handles.objects.iter();
         for binary in objects.filter(|it| it.key.starts_with(manager::KEY_PREFIX)) {
             let edit = plan::Edit::DeleteObject(binary.clone());
-            let token = fleet.token();
+            let token = fleet.random_token();
             let delete = || fleet.cloud.provisioner.edit(&owned.found, &edit, &token);
             retry(fleet.world(), delete).await?;
         }
@@ -177,7 +181,7 @@ struct Delivery<'a> {
     fleet: &'a Fleet,
     bucket: &'a Bucket,
     binary: &'a Arc<Binary>,
-    document: Document,
+    document: VerifiedDocument,
 }
 
 impl Delivery<'_> {
@@ -207,7 +211,7 @@ impl Delivery<'_> {
             "uploading the binary ({} MB)",
             packed.len().div_ceil(1_000_000)
         );
-        let key = format!("{}{}.gz", manager::KEY_PREFIX, self.fleet.token());
+        let key = format!("{}{}.gz", manager::KEY_PREFIX, self.fleet.random_token());
         retry(world, || objects.put(self.bucket, &key, packed.clone())).await?;
         Ok(objects.link(self.bucket, &key, LINK_LIFETIME).await?)
     }
@@ -216,7 +220,7 @@ impl Delivery<'_> {
         let fleet = self.fleet;
         let parameters =
             BTreeMap::from([("sha256", self.binary.sha256.clone()), ("source", source)]);
-        let mut patience = Backoff::new(fleet.world(), AGENT_PATIENCE)
+        let mut backoff = Backoff::new(fleet.world(), AGENT_TIMEOUT)
             .waiting_for(format!("the agent of {instance}"));
         loop {
             match fleet
@@ -225,7 +229,7 @@ impl Delivery<'_> {
             {
                 // SSM does not know an instance until its agent has registered.
                 Err(Error::Aws(fault)) if fault.class == Class::NotFound => {
-                    if !patience.wait().await {
+                    if !backoff.wait().await {
                         return Err(Error::failed(
                             format!("the agent of {instance} does not answer: {fault}"),
                             "check `onehost drift`, or move to a new instance with --replace",

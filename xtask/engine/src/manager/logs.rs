@@ -5,7 +5,7 @@ use onehost_core::provision::manager::journal::Entry;
 
 use crate::Result;
 use crate::cloud::Cloud;
-use crate::patience::{retry, tolerate};
+use crate::retry::{retry, tolerate};
 
 /// Appends one batch, and opens the stream if need be. After a lost reply it may be there twice.
 pub async fn append_logs(cloud: &Cloud, group: &str, stream: &str, batch: &[Entry]) -> Result<()> {

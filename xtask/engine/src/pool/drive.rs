@@ -9,15 +9,18 @@ use tokio::time::Instant;
 
 use super::{power, steps};
 use crate::cloud::InstanceFilter;
-use crate::patience::Backoff;
+use crate::retry::Backoff;
 use crate::{Error, Fleet, Result};
 
-/// How long EC2 may take to show a start or a stop that it has accepted.
-const LAG: Duration = Duration::from_secs(20);
-/// After this many starts that came to nothing, whoever is waiting is told.
-const STARTS: u32 = 3;
+/// How long EC2 may take to show a start or a stop that it has accepted. None is sent again meanwhile.
+pub(crate) const POWER_LAG: Duration = Duration::from_secs(20);
+/// EC2 can accept a start and then stop the host again. After this many it stays stopped, and the caller is told.
+const MAX_STARTS: u32 = 3;
 
-/// Returns the host's record once `done` holds, or `None` if its slot no longer has it.
+/// Allowed beside the time for admission, for EC2 to finish stopping a host and to start it again.
+pub(crate) const POWER_CYCLE: Duration = Duration::from_secs(1200);
+
+/// Takes a host's steps. Returns its record once `done` holds, or `None` if its slot no longer has it.
 pub(crate) async fn drive(
     fleet: &Fleet,
     slot: &Stored<Slot>,
@@ -28,8 +31,8 @@ pub(crate) async fn drive(
         return Ok(None);
     };
     let settings = &fleet.config().pool;
-    let limit = Duration::from_secs(u64::from(settings.admission_seconds) + 1200);
-    let mut patience = Backoff::new(fleet.world(), limit).waiting_for(goal);
+    let limit = Duration::from_secs(settings.admission_seconds.into()) + POWER_CYCLE;
+    let mut backoff = Backoff::new(fleet.world(), limit).waiting_for(goal);
     let (mut switched, mut starts): (Option<Instant>, u32) = (None, 0);
     loop {
         let instance = instance_of(fleet, &known).await?;
@@ -53,8 +56,8 @@ pub(crate) async fn drive(
         let switching = matches!(step, Some(Step::Start | Step::Stop));
         let progressed = match (step, instance) {
             (None, _) => false,
-            _ if switching && switched.is_some_and(|at| at.elapsed() < LAG) => false,
-            (Some(Step::Start), Some(instance)) if starts == STARTS => {
+            _ if switching && switched.is_some_and(|at| at.elapsed() < POWER_LAG) => false,
+            (Some(Step::Start), Some(instance)) if starts == MAX_STARTS => {
                 power::stay_stopped(fleet, &slot, &format!("it is {}", instance.condition()))
                     .await?
             }
@@ -66,9 +69,9 @@ pub(crate) async fn drive(
             }
         };
         if progressed {
-            patience.progress();
+            backoff.reset();
         }
-        if !patience.wait().await {
+        if !backoff.wait().await {
             return Err(Error::failed(
                 format!("gave up waiting for {goal}"),
                 "see `onehost host list`",

@@ -3,8 +3,9 @@
 use onehost_core::model::ledger::{Slot, Stored};
 
 use crate::Fleet;
-use crate::memory::lock;
+use crate::shared::lock;
 
+/// Something that happened to a host. Its name is a field of the log and a label of the metrics.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumIter)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Event {
@@ -24,18 +25,18 @@ pub enum Event {
 }
 
 impl Fleet {
-    /// `what` goes on from the host's id, as in "is terminated".
-    pub(crate) fn tell(&self, event: Event, slot: &Stored<Slot>, what: &str) {
+    /// Logs and counts an event. `what` follows the host's id, as in "is terminated".
+    pub(crate) fn emit(&self, event: Event, slot: &Stored<Slot>, what: &str) {
         let sandbox = slot.host().and_then(|host| host.sandbox.as_ref());
         let subject = slot.instance().map_or_else(
             || format!("slot {}", slot.record.index),
             ToString::to_string,
         );
-        self.tell_of(event, &subject, sandbox.map(|id| id.as_str()), what);
+        self.emit_for(event, &subject, sandbox.map(|id| id.as_str()), what);
     }
 
-    pub(crate) fn tell_of(&self, event: Event, subject: &str, sandbox: Option<&str>, what: &str) {
-        *lock(&self.memory.events).entry(event).or_default() += 1;
+    pub(crate) fn emit_for(&self, event: Event, subject: &str, sandbox: Option<&str>, what: &str) {
+        *lock(&self.shared.events).entry(event).or_default() += 1;
         let name = event.to_string();
         match event {
             Event::AuditFailed | Event::Quarantined => {

@@ -11,14 +11,15 @@ use tokio::time::Instant;
 
 use super::{Event, operator, steps};
 use crate::launch::Launched;
-use crate::memory::lock;
-use crate::pace::Rate;
+use crate::rate_limit::RateClass;
+use crate::shared::lock;
 use crate::{Error, Fleet, Result, image};
 
-/// The intents of one call are one transaction, which holds at most 100 items.
-const LARGEST_BATCH: usize = 50;
-/// How long an instance type is not asked for again in a zone that had none.
-const NO_CAPACITY: Duration = Duration::from_secs(180);
+/// The intents of one launch are one transaction. That holds at most 100 items, and the lease is one of them.
+const MAX_BATCH: usize = 50;
+/// How long an instance type is skipped in a zone that had none. Capacity returns in minutes at best, and each refused
+/// launch spends from a bucket of five requests.
+const NO_CAPACITY_PAUSE: Duration = Duration::from_secs(180);
 
 /// Launches for as many of `wanted` as the launch rate allows now. Returns whether any was.
 pub(super) async fn fill(
@@ -44,17 +45,21 @@ async fn fill_from(
     image: &ImageId,
     control: &Control,
 ) -> Result<bool> {
-    let allowed = fleet.memory.pace.allowance(Rate::Launch).min(slots.len());
+    let allowed = fleet
+        .shared
+        .rate_limiter
+        .allowance(RateClass::Launch)
+        .min(slots.len());
     if allowed == 0 {
         return Ok(false);
     }
     let Some(source) = source(fleet, image, control).await? else {
         return Ok(false);
     };
-    let zones = pad(fleet).await?.zones();
+    let zones = host_target(fleet).await?.zones();
     let first = fleet.world().random() as usize % zones;
     for (turn, batch) in slots[..allowed]
-        .chunks(allowed.div_ceil(zones).min(LARGEST_BATCH))
+        .chunks(allowed.div_ceil(zones).min(MAX_BATCH))
         .enumerate()
     {
         if launch_batch(fleet, batch, &source, control, first + turn, None)
@@ -86,7 +91,7 @@ pub(crate) async fn launch(
     )
 }
 
-/// `None` if the image is no longer the one to launch.
+/// The image to launch, checked to exist. `None` if it is no longer the one to launch.
 async fn source(fleet: &Fleet, image: &ImageId, control: &Control) -> Result<Option<Source>> {
     let source = match control
         .proven
@@ -113,26 +118,31 @@ async fn source(fleet: &Fleet, image: &ImageId, control: &Control) -> Result<Opt
         }),
     };
     if let Err(error @ Error::Failed { .. }) = &source {
-        blame(fleet, control, image, error).await?;
+        record_image_failure(fleet, control, image, error).await?;
     }
     source
 }
 
-/// An image that cannot be launched leaves no rejected host to learn from. Launches that were
-/// decided on the same `seen` count once.
-async fn blame(fleet: &Fleet, seen: &Control, image: &ImageId, error: &Error) -> Result<()> {
+/// Counts a refused launch against its image, since no rejected host will. Launches that were decided on the same
+/// `seen` count once.
+async fn record_image_failure(
+    fleet: &Fleet,
+    seen: &Control,
+    image: &ImageId,
+    error: &Error,
+) -> Result<()> {
     let counted = |control: &Control| match control.trouble.get(image) == seen.trouble.get(image) {
         true => control.refused(image, &error.to_string(), fleet.now()),
         false => control.clone(),
     };
-    operator::amend(fleet, counted).await
+    operator::update_control(fleet, counted).await
 }
 
-async fn pad(fleet: &Fleet) -> Result<crate::launch::Launchpad> {
+async fn host_target(fleet: &Fleet) -> Result<crate::launch::LaunchTarget> {
     fleet
-        .memory
-        .launchpad
-        .get((), fleet.launchpad(tags::HOST))
+        .shared
+        .launch_target
+        .get((), fleet.launch_target(tags::HOST))
         .await
 }
 
@@ -147,8 +157,8 @@ async fn launch_batch(
 ) -> Result<Vec<Stored<Slot>>> {
     let mut slots = slots.to_vec();
     let mut refusal = None;
-    for launch in fleet.placements(&pad(fleet).await?, &source.image, spread) {
-        if let Some(fault) = lately_refused(fleet, &launch) {
+    for launch in fleet.placements(&host_target(fleet).await?, &source.image, spread) {
+        if let Some(fault) = recent_no_capacity(fleet, &launch) {
             refusal.get_or_insert(fault);
             continue;
         }
@@ -183,7 +193,7 @@ async fn launch_batch(
             }
         }
     }
-    give_up(fleet, &slots).await?;
+    clear_intents(fleet, &slots).await?;
     match refusal {
         Some(fault)
             if ["InvalidAMI", "InvalidSnapshot", "InvalidBlockDevice"]
@@ -191,7 +201,7 @@ async fn launch_batch(
                 .any(|code| fault.code.starts_with(code)) =>
         {
             let error = Error::failed(fault.to_string(), "run `onehost image rollback`");
-            blame(fleet, control, &source.image, &error)
+            record_image_failure(fleet, control, &source.image, &error)
                 .await
                 .and(Err(error))
         }
@@ -222,20 +232,20 @@ pub(crate) async fn relaunch(fleet: &Fleet, slots: &[Stored<Slot>]) -> Result<Ve
             }
         }
     }
-    give_up(fleet, slots).await.map(|()| Vec::new())
+    clear_intents(fleet, slots).await.map(|()| Vec::new())
 }
 
-fn lately_refused(fleet: &Fleet, launch: &Launch) -> Option<Fault> {
-    let exhausted = lock(&fleet.memory.exhausted);
-    let (at, fault) = exhausted.get(&(launch.instance_type.clone(), launch.subnet.clone()))?;
-    (at.elapsed() < NO_CAPACITY).then(|| fault.clone())
+fn recent_no_capacity(fleet: &Fleet, launch: &Launch) -> Option<Fault> {
+    let no_capacity = lock(&fleet.shared.no_capacity);
+    let (at, fault) = no_capacity.get(&(launch.instance_type.clone(), launch.subnet.clone()))?;
+    (at.elapsed() < NO_CAPACITY_PAUSE).then(|| fault.clone())
 }
 
 fn note_no_capacity(fleet: &Fleet, launch: &Launch, fault: &Fault) {
     let what = format!("has no capacity for {}", launch.instance_type);
-    fleet.tell_of(Event::NoCapacity, &launch.subnet, None, &what);
-    let place = (launch.instance_type.clone(), launch.subnet.clone());
-    lock(&fleet.memory.exhausted).insert(place, (Instant::now(), fault.clone()));
+    fleet.emit_for(Event::NoCapacity, &launch.subnet, None, &what);
+    let key = (launch.instance_type.clone(), launch.subnet.clone());
+    lock(&fleet.shared.no_capacity).insert(key, (Instant::now(), fault.clone()));
 }
 
 async fn commit_all(fleet: &Fleet, slots: &[Stored<Slot>]) -> Result<bool> {
@@ -243,7 +253,7 @@ async fn commit_all(fleet: &Fleet, slots: &[Stored<Slot>]) -> Result<bool> {
     Ok(puts.is_empty() || fleet.commit(&puts).await?)
 }
 
-async fn give_up(fleet: &Fleet, slots: &[Stored<Slot>]) -> Result<()> {
+async fn clear_intents(fleet: &Fleet, slots: &[Stored<Slot>]) -> Result<()> {
     let intents = slots.iter().filter(|slot| slot.host().is_some());
     commit_all(
         fleet,
@@ -271,18 +281,18 @@ async fn record(
     let mut kept = Vec::new();
     for slot in next {
         if committed {
-            fleet.tell(Event::Launched, &slot, "was launched");
+            fleet.emit(Event::Launched, &slot, "was launched");
             kept.push(slot);
         } else {
-            kept.extend(reclaim(fleet, &slot).await?);
+            kept.extend(resolve_lost_write(fleet, &slot).await?);
         }
     }
     Ok(kept)
 }
 
-/// After somebody else wrote the slot. If they gave the launch up, because their own repeat of it
-/// found no capacity, nothing can record the instance any more.
-async fn reclaim(fleet: &Fleet, ours: &Stored<Slot>) -> Result<Option<Stored<Slot>>> {
+/// Finds out what became of a launched instance whose slot somebody else wrote first. If they gave the launch up,
+/// because their own repeat of it found no capacity, nothing can record the instance any more, so it is terminated.
+async fn resolve_lost_write(fleet: &Fleet, ours: &Stored<Slot>) -> Result<Option<Stored<Slot>>> {
     let current = fleet.slot(ours.record.index).await?;
     let mark = |slot: &Stored<Slot>| {
         slot.host()

@@ -1,4 +1,4 @@
-//! Which manager reconciles. Nothing that is promised rests on its timing, or on anybody's clock.
+//! The lease that elects the manager which reconciles. No promise depends on its timing, or on anybody's clock.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,12 +7,14 @@ use onehost_core::model::ledger::{Lease, Put, Stored};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
-use crate::memory::lock;
+use crate::shared::lock;
 use crate::{Error, Fleet, Result};
 
+/// Three renewals fit in [`TAKEOVER_AFTER`], so one or two may fail.
 const RENEW_EVERY: Duration = Duration::from_secs(6);
-/// How long the lease must stand still, by the watcher's own clock, before it is taken over.
-const SILENCE: Duration = Duration::from_secs(19);
+/// How long the lease must stay unchanged, by the watcher's own clock, before it is taken over. It is just under two of
+/// an idle manager's surveys, so that the second of them takes it.
+const TAKEOVER_AFTER: Duration = Duration::from_secs(19);
 
 /// A manager that does not hold the lease.
 pub(super) struct Candidate {
@@ -21,22 +23,26 @@ pub(super) struct Candidate {
 }
 
 impl Candidate {
-    pub fn new(fleet: &Fleet) -> Self {
+    pub(crate) fn new(fleet: &Fleet) -> Self {
         Self {
-            holder: fleet.token(),
+            holder: fleet.random_token(),
             watched: None,
         }
     }
 
     /// Takes the lease if it is free or silent, and returns the fleet with its writes fenced by it.
-    pub async fn stand(&mut self, fleet: &Fleet, lease: &Stored<Lease>) -> Result<Option<Fleet>> {
+    pub(crate) async fn try_acquire(
+        &mut self,
+        fleet: &Fleet,
+        lease: &Stored<Lease>,
+    ) -> Result<Option<Fleet>> {
         let since = match self.watched {
             Some((revision, since)) if revision == lease.revision => since,
             _ => self.watched.insert((lease.revision, Instant::now())).1,
         };
         // It can be ours already, if the reply to an earlier attempt was lost.
         let ours = lease.record.holder.as_ref() == Some(&self.holder);
-        if lease.record.is_live(fleet.now()) && since.elapsed() < SILENCE && !ours {
+        if lease.record.is_live(fleet.now()) && since.elapsed() < TAKEOVER_AFTER && !ours {
             return Ok(None);
         }
         let term = Term {
@@ -58,7 +64,7 @@ impl Candidate {
     }
 }
 
-/// One manager's time with the lease.
+/// One manager's tenure of the lease. Each of its writes also renews the lease, and so fails once that is lost.
 pub(crate) struct Term {
     holder: String,
     /// Writes take turns, since DynamoDB cancels transactions that overlap on an item.
@@ -67,7 +73,7 @@ pub(crate) struct Term {
 }
 
 impl Term {
-    pub async fn commit(&self, fleet: &Fleet, puts: &[Put]) -> Result<bool> {
+    pub(crate) async fn commit(&self, fleet: &Fleet, puts: &[Put]) -> Result<bool> {
         self.commit_as(Some(&self.holder), fleet, puts).await
     }
 
@@ -109,13 +115,13 @@ impl Term {
         lease.holder.as_ref() == Some(&self.holder)
     }
 
-    /// They reach the ledger with the next write.
+    /// Sets the errors that the lease shows. They reach the ledger with the next write.
     pub(super) fn publish(&self, obstacles: Vec<String>) {
         *lock(&self.obstacles) = obstacles;
     }
 
     /// Renews the lease whenever nothing else has, until it is lost.
-    pub(super) async fn keep(&self, fleet: &Fleet) -> Error {
+    pub(super) async fn keep_renewing(&self, fleet: &Fleet) -> Error {
         loop {
             let idle = self.held.lock().await.1.elapsed();
             if idle < RENEW_EVERY {

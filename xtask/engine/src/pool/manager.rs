@@ -11,22 +11,37 @@ use onehost_core::sandbox::View;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::jobs::Jobs;
 use super::lease::Candidate;
+use super::scheduler::Scheduler;
 use super::{Event, Pick, PoolStatus, ReadyHostCache, Term, operator};
-use crate::memory::lock;
 use crate::sandbox::{self, ClaimRequest};
+use crate::shared::lock;
 use crate::{Error, Fleet, Result};
 
+/// Between surveys of a pool at rest. It bounds how late an expiry, a dead host or a free lease is noticed.
 const IDLE_PAUSE: Duration = Duration::from_secs(10);
+/// Between surveys while hosts are changing, so that one which has booted is soon admitted.
 const BUSY_PAUSE: Duration = Duration::from_secs(2);
+/// The least between surveys, so that a burst of claims or finished steps shares one.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
-/// A leader that cannot read the pool for this long lets another try.
-const BLINDNESS: Duration = Duration::from_secs(60);
+/// A leader that cannot read the pool for this long resigns, in case another can. It rides out a few failed surveys.
+const UNREADABLE_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// What [`Manager::fill`] allows for the launches themselves. Past its burst, EC2 launches two instances a second.
+const LAUNCH_ALLOWANCE: Duration = Duration::from_secs(3600);
+
+#[derive(PartialEq)]
+enum Goal {
+    /// Keep the pool at its target until stopped.
+    Keep,
+    /// Return once it is there.
+    Fill,
+}
+
+/// Keeps a fleet's pool while it holds the lease, and serves claims whether or not it does.
 pub struct Manager {
     fleet: Fleet,
-    desk: ReadyHostCache,
+    ready_hosts: ReadyHostCache,
     claimed: Notify,
     /// The fleet with its writes fenced, while this manager holds the lease.
     leading: Mutex<Option<Fleet>>,
@@ -48,6 +63,7 @@ pub struct ManagerReport {
 }
 
 impl Manager {
+    /// A manager that does nothing until it is run or asked for a sandbox.
     pub fn new(fleet: Fleet) -> Self {
         let report = ManagerReport {
             leading: false,
@@ -59,26 +75,28 @@ impl Manager {
         };
         Self {
             fleet,
-            desk: ReadyHostCache::default(),
+            ready_hosts: ReadyHostCache::default(),
             claimed: Notify::new(),
             leading: Mutex::default(),
             report: Mutex::new(report),
         }
     }
 
+    /// The fleet that it manages.
     pub fn fleet(&self) -> &Fleet {
         &self.fleet
     }
 
+    /// How it is doing now.
     pub fn report(&self) -> ManagerReport {
         ManagerReport {
             leading: lock(&self.leading).is_some(),
-            events: lock(&self.fleet.memory.events).clone(),
+            events: lock(&self.fleet.shared.events).clone(),
             ..lock(&self.report).clone()
         }
     }
 
-    /// False if a document that it needs is missing or differs. An outage does not show that.
+    /// False if a document that it needs is missing or is not this build's. An outage of AWS leaves it true.
     pub async fn has_current_documents(&self) -> bool {
         let (probe, tend) = tokio::join!(
             self.fleet.document(DocumentKind::Probe),
@@ -89,23 +107,32 @@ impl Manager {
             .any(|pinned| matches!(pinned, Err(Error::Failed { .. })))
     }
 
-    /// With a host on offer this is one request. The owner tag follows, before any work does.
-    pub async fn claim(&self, order: &ClaimRequest) -> Result<View> {
-        self.claim_in(&self.fleet, order).await
+    /// Creates a sandbox. With a ready host this takes one request; the owner tag is written later, before any work is
+    /// sent.
+    pub async fn claim(&self, request: &ClaimRequest) -> Result<View> {
+        self.claim_in(&self.fleet, request).await
     }
 
-    /// The same within `owner`'s quota, and with a request id that is that owner's own.
-    pub async fn claim_for(&self, owner: &OwnerName, order: &ClaimRequest) -> Result<View> {
-        self.claim_in(&self.fleet.on_behalf_of(owner), order).await
+    /// Like [`Self::claim`], within `owner`'s quota and with a request id that is scoped to that owner.
+    pub async fn claim_for(&self, owner: &OwnerName, request: &ClaimRequest) -> Result<View> {
+        self.claim_in(&self.fleet.on_behalf_of(owner), request)
+            .await
     }
 
-    async fn claim_in(&self, fleet: &Fleet, order: &ClaimRequest) -> Result<View> {
+    async fn claim_in(&self, fleet: &Fleet, request: &ClaimRequest) -> Result<View> {
         let pick = if lock(&self.leading).is_some() {
             Pick::First
         } else {
             Pick::Last
         };
-        let view = sandbox::claim(fleet, &self.desk, pick, order, std::future::pending()).await;
+        let view = sandbox::claim(
+            fleet,
+            &self.ready_hosts,
+            pick,
+            request,
+            std::future::pending(),
+        )
+        .await;
         self.claimed.notify_one();
         view
     }
@@ -113,19 +140,19 @@ impl Manager {
     /// Keeps the pool until `stop` completes. Dropping it at any point is safe too, but the next
     /// manager then has to wait for the lease.
     pub async fn run(&self, stop: impl Future<Output = ()>) {
-        let _ = self.until(stop, false).await;
+        let _ = self.until(stop, Goal::Keep).await;
     }
 
     /// Returns once the pool is at its target, or says why it cannot be. If another manager holds
     /// the lease, this only watches.
     pub async fn fill(&self, stop: impl Future<Output = ()>) -> Result<Arc<PoolStatus>> {
-        let limit =
-            Duration::from_secs(u64::from(self.fleet.config().pool.admission_seconds) * 2 + 3600);
-        let deadline = Instant::now() + limit;
+        let admission = Duration::from_secs(self.fleet.config().pool.admission_seconds.into());
+        // Two rounds of admission: a canary of a new image, and then the rest.
+        let deadline = Instant::now() + admission * 2 + LAUNCH_ALLOWANCE;
         let stop = async {
             tokio::select! { biased; () = stop => {}, () = sleep_until(deadline) => {} }
         };
-        match self.until(stop, true).await {
+        match self.until(stop, Goal::Fill).await {
             Err(Error::Interrupted) if Instant::now() >= deadline => Err(Error::failed(
                 "the pool did not reach its target in time",
                 "see `onehost pool status`",
@@ -134,11 +161,11 @@ impl Manager {
         }
     }
 
-    async fn until(&self, stop: impl Future<Output = ()>, once: bool) -> Result<Arc<PoolStatus>> {
+    async fn until(&self, stop: impl Future<Output = ()>, goal: Goal) -> Result<Arc<PoolStatus>> {
         let result = tokio::select! {
             biased;
             () = stop => Err(Error::Interrupted),
-            result = Box::pin(self.follow(once)) => result,
+            result = Box::pin(self.follow(goal == Goal::Fill)) => result,
         };
         self.resign().await;
         result
@@ -166,7 +193,7 @@ impl Manager {
                 if once && no_work && self.is_over(&status, None)? {
                     return Ok(Some(status));
                 }
-                let Some(fenced) = candidate.stand(&self.fleet, &status.lease).await? else {
+                let Some(fenced) = candidate.try_acquire(&self.fleet, &status.lease).await? else {
                     let obstacle = status.lease.record.obstacles.first().map(|obstacle| {
                         Error::failed(
                             format!("the manager that holds the lease says: {obstacle}"),
@@ -184,7 +211,7 @@ impl Manager {
                 }
                 tokio::select! {
                     biased;
-                    error = term.keep(&fenced) => Err(error),
+                    error = term.keep_renewing(&fenced) => Err(error),
                     result = self.lead(&fenced, term, once) => result.map(Some),
                 }
             };
@@ -203,19 +230,19 @@ impl Manager {
     }
 
     async fn lead(&self, fleet: &Fleet, term: &Term, once: bool) -> Result<Arc<PoolStatus>> {
-        let mut jobs = Jobs::new(fleet);
-        let mut saw = Instant::now();
+        let mut scheduler = Scheduler::new(fleet);
+        let mut last_read = Instant::now();
         loop {
-            let (begun, was_idle) = (Instant::now(), jobs.is_idle());
-            jobs.progressed = false;
-            let (busy, size) = match jobs.alongside(self.pass(fleet, term)).await {
+            let (begun, was_idle) = (Instant::now(), scheduler.is_idle());
+            scheduler.progressed = false;
+            let (busy, size) = match scheduler.alongside(self.pass(fleet, term)).await {
                 Ok(None) => (true, 0),
                 Ok(Some(status)) => {
-                    saw = Instant::now();
-                    jobs.dispatch(&status);
-                    term.publish(jobs.obstacles());
-                    let at_rest = was_idle && jobs.is_idle() && !jobs.backlog;
-                    if once && at_rest && self.is_over(&status, jobs.errors().next())? {
+                    last_read = Instant::now();
+                    scheduler.dispatch(&status);
+                    term.publish(scheduler.obstacles());
+                    let at_rest = was_idle && scheduler.is_idle() && !scheduler.backlog;
+                    if once && at_rest && self.is_over(&status, scheduler.errors().next())? {
                         return Ok(status);
                     }
                     let decision = &status.decision;
@@ -223,12 +250,14 @@ impl Manager {
                         matches!(waiting, Waiting::Hosts { .. } | Waiting::Canary { .. })
                     });
                     (
-                        once || jobs.backlog || moving || !decision.steps.is_empty(),
+                        once || scheduler.backlog || moving || !decision.steps.is_empty(),
                         status.scene.slots.len(),
                     )
                 }
                 Err(error)
-                    if once || matches!(error, Error::LeaseLost) || saw.elapsed() > BLINDNESS =>
+                    if once
+                        || matches!(error, Error::LeaseLost)
+                        || last_read.elapsed() > UNREADABLE_TIMEOUT =>
                 {
                     return Err(error);
                 }
@@ -240,21 +269,24 @@ impl Manager {
                 .max(SHORTEST_PAUSE + Duration::from_millis(size as u64))
                 .min(BUSY_PAUSE);
             let deadline = Instant::now() + if busy { BUSY_PAUSE } else { IDLE_PAUSE };
-            jobs.alongside(sleep(least)).await;
-            while !(jobs.progressed || jobs.deposed || (once && jobs.supply_error.is_some())) {
+            scheduler.alongside(sleep(least)).await;
+            while !(scheduler.progressed
+                || scheduler.lease_lost
+                || (once && scheduler.supply_error.is_some()))
+            {
                 tokio::select! {
                     biased;
-                    () = jobs.one_ends() => {}
+                    () = scheduler.next_completion() => {}
                     () = self.claimed.notified() => break,
                     () = sleep_until(deadline) => break,
                 }
             }
-            if jobs.deposed {
+            if scheduler.lease_lost {
                 return Err(Error::LeaseLost);
             }
-            if let Some(error) = jobs.supply_error.take().filter(|_| once) {
-                while !jobs.is_idle() {
-                    jobs.one_ends().await;
+            if let Some(error) = scheduler.supply_error.take().filter(|_| once) {
+                while !scheduler.is_idle() {
+                    scheduler.next_completion().await;
                 }
                 return Err(error);
             }
@@ -274,7 +306,7 @@ impl Manager {
     }
 
     async fn survey(&self) -> Result<Arc<PoolStatus>> {
-        let result = self.survey_for_rewinding().await;
+        let result = self.survey_and_detect_restore().await;
         let mut report = lock(&self.report);
         (report.tried, report.surveys) = (Instant::now(), report.surveys + 1);
         let error = result.as_ref().err().map(ToString::to_string);
@@ -290,23 +322,24 @@ impl Manager {
         }
         report.error = error;
         if let Ok(status) = &result {
-            announce(report.status.as_ref().map(|(_, before)| &**before), status);
+            log_changes(report.status.as_ref().map(|(_, before)| &**before), status);
             report.status = Some((Instant::now(), status.clone()));
         }
         result
     }
 
-    /// A restored ledger may have lost only extensions or stops, which no owner tag shows. The
-    /// lease's revision does, to a manager that was running before.
-    async fn survey_for_rewinding(&self) -> Result<Arc<PoolStatus>> {
-        let mut status = self.desk.survey(&self.fleet).await?;
+    /// Surveys, and marks the ledger as damaged if the lease's revision has gone back. A restored ledger may have lost
+    /// only extensions or stops, which no owner tag would show.
+    async fn survey_and_detect_restore(&self) -> Result<Arc<PoolStatus>> {
+        let mut status = self.ready_hosts.survey(&self.fleet).await?;
         let before = lock(&self.report)
             .status
             .as_ref()
             .map(|(_, status)| status.lease.revision);
         if before > Some(status.lease.revision) {
-            operator::amend(&self.fleet, |control| control.damaged(self.fleet.now())).await?;
-            status = self.desk.survey(&self.fleet).await?;
+            operator::update_control(&self.fleet, |control| control.damaged(self.fleet.now()))
+                .await?;
+            status = self.ready_hosts.survey(&self.fleet).await?;
         }
         Ok(status)
     }
@@ -338,7 +371,7 @@ impl Manager {
 }
 
 /// Logs each reason for waiting when it first appears.
-fn announce(before: Option<&PoolStatus>, now: &PoolStatus) {
+fn log_changes(before: Option<&PoolStatus>, now: &PoolStatus) {
     let known = before
         .map(|status| status.decision.waiting.as_slice())
         .unwrap_or_default();

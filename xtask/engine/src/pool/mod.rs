@@ -4,26 +4,26 @@
 //! same steps for the one host that it is about, with no lease: every step is safe by its own
 //! conditional write, and the lease only keeps managers from working against each other.
 
-mod checkup;
-mod desk;
 mod drive;
 mod events;
-mod jobs;
+mod host_audit;
 mod launcher;
 mod lease;
 mod manager;
 pub mod operator;
 mod power;
+mod ready_hosts;
 pub mod recovery;
+mod scheduler;
+mod status;
 mod steps;
-mod survey;
 
-pub(crate) use self::checkup::dispute;
-pub(crate) use self::desk::{Pick, ReadyHostCache};
-pub(crate) use self::drive::drive;
+pub(crate) use self::drive::{POWER_CYCLE, POWER_LAG, drive};
 pub use self::events::Event;
+pub(crate) use self::host_audit::dispute;
 pub(crate) use self::launcher::{launch, relaunch};
 pub(crate) use self::lease::Term;
 pub use self::manager::{Manager, ManagerReport};
+pub(crate) use self::ready_hosts::{Pick, ReadyHostCache};
+pub use self::status::{PoolStatus, status};
 pub(crate) use self::steps::{dispute_if_used, take};
-pub use self::survey::{PoolStatus, status};

@@ -1,7 +1,5 @@
 //! What an operator does to the pool and to single hosts.
 
-use std::time::Duration;
-
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::{Instance, InstanceState};
 use onehost_core::model::ledger::{
@@ -9,37 +7,42 @@ use onehost_core::model::ledger::{
 };
 use onehost_core::pool::{Stray, StrayKind};
 
-use super::{PoolStatus, checkup, drive, steps};
-use crate::patience::Backoff;
+use super::host_audit::Probe;
+use super::{PoolStatus, drive, host_audit, steps};
+use crate::retry::{Backoff, CONTENTION_TIMEOUT};
 use crate::{Error, Fleet, Result};
 
+/// Keeps managers from launching, replacing, expiring or reaping hosts.
 pub async fn pause(fleet: &Fleet, reason: Option<String>) -> Result<()> {
     let pause = Pause {
         by: fleet.identity.arn.clone(),
         at: fleet.now(),
         reason,
     };
-    amend(fleet, |control| Control {
+    update_control(fleet, |control| Control {
         pause: Some(pause.clone()),
         ..control.clone()
     })
     .await
 }
 
-/// Also closes the breakers.
+/// Ends a pause, and closes the breakers.
 pub async fn resume(fleet: &Fleet) -> Result<()> {
-    amend(fleet, Control::resumed).await
+    update_control(fleet, Control::resumed).await
 }
 
-pub(super) async fn amend(fleet: &Fleet, change: impl Fn(&Control) -> Control) -> Result<()> {
-    let mut patience = Backoff::new(fleet.world(), Duration::from_secs(60));
+pub(super) async fn update_control(
+    fleet: &Fleet,
+    change: impl Fn(&Control) -> Control,
+) -> Result<()> {
+    let mut backoff = Backoff::new(fleet.world(), CONTENTION_TIMEOUT);
     loop {
         let control = fleet.control().await?;
         let next = change(&control.record);
         if next == control.record || fleet.commit(&[control.then(next).put()]).await? {
             return Ok(());
         }
-        if !patience.wait().await {
+        if !backoff.wait().await {
             return Err(Error::failed(
                 "the pool's settings in the ledger keep changing",
                 "try again",
@@ -61,11 +64,12 @@ pub struct HostDetails {
 }
 
 impl HostDetails {
+    /// The ledger's record of it, if a slot holds it.
     pub fn host(&self) -> Option<&Host> {
         self.slot.as_ref()?.host()
     }
 
-    /// Whoever's data it may hold, by any record.
+    /// The sandbox whose data it may hold, by its tag or by any record.
     pub fn owner(&self) -> Option<String> {
         let tag = self
             .instance
@@ -89,6 +93,7 @@ impl HostDetails {
     }
 }
 
+/// Gathers what is known of an instance. It fails if neither EC2 nor the ledger knows it.
 pub async fn find(fleet: &Fleet, status: &PoolStatus, id: &InstanceId) -> Result<HostDetails> {
     let scene = &status.scene;
     let instance = scene.instances.iter().find(|instance| instance.id == *id);
@@ -148,13 +153,13 @@ pub async fn quarantine(
     };
     let mut slot = slot.clone();
     if host.state != HostState::Quarantined {
-        let examine = |probe| checkup::examine(fleet, host, id, found.instance.clone(), probe);
-        let quarantined = checkup::quarantine(
+        let examine = |probe| host_audit::examine(fleet, host, id, found.instance.clone(), probe);
+        let quarantined = host_audit::quarantine(
             fleet,
             &slot,
             reason,
             Some(Cause::Operator),
-            examine(false).await?,
+            examine(Probe::Skip).await?,
         )
         .await?;
         slot = quarantined.ok_or_else(|| found.changed())?;
@@ -163,10 +168,14 @@ pub async fn quarantine(
             .as_ref()
             .is_some_and(|instance| instance.state == InstanceState::Running)
         {
-            match examine(true).await {
+            match examine(Probe::Run).await {
                 Ok(evidence) => drop(
                     fleet
-                        .commit(checkup::dossier(fleet, reason, evidence).await?.as_slice())
+                        .commit(
+                            host_audit::keep_evidence(fleet, reason, evidence)
+                                .await?
+                                .as_slice(),
+                        )
                         .await?,
                 ),
                 Err(error) => tracing::warn!("the evidence lacks the inside of {id}: {error}"),

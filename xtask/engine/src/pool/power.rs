@@ -14,16 +14,19 @@ use super::Event;
 use crate::cloud::{PowerAction, Reply};
 use crate::{Error, Fleet, Result};
 
-pub(super) const LARGEST_BATCH: usize = 50;
-const TENDING: Duration = Duration::from_secs(90);
-/// How long a sandbox's stop is put off for a host that does not confirm its writes.
-const FLUSHING: SignedDuration = SignedDuration::from_mins(10);
+/// EC2 takes more, but one instance that it refuses fails the whole batch, which is then repeated one by one.
+pub(super) const MAX_BATCH: usize = 50;
+/// Longer than the command's delivery may take. A silent host holds up its audit or its stop for this long.
+const TEND_TIMEOUT: Duration = Duration::from_secs(90);
+/// How long a sandbox's stop is put off for a host that does not confirm its writes. That is several tries, and a
+/// sandbox cannot stay up for longer by keeping its host busy.
+const FLUSH_TIMEOUT: SignedDuration = SignedDuration::from_mins(10);
 
 /// Has a host write out its caches, and tells it that a manager lives.
 pub(super) async fn tend(fleet: &Fleet, instance: &InstanceId) -> Result<()> {
     let document = fleet.document(DocumentKind::Tend).await?;
     let run = fleet.run::<IgnoredAny>(&document, instance, BTreeMap::new());
-    match tokio::time::timeout(TENDING, run).await {
+    match tokio::time::timeout(TEND_TIMEOUT, run).await {
         Ok(reply) => reply.map(drop),
         Err(_) => Err(Error::failed(
             format!("{instance} did not answer tend"),
@@ -32,13 +35,14 @@ pub(super) async fn tend(fleet: &Fleet, instance: &InstanceId) -> Result<()> {
     }
 }
 
-/// EC2 cuts the power of a host that is slow to shut down, and what was not on its disk is lost.
+/// Has a host write out its caches, and then stops it. EC2 cuts the power of a host that is slow to shut down, and what
+/// was not on its disk is lost.
 pub(super) async fn flush_and_stop(fleet: &Fleet, slot: &Stored<Slot>) -> Result<bool> {
     let Some((host, id)) = slot.host().zip(slot.instance()) else {
         return Ok(false);
     };
     if let Err(error) = tend(fleet, id).await {
-        if host.state == HostState::Assigned && host.switched_for(fleet.now()) < FLUSHING {
+        if host.state == HostState::Assigned && host.switched_for(fleet.now()) < FLUSH_TIMEOUT {
             tracing::warn!(
                 "{id} is not stopped yet, because its writes may not be on its disk: {error}"
             );
@@ -58,7 +62,7 @@ pub(super) async fn one(fleet: &Fleet, switch: PowerAction, slot: &Stored<Slot>)
         .unwrap_or(Ok(false))
 }
 
-/// Returns a result for each of `slots`, in their order.
+/// Starts, stops or terminates the hosts of `slots` in one request. Returns a result for each, in their order.
 pub(super) async fn all(
     fleet: &Fleet,
     switch: PowerAction,
@@ -95,8 +99,9 @@ pub(super) async fn all(
     results
 }
 
-/// These calls take no condition, so the slots are read again just before. One that is late even
-/// so is undone by a later pass. A retiring host needs no second look: that state is final.
+/// The instances whose slots have not changed. EC2's calls take no condition, so the slots are read again just before;
+/// a call that is late even so is undone by a later pass. A retiring host needs no second read, since that state is
+/// final.
 async fn still_wanted(
     fleet: &Fleet,
     switch: PowerAction,
@@ -129,8 +134,8 @@ async fn conclude(
 ) -> Result<bool> {
     let Err(fault) = reply else {
         match switch {
-            PowerAction::Start => fleet.tell(Event::Started, slot, "is starting"),
-            PowerAction::Stop => fleet.tell(Event::Stopped, slot, "is stopping"),
+            PowerAction::Start => fleet.emit(Event::Started, slot, "is starting"),
+            PowerAction::Stop => fleet.emit(Event::Stopped, slot, "is stopping"),
             PowerAction::Terminate => {}
         }
         return Ok(true);
@@ -154,6 +159,6 @@ pub(super) async fn stay_stopped(fleet: &Fleet, slot: &Stored<Slot>, why: &str) 
         })
         .await?;
     Ok(stopped
-        .inspect(|slot| fleet.tell(Event::NoCapacity, slot, &why))
+        .inspect(|slot| fleet.emit(Event::NoCapacity, slot, &why))
         .is_some())
 }

@@ -8,13 +8,14 @@ use onehost_core::model::tags;
 use onehost_core::pool::recovery::{self, Action, Repair};
 use onehost_core::pool::{Scene, Step, Waiting};
 
-use super::{operator, power, status, steps, survey};
+use super::{operator, power, status, steps};
 use crate::cloud::PowerAction;
 use crate::{Error, Fleet, Result, image};
 
-/// A host that changes under a repair is planned again this often.
+/// How often a read or a repair is tried while hosts change under it. Managers hold back during a recovery, so few do.
 const ROUNDS: usize = 5;
 
+/// Works out what [`recover`] would do. It changes nothing.
 pub async fn plan(fleet: &Fleet) -> Result<Vec<Repair>> {
     let images = image::list(fleet).await?.into_iter();
     let sandbox_images = images
@@ -25,7 +26,7 @@ pub async fn plan(fleet: &Fleet) -> Result<Vec<Repair>> {
         .iter()
         .filter(|it| it.is_alive() && it.owner().is_some())
         .collect();
-    let history = survey::history(fleet, &tagged).await?;
+    let history = status::history(fleet, &tagged).await?;
     recovery::plan(fleet.config(), &scene, &history, &sandbox_images.collect()).map_err(|problem| {
         Error::failed(
             format!("the ledger cannot be recovered: {problem}"),
@@ -34,7 +35,7 @@ pub async fn plan(fleet: &Fleet) -> Result<Vec<Repair>> {
     })
 }
 
-/// A host that a listing misses would be retired as blank, with its owner tag unread.
+/// Reads the pool until no listing has missed a host. Such a host would be retired as blank, with its owner tag unread.
 async fn whole_scene(fleet: &Fleet) -> Result<Scene> {
     for _ in 0..ROUNDS {
         let scene = status(fleet).await?.scene;
@@ -44,7 +45,7 @@ async fn whole_scene(fleet: &Fleet) -> Result<Scene> {
             .filter(|it| it.instance.is_none() && it.host.state != HostState::Retiring);
         let searches = missing
             .filter_map(|it| it.host.instance.as_ref())
-            .map(|id| fleet.is_unlisted(id, steps::SEARCH));
+            .map(|id| fleet.is_unlisted(id, steps::SEARCH_TIMEOUT));
         if !try_join_all(searches).await?.contains(&false) {
             return Ok(scene);
         }
@@ -55,10 +56,10 @@ async fn whole_scene(fleet: &Fleet) -> Result<Scene> {
     ))
 }
 
-/// Returns the repairs that were made. If it is cut short, the managers go on holding back until
-/// it has been run again.
+/// Repairs the ledger, and returns the repairs that were made. If it is cut short, the managers go on holding back
+/// until it has been run again.
 pub async fn recover(fleet: &Fleet) -> Result<Vec<Repair>> {
-    operator::amend(fleet, |control| control.damaged(fleet.now())).await?;
+    operator::update_control(fleet, |control| control.damaged(fleet.now())).await?;
     let mut made: Vec<Repair> = Vec::new();
     for _ in 0..ROUNDS {
         let done: BTreeSet<_> = made
@@ -77,7 +78,7 @@ pub async fn recover(fleet: &Fleet) -> Result<Vec<Repair>> {
             }
         }
         if whole {
-            operator::amend(fleet, |control| Control {
+            operator::update_control(fleet, |control| Control {
                 damage: None,
                 ..control.clone()
             })
@@ -92,12 +93,12 @@ pub async fn recover(fleet: &Fleet) -> Result<Vec<Repair>> {
     ))
 }
 
-/// For `destroy`, which leaves a kept ledger nothing but history.
+/// Resets the pool's control record, for `destroy`, which leaves only history in a ledger that is kept.
 pub(crate) async fn forget(fleet: &Fleet) -> Result<()> {
-    operator::amend(fleet, |_| Control::default()).await
+    operator::update_control(fleet, |_| Control::default()).await
 }
 
-/// So that the recovery is complete even if no manager runs.
+/// Terminates the retired hosts, so that the recovery is complete even if no manager runs.
 async fn finish(fleet: &Fleet, made: &[Repair]) -> Result<()> {
     let status = status(fleet).await?;
     if let Some(waiting) = status
@@ -119,7 +120,7 @@ async fn finish(fleet: &Fleet, made: &[Repair]) -> Result<()> {
         })
         .map(|(slot, _)| slot.clone())
         .collect();
-    for batch in retiring.chunks(power::LARGEST_BATCH) {
+    for batch in retiring.chunks(power::MAX_BATCH) {
         power::all(fleet, PowerAction::Terminate, batch)
             .await
             .into_iter()

@@ -7,15 +7,15 @@ use onehost_core::model::instance::Instance;
 use onehost_core::model::ledger::{Cause, Fate, Host, Power, Sandbox, Slot, Stored};
 use onehost_core::pool::Step;
 
-use super::{Event, checkup, launcher, power};
+use super::{Event, host_audit, launcher, power};
 use crate::cloud::PowerAction;
 
 use crate::{Error, Fleet, Result};
 
 /// How long EC2 must go on not listing a host before it counts as gone.
-pub(super) const SEARCH: Duration = Duration::from_secs(60);
+pub(super) const SEARCH_TIMEOUT: Duration = crate::retry::VISIBILITY_TIMEOUT;
 
-/// Returns whether anything may have changed. `instance` is what the step was decided on.
+/// Takes `step`, and returns whether anything may have changed. `instance` is what the step was decided on.
 pub(crate) async fn take(
     fleet: &Fleet,
     slot: &Stored<Slot>,
@@ -33,14 +33,14 @@ pub(crate) async fn take(
             let recorded = fleet
                 .advance(slot, |host| host.launched(id.clone(), fleet.now()))
                 .await?;
-            recorded.inspect(|slot| fleet.tell(Event::Launched, slot, "was launched"));
+            recorded.inspect(|slot| fleet.emit(Event::Launched, slot, "was launched"));
             Ok(true)
         }
-        (Step::Audit, Some(instance)) => Box::pin(checkup::audit(fleet, slot, instance)).await,
+        (Step::Audit, Some(instance)) => Box::pin(host_audit::audit(fleet, slot, instance)).await,
         (Step::Audit, None) => Ok(false),
         (Step::Reject(reason), _) => reject(fleet, slot, reason).await,
         (Step::Retire(reason), _) => retire(fleet, slot, reason).await.map(|_| true),
-        (Step::Dispute(reason), _) => checkup::dispute(fleet, slot, reason).await,
+        (Step::Dispute(reason), _) => host_audit::dispute(fleet, slot, reason).await,
         (Step::RepairOwnerTag, _) => match host.instance.as_ref().zip(host.sandbox.as_ref()) {
             Some((id, sandbox)) => fleet.confirm_owner(slot, id, sandbox).await.map(|_| true),
             None => Ok(false),
@@ -77,30 +77,31 @@ pub(crate) async fn take(
         (Step::Lost(lost), _) => note_lost(fleet, slot, *lost).await,
         (Step::Release, _) => {
             if fleet.release(slot).await? {
-                fleet.tell(Event::Terminated, slot, "is terminated");
+                fleet.emit(Event::Terminated, slot, "is terminated");
             }
             Ok(true)
         }
     }
 }
 
-/// Only the write. The next pass terminates all that are retiring in one call.
+/// Marks a host as retiring. The next pass terminates all that are, in one request.
 pub(super) async fn retire(fleet: &Fleet, slot: &Stored<Slot>, reason: &str) -> Result<bool> {
     let retiring = begin_retirement(fleet, slot, reason, None).await?;
     Ok(retiring
-        .inspect(|slot| fleet.tell(Event::Retired, slot, &format!("is retiring: {reason}")))
+        .inspect(|slot| fleet.emit(Event::Retired, slot, &format!("is retiring: {reason}")))
         .is_some())
 }
 
-/// An error even when it succeeds, since somebody was waiting for that host.
+/// Terminates a host that was not admitted. It returns an error even when it succeeds, since somebody was waiting for
+/// that host.
 pub(super) async fn reject(fleet: &Fleet, slot: &Stored<Slot>, reason: &str) -> Result<bool> {
     let Some(retiring) = begin_retirement(fleet, slot, reason, Some(Cause::Admission)).await?
     else {
         return Ok(true);
     };
     let what = format!("was not admitted, and is being terminated: {reason}");
-    fleet.tell(Event::Rejected, &retiring, &what);
-    fleet.finish(&retiring).await?;
+    fleet.emit(Event::Rejected, &retiring, &what);
+    fleet.terminate_retiring(&retiring).await?;
     let id = retiring
         .instance()
         .map(ToString::to_string)
@@ -143,7 +144,7 @@ pub(crate) async fn dispute_if_used(fleet: &Fleet, slot: &Stored<Slot>) -> Resul
             "the ledger had it as blank, but it was assigned to {}",
             used.sandbox
         );
-        checkup::dispute(fleet, slot, &reason).await?;
+        host_audit::dispute(fleet, slot, &reason).await?;
     }
     Ok(true)
 }
@@ -152,7 +153,7 @@ async fn search(fleet: &Fleet, slot: &Stored<Slot>, host: &Host) -> Result<bool>
     let Some(id) = &host.instance else {
         return Ok(false);
     };
-    if !fleet.is_unlisted(id, SEARCH).await? {
+    if !fleet.is_unlisted(id, SEARCH_TIMEOUT).await? {
         return Ok(false);
     }
     match host.state.is_blank() {
@@ -169,7 +170,7 @@ async fn note_lost(fleet: &Fleet, slot: &Stored<Slot>, lost: bool) -> Result<boo
         })
     };
     if fleet.advance(slot, noted).await?.is_some() && lost {
-        fleet.tell(Event::Lost, slot, "is gone, although nobody retired it");
+        fleet.emit(Event::Lost, slot, "is gone, although nobody retired it");
     }
     Ok(true)
 }
@@ -194,7 +195,7 @@ pub(super) async fn reap(fleet: &Fleet, id: &InstanceId, why: &str) -> Result<bo
         }
     };
     if condemned && fleet.terminate(id).await? {
-        fleet.tell_of(
+        fleet.emit_for(
             Event::Reaped,
             id.as_str(),
             None,

@@ -12,7 +12,7 @@ use onehost_core::provision::plan::{self, Action, Plan, Refusal, Tolerance};
 
 use super::converge::{converge, remove_all};
 use super::{PreparedPlan, Timeouts, evict, lock};
-use crate::patience::PARALLEL;
+use crate::retry::MAX_CONCURRENT_REQUESTS;
 use crate::{Fleet, Result};
 
 /// Reads the account and works out what `apply` would do. It changes nothing.
@@ -44,7 +44,7 @@ pub async fn plan(fleet: &Fleet) -> Result<PreparedPlan> {
             Kind::Vpc | Kind::Subnet | Kind::SecurityGroup
         )
     }) {
-        let (instances, slots) = evict::census(fleet, &account).await?;
+        let (instances, slots) = evict::instances_and_slots(fleet, &account).await?;
         evictions = plan::evictions(fleet.config(), &plan, false, &instances, &slots);
     }
     for eviction in &evictions {
@@ -141,7 +141,7 @@ async fn build(
     let mut failure = None;
     loop {
         while failure.is_none()
-            && running.len() < PARALLEL
+            && running.len() < MAX_CONCURRENT_REQUESTS
             && let Some(next) = waiting
                 .iter()
                 .position(|(_, dependencies)| dependencies.is_subset(&done))

@@ -14,18 +14,18 @@ use tokio::time::Instant;
 
 use super::Timeouts;
 use crate::cloud::Reply;
-use crate::patience::{Backoff, at_most_once};
+use crate::retry::{Backoff, at_most_once};
 use crate::{Error, Fleet, Result};
 
-/// Deleting a NAT gateway is the slowest thing that is waited for.
-const PENDING: Duration = Duration::from_secs(1800);
-/// How long AWS may take to show, or to accept, what was just done. IAM is the slowest.
-const LAG: Duration = Duration::from_secs(180);
+/// How long a resource may stay pending or deleting. Deleting a NAT gateway is the slowest of these.
+const PENDING_TIMEOUT: Duration = Duration::from_secs(1800);
+/// How long AWS may take to show, or to accept, what was just done. IAM is the slowest, at up to two minutes.
+const PROPAGATION_TIMEOUT: Duration = Duration::from_secs(180);
 /// The interfaces of a deleted endpoint or host keep their subnet and group busy for minutes.
-const BUSY: Duration = Duration::from_secs(600);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// Splits a write's fault into one that looking again may settle, and one that ends the run.
-fn passing<T>(reply: Reply<T>) -> Reply<std::result::Result<T, Fault>> {
+fn split_transient<T>(reply: Reply<T>) -> Reply<std::result::Result<T, Fault>> {
     match reply {
         Err(fault)
             if !matches!(
@@ -42,8 +42,8 @@ fn passing<T>(reply: Reply<T>) -> Reply<std::result::Result<T, Fault>> {
 /// Sends edits in order, up to the first that does not clearly succeed.
 async fn send(fleet: &Fleet, found: &Found, edits: &[Edit]) -> Reply<Option<Fault>> {
     for edit in edits {
-        let token = fleet.token();
-        if let Err(fault) = passing(
+        let token = fleet.random_token();
+        if let Err(fault) = split_transient(
             at_most_once(fleet.world(), || {
                 fleet.cloud.provisioner.edit(found, edit, &token)
             })
@@ -55,7 +55,7 @@ async fn send(fleet: &Fleet, found: &Found, edits: &[Edit]) -> Reply<Option<Faul
     Ok(None)
 }
 
-/// `id` is that of the resource if it exists; otherwise it is created.
+/// Brings one resource to `spec`. `id` is that of the resource if it exists; otherwise it is created.
 pub(super) async fn converge(
     fleet: &Fleet,
     timeouts: Timeouts,
@@ -67,13 +67,13 @@ pub(super) async fn converge(
     let address = &resource.address;
 
     let vpc = spec.vpc();
-    let token = fleet.token();
+    let token = fleet.random_token();
     let tolerance = if id.is_none() {
         &tolerance.afresh()
     } else {
         tolerance
     };
-    let mut patience = Backoff::new(fleet.world(), PENDING).waiting_for(address.to_string());
+    let mut backoff = Backoff::new(fleet.world(), PENDING_TIMEOUT).waiting_for(address.to_string());
     let mut stuck_since = Instant::now();
     let mut create_after = Instant::now();
     let mut last_fault: Option<Fault> = None;
@@ -128,7 +128,7 @@ pub(super) async fn converge(
                 "AWS does not list it".to_owned()
             }
             None => {
-                match passing(
+                match split_transient(
                     at_most_once(fleet.world(), || {
                         fleet
                             .cloud
@@ -168,7 +168,14 @@ pub(super) async fn converge(
         let busy = last_fault
             .as_ref()
             .is_some_and(|fault| fault.class == Class::Busy);
-        if stuck_since.elapsed() > (if busy { BUSY } else { LAG }) || !patience.wait().await {
+        if stuck_since.elapsed()
+            > (if busy {
+                BUSY_TIMEOUT
+            } else {
+                PROPAGATION_TIMEOUT
+            })
+            || !backoff.wait().await
+        {
             return Err(gave_up(
                 &format!("{address} did not reach its target: {problem}"),
                 last_fault,
@@ -198,8 +205,8 @@ async fn remove(fleet: &Fleet, owned: &Owned) -> Result<()> {
         send(fleet, found, &plan::before_deletion(found)).await?;
         return Ok(());
     }
-    let mut patience =
-        Backoff::new(fleet.world(), PENDING).waiting_for(format!("{address} to be deleted"));
+    let mut backoff = Backoff::new(fleet.world(), PENDING_TIMEOUT)
+        .waiting_for(format!("{address} to be deleted"));
     let mut found = found.clone();
     let mut last_fault = None;
     loop {
@@ -216,7 +223,7 @@ async fn remove(fleet: &Fleet, owned: &Owned) -> Result<()> {
             }
             last_fault = send(fleet, &found, &edits).await?;
             if last_fault.is_none() {
-                last_fault = passing(
+                last_fault = split_transient(
                     at_most_once(fleet.world(), || fleet.cloud.provisioner.delete(&found)).await,
                 )?
                 .err();
@@ -232,7 +239,9 @@ async fn remove(fleet: &Fleet, owned: &Owned) -> Result<()> {
             return Ok(());
         };
         found = still.found;
-        if (found.phase != Phase::Deleting && patience.waited() > BUSY) || !patience.wait().await {
+        if (found.phase != Phase::Deleting && backoff.waited() > BUSY_TIMEOUT)
+            || !backoff.wait().await
+        {
             return Err(gave_up(
                 &format!("{address} ({}) could not be deleted", found.id),
                 last_fault,

@@ -13,13 +13,14 @@ use super::{PreparedPlan, Timeouts, evict, lock};
 
 use crate::{Error, Fleet, Result, image, tokens};
 
-/// What `destroy` may take that it otherwise would not.
+/// What `destroy` may delete that it otherwise would not.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct DestroyScope {
     pub sandboxes: bool,
     pub ledger: bool,
 }
 
+/// Everything that [`destroy`] would remove.
 #[derive(Clone, Debug)]
 pub struct Teardown {
     pub prepared: PreparedPlan,
@@ -30,6 +31,7 @@ pub struct Teardown {
 }
 
 impl Teardown {
+    /// Whether there is nothing to remove.
     pub fn is_empty(&self) -> bool {
         self.prepared.plan.changes.is_empty()
             && self.prepared.evictions.is_empty()
@@ -76,7 +78,7 @@ pub async fn teardown(fleet: &Fleet, scope: DestroyScope) -> Result<Teardown> {
     }
     fleet.observe_borrowers(&mut account).await;
     let mut plan = plan::teardown(&account, scope.ledger);
-    let (instances, slots) = evict::census(fleet, &account).await?;
+    let (instances, slots) = evict::instances_and_slots(fleet, &account).await?;
     let evictions = plan::evictions(fleet.config(), &plan, true, &instances, &slots);
 
     plan.refusals.extend(plan::for_emptying(
@@ -131,7 +133,8 @@ pub async fn destroy(
     remove_all(fleet, &ledger).await
 }
 
-/// Returns the ledger, if that is to go too: it holds the lock, so it cannot go under it.
+/// Removes everything else, and returns the ledger if that is to go too. It holds the lock, so it cannot be deleted
+/// under it.
 async fn all_but_the_ledger(
     fleet: &Fleet,
     approved: &Teardown,
@@ -191,7 +194,7 @@ async fn all_but_the_ledger(
 
 /// Clears the records of hosts that were already gone, so that a kept ledger holds only history.
 async fn empty_slots(fleet: &Fleet, scope: DestroyScope, reason: &str) -> Result<()> {
-    let (instances, slots) = fleet.census().await?;
+    let (instances, slots) = fleet.instances_and_slots().await?;
     let assigned = |slot: &&_| {
         ledger::Stored::host(slot).is_some_and(|host| host.state == HostState::Assigned)
     };

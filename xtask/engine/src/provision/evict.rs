@@ -7,16 +7,16 @@ use onehost_core::provision::account::Account;
 use onehost_core::provision::plan::Eviction;
 
 use crate::cloud::InstanceFilter;
-use crate::patience::PARALLEL;
+use crate::retry::MAX_CONCURRENT_REQUESTS;
 use crate::{Error, Fleet, Result};
 
 /// The fleet's instances and slots, whether or not it has a ledger.
-pub(super) async fn census(
+pub(super) async fn instances_and_slots(
     fleet: &Fleet,
     account: &Account,
 ) -> Result<(Vec<Instance>, Vec<Stored<Slot>>)> {
     if account.get(&ledger::address()).is_some() {
-        return fleet.census().await;
+        return fleet.instances_and_slots().await;
     }
     Ok((
         fleet
@@ -33,8 +33,10 @@ pub(super) async fn evict(fleet: &Fleet, evictions: &[Eviction], reason: &str) -
         .iter()
         .map(|eviction| begin(fleet, eviction, reason))
         .collect();
-    let slots: Vec<Option<Stored<Slot>>> =
-        stream::iter(begun).buffered(PARALLEL).try_collect().await?;
+    let slots: Vec<Option<Stored<Slot>>> = stream::iter(begun)
+        .buffered(MAX_CONCURRENT_REQUESTS)
+        .try_collect()
+        .await?;
     for (eviction, slot) in evictions.iter().zip(slots) {
         fleet
             .await_state(&eviction.instance.id, InstanceState::Terminated)

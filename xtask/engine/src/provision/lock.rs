@@ -6,8 +6,11 @@ use std::time::Duration;
 use onehost_core::model::ledger::{Lock, Stored};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use crate::patience::Backoff;
+use crate::retry::Backoff;
 use crate::{Error, Fleet, Result};
+
+/// How long to wait for another run. That one may itself wait half an hour for a single resource.
+const WAIT_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// Runs `work` under the lock, and drops it if the lock cannot be kept.
 pub(crate) async fn hold<T>(
@@ -19,7 +22,7 @@ pub(crate) async fn hold<T>(
         fleet,
         lease,
         lock: Lock {
-            holder: Some(fleet.token()),
+            holder: Some(fleet.random_token()),
             principal: fleet.identity.arn.clone(),
         },
     };
@@ -62,10 +65,10 @@ impl Holder<'_> {
         Ok(self.fleet.record(Lock::key()).await?.unwrap_or_else(free))
     }
 
-    /// Returns a time no later than that at which the lock was written.
+    /// Takes the lock, and returns a time no later than that at which it was written.
     async fn acquire(&self) -> Result<Instant> {
-        let mut patience = Backoff::new(self.fleet.world(), Duration::from_secs(3600))
-            .waiting_for("the other run to finish");
+        let mut backoff =
+            Backoff::new(self.fleet.world(), WAIT_TIMEOUT).waiting_for("the other run to finish");
         let mut watched: Option<(u64, Instant)> = None;
         let mut attempted = Instant::now();
         loop {
@@ -94,7 +97,7 @@ impl Holder<'_> {
                     return Ok(attempted);
                 }
             }
-            if !patience.wait().await {
+            if !backoff.wait().await {
                 return Err(Error::failed(
                     format!(
                         "{} has held the fleet's lock for an hour",

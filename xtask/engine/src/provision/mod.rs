@@ -83,7 +83,9 @@ pub struct Timeouts {
 impl Default for Timeouts {
     fn default() -> Self {
         Self {
+            // A holder renews it every five seconds, and a killed run holds up the next for no longer than this.
             lock_lease: Duration::from_secs(30),
+            // Longer than a listing usually trails a create.
             lost_create: Duration::from_secs(20),
         }
     }

@@ -14,19 +14,20 @@ use onehost_core::sandbox::work::wire::{Answer, Done, HELLO, ProblemKind, Reply,
 use onehost_core::sandbox::work::{BadRequest, MAX_REQUEST_CHARACTERS};
 use sha2::{Digest, Sha256};
 
-use super::parcel::StagedBody;
-use super::{confirm, find_with, refusal};
+use super::staged_body::StagedBody;
+use super::{confirm, find_with, wrong_state};
 use crate::cloud::PinnedDocument;
-use crate::commands::Document;
+use crate::run_command::VerifiedDocument;
 use crate::{Error, Fleet, Result};
 
-/// For a host's key, a document that has been replaced, and a few lost replies.
-const ATTEMPTS: usize = 6;
+/// One to learn the host's key, one for a document that has been replaced, and the rest for lost replies.
+const MAX_ATTEMPTS: usize = 6;
 
-static DOCUMENT_TEXT: LazyLock<String> =
+static DOCUMENT_DIGEST: LazyLock<String> =
     LazyLock::new(|| hex::encode(Sha256::digest(DocumentKind::Exec.content().to_string())));
 
-/// Good for one task, so that each is preceded by a look at the sandbox's state and owner tag.
+/// Sends one task to a sandbox's host. It is used once, so that each task is preceded by a check of the sandbox's state
+/// and owner tag.
 pub(super) struct Channel<'a> {
     fleet: &'a Fleet,
     sandbox: SandboxId,
@@ -36,11 +37,11 @@ pub(super) struct Channel<'a> {
 }
 
 impl<'a> Channel<'a> {
-    pub async fn open(fleet: &'a Fleet, id: &SandboxId) -> Result<Self> {
-        let (sandbox, slot, item) = find_with(fleet, id, true).await?;
+    pub(crate) async fn open(fleet: &'a Fleet, id: &SandboxId) -> Result<Self> {
+        let (sandbox, slot, item) = find_with(fleet, id, Some(ledger::Channel::key_of(id))).await?;
         let (view, _) = confirm(fleet, sandbox, slot).await?;
         if view.state != State::Running {
-            return Err(refusal(&view));
+            return Err(wrong_state(&view));
         }
         let stored = item.as_ref().map(Stored::read).transpose()?;
         Ok(Self {
@@ -53,12 +54,13 @@ impl<'a> Channel<'a> {
     }
 
     /// A place in the bucket for one body.
-    pub fn parcel(&self) -> StagedBody<'a> {
+    pub(crate) fn stage(&self) -> StagedBody<'a> {
         StagedBody::new(self.fleet, &self.sandbox)
     }
 
-    /// Also returns where the host has put the answer's body, if that was large. `subject` begins any error.
-    pub async fn ask(self, subject: &str, task: &Task) -> Result<(Done, StagedBody<'a>)> {
+    /// Sends `task`. Returns the answer, and where the host has put its body if that is large. `subject` begins any
+    /// error.
+    pub(crate) async fn ask(self, subject: &str, task: &Task) -> Result<(Done, StagedBody<'a>)> {
         let (fleet, instance) = (self.fleet, &self.instance);
         let remembered = self.remembered_document();
         let mut is_checked = remembered.is_none();
@@ -68,13 +70,13 @@ impl<'a> Channel<'a> {
         };
         let mut host_key = self.known.as_ref().map(|it| it.host_key);
         let mut failure = self.unusable("it opens no request that is sealed to its key");
-        for _ in 0..ATTEMPTS {
+        for _ in 0..MAX_ATTEMPTS {
             // A new one each time, since an attempt that seemed lost may still write to its own.
-            let parcel = self.parcel();
+            let staged = self.stage();
             let (request, reply_key) = match host_key {
                 Some(key) => {
                     let link = match task.has_answer_body() {
-                        true => Some(parcel.upload_link().await?),
+                        true => Some(staged.upload_link().await?),
                         false => None,
                     };
                     let (request, key) = task.seal(link.as_deref(), key, || fleet.world().random());
@@ -123,7 +125,7 @@ impl<'a> Channel<'a> {
                         self.remember(key, &document.pinned).await;
                     }
                     return match answer {
-                        Answer::Done(done) => Ok((done, parcel)),
+                        Answer::Done(done) => Ok((done, staged)),
                         Answer::Problem { kind, message } => {
                             Err(self.problem(subject, kind, &message))
                         }
@@ -134,12 +136,13 @@ impl<'a> Channel<'a> {
         Err(failure)
     }
 
-    /// A version of a document never changes, and SSM refuses to run it under another hash.
-    fn remembered_document(&self) -> Option<Document> {
-        let known = (self.known.as_ref()).filter(|it| it.document_text == *DOCUMENT_TEXT)?;
+    /// The document version that the ledger has for this sandbox. A version never changes, and SSM refuses to run it
+    /// under another hash.
+    fn remembered_document(&self) -> Option<VerifiedDocument> {
+        let known = (self.known.as_ref()).filter(|it| it.document_text == *DOCUMENT_DIGEST)?;
         let address = Kind::Document.named(DocumentKind::Exec.name());
-        Some(Document {
-            step: DocumentKind::Exec.into(),
+        Some(VerifiedDocument {
+            info: DocumentKind::Exec.into(),
             pinned: PinnedDocument {
                 name: address.aws_name(self.fleet.config()),
                 version: known.document_version.clone(),
@@ -148,12 +151,13 @@ impl<'a> Channel<'a> {
         })
     }
 
-    /// The task is done by now, so a failure here must not hide its result.
+    /// Stores the host's key and the document's version for the next task. This task is done by now, so a failure here
+    /// must not hide its result.
     async fn remember(&self, host_key: PublicKey, document: &PinnedDocument) {
         let record = ledger::Channel {
             sandbox: self.sandbox.clone(),
             host_key,
-            document_text: DOCUMENT_TEXT.clone(),
+            document_text: DOCUMENT_DIGEST.clone(),
             document_version: document.version.clone(),
             document_hash: document.hash.clone(),
         };

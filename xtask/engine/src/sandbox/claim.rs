@@ -10,14 +10,16 @@ use onehost_core::pool::{self as decisions, Provision, Step};
 use onehost_core::sandbox::{self, View};
 use serde::{Deserialize, Serialize};
 
-use super::quota::Place;
-use crate::patience::Backoff;
+use super::quota::QuotaProof;
 use crate::pool::{self, Pick, PoolStatus, ReadyHostCache};
+use crate::retry::Backoff;
 use crate::{Error, Fleet, Result};
 
-/// How many of its hosts may fail to come up before a claim does.
-const FAILURES: u32 = 2;
+/// A claim fails once this many of its hosts have. One may be bad luck, and a second points to the image or the
+/// network.
+const MAX_FAILED_HOSTS: u32 = 2;
 
+/// A request for a sandbox. It is also the body that the claims socket takes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ClaimRequest {
@@ -31,6 +33,7 @@ pub struct ClaimRequest {
 }
 
 impl ClaimRequest {
+    /// A request with the fleet's defaults, which waits for a host if none is ready.
     pub fn new(request_id: RequestId) -> Self {
         Self {
             request_id,
@@ -42,7 +45,7 @@ impl ClaimRequest {
 
     fn lifetime(&self, fleet: &Fleet) -> Result<Lifetime> {
         let defaults = &fleet.config().sandbox;
-        let length = super::length(
+        let length = super::lifetime_or_default(
             fleet,
             self.lifetime_seconds
                 .map(|seconds| SignedDuration::from_secs(seconds.into())),
@@ -55,62 +58,66 @@ impl ClaimRequest {
     }
 }
 
-/// `interrupt` is heeded only while a host is being brought up, so that it never leaves in doubt
+/// Creates a sandbox. `interrupt` is heeded only while a host is being brought up, so that it never leaves in doubt
 /// whether the sandbox was made.
 pub(crate) async fn claim(
     fleet: &Fleet,
-    desk: &ReadyHostCache,
+    ready_hosts: &ReadyHostCache,
     mut pick: Pick,
-    order: &ClaimRequest,
+    request: &ClaimRequest,
     interrupt: impl Future<Output = ()>,
 ) -> Result<View> {
-    order.lifetime(fleet)?;
-    let request = &match &fleet.owner {
-        Some(owner) => order.request_id.scoped_to(owner),
-        None => order.request_id.clone(),
+    request.lifetime(fleet)?;
+    let request_id = &match &fleet.owner {
+        Some(owner) => request.request_id.scoped_to(owner),
+        None => request.request_id.clone(),
     };
     let mut interrupt = std::pin::pin!(interrupt);
-    let limit = Duration::from_secs(u64::from(fleet.config().pool.admission_seconds) * 2 + 1200);
-    let mut patience = Backoff::new(fleet.world(), limit);
+    let admission = Duration::from_secs(fleet.config().pool.admission_seconds.into());
+    let limit = admission * MAX_FAILED_HOSTS + pool::POWER_CYCLE;
+    let mut backoff = Backoff::new(fleet.world(), limit);
     let (mut warm, mut failures) = (true, 0);
     loop {
         let mut status = None;
-        let mut held = desk.is_fresh().then(|| desk.take(request, pick)).flatten();
+        let mut held = ready_hosts
+            .is_fresh()
+            .then(|| ready_hosts.take(request_id, pick))
+            .flatten();
         if held.is_none() {
-            status = Some(desk.survey(fleet).await?);
-            held = desk.take(request, pick);
+            status = Some(ready_hosts.survey(fleet).await?);
+            held = ready_hosts.take(request_id, pick);
         }
         if let Some(held) = held {
-            let made = match try_offer(fleet, &held.slot, order, request, warm).await {
+            let made = match try_offer(fleet, &held.slot, request, request_id, warm).await {
                 Err(full @ Error::OverQuota { .. }) => {
-                    return answer(fleet, request).await?.ok_or(full);
+                    return existing(fleet, request_id).await?.ok_or(full);
                 }
                 made => made?,
             };
             // This also finds a claim of our own whose reply was lost.
             let answer = match made {
                 Some(view) => Some(view),
-                None => answer(fleet, request).await?,
+                None => existing(fleet, request_id).await?,
             };
             let slot = held.slot.clone();
             if answer
                 .as_ref()
                 .is_none_or(|view| Some(&view.instance_id) == slot.instance())
             {
-                held.spend();
+                held.consume();
             }
             if let Some(view) = answer {
                 return Ok(view);
             }
-            desk.distrust();
+            ready_hosts.invalidate();
             pool::dispute_if_used(fleet, &slot).await?;
             pick = Pick::Any(fleet.world().random() as usize);
-        } else if let Some(view) = answer(fleet, request).await? {
+        } else if let Some(view) = existing(fleet, request_id).await? {
             return Ok(view);
-        } else if let Err(error) = Place::find(fleet).await {
+        } else if let Err(error) = QuotaProof::check(fleet).await {
             // No host is launched for an owner who could not have it. A twin of this request may have just taken the last place.
-            return answer(fleet, request).await?.ok_or(error);
-        } else if order.warm_only {
+            return existing(fleet, request_id).await?.ok_or(error);
+        } else if request.warm_only {
             return Err(Error::NoHostReady);
         } else if let Some(status) = status {
             if std::mem::take(&mut warm) {
@@ -118,15 +125,15 @@ pub(crate) async fn claim(
             }
             let failure = tokio::select! {
                 biased;
-                () = &mut interrupt => return abandon(fleet, request).await,
-                failure = Box::pin(bring_up(fleet, &status, request)) => failure?,
+                () = &mut interrupt => return abandon(fleet, request_id).await,
+                failure = Box::pin(bring_up(fleet, &status, request_id)) => failure?,
             };
             failures += u32::from(failure.is_some());
-            if let Some(error) = failure.filter(|_| failures == FAILURES) {
+            if let Some(error) = failure.filter(|_| failures == MAX_FAILED_HOSTS) {
                 return Err(error);
             }
         }
-        if !patience.wait().await {
+        if !backoff.wait().await {
             return Err(Error::failed(
                 "other claims took every host that became ready",
                 "raise pool.warm",
@@ -138,43 +145,45 @@ pub(crate) async fn claim(
 async fn try_offer(
     fleet: &Fleet,
     slot: &Stored<Slot>,
-    order: &ClaimRequest,
-    request: &RequestId,
+    request: &ClaimRequest,
+    request_id: &RequestId,
     warm: bool,
 ) -> Result<Option<View>> {
     let id = SandboxId::from_random(fleet.world().random());
     let owner = fleet.owner.as_ref();
     // Each round but the last is lost to another claim of the same owner, which says nothing of this host.
     loop {
-        let place = Place::find(fleet).await?;
-        let (lifetime, now) = (order.lifetime(fleet)?, fleet.now());
-        let Some((mut puts, view)) = sandbox::claim(slot, &id, request, owner, warm, lifetime, now)
+        let proof = QuotaProof::check(fleet).await?;
+        let (lifetime, now) = (request.lifetime(fleet)?, fleet.now());
+        let Some((mut puts, view)) =
+            sandbox::claim(slot, &id, request_id, owner, warm, lifetime, now)
         else {
             return Ok(None);
         };
-        puts.extend(place.as_ref().map(|place| place.taken_by(&id)));
+        puts.extend(proof.as_ref().map(|proof| proof.taken_by(&id)));
         if fleet.commit(&puts).await? {
             return Ok(Some(view));
         }
-        match place {
-            Some(place) if place.is_stale(fleet).await? => {}
+        match proof {
+            Some(proof) if proof.is_stale(fleet).await? => {}
             _ => return Ok(None),
         }
     }
 }
 
-async fn answer(fleet: &Fleet, request: &RequestId) -> Result<Option<View>> {
-    match fleet.record::<Request>(Request::key_of(request)).await? {
+/// The sandbox that this request has made already, if any.
+async fn existing(fleet: &Fleet, request_id: &RequestId) -> Result<Option<View>> {
+    match fleet.record::<Request>(Request::key_of(request_id)).await? {
         Some(answered) => super::show(fleet, &answered.record.sandbox).await.map(Some),
         None => Ok(None),
     }
 }
 
-/// Gets a host ready for `request`, if one can be had now. Returns why that host failed, if it did.
+/// Gets a host ready for `request_id`, if one can be had now. Returns why that host failed, if it did.
 async fn bring_up(
     fleet: &Fleet,
     status: &PoolStatus,
-    request: &RequestId,
+    request_id: &RequestId,
 ) -> Result<Option<Error>> {
     let (scene, decision) = (&status.scene, &status.decision);
     // Damage to the ledger must be on record before a host can be launched as having no part in it.
@@ -192,7 +201,7 @@ async fn bring_up(
         &fleet.config().pool,
         scene,
         decision,
-        request,
+        request_id,
         fleet.world().random() as usize,
     );
     if !status.is_managed() || provision == Provision::Wait {
@@ -206,7 +215,7 @@ async fn bring_up(
         Provision::Await(slot) => Some(slot),
         Provision::Reserve(slot) => fleet.commit(&[slot.put()]).await?.then_some(slot),
         Provision::Launch(slot, image) => {
-            match pool::launch(fleet, slot, &image, &decision.control, request).await {
+            match pool::launch(fleet, slot, &image, &decision.control, request_id).await {
                 // The next try may be with another image.
                 Err(error @ Error::Failed { .. }) => return Ok(Some(error)),
                 launched => launched?,
@@ -224,7 +233,7 @@ async fn bring_up(
         return Ok(None);
     };
     let settled = |host: &Host, _: Option<&_>| {
-        !host.is_booting() || host.reserved_for(fleet.now()) != Some(request)
+        !host.is_booting() || host.reserved_for(fleet.now()) != Some(request_id)
     };
     match pool::drive(fleet, &slot, "a host to boot and pass the audit", settled).await {
         Ok(Some(Host {
@@ -262,7 +271,7 @@ async fn tidy(fleet: &Fleet, status: &PoolStatus) -> Result<()> {
         .iter()
         .filter(|(slot, step)| makes_room(slot, step));
     let taken = steps
-        .take(crate::patience::PARALLEL)
+        .take(crate::retry::MAX_CONCURRENT_REQUESTS)
         .map(|(slot, step)| pool::take(fleet, slot, step, None));
     join_all(taken)
         .await
@@ -270,11 +279,13 @@ async fn tidy(fleet: &Fleet, status: &PoolStatus) -> Result<()> {
         .try_for_each(|result| result.map(drop))
 }
 
-/// A manager takes the host into the pool. With none, nothing would ever use it or end it.
-async fn abandon(fleet: &Fleet, request: &RequestId) -> Result<View> {
+/// Ends an interrupted claim. A manager takes its host into the pool; with none, the host is terminated, since nothing
+/// else would use it or end it.
+async fn abandon(fleet: &Fleet, request_id: &RequestId) -> Result<View> {
     let status = pool::status(fleet).await?;
-    let is_ours =
-        |host: &Host| host.reserved_for(fleet.now()) == Some(request) && host.admitted_at.is_none();
+    let is_ours = |host: &Host| {
+        host.reserved_for(fleet.now()) == Some(request_id) && host.admitted_at.is_none()
+    };
     for slot in status
         .scene
         .slots

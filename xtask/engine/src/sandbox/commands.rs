@@ -12,11 +12,12 @@ use tokio::time::{Instant, sleep_until};
 use super::channel::{Channel, unusable};
 use crate::{Error, Fleet, Result};
 
-/// The agent runs five commands at once, so no wait may keep the audit's probe out for long.
-const LONGEST_WAIT: Duration = Duration::from_secs(25);
-/// A host that does not wait as it was told must not set the pace of requests.
-const SHORTEST_ROUND: Duration = Duration::from_secs(1);
-/// How long a host may take to end a command whose time has run out.
+/// How long a host holds one request. The agent runs five commands at once, so no wait may keep the audit's probe out
+/// for long.
+const MAX_WAIT: Duration = Duration::from_secs(25);
+/// A host that answers without waiting as it was told must not set the rate of requests.
+const MIN_POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// How long a host may take to end a command whose time has run out. It covers a poll's delivery and its wait.
 const GRACE: Duration = Duration::from_secs(120);
 
 /// Runs a command to its end. A repeat with the same `request` gives the same result, and runs nothing.
@@ -32,7 +33,7 @@ pub async fn exec(
         ..command.clone()
     };
     let job = JobId::of(request);
-    let for_its_end = watch(&job, LONGEST_WAIT, Some(Offsets::default()));
+    let for_its_end = watch(&job, MAX_WAIT, Some(Offsets::default()));
     let mut output = run(fleet, id, &command, for_its_end.clone()).await?;
     let deadline = Instant::now() + Duration::from_secs(seconds.into()) + GRACE;
     while !output.job.has_ended() {
@@ -42,7 +43,7 @@ pub async fn exec(
                 format!("run `onehost sandbox kill {id} {job}`"),
             ));
         }
-        output = look(fleet, id, for_its_end.clone()).await?;
+        output = poll(fleet, id, for_its_end.clone()).await?;
     }
     Ok(output)
 }
@@ -61,8 +62,8 @@ pub async fn start(
 /// The jobs that the host still keeps, oldest first.
 pub async fn list(fleet: &Fleet, id: &SandboxId) -> Result<Vec<Job>> {
     let channel = Channel::open(fleet, id).await?;
-    let (done, parcel) = channel.ask("the jobs", &Task::Jobs).await?;
-    let text = parcel.unpack(done.body, MAX_OUTPUT_BYTES).await?;
+    let (done, staged) = channel.ask("the jobs", &Task::Jobs).await?;
+    let text = staged.unpack(done.body, MAX_OUTPUT_BYTES).await?;
     serde_json::from_slice(&text).map_err(|_| unusable(id, "its list of jobs is malformed"))
 }
 
@@ -78,7 +79,7 @@ pub async fn logs(
         follow: true,
         ..watch(job, wait, Some(from))
     };
-    look(fleet, id, watch).await
+    poll(fleet, id, watch).await
 }
 
 /// The job once it has ended, or as it is after `limit`.
@@ -91,8 +92,8 @@ pub async fn wait(
     let begun = Instant::now();
     let left = || limit.map_or(Duration::MAX, |limit| limit.saturating_sub(begun.elapsed()));
     loop {
-        let job = look(fleet, id, watch(job, left(), None)).await?.job;
-        if job.has_ended() || left() < SHORTEST_ROUND {
+        let job = poll(fleet, id, watch(job, left(), None)).await?.job;
+        if job.has_ended() || left() < MIN_POLL_INTERVAL {
             return Ok(job);
         }
     }
@@ -113,7 +114,7 @@ pub async fn kill(fleet: &Fleet, id: &SandboxId, job: &JobId, signal: Signal) ->
 fn watch(job: &JobId, wait: Duration, from: Option<Offsets>) -> Watch {
     Watch {
         id: job.clone(),
-        wait_seconds: wait.min(LONGEST_WAIT).as_secs_f32().round() as u32,
+        wait_seconds: wait.min(MAX_WAIT).as_secs_f32().round() as u32,
         from,
         follow: false,
     }
@@ -122,19 +123,19 @@ fn watch(job: &JobId, wait: Duration, from: Option<Offsets>) -> Watch {
 async fn run(fleet: &Fleet, id: &SandboxId, command: &Command, watch: Watch) -> Result<Output> {
     let encoded = command.encode()?;
     let channel = Channel::open(fleet, id).await?;
-    let parcel = channel.parcel();
-    let body = parcel.pack(encoded).await?;
+    let staged = channel.stage();
+    let body = staged.pack(encoded).await?;
     let task = Task::Run {
         body: body.clone(),
         watch: watch.clone(),
     };
     let output = ask(channel, id, &task, &watch).await;
-    parcel.discard(&body).await;
+    staged.discard(&body).await;
     output
 }
 
-async fn look(fleet: &Fleet, id: &SandboxId, watch: Watch) -> Result<Output> {
-    let earliest = Instant::now() + SHORTEST_ROUND;
+async fn poll(fleet: &Fleet, id: &SandboxId, watch: Watch) -> Result<Output> {
+    let earliest = Instant::now() + MIN_POLL_INTERVAL;
     let channel = Channel::open(fleet, id).await?;
     let output = ask(channel, id, &Task::Job(watch.clone()), &watch).await?;
     if watch.wait_seconds > 0 && !output.job.has_ended() {
@@ -144,9 +145,9 @@ async fn look(fleet: &Fleet, id: &SandboxId, watch: Watch) -> Result<Output> {
 }
 
 async fn ask(channel: Channel<'_>, id: &SandboxId, task: &Task, watch: &Watch) -> Result<Output> {
-    let (done, parcel) = channel.ask(watch.id.as_str(), task).await?;
+    let (done, staged) = channel.ask(watch.id.as_str(), task).await?;
     let job = done.job(&watch.id);
-    let body = parcel.unpack(done.body, 2 * MAX_OUTPUT_BYTES).await?;
+    let body = staged.unpack(done.body, 2 * MAX_OUTPUT_BYTES).await?;
     let output = job.and_then(|job| {
         let from = watch.from.filter(|_| watch.follow || job.has_ended());
         let from = from.unwrap_or(job.offsets());

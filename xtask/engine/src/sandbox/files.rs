@@ -9,9 +9,12 @@ use onehost_core::sandbox::work::{BadRequest, Entry, MAX_TRANSFER_BYTES, absolut
 use super::channel::{Channel, unusable};
 use crate::{Fleet, Result};
 
+/// A listing is held in memory. This is as much as a job's two streams may have, which is what a
+/// [`MemoryBudget`](super::MemoryBudget) allows for.
 const MAX_LISTING_BYTES: u64 = 32 * 1024 * 1024;
 
-/// Replaces the file whole or not at all, and makes its folders. Without `mode`, a file keeps its own, and a new one gets 644.
+/// Writes a file, whole or not at all, and makes its folders. Without `mode`, a file keeps its own,
+/// and a new one gets 644.
 pub async fn write(
     fleet: &Fleet,
     id: &SandboxId,
@@ -41,7 +44,7 @@ pub async fn put_folder(fleet: &Fleet, id: &SandboxId, path: &str, tar: &Path) -
     .await
 }
 
-/// Returns the file's mode. After an error, `into` may hold anything.
+/// Copies a file to `into`, and returns its mode. After an error, `into` may hold anything.
 pub async fn read(fleet: &Fleet, id: &SandboxId, path: &str, into: &Path) -> Result<u32> {
     let mode = fetch(fleet, id, path, into, |path| Task::Read { path }).await?;
     Ok(mode.unwrap_or(0o644) & 0o777)
@@ -54,11 +57,12 @@ pub async fn get_folder(fleet: &Fleet, id: &SandboxId, path: &str, tar: &Path) -
         .map(drop)
 }
 
+/// The entries of a folder.
 pub async fn list(fleet: &Fleet, id: &SandboxId, path: &str) -> Result<Vec<Entry>> {
     let path = absolute(path)?;
     let task = Task::List { path: path.clone() };
-    let (done, parcel) = Channel::open(fleet, id).await?.ask(&path, &task).await?;
-    let text = parcel.unpack(done.body, MAX_LISTING_BYTES).await?;
+    let (done, staged) = Channel::open(fleet, id).await?.ask(&path, &task).await?;
+    let text = staged.unpack(done.body, MAX_LISTING_BYTES).await?;
     serde_json::from_slice(&text).map_err(|_| unusable(id, "its listing is malformed"))
 }
 
@@ -71,8 +75,8 @@ async fn send(
 ) -> Result<()> {
     let path = absolute(path)?;
     let mut channel = Channel::open(fleet, id).await?;
-    let parcel = channel.parcel();
-    let body = parcel.pack_file(from).await?;
+    let staged = channel.stage();
+    let body = staged.pack_file(from).await?;
     let once = JobId::of(&RequestId::from_random(fleet.world().random()));
     let result = async {
         if matches!(body, Body::Stored { .. }) {
@@ -84,7 +88,7 @@ async fn send(
             .await
     };
     let result = result.await.map(drop);
-    parcel.discard(&body).await;
+    staged.discard(&body).await;
     result
 }
 
@@ -97,8 +101,8 @@ async fn fetch(
 ) -> Result<Option<u32>> {
     let path = absolute(path)?;
     let channel = Channel::open(fleet, id).await?;
-    let (done, parcel) = channel.ask(&path, &task(path.clone())).await?;
-    parcel
+    let (done, staged) = channel.ask(&path, &task(path.clone())).await?;
+    staged
         .unpack_into(done.body, into, MAX_TRANSFER_BYTES)
         .await?;
     Ok(done.mode)

@@ -1,21 +1,19 @@
 //! Stopping, resuming, extending and deleting. Each writes what should be so, and then sees it done;
 //! if it is cut short, a manager or a repeat finishes it.
 
-use std::time::Duration;
-
 use jiff::SignedDuration;
 use onehost_core::model::ids::{InstanceId, SandboxId};
 use onehost_core::model::instance::{Instance, InstanceState};
 use onehost_core::model::ledger::{Host, HostState, Lifetime, Power, Slot, Stored};
 use onehost_core::sandbox::{State, View};
 
-use super::{find, hand_over, length, refusal, show};
-use crate::patience::Backoff;
+use super::{find, find_confirmed, lifetime_or_default, show, wrong_state};
+use crate::retry::{Backoff, CONTENTION_TIMEOUT};
 use crate::{Error, Fleet, Result, pool};
 
-/// Keeps the host and its files. Processes end.
+/// Stops the sandbox's host. Its files stay, and its processes end.
 pub async fn stop(fleet: &Fleet, id: &SandboxId) -> Result<View> {
-    let slot = amend(fleet, id, |host, _| match host.power {
+    let slot = update_host(fleet, id, |host, _| match host.power {
         Power::Off => Some(host.clone()),
         _ => host.switched(Power::Off, None, fleet.now()),
     })
@@ -26,7 +24,7 @@ pub async fn stop(fleet: &Fleet, id: &SandboxId) -> Result<View> {
             || instance.is_some_and(|it| it.state == InstanceState::Stopped)
     };
     pool::drive(fleet, &slot, &format!("{id} to stop"), done).await?;
-    conclude(fleet, id, State::Stopped).await
+    await_state(fleet, id, State::Stopped).await
 }
 
 /// Starts the same host again, and returns once it has passed the audit. A sandbox that has expired
@@ -36,8 +34,8 @@ pub async fn resume(
     id: &SandboxId,
     lifetime: Option<SignedDuration>,
 ) -> Result<View> {
-    let wanted = length(fleet, lifetime)?;
-    let slot = amend(fleet, id, |host, state| {
+    let wanted = lifetime_or_default(fleet, lifetime)?;
+    let slot = update_host(fleet, id, |host, state| {
         let mut host = match state {
             State::Running => host.clone(),
             _ => host.switched(Power::Starting, None, fleet.now())?,
@@ -81,7 +79,7 @@ pub async fn resume(
             ),
             "it keeps its files and gets no work; try again, or stop it",
         )),
-        _ => conclude(fleet, id, State::Running).await,
+        _ => await_state(fleet, id, State::Running).await,
     }
 }
 
@@ -91,8 +89,8 @@ pub async fn extend(
     id: &SandboxId,
     lifetime: Option<SignedDuration>,
 ) -> Result<View> {
-    let wanted = length(fleet, lifetime)?;
-    amend(fleet, id, |host, _| {
+    let wanted = lifetime_or_default(fleet, lifetime)?;
+    update_host(fleet, id, |host, _| {
         Some(Host {
             lifetime: Some(extended(fleet, host, wanted)),
             ..host.clone()
@@ -116,14 +114,14 @@ fn is_over(host: &Host, instance: Option<&Instance>) -> bool {
 }
 
 /// Rewrites the record of a live sandbox's host.
-async fn amend(
+async fn update_host(
     fleet: &Fleet,
     id: &SandboxId,
     change: impl Fn(&Host, State) -> Option<Host>,
 ) -> Result<Stored<Slot>> {
-    let mut patience = Backoff::new(fleet.world(), Duration::from_secs(60));
+    let mut backoff = Backoff::new(fleet.world(), CONTENTION_TIMEOUT);
     loop {
-        let (view, slot) = hand_over(fleet, id).await?;
+        let (view, slot) = find_confirmed(fleet, id).await?;
         let live = matches!(
             view.state,
             State::Running | State::Stopping | State::Stopped | State::Resuming
@@ -132,7 +130,7 @@ async fn amend(
             .filter(|_| live)
             .and_then(|slot| Some((change(slot.host()?, view.state)?, slot)));
         let Some((host, slot)) = changed else {
-            return Err(refusal(&view));
+            return Err(wrong_state(&view));
         };
         if slot.host() == Some(&host) {
             return Ok(slot);
@@ -140,15 +138,16 @@ async fn amend(
         if let Some(written) = fleet.advance(&slot, |_| Some(host)).await? {
             return Ok(written);
         }
-        if !patience.wait().await {
+        if !backoff.wait().await {
             return Err(keeps_changing(&view.instance_id));
         }
     }
 }
 
-/// One read of EC2 can be older than the one before it.
-async fn conclude(fleet: &Fleet, id: &SandboxId, wanted: State) -> Result<View> {
-    let mut patience = Backoff::new(fleet.world(), Duration::from_secs(20));
+/// Returns the sandbox once it shows as `wanted`. That may take a moment, since one read of EC2 can be older than the
+/// one before it.
+async fn await_state(fleet: &Fleet, id: &SandboxId, wanted: State) -> Result<View> {
+    let mut backoff = Backoff::new(fleet.world(), pool::POWER_LAG);
     loop {
         let view = show(fleet, id).await?;
         if view.state == wanted {
@@ -158,15 +157,15 @@ async fn conclude(fleet: &Fleet, id: &SandboxId, wanted: State) -> Result<View> 
             view.state,
             State::Stopping | State::Stopped | State::Resuming
         );
-        if !(passing && patience.wait().await) {
-            return Err(refusal(&view));
+        if !(passing && backoff.wait().await) {
+            return Err(wrong_state(&view));
         }
     }
 }
 
 /// Terminates the sandbox's host. Doing it again finishes what was left, and is no error.
 pub async fn delete(fleet: &Fleet, id: &SandboxId, wait: bool) -> Result<View> {
-    let mut patience = Backoff::new(fleet.world(), Duration::from_secs(60));
+    let mut backoff = Backoff::new(fleet.world(), CONTENTION_TIMEOUT);
     loop {
         let (sandbox, slot) = find(fleet, id).await?;
         let instance_id = &sandbox.record.instance;
@@ -216,7 +215,7 @@ pub async fn delete(fleet: &Fleet, id: &SandboxId, wait: bool) -> Result<View> {
             }
             return Ok(view);
         }
-        if !patience.wait().await {
+        if !backoff.wait().await {
             return Err(keeps_changing(instance_id));
         }
     }

@@ -5,9 +5,9 @@ mod claim;
 pub mod commands;
 pub mod files;
 mod lifecycle;
-mod parcel;
 pub mod preview;
 mod quota;
+mod staged_body;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -16,15 +16,13 @@ use jiff::SignedDuration;
 
 use onehost_core::model::ids::SandboxId;
 use onehost_core::model::instance::Instance;
-use onehost_core::model::ledger::{
-    Channel, Host, HostState, Item, Lifetime, Sandbox, Slot, Stored,
-};
+use onehost_core::model::ledger::{Host, HostState, Item, Key, Lifetime, Sandbox, Slot, Stored};
 use onehost_core::sandbox::{self, State, View};
 
 pub use self::claim::ClaimRequest;
 pub(crate) use self::claim::claim;
 pub use self::lifecycle::{delete, extend, resume, stop};
-pub use self::parcel::MemoryBudget;
+pub use self::staged_body::MemoryBudget;
 use crate::pool::{Pick, ReadyHostCache};
 use crate::{Error, Fleet, Result};
 
@@ -32,15 +30,15 @@ use crate::{Error, Fleet, Result};
 /// while it waits for a host, no sandbox is made.
 pub async fn create(
     fleet: &Fleet,
-    order: &ClaimRequest,
+    request: &ClaimRequest,
     interrupt: impl Future<Output = ()>,
 ) -> Result<View> {
     let pick = Pick::Any(fleet.world().random() as usize);
-    let view = claim(fleet, &ReadyHostCache::default(), pick, order, interrupt).await?;
-    Ok(hand_over(fleet, &view.id).await?.0)
+    let view = claim(fleet, &ReadyHostCache::default(), pick, request, interrupt).await?;
+    Ok(find_confirmed(fleet, &view.id).await?.0)
 }
 
-fn length(fleet: &Fleet, asked: Option<SignedDuration>) -> Result<SignedDuration> {
+fn lifetime_or_default(fleet: &Fleet, asked: Option<SignedDuration>) -> Result<SignedDuration> {
     match asked {
         None => Ok(fleet.config().sandbox.lifetime()),
         Some(length) if length.as_secs() >= 1 && length <= Lifetime::LONGEST => Ok(length),
@@ -52,7 +50,7 @@ fn length(fleet: &Fleet, asked: Option<SignedDuration>) -> Result<SignedDuration
 }
 
 /// The sandbox and its slot, after its host's owner tag has been read back if it is in service.
-async fn hand_over(fleet: &Fleet, id: &SandboxId) -> Result<(View, Option<Stored<Slot>>)> {
+async fn find_confirmed(fleet: &Fleet, id: &SandboxId) -> Result<(View, Option<Stored<Slot>>)> {
     let (sandbox, slot) = find(fleet, id).await?;
     confirm(fleet, sandbox, slot).await
 }
@@ -82,7 +80,8 @@ async fn confirm(
     }
 }
 
-/// One listing that misses a host neither makes its sandbox lost nor hides its owner tag.
+/// The sandbox's instance. It is looked for repeatedly, so that one listing that misses it neither makes the sandbox
+/// lost nor hides its owner tag.
 async fn instance_of(
     fleet: &Fleet,
     sandbox: &Sandbox,
@@ -91,14 +90,15 @@ async fn instance_of(
     let expected =
         host.is_some_and(|host| host.lost_at.is_none() && host.state != HostState::Retiring);
     let is_new = host.is_some_and(|host| !host.launch.has_settled(fleet.now()));
-    let long = Duration::from_secs(if is_new { 120 } else { 10 });
+    // EC2 may take minutes to list a new instance. An older one is missed only by a stale listing.
+    let at_least = Duration::from_secs(if is_new { 120 } else { 10 });
     Ok(match expected {
-        true => fleet.look_for(&sandbox.instance, long).await?,
+        true => fleet.look_for(&sandbox.instance, at_least).await?,
         false => fleet.instance(&sandbox.instance).await?,
     })
 }
 
-/// Also returns the owner tag.
+/// The sandbox as it is shown, and its host's owner tag.
 async fn view(
     fleet: &Fleet,
     sandbox: &Sandbox,
@@ -116,7 +116,7 @@ async fn view(
     ))
 }
 
-fn refusal(view: &View) -> Error {
+fn wrong_state(view: &View) -> Error {
     let id = &view.id;
     let why = view
         .reason
@@ -137,20 +137,17 @@ fn refusal(view: &View) -> Error {
 
 /// A sandbox, and its slot if that still holds its host.
 async fn find(fleet: &Fleet, id: &SandboxId) -> Result<(Stored<Sandbox>, Option<Stored<Slot>>)> {
-    let (sandbox, slot, _) = find_with(fleet, id, false).await?;
+    let (sandbox, slot, _) = find_with(fleet, id, None).await?;
     Ok((sandbox, slot))
 }
 
-/// With `channel`, also reads that item, in the same request as the sandbox's.
+/// Like [`find`], and also reads the item `extra`, in the same request as the sandbox's.
 async fn find_with(
     fleet: &Fleet,
     id: &SandboxId,
-    channel: bool,
+    extra: Option<Key>,
 ) -> Result<(Stored<Sandbox>, Option<Stored<Slot>>, Option<Item>)> {
-    let keys = [
-        Some(Sandbox::key_of(id)),
-        channel.then(|| Channel::key_of(id)),
-    ];
+    let keys = [Some(Sandbox::key_of(id)), extra];
     let mut items = fleet.items(keys.into_iter().flatten().collect()).await?;
     let sandbox = items
         .extract_if(.., |item| item.key == Sandbox::key_of(id))
@@ -169,11 +166,12 @@ async fn find_with(
     Ok((sandbox, slot, items.pop()))
 }
 
-/// Fails, as everything else here would, if there is no such sandbox for this caller.
+/// Fails if there is no such sandbox for this caller.
 pub async fn require(fleet: &Fleet, id: &SandboxId) -> Result<()> {
     find(fleet, id).await.map(drop)
 }
 
+/// A sandbox and its state, whether or not it is deleted.
 pub async fn show(fleet: &Fleet, id: &SandboxId) -> Result<View> {
     let (sandbox, slot) = find(fleet, id).await?;
     Ok(view(fleet, &sandbox.record, slot.as_ref()).await?.0)
@@ -181,7 +179,7 @@ pub async fn show(fleet: &Fleet, id: &SandboxId) -> Result<View> {
 
 /// The sandboxes that hold a slot, oldest first.
 pub async fn list(fleet: &Fleet) -> Result<Vec<View>> {
-    let (instances, slots) = fleet.census().await?;
+    let (instances, slots) = fleet.instances_and_slots().await?;
     let keys = slots
         .iter()
         .filter_map(|slot| slot.host()?.sandbox.as_ref())

@@ -10,9 +10,10 @@ use onehost_core::sandbox::preview::{self, Origin, Pass};
 use onehost_core::sandbox::{self, State};
 use serde::Serialize;
 
-use super::{find, hand_over, refusal};
+use super::{find, find_confirmed, wrong_state};
 use crate::{Error, Fleet, Result};
 
+/// A signed URL for one port of one sandbox.
 #[derive(Serialize)]
 pub struct PreviewUrl {
     pub url: String,
@@ -20,7 +21,7 @@ pub struct PreviewUrl {
     pub expires_at: Timestamp,
 }
 
-/// `own` is the caller's own listener, if it has one.
+/// Makes a preview URL, and records its grant. `own` is the caller's own listener, if it has one.
 pub async fn issue(
     fleet: &Fleet,
     id: &SandboxId,
@@ -33,7 +34,7 @@ pub async fn issue(
         let cause = format!("a preview cannot last {length:#}");
         return Err(Error::usage(cause, "give from a second to 7 days"));
     }
-    let (view, slot) = hand_over(fleet, id).await?;
+    let (view, slot) = find_confirmed(fleet, id).await?;
     let settings = &fleet.config().previews;
     if !settings.ports.contains(&port) {
         return Err(Error::Conflict {
@@ -50,7 +51,7 @@ pub async fn issue(
     let host = slot.as_ref().and_then(Stored::host);
     let host = host
         .filter(|_| view.state == State::Running)
-        .ok_or_else(|| refusal(&view))?;
+        .ok_or_else(|| wrong_state(&view))?;
     if !host
         .launch
         .previews
@@ -102,7 +103,7 @@ async fn announced(fleet: &Fleet) -> Result<Gateway> {
     }))
 }
 
-/// Tells processes that have no listener how their URLs should begin.
+/// Records how browsers reach this manager, for processes that make URLs and have no listener.
 pub async fn announce(fleet: &Fleet, gateway: Gateway) -> Result<()> {
     let next = match fleet.record::<Gateway>(Gateway::key()).await? {
         Some(stored) if stored.record == gateway => return Ok(()),
@@ -118,7 +119,7 @@ pub async fn grant(fleet: &Fleet, origin: &Origin, pass: &Pass) -> Result<Option
     Ok(fleet.record(key).await?.map(|stored| stored.record))
 }
 
-/// Where a running sandbox is.
+/// The address of a running sandbox's host.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Location {
     pub address: Ipv4Addr,
@@ -126,7 +127,7 @@ pub struct Location {
     pub switched_at: Option<Timestamp>,
 }
 
-/// `None` unless the ledger and EC2 both have it as running, and one reply of EC2's gave its
+/// Finds a sandbox's address. `None` unless the ledger and EC2 both have it as running, and one reply of EC2's gave its
 /// address together with its owner tag. `recent` stands in for that reply.
 pub async fn locate(
     fleet: &Fleet,

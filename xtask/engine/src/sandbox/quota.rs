@@ -1,4 +1,4 @@
-//! An owner's place for one more sandbox.
+//! Each owner's limit on sandboxes.
 
 use onehost_core::model::ids::{OwnerName, SandboxId};
 use onehost_core::model::ledger::{Holdings, Put, Sandbox, Slot, Stored};
@@ -6,12 +6,12 @@ use onehost_core::sandbox::host_of;
 
 use crate::{Error, Fleet, Result};
 
-/// That there was room, at one revision of the owner's holdings.
-pub(super) struct Place(Stored<Holdings>);
+/// Proof that the owner was under quota when their record had this revision.
+pub(super) struct QuotaProof(Stored<Holdings>);
 
-impl Place {
-    /// `None` for a claim that has no owner, and so no quota.
-    pub async fn find(fleet: &Fleet) -> Result<Option<Self>> {
+impl QuotaProof {
+    /// Fails if the owner has no room for another sandbox. `None` for a claim that has no owner, and so no quota.
+    pub(crate) async fn check(fleet: &Fleet) -> Result<Option<Self>> {
         let Some(owner) = &fleet.owner else {
             return Ok(None);
         };
@@ -30,15 +30,15 @@ impl Place {
         }
     }
 
-    /// The write that takes it, for the claim's transaction.
-    pub fn taken_by(&self, id: &SandboxId) -> Put {
+    /// The write that counts `id` against the quota, for the claim's transaction. It fails if the record has changed.
+    pub(crate) fn taken_by(&self, id: &SandboxId) -> Put {
         let mut holdings = self.0.record.clone();
         holdings.sandboxes.push(id.clone());
         self.0.then(holdings).put()
     }
 
-    /// Whether a claim for the same owner has gone through since it was found.
-    pub async fn is_stale(&self, fleet: &Fleet) -> Result<bool> {
+    /// Whether another claim of the same owner has gone through since the check.
+    pub(crate) async fn is_stale(&self, fleet: &Fleet) -> Result<bool> {
         Ok(holdings(fleet, &self.0.record.owner).await?.revision != self.0.revision)
     }
 }

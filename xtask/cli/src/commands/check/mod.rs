@@ -88,7 +88,7 @@ pub async fn run(
 async fn examine(context: &Context, args: &Args) -> Result<(Report, Outcome), Failure> {
     let waivers = args.output.prepare(context, None)?;
     let fleet = context.connect().await.map_err(Failure::unable_to_look)?;
-    let upkeep = onehost_engine::upkeep::collect(&fleet).await;
+    let upkeep = onehost_engine::audit::collect_operations(&fleet).await;
     let scope = AuditScope::of(&fleet, args.cloud_only, args.stored);
     let mut evidence = collect::within(context, &fleet, scope).await;
     evidence.started_at = evidence.started_at.min(upkeep.lease_read_at);

@@ -1,7 +1,6 @@
-//! What follows a build, however it ended: its log is shown if it failed, and its traces are removed.
+//! What follows a build: its builder is terminated, and if it failed, its log is shown and its image removed.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::Image;
@@ -9,17 +8,12 @@ use onehost_core::model::ledger::Launch;
 use onehost_core::provision::image::BUILD_TAG;
 
 use super::packages;
-use crate::cloud::InstanceFilter;
-use crate::patience::Backoff;
+use crate::retry::{Backoff, VISIBILITY_TIMEOUT};
 use crate::{Error, Fleet, Result};
 
-/// How long EC2 is given to list what it may just have made.
-pub(super) const VISIBILITY: Duration = Duration::from_secs(60);
-
-/// What a build has done so far. Each field is set before its request, since the build can be cut
-/// off at any one.
+/// What a build may have made so far. Each field is set before its request, since the build can be cut off at any one.
 #[derive(Default)]
-pub(super) struct Traces {
+pub(super) struct BuildResources {
     /// The value of [`BUILD_TAG`].
     pub build: String,
     /// The launch that may have made a builder.
@@ -30,57 +24,41 @@ pub(super) struct Traces {
     pub parts: Vec<String>,
 }
 
-pub(super) fn show(log: &str) {
+pub(super) fn show_log(log: &str) {
     // Progress bars return to the start of their line.
     for line in log.split(['\n', '\r']).filter(|it| !it.trim().is_empty()) {
         tracing::info!("builder | {line}");
     }
 }
 
-impl Traces {
-    pub async fn image(&self, fleet: &Fleet) -> Result<Option<Image>> {
+impl BuildResources {
+    pub(crate) async fn image(&self, fleet: &Fleet) -> Result<Option<Image>> {
         Ok(super::list(fleet)
             .await?
             .into_iter()
             .find(|image| image.tag(BUILD_TAG) == Some(&self.build)))
     }
 
-    pub async fn remove_builder(&self, fleet: &Fleet) -> Result<()> {
+    pub(crate) async fn remove_builder(&self, fleet: &Fleet) -> Result<()> {
         let Some(launch) = &self.launch else {
             return Ok(());
         };
-        let mut patience = Backoff::new(fleet.world(), VISIBILITY);
-        loop {
-            let builder = match &self.builder {
-                Some(builder) => Some(builder.clone()),
-                None => fleet
-                    .instances(&InstanceFilter::Token(launch.token.clone()))
-                    .await?
-                    .pop()
-                    .map(|instance| instance.id),
-            };
-            match builder {
-                Some(builder) if fleet.terminate(&builder).await? => {
-                    tracing::info!("terminated the builder {builder}");
-                    return Ok(());
-                }
-                _ if patience.wait().await => {}
-                _ => {
-                    let token = &launch.token;
-                    let cause = format!("EC2 lists no instance with the client token {token}");
-                    return Err(Error::failed(cause, ""));
-                }
-            }
-        }
+        let (token, known) = (&launch.token, self.builder.as_ref());
+        let Some(builder) = fleet.terminate_launched(token, known).await? else {
+            let cause = format!("EC2 lists no instance with the client token {token}");
+            return Err(Error::failed(cause, ""));
+        };
+        tracing::info!("terminated the builder {builder}");
+        Ok(())
     }
 
-    pub async fn remove_image(&self, fleet: &Fleet) -> Result<()> {
+    pub(crate) async fn remove_image(&self, fleet: &Fleet) -> Result<()> {
         if self.builder.is_none() {
             return Ok(());
         }
-        let mut patience = Backoff::new(fleet.world(), VISIBILITY);
+        let mut backoff = Backoff::new(fleet.world(), VISIBILITY_TIMEOUT);
         let mut image = self.image(fleet).await?;
-        while image.is_none() && self.imaging && patience.wait().await {
+        while image.is_none() && self.imaging && backoff.wait().await {
             image = self.image(fleet).await?;
         }
         let mut snapshots = BTreeSet::new();

@@ -17,27 +17,32 @@ use super::{PoolStatus, launcher, power, steps};
 use crate::cloud::PowerAction;
 use crate::{Error, Fleet, Result, image};
 
+/// The pause before a step is repeated, while EC2's answers lag or a host is still booting.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
+/// Bounds how late a host that has finished booting is admitted.
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+/// A step that keeps failing is tried, and logged, once a minute.
 const LONGEST_PAUSE_AFTER_ERROR: Duration = Duration::from_secs(60);
-const OBSTACLES: usize = 5;
+/// The errors that `pool status` shows. They are stored in the lease, which every write of the leader carries.
+const MAX_OBSTACLES: usize = 5;
 
-/// Work of one lane never waits for that of another.
+/// A group of tasks with its own limit on concurrency, so that no group waits for another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Lane {
     /// On the way to a ready host. A failure here is why the pool is not at its target.
     Supply,
     Batch,
     /// Anything that waits for a sandbox's host or an idle one to answer.
-    Rounds,
-    Chore,
+    Probe,
+    Other,
 }
 
 impl Lane {
-    fn width(self) -> usize {
+    /// Bounds the tasks that poll AWS at once. Batches are not limited, since each is one request for many hosts.
+    fn concurrency(self) -> usize {
         match self {
-            Self::Supply | Self::Chore => 64,
-            Self::Rounds => 32,
+            Self::Supply | Self::Other => 64,
+            Self::Probe => 32,
             Self::Batch => usize::MAX,
         }
     }
@@ -52,132 +57,130 @@ enum Task {
     Builders,
 }
 
-struct Track {
+struct TaskState {
     lane: Lane,
     running: bool,
-    again: Instant,
+    not_before: Instant,
     pause: Duration,
     error: Option<Error>,
 }
 
 type Results = Vec<(Task, Result<bool>)>;
 
-pub(super) struct Jobs<'a> {
+pub(super) struct Scheduler<'a> {
     fleet: &'a Fleet,
-    flying: FuturesUnordered<BoxFuture<'a, Results>>,
-    tracks: BTreeMap<Task, Track>,
+    in_flight: FuturesUnordered<BoxFuture<'a, Results>>,
+    tasks: BTreeMap<Task, TaskState>,
     running: BTreeMap<Lane, usize>,
-    /// Whether a job has changed anything since the last survey began.
+    /// Whether a task has changed anything since the last survey began.
     pub progressed: bool,
     /// Whether the last dispatch left a step untried.
     pub backlog: bool,
-    pub deposed: bool,
+    pub lease_lost: bool,
     pub supply_error: Option<Error>,
 }
 
-impl<'a> Jobs<'a> {
-    pub fn new(fleet: &'a Fleet) -> Self {
+impl<'a> Scheduler<'a> {
+    pub(crate) fn new(fleet: &'a Fleet) -> Self {
         Self {
             fleet,
-            flying: FuturesUnordered::new(),
-            tracks: BTreeMap::new(),
+            in_flight: FuturesUnordered::new(),
+            tasks: BTreeMap::new(),
             running: BTreeMap::new(),
             progressed: false,
             backlog: false,
-            deposed: false,
+            lease_lost: false,
             supply_error: None,
         }
     }
 
-    pub fn is_idle(&self) -> bool {
-        self.flying.is_empty()
+    pub(crate) fn is_idle(&self) -> bool {
+        self.in_flight.is_empty()
     }
 
     /// What the steps that are still wanted last failed with.
-    pub fn errors(&self) -> impl Iterator<Item = &Error> {
-        self.tracks
-            .values()
-            .filter_map(|track| track.error.as_ref())
+    pub(crate) fn errors(&self) -> impl Iterator<Item = &Error> {
+        self.tasks.values().filter_map(|state| state.error.as_ref())
     }
 
-    pub fn obstacles(&self) -> Vec<String> {
+    pub(crate) fn obstacles(&self) -> Vec<String> {
         let distinct: BTreeSet<String> = self
             .errors()
             .map(|error| error.to_string().chars().take(300).collect())
             .collect();
-        distinct.into_iter().take(OBSTACLES).collect()
+        distinct.into_iter().take(MAX_OBSTACLES).collect()
     }
 
-    /// Keeps the jobs going while it waits for `other`.
-    pub async fn alongside<T>(&mut self, other: impl Future<Output = T>) -> T {
+    /// Keeps the tasks going while it waits for `other`.
+    pub(crate) async fn alongside<T>(&mut self, other: impl Future<Output = T>) -> T {
         let mut other = std::pin::pin!(other);
         loop {
             tokio::select! {
                 biased;
-                () = self.one_ends() => {}
+                () = self.next_completion() => {}
                 output = &mut other => return output,
             }
         }
     }
 
-    /// Never returns if none is running.
-    pub async fn one_ends(&mut self) {
-        let Some(results) = self.flying.next().await else {
+    /// Completes when a task does, and never if none is running.
+    pub(crate) async fn next_completion(&mut self) {
+        let Some(results) = self.in_flight.next().await else {
             return std::future::pending().await;
         };
         for (task, result) in results {
-            self.conclude(&task, result);
+            self.complete(&task, result);
         }
     }
 
-    fn conclude(&mut self, task: &Task, result: Result<bool>) {
-        let Some(track) = self.tracks.get_mut(task) else {
+    fn complete(&mut self, task: &Task, result: Result<bool>) {
+        let Some(state) = self.tasks.get_mut(task) else {
             return;
         };
-        track.running = false;
-        *self.running.entry(track.lane).or_default() -= 1;
+        state.running = false;
+        *self.running.entry(state.lane).or_default() -= 1;
         self.progressed |= result.as_ref().is_ok_and(|changed| *changed);
         // A step that did its work is wanted again only while EC2's answers lag.
-        track.pause = match &result {
+        state.pause = match &result {
             Ok(_) if *task == Task::Launch => FIRST_PAUSE / 10,
-            Ok(_) => (track.pause * 3 / 2).clamp(FIRST_PAUSE, LONGEST_PAUSE),
-            Err(_) => (track.pause * 2).clamp(FIRST_PAUSE * 5, LONGEST_PAUSE_AFTER_ERROR),
+            Ok(_) => (state.pause * 3 / 2).clamp(FIRST_PAUSE, LONGEST_PAUSE),
+            Err(_) => (state.pause * 2).clamp(FIRST_PAUSE * 5, LONGEST_PAUSE_AFTER_ERROR),
         };
-        track.again = Instant::now() + track.pause;
-        track.error = result.err();
-        match &track.error {
+        state.not_before = Instant::now() + state.pause;
+        state.error = result.err();
+        match &state.error {
             None => {}
-            Some(Error::LeaseLost) => self.deposed = true,
+            Some(Error::LeaseLost) => self.lease_lost = true,
             Some(error) => {
                 tracing::warn!(hint = error.hint(), "{error}");
-                if track.lane == Lane::Supply {
+                if state.lane == Lane::Supply {
                     self.supply_error = Some(error.clone());
                 }
             }
         }
     }
 
-    /// Marks a task as running, unless it is already, is resting, or has no room in its lane.
-    fn admit(&mut self, task: &Task, lane: Lane) -> bool {
-        let known = self.tracks.get(task);
-        if known.is_some_and(|track| track.running || track.again > Instant::now()) {
+    /// Marks a task as running, unless it already is, is pausing, or has no room in its lane.
+    fn try_begin(&mut self, task: &Task, lane: Lane) -> bool {
+        let known = self.tasks.get(task);
+        if known.is_some_and(|state| state.running || state.not_before > Instant::now()) {
             return false;
         }
         let running = self.running.entry(lane).or_default();
-        if *running >= lane.width() {
+        if *running >= lane.concurrency() {
             self.backlog |= known.is_none();
             return false;
         }
         *running += 1;
         let (pause, error) = known
-            .map(|track| (track.pause, track.error.clone()))
+            .map(|state| (state.pause, state.error.clone()))
             .unwrap_or_default();
-        self.tracks.insert(
+        self.tasks.insert(
             task.clone(),
-            Track {
+            TaskState {
                 lane,
                 running: true,
-                again: Instant::now(),
+                not_before: Instant::now(),
                 pause,
                 error,
             },
@@ -185,14 +188,19 @@ impl<'a> Jobs<'a> {
         true
     }
 
-    fn start(&mut self, task: Task, lane: Lane, job: impl FnOnce() -> BoxFuture<'a, Result<bool>>) {
-        if self.admit(&task, lane) {
-            self.flying
-                .push(job().map(|result| vec![(task, result)]).boxed());
+    fn start(
+        &mut self,
+        task: Task,
+        lane: Lane,
+        work: impl FnOnce() -> BoxFuture<'a, Result<bool>>,
+    ) {
+        if self.try_begin(&task, lane) {
+            self.in_flight
+                .push(work().map(|result| vec![(task, result)]).boxed());
         }
     }
 
-    pub fn dispatch(&mut self, status: &PoolStatus) {
+    pub(crate) fn dispatch(&mut self, status: &PoolStatus) {
         let (fleet, decision) = (self.fleet, &status.decision);
         self.backlog = false;
         let mut wanted = self.dispatch_steps(status);
@@ -205,7 +213,7 @@ impl<'a> Jobs<'a> {
         for id in &decision.reap {
             let (task, id) = (Task::Reap(id.clone()), id.clone());
             wanted.insert(task.clone());
-            self.start(task, Lane::Chore, || {
+            self.start(task, Lane::Other, || {
                 async move { steps::reap(fleet, &id, "the ledger does not know it").await }.boxed()
             });
         }
@@ -217,14 +225,16 @@ impl<'a> Jobs<'a> {
         {
             let builders: Vec<Instance> = builders.into_iter().cloned().collect();
             wanted.insert(Task::Builders);
-            self.start(Task::Builders, Lane::Chore, || {
+            self.start(Task::Builders, Lane::Other, || {
                 async move { image::reap_builders(fleet, &builders).await.map(|()| false) }.boxed()
             });
         }
         // A failed launch keeps its pause, although its own intents may make it unwanted for a moment.
         let now = Instant::now();
-        self.tracks.retain(|task, track| {
-            track.running || wanted.contains(task) || (*task == Task::Launch && track.again > now)
+        self.tasks.retain(|task, state| {
+            state.running
+                || wanted.contains(task)
+                || (*task == Task::Launch && state.not_before > now)
         });
     }
 
@@ -237,9 +247,9 @@ impl<'a> Jobs<'a> {
             .map(|it| (&it.id, it))
             .collect();
         let launching = self
-            .tracks
+            .tasks
             .get(&Task::Launch)
-            .is_some_and(|track| track.running);
+            .is_some_and(|state| state.running);
         let mut queue: Vec<_> = (status.decision.steps.iter())
             .map(|(slot, step)| {
                 (
@@ -250,14 +260,14 @@ impl<'a> Jobs<'a> {
             })
             .collect();
         // What has waited longest goes first, so that hosts which never answer cannot hog a lane.
-        queue.sort_by_cached_key(|(task, ..)| self.tracks.get(task).map(|track| track.again));
+        queue.sort_by_cached_key(|(task, ..)| self.tasks.get(task).map(|state| state.not_before));
 
         let mut switches: BTreeMap<PowerAction, Vec<_>> = BTreeMap::new();
         let mut relaunches: BTreeMap<&str, Vec<_>> = BTreeMap::new();
         for &(ref task, slot, step) in &queue {
             let Some(host) = slot.host() else { continue };
             let (lane, batch) = match step {
-                // They may be that very job's intents.
+                // They may be the intents of the launch that is running.
                 Step::Relaunch | Step::Record(_) if launching => continue,
                 Step::Relaunch => (
                     Lane::Supply,
@@ -277,14 +287,15 @@ impl<'a> Jobs<'a> {
                 ),
                 Step::Record(_) | Step::Reject(_) => (Lane::Supply, None),
                 Step::Audit if host.state.is_blank() && host.is_booting() => (Lane::Supply, None),
-                Step::Audit if !host.is_booting() => (Lane::Rounds, None),
-                Step::Search => (Lane::Rounds, None),
-                _ => (Lane::Chore, None),
+                Step::Audit if !host.is_booting() => (Lane::Probe, None),
+                Step::Search => (Lane::Probe, None),
+                _ => (Lane::Other, None),
             };
             match batch {
-                Some(batch) => {
-                    batch.extend(self.admit(task, lane).then(|| (task.clone(), slot.clone())))
-                }
+                Some(batch) => batch.extend(
+                    self.try_begin(task, lane)
+                        .then(|| (task.clone(), slot.clone())),
+                ),
                 None => self.start(task.clone(), lane, || {
                     let instance = slot
                         .instance()
@@ -296,7 +307,7 @@ impl<'a> Jobs<'a> {
             }
         }
         for (switch, all) in switches {
-            for batch in all.chunks(power::LARGEST_BATCH) {
+            for batch in all.chunks(power::MAX_BATCH) {
                 self.start_batch(batch, move |slots| {
                     async move { power::all(fleet, switch, &slots).await }.boxed()
                 });
@@ -313,11 +324,11 @@ impl<'a> Jobs<'a> {
     fn start_batch(
         &mut self,
         batch: &[(Task, Stored<Slot>)],
-        job: impl FnOnce(Vec<Stored<Slot>>) -> BoxFuture<'a, Vec<Result<bool>>>,
+        work: impl FnOnce(Vec<Stored<Slot>>) -> BoxFuture<'a, Vec<Result<bool>>>,
     ) {
         let (tasks, slots): (Vec<_>, Vec<_>) = batch.iter().cloned().unzip();
-        self.flying.push(
-            job(slots)
+        self.in_flight.push(
+            work(slots)
                 .map(|results| tasks.into_iter().zip(results).collect())
                 .boxed(),
         );

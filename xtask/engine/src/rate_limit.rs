@@ -9,13 +9,14 @@ use tokio::time::{Instant, sleep};
 
 use crate::cloud::{PowerAction, Reply};
 
-/// Requests do not arrive as evenly as they leave, so a little of each rate is left unused.
-const SHARE: f64 = 0.97;
-/// Launches, starts, stops and terminations each have a second bucket, of this many instances.
-const INSTANCES: f64 = 1000.0;
+/// The fraction of each rate that is used. Requests do not arrive as evenly as they leave, so a little is left over.
+const HEADROOM: f64 = 0.97;
+/// EC2 gives launches, starts, stops and terminations each a second bucket, of this many instances.
+const INSTANCE_BURST: f64 = 1000.0;
 
+/// The requests that share one of AWS's token buckets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Rate {
+pub(crate) enum RateClass {
     Describe,
     Launch,
     PowerAction(PowerAction),
@@ -25,8 +26,8 @@ pub(crate) enum Rate {
     History,
 }
 
-impl Rate {
-    /// The burst and the refill a second for requests, and the refill for instances.
+impl RateClass {
+    /// The burst of requests, their refill per second, and the refill of instances. EC2's are its published defaults.
     fn limits(self) -> (f64, f64, f64) {
         match self {
             Self::Describe => (100.0, 20.0, 1.0),
@@ -42,7 +43,7 @@ impl Rate {
     }
 }
 
-struct Bucket {
+struct TokenBucket {
     burst: f64,
     refill: f64,
     /// Below zero while requests wait for their turn.
@@ -50,12 +51,12 @@ struct Bucket {
     at: Instant,
 }
 
-impl Bucket {
+impl TokenBucket {
     fn full(burst: f64, refill: f64) -> Self {
-        let burst = (burst * SHARE).floor();
+        let burst = (burst * HEADROOM).floor();
         Self {
             burst,
-            refill: refill * SHARE,
+            refill: refill * HEADROOM,
             level: burst,
             at: Instant::now(),
         }
@@ -68,7 +69,7 @@ impl Bucket {
         self
     }
 
-    /// Returns how long it is until the tokens are there.
+    /// Takes `tokens`, and returns how long it is until they are there.
     fn take(&mut self, tokens: f64) -> Duration {
         self.refilled().level -= tokens;
         Duration::from_secs_f64((-self.level / self.refill).max(0.0))
@@ -76,38 +77,42 @@ impl Bucket {
 }
 
 #[derive(Default)]
-pub(crate) struct RateLimiter(Mutex<BTreeMap<Rate, [Bucket; 2]>>);
+pub(crate) struct RateLimiter(Mutex<BTreeMap<RateClass, [TokenBucket; 2]>>);
 
 impl RateLimiter {
-    fn with<T>(&self, rate: Rate, work: impl FnOnce(&mut Bucket, &mut Bucket) -> T) -> T {
-        let (burst, refill, instance_refill) = rate.limits();
-        let mut buckets = crate::memory::lock(&self.0);
-        let [requests, instances] = buckets.entry(rate).or_insert_with(|| {
+    fn with<T>(
+        &self,
+        class: RateClass,
+        work: impl FnOnce(&mut TokenBucket, &mut TokenBucket) -> T,
+    ) -> T {
+        let (burst, refill, instance_refill) = class.limits();
+        let mut buckets = crate::shared::lock(&self.0);
+        let [requests, instances] = buckets.entry(class).or_insert_with(|| {
             [
-                Bucket::full(burst, refill),
-                Bucket::full(INSTANCES, instance_refill),
+                TokenBucket::full(burst, refill),
+                TokenBucket::full(INSTANCE_BURST, instance_refill),
             ]
         });
         work(requests, instances)
     }
 
     /// Sends `request`, which acts on `count` instances, when its turn comes.
-    pub async fn paced<T>(
+    pub(crate) async fn send<T>(
         &self,
-        rate: Rate,
+        class: RateClass,
         count: u32,
         request: impl Future<Output = Reply<T>>,
     ) -> Reply<T> {
         let count = f64::from(count);
-        let turn = self.with(rate, |requests, instances| {
+        let wait = self.with(class, |requests, instances| {
             requests.take(1.0).max(instances.take(count))
         });
-        if !turn.is_zero() {
-            sleep(turn).await;
+        if !wait.is_zero() {
+            sleep(wait).await;
         }
         let reply = request.await;
         if let Err(fault) = &reply {
-            self.with(rate, |requests, instances| match fault.class {
+            self.with(class, |requests, instances| match fault.class {
                 // Others in the account draw on the same buckets.
                 Class::Throttled => {
                     requests.level = requests.refilled().level.min(0.0);
@@ -120,9 +125,9 @@ impl RateLimiter {
         reply
     }
 
-    /// For how many instances a request would not have to wait.
-    pub fn allowance(&self, rate: Rate) -> usize {
-        self.with(rate, |_, instances| {
+    /// How many instances a request could act on without waiting.
+    pub(crate) fn allowance(&self, class: RateClass) -> usize {
+        self.with(class, |_, instances| {
             instances.refilled().level.max(0.0) as usize
         })
     }

@@ -1,4 +1,4 @@
-//! Runs the fleet's own documents on hosts, and opens their replies.
+//! Runs the fleet's SSM documents on hosts through Run Command, and opens their replies.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -11,35 +11,40 @@ use onehost_core::provision::blueprint::spec::{Json, Spec};
 use serde::de::DeserializeOwned;
 
 use crate::cloud::{Invocation, PinnedDocument, Reply};
-use crate::pace::Rate;
-use crate::patience::{Backoff, at_most_once, retry};
+use crate::rate_limit::RateClass;
+use crate::retry::{Backoff, at_most_once, retry};
 use crate::{Error, Fleet, Result};
 
-/// How long SSM may take to hand a command to the agent.
+/// How long SSM may take to hand a command to the agent. A live agent takes it at once, and SSM allows no less than 30.
 pub(crate) const DELIVERY_SECONDS: u32 = 60;
+/// How long a new instance's agent gets to register with SSM. That is usually done within its boot, but after an
+/// error the agent sleeps for five minutes before it tries again.
+pub(crate) const AGENT_TIMEOUT: Duration = Duration::from_secs(900);
+/// How long a denial may be due to a tag that IAM does not see yet. A real denial is reported this much later.
 const TAG_LAG: Duration = Duration::from_secs(15);
 
+/// A document of the account's that was found to be this build's own, pinned to that version.
 #[derive(Clone, Debug)]
-pub(crate) struct Document {
-    pub step: Step,
+pub(crate) struct VerifiedDocument {
+    pub info: DocumentInfo,
     pub pinned: PinnedDocument,
 }
 
-pub(crate) struct Sent {
+pub(crate) struct SentCommand {
     command: String,
     nonce: String,
 }
 
-/// What it takes to run a document of the blueprint, a host's or the manager's.
+/// What is needed to run one of the blueprint's documents.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Step {
+pub(crate) struct DocumentInfo {
     pub name: &'static str,
     pub timeout_seconds: u32,
     /// Whether running it twice does no harm, so that it is sent again when SSM's answer is lost.
     pub repeatable: bool,
 }
 
-impl From<DocumentKind> for Step {
+impl From<DocumentKind> for DocumentInfo {
     fn from(kind: DocumentKind) -> Self {
         Self {
             name: kind.name(),
@@ -50,14 +55,15 @@ impl From<DocumentKind> for Step {
 }
 
 impl Fleet {
-    /// Pins a document to the version in the account, provided that it is this build's, word for word.
-    pub(crate) async fn document(&self, kind: DocumentKind) -> Result<Document> {
-        self.memory.documents.get(kind, self.pin(kind)).await
+    /// [`Self::pin`], cached.
+    pub(crate) async fn document(&self, kind: DocumentKind) -> Result<VerifiedDocument> {
+        self.shared.documents.get(kind, self.pin(kind)).await
     }
 
-    pub(crate) async fn pin(&self, step: impl Into<Step>) -> Result<Document> {
-        let step = step.into();
-        let address = Kind::Document.named(step.name);
+    /// Pins a document to the version in the account, provided that it is this build's, word for word.
+    pub(crate) async fn pin(&self, info: impl Into<DocumentInfo>) -> Result<VerifiedDocument> {
+        let info = info.into();
+        let address = Kind::Document.named(info.name);
         let name = address.aws_name(self.config());
         let account = self.observe_one(&address, None).await?;
         let found = account
@@ -73,8 +79,8 @@ impl Fleet {
             found.handles.hash.clone(),
         ) {
             (Spec::Document(document), Some(version), Some(hash)) if ours(&document.content) => {
-                Ok(Document {
-                    step,
+                Ok(VerifiedDocument {
+                    info,
                     pinned: PinnedDocument {
                         name,
                         version,
@@ -88,34 +94,39 @@ impl Fleet {
         }
     }
 
-    /// The policies go by tags that may have been written a moment ago. A command that was denied did not run.
+    /// Sends a command at most once. A denied one did not run, and is retried briefly: the policies depend on tags that
+    /// may have been written a moment ago.
     async fn send_once<F: Future<Output = Reply<String>>>(
         &self,
         send: impl Fn() -> F,
     ) -> Reply<String> {
-        let mut patience = Backoff::new(self.world(), TAG_LAG);
+        let mut backoff = Backoff::new(self.world(), TAG_LAG);
         loop {
             match at_most_once(self.world(), &send).await {
-                Err(fault) if fault.class == Class::Denied && patience.wait().await => {}
+                Err(fault) if fault.class == Class::Denied && backoff.wait().await => {}
                 reply => return reply,
             }
         }
     }
 
-    pub(crate) async fn probe(&self, document: &Document, instance: &InstanceId) -> Result<Facts> {
+    pub(crate) async fn probe(
+        &self,
+        document: &VerifiedDocument,
+        instance: &InstanceId,
+    ) -> Result<Facts> {
         self.run(document, instance, BTreeMap::new()).await
     }
 
     pub(crate) async fn run<T: DeserializeOwned>(
         &self,
-        document: &Document,
+        document: &VerifiedDocument,
         instance: &InstanceId,
         parameters: BTreeMap<&'static str, String>,
     ) -> Result<T> {
-        let name = document.step.name;
+        let name = document.info.name;
         let sent = self.send(document, instance, parameters).await;
         let sent = sent.map_err(|fault| match fault.class {
-            Class::Ambiguous if !document.step.repeatable => Error::failed(
+            Class::Ambiguous if !document.info.repeatable => Error::failed(
                 format!("{name} on {instance} may or may not have started: {fault}"),
                 "it was not sent again, so that it cannot run twice",
             ),
@@ -126,41 +137,41 @@ impl Fleet {
 
     pub(crate) async fn send(
         &self,
-        document: &Document,
+        document: &VerifiedDocument,
         instance: &InstanceId,
         mut parameters: BTreeMap<&'static str, String>,
-    ) -> Reply<Sent> {
-        let nonce = self.token();
+    ) -> Reply<SentCommand> {
+        let nonce = self.random_token();
         parameters.insert("nonce", nonce.clone());
         let send = || {
             let request =
                 self.cloud
                     .commands
                     .send(&document.pinned, instance, &parameters, DELIVERY_SECONDS);
-            self.memory.pace.paced(Rate::Send, 0, request)
+            self.shared.rate_limiter.send(RateClass::Send, 0, request)
         };
-        let command = match document.step.repeatable {
+        let command = match document.info.repeatable {
             true => retry(self.world(), send).await?,
             false => self.send_once(send).await?,
         };
-        Ok(Sent { command, nonce })
+        Ok(SentCommand { command, nonce })
     }
 
     pub(crate) async fn result<T: DeserializeOwned>(
         &self,
-        document: &Document,
+        document: &VerifiedDocument,
         instance: &InstanceId,
-        Sent { command, nonce }: Sent,
+        SentCommand { command, nonce }: SentCommand,
     ) -> Result<T> {
-        let name = document.step.name;
+        let name = document.info.name;
         // A command to a dead agent stays in progress for longer than this.
-        let limit = Duration::from_secs((DELIVERY_SECONDS + document.step.timeout_seconds).into());
-        let mut patience =
+        let limit = Duration::from_secs((DELIVERY_SECONDS + document.info.timeout_seconds).into());
+        let mut backoff =
             Backoff::new(self.world(), limit).waiting_for(format!("{name} on {instance}"));
-        while patience.wait().await {
+        while backoff.wait().await {
             match retry(self.world(), || {
-                self.memory.pace.paced(
-                    Rate::Poll,
+                self.shared.rate_limiter.send(
+                    RateClass::Poll,
                     0,
                     self.cloud.commands.invocation(&command, instance),
                 )

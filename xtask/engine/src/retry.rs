@@ -7,15 +7,29 @@ use tokio::time::{Instant, sleep};
 
 use crate::cloud::{Page, Reply, World};
 
-/// How many requests of one sort are in flight at once.
-pub const PARALLEL: usize = 8;
+/// EC2 takes at most this many filter values in one request.
+pub(crate) const MAX_FILTER_VALUES: usize = 200;
+/// How long a listing may trail a write. AWS gives no bound; it is usually seconds.
+pub(crate) const VISIBILITY_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a ledger write is retried while others keep winning. Each try is two requests, so a minute means a fault.
+pub(crate) const CONTENTION_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a throttled request is retried. EC2's request buckets refill within seconds, but others draw on them too.
+pub(crate) const THROTTLE_TIMEOUT: Duration = Duration::from_secs(120);
+/// How often a request that got no answer is repeated. Each may have taken a whole timeout, so an outage soon ends it.
+pub(crate) const MAX_UNANSWERED: u32 = 6;
+/// How many requests of one sort are in flight at once: enough to hide latency, and well within EC2's bursts of 50 or more.
+pub(crate) const MAX_CONCURRENT_REQUESTS: usize = 8;
+/// Far more than any real listing has. It only ends one whose page tokens go round in a circle.
 const MAX_PAGES: usize = 10_000;
+/// Short, because most waits are for a command's result, which a user is waiting for too.
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
+/// Bounds how late the end of a long wait is noticed.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// Often enough to show that a command is alive, without filling its log.
 const REPORT_EVERY: Duration = Duration::from_secs(30);
 
-/// Pauses that grow, with jitter, until a deadline.
-pub struct Backoff<'a> {
+/// Exponential backoff with jitter, until a time limit.
+pub(crate) struct Backoff<'a> {
     world: &'a dyn World,
     what: Option<String>,
     started: Instant,
@@ -25,7 +39,7 @@ pub struct Backoff<'a> {
 }
 
 impl<'a> Backoff<'a> {
-    pub fn new(world: &'a dyn World, limit: Duration) -> Self {
+    pub(crate) fn new(world: &'a dyn World, limit: Duration) -> Self {
         let now = Instant::now();
         Self {
             world,
@@ -37,29 +51,29 @@ impl<'a> Backoff<'a> {
         }
     }
 
-    /// Says now and then what is being waited for.
-    pub fn waiting_for(self, what: impl Into<String>) -> Self {
+    /// Logs what is being waited for, now and then.
+    pub(crate) fn waiting_for(self, what: impl Into<String>) -> Self {
         Self {
             what: Some(what.into()),
             ..self
         }
     }
 
-    pub fn starting_at(self, pause: Duration) -> Self {
+    pub(crate) fn starting_at(self, pause: Duration) -> Self {
         Self { pause, ..self }
     }
 
-    pub fn waited(&self) -> Duration {
+    pub(crate) fn waited(&self) -> Duration {
         self.started.elapsed()
     }
 
     /// Makes the next pause a short one again.
-    pub fn progress(&mut self) {
+    pub(crate) fn reset(&mut self) {
         self.pause = FIRST_PAUSE;
     }
 
     /// Pauses, or returns false if the time is up.
-    pub async fn wait(&mut self) -> bool {
+    pub(crate) async fn wait(&mut self) -> bool {
         if self.waited() >= self.limit {
             return false;
         }
@@ -79,41 +93,42 @@ impl<'a> Backoff<'a> {
 }
 
 /// Repeats a request that was throttled or not answered. Only for requests that are safe to repeat.
-pub async fn retry<T, F: Future<Output = Reply<T>>>(
+pub(crate) async fn retry<T, F: Future<Output = Reply<T>>>(
     world: &dyn World,
     request: impl FnMut() -> F,
 ) -> Reply<T> {
-    persist(world, 6, request).await
+    retry_with(world, MAX_UNANSWERED, request).await
 }
 
-/// The same, for a request about something new: EC2 can list it, and still not find it for the next request.
-pub async fn once_known<T, F: Future<Output = Reply<T>>>(
+/// Like [`retry`], and also while the resource is not found: EC2 can list a new one, and not know it in the next
+/// request.
+pub(crate) async fn retry_until_visible<T, F: Future<Output = Reply<T>>>(
     world: &dyn World,
     request: impl Fn() -> F,
 ) -> Reply<T> {
-    let mut patience = Backoff::new(world, Duration::from_secs(60));
+    let mut backoff = Backoff::new(world, VISIBILITY_TIMEOUT);
     loop {
         match retry(world, &request).await {
-            Err(fault) if fault.class == Class::NotFound && patience.wait().await => {}
+            Err(fault) if fault.class == Class::NotFound && backoff.wait().await => {}
             reply => return reply,
         }
     }
 }
 
 /// Repeats a request only while it is certain that it was not performed.
-pub async fn at_most_once<T, F: Future<Output = Reply<T>>>(
+pub(crate) async fn at_most_once<T, F: Future<Output = Reply<T>>>(
     world: &dyn World,
     request: impl FnMut() -> F,
 ) -> Reply<T> {
-    persist(world, 0, request).await
+    retry_with(world, 0, request).await
 }
 
-async fn persist<T, F: Future<Output = Reply<T>>>(
+async fn retry_with<T, F: Future<Output = Reply<T>>>(
     world: &dyn World,
     mut unanswered: u32,
     mut request: impl FnMut() -> F,
 ) -> Reply<T> {
-    let mut patience = Backoff::new(world, Duration::from_secs(120));
+    let mut backoff = Backoff::new(world, THROTTLE_TIMEOUT);
     loop {
         let fault = match request().await {
             Err(fault) if fault.class == Class::Throttled => fault,
@@ -124,14 +139,14 @@ async fn persist<T, F: Future<Output = Reply<T>>>(
             reply => return reply,
         };
         tracing::debug!("retrying after {fault}");
-        if !patience.wait().await {
+        if !backoff.wait().await {
             return Err(fault);
         }
     }
 }
 
 /// Every page, or a fault: a part of a listing is never passed off as the whole.
-pub async fn pages<T, F: Future<Output = Reply<Page<T>>>>(
+pub(crate) async fn pages<T, F: Future<Output = Reply<Page<T>>>>(
     world: &dyn World,
     request: impl Fn(Option<String>) -> F,
 ) -> Reply<Vec<T>> {
@@ -147,8 +162,8 @@ pub async fn pages<T, F: Future<Output = Reply<Page<T>>>>(
     Err(Fault::malformed("a listing", "last page"))
 }
 
-/// Takes a fault of one of `classes` for success.
-pub fn tolerate(reply: Reply<()>, classes: &[Class]) -> Reply<()> {
+/// Treats a fault of one of `classes` as success.
+pub(crate) fn tolerate(reply: Reply<()>, classes: &[Class]) -> Reply<()> {
     reply.or_else(|fault| {
         if classes.contains(&fault.class) {
             Ok(())

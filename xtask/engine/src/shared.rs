@@ -1,4 +1,4 @@
-//! What a process remembers between requests. Losing any of it costs only requests and time.
+//! What the clones of a [`Fleet`](crate::Fleet) share in one process. Losing any of it costs only requests and time.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -10,26 +10,27 @@ use onehost_core::model::ids::InstanceType;
 use tokio::time::Instant;
 
 use crate::Result;
-use crate::commands::Document;
-use crate::launch::Launchpad;
-use crate::pace::RateLimiter;
+use crate::launch::LaunchTarget;
 use crate::pool::Event;
+use crate::rate_limit::RateLimiter;
+use crate::run_command::VerifiedDocument;
 
-/// Templates and documents are pinned to a version, so one that is remembered cannot have changed.
-const FRESH: Duration = Duration::from_secs(120);
+/// Templates and documents are pinned to a version, so a cached one cannot have changed. This bounds only how long a
+/// newer version goes unnoticed.
+const CACHE_LIFETIME: Duration = Duration::from_secs(120);
 
 #[derive(Default)]
-pub(crate) struct Memory {
-    pub pace: RateLimiter,
-    pub documents: Cache<DocumentKind, Document>,
-    pub launchpad: Cache<(), Launchpad>,
+pub(crate) struct Shared {
+    pub rate_limiter: RateLimiter,
+    pub documents: Cache<DocumentKind, VerifiedDocument>,
+    pub launch_target: Cache<(), LaunchTarget>,
     pub host_subnets: Cache<(), BTreeSet<String>>,
     /// When each instance type last had no capacity in each subnet.
-    pub exhausted: Mutex<BTreeMap<(InstanceType, String), (Instant, Fault)>>,
+    pub no_capacity: Mutex<BTreeMap<(InstanceType, String), (Instant, Fault)>>,
     pub events: Mutex<BTreeMap<Event, u64>>,
 }
 
-/// No lock here guards anything that a panic could leave half done.
+/// Ignores poisoning: no lock here guards anything that a panic could leave half done.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -44,10 +45,10 @@ impl<K, V> Default for Cache<K, V> {
 
 impl<K: Ord, V: Clone> Cache<K, V> {
     /// Callers wait for one another, so that many of them cause one `read`.
-    pub async fn get(&self, key: K, read: impl Future<Output = Result<V>>) -> Result<V> {
+    pub(crate) async fn get(&self, key: K, read: impl Future<Output = Result<V>>) -> Result<V> {
         let mut entries = self.0.lock().await;
         if let Some((at, value)) = entries.get(&key)
-            && at.elapsed() < FRESH
+            && at.elapsed() < CACHE_LIFETIME
         {
             return Ok(value.clone());
         }

@@ -1,6 +1,4 @@
-//! The instance that the manager stands on: finding it, launching it and giving it up.
-
-use std::time::Duration;
+//! The manager's EC2 instance: finding it, launching it and terminating it.
 
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::{Instance, InstanceState};
@@ -12,7 +10,7 @@ use onehost_core::provision::manager;
 
 use crate::cloud::InstanceFilter;
 use crate::launch::Launched;
-use crate::patience::{Backoff, retry};
+use crate::retry::retry;
 use crate::{Error, Fleet, Result, image};
 
 /// What the instance was launched from. When that changes, it is replaced.
@@ -29,17 +27,18 @@ pub(super) struct ManagerInstance<'a> {
 }
 
 impl<'a> ManagerInstance<'a> {
-    /// `account` holds the fleet's VPCs. An instance elsewhere is not the manager, whatever its tags.
-    pub async fn survey(fleet: &'a Fleet, account: &Account) -> Result<Self> {
+    /// Finds the existing instances, and prepares a launch. `account` holds the fleet's VPCs: an instance elsewhere is
+    /// not the manager, whatever its tags.
+    pub(crate) async fn find(fleet: &'a Fleet, account: &Account) -> Result<Self> {
         let (config, settings) = (fleet.config(), &fleet.config().manager);
-        let pad = fleet.launchpad(tags::MANAGER).await?;
+        let target = fleet.launch_target(tags::MANAGER).await?;
         let parameter =
             vendor_image_parameter(settings.base, settings.instance_type.architecture());
         let base = image::vendor_image(fleet, parameter).await?;
         let launch = Launch {
             batch: None,
             instance_type: settings.instance_type.clone(),
-            ..fleet.placements(&pad, &base, 0).swap_remove(0)
+            ..fleet.placements(&target, &base, 0).swap_remove(0)
         };
         let vpc = account
             .get(&Kind::Vpc.named(tags::MANAGER))
@@ -56,7 +55,7 @@ impl<'a> ManagerInstance<'a> {
         })
     }
 
-    /// The image's id is left out, since the vendor publishes a new one every few days.
+    /// The value of [`SHAPE_TAG`]. The image's id is left out, since the vendor publishes a new one every few days.
     fn shape(&self) -> String {
         let (launch, base) = (&self.launch, self.fleet.config().manager.base);
         let base = serde_json::json!(base);
@@ -70,7 +69,7 @@ impl<'a> ManagerInstance<'a> {
     }
 
     /// A running instance that is as the configuration would launch it.
-    pub fn usable(&self) -> Option<&InstanceId> {
+    pub(crate) fn usable(&self) -> Option<&InstanceId> {
         let shape = self.shape();
         let usable = self.earlier.iter().find(|instance| {
             instance.state.is_up_or_starting() && instance.tags.get(SHAPE_TAG) == Some(&shape)
@@ -78,7 +77,7 @@ impl<'a> ManagerInstance<'a> {
         usable.map(|instance| &instance.id)
     }
 
-    pub async fn launch(&mut self) -> Result<InstanceId> {
+    pub(crate) async fn launch(&mut self) -> Result<InstanceId> {
         self.sent = true;
         let id = match self.fleet.launch(&self.launch, tags::MANAGER).await {
             Launched::Instance(id) => id,
@@ -94,35 +93,22 @@ impl<'a> ManagerInstance<'a> {
         Ok(id)
     }
 
-    /// Only an instance on which a manager has been ready is marked, and so used by a later install.
-    pub async fn mark(&self, id: &InstanceId) -> Result<()> {
+    /// Tags an instance on which a manager has been ready. A later install reuses no other.
+    pub(crate) async fn mark(&self, id: &InstanceId) -> Result<()> {
         let (fleet, shape) = (self.fleet, self.shape());
         let tag = || fleet.cloud.compute.tag_instance(id, SHAPE_TAG, &shape);
         Ok(retry(fleet.world(), tag).await?)
     }
 
     /// Terminates the instance that this run launched, if it launched one.
-    pub async fn abandon(&self) -> Result<()> {
+    pub(crate) async fn abandon(&self) -> Result<()> {
         if !self.sent {
             return Ok(());
         }
-        let fleet = self.fleet;
-        let by_token = InstanceFilter::Token(self.launch.token.clone());
-        let mut patience = Backoff::new(fleet.world(), Duration::from_secs(60));
-        loop {
-            let id = match &self.launched {
-                Some(id) => Some(id.clone()),
-                None => fleet.instances(&by_token).await?.pop().map(|it| it.id),
-            };
-            if let Some(id) = id
-                && fleet.terminate(&id).await?
-            {
-                tracing::info!("terminated {id}");
-                return Ok(());
-            }
-            if !patience.wait().await {
-                return Err(Error::failed("EC2 does not list it", ""));
-            }
-        }
+        let (token, known) = (&self.launch.token, self.launched.as_ref());
+        let terminated = self.fleet.terminate_launched(token, known).await?;
+        let id = terminated.ok_or_else(|| Error::failed("EC2 does not list it", ""))?;
+        tracing::info!("terminated {id}");
+        Ok(())
     }
 }

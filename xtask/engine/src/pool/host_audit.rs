@@ -18,7 +18,17 @@ use crate::{Error, Fleet, Result};
 
 /// A sandbox may end its own container, which is back within seconds. So a sandbox's host has
 /// failed only if it still does after each of these pauses.
-const SECOND_LOOKS: [Duration; 2] = [Duration::from_secs(8), Duration::from_secs(12)];
+const RECHECK_PAUSES: [Duration; 2] = [Duration::from_secs(8), Duration::from_secs(12)];
+
+/// Hosts that fail together contend for the breaker's record. One that loses this often is left to the next pass.
+const MAX_WRITE_ATTEMPTS: usize = 8;
+
+/// Whether [`examine`] also looks inside the host.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Probe {
+    Run,
+    Skip,
+}
 
 pub(super) async fn audit(fleet: &Fleet, slot: &Stored<Slot>, instance: Instance) -> Result<bool> {
     let (Some(host), id) = (slot.host(), &instance.id.clone()) else {
@@ -31,18 +41,18 @@ pub(super) async fn audit(fleet: &Fleet, slot: &Stored<Slot>, instance: Instance
     }
     let judge =
         |evidence: &HostEvidence| pool::verdict(&fleet.config().pool, host, evidence, fleet.now());
-    let mut evidence = examine(fleet, host, id, Some(instance), true).await?;
+    let mut evidence = examine(fleet, host, id, Some(instance), Probe::Run).await?;
     let mut verdict = judge(&evidence);
-    for pause in SECOND_LOOKS {
+    for pause in RECHECK_PAUSES {
         if host.state == HostState::Assigned && matches!(verdict, Verdict::Fail(..)) {
             sleep(pause).await;
-            evidence = examine(fleet, host, id, fleet.instance(id).await?, true).await?;
+            evidence = examine(fleet, host, id, fleet.instance(id).await?, Probe::Run).await?;
             verdict = judge(&evidence);
         }
     }
 
     if !matches!(verdict, Verdict::NotYet(_))
-        && let Err(error) = keep(fleet, slot, id, &evidence).await
+        && let Err(error) = store_probe(fleet, slot, id, &evidence).await
     {
         tracing::warn!(
             "the evidence of {id} was not stored, so the reader's audit will not have it: {error}"
@@ -59,7 +69,7 @@ pub(super) async fn audit(fleet: &Fleet, slot: &Stored<Slot>, instance: Instance
                 .advance(slot, |host| host.admitted(container, fleet.now()))
                 .await?;
             ready
-                .inspect(|slot| fleet.tell(Event::Admitted, slot, "passed the audit and is ready"));
+                .inspect(|slot| fleet.emit(Event::Admitted, slot, "passed the audit and is ready"));
             Ok(true)
         }
         (Verdict::Pass(container), _) => {
@@ -78,7 +88,7 @@ pub(super) async fn audit(fleet: &Fleet, slot: &Stored<Slot>, instance: Instance
         (Verdict::Unknown(reason), _)
             if host.state == HostState::Assigned || !host.is_booting() =>
         {
-            doubt(fleet, slot, Event::AuditUnknown, &reason, Vec::new()).await
+            record_no_pass(fleet, slot, Event::AuditUnknown, &reason, Vec::new()).await
         }
         (Verdict::Unknown(reason) | Verdict::Fail(_, reason), _)
             if fleet.control().await?.record.damage.is_some() =>
@@ -87,11 +97,11 @@ pub(super) async fn audit(fleet: &Fleet, slot: &Stored<Slot>, instance: Instance
             if host.state == HostState::Admitting {
                 Ok(false)
             } else {
-                doubt(fleet, slot, event, &reason, Vec::new()).await
+                record_no_pass(fleet, slot, event, &reason, Vec::new()).await
             }
         }
         (Verdict::Fail(check, reason), HostState::Assigned) => {
-            take_away(fleet, slot, check, &reason, evidence).await
+            act_on_failure(fleet, slot, check, &reason, evidence).await
         }
         (Verdict::Unknown(reason) | Verdict::Fail(_, reason), HostState::Admitting) => {
             steps::reject(fleet, slot, &reason).await
@@ -99,7 +109,7 @@ pub(super) async fn audit(fleet: &Fleet, slot: &Stored<Slot>, instance: Instance
         (Verdict::Unknown(reason) | Verdict::Fail(_, reason), _) => {
             let retired = steps::retire(fleet, slot, &reason).await?;
             if retired {
-                fleet.tell(
+                fleet.emit(
                     Event::AuditFailed,
                     slot,
                     &format!("did not pass its audit: {reason}"),
@@ -110,8 +120,9 @@ pub(super) async fn audit(fleet: &Fleet, slot: &Stored<Slot>, instance: Instance
     }
 }
 
-/// Stores what the host said. It decides nothing, so it needs no lease, and of two at once either will do.
-async fn keep(
+/// Stores the host's reply, for `audit --stored`. It decides nothing, so it needs no lease, and of two writes at once
+/// either will do.
+async fn store_probe(
     fleet: &Fleet,
     slot: &Stored<Slot>,
     id: &InstanceId,
@@ -129,15 +140,15 @@ async fn keep(
     fleet.commit_unfenced(&[next.put()]).await.map(drop)
 }
 
-/// Our own failure to ask is an error, and never counts against the host.
+/// Collects one host's evidence. A failure to send the probe is an error, and never counts against the host.
 pub(super) async fn examine(
     fleet: &Fleet,
     host: &Host,
     id: &InstanceId,
     instance: Option<Instance>,
-    probe: bool,
+    probe: Probe,
 ) -> Result<HostEvidence> {
-    let probe = if probe {
+    let probe = if probe == Probe::Run {
         match fleet
             .probe(&fleet.document(DocumentKind::Probe).await?, id)
             .await
@@ -159,7 +170,7 @@ pub(super) async fn examine(
 }
 
 /// Records that an audit was no pass, and leaves the host as it is.
-async fn doubt(
+async fn record_no_pass(
     fleet: &Fleet,
     slot: &Stored<Slot>,
     event: Event,
@@ -172,7 +183,7 @@ async fn doubt(
     );
     let written = fleet.commit(&puts).await?;
     if written {
-        fleet.tell(
+        fleet.emit(
             event,
             slot,
             &format!("did not pass its audit, and is left as it is: {reason}"),
@@ -181,19 +192,21 @@ async fn doubt(
     Ok(written)
 }
 
-/// But for its lifetime, or a sandbox could escape every verdict by being extended often.
+/// Whether the slot is as it was judged. The lifetime is ignored, or a sandbox could escape every verdict by being
+/// extended often.
 fn is_unchanged(judged: &Stored<Slot>, now: &Stored<Slot>) -> bool {
-    let essence = |slot: &Stored<Slot>| {
+    let without_lifetime = |slot: &Stored<Slot>| {
         slot.host().map(|host| Host {
             lifetime: None,
             ..host.clone()
         })
     };
-    judged.record.index == now.record.index && essence(judged) == essence(now)
+    judged.record.index == now.record.index && without_lifetime(judged) == without_lifetime(now)
 }
 
-/// The breaker's count and the host change in one transaction, so no number of failures at once gets past it.
-async fn take_away(
+/// Applies `pool.on_failed_audit` to a sandbox's host. The breaker's count and the host change in one transaction, so
+/// no number of failures at once gets past the breaker.
+async fn act_on_failure(
     fleet: &Fleet,
     slot: &Stored<Slot>,
     check: Check,
@@ -208,8 +221,8 @@ async fn take_away(
         OnFailedAudit::Terminate if in_doubt => OnFailedAudit::Stop,
         policy => policy,
     };
-    let dossier = dossier(fleet, reason, evidence).await?;
-    for _ in 0..8 {
+    let evidence_put = keep_evidence(fleet, reason, evidence).await?;
+    for _ in 0..MAX_WRITE_ATTEMPTS {
         let slots = fleet.slots().await?;
         let Some((slot, host)) = slots
             .iter()
@@ -227,10 +240,10 @@ async fn take_away(
         let mut next = control.record.clone();
         let granted = next.damage.is_none()
             && next.grant_quarantine(&fleet.config().pool, sandboxes as u32, fleet.now());
-        let mut puts: Vec<Put> = dossier.iter().cloned().collect();
+        let mut puts: Vec<Put> = evidence_put.iter().cloned().collect();
         puts.extend((next != control.record).then(|| control.then(next).put()));
         if !granted {
-            if doubt(fleet, slot, Event::AuditFailed, reason, puts).await? {
+            if record_no_pass(fleet, slot, Event::AuditFailed, reason, puts).await? {
                 return Ok(true);
             }
             continue;
@@ -256,12 +269,12 @@ async fn take_away(
         }
         if fleet.commit(&puts).await? {
             match policy {
-                OnFailedAudit::Terminate => fleet.tell(
+                OnFailedAudit::Terminate => fleet.emit(
                     Event::AuditFailed,
                     slot,
                     &format!("failed its audit, and is retiring: {reason}"),
                 ),
-                _ => fleet.tell(
+                _ => fleet.emit(
                     Event::Quarantined,
                     slot,
                     &format!("is quarantined: {reason}"),
@@ -278,7 +291,7 @@ pub(crate) async fn dispute(fleet: &Fleet, slot: &Stored<Slot>, reason: &str) ->
     let Some((host, id)) = slot.host().zip(slot.instance()) else {
         return Ok(false);
     };
-    let evidence = examine(fleet, host, id, fleet.instance(id).await?, false).await?;
+    let evidence = examine(fleet, host, id, fleet.instance(id).await?, Probe::Skip).await?;
     Ok(quarantine(fleet, slot, reason, None, evidence)
         .await?
         .is_some())
@@ -298,14 +311,14 @@ pub(super) async fn quarantine(
         return Ok(None);
     };
     let next = slot.holding(Some(host.because(cause)));
-    let puts: Vec<Put> = dossier(fleet, reason, evidence)
+    let puts: Vec<Put> = keep_evidence(fleet, reason, evidence)
         .await?
         .into_iter()
         .chain([next.put()])
         .collect();
     let written = fleet.commit(&puts).await?.then_some(next);
     Ok(written.inspect(|slot| {
-        fleet.tell(
+        fleet.emit(
             Event::Quarantined,
             slot,
             &format!("is quarantined: {reason}"),
@@ -314,7 +327,7 @@ pub(super) async fn quarantine(
 }
 
 /// The write that keeps a host's evidence.
-pub(super) async fn dossier(
+pub(super) async fn keep_evidence(
     fleet: &Fleet,
     reason: &str,
     host: HostEvidence,
@@ -327,14 +340,14 @@ pub(super) async fn dossier(
         resources: Seen::Gap(format!("only {id} was examined")),
         ..Evidence::new(fleet.config(), &fleet.identity.account, fleet.now())
     };
-    let dossier = QuarantineRecord::new(&id, reason, evidence);
+    let record = QuarantineRecord::new(&id, reason, evidence);
     Ok(Some(
         match fleet
             .record::<QuarantineRecord>(QuarantineRecord::key_of(&id))
             .await?
         {
-            Some(earlier) => earlier.then(dossier).put(),
-            None => Stored::first(dossier).put(),
+            Some(earlier) => earlier.then(record).put(),
+            None => Stored::first(record).put(),
         },
     ))
 }

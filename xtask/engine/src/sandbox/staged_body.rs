@@ -17,12 +17,13 @@ use onehost_core::sandbox::work::{MAX_TRANSFER_BYTES, TRANSFER_SECONDS};
 use sha2::{Digest, Sha256};
 
 use super::channel::unusable;
-use crate::patience::retry;
+use crate::retry::retry;
 use crate::{Error, Fleet, Result};
 
+/// A link lasts as long as its transfer may.
 const LINK_LIFETIME: Duration = Duration::from_secs(TRANSFER_SECONDS as u64);
 
-/// Lets a process with many callers bound the memory that their sandboxes can make it take.
+/// Lets a process with many callers bound the memory that their sandboxes' answers take.
 #[async_trait]
 pub trait MemoryBudget: Send + Sync {
     /// Completes when this much may be held. One operation asks once at most, for no more than 32 MiB.
@@ -37,7 +38,7 @@ pub(super) struct StagedBody<'a> {
 }
 
 impl<'a> StagedBody<'a> {
-    pub fn new(fleet: &'a Fleet, sandbox: &SandboxId) -> Self {
+    pub(crate) fn new(fleet: &'a Fleet, sandbox: &SandboxId) -> Self {
         let resource = fleet.blueprint.get(&manager::bucket());
         // Its name holds no reference but the account, and its policy is not used here.
         let Some(Spec::Bucket(bucket)) =
@@ -49,18 +50,18 @@ impl<'a> StagedBody<'a> {
             fleet,
             sandbox: sandbox.clone(),
             bucket,
-            key: format!("{TRANSFER_PREFIX}{sandbox}/{}", fleet.token()),
+            key: format!("{TRANSFER_PREFIX}{sandbox}/{}", fleet.random_token()),
         }
     }
 
-    pub async fn upload_link(&self) -> Result<String> {
+    pub(crate) async fn upload_link(&self) -> Result<String> {
         let objects = &self.fleet.cloud.objects;
         Ok(objects
             .upload_link(&self.bucket, &self.key, LINK_LIFETIME)
             .await?)
     }
 
-    pub async fn pack(&self, contents: Vec<u8>) -> Result<Body> {
+    pub(crate) async fn pack(&self, contents: Vec<u8>) -> Result<Body> {
         if contents.len() <= MAX_INLINE_BYTES {
             return Ok(Body::Inline(contents));
         }
@@ -76,7 +77,7 @@ impl<'a> StagedBody<'a> {
         self.stored(bytes, sha256).await
     }
 
-    pub async fn pack_file(&self, file: &Path) -> Result<Body> {
+    pub(crate) async fn pack_file(&self, file: &Path) -> Result<Body> {
         let cannot = |error| local("read", file, &error);
         match tokio::fs::metadata(file).await.map_err(cannot)?.len() {
             length if length <= MAX_INLINE_BYTES as u64 => {
@@ -115,22 +116,29 @@ impl<'a> StagedBody<'a> {
         })
     }
 
-    pub async fn unpack(&self, body: Option<Body>, limit: u64) -> Result<Vec<u8>> {
+    pub(crate) async fn unpack(&self, body: Option<Body>, limit: u64) -> Result<Vec<u8>> {
         if let Some(Body::Inline(contents)) = body {
             return Ok(contents);
         }
         let file = tempfile::NamedTempFile::new();
         let file = file.map_err(|error| local("write to", &std::env::temp_dir(), &error))?;
-        if let (Some(room), Some(Body::Stored { bytes, .. })) = (&self.fleet.room, &body) {
-            room.reserve(limit.min(*bytes)).await;
+        if let (Some(budget), Some(Body::Stored { bytes, .. })) = (&self.fleet.memory_budget, &body)
+        {
+            budget.reserve(limit.min(*bytes)).await;
         }
         self.unpack_into(body, file.path(), limit).await?;
         let contents = tokio::fs::read(&file).await;
         contents.map_err(|error| local("read", file.path(), &error))
     }
 
-    /// The host chose what is in the bucket, so no more of it is read than it announced, and than `limit`.
-    pub async fn unpack_into(&self, body: Option<Body>, file: &Path, limit: u64) -> Result<()> {
+    /// Writes a body to `file`. The host chose what is in the bucket, so no more of it is read than it announced, or
+    /// than `limit`.
+    pub(crate) async fn unpack_into(
+        &self,
+        body: Option<Body>,
+        file: &Path,
+        limit: u64,
+    ) -> Result<()> {
         let cannot = |error| local("write", file, &error);
         let result = match &body {
             None => Err(unusable(&self.sandbox, "it has no body")),
@@ -157,7 +165,7 @@ impl<'a> StagedBody<'a> {
         result
     }
 
-    pub async fn discard(&self, body: &Body) {
+    pub(crate) async fn discard(&self, body: &Body) {
         let delete = || self.fleet.cloud.objects.delete(&self.bucket, &self.key);
         if matches!(body, Body::Stored { .. })
             && let Err(fault) = retry(self.fleet.world(), delete).await

@@ -13,7 +13,7 @@ use onehost_core::provision::blueprint::Kind;
 
 use crate::{Error, Fleet, Result, image};
 
-/// The pool as it stands.
+/// One reading of the pool, with what was decided from it.
 pub struct PoolStatus {
     pub scene: Scene,
     pub decision: Decision,
@@ -23,11 +23,13 @@ pub struct PoolStatus {
 }
 
 impl PoolStatus {
+    /// Whether a manager holds the lease.
     pub fn is_managed(&self) -> bool {
         self.lease.record.is_live(self.scene.now)
     }
 }
 
+/// Reads the pool and decides its next steps. It changes nothing.
 pub async fn status(fleet: &Fleet) -> Result<PoolStatus> {
     let pointer = image::pointer(fleet)
         .await
@@ -41,7 +43,7 @@ pub async fn status(fleet: &Fleet) -> Result<PoolStatus> {
                 )
             })
         });
-    let (instances, slots) = fleet.census().await?;
+    let (instances, slots) = fleet.instances_and_slots().await?;
     let (control, lease) = fleet.pool_items().await?;
     let proven = control
         .record
@@ -145,6 +147,6 @@ impl Fleet {
                 .filter(|subnet| subnet.address.name.starts_with(tags::HOST));
             Ok(own.map(|subnet| subnet.found.id.clone()).collect())
         };
-        self.memory.host_subnets.get((), read).await
+        self.shared.host_subnets.get((), read).await
     }
 }

@@ -4,7 +4,8 @@ use onehost_core::audit::{Drift, Upkeep};
 
 use crate::{Fleet, provision};
 
-pub async fn collect(fleet: &Fleet) -> Upkeep {
+/// Reads the fleet's drift and the managers' lease.
+pub async fn collect_operations(fleet: &Fleet) -> Upkeep {
     let lease = fleet.pool_items().await.map(|(_, lease)| lease.record);
     let lease_read_at = fleet.now();
     let drift = provision::plan(fleet).await.map(|it| Drift::from(&it.plan));

@@ -1,5 +1,5 @@
-//! The hosts that this process last saw on offer, so that a claim needs no read. Whatever has
-//! changed since, the claim's own conditions catch.
+//! The ready hosts that this process last saw, so that a claim needs no read. The conditions of the claim's write catch
+//! whatever has changed since.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -12,13 +12,15 @@ use onehost_core::pool::Offer;
 use tokio::time::Instant;
 
 use super::{PoolStatus, status};
-use crate::memory::lock;
+use crate::shared::lock;
 use crate::{Fleet, Result};
 
-/// A claim's conditions do not cover a host that has died, so offers are not kept for long.
-const FRESH: Duration = Duration::from_secs(30);
+/// A claim's conditions do not notice a host that has died, so offers expire. This is three of an idle manager's
+/// surveys.
+const MAX_AGE: Duration = Duration::from_secs(30);
 
-/// The leader takes hosts from one end and the others from the other, so that they seldom meet.
+/// Which of several equal offers to take. The leader takes from one end and other managers from the other, so that they
+/// seldom contend.
 #[derive(Clone, Copy)]
 pub(crate) enum Pick {
     First,
@@ -30,11 +32,11 @@ pub(crate) enum Pick {
 pub(crate) struct ReadyHostCache {
     surveys_begun: AtomicU64,
     latest: tokio::sync::Mutex<Option<(u64, Result<Arc<PoolStatus>>)>>,
-    shelf: Mutex<Shelf>,
+    cached: Mutex<Offers>,
 }
 
 #[derive(Default)]
-struct Shelf {
+struct Offers {
     offers: Vec<Offer>,
     seen: Option<Instant>,
     /// The index and revision of each offer that a claim of this process has tried or is trying.
@@ -46,29 +48,29 @@ fn key(slot: &Stored<Slot>) -> (u32, u64) {
 }
 
 /// An offer that no other claim of this process gets. Dropping it puts it back.
-pub(crate) struct Held<'a> {
-    desk: &'a ReadyHostCache,
+pub(crate) struct HeldOffer<'a> {
+    cache: &'a ReadyHostCache,
     pub slot: Stored<Slot>,
-    spent: bool,
+    consumed: bool,
 }
 
-impl Held<'_> {
-    pub fn spend(mut self) {
-        self.spent = true;
+impl HeldOffer<'_> {
+    pub(crate) fn consume(mut self) {
+        self.consumed = true;
     }
 }
 
-impl Drop for Held<'_> {
+impl Drop for HeldOffer<'_> {
     fn drop(&mut self) {
-        if !self.spent {
-            lock(&self.desk.shelf).taken.remove(&key(&self.slot));
+        if !self.consumed {
+            lock(&self.cache.cached).taken.remove(&key(&self.slot));
         }
     }
 }
 
 impl ReadyHostCache {
-    /// A survey that began after this call did. All who wait for one at the same time share it.
-    pub async fn survey(&self, fleet: &Fleet) -> Result<Arc<PoolStatus>> {
+    /// Reads the pool, by a survey that began after this call did. Callers that wait at the same time share one.
+    pub(crate) async fn survey(&self, fleet: &Fleet) -> Result<Arc<PoolStatus>> {
         let too_early = self.surveys_begun.load(Ordering::SeqCst);
         let mut latest = self.latest.lock().await;
         if let Some((_, result)) = latest.as_ref().filter(|(number, _)| *number > too_early) {
@@ -82,34 +84,34 @@ impl ReadyHostCache {
         if let Ok(status) = &result {
             let offers = status.decision.offers.clone();
             let offered: BTreeSet<_> = offers.iter().map(|offer| key(&offer.slot)).collect();
-            let mut shelf = lock(&self.shelf);
-            shelf.taken.retain(|taken| offered.contains(taken));
-            (shelf.offers, shelf.seen) = (offers, Some(begun));
+            let mut cached = lock(&self.cached);
+            cached.taken.retain(|taken| offered.contains(taken));
+            (cached.offers, cached.seen) = (offers, Some(begun));
         }
         *latest = Some((number, result.clone()));
         result
     }
 
-    /// After a claim lost a race: other offers are likely to be gone too.
-    pub fn distrust(&self) {
-        lock(&self.shelf).seen = None;
+    /// For a claim that lost a race, after which other offers are likely to be gone too.
+    pub(crate) fn invalidate(&self) {
+        lock(&self.cached).seen = None;
     }
 
-    pub fn is_fresh(&self) -> bool {
-        lock(&self.shelf)
+    pub(crate) fn is_fresh(&self) -> bool {
+        lock(&self.cached)
             .seen
-            .is_some_and(|seen| seen.elapsed() < FRESH)
+            .is_some_and(|seen| seen.elapsed() < MAX_AGE)
     }
 
-    pub fn take(&self, request: &RequestId, pick: Pick) -> Option<Held<'_>> {
-        let mut shelf = lock(&self.shelf);
+    pub(crate) fn take(&self, request: &RequestId, pick: Pick) -> Option<HeldOffer<'_>> {
+        let mut cached = lock(&self.cached);
         let rank = |offer: &Offer| match &offer.reserved_for {
-            _ if shelf.taken.contains(&key(&offer.slot)) => None,
+            _ if cached.taken.contains(&key(&offer.slot)) => None,
             Some(other) if other != request => None,
             reserved => Some((offer.outdated, reserved.is_none())),
         };
-        let best = shelf.offers.iter().filter_map(rank).min()?;
-        let equal: Vec<&Offer> = shelf
+        let best = cached.offers.iter().filter_map(rank).min()?;
+        let equal: Vec<&Offer> = cached
             .offers
             .iter()
             .filter(|offer| rank(offer) == Some(best))
@@ -120,11 +122,11 @@ impl ReadyHostCache {
             Pick::Any(random) => random % equal.len(),
         };
         let slot = equal[index].slot.clone();
-        shelf.taken.insert(key(&slot));
-        Some(Held {
-            desk: self,
+        cached.taken.insert(key(&slot));
+        Some(HeldOffer {
+            cache: self,
             slot,
-            spent: false,
+            consumed: false,
         })
     }
 }
