@@ -106,7 +106,7 @@ impl Account {
             epoch: Timestamp::constant(1_780_000_000, 0),
             elapsed: Duration::ZERO,
             rng: fastrand::Rng::with_seed(seed),
-            timeouts: Timing::default(),
+            timing: Timing::default(),
             ids_issued: 0,
             resources: Resources::default(),
             machines: BTreeMap::new(),

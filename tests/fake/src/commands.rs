@@ -50,7 +50,7 @@ enum Progress {
 }
 
 /// What SendCommand is asked to run.
-struct ClaimRequest {
+struct Order {
     document: String,
     version: String,
     /// The name of the document's step, which decides what a guest does.
@@ -97,7 +97,7 @@ impl Connection {
     ) -> Reply<String> {
         let (document, instances) = (document.clone(), instances.to_vec());
         self.call(request_for(&document.name, &instances), move |account| {
-            let order = ClaimRequest {
+            let order = Order {
                 step: account.check_document(&document, &parameters)?,
                 document: document.name,
                 version: document.version,
@@ -127,7 +127,7 @@ impl Connection {
         // The script ends by passing the nonce to the probe.
         let words = (lines.iter().rev()).flat_map(|it| it.rsplit(|c: char| !c.is_ascii_hexdigit()));
         let nonce = words.into_iter().find(|word| word.len() == 32);
-        let order = ClaimRequest {
+        let order = Order {
             document: SHELL_DOCUMENT.into(),
             version: "$DEFAULT".into(),
             step: "probe".into(),
@@ -211,7 +211,7 @@ impl Account {
         }
     }
 
-    fn send_command(&mut self, order: &ClaimRequest, instances: &[InstanceId]) -> Reply<String> {
+    fn send_command(&mut self, order: &Order, instances: &[InstanceId]) -> Reply<String> {
         if !(1..=50).contains(&instances.len()) {
             let message = "A command takes from 1 to 50 instances";
             return Err(refusal(SEND, 400, "ValidationException", message));

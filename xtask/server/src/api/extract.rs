@@ -77,7 +77,7 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for JsonObject<T> {
         let object: serde_json::Map<_, _> = serde_json::from_slice(bytes).map_err(|error| {
             ApiError::invalid(format!("the body is not a JSON object: {error}"))
         })?;
-        (serde_path_to_error::deserialize(serde_json::Value::JsonObject(object)).map(Self))
+        (serde_path_to_error::deserialize(serde_json::Value::Object(object)).map(Self))
             .map_err(|error| ApiError::invalid(format!("the body is wrong: {error}")))
     }
 }
