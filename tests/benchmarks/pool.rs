@@ -22,7 +22,8 @@ use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use onehost_core::model::ids::{RequestId, SandboxId};
-use onehost_core::model::ledger::{Lifetime, OnExpiry, Put, SLOTS, Slot, Stored};
+use onehost_core::model::ledger::{Put, SLOTS, Slot, Stored};
+use onehost_core::model::lifetime::{Lifetime, OnExpiry};
 use onehost_engine::cloud::Cloud;
 use serde_json::Value;
 
@@ -102,16 +103,14 @@ fn warm_claim() {
             expires_at: now,
             on_expiry: OnExpiry::Stop,
         };
-        let (mut puts, _) = onehost_core::sandbox::claim(
-            &slot,
-            &SandboxId::from_random(0),
-            &RequestId::from_random(0),
-            None,
-            true,
+        let new = onehost_core::sandbox::NewSandbox {
+            id: SandboxId::from_random(0),
+            request: RequestId::from_random(0),
+            owner: None,
+            warm: true,
             lifetime,
-            now,
-        )
-        .unwrap();
+        };
+        let (mut puts, _) = onehost_core::sandbox::claim(&slot, &new, now).unwrap();
         for Put(item) in &mut puts {
             (item.key.partition, item.revision) = (format!("bare-{number}-{}", item.key.sort), 1);
         }

@@ -1,6 +1,6 @@
 //! The suite that the fake passes, on the real adapter.
 
-use onehost_core::model::config;
+use onehost_core::provision::parse_config;
 use onehost_fake::conformance;
 
 use crate::harness::Site;
@@ -8,7 +8,7 @@ use crate::harness::Site;
 #[test]
 fn the_adapter_conforms() {
     let site = Site::applied(conformance::SETTINGS);
-    let config = config::parse(&site.read("fleet.yaml")).unwrap();
+    let config = parse_config(&site.read("fleet.yaml")).unwrap();
     // Its requests are no command's, so the IAM proof must not count them.
     let cloud = site.cloud_for(None);
     site.runtime.block_on(conformance::check(&cloud, &config));

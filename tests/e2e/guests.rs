@@ -11,7 +11,7 @@ mod work;
 use std::fs;
 use std::sync::Mutex;
 
-use onehost_core::audit::Check;
+use onehost_core::model::checks::Check;
 use serde_json::json;
 
 use self::hardening::Owned;

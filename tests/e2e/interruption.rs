@@ -10,11 +10,10 @@ use async_trait::async_trait;
 
 use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::ids::InstanceType;
-use onehost_core::model::ledger;
 use onehost_core::model::tags::Tags;
 use onehost_core::provision::account::{Found, Identity, Occupant};
-use onehost_core::provision::blueprint::Kind;
 use onehost_core::provision::blueprint::spec::Spec;
+use onehost_core::provision::blueprint::{Kind, ledger_address};
 use onehost_core::provision::plan::Edit;
 use onehost_engine::Fleet;
 use onehost_engine::cloud::{Described, Detail, OccupantKind, Page, Provisioner, Reply, Selector};
@@ -119,12 +118,12 @@ impl Provisioner for Unlucky {
 
 /// Runs `apply` until it finishes, and returns the number of its writes, or of its deaths.
 fn apply(site: &Site, mishap: Mishap) -> usize {
-    let config = onehost_core::model::config::parse(&site.read("fleet.yaml")).unwrap();
+    let config = onehost_core::provision::parse_config(&site.read("fleet.yaml")).unwrap();
     let cloud = site.cloud("apply");
     let mut approved: Option<PreparedPlan> = None;
     for deaths in 0..200 {
         // `apply` plans again by itself, so one approval serves every run, once it shows the ledger.
-        approved.take_if(|it| it.account.get(&ledger::address()).is_none());
+        approved.take_if(|it| it.account.get(&ledger_address()).is_none());
         let unlucky = Arc::new(Unlucky {
             real: cloud.provisioner.clone(),
             mishap,

@@ -7,6 +7,7 @@ use std::sync::Mutex;
 
 use onehost_core::model::config::{self, Config};
 use onehost_core::provision::blueprint::Published;
+use onehost_core::provision::parse_config;
 use serde_json::{Value, json};
 
 /// Names the folder. Without it, nothing is kept.
@@ -39,7 +40,7 @@ impl Witness {
             .map(|_| site.join(file))
             .filter(|path| path.is_file());
         let text = path.and_then(|path| config::decode(&fs::read(path).ok()?).ok());
-        if let Some(config) = text.and_then(|text| config::parse(&text).ok()) {
+        if let Some(config) = text.and_then(|text| parse_config(&text).ok()) {
             let length = fs::metadata(log(site)).map_or(0, |it| it.len() as usize);
             self.0.lock().unwrap().push((length, config));
         }

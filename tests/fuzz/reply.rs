@@ -7,7 +7,7 @@ use std::io::Write;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::{Compression, write::GzEncoder};
 use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
-use onehost_core::audit::Check;
+use onehost_core::model::checks::Check;
 use onehost_core::audit::host::{Expected, Facts, Outcome, open_reply};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -27,7 +27,7 @@ fn judge(facts: &Facts) -> Vec<Vec<Outcome>> {
         container: facts.sole_container().map(|it| it.id),
         image: facts.sole_container().map(|it| it.image),
         built_by_onehost: true,
-        previews: Some(onehost_core::audit::host::Opening {
+        previews: Some(onehost_core::model::config::PreviewIngress {
             source: "192.168.255.0/28".parse().unwrap(),
             ports: [3000].into(),
         }),

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use onehost_core::audit::host::DocumentKind;
+use onehost_core::provision::documents::DocumentKind;
 use serde_json::Value;
 
 use crate::harness::{Run, Site, eventually, items, repository, text};

@@ -130,7 +130,7 @@ impl Station {
     /// `line` is the name of a binary, and perhaps `--replace`.
     pub fn try_install(&self, line: &str, then: Then) -> Result<Installed, Error> {
         let site = &self.site;
-        let config = onehost_core::model::config::parse(&site.read("fleet.yaml")).unwrap();
+        let config = onehost_core::provision::parse_config(&site.read("fleet.yaml")).unwrap();
         let bytes = site.binary(line.split(' ').next().unwrap());
         let request = InstallRequest {
             binary: Arc::new(Binary::check(bytes, &config.manager).unwrap()),

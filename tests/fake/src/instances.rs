@@ -10,11 +10,11 @@ use onehost_core::model::ids::{FleetName, ImageId, InstanceId};
 use onehost_core::model::instance::InstanceState::{
     self, Pending, Running, ShuttingDown, Stopped, Stopping, Terminated,
 };
-use onehost_core::model::instance::{Image, Instance};
+use onehost_core::model::instance::{Image, Instance, Metadata};
 use onehost_core::model::ledger::Launch;
 use onehost_core::model::tags::{self, Tags};
 use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::{LaunchTemplate, Metadata};
+use onehost_core::provision::blueprint::spec::LaunchTemplate;
 use onehost_engine::cloud::{Compute, ImageFilter, InstanceFilter, Page, PowerAction, Reply};
 
 use crate::Request;

@@ -2,7 +2,8 @@
 
 use jiff::SignedDuration;
 use onehost_core::model::instance::InstanceState;
-use onehost_core::model::ledger::{Host, HostState, OnExpiry, Power};
+use onehost_core::model::ledger::{Host, HostState, Power};
+use onehost_core::model::lifetime::OnExpiry;
 use onehost_fake::Defect;
 
 use crate::Truth;

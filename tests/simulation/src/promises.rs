@@ -7,8 +7,9 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use onehost_core::model::ids::{InstanceId, RequestId, SandboxId};
 use onehost_core::model::ledger::{
-    Fate, Host, HostState, Launch, OnExpiry, Power, Put, Request, SLOTS, Slot, Stored,
+    Disposition, Host, HostState, Launch, Power, Put, Request, SLOTS, Slot, Stored,
 };
+use onehost_core::model::lifetime::OnExpiry;
 use onehost_engine::cloud::PowerAction;
 use onehost_fake::{Account, Defect, Event};
 
@@ -90,10 +91,10 @@ impl History {
                 self.slots.extend(host.map(|host| (index, host)));
             } else if item.key.sort == "assignment" {
                 match Stored::read(item).expect("a fate is whole").record {
-                    Fate::Assigned(assignment) => {
+                    Disposition::Assigned(assignment) => {
                         self.check_assignment(account, &assignment.instance, &assignment.sandbox)
                     }
-                    Fate::Condemned { instance, .. } => drop(self.doomed.insert(instance)),
+                    Disposition::Condemned { instance, .. } => drop(self.doomed.insert(instance)),
                 }
             } else if item.key.sort == "request" {
                 let Request { id, sandbox } =
@@ -127,7 +128,7 @@ impl History {
     fn check_slot(&mut self, account: &Account, before: Option<&Host>, after: Option<&Host>) {
         let same = before
             .zip(after)
-            .filter(|(before, after)| before.launch.mark() == after.launch.mark());
+            .filter(|(before, after)| before.launch.launch_key() == after.launch.launch_key());
         if let Some((before, after)) = same {
             return self.check_edge(account, before, after);
         }

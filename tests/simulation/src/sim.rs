@@ -6,8 +6,8 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use onehost_core::model::config;
 use onehost_core::provision::blueprint::Blueprint;
+use onehost_core::provision::parse_config;
 use onehost_core::sandbox::View;
 use onehost_engine::pool::Manager;
 use onehost_engine::sandbox::ClaimRequest;
@@ -30,7 +30,7 @@ fn applied(settings: &str) -> Applied {
     let mut cache = CACHE.lock().expect("the settings are valid");
     let applied = cache.entry(settings.into()).or_insert_with(|| {
         let text = format!("version: 1\nname: demo\nregion: us-east-1\n{settings}\n");
-        let blueprint = Blueprint::new(&config::parse(&text).expect("the settings are valid"));
+        let blueprint = Blueprint::new(&parse_config(&text).expect("the settings are valid"));
         let resources = Resources::applied(&blueprint);
         (Arc::new(blueprint), resources)
     });

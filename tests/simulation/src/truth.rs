@@ -80,7 +80,7 @@ impl Truth<'_> {
 
     /// Promotes a new image, all of whose hosts have `defect`.
     pub fn promote(&mut self, defect: Option<Defect>) -> ImageId {
-        let tags = tags::for_resource(self.config, tags::IMAGE);
+        let tags = self.config.tags_for(tags::IMAGE);
         let id = self.add_baked_image(tags);
         self.image(&id).defect = defect;
         self.set_promoted(&id);
@@ -90,7 +90,7 @@ impl Truth<'_> {
     /// Makes new hosts boot `image`, whether or not it exists.
     pub fn set_promoted(&mut self, image: &ImageId) {
         let name = image_parameter(&self.config.name);
-        let tags = tags::for_resource(self.config, tags::IMAGE);
+        let tags = self.config.tags_for(tags::IMAGE);
         (self.resources.parameters).insert(name, (image.to_string(), tags));
     }
 
@@ -107,7 +107,7 @@ impl Truth<'_> {
 
     /// Somebody else launches an instance with the fleet's tags, as `name`, into the fleet's subnet `subnet`.
     pub fn plant(&mut self, name: &str, subnet: &str) -> InstanceId {
-        let tags = tags::for_resource(self.config, name);
+        let tags = self.config.tags_for(name);
         let subnet_id = self.resources.id(&format!("subnet/{subnet}"));
         let id = self.launch_stranger(&subnet_id, tags);
         self.history.beyond_the_cap.insert(id.clone());

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use onehost_core::audit::report::{Format, SCHEMA};
-use onehost_core::model::config::{self, Config};
+use onehost_core::model::config::Config;
 use onehost_core::model::ids::{AccountId, FleetName, Region};
+use onehost_core::provision::parse_config;
 use onehost_engine::Fleet;
 use onehost_engine::cloud::{Cloud, Session, Target};
 use serde::Serialize;
@@ -216,7 +217,7 @@ impl Context {
     fn read_file(&self) -> Result<Config, Failure> {
         let path = self.path();
         let hint = "`onehost init` writes one; or name a file with --config, or an applied fleet with --fleet";
-        let config = files::parse(self, path, hint, config::parse)?;
+        let config = files::parse(self, path, hint, parse_config)?;
         match self.region() {
             Some(region) if *region != config.region => {
                 let cause = format!(

@@ -94,7 +94,7 @@ async fn permissions(fleet: &Fleet, account: &Account) -> Vec<Diagnosis> {
         ));
     }
     let mut allowed = Vec::new();
-    let tags = tags::for_resource(fleet.config(), tags::HOST);
+    let tags = fleet.config().tags_for(tags::HOST);
     for dry_run in dry_runs(fleet, account, &mut diagnoses).await {
         match retry(fleet.world(), || {
             fleet.cloud.preflight.dry_run(&dry_run, &tags)

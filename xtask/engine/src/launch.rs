@@ -5,7 +5,6 @@ use std::time::Duration;
 use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::ids::{ImageId, InstanceId};
 use onehost_core::model::ledger::Launch;
-use onehost_core::model::tags;
 use onehost_core::provision::account::Bindings;
 use onehost_core::provision::blueprint::Kind;
 use onehost_core::provision::blueprint::spec::Spec;
@@ -43,7 +42,7 @@ impl LaunchTarget {
 }
 
 impl Fleet {
-    /// Reads the template `name`, such as [`tags::HOST`], and its subnets. A template's user data runs as root on every
+    /// Reads the template `name`, such as `tags::HOST`, and its subnets. A template's user data runs as root on every
     /// host, so one that has drifted is refused.
     pub(crate) async fn launch_target(&self, name: &str) -> Result<LaunchTarget> {
         let kinds = [
@@ -136,7 +135,7 @@ impl Fleet {
                 public_address: target.public_address,
                 template: target.template.clone(),
                 template_version: target.template_version.clone(),
-                previews: onehost_core::audit::host::Opening::of(self.config()),
+                previews: onehost_core::model::config::PreviewIngress::of(self.config()),
                 batch: None,
             })
             .collect()
@@ -160,7 +159,7 @@ impl Fleet {
         launch: &Launch,
         name: &str,
     ) -> Launched<Vec<(u32, InstanceId)>> {
-        let tags = tags::for_resource(self.config(), name);
+        let tags = self.config().tags_for(name);
         let mut backoff =
             Backoff::new(self.world(), PROFILE_LAG).waiting_for("EC2 to accept a launch");
         let mut unanswered = 0;

@@ -3,8 +3,9 @@
 use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::ledger::{
-    self, Assignment, Control, Fate, Item, Key, Put, Record, Slot, Stored,
+    self, Assignment, Control, Disposition, Item, Key, Put, Record, Slot, Stored,
 };
+use onehost_core::provision::blueprint::ledger_address;
 
 use crate::retry::{Backoff, THROTTLE_TIMEOUT, pages, retry};
 use crate::{Error, Fleet, Result};
@@ -14,7 +15,7 @@ const KEYS_PER_REQUEST: usize = 100;
 
 impl Fleet {
     fn table(&self) -> String {
-        ledger::address().aws_name(self.config())
+        ledger_address().aws_name(self.config())
     }
 
     fn ledger_error(&self, fault: Fault) -> Error {
@@ -51,8 +52,10 @@ impl Fleet {
         Ok(control.unwrap_or_else(|| Stored::unwritten(Control::default())))
     }
 
-    pub(crate) async fn fate(&self, instance: &InstanceId) -> Result<Option<Fate>> {
-        let fate = self.record::<Fate>(Assignment::key_of(instance)).await?;
+    pub(crate) async fn fate(&self, instance: &InstanceId) -> Result<Option<Disposition>> {
+        let fate = self
+            .record::<Disposition>(Assignment::key_of(instance))
+            .await?;
         Ok(fate.map(|stored| stored.record))
     }
 

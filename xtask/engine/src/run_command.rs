@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use onehost_core::audit::host::{self, DocumentKind, Facts};
+use onehost_core::audit::host::{self, Facts};
 use onehost_core::model::fault::Class;
 use onehost_core::model::ids::InstanceId;
 use onehost_core::provision::blueprint::Kind;
 use onehost_core::provision::blueprint::spec::{Json, Spec};
+use onehost_core::provision::documents::DocumentKind;
 use serde::de::DeserializeOwned;
 
 use crate::cloud::{Invocation, PinnedDocument, Reply};

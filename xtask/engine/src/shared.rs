@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use onehost_core::audit::host::DocumentKind;
 use onehost_core::model::fault::Fault;
 use onehost_core::model::ids::InstanceType;
+use onehost_core::provision::documents::DocumentKind;
 use tokio::time::Instant;
 
 use crate::Result;

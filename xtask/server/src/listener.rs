@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use axum::Router;
-use onehost_core::model::ledger::Gateway;
+use onehost_core::model::ledger::PreviewGateway;
 use onehost_engine::Error;
 use rustls::ServerConfig;
 use rustls::crypto::aws_lc_rs::default_provider;
@@ -134,13 +134,13 @@ pub struct Listeners {
 
 impl Listeners {
     /// How browsers reach the preview listener, if there is one.
-    pub(crate) fn gateway(&self) -> Option<Gateway> {
+    pub(crate) fn gateway(&self) -> Option<PreviewGateway> {
         let listener = self.previews.as_ref()?;
         let (https, port) = match self.behind_proxy {
             true => (true, 443),
             false => (listener.tls.is_some(), listener.address.port()),
         };
-        Some(Gateway { https, port })
+        Some(PreviewGateway { https, port })
     }
 }
 

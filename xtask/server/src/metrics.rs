@@ -88,7 +88,7 @@ pub(super) fn render(manager: &Manager, claims: &ClaimMetrics) -> String {
 }
 
 fn describe(registry: &mut Registry, status: &PoolStatus) {
-    let (decision, stock) = (&status.decision, status.decision.stock);
+    let (decision, stock) = (&status.decision, status.decision.blank);
     let hosts = HostState::ALL.map(|state| (state, decision.count(state)));
     registry.register(
         "hosts",

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use onehost_core::model::ids::OwnerName;
-use onehost_core::model::ledger::Gateway;
+use onehost_core::model::ledger::PreviewGateway;
 use onehost_core::sandbox::View;
 use onehost_engine::pool::Manager;
 use onehost_engine::sandbox::{self, ClaimRequest};
@@ -25,7 +25,7 @@ pub(crate) struct Service {
     pub stopping: watch::Receiver<bool>,
     pub claims: ClaimMetrics,
     /// How browsers reach its previews, if it serves any.
-    pub gateway: Option<Gateway>,
+    pub gateway: Option<PreviewGateway>,
 }
 
 impl Service {
@@ -118,7 +118,7 @@ pub(crate) async fn manage(
 }
 
 /// Records the gateway in the ledger, so that `sandbox preview` gives URLs that lead here wherever it is run.
-async fn announce(fleet: &Fleet, gateway: Option<Gateway>) -> std::convert::Infallible {
+async fn announce(fleet: &Fleet, gateway: Option<PreviewGateway>) -> std::convert::Infallible {
     if let Some(gateway) = gateway.filter(|_| fleet.config().previews.enabled()) {
         let domain = &fleet.config().previews.domain;
         if !gateway.https && domain.rsplit('.').next() != Some("localhost") {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::slice::from_ref;
 
-use onehost_core::audit::host::{BakeLog, BakeTask, open_reply};
+use onehost_core::audit::host::open_reply;
 use onehost_core::model::fault::Class;
 use onehost_core::model::ids::{ImageId, InstanceId};
 use onehost_core::model::instance::{Image, Instance, InstanceState};
@@ -11,6 +11,7 @@ use onehost_core::model::ledger::{Batch, Launch};
 use onehost_core::model::tags::{self, BUILDER, Tags};
 use onehost_core::provision::blueprint::spec::{LaunchTemplate, Spec};
 use onehost_core::provision::blueprint::{Kind, ROOT_DEVICE, base_image_parameter};
+use onehost_core::provision::documents::{BakeLog, BakeTask};
 use onehost_core::provision::image::UNFINISHED_TAG;
 use onehost_engine::cloud::{
     ImageFilter, InstanceFilter, Invocation, PinnedDocument, PowerAction, Reply,
@@ -108,7 +109,7 @@ impl Applied<'_> {
     }
 
     async fn a_token_launches_once(&self, launch: &Launch) -> [InstanceId; 2] {
-        let tags = tags::for_resource(self.config, BUILDER);
+        let tags = self.config.tags_for(BUILDER);
         let send = async |launch: &Launch| -> Reply<BTreeMap<u32, InstanceId>> {
             Ok(BTreeMap::from_iter(
                 self.cloud.compute.launch(launch, &tags).await?,
@@ -137,7 +138,7 @@ impl Applied<'_> {
     async fn an_instance_is_as_it_was_launched(&self, launch: &Launch, second: &InstanceId) {
         self.await_state(second, InstanceState::Running).await;
         let it = self.instance(second).await;
-        assert_eq!(it.mark(), Some((launch.token.as_str(), 1)));
+        assert_eq!(it.launch_key(), Some((launch.token.as_str(), 1)));
         assert_eq!(it.image.as_ref(), Some(&launch.image));
         assert_eq!(it.instance_type.as_ref(), Some(&launch.instance_type));
         assert_eq!(it.subnet.as_ref(), Some(&launch.subnet));
@@ -240,10 +241,7 @@ impl Applied<'_> {
     }
 
     async fn an_image_is_named_once_and_finished_later(&self, source: &InstanceId) -> Image {
-        let (compute, lasting) = (
-            &self.cloud.compute,
-            tags::for_resource(self.config, tags::IMAGE),
-        );
+        let (compute, lasting) = (&self.cloud.compute, self.config.tags_for(tags::IMAGE));
         let mut tags = lasting.clone();
         tags.insert(UNFINISHED_TAG.into(), "true".into());
         let id: ImageId = compute
@@ -300,7 +298,7 @@ impl Applied<'_> {
         self.switch(PowerAction::Terminate, id, InstanceState::Terminated)
             .await;
         let it = self.instance(id).await;
-        assert!(it.belongs_to(self.config) && it.mark().is_some());
+        assert!(it.belongs_to(self.config) && it.launch_key().is_some());
         assert_eq!((it.uses().next(), it.address), (None, None));
         assert_eq!(
             self.listed(InstanceFilter::Vpcs(vpcs)).await,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::InstanceState;
-use onehost_core::sandbox::work::jwe::{self, Key, PublicKey};
+use onehost_core::model::jwe::{self, Key, PublicKey};
 use onehost_core::sandbox::work::{Offsets, Signal};
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -1,10 +1,10 @@
 //! Listings, which leave details out as AWS's do, and the requests that fill those in.
 
+use onehost_core::model::instance::Metadata;
 use onehost_core::provision::account::{Found, Handles, ObjectVersion};
 use onehost_core::provision::blueprint::Kind;
 use onehost_core::provision::blueprint::spec::{
-    DefaultSecurityGroup, Document, Json, LaunchTemplate, Metadata, Parameter, Role, SecurityGroup,
-    Spec,
+    DefaultSecurityGroup, Document, Json, LaunchTemplate, Parameter, Role, SecurityGroup, Spec,
 };
 use onehost_engine::cloud::{Described, Detail, Page, Reply, Selector};
 use serde_json::Value;

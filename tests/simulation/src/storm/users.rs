@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::future::{join_all, select};
 use jiff::SignedDuration;
 use onehost_core::model::ids::SandboxId;
-use onehost_core::model::ledger::OnExpiry;
+use onehost_core::model::lifetime::OnExpiry;
 use onehost_core::sandbox::work::Command;
 use onehost_core::sandbox::{State, View};
 use onehost_engine::sandbox::{self, ClaimRequest};

@@ -1,6 +1,6 @@
+use onehost_core::audit::records::QuarantineRecord;
 use onehost_core::audit::{self, Status};
 use onehost_core::model::instance::InstanceState;
-use onehost_core::model::ledger::QuarantineRecord;
 use onehost_core::sandbox::State;
 use onehost_engine::pool::{Event, operator, recovery};
 use onehost_engine::sandbox;

@@ -1,6 +1,7 @@
 //! A ledger that cannot be read, or that was set back.
 
-use onehost_core::model::ledger::{Assignment, OnExpiry, Sandbox, Slot};
+use onehost_core::model::ledger::{Assignment, Sandbox, Slot};
+use onehost_core::model::lifetime::OnExpiry;
 use onehost_core::sandbox::State;
 use onehost_engine::pool::recovery;
 use onehost_engine::sandbox::{self, ClaimRequest};

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use onehost_core::model::ledger::OnExpiry;
+use onehost_core::model::lifetime::OnExpiry;
 use onehost_core::sandbox::State;
 use onehost_engine::cloud::PowerAction;
 use onehost_engine::pool::operator;

@@ -158,7 +158,7 @@ fn an_image_that_cannot_be_launched_trips_the_breaker_and_holds_nobody_up() {
         wait(120).await;
         let decision = pool::status(&user.fleet).await.unwrap().decision;
         assert!(
-            decision.stock.warm == 1
+            decision.blank.warm == 1
                 && matches!(decision.waiting[..], [Waiting::ImageBreaker { .. }]),
             "{decision:?}"
         );

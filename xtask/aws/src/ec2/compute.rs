@@ -7,10 +7,9 @@ use aws_sdk_ec2::types::{
 };
 use onehost_core::model::fault::Fault;
 use onehost_core::model::ids::{FleetName, ImageId, InstanceId};
-use onehost_core::model::instance::{Image, Instance};
+use onehost_core::model::instance::{Image, Instance, Metadata};
 use onehost_core::model::ledger::Launch;
 use onehost_core::model::tags::{self, Tags};
-use onehost_core::provision::blueprint::spec::Metadata;
 use onehost_engine::cloud::{Compute, ImageFilter, InstanceFilter, Page, PowerAction, Reply};
 
 use super::{filter, read_tags, retag, state, tagged};

@@ -11,9 +11,10 @@ use aws_sdk_ec2::types::{
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use onehost_core::model::fault::Fault;
+use onehost_core::model::instance::Metadata;
 use onehost_core::model::tags::Tags;
 use onehost_core::provision::account::Found;
-use onehost_core::provision::blueprint::spec::{Disk, LaunchTemplate, Metadata, Spec};
+use onehost_core::provision::blueprint::spec::{Disk, LaunchTemplate, Spec};
 use onehost_engine::cloud::{Page, Reply};
 
 use super::{read_tags, tagged};

@@ -6,7 +6,7 @@ use clap::Subcommand;
 use jiff::Timestamp;
 use onehost_core::model::ids::{ImageId, InstanceId, InstanceType, SandboxId};
 use onehost_core::model::instance::{Instance, InstanceState};
-use onehost_core::model::ledger::{Audited, Fate, Host, HostState, Power};
+use onehost_core::model::ledger::{Disposition, Host, HostState, LastAudit, Power};
 use onehost_core::pool::{Stray, StrayKind};
 use onehost_engine::Fleet;
 use onehost_engine::pool::operator::{self, HostDetails};
@@ -104,7 +104,7 @@ pub struct Row<'a> {
     sandbox: Option<&'a SandboxId>,
     launched_at: Timestamp,
     since: Timestamp,
-    audited: Option<&'a Audited>,
+    audited: Option<&'a LastAudit>,
     reason: Option<&'a str>,
 }
 
@@ -207,7 +207,7 @@ fn show(context: &Context, found: &HostDetails) -> Result<(), Failure> {
     );
     result["instance_state"] = json!(instance.map(|it| it.state));
     result["owner_tag"] = json!(instance.and_then(Instance::owner));
-    result["assignment"] = json!(found.fate.clone().and_then(Fate::assignment));
+    result["assignment"] = json!(found.fate.clone().and_then(Disposition::assignment));
     result["quarantine"] =
         json!(dossier.map(|dossier| json!({ "at": dossier.at, "reason": dossier.reason })));
     context.print(&result, || {

@@ -1,10 +1,10 @@
 //! `image`.
 
 use clap::Subcommand;
-use onehost_core::audit::host::recipe_hash;
 use onehost_core::model::ids::ImageId;
 use onehost_core::model::instance::Image;
 use onehost_core::model::tags;
+use onehost_core::provision::documents::recipe_hash;
 use onehost_core::provision::image::{Pruning, is_finished};
 use onehost_engine::{Fleet, image};
 use serde_json::{Value, json};

@@ -58,7 +58,7 @@ pub fn render(context: &Context, fleet: &Fleet, status: &PoolStatus, standing: b
         "manager": managed.then_some(&lease.principal),
         "paused": decision.control.pause.is_some(),
         "counts": counts,
-        "blank": decision.stock,
+        "blank": decision.blank,
         "zones": zones,
         "idle_cost": cost,
         "waiting": reasons,
@@ -66,7 +66,7 @@ pub fn render(context: &Context, fleet: &Fleet, status: &PoolStatus, standing: b
         "unknown_instances": decision.strays.iter().map(|stray| &stray.id).collect::<Vec<_>>(),
     });
     context.render(&result, || {
-        let (stock, total) = (decision.stock, rows.len() + decision.strays.len());
+        let (stock, total) = (decision.blank, rows.len() + decision.strays.len());
         let standby = match (stock.standby, pool.standby) {
             (0, 0) => String::new(),
             (have, want) => format!(", {have} of {want} on standby"),

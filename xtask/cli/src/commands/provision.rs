@@ -174,7 +174,7 @@ pub async fn destroy(context: &Context, args: Destroy) -> Outcome {
     let ledger = teardown
         .prepared
         .account
-        .get(&onehost_core::model::ledger::address())
+        .get(&onehost_core::provision::blueprint::ledger_address())
         .filter(|_| !scope.ledger);
     let mut result = result(&fleet, &teardown.prepared);
     result["images"] = json!(teardown.images);

@@ -6,7 +6,7 @@ use clap::Subcommand;
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 
 use onehost_core::model::ids::{RequestId, SandboxId};
-use onehost_core::model::ledger::{Lifetime, OnExpiry};
+use onehost_core::model::lifetime::{Lifetime, OnExpiry};
 use onehost_core::sandbox::View;
 use onehost_engine::Error;
 use onehost_engine::sandbox::{self, ClaimRequest};

@@ -95,7 +95,7 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
 }
 
 fn state(token: &Token, now: Timestamp) -> &'static str {
-    token.lapse(now).unwrap_or("active")
+    token.why_invalid(now).unwrap_or("active")
 }
 
 fn shown(token: &Token, now: Timestamp) -> Value {

@@ -2,7 +2,8 @@
 
 use jiff::Timestamp;
 
-use super::{Basis, Check, HostEvidence, Mode, Note, Standing, Status, judge_host};
+use super::{Basis, HostEvidence, Mode, Note, Standing, Status, judge_host};
+use crate::model::checks::Check;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Admission {

@@ -7,71 +7,8 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use crate::model::assets;
+use crate::model::checks::Check;
 use crate::model::config;
-
-macro_rules! checks {
-    ($($check:ident,)*) => {
-        /// In the order in which reports show them.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-        #[serde(rename_all = "kebab-case")]
-        pub enum Check {
-            $($check,)*
-        }
-
-        impl Check {
-            pub const ALL: &[Self] = &[$(Self::$check,)*];
-        }
-    };
-}
-
-checks! {
-    // guest.yaml
-    OneContainer,
-    NoWritableHostMounts,
-    ContainerPrivileges,
-    ContainerCapabilities,
-    ContainerNamespaces,
-    ContainerSeccomp,
-    ContainerLimits,
-    UserRemapping,
-    ContainerImage,
-    HostFirewall,
-    ListeningPorts,
-
-    // ledger.yaml
-    NeverReused,
-    LedgerComplete,
-    TagsAgree,
-
-    // reach.yaml
-    NoNeighbours,
-    NothingToTake,
-    BlastRadius,
-
-    // account.yaml
-    Imdsv2,
-    NoPublicAddress,
-    SecurityGroups,
-    DefaultSecurityGroup,
-    Routes,
-    Endpoints,
-    FlowLogs,
-    EncryptedDisks,
-    NothingShared,
-    NoPromotion,
-    ImageAge,
-    UserData,
-    Documents,
-    RolePolicies,
-    DefaultHostManagement,
-    WhoCanGetIn,
-    NoForeignAccess,
-
-    // schedule.yaml
-    NoDrift,
-    ManagerAlive,
-    NoExpiredWaivers,
-}
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -175,7 +112,6 @@ macro_rules! shown_as_serialised {
 }
 
 shown_as_serialised!(
-    Check,
     Severity,
     Promise,
     Scope,

@@ -1,6 +1,7 @@
 //! What a report leaves out, and why.
 
-use super::{Check, Evidence, Inapplicable, Mode, Scope};
+use super::{Evidence, Inapplicable, Mode, Scope};
+use crate::model::checks::Check;
 
 /// The checks that an audit of this evidence must have something to say on.
 pub(super) fn checks(evidence: &Evidence) -> impl Iterator<Item = Check> + '_ {

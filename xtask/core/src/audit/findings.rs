@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Check, Evidence, Severity, Standing, Subject};
+use super::{Evidence, Severity, Standing, Subject};
+use crate::model::checks::Check;
 use crate::model::ids::SandboxId;
 
 /// Worst first.

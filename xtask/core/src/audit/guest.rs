@@ -1,7 +1,9 @@
 //! Checks that rest on the guest's word, given what the control plane expects of the host.
 
-use super::{Check, HostEvidence, Judged, Mode, Standing, Status};
-use crate::audit::host::{self, Expected, Judge, Opening, Outcome};
+use super::{HostEvidence, Judged, Mode, Standing, Status};
+use crate::audit::host::{self, Expected, Judge, Outcome};
+use crate::model::checks::Check;
+use crate::model::config::PreviewIngress;
 
 /// Judges the host's facts, or says why there are none. A check that does not ask the guest gives nothing.
 /// A host may have the opening that it was launched with, or the `configured` one if it has no record.
@@ -10,7 +12,7 @@ pub(super) fn check(
     host: &HostEvidence,
     standing: &Standing,
     mode: Mode,
-    configured: Option<&Opening>,
+    configured: Option<&PreviewIngress>,
 ) -> Vec<Judged> {
     let judge = check.of_facts();
     if judge.is_none() && check != Check::NeverReused {
@@ -61,7 +63,7 @@ impl Check {
     }
 }
 
-fn expected(host: &HostEvidence, mode: Mode, configured: Option<&Opening>) -> Expected {
+fn expected(host: &HostEvidence, mode: Mode, configured: Option<&PreviewIngress>) -> Expected {
     let record = host.record();
     Expected {
         container: record.and_then(|record| record.container.clone()),

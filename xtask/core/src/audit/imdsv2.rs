@@ -1,7 +1,7 @@
 //! `imdsv2`: metadata needs a token, and the token's reply does not travel as far as a container.
 
 use super::{HostEvidence, Judged, Standing, Status};
-use crate::provision::blueprint::spec::Metadata;
+use crate::model::instance::Metadata;
 
 /// Launch parameters outrank the template, so each instance is judged by itself.
 pub(super) fn instance(host: &HostEvidence, standing: &Standing) -> Judged {

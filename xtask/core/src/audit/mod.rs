@@ -14,6 +14,7 @@ pub mod iam;
 mod imdsv2;
 mod intent;
 mod reach;
+pub mod records;
 pub mod report;
 mod reuse;
 mod schedule;
@@ -25,7 +26,7 @@ mod waivers;
 use jiff::Timestamp;
 
 pub use self::admission::{Admission, admission, objections};
-pub use self::catalogue::{Check, Entry, Framework, Mode, Promise, Scope, Severity};
+pub use self::catalogue::{Entry, Framework, Mode, Promise, Scope, Severity};
 pub use self::evidence::{Evidence, HostEvidence, Seen, Subject};
 use self::findings::Judged;
 pub use self::findings::{
@@ -36,6 +37,7 @@ pub use self::schedule::{Difference, Drift, Upkeep};
 pub use self::selector::Selector;
 pub use self::standing::{Standing, standing};
 pub use self::waivers::{AppliedWaiver, WaiverState, WaiverUse};
+use crate::model::checks::Check;
 use crate::model::ledger::{Cause, HostState};
 use crate::provision::blueprint::Kind;
 
@@ -60,7 +62,7 @@ pub fn judge_with(evidence: &Evidence, mut notes: Vec<Note>) -> Report {
     let previews = evidence
         .config
         .as_ref()
-        .and_then(crate::audit::host::Opening::of);
+        .and_then(crate::model::config::PreviewIngress::of);
     for (host, standing) in evidence.standings() {
         if standing != Standing::Gone {
             let (cloud_only, now) = (evidence.cloud_only, evidence.seen_at(host));
@@ -104,7 +106,7 @@ fn judge_host(
     host: &HostEvidence,
     standing: &Standing,
     mode: Mode,
-    previews: Option<&crate::audit::host::Opening>,
+    previews: Option<&crate::model::config::PreviewIngress>,
     cloud_only: bool,
     now: Timestamp,
 ) -> Vec<Note> {

@@ -1,7 +1,8 @@
 //! `no-neighbours`, `nothing-to-take` and `blast-radius`, which all read the blast radius.
 
-use super::{Basis, Check, Evidence, Note, Standing, Status};
-use crate::audit::blast::{self, Area, Certainty, Exposure, Kind, Path, Radius, some};
+use super::{Basis, Evidence, Note, Standing, Status};
+use crate::audit::blast::{self, Area, Certainty, Exposure, Path, Radius, some};
+use crate::model::checks::{Check, PathKind};
 
 pub(super) fn notes(evidence: &Evidence) -> Vec<Note> {
     let radius = Radius::of(evidence);
@@ -63,7 +64,7 @@ pub(super) fn of_design(evidence: &Evidence) -> Note {
 
 /// Notes that have no resource yet.
 fn judge(check: Check, exposure: &Exposure) -> Vec<Note> {
-    let of = |paths: &[Path], who: &str, wanted: fn(Kind) -> bool| -> Vec<Note> {
+    let of = |paths: &[Path], who: &str, wanted: fn(PathKind) -> bool| -> Vec<Note> {
         let note = |path: &Path| {
             let status = if path.certainty == Certainty::Unseen {
                 Status::Unknown
@@ -89,14 +90,16 @@ fn judge(check: Check, exposure: &Exposure) -> Vec<Note> {
     let root = |wanted| of(&exposure.host_root, "root on the host", wanted);
     let (mut notes, passes) = match check {
         Check::NoNeighbours => (
-            root(|it| it == Kind::Neighbour),
+            root(|it| it == PathKind::Neighbour),
             "no network path leads from it to another host",
         ),
         _ => {
             let mut notes = of(&exposure.container, "a container", |it| {
-                it == Kind::Metadata
+                it == PathKind::Metadata
             });
-            notes.extend(root(|it| matches!(it, Kind::Permission | Kind::Role)));
+            notes.extend(root(|it| {
+                matches!(it, PathKind::Permission | PathKind::Role)
+            }));
             (
                 notes,
                 "a container cannot get credentials from metadata, and the host's roles can at most keep its channel open",

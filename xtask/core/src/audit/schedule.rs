@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Check, Evidence, Judged, Note, Seen, Status};
+use super::{Evidence, Judged, Note, Seen, Status};
+use crate::model::checks::Check;
 use crate::model::ledger::Lease;
 use crate::provision::plan::{Action, Cause, Change, Plan};
 

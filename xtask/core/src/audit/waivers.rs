@@ -6,7 +6,8 @@ use jiff::civil::Date;
 use jiff::tz::Offset;
 use serde::Serialize;
 
-use super::{Check, Evidence, Finding, Note, Status};
+use super::{Evidence, Finding, Note, Status};
+use crate::model::checks::Check;
 use crate::model::config::AuditWaiver;
 use crate::provision::plan::wildcard;
 

@@ -295,6 +295,22 @@ impl InstanceType {
     }
 }
 
+/// Whether `text` holds only lower-case hex digits.
+pub(crate) fn is_hex(text: &str) -> bool {
+    text.bytes()
+        .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+/// Whether `text` is a SHA-256 in hex, as a container's id is.
+pub(crate) fn is_digest(text: &str) -> bool {
+    text.len() == 64 && is_hex(text)
+}
+
+/// Whether `text` is the id of a container image.
+pub(crate) fn is_image_id(text: &str) -> bool {
+    text.strip_prefix("sha256:").is_some_and(is_digest)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

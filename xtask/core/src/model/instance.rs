@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use crate::model::config::Config;
 use crate::model::ids::{ImageId, InstanceId, InstanceType};
 use crate::model::tags::{self, Tags};
-use crate::provision::blueprint::spec::Metadata;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Instance {
@@ -59,7 +58,7 @@ impl Instance {
     /// Whether its tags say that it is a host, the builder or the manager of this fleet.
     pub fn belongs_to(&self, config: &Config) -> bool {
         matches!(
-            tags::name_in(&self.tags, config),
+            tags::name_in(&self.tags, &config.name),
             Some(tags::HOST | tags::BUILDER | tags::MANAGER)
         )
     }
@@ -84,8 +83,8 @@ impl Instance {
         )
     }
 
-    /// See [`Launch::mark`](crate::model::ledger::Launch::mark).
-    pub fn mark(&self) -> Option<(&str, u32)> {
+    /// See [`Launch::launch_key`](crate::model::ledger::Launch::launch_key).
+    pub fn launch_key(&self) -> Option<(&str, u32)> {
         Some((self.client_token.as_deref()?, self.launch_index))
     }
 
@@ -95,11 +94,11 @@ impl Instance {
         let name = self.tags.get(tags::NAME)?.as_str();
         ([tags::BUILDER, tags::MANAGER].contains(&name)
             && self.owner().is_none()
-            && !self.stands_in(host_subnets))
+            && !self.is_in(host_subnets))
         .then_some(name)
     }
 
-    pub fn stands_in(&self, subnets: &BTreeSet<String>) -> bool {
+    pub fn is_in(&self, subnets: &BTreeSet<String>) -> bool {
         self.subnet
             .as_ref()
             .is_some_and(|subnet| subnets.contains(subnet))
@@ -112,6 +111,16 @@ impl Instance {
             None => self.state.to_string(),
         }
     }
+}
+
+/// Instance metadata options as EC2 spells them. `None` leaves the choice to the image or the account.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Metadata {
+    pub endpoint: Option<String>,
+    pub tokens: Option<String>,
+    pub hop_limit: Option<i32>,
+    pub ipv6: Option<String>,
+    pub tags: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

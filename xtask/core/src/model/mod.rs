@@ -1,10 +1,14 @@
 //! The vocabulary that every other layer shares: ids, tags, the configuration and the ledger's records.
 
 pub mod assets;
+pub mod checks;
 pub mod config;
 pub mod fault;
 pub mod ids;
 pub mod instance;
+pub mod jwe;
 pub mod ledger;
+pub mod lifetime;
+pub mod operator;
 pub mod tags;
 pub mod template;

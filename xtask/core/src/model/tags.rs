@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::config::Config;
 use crate::model::fault::Fault;
+use crate::model::ids::FleetName;
 
 pub type Tags = BTreeMap<String, String>;
 
@@ -29,19 +29,9 @@ pub const BUILDER: &str = "builder";
 pub const MANAGER: &str = "manager";
 pub const IMAGE: &str = "image";
 
-/// The user's tags and onehost's, for the resource called `name`.
-pub fn for_resource(config: &Config, name: &str) -> Tags {
-    let mut tags = config.tags.clone();
-    tags.entry("Name".into())
-        .or_insert_with(|| format!("onehost-{}-{name}", config.name));
-    tags.insert(FLEET.into(), config.name.to_string());
-    tags.insert(NAME.into(), name.into());
-    tags
-}
-
 /// What `tags` say that a resource is to the fleet, or `None` if it is not the fleet's.
-pub fn name_in<'a>(tags: &'a Tags, config: &Config) -> Option<&'a str> {
-    (tags.get(FLEET)? == config.name.as_str()).then_some(tags.get(NAME)?)
+pub fn name_in<'a>(tags: &'a Tags, fleet: &FleetName) -> Option<&'a str> {
+    (tags.get(FLEET)? == fleet.as_str()).then_some(tags.get(NAME)?)
 }
 
 /// Fails the listing by `action` if what it calls `id` was tagged by a newer onehost. Nothing could

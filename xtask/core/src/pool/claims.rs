@@ -2,7 +2,7 @@
 
 use super::host::is_too_old;
 use super::stock::{is_suspect, why_outdated};
-use super::{Decision, Scene, Step, Waiting, images};
+use super::{Decision, Observation, Step, Waiting, images};
 use crate::model::config::Pool;
 use crate::model::ids::{ImageId, RequestId};
 use crate::model::instance::InstanceState;
@@ -19,7 +19,7 @@ pub struct Offer {
 
 /// What a claim does when no host is on offer.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Provision {
+pub enum ClaimPlan {
     /// See this host up. An earlier try of the same request reserved it.
     Await(Stored<Slot>),
     /// Write this slot, which reserves its host, and see it up.
@@ -31,13 +31,13 @@ pub enum Provision {
 }
 
 /// `random` spreads simultaneous claims over the choices.
-pub fn provision(
+pub fn plan_claim(
     pool: &Pool,
-    scene: &Scene,
+    scene: &Observation,
     decision: &Decision,
     request: &RequestId,
     random: usize,
-) -> Provision {
+) -> ClaimPlan {
     let (control, now) = (&decision.control, scene.now);
     let mut blank = scene.hosts();
     blank.retain(|it| {
@@ -47,10 +47,10 @@ pub fn provision(
         .iter()
         .find(|it| it.host.reserved_for(now) == Some(request))
     {
-        return Provision::Await(own.slot.clone());
+        return ClaimPlan::Await(own.slot.clone());
     }
     if let Some(pause) = &control.pause {
-        return Provision::Refuse(Waiting::Paused(pause.clone()));
+        return ClaimPlan::Refuse(Waiting::Paused(pause.clone()));
     }
 
     blank.retain(|it| {
@@ -75,7 +75,7 @@ pub fn provision(
         .collect();
     if !usable.is_empty() {
         let (slot, host) = usable.swap_remove(random % usable.len());
-        return Provision::Reserve(slot.holding(Some(host.reserved(
+        return ClaimPlan::Reserve(slot.holding(Some(host.reserved(
             request,
             pool.admission(),
             now,
@@ -91,25 +91,25 @@ pub fn provision(
             || decision.count(HostState::Retiring) > 0
             || decision.steps.iter().any(makes_room);
         return if soon {
-            Provision::Wait
+            ClaimPlan::Wait
         } else {
-            Provision::Refuse(decision.full(pool))
+            ClaimPlan::Refuse(decision.full(pool))
         };
     }
     // With no manager to run a canary, the claim's own host is one, until the image has failed once.
     let Some(promoted) = &scene.promoted else {
-        return Provision::Refuse(Waiting::NoImage);
+        return ClaimPlan::Refuse(Waiting::NoImage);
     };
     let proven = control
         .proven
         .as_ref()
         .map(|source| &source.image)
-        .filter(|image| !control.trouble.contains_key(image));
+        .filter(|image| !control.image_failures.contains_key(image));
     let image = proven
-        .filter(|_| control.trouble.contains_key(promoted))
+        .filter(|_| control.image_failures.contains_key(promoted))
         .unwrap_or(promoted);
     if let Some(breaker) = images::breaker(control, image, now) {
-        return Provision::Refuse(breaker);
+        return ClaimPlan::Refuse(breaker);
     }
     let canary_is_out = Some(image) != proven
         && scene
@@ -122,7 +122,7 @@ pub fn provision(
     let slot = scene
         .vacancies()
         .nth(random % decision.room.min(64) as usize);
-    slot.map_or(Provision::Wait, |slot| {
-        Provision::Launch(slot, image.clone())
+    slot.map_or(ClaimPlan::Wait, |slot| {
+        ClaimPlan::Launch(slot, image.clone())
     })
 }

@@ -5,7 +5,8 @@ use jiff::{SignedDuration, Timestamp};
 use crate::model::config::Pool;
 use crate::model::ids::InstanceId;
 use crate::model::instance::{Instance, InstanceState};
-use crate::model::ledger::{Host, HostState, OnExpiry, Power};
+use crate::model::ledger::{Host, HostState, Power};
+use crate::model::lifetime::OnExpiry;
 use crate::model::tags;
 
 /// How long whoever recorded a launch has to make it, before another repeats it.
@@ -39,8 +40,10 @@ pub enum Step {
     Terminate,
     /// EC2 does not list it. Look again, several times, before believing that.
     Search,
-    /// Record that a host which nobody retired is gone, or is there after all.
-    Lost(bool),
+    /// Record that a host which nobody retired is gone.
+    MarkLost,
+    /// Record that a host which was marked lost is there after all.
+    MarkFound,
     /// The instance is gone: empty the slot.
     Release,
 }
@@ -60,7 +63,7 @@ impl Step {
             Self::Stop => "stop",
             Self::Terminate => "terminate",
             Self::Search => "search",
-            Self::Lost(_) => "lost",
+            Self::MarkLost | Self::MarkFound => "lost",
             Self::Release => "release",
         }
     }
@@ -86,7 +89,7 @@ impl Step {
 
 /// What keeps the pool from steps that it would otherwise take.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Restraint {
+pub struct Suspension {
     /// Nothing expires or grows too old.
     pub paused: bool,
     /// The ledger has lost assignments.
@@ -97,7 +100,7 @@ pub fn step_for(
     pool: &Pool,
     host: &Host,
     instance: Option<&Instance>,
-    restraint: Restraint,
+    restraint: Suspension,
     now: Timestamp,
 ) -> Option<Step> {
     let step = match instance {
@@ -140,7 +143,7 @@ fn ended(host: &Host, instance: &Instance, now: Timestamp) -> Option<Step> {
         _ if instance.exists() => None,
         HostState::Retiring => Some(Step::Release),
         _ if is_unwanted(host, now) => Some(Step::Release),
-        _ => host.lost_at.is_none().then_some(Step::Lost(true)),
+        _ => host.lost_at.is_none().then_some(Step::MarkLost),
     }
 }
 
@@ -153,7 +156,7 @@ fn alive(
 ) -> Option<Step> {
     use InstanceState::{Running, Stopped, Stopping};
     if host.lost_at.is_some() {
-        return Some(Step::Lost(false));
+        return Some(Step::MarkFound);
     }
     if host.state == HostState::Quarantined {
         return (host.power == Power::Off && instance.state == Running).then_some(Step::Stop);

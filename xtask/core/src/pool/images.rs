@@ -2,9 +2,11 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Paired, Scene, Waiting};
+use super::{Observation, Waiting};
 use crate::model::ids::ImageId;
-use crate::model::ledger::{Cause, Control, Host, HostState, Source, Trouble};
+use crate::model::ledger::{
+    Cause, Control, Host, HostState, ImageFailures, ObservedHost, ProvenImage,
+};
 
 const FAILURES_TO_TRIP: u32 = 3;
 const FIRST_REST: SignedDuration = SignedDuration::from_mins(5);
@@ -13,7 +15,7 @@ const DOUBLINGS: u32 = 6;
 
 /// Brings `control` up to date with how hosts have fared. It reads that from the slots, so it does
 /// not matter who admitted or rejected them.
-pub(super) fn learn(control: &mut Control, scene: &Scene, hosts: &[Paired]) {
+pub(super) fn learn(control: &mut Control, scene: &Observation, hosts: &[ObservedHost]) {
     let of = |image: ImageId| {
         hosts
             .iter()
@@ -23,22 +25,25 @@ pub(super) fn learn(control: &mut Control, scene: &Scene, hosts: &[Paired]) {
     if let Some(promoted) = &scene.promoted
         && let Some(host) = of(promoted.clone()).find(|host| host.container.is_some())
     {
-        control.proven = Some(Source {
+        control.proven = Some(ProvenImage {
             image: promoted.clone(),
             sandbox_image: host.sandbox_image.clone(),
         });
     }
     let proven = control.proven.as_ref().map(|source| &source.image);
     let images = proven.into_iter().chain(&scene.promoted);
-    control.trouble = images
+    control.image_failures = images
         .filter_map(|image| {
-            let trouble = trouble(control.trouble.get(image), of(image.clone()).collect())?;
+            let trouble = trouble(
+                control.image_failures.get(image),
+                of(image.clone()).collect(),
+            )?;
             Some((image.clone(), trouble))
         })
         .collect();
 }
 
-fn trouble(known: Option<&Trouble>, mut hosts: Vec<&Host>) -> Option<Trouble> {
+fn trouble(known: Option<&ImageFailures>, mut hosts: Vec<&Host>) -> Option<ImageFailures> {
     let admitted = hosts.iter().filter_map(|host| host.admitted_at).max();
     let mut trouble = known.filter(|known| Some(known.at) > admitted).cloned();
     hosts.retain(|host| {
@@ -49,7 +54,7 @@ fn trouble(known: Option<&Trouble>, mut hosts: Vec<&Host>) -> Option<Trouble> {
     hosts.sort_by_key(|host| host.launch.at);
     for host in hosts {
         if trouble.as_ref().is_none_or(|last| host.launch.at > last.at) {
-            trouble = Some(Trouble {
+            trouble = Some(ImageFailures {
                 failures: trouble.map_or(1, |last| last.failures + 1),
                 // Two clocks may have written these, and this host must not be counted again.
                 at: host.since.max(host.launch.at),
@@ -63,7 +68,7 @@ fn trouble(known: Option<&Trouble>, mut hosts: Vec<&Host>) -> Option<Trouble> {
 /// Why nothing may be launched from `image` now, if its breaker is open. After each rest one more
 /// host is tried, so that an outage which looked like a broken image ends by itself.
 pub(super) fn breaker(control: &Control, image: &ImageId, now: Timestamp) -> Option<Waiting> {
-    let trouble = control.trouble.get(image)?;
+    let trouble = control.image_failures.get(image)?;
     let doublings = trouble
         .failures
         .checked_sub(FAILURES_TO_TRIP)?

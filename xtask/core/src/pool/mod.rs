@@ -13,20 +13,22 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-pub use self::claims::{Offer, Provision, provision};
-pub use self::host::{Restraint, Step, step_for};
-pub use self::stock::Stock;
-pub use self::strays::{History, Ownership, Stray, StrayKind, abandoned_builders, unaccounted};
+pub use self::claims::{ClaimPlan, Offer, plan_claim};
+pub use self::host::{Step, Suspension, step_for};
+pub use self::stock::BlankCounts;
+pub use self::strays::{
+    InstanceHistory, Ownership, Stray, StrayKind, abandoned_builders, unaccounted,
+};
 pub use self::verdict::{Verdict, verdict};
 pub use self::waiting::Waiting;
 use crate::model::config::Pool;
 use crate::model::ids::{ImageId, InstanceId};
 use crate::model::instance::Instance;
-use crate::model::ledger::{Control, Host, HostState, Slot, Stored};
+use crate::model::ledger::{Control, HostState, ObservedHost, Slot, Stored};
 
 /// Everything that a decision rests on.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Scene {
+pub struct Observation {
     /// Read before `slots`. The ledger is written before a launch or a tag is, so in that order
     /// an instance or a tag that the ledger does not explain is no race.
     pub instances: Vec<Instance>,
@@ -39,33 +41,25 @@ pub struct Scene {
     /// The promoted image.
     pub promoted: Option<ImageId>,
     /// What a host that is launched now lets in.
-    pub previews: Option<crate::audit::host::Opening>,
+    pub previews: Option<crate::model::config::PreviewIngress>,
     pub now: Timestamp,
 }
 
-/// A host of the ledger, beside what EC2 says of it.
-#[derive(Clone, Copy)]
-pub struct Paired<'a> {
-    pub slot: &'a Stored<Slot>,
-    pub host: &'a Host,
-    pub instance: Option<&'a Instance>,
-}
-
-impl Scene {
+impl Observation {
     /// A host is matched by its instance's id or its launch's token, and never by an address.
-    pub fn hosts(&self) -> Vec<Paired<'_>> {
+    pub fn hosts(&self) -> Vec<ObservedHost<'_>> {
         let instances = || self.instances.iter();
         let by_id: BTreeMap<_, _> = instances().map(|it| (&it.id, it)).collect();
-        let by_mark: BTreeMap<_, _> = instances()
-            .filter_map(|it| Some((it.mark()?, it)))
+        let by_launch_key: BTreeMap<_, _> = instances()
+            .filter_map(|it| Some((it.launch_key()?, it)))
             .collect();
         let paired = self.slots.iter().filter_map(|slot| {
             let host = slot.host()?;
             let instance = match &host.instance {
                 Some(id) => by_id.get(id),
-                None => by_mark.get(&host.launch.mark()),
+                None => by_launch_key.get(&host.launch.launch_key()),
             };
-            Some(Paired {
+            Some(ObservedHost {
                 slot,
                 host,
                 instance: instance.copied(),
@@ -102,7 +96,7 @@ pub struct Decision {
     /// The strays to terminate now.
     pub reap: Vec<InstanceId>,
     pub hosts: BTreeMap<HostState, u32>,
-    pub stock: Stock,
+    pub blank: BlankCounts,
     /// How many more hosts `pool.max` allows, before `launches`.
     pub room: u32,
     /// Empty if the pool is at its target and nothing holds it back.
@@ -124,15 +118,15 @@ impl Decision {
     }
 }
 
-pub fn step(pool: &Pool, scene: &Scene) -> Decision {
+pub fn step(pool: &Pool, scene: &Observation) -> Decision {
     let hosts = scene.hosts();
     let mut control = scene.control.record.clone();
     images::learn(&mut control, scene, &hosts);
     let strays = strays::learn(&mut control, pool, scene, &hosts);
 
-    let restraint = Restraint {
+    let restraint = Suspension {
         paused: control.pause.is_some(),
-        damaged: control.damage.is_some(),
+        damaged: control.data_loss.is_some(),
     };
     let mut decision = Decision {
         steps: Vec::new(),
@@ -140,7 +134,7 @@ pub fn step(pool: &Pool, scene: &Scene) -> Decision {
         offers: Vec::new(),
         reap: Vec::new(),
         hosts: BTreeMap::new(),
-        stock: Stock::default(),
+        blank: BlankCounts::default(),
         room: pool.max.saturating_sub((hosts.len() + strays.len()) as u32),
         waiting: Vec::new(),
         strays,

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{History, Paired, Scene};
+use super::{InstanceHistory, Observation};
 use crate::model::config::Config;
 use crate::model::ids::{ImageId, InstanceId, SandboxId};
 use crate::model::instance::Instance;
 use crate::model::ledger::{
-    Assignment, Fate, Host, HostState, Launch, Lifetime, OnExpiry, Power, Put, Sandbox, Slot,
+    Assignment, Disposition, Host, HostState, Launch, ObservedHost, Power, Put, Sandbox, Slot,
     Stored,
 };
+use crate::model::lifetime::{Lifetime, OnExpiry};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Repair {
@@ -39,15 +40,15 @@ pub enum Action {
 /// that cannot be recovered.
 pub fn plan(
     config: &Config,
-    scene: &Scene,
-    history: &BTreeMap<InstanceId, History>,
+    scene: &Observation,
+    history: &BTreeMap<InstanceId, InstanceHistory>,
     sandbox_images: &BTreeMap<ImageId, String>,
 ) -> Result<Vec<Repair>, String> {
     let hosts = scene.hosts();
     let held = |instance: &Instance| hosts.iter().find(|it| it.host.is(instance));
     let is_lost = |instance: &&Instance| {
         let host = held(instance).map(|it| it.host);
-        let is_host = host.is_some() || instance.stands_in(&scene.host_subnets);
+        let is_host = host.is_some() || instance.is_in(&scene.host_subnets);
         is_host
             && history
                 .get(&instance.id)
@@ -85,7 +86,7 @@ pub fn plan(
 
 /// Whether a claim's records all agree with the owner tag, as far as they exist, and one does not.
 /// A restored table can hold a part of a transaction.
-fn lacks_a_record(instance: &Instance, host: Option<&Host>, history: &History) -> bool {
+fn lacks_a_record(instance: &Instance, host: Option<&Host>, history: &InstanceHistory) -> bool {
     let Some(tag) = instance
         .owner()
         .and_then(|tag| tag.parse::<SandboxId>().ok())
@@ -93,10 +94,9 @@ fn lacks_a_record(instance: &Instance, host: Option<&Host>, history: &History) -
         return false;
     };
     let agreement = [
-        history
-            .fate
-            .as_ref()
-            .map(|fate| matches!(fate, Fate::Assigned(assignment) if assignment.sandbox == tag)),
+        history.disposition.as_ref().map(
+            |disposition| matches!(disposition, Disposition::Assigned(assignment) if assignment.sandbox == tag),
+        ),
         history
             .sandbox
             .as_ref()
@@ -114,7 +114,7 @@ fn lacks_a_record(instance: &Instance, host: Option<&Host>, history: &History) -
 fn unrecorded(
     instance: &Instance,
     sandbox_images: &BTreeMap<ImageId, String>,
-    scene: &Scene,
+    scene: &Observation,
 ) -> Option<Host> {
     let image = instance.image.clone()?;
     let sandbox_image = sandbox_images.get(&image)?.clone();
@@ -137,7 +137,7 @@ fn unrecorded(
 
 /// A running host gets no work until it has passed the audit, which compares its own record of its
 /// owner with the tag.
-fn as_found(host: &Host, instance: &Instance, scene: &Scene) -> Option<Host> {
+fn as_found(host: &Host, instance: &Instance, scene: &Observation) -> Option<Host> {
     let power = if instance.state.is_up_or_starting() {
         Power::Starting
     } else {
@@ -148,9 +148,9 @@ fn as_found(host: &Host, instance: &Instance, scene: &Scene) -> Option<Host> {
 
 fn reinstate(
     config: &Config,
-    scene: &Scene,
+    scene: &Observation,
     instance: &Instance,
-    history: &History,
+    history: &InstanceHistory,
     slot: &Stored<Slot>,
     host: Host,
 ) -> Option<Repair> {
@@ -198,7 +198,7 @@ fn reinstate(
     ];
     puts.extend(
         history
-            .fate
+            .disposition
             .is_none()
             .then(|| Stored::first(assignment).put()),
     );
@@ -210,7 +210,7 @@ fn reinstate(
     })
 }
 
-fn bring_up_to_date(config: &Config, scene: &Scene, it: &Paired) -> Option<Repair> {
+fn bring_up_to_date(config: &Config, scene: &Observation, it: &ObservedHost) -> Option<Repair> {
     let (host, now) = (it.host, scene.now);
     let alive = it.instance.filter(|instance| instance.is_alive());
     if host

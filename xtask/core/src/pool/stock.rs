@@ -5,18 +5,18 @@
 use serde::Serialize;
 
 use super::host::is_too_old;
-use super::{Decision, Offer, Paired, Scene, Step, Waiting, images};
+use super::{Decision, Observation, Offer, Step, Waiting, images};
 use crate::model::config::Pool;
 use crate::model::ids::ImageId;
 use crate::model::instance::InstanceState;
-use crate::model::ledger::{Control, Host, HostState, Power};
+use crate::model::ledger::{Control, Host, HostState, ObservedHost, Power};
 
 /// One in this many of the pool's hosts is replaced at a time.
 const SURGE: u32 = 5;
 
 /// The blank hosts that are kept for no claim in particular.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Stock {
+pub struct BlankCounts {
     /// Those that can be claimed now.
     pub warm: u32,
     /// Those that have stopped.
@@ -29,7 +29,7 @@ pub struct Stock {
 
 #[derive(Clone, Copy)]
 struct Ready<'a> {
-    paired: Paired<'a>,
+    paired: ObservedHost<'a>,
     outdated: Option<&'static str>,
 }
 
@@ -55,7 +55,7 @@ pub(super) fn why_outdated(
     pool: &Pool,
     host: &Host,
     control: &Control,
-    scene: &Scene,
+    scene: &Observation,
 ) -> Option<&'static str> {
     if control
         .proven
@@ -81,16 +81,16 @@ pub(super) fn why_outdated(
 /// A ledger that has lost assignments cannot vouch for any host that it had before.
 pub(super) fn is_suspect(host: &Host, control: &Control) -> bool {
     control
-        .damage
+        .data_loss
         .as_ref()
-        .is_some_and(|damage| host.after_damage != Some(damage.found_at))
+        .is_some_and(|data_loss| host.after_data_loss != Some(data_loss.found_at))
 }
 
 pub(super) fn balance(
     decision: &mut Decision,
     pool: &Pool,
-    scene: &Scene,
-    blank: &[(Paired, Option<Step>)],
+    scene: &Observation,
+    blank: &[(ObservedHost, Option<Step>)],
 ) {
     let mut shelves = shelve(decision, pool, scene, blank);
     let Shelves {
@@ -98,7 +98,7 @@ pub(super) fn balance(
     } = &shelves;
     let count =
         |shelf: &[Ready], state| shelf.iter().filter(|ready| ready.is(state)).count() as u32;
-    decision.stock = Stock {
+    decision.blank = BlankCounts {
         warm: count(running, InstanceState::Running),
         standby: count(stopped, InstanceState::Stopped),
         coming: shelves.waking + shelves.launched + shelves.canaries,
@@ -107,13 +107,13 @@ pub(super) fn balance(
     if decision.control.pause.is_some() {
         return;
     }
-    if decision.control.damage.is_none() {
+    if decision.control.data_loss.is_none() {
         shelves.retire_surplus(decision, pool);
         shelves.switch(decision, pool);
     }
     launch(decision, pool, scene, &shelves, blank);
 
-    let stock = decision.stock;
+    let stock = decision.blank;
     let short = stock.warm < pool.warm || stock.standby < pool.standby;
     let settling = stock.coming > 0
         || shelves.ready() > stock.warm + stock.standby
@@ -133,8 +133,8 @@ pub(super) fn balance(
 fn shelve<'a>(
     decision: &mut Decision,
     pool: &Pool,
-    scene: &Scene,
-    blank: &[(Paired<'a>, Option<Step>)],
+    scene: &Observation,
+    blank: &[(ObservedHost<'a>, Option<Step>)],
 ) -> Shelves<'a> {
     let (now, promoted) = (scene.now, scene.promoted.as_ref());
     let mut shelves = Shelves::default();
@@ -266,9 +266,9 @@ impl Shelves<'_> {
 fn launch(
     decision: &mut Decision,
     pool: &Pool,
-    scene: &Scene,
+    scene: &Observation,
     shelves: &Shelves,
-    blank: &[(Paired, Option<Step>)],
+    blank: &[(ObservedHost, Option<Step>)],
 ) {
     let target = pool.warm + pool.standby;
     let surge = shelves.outdated().min(target.div_ceil(SURGE));
@@ -303,7 +303,7 @@ fn launch(
     if let Some(proven) = proven.filter(|_| wanted > 0) {
         if let Some(breaker) = images::breaker(control, proven, scene.now) {
             decision.waiting.push(breaker);
-        } else if !control.trouble.contains_key(proven) {
+        } else if !control.image_failures.contains_key(proven) {
             images.extend(std::iter::repeat_n(proven, wanted as usize));
         } else if !on_trial(proven) {
             images.push(proven);

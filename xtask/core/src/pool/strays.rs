@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use super::{Paired, Scene};
+use super::Observation;
 use crate::model::config::{Config, Pool};
 use crate::model::ids::{InstanceId, SandboxId};
 use crate::model::instance::Instance;
-use crate::model::ledger::{Control, Damage, Fate, Sandbox, Stored};
+use crate::model::ledger::{Control, DataLoss, Disposition, ObservedHost, Sandbox, Stored};
 use crate::model::tags;
 
 /// More than all the time limits of a build together.
@@ -23,30 +23,30 @@ pub enum Ownership {
     /// The tag names a sandbox, and the ledger has heard of neither.
     Lost,
     /// Its sandbox was deleted.
-    Over,
+    Ended,
     Doubtful,
 }
 
 /// The ledger's lasting records of an instance.
 #[derive(Clone, Debug)]
-pub struct History {
-    pub fate: Option<Fate>,
+pub struct InstanceHistory {
+    pub disposition: Option<Disposition>,
     /// The one that its tag names, or else its assignment.
     pub sandbox: Option<Stored<Sandbox>>,
 }
 
-impl History {
+impl InstanceHistory {
     pub fn ownership(&self, instance: &Instance) -> Option<Ownership> {
         let sandbox = self.sandbox.as_ref().map(|stored| &stored.record);
-        Some(match (instance.owner(), &self.fate, sandbox) {
-            (None, None | Some(Fate::Condemned { .. }), _) => return None,
+        Some(match (instance.owner(), &self.disposition, sandbox) {
+            (None, None | Some(Disposition::Condemned { .. }), _) => return None,
             (Some(tag), None, None) if tag.parse::<SandboxId>().is_ok() => Ownership::Lost,
-            (_, Some(Fate::Assigned(assignment)), Some(sandbox))
+            (_, Some(Disposition::Assigned(assignment)), Some(sandbox))
                 if assignment.sandbox == sandbox.id
                     && sandbox.instance == instance.id
                     && sandbox.deleted_at.is_some() =>
             {
-                Ownership::Over
+                Ownership::Ended
             }
             _ => Ownership::Doubtful,
         })
@@ -73,8 +73,8 @@ pub enum StrayKind {
 }
 
 /// The live instances that no slot holds, or whose slot does not name the sandbox that their tag does.
-pub fn unaccounted(scene: &Scene) -> Vec<&Instance> {
-    let explained = |it: &Paired| {
+pub fn unaccounted(scene: &Observation) -> Vec<&Instance> {
+    let explained = |it: &ObservedHost| {
         let tag = it.instance.and_then(Instance::owner);
         it.host.owner_conflict(tag).is_none()
     };
@@ -82,8 +82,8 @@ pub fn unaccounted(scene: &Scene) -> Vec<&Instance> {
 }
 
 fn without<'a, 'b>(
-    scene: &'a Scene,
-    hosts: impl Iterator<Item = &'b Paired<'b>>,
+    scene: &'a Observation,
+    hosts: impl Iterator<Item = &'b ObservedHost<'b>>,
 ) -> Vec<&'a Instance> {
     let held: BTreeSet<&InstanceId> = hosts.filter_map(|it| Some(&it.instance?.id)).collect();
     scene
@@ -97,15 +97,15 @@ fn without<'a, 'b>(
 pub(super) fn learn(
     control: &mut Control,
     pool: &Pool,
-    scene: &Scene,
-    hosts: &[Paired],
+    scene: &Observation,
+    hosts: &[ObservedHost],
 ) -> Vec<Stray> {
     for instance in lost(scene).into_iter().take(REMEMBERED) {
-        let damage = control.damage.get_or_insert_with(|| Damage {
+        let data_loss = control.data_loss.get_or_insert_with(|| DataLoss {
             found_at: scene.now,
             instances: BTreeSet::new(),
         });
-        damage.instances.insert(instance.id.clone());
+        data_loss.instances.insert(instance.id.clone());
     }
 
     let mut unheld = without(scene, hosts.iter());
@@ -116,8 +116,8 @@ pub(super) fn learn(
     let strays = unheld.into_iter().map(|instance| {
         let id = instance.id.clone();
         let kind = match (instance.owner(), scene.ownership.get(&id)) {
-            _ if !instance.stands_in(&scene.host_subnets) => StrayKind::Elsewhere,
-            (None, None) | (_, Some(Ownership::Over)) => StrayKind::Unowned,
+            _ if !instance.is_in(&scene.host_subnets) => StrayKind::Elsewhere,
+            (None, None) | (_, Some(Ownership::Ended)) => StrayKind::Unowned,
             _ => StrayKind::Owned,
         };
         let seen = control.strays.get(&id).copied().unwrap_or(scene.now);
@@ -135,10 +135,10 @@ pub(super) fn learn(
 }
 
 /// The hosts whose assignments the ledger has lost.
-fn lost(scene: &Scene) -> Vec<&Instance> {
+fn lost(scene: &Observation) -> Vec<&Instance> {
     let is_lost = |instance: &&Instance| {
         scene.ownership.get(&instance.id) == Some(&Ownership::Lost)
-            && instance.stands_in(&scene.host_subnets)
+            && instance.is_in(&scene.host_subnets)
     };
     scene.instances.iter().filter(is_lost).collect()
 }
@@ -150,7 +150,7 @@ pub fn abandoned_builders<'a>(
     now: Timestamp,
 ) -> Vec<&'a Instance> {
     let abandoned = |instance: &&Instance| {
-        tags::name_in(&instance.tags, config) == Some(tags::BUILDER)
+        tags::name_in(&instance.tags, &config.name) == Some(tags::BUILDER)
             && instance.owner().is_none()
             && instance.is_alive()
             && instance

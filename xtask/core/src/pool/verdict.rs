@@ -2,7 +2,8 @@
 
 use jiff::Timestamp;
 
-use crate::audit::{self, Admission, Basis, Check, HostEvidence, Status};
+use crate::audit::{self, Admission, Basis, HostEvidence, Status};
+use crate::model::checks::Check;
 use crate::model::config::Pool;
 use crate::model::ledger::{Host, HostState};
 
@@ -15,7 +16,7 @@ pub enum Verdict {
     Unknown(String),
     Fail(Check, String),
     /// The records of its owner disagree, and it may be the ledger that is wrong.
-    Used(String),
+    OwnerConflict(String),
 }
 
 /// A reason quotes the host, and goes into its slot. Uncut, it could make every write of that slot too large.
@@ -41,7 +42,7 @@ pub fn verdict(pool: &Pool, host: &Host, evidence: &HostEvidence, now: Timestamp
         (Some(finding), _)
             if host.state == HostState::Ready || finding.basis == Basis::ControlPlane =>
         {
-            Verdict::Used(describe(finding))
+            Verdict::OwnerConflict(describe(finding))
         }
         (Some(finding), _) | (_, Some(finding)) => Verdict::Fail(finding.check, describe(finding)),
         (_, None) => Verdict::Unknown(cut(&reason)),

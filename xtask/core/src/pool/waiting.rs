@@ -6,13 +6,13 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::model::ids::ImageId;
-use crate::model::ledger::{Control, Damage, Pause};
+use crate::model::ledger::{Control, DataLoss, Pause};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "for", rename_all = "kebab-case")]
 pub enum Waiting {
     Paused(Pause),
-    Recovery(Damage),
+    Recovery(DataLoss),
     AuditBreaker {
         since: Timestamp,
     },
@@ -67,7 +67,7 @@ impl Waiting {
     /// Those that hold whatever the pool's numbers are.
     pub(super) fn standing(control: &Control) -> Vec<Self> {
         let reasons = [
-            control.damage.clone().map(Self::Recovery),
+            control.data_loss.clone().map(Self::Recovery),
             control.pause.clone().map(Self::Paused),
             control
                 .audit_breaker
@@ -103,10 +103,10 @@ impl fmt::Display for Waiting {
                 write!(f, "the pool was paused by {by} at {at:.0}")?;
                 reason.iter().try_for_each(|reason| write!(f, ": {reason}"))
             }
-            Self::Recovery(Damage { instances, .. }) if instances.is_empty() => {
+            Self::Recovery(DataLoss { instances, .. }) if instances.is_empty() => {
                 write!(f, "the ledger has been set back, so {HELD}")
             }
-            Self::Recovery(Damage { instances, .. }) => {
+            Self::Recovery(DataLoss { instances, .. }) => {
                 let ids: Vec<&str> = instances.iter().take(5).map(|id| id.as_str()).collect();
                 let more = if instances.len() > ids.len() {
                     " and more"

@@ -182,7 +182,7 @@ impl Account {
             found.handles.boundary = role.boundary.take();
         }
         let kind = found.kind();
-        let tagged = tags::name_in(&found.tags, config);
+        let tagged = tags::name_in(&found.tags, &config.name);
         let Some(address) = name.or(tagged).map(|name| kind.named(name)) else {
             return;
         };
@@ -204,7 +204,7 @@ impl Account {
         let theirs = self.owned.extract_if(.., |Owned { address, found }| {
             let role = Kind::Role.named(&address.name);
             address.kind == Kind::InstanceProfile
-                && tags::name_in(&found.tags, config) != Some(&address.name)
+                && tags::name_in(&found.tags, &config.name) != Some(&address.name)
                 && self.namesakes.iter().any(|it| it.address == role)
         });
         let theirs: Vec<Owned> = theirs.collect();

@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::model::assets;
-use crate::model::config;
-use crate::model::config::Config;
+use crate::model::config::{self, Config};
 use crate::model::ids::InstanceType;
 use crate::model::instance::Instance;
-use crate::pool::Paired;
+use crate::model::ledger::ObservedHost;
 use crate::provision::blueprint::Blueprint;
 use crate::provision::blueprint::spec::Spec;
 use crate::provision::manager::DISK_GIB;
@@ -127,7 +126,7 @@ fn with_builders(blueprint: &Blueprint, builders: u32) -> Estimate {
 }
 
 /// What the blank hosts that exist now cost. A stopped one pays only for its disk.
-pub fn idle(config: &Config, hosts: &[Paired]) -> Estimate {
+pub fn idle(config: &Config, hosts: &[ObservedHost]) -> Estimate {
     let prices: Prices = config::trusted(&assets::policy("prices.yaml"));
     let blank = || {
         hosts

@@ -232,7 +232,7 @@ impl Need {
         let others: u32 = stock
             .iter()
             .filter(counts)
-            .filter(|item| tags::name_in(&item.tags, config).is_none())
+            .filter(|item| tags::name_in(&item.tags, &config.name).is_none())
             .map(|item| item.units)
             .sum();
         let Quota {

@@ -4,6 +4,7 @@ pub mod account;
 pub mod blueprint;
 pub mod cost;
 pub mod doctor;
+pub mod documents;
 mod export;
 pub mod generate;
 pub mod image;
@@ -11,3 +12,10 @@ pub mod manager;
 pub mod plan;
 pub mod policy;
 pub mod schedule;
+
+use crate::model::config::{self, Config, Problem};
+
+/// Parses and checks the text of a `fleet.yaml`, down to whether what it describes fits AWS's limits.
+pub fn parse_config(text: &str) -> Result<Config, Problem> {
+    config::parse_with(text, blueprint::check_limits)
+}

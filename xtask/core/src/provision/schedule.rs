@@ -4,10 +4,10 @@ use serde_json::json;
 
 use crate::model::assets;
 use crate::model::config::Config;
+use crate::model::operator::Operator;
 use crate::model::template::{Target, render};
 use crate::provision::blueprint::Kind;
 use crate::provision::generate::Files;
-use crate::provision::policy::Operator;
 
 const GITHUB: &str = "token.actions.githubusercontent.com";
 

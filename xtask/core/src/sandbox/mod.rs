@@ -9,33 +9,39 @@ use serde::{Deserialize, Serialize};
 use crate::model::ids::{InstanceId, OwnerName, RequestId, SandboxId};
 use crate::model::instance::InstanceState;
 use crate::model::ledger::{
-    Assignment, Host, HostState, Lifetime, OnExpiry, Power, Put, Request, Sandbox, Slot, Stored,
+    Assignment, Host, HostState, Power, Put, Request, Sandbox, Slot, Stored,
 };
+use crate::model::lifetime::{Lifetime, OnExpiry};
 
-/// The writes of a claim, which stand or fall together, and the sandbox that they make; or `None` if the slot's host is not ready.
+/// What a claim makes a sandbox of, besides a host.
+#[derive(Clone, Debug)]
+pub struct NewSandbox {
+    pub id: SandboxId,
+    pub request: RequestId,
+    pub owner: Option<OwnerName>,
+    /// Whether a host was ready when it was asked for.
+    pub warm: bool,
+    pub lifetime: Lifetime,
+}
+
+/// The writes of a claim, which go in one transaction, and the sandbox that they make. `None` if
+/// the slot's host is not ready.
 ///
 /// Each would stop a second claim by itself: the slot has moved on, the instance has an
 /// assignment, or the request has its answer.
-pub fn claim(
-    slot: &Stored<Slot>,
-    id: &SandboxId,
-    request: &RequestId,
-    owner: Option<&OwnerName>,
-    warm: bool,
-    lifetime: Lifetime,
-    now: Timestamp,
-) -> Option<(Vec<Put>, View)> {
-    let host = slot.host()?.assigned(id.clone(), lifetime, now)?;
+pub fn claim(slot: &Stored<Slot>, new: &NewSandbox, now: Timestamp) -> Option<(Vec<Put>, View)> {
+    let NewSandbox { id, request, .. } = new;
+    let host = slot.host()?.assigned(id.clone(), new.lifetime, now)?;
     let instance = host.instance.clone()?;
     let sandbox = Sandbox {
         id: id.clone(),
         instance: instance.clone(),
         slot: slot.record.index,
         request: request.clone(),
-        warm,
+        warm: new.warm,
         created_at: now,
         deleted_at: None,
-        owner: owner.cloned(),
+        owner: new.owner.clone(),
     };
     let view = view(&sandbox, Some(&host), Some(InstanceState::Running));
     let puts = vec![

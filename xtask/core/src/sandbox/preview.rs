@@ -7,14 +7,14 @@ use jiff::{SignedDuration, Timestamp};
 use sha2::Sha256;
 
 use crate::model::ids::SandboxId;
-use crate::model::ledger::Gateway;
+use crate::model::ledger::PreviewGateway;
 
-/// The query parameter that carries a [`Pass`].
+/// The query parameter that carries a [`UrlToken`].
 pub const PARAMETER: &str = "onehost_preview";
 /// Where a manager serves previews unless it is told otherwise.
 pub const PORT: u16 = 9466;
-pub const USUAL: SignedDuration = SignedDuration::from_hours(1);
-pub const LONGEST: SignedDuration = SignedDuration::from_hours(7 * 24);
+pub const DEFAULT_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
+pub const MAX_LIFETIME: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 /// One port of one sandbox.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -43,7 +43,7 @@ impl Origin {
         format!("{}-{}.{domain}", self.port, self.sandbox)
     }
 
-    pub fn url(&self, domain: &str, gateway: Gateway, pass: &Pass) -> String {
+    pub fn url(&self, domain: &str, gateway: PreviewGateway, pass: &UrlToken) -> String {
         let (scheme, usual) = if gateway.https {
             ("https", 443)
         } else {
@@ -64,12 +64,12 @@ impl Origin {
 /// What a URL carries: its expiry, and a signing key of its own. The ledger keeps the signature and
 /// nobody keeps the key, so there is no secret to share among managers, and none for a reader to find.
 #[derive(Clone)]
-pub struct Pass {
+pub struct UrlToken {
     pub expires_at: Timestamp,
     key: [u8; 16],
 }
 
-impl Pass {
+impl UrlToken {
     pub fn new(expires_at: Timestamp, random: u128) -> Self {
         Self {
             expires_at: Timestamp::from_second(expires_at.as_second()).unwrap_or(expires_at),
@@ -89,7 +89,7 @@ impl Pass {
     }
 }
 
-impl FromStr for Pass {
+impl FromStr for UrlToken {
     type Err = ();
 
     fn from_str(text: &str) -> Result<Self, ()> {

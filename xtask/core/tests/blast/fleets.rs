@@ -1,7 +1,8 @@
 //! Whole fleets: as generated, in motion, with gaps, and against a budget.
 
 use onehost_core::audit::blast::{self, Radius};
-use onehost_core::audit::{self, Check, Seen, Status};
+use onehost_core::audit::{self, Seen, Status};
+use onehost_core::model::checks::Check;
 use onehost_core::model::instance::InstanceState;
 use onehost_core::model::ledger::{HostState, Power};
 

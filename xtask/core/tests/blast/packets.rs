@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use onehost_core::audit::blast::{Kind, Radius};
+use onehost_core::audit::blast::Radius;
 use onehost_core::audit::survey::*;
 use onehost_core::audit::{Evidence, HostEvidence, Seen, Subject};
+use onehost_core::model::checks::PathKind;
 use onehost_core::model::instance::InstanceState;
 use onehost_core::provision::blueprint::spec::Direction;
 
@@ -243,7 +244,7 @@ fn the_analysis_agrees_with_a_model_that_sends_each_packet() {
                         .filter(move |it| it.kind == kind && it.traffic.contains(protocol, port))
                 };
                 let found: BTreeSet<_> = services()
-                    .filter(|it| of(Kind::Instance, *it).next().is_some())
+                    .filter(|it| of(PathKind::Instance, *it).next().is_some())
                     .collect();
                 let expected: BTreeSet<_> =
                     delivered.iter().map(|it| (it.protocol, it.port)).collect();
@@ -256,7 +257,7 @@ fn the_analysis_agrees_with_a_model_that_sends_each_packet() {
                     .into_iter()
                     .filter(|it| world.gets_out(&world.hosts[a], *it))
                 {
-                    let mut ranges = of(Kind::Internet, (packet.protocol, packet.port))
+                    let mut ranges = of(PathKind::Internet, (packet.protocol, packet.port))
                         .flat_map(|it| &it.ranges);
                     assert!(
                         ranges.any(|it| it.contains(&packet.to)),
@@ -265,7 +266,7 @@ fn the_analysis_agrees_with_a_model_that_sends_each_packet() {
                 }
                 for to in strangers {
                     let listed = paths.iter().any(|it| {
-                        it.kind == Kind::Internet && it.ranges.iter().any(|it| it.contains(&to))
+                        it.kind == PathKind::Internet && it.ranges.iter().any(|it| it.contains(&to))
                     });
                     let out = packets(&world.hosts[a], vec![to])
                         .into_iter()

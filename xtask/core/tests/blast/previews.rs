@@ -2,8 +2,9 @@
 
 use onehost_core::audit::Seen;
 use onehost_core::audit::Status::{Pass, Unknown};
-use onehost_core::audit::blast::{self, Kind, Path, Radius};
+use onehost_core::audit::blast::{self, Path, Radius};
 use onehost_core::audit::survey::Interface;
+use onehost_core::model::checks::PathKind;
 use onehost_core::provision::blueprint::spec::Direction::Ingress;
 
 use crate::samples::config;
@@ -16,12 +17,12 @@ fn previews(ports: &str) -> String {
     format!("manager: {{enabled: true}}\npreviews: {{ports: [{ports}]}}\n")
 }
 
-fn of_kind(paths: &[Path], kind: Kind) -> Vec<&Path> {
+fn of_kind(paths: &[Path], kind: PathKind) -> Vec<&Path> {
     paths.iter().filter(|it| it.kind == kind).collect()
 }
 
 fn opened(paths: &[Path]) -> String {
-    let paths = of_kind(paths, Kind::Preview).into_iter();
+    let paths = of_kind(paths, PathKind::Preview).into_iter();
     paths.map(|it| it.traffic.to_string()).collect()
 }
 
@@ -87,7 +88,7 @@ fn only_its_own_group_keeps_the_manager_from_a_host_that_may_send_to_its_range()
                 .flat_map(|it| &it.ranges)
                 .any(|it| it.contains(&manager))
         );
-        of_kind(&paths, Kind::Instance)
+        of_kind(&paths, PathKind::Instance)
             .iter()
             .map(ToString::to_string)
             .collect()
@@ -117,8 +118,11 @@ fn a_new_port_widens_and_the_budget_can_forbid_them_all() {
 #[test]
 fn a_signed_link_is_for_root_alone() {
     let radius = Scene::new("", 1).radius();
-    assert_eq!(of_kind(&radius.container.paths, Kind::SignedLink).len(), 0);
-    let links = of_kind(&radius.host_root.paths, Kind::SignedLink);
+    assert_eq!(
+        of_kind(&radius.container.paths, PathKind::SignedLink).len(),
+        0
+    );
+    let links = of_kind(&radius.host_root.paths, PathKind::SignedLink);
     assert!(
         links.len() == 1 && links[0].to.contains("-us-east-1/sandboxes/*"),
         "{links:?}"

@@ -1,9 +1,8 @@
 //! The `access` section, and what becomes of it. `tests/proof` judges what the policies allow.
 
-use onehost_core::model::config;
+use onehost_core::model::operator::Operator;
 use onehost_core::provision::blueprint::Blueprint;
-use onehost_core::provision::generate;
-use onehost_core::provision::policy::Operator;
+use onehost_core::provision::{generate, parse_config};
 use serde_json::{Value, json};
 
 use crate::samples::config;
@@ -20,7 +19,7 @@ fn refused(access: &str, cause: &str) {
     let text = format!(
         "version: 1\nname: demo\nregion: us-east-1\naccount: 123456789012\naccess: {{{access}}}"
     );
-    let problem = config::parse(&text).expect_err(access).to_string();
+    let problem = parse_config(&text).expect_err(access).to_string();
     assert!(problem.contains(cause), "{access}: {problem}");
 }
 
@@ -144,7 +143,7 @@ fn an_account_keeps_its_leading_zero_and_a_role_may_be_in_capitals() {
 #[test]
 fn the_bootstrap_stack_needs_no_bucket() {
     let every_key = include_str!("../../../../tests/fixtures/formats/fleet-1-every-key.yaml");
-    let files = generate::files(&Blueprint::new(&config::parse(every_key).unwrap()));
+    let files = generate::files(&Blueprint::new(&parse_config(every_key).unwrap()));
     let bytes = files["access/bootstrap.json"].len();
     assert!(bytes <= 51_200, "{bytes}");
 }

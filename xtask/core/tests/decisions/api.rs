@@ -1,17 +1,17 @@
 //! The settings of the API, its tokens, and preview URLs.
 
 use jiff::Timestamp;
-use onehost_core::model::config;
 use onehost_core::model::ids::RequestId;
-use onehost_core::model::ledger::{Bearer, Gateway};
-use onehost_core::sandbox::preview::{Origin, Pass};
+use onehost_core::model::ledger::{Bearer, PreviewGateway};
+use onehost_core::provision::parse_config;
+use onehost_core::sandbox::preview::{Origin, UrlToken};
 
 const SANDBOX: &str = "sb-0123456789abcdef0123";
 
 #[test]
 fn a_quota_is_read_by_owner_and_a_bad_limit_names_its_key() {
     let parse = |api: &str| {
-        config::parse(&format!(
+        parse_config(&format!(
             "version: 1\nname: demo\nregion: us-east-1\napi: {api}\n"
         ))
     };
@@ -56,7 +56,7 @@ fn what_the_ledger_keeps_of_a_token_and_a_url_stays_the_same() {
         sandbox: SANDBOX.parse().unwrap(),
         port: 3000,
     };
-    let pass = Pass::new(Timestamp::constant(1_800_000_000, 5), 7);
+    let pass = UrlToken::new(Timestamp::constant(1_800_000_000, 5), 7);
     assert_eq!(
         pass.sign(&origin),
         "5640682882772298fa2c8ac29b18c5f1bb186528bb903c6b5abd309dd9e6d628"
@@ -64,7 +64,7 @@ fn what_the_ledger_keeps_of_a_token_and_a_url_stays_the_same() {
     assert_eq!(
         origin.url(
             "example.com",
-            Gateway {
+            PreviewGateway {
                 https: true,
                 port: 443
             },

@@ -1,4 +1,5 @@
-use onehost_core::audit::{self, Check, Evidence, HostEvidence, Seen, Status};
+use onehost_core::audit::{self, Evidence, HostEvidence, Seen, Status};
+use onehost_core::model::checks::Check;
 use onehost_core::model::instance::InstanceState::{self, Running, ShuttingDown, Stopped};
 use onehost_core::model::ledger::{Assignment, HostState};
 use onehost_core::provision::blueprint::Blueprint;

@@ -1,10 +1,9 @@
 use std::collections::BTreeSet;
 
-use onehost_core::model::config;
 use onehost_core::provision::account::{Account, Bindings, Identity};
 use onehost_core::provision::blueprint::spec::{Direction, Spec};
 use onehost_core::provision::blueprint::{Blueprint, Kind, Lookup, base_image_parameter};
-use onehost_core::provision::cost;
+use onehost_core::provision::{cost, parse_config};
 use serde_json::json;
 
 use crate::samples::{config, identity};
@@ -167,7 +166,7 @@ fn nothing_to_take_a_hosts_role_only_keeps_its_channel_open() {
 
 #[test]
 fn arns_and_names_follow_the_partition() {
-    let config = config::parse("version: 1\nname: demo\nregion: cn-north-1").unwrap();
+    let config = parse_config("version: 1\nname: demo\nregion: cn-north-1").unwrap();
     let china = Identity {
         arn: "arn:aws-cn:iam::123456789012:user/operator".into(),
         ..identity()
@@ -184,7 +183,7 @@ fn arns_and_names_follow_the_partition() {
 fn names_fit_at_their_longest_and_no_two_fleets_share_one() {
     let names = |fleet: &str, region: &str| -> BTreeSet<(Kind, String)> {
         let blueprint = Blueprint::new(
-            &config::parse(&format!("version: 1\nname: {fleet}\nregion: {region}")).unwrap(),
+            &parse_config(&format!("version: 1\nname: {fleet}\nregion: {region}")).unwrap(),
         );
         let named = blueprint
             .resources

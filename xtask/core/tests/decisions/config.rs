@@ -1,11 +1,12 @@
-use onehost_core::model::config::{Config, Problem, decode, parse};
+use onehost_core::model::config::{Config, Problem, decode};
+use onehost_core::provision::parse_config;
 use proptest::prelude::*;
 use proptest::test_runner::{Config as Cases, RngSeed};
 
 use crate::samples::{FLEET, config};
 
 fn load(bytes: &[u8]) -> Result<Config, Problem> {
-    parse(&decode(bytes)?)
+    parse_config(&decode(bytes)?)
 }
 
 #[test]
@@ -35,7 +36,7 @@ fn a_file_as_people_save_it_means_the_same() {
         format!("---\n{clean}image:\n...\n").into_bytes(),
         merged.into_bytes(),
     ];
-    let expected = parse(&clean).unwrap();
+    let expected = parse_config(&clean).unwrap();
     assert_eq!(
         (
             expected.account.as_ref().unwrap().as_str(),
@@ -237,7 +238,7 @@ fn a_mistake_has_its_line_its_cause_and_a_hint() {
             "example.com",
         ),
     ] {
-        let problem = parse(&format!("{FLEET}{settings}")).expect_err(settings);
+        let problem = parse_config(&format!("{FLEET}{settings}")).expect_err(settings);
         assert!(
             problem.line == Some(line)
                 && problem.cause.contains(cause)
@@ -300,8 +301,8 @@ proptest! {
     #[test]
     fn damage_gives_a_config_that_survives_publishing_or_a_hint(at in 0usize..200, text in "[ -~\n\té]{0,6}") {
         let whole = serde_json::to_string_pretty(&config("tags: {a: b}")).unwrap();
-        match parse(&format!("{}{text}{}", &whole[..at], &whole[at + 1..])) {
-            Ok(config) => prop_assert_eq!(parse(&serde_json::to_string(&config).unwrap()), Ok(config)),
+        match parse_config(&format!("{}{text}{}", &whole[..at], &whole[at + 1..])) {
+            Ok(config) => prop_assert_eq!(parse_config(&serde_json::to_string(&config).unwrap()), Ok(config)),
             Err(problem) => prop_assert!(!problem.hint.is_empty() && !problem.cause.is_empty()),
         }
     }

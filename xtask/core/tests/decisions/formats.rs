@@ -2,16 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use onehost_core::audit::{self, Check, Evidence, Status};
+use onehost_core::audit::records::{QuarantineRecord, StoredProbe};
+use onehost_core::audit::{self, Evidence, Status};
+use onehost_core::model::checks::Check;
 use onehost_core::model::config;
 use onehost_core::model::ids::{ImageId, SandboxId};
 use onehost_core::model::ledger::{
-    Assignment, Channel, Control, Examination, Fate, Gateway, Grant, Holdings, HostState, Item,
-    Key, Lease, Lock, QuarantineRecord, Record, Request, Sandbox, Slot, Stored, Token,
+    Assignment, Control, Disposition, ExecChannel, HostState, Item, Key, Lease, Lock,
+    OwnedSandboxes, PreviewGateway, PreviewGrant, Record, Request, Sandbox, Slot, Stored, Token,
 };
 use onehost_core::model::tags::{self, Tags};
 use onehost_core::provision::blueprint::{Published, Unreadable};
 use onehost_core::provision::image::{BadHistory, History, PackageList};
+use onehost_core::provision::parse_config;
 use serde_json::{Value, json};
 
 fn fixture(name: &str) -> String {
@@ -67,7 +70,7 @@ fn records<T: Record>(prefix: &str) -> Vec<T> {
 
 #[test]
 fn fleet_yaml_1() {
-    let config = config::parse(&fixture("fleet-1.yaml")).unwrap();
+    let config = parse_config(&fixture("fleet-1.yaml")).unwrap();
     assert_eq!(
         (
             config.name.as_str(),
@@ -171,12 +174,12 @@ fn evidence_1() {
 #[test]
 fn fleet_yaml_1_with_every_key() {
     let text = fixture("fleet-1-every-key.yaml");
-    let read = json!(config::parse(&text).unwrap());
+    let read = json!(parse_config(&text).unwrap());
     assert!(
         keeps(&read, &serde_yaml::from_str(&text).unwrap()),
         "{read:#}"
     );
-    let newer = config::parse(&text.replace("version: 1", "version: 2\nnovelty: 1"));
+    let newer = parse_config(&text.replace("version: 1", "version: 2\nnovelty: 1"));
     assert_eq!(newer.unwrap_err().hint, "upgrade onehost");
 }
 
@@ -218,17 +221,19 @@ fn ledger_1_with_every_kind_of_item() {
     let ledger = &mut items("ledger-1-every-kind.json", "");
     take::<Slot>(ledger, "slots", "");
     take::<Sandbox>(ledger, "sandbox#", "sandbox");
-    take::<Channel>(ledger, "sandbox#", "channel");
-    take::<Grant>(ledger, "sandbox#", "preview#");
+    take::<ExecChannel>(ledger, "sandbox#", "channel");
+    take::<PreviewGrant>(ledger, "sandbox#", "preview#");
     take::<Request>(ledger, "request#", "");
-    take::<Holdings>(ledger, "owner#", "");
+    take::<OwnedSandboxes>(ledger, "owner#", "");
     take::<Token>(ledger, "tokens", "");
-    take::<Gateway>(ledger, "pool", "previews");
+    take::<PreviewGateway>(ledger, "pool", "previews");
     take::<Lease>(ledger, "pool", "lease");
     take::<Control>(ledger, "pool", "control");
     take::<Lock>(ledger, "lock", "");
-    let fates = take::<Fate>(ledger, "instance#", "assignment");
-    let condemned = fates.iter().map(|it| matches!(it, Fate::Condemned { .. }));
+    let fates = take::<Disposition>(ledger, "instance#", "assignment");
+    let condemned = fates
+        .iter()
+        .map(|it| matches!(it, Disposition::Condemned { .. }));
     assert_eq!(BTreeSet::from_iter(condemned).len(), 2);
     for dossier in take::<QuarantineRecord>(ledger, "instance#", "quarantine") {
         assert_eq!(
@@ -236,7 +241,7 @@ fn ledger_1_with_every_kind_of_item() {
             Status::Fail
         );
     }
-    for it in take::<Examination>(ledger, "examination#", "") {
+    for it in take::<StoredProbe>(ledger, "examination#", "") {
         it.facts(&it.instance, 60, it.collected.at).get().unwrap();
     }
     assert_eq!(*ledger, []);
@@ -290,14 +295,14 @@ fn parameters_1() {
 #[test]
 fn tags_1() {
     let all: BTreeMap<String, Tags> = serde_json::from_str(&fixture("tags-1.json")).unwrap();
-    let config = config::parse(&fixture("fleet-1.yaml")).unwrap();
+    let config = parse_config(&fixture("fleet-1.yaml")).unwrap();
     for (what, name) in [
         ("vpc", "hosts"),
         ("host", tags::HOST),
         ("image", tags::IMAGE),
         ("snapshot", tags::IMAGE),
     ] {
-        assert_eq!(tags::name_in(&all[what], &config), Some(name));
+        assert_eq!(tags::name_in(&all[what], &config.name), Some(name));
         assert_eq!(tags::require_known_format("", what, &all[what]), Ok(()));
     }
     all["host"][tags::SANDBOX].parse::<SandboxId>().unwrap();

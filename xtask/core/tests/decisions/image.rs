@@ -1,11 +1,11 @@
-use onehost_core::audit::host::{BakeTask, recipe_hash};
-use onehost_core::model::config;
 use onehost_core::model::ids::ImageId;
 use onehost_core::model::instance::Image;
 use onehost_core::model::tags;
+use onehost_core::provision::documents::{BakeTask, recipe_hash};
 use onehost_core::provision::image::{
     BUILD_TAG, History, Holdings, PackageList, UNFINISHED_TAG, prune,
 };
+use onehost_core::provision::parse_config;
 use sha2::{Digest, Sha256};
 
 use crate::samples::{FLEET, config};
@@ -227,7 +227,7 @@ fn any_steps_that_load_fit_in_a_request() {
                 "{FLEET}image: {{host_steps: ['{}']}}",
                 filler.repeat(length)
             );
-            if let Ok(config) = config::parse(&text) {
+            if let Ok(config) = parse_config(&text) {
                 longest = longest.max(BakeTask::Build(&config.image).parameter().len());
             }
         }
@@ -251,7 +251,7 @@ fn a_mistake_in_the_image_section_is_named() {
         ("disk_gib: 31", 5, "raise host.disk_gib"),
         ("disk_gib: 7", 5, "use 8 to"),
     ] {
-        let problem = config::parse(&format!("{FLEET}image:\n  {settings}")).expect_err(settings);
+        let problem = parse_config(&format!("{FLEET}image:\n  {settings}")).expect_err(settings);
         let text = format!("{}; {}", problem.cause, problem.hint);
         assert!(
             problem.line == Some(line) && text.contains(said),

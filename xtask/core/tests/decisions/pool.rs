@@ -1,10 +1,9 @@
 use onehost_core::model::config::Pool;
 use onehost_core::model::instance::Instance;
 use onehost_core::model::instance::InstanceState::{Running, ShuttingDown, Stopped, Terminated};
-use onehost_core::model::ledger::{
-    Control, Host, HostState, Lifetime, OnExpiry, Power, Slot, Stored,
-};
-use onehost_core::pool::{self as decisions, Decision, Scene, Step, abandoned_builders};
+use onehost_core::model::ledger::{Control, Host, HostState, Power, Slot, Stored};
+use onehost_core::model::lifetime::{Lifetime, OnExpiry};
+use onehost_core::pool::{self as decisions, Decision, Observation, Step, abandoned_builders};
 use onehost_core::sandbox;
 
 use crate::samples::{INSTANCE_STATES, SANDBOX, at, config, host, instance, slot};
@@ -23,7 +22,7 @@ fn step(
     instances: &[Instance],
     now: jiff::Timestamp,
 ) -> Decision {
-    let scene = Scene {
+    let scene = Observation {
         previews: None,
         instances: instances.to_vec(),
         slots: slots.to_vec(),
@@ -77,15 +76,14 @@ fn never_reused_no_path_leads_from_an_owner_to_ready_or_to_another_owner() {
 #[test]
 fn only_a_ready_host_can_be_claimed_and_every_write_of_the_claim_is_conditional() {
     for state in HostState::ALL {
-        let puts = sandbox::claim(
-            &slot(0, state),
-            &SANDBOX.parse().unwrap(),
-            &"key".parse().unwrap(),
-            None,
-            true,
-            lifetime(),
-            at(1),
-        );
+        let new = sandbox::NewSandbox {
+            id: SANDBOX.parse().unwrap(),
+            request: "key".parse().unwrap(),
+            owner: None,
+            warm: true,
+            lifetime: lifetime(),
+        };
+        let puts = sandbox::claim(&slot(0, state), &new, at(1));
         let revisions =
             puts.map(|(puts, _)| puts.iter().map(|put| put.0.revision).collect::<Vec<_>>());
         assert_eq!(
@@ -257,7 +255,7 @@ fn only_an_audit_makes_a_started_host_usable() {
 
 #[test]
 fn other_preview_ports_replace_a_blank_host_and_leave_an_assigned_one() {
-    let opening = onehost_core::audit::host::Opening {
+    let opening = onehost_core::model::config::PreviewIngress {
         source: "192.168.255.0/28".parse().unwrap(),
         ports: [3000].into(),
     };
@@ -280,7 +278,7 @@ fn other_preview_ports_replace_a_blank_host_and_leave_an_assigned_one() {
             &[instance(0, Running, owner)],
             at(1),
         );
-        assert_eq!(decision.stock.outdated, outdated, "{state:?}");
+        assert_eq!(decision.blank.outdated, outdated, "{state:?}");
         assert!(
             !decision
                 .steps

@@ -1,18 +1,18 @@
 //! Values to start from.
 
 use jiff::{SignedDuration, Timestamp};
-use onehost_core::model::config::{self, Config};
-use onehost_core::model::instance::{Instance, InstanceState};
-use onehost_core::model::ledger::{Audited, Host, HostState, Launch, Slot, Stored};
+use onehost_core::model::config::Config;
+use onehost_core::model::instance::{Instance, InstanceState, Metadata};
+use onehost_core::model::ledger::{Host, HostState, LastAudit, Launch, Slot, Stored};
 use onehost_core::model::tags;
 use onehost_core::provision::account::Identity;
-use onehost_core::provision::blueprint::spec::Metadata;
+use onehost_core::provision::parse_config;
 
 pub const FLEET: &str = "version: 1\nname: demo\nregion: us-east-1\n";
 pub const SANDBOX: &str = "sb-00000000000000000001";
 
 pub fn config(settings: &str) -> Config {
-    config::parse(&format!("{FLEET}{settings}")).unwrap()
+    parse_config(&format!("{FLEET}{settings}")).unwrap()
 }
 
 pub fn identity() -> Identity {
@@ -48,7 +48,7 @@ pub fn host(index: u32, state: HostState) -> Host {
         sandbox: (state == HostState::Assigned).then(|| SANDBOX.parse().unwrap()),
         container: (!matches!(state, HostState::Launching | HostState::Admitting))
             .then(|| "container".into()),
-        audited: Some(Audited {
+        audited: Some(LastAudit {
             at: at(0),
             doubt: None,
         }),
@@ -64,7 +64,7 @@ pub fn slot(index: u32, state: HostState) -> Stored<Slot> {
 }
 
 pub fn instance(index: u32, state: InstanceState, owner: Option<&str>) -> Instance {
-    let mut tags = tags::for_resource(&config(""), tags::HOST);
+    let mut tags = config("").tags_for(tags::HOST);
     tags.extend(owner.map(|owner| (tags::SANDBOX.to_owned(), owner.to_owned())));
     Instance {
         address: None,

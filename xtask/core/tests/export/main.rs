@@ -4,10 +4,9 @@
 mod cloudformation;
 mod terraform;
 
-use onehost_core::model::config;
 use onehost_core::provision::blueprint::spec::Spec;
 use onehost_core::provision::blueprint::{Blueprint, Kind};
-use onehost_core::provision::generate;
+use onehost_core::provision::{generate, parse_config};
 
 const KEY: &str =
     "arn:aws-us-gov:kms:us-gov-west-1:012345678901:key/1234abcd-12ab-34cd-56ef-1234567890ab";
@@ -23,7 +22,7 @@ drift:
 
 fn fleet(region: &str, more: &str) -> Blueprint {
     let text = format!("version: 1\nname: demo\nregion: {region}\n{more}");
-    Blueprint::new(&config::parse(&text).unwrap())
+    Blueprint::new(&parse_config(&text).unwrap())
 }
 
 fn closed() -> Blueprint {

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use onehost_core::audit::Check;
 use onehost_core::audit::host::{Expected, Outcome};
+use onehost_core::model::checks::Check;
 
 use crate::{
     RELEASES, admitted, admitted_on, failures, fixtures, judge, judge_all, parse, recorded,

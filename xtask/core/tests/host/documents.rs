@@ -1,7 +1,7 @@
 //! What is sent to a host fits SSM's limits, and gives no parameter a way into a root shell.
 
-use onehost_core::audit::host::{DocumentKind, builder_user_data, standalone_probe};
 use onehost_core::model::assets;
+use onehost_core::provision::documents::{DocumentKind, builder_user_data, standalone_probe};
 
 use regex_lite::Regex;
 use serde_json::json;

@@ -15,8 +15,8 @@ mod work;
 use std::fs;
 use std::path::PathBuf;
 
-use onehost_core::audit::Check;
 use onehost_core::audit::host::{Expected, Facts, Outcome, no_writable_host_mounts, one_container};
+use onehost_core::model::checks::Check;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 

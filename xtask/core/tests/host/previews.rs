@@ -1,22 +1,22 @@
 //! The opening for previews: what a guest loads for it, and every edit that would widen it.
 
-use onehost_core::audit::host::{
-    Confinement, Expected, Opening, Outcome, host_firewall, user_data,
-};
+use onehost_core::audit::host::{Confinement, Expected, Outcome, host_firewall};
+use onehost_core::model::config::PreviewIngress;
+use onehost_core::provision::documents::user_data;
 use serde_json::{Value, json};
 
 use crate::{admitted, failures, parse, recorded, verdict};
 
 const MANAGER: &str = "192.168.255.0/28";
 
-fn opening(source: &str, ports: &[u16]) -> Opening {
-    Opening {
+fn opening(source: &str, ports: &[u16]) -> PreviewIngress {
+    PreviewIngress {
         source: source.parse().unwrap(),
         ports: ports.iter().copied().collect(),
     }
 }
 
-fn own() -> Option<Opening> {
+fn own() -> Option<PreviewIngress> {
     Some(opening(MANAGER, &[28080, 28081]))
 }
 
@@ -27,7 +27,7 @@ fn host() -> Value {
     facts
 }
 
-fn judged(facts: &Value, previews: Option<Opening>) -> Vec<Outcome> {
+fn judged(facts: &Value, previews: Option<PreviewIngress>) -> Vec<Outcome> {
     host_firewall(
         &parse(facts),
         &Expected {
@@ -56,7 +56,7 @@ fn set<'a>(facts: &'a mut Value, name: &str) -> &'a mut Value {
 }
 
 #[track_caller]
-fn assert_fails(facts: &Value, previews: Option<Opening>, wanted: &str) {
+fn assert_fails(facts: &Value, previews: Option<PreviewIngress>, wanted: &str) {
     let outcomes = judged(facts, previews);
     assert!(
         failures(&outcomes).any(|it| it.contains(wanted)),
@@ -200,8 +200,9 @@ fn the_container_can_only_answer_the_manager() {
 
 #[test]
 fn user_data_names_an_opening_only_if_there_is_one() {
-    let script =
-        |previews: Option<Opening>| user_data("10.80.0.0/16".parse().unwrap(), previews.as_ref());
+    let script = |previews: Option<PreviewIngress>| {
+        user_data("10.80.0.0/16".parse().unwrap(), previews.as_ref())
+    };
     assert!(script(own()).contains("manager='192.168.255.0/28'\nports='28080, 28081'\n"));
     assert!(!script(None).contains("previews"));
 }

@@ -4,7 +4,8 @@ use std::io::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::{Compression, write::GzEncoder};
-use onehost_core::audit::host::{Baked, Facts, ReplyError, open_reply};
+use onehost_core::audit::host::{Facts, ReplyError, open_reply};
+use onehost_core::provision::documents::Baked;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde::de::DeserializeOwned;

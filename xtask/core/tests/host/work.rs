@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use onehost_core::model::ids::JobId;
-use onehost_core::sandbox::work::jwe::{self, Key, PublicKey};
+use onehost_core::model::jwe::{self, Key, PublicKey};
 use onehost_core::sandbox::work::wire::{Answer, Body, MAX_INLINE_BYTES, Reply, Task, Watch};
 use onehost_core::sandbox::work::{
     BadRequest, Command, Job, MAX_REQUEST_CHARACTERS, Offsets, Output,

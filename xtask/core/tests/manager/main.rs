@@ -6,14 +6,15 @@ mod journal;
 #[path = "../host/python.rs"]
 mod python;
 
-use onehost_core::model::config::{self, Config};
+use onehost_core::model::config::Config;
+use onehost_core::provision::parse_config;
 
 fn file(manager: &str) -> String {
     format!("version: 1\nname: demo\nregion: us-east-1\nmanager: {{{manager}}}")
 }
 
 fn config(manager: &str) -> Config {
-    config::parse(&file(manager)).unwrap()
+    parse_config(&file(manager)).unwrap()
 }
 
 #[test]
@@ -29,7 +30,7 @@ fn the_section_is_read_as_people_write_it_or_refused_by_its_key() {
         ("log_days: 10", "cannot keep logs for 10 days"),
         ("instance_type: small", "not an instance type"),
     ] {
-        let problem = config::parse(&file(written)).unwrap_err();
+        let problem = parse_config(&file(written)).unwrap_err();
         let said = format!("{problem}; {}", problem.hint);
         assert!(said.contains("manager.") && said.contains(cause), "{said}");
     }

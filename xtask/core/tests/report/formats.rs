@@ -1,7 +1,8 @@
 use std::io;
 
 use onehost_core::audit::report::{Format, Options, webhook};
-use onehost_core::audit::{Check, Inapplicable, Promise, Report, Status};
+use onehost_core::audit::{Inapplicable, Promise, Report, Status};
+use onehost_core::model::checks::Check;
 use serde_json::{Value, json};
 
 use crate::samples::{FORMATS, evidence, host, note, of_fleet, render, saying, waiver};

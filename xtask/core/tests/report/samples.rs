@@ -3,9 +3,11 @@
 use jiff::Timestamp;
 use onehost_core::audit::report::{Format, Options};
 use onehost_core::audit::{
-    Basis, Check, Collected, Evidence, HostEvidence, Note, PrincipalAccess, Report, Scope, Status,
+    Basis, Collected, Evidence, HostEvidence, Note, PrincipalAccess, Report, Scope, Status,
 };
-use onehost_core::model::config::{self, AuditWaiver};
+use onehost_core::model::checks::Check;
+use onehost_core::model::config::AuditWaiver;
+use onehost_core::provision::parse_config;
 
 pub const FORMATS: [Format; 7] = [
     Format::Text,
@@ -33,7 +35,7 @@ pub fn evidence(hosts: usize) -> Evidence {
     };
     Evidence {
         hosts: (0..hosts).map(host).collect(),
-        ..Evidence::new(&config::parse(FLEET).unwrap(), "123456789012", now())
+        ..Evidence::new(&parse_config(FLEET).unwrap(), "123456789012", now())
     }
 }
 

@@ -1,5 +1,6 @@
 use jiff::SignedDuration;
-use onehost_core::audit::{Check, Difference, Drift, Evidence, Report, Seen, Status, Upkeep};
+use onehost_core::audit::{Difference, Drift, Evidence, Report, Seen, Status, Upkeep};
+use onehost_core::model::checks::Check;
 use onehost_core::model::ledger::Lease;
 
 use crate::samples::{evidence, now};

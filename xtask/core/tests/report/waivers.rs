@@ -1,5 +1,7 @@
-use onehost_core::audit::{self, Check, Evidence, Report, Status, WaiverState};
+use onehost_core::audit::{self, Evidence, Report, Status, WaiverState};
+use onehost_core::model::checks::Check;
 use onehost_core::model::config::{self, AuditWaiver};
+use onehost_core::provision::parse_config;
 
 use crate::samples::{FLEET, evidence, host, note, waiver};
 
@@ -83,7 +85,7 @@ fn waiving_a_finding_keeps_its_id() {
 fn saved_evidence_keeps_the_waivers_of_both_the_configuration_and_a_file() {
     let entry: String = ENTRY.lines().map(|line| format!("  {line}\n")).collect();
     let evidence = Evidence {
-        config: Some(config::parse(&format!("{FLEET}audit:\n  waivers:\n{entry}")).unwrap()),
+        config: Some(parse_config(&format!("{FLEET}audit:\n  waivers:\n{entry}")).unwrap()),
         waivers: vec![waiver(Check::NeverReused, "*", "2030-06-14")],
         ..evidence(0)
     };
@@ -157,7 +159,7 @@ fn a_mistake_in_a_waiver_is_named_with_its_line() {
         "{FLEET}audit:\n  waivers: [{{check: imdsv2, resource: a, reason: '', expires: 2030-01-01}}]"
     );
     assert_eq!(
-        config::parse(&in_fleet).unwrap_err().path,
+        parse_config(&in_fleet).unwrap_err().path,
         ["audit", "waivers", "0", "reason"]
     );
 }

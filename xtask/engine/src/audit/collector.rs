@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use onehost_core::audit::records::StoredProbe;
 use onehost_core::audit::{Evidence, HostEvidence, Seen, Standing};
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::{Instance, InstanceState};
-use onehost_core::model::ledger::{Assignment, Examination, Fate, Host, HostState, Slot, Stored};
+use onehost_core::model::ledger::{Assignment, Disposition, Host, HostState, Slot, Stored};
 use onehost_core::model::tags;
 
 use super::ProbeSource;
@@ -53,11 +54,11 @@ impl Collector<'_> {
             let after = self.slots().await;
             let mut moved = false;
             for mut host in hosts {
-                let mark = host.record().map(|record| record.launch.mark());
+                let mark = host.record().map(|record| record.launch.launch_key());
                 let now = records_of(
                     &after,
                     host.id.as_ref(),
-                    mark.or_else(|| host.listed()?.mark()),
+                    mark.or_else(|| host.listed()?.launch_key()),
                 );
                 // The ledger is written first, so EC2 may have begun to terminate it since it was listed.
                 if round < ROUNDS && self.left_meanwhile(&host) {
@@ -200,7 +201,7 @@ impl Collector<'_> {
             }
             hosts.push(evidence(
                 Some(id),
-                instance.mark(),
+                instance.launch_key(),
                 Seen::Value(Some(instance.clone())),
             ));
         }
@@ -215,12 +216,15 @@ impl Collector<'_> {
             };
             hosts.push(evidence(Some(id), None, instance));
         }
-        let launched: BTreeSet<_> = instances.values().filter_map(Instance::mark).collect();
-        let intents = recorded
-            .iter()
-            .filter(|host| host.instance.is_none() && !launched.contains(&host.launch.mark()));
+        let launched: BTreeSet<_> = instances
+            .values()
+            .filter_map(Instance::launch_key)
+            .collect();
+        let intents = recorded.iter().filter(|host| {
+            host.instance.is_none() && !launched.contains(&host.launch.launch_key())
+        });
         hosts.extend(
-            intents.map(|host| evidence(None, Some(host.launch.mark()), Seen::Value(None))),
+            intents.map(|host| evidence(None, Some(host.launch.launch_key()), Seen::Value(None))),
         );
         hosts
     }
@@ -242,7 +246,7 @@ impl Collector<'_> {
             .filter_map(|host| host.id.as_ref())
             .map(Assignment::key_of)
             .collect();
-        let assignments = self.fleet.records::<Fate>(keys).await.map(|all| {
+        let assignments = self.fleet.records::<Disposition>(keys).await.map(|all| {
             all.into_iter()
                 .filter_map(|stored| stored.record.assignment())
                 .map(|assignment| (assignment.instance.clone(), assignment))
@@ -306,8 +310,8 @@ impl Collector<'_> {
         let keys = hosts
             .iter()
             .filter_map(|(id, _)| index.get(id).copied())
-            .map(Examination::key_of);
-        let stored = self.fleet.records::<Examination>(keys.collect()).await;
+            .map(StoredProbe::key_of);
+        let stored = self.fleet.records::<StoredProbe>(keys.collect()).await;
         let stored = stored.map(|all| {
             all.into_iter()
                 .map(|it| (it.record.slot, it.record))
@@ -316,7 +320,7 @@ impl Collector<'_> {
         for (id, host) in hosts {
             host.probe = match stored.as_ref().map(|all| all.get(index.get(&id)?)) {
                 Err(error) => Seen::Gap(error.to_string()),
-                Ok(None) => Seen::Gap(Examination::NONE.into()),
+                Ok(None) => Seen::Gap(StoredProbe::NONE.into()),
                 Ok(Some(last)) => {
                     host.collected = (last.instance == id).then(|| last.collected.clone());
                     last.facts(&id, self.fleet.config().pool.audit_minutes, now)
@@ -338,7 +342,7 @@ fn records_of(
 ) -> Seen<Vec<Host>> {
     let is_its = |host: &&Host| match &host.instance {
         Some(named) => Some(named) == id,
-        None => Some(host.launch.mark()) == mark,
+        None => Some(host.launch.launch_key()) == mark,
     };
     slots
         .get()

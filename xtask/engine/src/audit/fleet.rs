@@ -1,12 +1,12 @@
 //! Evidence about a fleet: its own resources, its hosts, and what surrounds them.
 
 use jiff::SignedDuration;
-use onehost_core::audit::host::DocumentKind;
 use onehost_core::audit::{self, Evidence, Intended, Seen};
+use onehost_core::model::operator::Operator;
 use onehost_core::model::tags;
 use onehost_core::provision::blueprint::Kind;
 use onehost_core::provision::blueprint::spec::Spec;
-use onehost_core::provision::policy::Operator;
+use onehost_core::provision::documents::DocumentKind;
 
 use super::collector::{Collector, SERVICES};
 use super::previews;

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use onehost_core::audit::Seen;
-use onehost_core::audit::host::{self, DocumentKind, Facts};
+use onehost_core::audit::host::{self, Facts};
 use onehost_core::audit::survey::CommandRun;
 use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::ids::InstanceId;
+use onehost_core::provision::documents::{self, DocumentKind};
 
 use super::surveyor::{Surveyor, each};
 use crate::cloud::{Invocation, PinnedDocument, Probe, Question};
@@ -61,7 +62,7 @@ impl Surveyor<'_> {
                     nonce: &nonce,
                 },
                 None => Probe::Script {
-                    lines: &host::standalone_probe(&nonce),
+                    lines: &documents::standalone_probe(&nonce),
                     timeout_seconds: DocumentKind::Probe.timeout_seconds(),
                 },
             };

@@ -8,7 +8,7 @@ use onehost_core::audit::survey::{Interface, Survey};
 use onehost_core::audit::{Evidence, HostEvidence, Seen};
 use onehost_core::model::fault::Fault;
 use onehost_core::model::instance::Instance;
-use onehost_core::model::ledger::{Assignment, Fate};
+use onehost_core::model::ledger::{Assignment, Disposition};
 use onehost_core::provision::account::Identity;
 
 use crate::cloud::{Answer, Cloud, InstanceFilter, Question, Reply};
@@ -78,7 +78,10 @@ impl Surveyor<'_> {
         let keys = sorted(instances)
             .into_iter()
             .filter_map(|id| Some(Assignment::key_of(&id.parse().ok()?)));
-        let fates = fleet.records::<Fate>(keys.collect()).await?.into_iter();
+        let fates = fleet
+            .records::<Disposition>(keys.collect())
+            .await?
+            .into_iter();
         let assignments = fates.filter_map(|fate| fate.record.assignment());
         Ok(assignments
             .map(|it| (it.instance.to_string(), it.sandbox.to_string()))

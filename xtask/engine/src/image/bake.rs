@@ -4,7 +4,6 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use onehost_core::audit::host::{self, BakeLog, BakeTask, Baked, DocumentKind, PackagePage};
 use onehost_core::audit::{self, Admission, HostEvidence, Seen};
 use onehost_core::model::fault::Class;
 use onehost_core::model::ids::{ImageId, InstanceId};
@@ -12,6 +11,9 @@ use onehost_core::model::instance::{Image, InstanceState};
 use onehost_core::model::ledger::{Host, Launch};
 use onehost_core::model::tags;
 use onehost_core::provision::blueprint::{ROOT_DEVICE, base_image_parameter};
+use onehost_core::provision::documents::{
+    self, BakeLog, BakeTask, Baked, DocumentKind, PackagePage,
+};
 use onehost_core::provision::image::{BUILD_TAG, PackageList, UNFINISHED_TAG, is_finished};
 use serde::de::{DeserializeOwned, IgnoredAny};
 
@@ -49,7 +51,7 @@ pub async fn build(
         .await?;
     super::reap_builders(fleet, &instances).await?;
     if reuse {
-        let recipe = host::recipe_hash(&fleet.config().image);
+        let recipe = documents::recipe_hash(&fleet.config().image);
         let same = |image: &Image| {
             image.tag(tags::RECIPE) == Some(&recipe) && image.tag(tags::BASE) == Some(base.as_str())
         };
@@ -340,10 +342,10 @@ impl Bake<'_> {
         baked: &Baked,
     ) -> Result<ImageId> {
         let fleet = self.fleet;
-        let mut tags = tags::for_resource(fleet.config(), tags::IMAGE);
+        let mut tags = fleet.config().tags_for(tags::IMAGE);
         tags.insert(
             tags::RECIPE.into(),
-            host::recipe_hash(&fleet.config().image),
+            documents::recipe_hash(&fleet.config().image),
         );
         tags.insert(tags::BASE.into(), launch.image.to_string());
         tags.insert(tags::SANDBOX_IMAGE.into(), baked.sandbox_image.clone());

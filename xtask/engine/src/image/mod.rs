@@ -36,7 +36,7 @@ pub async fn list(fleet: &Fleet) -> Reply<Vec<Image>> {
     }
     // A backup of a host has the fleet's tag too, but the host's name.
     images.retain(|image| {
-        tags::name_in(&image.tags, fleet.config()) == Some(tags::IMAGE)
+        tags::name_in(&image.tags, &fleet.config().name) == Some(tags::IMAGE)
             && image.state != "deregistered"
     });
     images.sort_by(|a, b| b.created_at.cmp(&a.created_at));
@@ -80,7 +80,7 @@ async fn tagged_snapshots(fleet: &Fleet) -> Reply<Vec<(String, Tags)>> {
     for (id, tags) in &all {
         tags::require_known_format("ec2:DescribeSnapshots", id, tags)?;
     }
-    all.retain(|(_, tags)| tags::name_in(tags, fleet.config()) == Some(tags::IMAGE));
+    all.retain(|(_, tags)| tags::name_in(tags, &fleet.config().name) == Some(tags::IMAGE));
     Ok(all)
 }
 

@@ -89,7 +89,7 @@ async fn point_at(fleet: &Fleet, id: &ImageId) -> Result<()> {
 
 /// Sets the fleet's parameter `name`.
 pub(super) async fn put(fleet: &Fleet, name: &str, value: &str) -> Reply<()> {
-    let tags = tags::for_resource(fleet.config(), name);
+    let tags = fleet.config().tags_for(name);
     let name = super::parameter_name(fleet, name);
     let parameters = &fleet.cloud.parameters;
     // Parameter Store takes tags only when it creates.

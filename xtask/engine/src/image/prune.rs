@@ -55,7 +55,8 @@ async fn holdings(fleet: &Fleet) -> Result<Holdings> {
     let snapshots = super::tagged_snapshots(fleet).await?;
     let filter = InstanceFilter::Fleet(fleet.config().name.clone());
     let building = fleet.instances(&filter).await?.iter().any(|instance| {
-        instance.exists() && tags::name_in(&instance.tags, fleet.config()) == Some(tags::BUILDER)
+        instance.exists()
+            && tags::name_in(&instance.tags, &fleet.config().name) == Some(tags::BUILDER)
     });
     let images = super::list(fleet).await?;
     let pointer = super::pointer(fleet).await?;

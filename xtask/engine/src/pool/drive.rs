@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use onehost_core::model::instance::Instance;
 use onehost_core::model::ledger::{Host, Slot, Stored};
-use onehost_core::pool::{self, Restraint, Step};
+use onehost_core::pool::{self, Step, Suspension};
 use tokio::time::Instant;
 
 use super::{power, steps};
@@ -39,7 +39,7 @@ pub(crate) async fn drive(
         let slot = fleet.slot(slot.record.index).await?;
         let Some(host) = slot
             .host()
-            .filter(|host| host.launch.mark() == known.launch.mark())
+            .filter(|host| host.launch.launch_key() == known.launch.launch_key())
         else {
             return Ok(None);
         };
@@ -48,7 +48,7 @@ pub(crate) async fn drive(
             return Ok(Some(known));
         }
         // Expiry is the manager's business.
-        let restraint = Restraint {
+        let restraint = Suspension {
             paused: true,
             damaged: false,
         };

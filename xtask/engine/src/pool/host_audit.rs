@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use onehost_core::audit::host::DocumentKind;
-use onehost_core::audit::{Check, Collected, Evidence, HostEvidence, Seen};
+use onehost_core::audit::records::{QuarantineRecord, StoredProbe};
+use onehost_core::audit::{Collected, Evidence, HostEvidence, Seen};
+use onehost_core::model::checks::Check;
 use onehost_core::model::config::OnFailedAudit;
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::Instance;
-use onehost_core::model::ledger::{
-    Cause, Examination, Fate, Host, HostState, Power, Put, QuarantineRecord, Slot, Stored,
-};
+use onehost_core::model::ledger::{Cause, Disposition, Host, HostState, Power, Put, Slot, Stored};
 use onehost_core::pool::{self, Verdict};
+use onehost_core::provision::documents::DocumentKind;
 use tokio::time::sleep;
 
 use super::{Event, power, steps};
@@ -82,7 +82,7 @@ pub(super) async fn audit(fleet: &Fleet, slot: &Stored<Slot>, instance: Instance
             };
             fleet.advance(slot, passed).await.map(|_| true)
         }
-        (Verdict::Used(reason), _) => quarantine(fleet, slot, &reason, None, evidence)
+        (Verdict::OwnerConflict(reason), _) => quarantine(fleet, slot, &reason, None, evidence)
             .await
             .map(|_| true),
         (Verdict::Unknown(reason), _)
@@ -91,7 +91,7 @@ pub(super) async fn audit(fleet: &Fleet, slot: &Stored<Slot>, instance: Instance
             record_no_pass(fleet, slot, Event::AuditUnknown, &reason, Vec::new()).await
         }
         (Verdict::Unknown(reason) | Verdict::Fail(_, reason), _)
-            if fleet.control().await?.record.damage.is_some() =>
+            if fleet.control().await?.record.data_loss.is_some() =>
         {
             let event = Event::AuditFailed;
             if host.state == HostState::Admitting {
@@ -132,8 +132,8 @@ async fn store_probe(
         by: fleet.identity.arn.clone(),
         at: fleet.now(),
     };
-    let latest = Examination::new(slot.record.index, id, collected, &evidence.probe);
-    let earlier = fleet.record(Examination::key_of(latest.slot)).await?;
+    let latest = StoredProbe::new(slot.record.index, id, collected, &evidence.probe);
+    let earlier = fleet.record(StoredProbe::key_of(latest.slot)).await?;
     let next = earlier
         .unwrap_or_else(|| Stored::unwritten(latest.clone()))
         .then(latest);
@@ -163,7 +163,7 @@ pub(super) async fn examine(
         id: Some(id.clone()),
         instance: Seen::Value(instance),
         records: Seen::Value(vec![host.clone()]),
-        assignment: Seen::Value(fleet.fate(id).await?.and_then(Fate::assignment)),
+        assignment: Seen::Value(fleet.fate(id).await?.and_then(Disposition::assignment)),
         probe,
         ..HostEvidence::default()
     })
@@ -238,7 +238,7 @@ async fn act_on_failure(
             .count();
         let control = fleet.control().await?;
         let mut next = control.record.clone();
-        let granted = next.damage.is_none()
+        let granted = next.data_loss.is_none()
             && next.grant_quarantine(&fleet.config().pool, sandboxes as u32, fleet.now());
         let mut puts: Vec<Put> = evidence_put.iter().cloned().collect();
         puts.extend((next != control.record).then(|| control.then(next).put()));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::ids::{ImageId, InstanceId, RequestId};
-use onehost_core::model::ledger::{Control, Host, Launch, Slot, Source, Stored};
+use onehost_core::model::ledger::{Control, Host, Launch, ProvenImage, Slot, Stored};
 use onehost_core::model::tags;
 use tokio::time::Instant;
 
@@ -92,7 +92,7 @@ pub(crate) async fn launch(
 }
 
 /// The image to launch, checked to exist. `None` if it is no longer the one to launch.
-async fn source(fleet: &Fleet, image: &ImageId, control: &Control) -> Result<Option<Source>> {
+async fn source(fleet: &Fleet, image: &ImageId, control: &Control) -> Result<Option<ProvenImage>> {
     let source = match control
         .proven
         .as_ref()
@@ -111,7 +111,7 @@ async fn source(fleet: &Fleet, image: &ImageId, control: &Control) -> Result<Opt
             "run `onehost image build --promote`",
         )),
         None => image::current(fleet).await.map(|it| {
-            (it.id == *image).then_some(Source {
+            (it.id == *image).then_some(ProvenImage {
                 image: it.id,
                 sandbox_image: it.sandbox_image,
             })
@@ -131,7 +131,9 @@ async fn record_image_failure(
     image: &ImageId,
     error: &Error,
 ) -> Result<()> {
-    let counted = |control: &Control| match control.trouble.get(image) == seen.trouble.get(image) {
+    let counted = |control: &Control| match control.image_failures.get(image)
+        == seen.image_failures.get(image)
+    {
         true => control.refused(image, &error.to_string(), fleet.now()),
         false => control.clone(),
     };
@@ -150,7 +152,7 @@ async fn host_target(fleet: &Fleet) -> Result<crate::launch::LaunchTarget> {
 async fn launch_batch(
     fleet: &Fleet,
     slots: &[Stored<Slot>],
-    source: &Source,
+    source: &ProvenImage,
     control: &Control,
     spread: usize,
     request: Option<&RequestId>,
@@ -170,7 +172,7 @@ async fn launch_batch(
         // The intents first, so that a crash after the launch leaves a token to find it by.
         for (position, slot) in (0..).zip(&mut slots) {
             let mut host = Host::intended(launch.nth(position, size), source.sandbox_image.clone());
-            host.after_damage = control.damage.as_ref().map(|damage| damage.found_at);
+            host.after_data_loss = control.data_loss.as_ref().map(|damage| damage.found_at);
             if let Some(request) = request {
                 host = host.reserved(request, fleet.config().pool.admission(), now);
             }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use onehost_core::audit::host::DocumentKind;
 use onehost_core::model::ids::OwnerName;
 use onehost_core::pool::Waiting;
+use onehost_core::provision::documents::DocumentKind;
 use onehost_core::sandbox::View;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -337,8 +337,10 @@ impl Manager {
             .as_ref()
             .map(|(_, status)| status.lease.revision);
         if before > Some(status.lease.revision) {
-            operator::update_control(&self.fleet, |control| control.damaged(self.fleet.now()))
-                .await?;
+            operator::update_control(&self.fleet, |control| {
+                control.with_data_loss(self.fleet.now())
+            })
+            .await?;
             status = self.ready_hosts.survey(&self.fleet).await?;
         }
         Ok(status)
@@ -347,7 +349,7 @@ impl Manager {
     /// Whether `--once` can return. It is an error if nothing more will happen and the pool is short.
     fn is_over(&self, status: &PoolStatus, obstacle: Option<&Error>) -> Result<bool> {
         let (decision, pool) = (&status.decision, &self.fleet.config().pool);
-        let at_target = decision.stock.warm >= pool.warm && decision.stock.standby >= pool.standby;
+        let at_target = decision.blank.warm >= pool.warm && decision.blank.standby >= pool.standby;
         let mut waiting = decision
             .waiting
             .iter()
@@ -358,7 +360,7 @@ impl Manager {
         if at_target && waiting.clone().next().is_none() {
             return Ok(true);
         }
-        if decision.stock.coming > 0 {
+        if decision.blank.coming > 0 {
             return Ok(false);
         }
         let blocked =

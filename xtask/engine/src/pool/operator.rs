@@ -1,9 +1,10 @@
 //! What an operator does to the pool and to single hosts.
 
+use onehost_core::audit::records::QuarantineRecord;
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::{Instance, InstanceState};
 use onehost_core::model::ledger::{
-    Cause, Control, Fate, Host, HostState, Pause, Power, QuarantineRecord, Slot, Stored,
+    Cause, Control, Disposition, Host, HostState, Pause, Power, Slot, Stored,
 };
 use onehost_core::pool::{Stray, StrayKind};
 
@@ -59,7 +60,7 @@ pub struct HostDetails {
     pub stray: Option<Stray>,
     /// `builder` or `manager`, if it is no host.
     pub service: Option<String>,
-    pub fate: Option<Fate>,
+    pub fate: Option<Disposition>,
     pub quarantine_record: Option<QuarantineRecord>,
 }
 
@@ -79,7 +80,7 @@ impl HostDetails {
         let assigned = self
             .fate
             .clone()
-            .and_then(Fate::assignment)
+            .and_then(Disposition::assignment)
             .map(|it| it.sandbox);
         let recorded = self.host().and_then(|host| host.sandbox.clone());
         tag.or_else(|| recorded.or(assigned).map(|id| id.to_string()))
@@ -212,7 +213,7 @@ pub async fn retire(fleet: &Fleet, found: &HostDetails, reason: &str) -> Result<
             .map(drop)
             .ok_or_else(|| found.changed()),
         (None, Some(stray)) if stray.kind != StrayKind::Elsewhere => {
-            if let Some(Fate::Assigned(assignment)) = &found.fate
+            if let Some(Disposition::Assigned(assignment)) = &found.fate
                 && let Some(deletion) = fleet.deletion(&assignment.sandbox).await?
             {
                 fleet.commit(&[deletion]).await?;

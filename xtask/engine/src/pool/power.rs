@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use onehost_core::audit::host::DocumentKind;
 use onehost_core::model::fault::Class;
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::ledger::{HostState, Power, Slot, Stored};
+use onehost_core::provision::documents::DocumentKind;
 use serde::de::IgnoredAny;
 
 use super::Event;

@@ -6,7 +6,7 @@ use futures::future::try_join_all;
 use onehost_core::model::ledger::{Control, HostState};
 use onehost_core::model::tags;
 use onehost_core::pool::recovery::{self, Action, Repair};
-use onehost_core::pool::{Scene, Step, Waiting};
+use onehost_core::pool::{Observation, Step, Waiting};
 
 use super::{operator, power, status, steps};
 use crate::cloud::PowerAction;
@@ -36,7 +36,7 @@ pub async fn plan(fleet: &Fleet) -> Result<Vec<Repair>> {
 }
 
 /// Reads the pool until no listing has missed a host. Such a host would be retired as blank, with its owner tag unread.
-async fn whole_scene(fleet: &Fleet) -> Result<Scene> {
+async fn whole_scene(fleet: &Fleet) -> Result<Observation> {
     for _ in 0..ROUNDS {
         let scene = status(fleet).await?.scene;
         let hosts = scene.hosts();
@@ -59,7 +59,7 @@ async fn whole_scene(fleet: &Fleet) -> Result<Scene> {
 /// Repairs the ledger, and returns the repairs that were made. If it is cut short, the managers go on holding back
 /// until it has been run again.
 pub async fn recover(fleet: &Fleet) -> Result<Vec<Repair>> {
-    operator::update_control(fleet, |control| control.damaged(fleet.now())).await?;
+    operator::update_control(fleet, |control| control.with_data_loss(fleet.now())).await?;
     let mut made: Vec<Repair> = Vec::new();
     for _ in 0..ROUNDS {
         let done: BTreeSet<_> = made
@@ -79,7 +79,7 @@ pub async fn recover(fleet: &Fleet) -> Result<Vec<Repair>> {
         }
         if whole {
             operator::update_control(fleet, |control| Control {
-                damage: None,
+                data_loss: None,
                 ..control.clone()
             })
             .await?;

@@ -221,7 +221,7 @@ impl<'a> Scheduler<'a> {
             pool::abandoned_builders(fleet.config(), &status.scene.instances, status.scene.now);
         if !builders.is_empty()
             && decision.control.pause.is_none()
-            && decision.control.damage.is_none()
+            && decision.control.data_loss.is_none()
         {
             let builders: Vec<Instance> = builders.into_iter().cloned().collect();
             wanted.insert(Task::Builders);

@@ -5,17 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use onehost_core::model::ids::{InstanceId, SandboxId};
 use onehost_core::model::instance::Instance;
 use onehost_core::model::ledger::{
-    Assignment, CONTROL, Control, Fate, Item, Key, Lease, Record, Sandbox, Stored,
+    Assignment, CONTROL, Control, Disposition, Item, Key, Lease, Record, Sandbox, Stored,
 };
 use onehost_core::model::tags;
-use onehost_core::pool::{self, Decision, History, Scene};
+use onehost_core::pool::{self, Decision, InstanceHistory, Observation};
 use onehost_core::provision::blueprint::Kind;
 
 use crate::{Error, Fleet, Result, image};
 
 /// One reading of the pool, with what was decided from it.
 pub struct PoolStatus {
-    pub scene: Scene,
+    pub scene: Observation,
     pub decision: Decision,
     pub lease: Stored<Lease>,
     /// Why the promoted image is not known. The pool goes on with the proven one.
@@ -55,8 +55,8 @@ pub async fn status(fleet: &Fleet) -> Result<PoolStatus> {
         Err(error) if proven.is_none() => return Err(error),
         Err(error) => (proven, Some(error)),
     };
-    let mut scene = Scene {
-        previews: onehost_core::audit::host::Opening::of(fleet.config()),
+    let mut scene = Observation {
+        previews: onehost_core::model::config::PreviewIngress::of(fleet.config()),
         instances,
         slots,
         control,
@@ -95,12 +95,12 @@ fn find<T: Record + Default>(items: &[Item], key: &Key) -> Result<Stored<T>> {
 pub(super) async fn history(
     fleet: &Fleet,
     instances: &[&Instance],
-) -> Result<BTreeMap<InstanceId, History>> {
+) -> Result<BTreeMap<InstanceId, InstanceHistory>> {
     let keys = instances
         .iter()
         .map(|instance| Assignment::key_of(&instance.id))
         .collect();
-    let fates = fleet.records::<Fate>(keys).await?;
+    let fates = fleet.records::<Disposition>(keys).await?;
     let fates: BTreeMap<_, _> = fates
         .iter()
         .map(|fate| (fate.record.instance(), &fate.record))
@@ -108,7 +108,11 @@ pub(super) async fn history(
     let owner = |instance: &Instance| -> Option<SandboxId> {
         match instance.owner() {
             Some(tag) => tag.parse().ok(),
-            None => Some(Fate::clone(fates.get(&instance.id)?).assignment()?.sandbox),
+            None => Some(
+                Disposition::clone(fates.get(&instance.id)?)
+                    .assignment()?
+                    .sandbox,
+            ),
         }
     };
     let keys = instances
@@ -125,7 +129,13 @@ pub(super) async fn history(
         let sandbox = owner(instance)
             .and_then(|id| sandboxes.get(&id))
             .map(|&sandbox| sandbox.clone());
-        (instance.id.clone(), History { fate, sandbox })
+        (
+            instance.id.clone(),
+            InstanceHistory {
+                disposition: fate,
+                sandbox,
+            },
+        )
     });
     Ok(each.collect())
 }

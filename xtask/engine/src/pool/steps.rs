@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::Instance;
-use onehost_core::model::ledger::{Cause, Fate, Host, Power, Sandbox, Slot, Stored};
+use onehost_core::model::ledger::{Cause, Disposition, Host, Power, Sandbox, Slot, Stored};
 use onehost_core::pool::Step;
 
 use super::{Event, host_audit, launcher, power};
@@ -74,7 +74,9 @@ pub(crate) async fn take(
         (Step::Stop, _) => power::flush_and_stop(fleet, slot).await,
         (Step::Terminate, _) => power::one(fleet, PowerAction::Terminate, slot).await,
         (Step::Search, _) => search(fleet, slot, host).await,
-        (Step::Lost(lost), _) => note_lost(fleet, slot, *lost).await,
+        (Step::MarkLost | Step::MarkFound, _) => {
+            note_lost(fleet, slot, *step == Step::MarkLost).await
+        }
         (Step::Release, _) => {
             if fleet.release(slot).await? {
                 fleet.emit(Event::Terminated, slot, "is terminated");
@@ -136,7 +138,7 @@ pub(crate) async fn dispute_if_used(fleet: &Fleet, slot: &Stored<Slot>) -> Resul
     else {
         return Ok(false);
     };
-    let Some(used) = fleet.fate(id).await?.and_then(Fate::assignment) else {
+    let Some(used) = fleet.fate(id).await?.and_then(Disposition::assignment) else {
         return Ok(false);
     };
     if fleet.slot(slot.record.index).await? == *slot {
@@ -180,14 +182,14 @@ async fn note_lost(fleet: &Fleet, slot: &Stored<Slot>, lost: bool) -> Result<boo
 pub(super) async fn reap(fleet: &Fleet, id: &InstanceId, why: &str) -> Result<bool> {
     let condemned = match fleet.fate(id).await? {
         None => {
-            let fate = Fate::Condemned {
+            let fate = Disposition::Condemned {
                 instance: id.clone(),
                 condemned_at: fleet.now(),
             };
             fleet.commit(&[Stored::first(fate).put()]).await?
         }
-        Some(Fate::Condemned { .. }) => true,
-        Some(Fate::Assigned(assignment)) => {
+        Some(Disposition::Condemned { .. }) => true,
+        Some(Disposition::Assigned(assignment)) => {
             let sandbox = fleet
                 .record::<Sandbox>(Sandbox::key_of(&assignment.sandbox))
                 .await?;

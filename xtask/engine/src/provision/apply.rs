@@ -5,9 +5,8 @@ use std::collections::BTreeSet;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use onehost_core::audit::{self, Evidence};
-use onehost_core::model::ledger;
 use onehost_core::provision::account::{Bindings, Phase};
-use onehost_core::provision::blueprint::{Address, Kind, Resource};
+use onehost_core::provision::blueprint::{Address, Kind, Resource, ledger_address};
 use onehost_core::provision::plan::{self, Action, Plan, Refusal, Tolerance};
 
 use super::converge::{converge, remove_all};
@@ -70,7 +69,7 @@ pub async fn plan(fleet: &Fleet) -> Result<PreparedPlan> {
 pub async fn apply(fleet: &Fleet, approved: &PreparedPlan, timeouts: Timeouts) -> Result<Plan> {
     approved.require_applicable()?;
     // The lock lives in the ledger. A table is unique by name, so two runs may safely race to make it.
-    let ledger = ledger::address();
+    let ledger = ledger_address();
     let mut ledger_change = None;
     if let Some(table) = fleet
         .blueprint

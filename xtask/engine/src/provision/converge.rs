@@ -214,12 +214,9 @@ async fn remove(fleet: &Fleet, owned: &Owned) -> Result<()> {
             let mut edits = plan::before_deletion(&found);
             // A stack's profile is known by its role, and must not turn foreign when that is taken out.
             if address.kind == Kind::InstanceProfile
-                && tags::name_in(&found.tags, fleet.config()).is_none()
+                && tags::name_in(&found.tags, &fleet.config().name).is_none()
             {
-                edits.insert(
-                    0,
-                    Edit::Tag(tags::for_resource(fleet.config(), &address.name)),
-                );
+                edits.insert(0, Edit::Tag(fleet.config().tags_for(&address.name)));
             }
             last_fault = send(fleet, &found, &edits).await?;
             if last_fault.is_none() {

@@ -4,9 +4,8 @@ use onehost_core::model::ids::{ImageId, TokenId};
 use onehost_core::model::ledger::{self, HostState};
 use onehost_core::model::tags;
 use onehost_core::provision::account::Owned;
-use onehost_core::provision::blueprint::{Address, Kind};
-use onehost_core::provision::manager;
-use onehost_core::provision::plan;
+use onehost_core::provision::blueprint::{Address, Kind, ledger_address};
+use onehost_core::provision::{manager, plan};
 
 use super::converge::remove_all;
 use super::{PreparedPlan, Timeouts, evict, lock};
@@ -87,7 +86,7 @@ pub async fn teardown(fleet: &Fleet, scope: DestroyScope) -> Result<Teardown> {
         &slots,
         scope.sandboxes,
     ));
-    let tokens = match account.get(&ledger::address()) {
+    let tokens = match account.get(&ledger_address()) {
         Some(_) => unrevoked(fleet).await?,
         None => Vec::new(),
     };
@@ -123,7 +122,7 @@ pub async fn destroy(
     timeouts: Timeouts,
 ) -> Result<()> {
     approved.prepared.require_applicable()?;
-    let has_ledger = approved.prepared.account.get(&ledger::address()).is_some();
+    let has_ledger = approved.prepared.account.get(&ledger_address()).is_some();
     let work = all_but_the_ledger(fleet, approved, scope, has_ledger);
     let ledger = if has_ledger {
         lock::hold(fleet, timeouts.lock_lease, work).await?

@@ -2,8 +2,9 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 use onehost_core::model::instance::{Instance, InstanceState};
-use onehost_core::model::ledger::{self, HostState, Slot, Stored};
+use onehost_core::model::ledger::{HostState, Slot, Stored};
 use onehost_core::provision::account::Account;
+use onehost_core::provision::blueprint::ledger_address;
 use onehost_core::provision::plan::Eviction;
 
 use crate::cloud::InstanceFilter;
@@ -15,7 +16,7 @@ pub(super) async fn instances_and_slots(
     fleet: &Fleet,
     account: &Account,
 ) -> Result<(Vec<Instance>, Vec<Stored<Slot>>)> {
-    if account.get(&ledger::address()).is_some() {
+    if account.get(&ledger_address()).is_some() {
         return fleet.instances_and_slots().await;
     }
     Ok((

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use onehost_core::audit::host::DocumentKind;
 use onehost_core::model::fault::Class;
 use onehost_core::model::ids::{InstanceId, SandboxId};
+use onehost_core::model::jwe::PublicKey;
 use onehost_core::model::ledger::{self, Stored};
 use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::documents::DocumentKind;
 use onehost_core::sandbox::State;
-use onehost_core::sandbox::work::jwe::PublicKey;
 use onehost_core::sandbox::work::wire::{Answer, Done, HELLO, ProblemKind, Reply, Task};
 use onehost_core::sandbox::work::{BadRequest, MAX_REQUEST_CHARACTERS};
 use sha2::{Digest, Sha256};
@@ -33,12 +33,13 @@ pub(super) struct Channel<'a> {
     sandbox: SandboxId,
     instance: InstanceId,
     revision: u64,
-    known: Option<ledger::Channel>,
+    known: Option<ledger::ExecChannel>,
 }
 
 impl<'a> Channel<'a> {
     pub(crate) async fn open(fleet: &'a Fleet, id: &SandboxId) -> Result<Self> {
-        let (sandbox, slot, item) = find_with(fleet, id, Some(ledger::Channel::key_of(id))).await?;
+        let (sandbox, slot, item) =
+            find_with(fleet, id, Some(ledger::ExecChannel::key_of(id))).await?;
         let (view, _) = confirm(fleet, sandbox, slot).await?;
         if view.state != State::Running {
             return Err(wrong_state(&view));
@@ -154,7 +155,7 @@ impl<'a> Channel<'a> {
     /// Stores the host's key and the document's version for the next task. This task is done by now, so a failure here
     /// must not hide its result.
     async fn remember(&self, host_key: PublicKey, document: &PinnedDocument) {
-        let record = ledger::Channel {
+        let record = ledger::ExecChannel {
             sandbox: self.sandbox.clone(),
             host_key,
             document_text: DOCUMENT_DIGEST.clone(),

@@ -5,8 +5,9 @@ use std::time::Duration;
 use futures::future::join_all;
 use jiff::SignedDuration;
 use onehost_core::model::ids::{RequestId, SandboxId};
-use onehost_core::model::ledger::{Host, HostState, Lifetime, OnExpiry, Request, Slot, Stored};
-use onehost_core::pool::{self as decisions, Provision, Step};
+use onehost_core::model::ledger::{Host, HostState, Request, Slot, Stored};
+use onehost_core::model::lifetime::{Lifetime, OnExpiry};
+use onehost_core::pool::{self as decisions, ClaimPlan, Step};
 use onehost_core::sandbox::{self, View};
 use serde::{Deserialize, Serialize};
 
@@ -155,9 +156,14 @@ async fn try_offer(
     loop {
         let proof = QuotaProof::check(fleet).await?;
         let (lifetime, now) = (request.lifetime(fleet)?, fleet.now());
-        let Some((mut puts, view)) =
-            sandbox::claim(slot, &id, request_id, owner, warm, lifetime, now)
-        else {
+        let new = sandbox::NewSandbox {
+            id: id.clone(),
+            request: request_id.clone(),
+            owner: owner.cloned(),
+            warm,
+            lifetime,
+        };
+        let Some((mut puts, view)) = sandbox::claim(slot, &new, now) else {
             return Ok(None);
         };
         puts.extend(proof.as_ref().map(|proof| proof.taken_by(&id)));
@@ -189,40 +195,40 @@ async fn bring_up(
     // Damage to the ledger must be on record before a host can be launched as having no part in it.
     // With no manager, nobody else would record a broken image either.
     let stored = &scene.control.record;
-    if decision.control.damage != stored.damage
-        || (!status.is_managed() && decision.control.trouble != stored.trouble)
+    if decision.control.data_loss != stored.data_loss
+        || (!status.is_managed() && decision.control.image_failures != stored.image_failures)
     {
         fleet
             .commit(&[scene.control.then(decision.control.clone()).put()])
             .await?;
         return Ok(None);
     }
-    let provision = decisions::provision(
+    let provision = decisions::plan_claim(
         &fleet.config().pool,
         scene,
         decision,
         request_id,
         fleet.world().random() as usize,
     );
-    if !status.is_managed() || provision == Provision::Wait {
+    if !status.is_managed() || provision == ClaimPlan::Wait {
         let tidied = tidy(fleet, status).await;
         // It fails the claim only if nothing else would bring a host.
-        if provision == Provision::Wait && decision.stock.coming == 0 {
+        if provision == ClaimPlan::Wait && decision.blank.coming == 0 {
             tidied?;
         }
     }
     let slot = match provision {
-        Provision::Await(slot) => Some(slot),
-        Provision::Reserve(slot) => fleet.commit(&[slot.put()]).await?.then_some(slot),
-        Provision::Launch(slot, image) => {
+        ClaimPlan::Await(slot) => Some(slot),
+        ClaimPlan::Reserve(slot) => fleet.commit(&[slot.put()]).await?.then_some(slot),
+        ClaimPlan::Launch(slot, image) => {
             match pool::launch(fleet, slot, &image, &decision.control, request_id).await {
                 // The next try may be with another image.
                 Err(error @ Error::Failed { .. }) => return Ok(Some(error)),
                 launched => launched?,
             }
         }
-        Provision::Wait => None,
-        Provision::Refuse(waiting) => {
+        ClaimPlan::Wait => None,
+        ClaimPlan::Refuse(waiting) => {
             return Err(Error::NoCapacity {
                 cause: format!("no host is ready, and {waiting}"),
                 hint: waiting.remedy().unwrap_or_default().into(),

@@ -4,7 +4,8 @@
 use jiff::SignedDuration;
 use onehost_core::model::ids::{InstanceId, SandboxId};
 use onehost_core::model::instance::{Instance, InstanceState};
-use onehost_core::model::ledger::{Host, HostState, Lifetime, Power, Slot, Stored};
+use onehost_core::model::ledger::{Host, HostState, Power, Slot, Stored};
+use onehost_core::model::lifetime::Lifetime;
 use onehost_core::sandbox::{State, View};
 
 use super::{find, find_confirmed, lifetime_or_default, show, wrong_state};

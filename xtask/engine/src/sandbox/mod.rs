@@ -16,7 +16,8 @@ use jiff::SignedDuration;
 
 use onehost_core::model::ids::SandboxId;
 use onehost_core::model::instance::Instance;
-use onehost_core::model::ledger::{Host, HostState, Item, Key, Lifetime, Sandbox, Slot, Stored};
+use onehost_core::model::ledger::{Host, HostState, Item, Key, Sandbox, Slot, Stored};
+use onehost_core::model::lifetime::Lifetime;
 use onehost_core::sandbox::{self, State, View};
 
 pub use self::claim::ClaimRequest;

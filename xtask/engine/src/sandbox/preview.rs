@@ -5,8 +5,8 @@ use std::net::Ipv4Addr;
 use jiff::{SignedDuration, Timestamp};
 use onehost_core::model::ids::SandboxId;
 use onehost_core::model::instance::InstanceState;
-use onehost_core::model::ledger::{Gateway, Grant, Stored};
-use onehost_core::sandbox::preview::{self, Origin, Pass};
+use onehost_core::model::ledger::{PreviewGateway, PreviewGrant, Stored};
+use onehost_core::sandbox::preview::{self, Origin, UrlToken};
 use onehost_core::sandbox::{self, State};
 use serde::Serialize;
 
@@ -27,10 +27,10 @@ pub async fn issue(
     id: &SandboxId,
     port: u16,
     length: Option<SignedDuration>,
-    own: Option<Gateway>,
+    own: Option<PreviewGateway>,
 ) -> Result<PreviewUrl> {
-    let length = length.unwrap_or(preview::USUAL);
-    if length.as_secs() < 1 || length > preview::LONGEST {
+    let length = length.unwrap_or(preview::DEFAULT_LIFETIME);
+    if length.as_secs() < 1 || length > preview::MAX_LIFETIME {
         let cause = format!("a preview cannot last {length:#}");
         return Err(Error::usage(cause, "give from a second to 7 days"));
     }
@@ -73,8 +73,8 @@ pub async fn issue(
         sandbox: id.clone(),
         port,
     };
-    let pass = Pass::new(fleet.now() + length, fleet.world().random());
-    let grant = Grant {
+    let pass = UrlToken::new(fleet.now() + length, fleet.world().random());
+    let grant = PreviewGrant {
         sandbox: id.clone(),
         owner: view.owner,
         signature: pass.sign(&origin),
@@ -84,7 +84,7 @@ pub async fn issue(
     };
     // Nobody else can come upon its key, so a write that fails has met itself.
     fleet.commit(&[Stored::first(grant).put()]).await?;
-    let gateway = Gateway {
+    let gateway = PreviewGateway {
         port: settings.url_port.unwrap_or(gateway.port),
         ..gateway
     };
@@ -95,17 +95,22 @@ pub async fn issue(
     })
 }
 
-async fn announced(fleet: &Fleet) -> Result<Gateway> {
-    let found = fleet.record::<Gateway>(Gateway::key()).await?;
+async fn announced(fleet: &Fleet) -> Result<PreviewGateway> {
+    let found = fleet
+        .record::<PreviewGateway>(PreviewGateway::key())
+        .await?;
     Ok(found.map(|stored| stored.record).unwrap_or_else(|| {
         tracing::warn!("no manager has served previews yet; this URL is for `pool run --preview-listen` with no address");
-        Gateway { https: false, port: preview::PORT }
+        PreviewGateway { https: false, port: preview::PORT }
     }))
 }
 
 /// Records how browsers reach this manager, for processes that make URLs and have no listener.
-pub async fn announce(fleet: &Fleet, gateway: Gateway) -> Result<()> {
-    let next = match fleet.record::<Gateway>(Gateway::key()).await? {
+pub async fn announce(fleet: &Fleet, gateway: PreviewGateway) -> Result<()> {
+    let next = match fleet
+        .record::<PreviewGateway>(PreviewGateway::key())
+        .await?
+    {
         Some(stored) if stored.record == gateway => return Ok(()),
         Some(stored) => stored.then(gateway),
         None => Stored::first(gateway),
@@ -114,8 +119,12 @@ pub async fn announce(fleet: &Fleet, gateway: Gateway) -> Result<()> {
 }
 
 /// The grant that `pass` was made with, if that was for `origin`. A grant never changes.
-pub async fn grant(fleet: &Fleet, origin: &Origin, pass: &Pass) -> Result<Option<Grant>> {
-    let key = Grant::key_of(&origin.sandbox, &pass.sign(origin));
+pub async fn grant(
+    fleet: &Fleet,
+    origin: &Origin,
+    pass: &UrlToken,
+) -> Result<Option<PreviewGrant>> {
+    let key = PreviewGrant::key_of(&origin.sandbox, &pass.sign(origin));
     Ok(fleet.record(key).await?.map(|stored| stored.record))
 }
 

@@ -1,13 +1,13 @@
 //! Each owner's limit on sandboxes.
 
 use onehost_core::model::ids::{OwnerName, SandboxId};
-use onehost_core::model::ledger::{Holdings, Put, Sandbox, Slot, Stored};
+use onehost_core::model::ledger::{OwnedSandboxes, Put, Sandbox, Slot, Stored};
 use onehost_core::sandbox::host_of;
 
 use crate::{Error, Fleet, Result};
 
 /// Proof that the owner was under quota when their record had this revision.
-pub(super) struct QuotaProof(Stored<Holdings>);
+pub(super) struct QuotaProof(Stored<OwnedSandboxes>);
 
 impl QuotaProof {
     /// Fails if the owner has no room for another sandbox. `None` for a claim that has no owner, and so no quota.
@@ -43,15 +43,15 @@ impl QuotaProof {
     }
 }
 
-async fn holdings(fleet: &Fleet, owner: &OwnerName) -> Result<Stored<Holdings>> {
+async fn holdings(fleet: &Fleet, owner: &OwnerName) -> Result<Stored<OwnedSandboxes>> {
     let none = || {
-        Stored::unwritten(Holdings {
+        Stored::unwritten(OwnedSandboxes {
             owner: owner.clone(),
             sandboxes: Vec::new(),
         })
     };
     Ok(fleet
-        .record(Holdings::key_of(owner))
+        .record(OwnedSandboxes::key_of(owner))
         .await?
         .unwrap_or_else(none))
 }

@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::stream;
 use jiff::Timestamp;
-use onehost_core::model::ledger;
+use onehost_core::model::lifetime;
 use onehost_core::sandbox::work;
 use onehost_core::sandbox::{State, View};
 use serde::{Deserialize, Serialize};
@@ -44,7 +44,7 @@ mirror! {
 mirror! {
     /// What happens at the end of a sandbox's lifetime.
     #[serde(rename_all = "snake_case")]
-    OnExpiry = ledger::OnExpiry { Stop, Delete }
+    OnExpiry = lifetime::OnExpiry { Stop, Delete }
 }
 mirror! {
     /// A job is `interrupted` if its end was not seen, as when the sandbox stops.

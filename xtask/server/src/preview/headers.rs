@@ -2,7 +2,7 @@
 
 use axum::http::header::{self, HeaderName};
 use axum::http::{HeaderMap, HeaderValue};
-use onehost_core::sandbox::preview::{PARAMETER, Pass};
+use onehost_core::sandbox::preview::{PARAMETER, UrlToken};
 
 /// How many cookies are tried. Each may cost a ledger read, but a stray one of the same name must not hide the real
 /// one.
@@ -22,7 +22,7 @@ fn cookie_name(https: bool) -> String {
     format!("{}{PARAMETER}", if https { "__Host-" } else { "" })
 }
 
-pub(crate) fn cookie(pass: &Pass, seconds: i64, https: bool) -> String {
+pub(crate) fn cookie(pass: &UrlToken, seconds: i64, https: bool) -> String {
     let (name, secure) = (cookie_name(https), if https { "; Secure" } else { "" });
     format!(
         "{name}={}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Strict{secure}",
@@ -55,7 +55,7 @@ fn names_our_cookie(bytes: &[u8]) -> bool {
         .any(|part| part == PARAMETER.as_bytes())
 }
 
-pub(crate) fn passes(headers: &HeaderMap, https: bool) -> Vec<Pass> {
+pub(crate) fn passes(headers: &HeaderMap, https: bool) -> Vec<UrlToken> {
     let start = cookie_name(https) + "=";
     let read = |cookie| {
         str::from_utf8(cookie)

@@ -10,7 +10,7 @@ use axum::http::{StatusCode, Version};
 use axum::response::Response;
 use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
-use onehost_core::model::ledger::Grant;
+use onehost_core::model::ledger::PreviewGrant;
 
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
@@ -30,7 +30,7 @@ const MAX_HEAD_BYTES: usize = 128 << 10;
 async fn connect(
     network: &dyn Network,
     resolver: &Resolver,
-    grant: &Grant,
+    grant: &PreviewGrant,
 ) -> Result<(Box<dyn Stream>, SocketAddr), ProxyError> {
     let (address, described) = resolver.locate(grant, Instant::now()).await?;
     let Ok(Ok(stream)) = timeout(CONNECT_TIMEOUT, network.connect(address)).await else {
@@ -49,7 +49,7 @@ async fn connect(
 pub(crate) async fn relay(
     network: &dyn Network,
     resolver: Arc<Resolver>,
-    grant: Grant,
+    grant: PreviewGrant,
     permit: Permit,
     mut request: Request,
 ) -> Result<Response, ProxyError> {

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use onehost_core::model::ids::SandboxId;
-use onehost_core::model::ledger::Grant;
-use onehost_core::sandbox::preview::{Origin, Pass};
+use onehost_core::model::ledger::PreviewGrant;
+use onehost_core::sandbox::preview::{Origin, UrlToken};
 use onehost_engine::Fleet;
 use onehost_engine::sandbox::preview::{self, Location};
 use tokio::time::{Instant, sleep, timeout};
@@ -29,7 +29,7 @@ pub(crate) struct Resolver {
     pub service: Service,
     failures: FailureLimiter,
     /// By signature.
-    grants: Mutex<HashMap<String, Grant>>,
+    grants: Mutex<HashMap<String, PreviewGrant>>,
     lookups: Mutex<HashMap<SandboxId, Arc<tokio::sync::Mutex<Option<Lookup>>>>>,
 }
 
@@ -59,9 +59,9 @@ impl Resolver {
     pub(crate) async fn authorize(
         &self,
         origin: &Origin,
-        mut passes: Vec<Pass>,
+        mut passes: Vec<UrlToken>,
         peer: IpAddr,
-    ) -> Result<(Pass, Grant), ProxyError> {
+    ) -> Result<(UrlToken, PreviewGrant), ProxyError> {
         let fleet = self.fleet();
         let offered = passes.len();
         passes.retain(|pass| fleet.now() < pass.expires_at);
@@ -102,7 +102,7 @@ impl Resolver {
     /// The address that `grant` leads to, by a lookup that began no earlier than `since`, and when EC2 last gave it.
     pub(crate) async fn locate(
         &self,
-        grant: &Grant,
+        grant: &PreviewGrant,
         since: Instant,
     ) -> Result<(SocketAddr, Instant), ProxyError> {
         let fleet = self.fleet();
@@ -148,7 +148,7 @@ impl Resolver {
     }
 
     /// Completes when a connection that `grant` opened must close, or when that cannot be checked.
-    pub(crate) async fn ended(&self, grant: &Grant, address: SocketAddr) {
+    pub(crate) async fn ended(&self, grant: &PreviewGrant, address: SocketAddr) {
         let gone = async {
             loop {
                 let since = Instant::now();

@@ -1,7 +1,7 @@
 //! `audit explain`.
 
-use onehost_core::audit::Check;
 use onehost_core::audit::report::explain::{self, Explanation};
+use onehost_core::model::checks::Check;
 use onehost_core::model::config;
 use serde_json::json;
 

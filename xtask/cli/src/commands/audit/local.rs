@@ -4,8 +4,9 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use onehost_core::audit::host::{DocumentKind, Facts, open_reply, standalone_probe};
+use onehost_core::audit::host::{Facts, open_reply};
 use onehost_core::audit::{Evidence, HostEvidence, Subject};
+use onehost_core::provision::documents::{DocumentKind, standalone_probe};
 use onehost_engine::cloud::World;
 use tokio::process::Command;
 

@@ -7,6 +7,7 @@ use onehost_core::model::config::{self, Config};
 use onehost_core::model::ids::Region;
 use onehost_core::provision::blueprint::Blueprint;
 use onehost_core::provision::cost::{self, Estimate};
+use onehost_core::provision::parse_config;
 use onehost_engine::Fleet;
 use serde_json::{Value, json};
 
@@ -121,6 +122,6 @@ fn settings(context: &Context, model: Option<&Config>, region: &Region, args: &A
 }
 
 fn parse(settings: &Value) -> Result<Config, Failure> {
-    config::parse(&format!("{settings:#}"))
+    parse_config(&format!("{settings:#}"))
         .map_err(|problem| Failure::usage(problem.to_string()).hint(problem.hint))
 }

@@ -7,11 +7,11 @@ use super::{Audit, Gap, read};
 use crate::audit::iam::{Context, Permissions, Policy, Request, Truth};
 use crate::audit::survey::{Directory, Principal, PrincipalKind};
 use crate::audit::{Evidence, PrincipalAccess, Status};
-use crate::model::ledger;
 use crate::model::tags;
-use crate::provision::blueprint::{ACCOUNT, Kind, TRANSFER_PREFIX, config_parameter};
-use crate::provision::manager;
-use crate::provision::plan;
+use crate::provision::blueprint::{
+    ACCOUNT, Kind, TRANSFER_PREFIX, config_parameter, ledger_address,
+};
+use crate::provision::{manager, plan};
 
 #[derive(Clone, Copy)]
 enum On {
@@ -159,7 +159,7 @@ impl<'a> Target<'a> {
             On::Volumes => ec2("volume"),
             On::Subnets => ec2("subnet"),
             On::Ledger => {
-                let table = ledger::address().aws_name(self.evidence.config.as_ref()?);
+                let table = ledger_address().aws_name(self.evidence.config.as_ref()?);
                 format!("arn:{partition}:dynamodb:{region}:{account}:table/{table}")
             }
             On::Documents => {

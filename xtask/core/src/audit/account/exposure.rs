@@ -8,8 +8,7 @@ use super::previews::Opening;
 use super::{Audit, Gap, conclusion, groups, read, roles, templates};
 use crate::audit::Status;
 use crate::audit::survey::{Endpoint, Route, Subnet};
-use crate::model::config::Network;
-use crate::provision::blueprint::egress;
+use crate::model::config::{Network, egress};
 
 /// The manager's VPC is surveyed for previews, and its endpoints are none of the hosts'.
 fn host_endpoints<'a>(audit: &Audit<'a, '_>) -> Result<Vec<&'a Endpoint>, Gap> {

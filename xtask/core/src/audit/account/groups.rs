@@ -9,9 +9,10 @@ use super::previews::Opening;
 use super::{Audit, Gap, conclusion, read};
 use crate::audit::Status;
 use crate::audit::survey::{GroupRule, Survey};
+use crate::model::config::egress;
 use crate::model::tags;
+use crate::provision::blueprint::Kind;
 use crate::provision::blueprint::spec::{Direction, Rule, Spec};
-use crate::provision::blueprint::{Kind, egress};
 
 const ADMIN_PORTS: [(i32, &str); 2] = [(22, "SSH"), (3389, "RDP")];
 

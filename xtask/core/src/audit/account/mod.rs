@@ -17,10 +17,10 @@ use std::collections::BTreeMap;
 pub(super) use self::entrants::entrants;
 pub(super) use self::templates::of_design;
 use super::{
-    Check, Evidence, HostEvidence, Intended, Judged, Mode, Note, PrincipalAccess, Seen, Standing,
-    Status,
+    Evidence, HostEvidence, Intended, Judged, Mode, Note, PrincipalAccess, Seen, Standing, Status,
 };
 use crate::audit::survey::{Interface, Survey};
+use crate::model::checks::Check;
 use crate::model::config::Config;
 use crate::model::ids::InstanceId;
 use crate::model::instance::Instance;

@@ -8,11 +8,11 @@ use super::groups::is_tcp;
 use super::{Audit, Gap, read};
 use crate::audit::Status;
 use crate::audit::survey::{Interface, ManagerLink, Route};
-use crate::model::config::Config;
+use crate::model::config::{Config, egress, manager_range};
 use crate::model::instance::Instance;
 use crate::model::tags;
+use crate::provision::blueprint::Kind;
 use crate::provision::blueprint::spec::{Direction, Rule};
-use crate::provision::blueprint::{Kind, egress, manager_range};
 use crate::provision::manager;
 
 #[derive(Clone, Copy)]

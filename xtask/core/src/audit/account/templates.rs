@@ -2,10 +2,12 @@
 //! instance came from.
 
 use super::{Audit, Gap, read};
-use crate::audit::{Check, Evidence, Judged, Note, Status, imdsv2};
+use crate::audit::{Evidence, Judged, Note, Status, imdsv2};
+use crate::model::checks::Check;
+use crate::model::instance::Metadata;
 use crate::model::tags;
 use crate::provision::blueprint::Kind;
-use crate::provision::blueprint::spec::{Disk, LaunchTemplate, Metadata, Spec};
+use crate::provision::blueprint::spec::{Disk, LaunchTemplate, Spec};
 
 pub(super) struct InUse<'a> {
     /// Whether hosts come from it. A builder's and a manager's have a VPC of their own.

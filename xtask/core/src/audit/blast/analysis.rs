@@ -8,9 +8,10 @@ use super::flows::Place;
 use super::network::{self, Arrival, Network};
 use super::path::Paths;
 use super::sites::{Guest, Setup, Site};
-use super::{Area, Certainty, Gap, Kind, Path, channels, inside, invited};
+use super::{Area, Certainty, Gap, Path, channels, inside, invited};
 use crate::audit::Evidence;
 use crate::audit::survey::{Principal, PrincipalKind};
+use crate::model::checks::PathKind;
 
 pub(super) struct Cohort {
     pub sites: Vec<usize>,
@@ -167,12 +168,12 @@ fn held(evidence: &Evidence, sites: &[Site<'_>], setup: &Setup, gaps: &mut Vec<G
             (role, _) => {
                 let why = role.err().unwrap_or_default();
                 let mut anywhere =
-                    Path::unseen(Kind::Command, "other hosts, through AWS's API", &why);
+                    Path::unseen(PathKind::Command, "other hosts, through AWS's API", &why);
                 anywhere.sites.extend(0..sites.len());
                 paths.extend([
                     anywhere,
                     Path::unseen(
-                        Kind::Permission,
+                        PathKind::Permission,
                         "anything that a role can be allowed",
                         &why,
                     ),
@@ -251,7 +252,7 @@ impl Position {
         } else {
             0
         };
-        let tenants = if paths.clone().any(|it| it.kind == Kind::SameKernel) {
+        let tenants = if paths.clone().any(|it| it.kind == PathKind::SameKernel) {
             self.tenants
         } else {
             0

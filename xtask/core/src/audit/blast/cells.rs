@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::{IpNet, Ipv4Subnets, Ipv6Subnets};
 
-use crate::provision::blueprint::egress;
+use crate::model::config::egress;
 
 /// A range, or one address.
 pub(super) fn net(text: &str) -> Option<IpNet> {

@@ -5,9 +5,10 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use super::cells::nets;
 use super::path::some;
 use super::sites::{Firewall, Site};
-use super::{Certainty, Kind, Path};
+use super::{Certainty, Path};
 use crate::audit::iam::{Caller, Context, Permissions, Request};
 use crate::audit::survey::{Endpoint, Resolver, Survey};
+use crate::model::checks::PathKind;
 
 const STRANGER: &str = "000000000000";
 
@@ -40,7 +41,7 @@ pub(super) fn through_endpoint(endpoint: &Endpoint, account: &str) -> Option<Pat
     let Some(policy) = &endpoint.policy else {
         let opened = format!("the lack of a policy on {}", endpoint.id);
         return Some(
-            Path::new(Kind::OpenEndpoint, to, Certainty::Certain)
+            Path::new(PathKind::OpenEndpoint, to, Certainty::Certain)
                 .opened(opened)
                 .closed(closed),
         );
@@ -69,7 +70,7 @@ pub(super) fn through_endpoint(endpoint: &Endpoint, account: &str) -> Option<Pat
     let open = grants.iter().filter(|it| may_be_anybodys(&it.resource));
     let grant = open.min_by_key(|it| Certainty::of(&it.decision))?;
     Some(
-        Path::new(Kind::OpenEndpoint, to, Certainty::of(&grant.decision))
+        Path::new(PathKind::OpenEndpoint, to, Certainty::of(&grant.decision))
             .opened(&grant.decision.by)
             .closed(closed),
     )
@@ -107,7 +108,7 @@ pub(super) fn through_resolver(
     match survey.resolvers.get(vpc).and_then(|it| it.get().ok()) {
         Some(resolver) => resolver.enabled.then(|| answers(resolver, vpc)),
         None => Some(Path::unseen(
-            Kind::OpenResolver,
+            PathKind::OpenResolver,
             ANY_NAME,
             &format!("the resolver of {vpc}, which was not read"),
         )),
@@ -143,7 +144,7 @@ fn answers(resolver: &Resolver, vpc: &str) -> Path {
                 some(&names)
             };
             let limited = Path::new(
-                Kind::Dns,
+                PathKind::Dns,
                 format!("the VPC's resolver, which answers for {to}"),
                 Certainty::Certain,
             );
@@ -173,7 +174,7 @@ fn answers(resolver: &Resolver, vpc: &str) -> Path {
 }
 
 fn open(certainty: Certainty, by: String, closed: String) -> Path {
-    Path::new(Kind::OpenResolver, ANY_NAME, certainty)
+    Path::new(PathKind::OpenResolver, ANY_NAME, certainty)
         .opened(by)
         .closed(closed)
 }
@@ -187,7 +188,7 @@ pub(super) fn stores(permissions: &Permissions, context: &Context) -> Vec<Path> 
             if back.may() && !grant.decision.unread {
                 let certainty = Certainty::of(&grant.decision).max(Certainty::of(&back));
                 let mut path = Path::new(
-                    Kind::SharedStore,
+                    PathKind::SharedStore,
                     "what all holders of the role can write and read",
                     certainty,
                 );
@@ -220,7 +221,7 @@ pub(super) fn shared_disks<'a>(survey: &'a Survey, sites: &[Site<'_>]) -> Vec<Ve
 
 pub(super) fn disk(volume: &str) -> Path {
     Path::new(
-        Kind::SharedStore,
+        PathKind::SharedStore,
         format!("the volume {volume}"),
         Certainty::Certain,
     )

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::path::some;
 use super::sites::Site;
-use super::{Area, Certainty, Gap, Kind, Path, channels};
+use super::{Area, Certainty, Gap, Path, channels};
 use crate::audit::iam::{Caller, Context, Decision, Grant, Permissions, Policy, Request};
 use crate::audit::survey::{Directory, Principal, PrincipalKind};
+use crate::model::checks::PathKind;
 
 /// All that keeps a channel to Systems Manager open. Agents before 3.3.40 use `ec2messages`.
 const AGENT: [&str; 11] = [
@@ -100,7 +101,7 @@ impl<'a> Credentials<'a> {
             let to = format!("the host's channel to Systems Manager, as {}", role.name);
             let closed = "take the role away, after which nothing can manage the host";
             paths.push(
-                Path::new(Kind::Agent, to, Certainty::Certain)
+                Path::new(PathKind::Agent, to, Certainty::Certain)
                     .opened(decision.by)
                     .closed(closed),
             );
@@ -127,7 +128,7 @@ impl<'a> Credentials<'a> {
             }
             let stores = channels::stores(&held.permissions, &held.context);
             // One such path is enough to show for all the roles behind the host's own.
-            if !paths.iter().any(|it| it.kind == Kind::SharedStore) {
+            if !paths.iter().any(|it| it.kind == PathKind::SharedStore) {
                 paths.extend(stores.into_iter().map(|it| held.behind(it)));
             }
             others.retain(|(other, trust)| {
@@ -246,7 +247,11 @@ impl<'a> Credentials<'a> {
             }
         }
         let path = |((action, certainty, by), sites): ((&str, _, String), Vec<usize>)| {
-            let mut path = Path::new(Kind::Command, "other hosts, through AWS's API", certainty);
+            let mut path = Path::new(
+                PathKind::Command,
+                "other hosts, through AWS's API",
+                certainty,
+            );
             path.sites.extend(sites);
             path.members.insert(action.to_owned());
             path.closed(format!("remove or narrow {by}")).opened(by)
@@ -279,7 +284,7 @@ impl Held<'_> {
         let path =
             |((certainty, by), (actions, resources)): ((_, String), (Vec<String>, Vec<String>))| {
                 let mut path = Path::new(
-                    Kind::Permission,
+                    PathKind::Permission,
                     format!("AWS as the role {name}, on {}", some(&resources)),
                     certainty,
                 );
@@ -317,7 +322,7 @@ impl Held<'_> {
     }
 
     fn summary(&self, verb: &str, shown: bool) -> Path {
-        let mut path = Path::new(Kind::Role, "", self.certainty);
+        let mut path = Path::new(PathKind::Role, "", self.certainty);
         let step = self.chain.last().cloned().unwrap_or_default();
         if shown {
             path.to = format!("the role {}, which it can {verb}", self.role.name);

@@ -4,8 +4,9 @@ use std::net::IpAddr;
 
 use super::cells::{is_public, net, nets};
 use super::fabric::{Fabric, Far, Hop, Opening, Via};
-use super::{Certainty, Kind, Traffic};
+use super::{Certainty, Traffic};
 use crate::audit::survey::{Endpoint, Interface};
+use crate::model::checks::PathKind;
 use crate::provision::blueprint::spec::Direction::{Egress, Ingress};
 
 /// One address of an interface. It stands for all that the network treats alike.
@@ -32,7 +33,7 @@ pub(super) struct Flow {
 
 #[derive(Clone)]
 pub(super) enum Outside<'a> {
-    Network(Kind, String),
+    Network(PathKind, String),
     Endpoint(&'a Endpoint),
 }
 
@@ -176,8 +177,8 @@ impl<'a> Fabric<'a> {
         hop: &Hop<'a>,
         address: IpAddr,
     ) -> Vec<(Outside<'a>, Certainty)> {
-        let internet = Outside::Network(Kind::Internet, "the internet".into());
-        let private = |name: String| Outside::Network(Kind::PrivateNetwork, name);
+        let internet = Outside::Network(PathKind::Internet, "the internet".into());
+        let private = |name: String| Outside::Network(PathKind::PrivateNetwork, name);
         let mut endpoints = self.survey.endpoints.get().into_iter().flatten();
         if let Some(endpoint) = endpoints.find(|it| it.id == hop.target && it.kind == "gateway") {
             return vec![(Outside::Endpoint(endpoint), Certainty::Certain)];

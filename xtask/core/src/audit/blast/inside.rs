@@ -3,7 +3,8 @@
 use std::net::{IpAddr, Ipv6Addr};
 
 use super::sites::{Guest, Setup};
-use super::{Certainty, Kind, Path};
+use super::{Certainty, Path};
+use crate::model::checks::PathKind;
 
 const METADATA: &str = "instance metadata, and the credentials in it";
 
@@ -17,13 +18,14 @@ pub(super) fn same_kernel(guest: &Guest, as_root: bool) -> Option<(Path, usize)>
             } else {
                 inside.running
             };
-            let path = Path::new(Kind::SameKernel, TO, Certainty::Certain)
+            let path = Path::new(PathKind::SameKernel, TO, Certainty::Certain)
                 .opened(format!("{count} containers on one host"))
                 .closed("run one container on each host");
             (count > 1).then(|| (path.on_guests_word(), count - 1))
         }
         Guest::Unread(_) => Some((
-            Path::unseen(Kind::SameKernel, TO, "a host that could not be probed").on_guests_word(),
+            Path::unseen(PathKind::SameKernel, TO, "a host that could not be probed")
+                .on_guests_word(),
             1,
         )),
         Guest::Unexamined => None,
@@ -31,7 +33,7 @@ pub(super) fn same_kernel(guest: &Guest, as_root: bool) -> Option<(Path, usize)>
 }
 
 pub(super) fn metadata_for_root(setup: &Setup) -> Option<Path> {
-    let path = Path::new(Kind::Metadata, METADATA, Certainty::Certain)
+    let path = Path::new(PathKind::Metadata, METADATA, Certainty::Certain)
         .opened("the instance's metadata endpoint")
         .closed("disable the endpoint, which Systems Manager's agent needs");
     (setup.metadata.endpoint.as_deref() != Some("disabled")).then_some(path)
@@ -39,7 +41,7 @@ pub(super) fn metadata_for_root(setup: &Setup) -> Option<Path> {
 
 pub(super) fn metadata_for_container(setup: &Setup) -> Option<Path> {
     metadata_for_root(setup)?;
-    let path = |certainty| Path::new(Kind::Metadata, METADATA, certainty);
+    let path = |certainty| Path::new(PathKind::Metadata, METADATA, certainty);
     if matches!(&setup.guest, Guest::Seen(inside) if inside.host_network) {
         let shared = path(Certainty::Certain)
             .opened("a container on the host's network, which no hop limit stops");
@@ -54,7 +56,7 @@ pub(super) fn metadata_for_container(setup: &Setup) -> Option<Path> {
         (Some("required"), Some(1)) => {
             let unread = || {
                 Path::unseen(
-                    Kind::Metadata,
+                    PathKind::Metadata,
                     METADATA,
                     "a container that may be on the host's network",
                 )

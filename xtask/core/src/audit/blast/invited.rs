@@ -4,12 +4,13 @@ use super::cells::nets;
 use super::fabric::{Fabric, Far};
 use super::flows::Place;
 use super::path::Paths;
-use super::{Certainty, Kind, Path};
+use super::{Certainty, Path};
 use crate::audit::Evidence;
 use crate::audit::iam::{Context, Permissions, Request};
 use crate::audit::survey::PrincipalKind;
+use crate::model::checks::PathKind;
+use crate::model::operator::Operator;
 use crate::provision::blueprint::spec::Direction;
-use crate::provision::policy::Operator;
 
 /// As many as the manager's VPC has.
 const MANAGER_ADDRESSES: usize = 16;
@@ -34,7 +35,7 @@ pub(super) fn previews<'a>(
             for opening in fabric.group_rules(&place.groups, Direction::Ingress, manager) {
                 let path = Path {
                     traffic: opening.traffic,
-                    ..Path::new(Kind::Preview, TO, opening.certainty)
+                    ..Path::new(PathKind::Preview, TO, opening.certainty)
                 };
                 let path = path
                     .opened(format!("the peering {}", link.peering))
@@ -63,8 +64,8 @@ pub(super) fn signed_links(evidence: &Evidence) -> Vec<Path> {
                     "one object of {} for each link that is sent to this host, to read or to overwrite until the link expires",
                     grant.resource
                 );
-                let path =
-                    Path::new(Kind::SignedLink, to, Certainty::Certain).opened(grant.decision.by);
+                let path = Path::new(PathKind::SignedLink, to, Certainty::Certain)
+                    .opened(grant.decision.by);
                 paths.add(
                     path.closed("move no file and no long output, for which alone links are sent"),
                 );

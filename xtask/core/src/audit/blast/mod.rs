@@ -21,7 +21,7 @@ use serde::Serialize;
 
 use self::analysis::Cohort;
 use self::path::Paths;
-pub use self::path::{Area, Certainty, Kind, Path, some};
+pub use self::path::{Area, Certainty, Path, some};
 use self::sites::Site;
 pub use self::traffic::Traffic;
 pub use self::widening::{Widening, widening};

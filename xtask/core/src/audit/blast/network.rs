@@ -8,8 +8,9 @@ use super::fabric::Fabric;
 use super::flows::{Flow, Outside, Place};
 use super::path::Paths;
 use super::sites::{Firewall, Site, anywhere_in};
-use super::{Area, Gap, Kind, Path, channels};
+use super::{Area, Gap, Path, channels};
 use crate::audit::survey::{Endpoint, Interface};
+use crate::model::checks::PathKind;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Owner {
@@ -244,12 +245,12 @@ impl<'a> Network<'a> {
                         self.at_endpoint(&self.endpoints[*index], &flow, paths)
                     }
                     Owner::Site(index) => {
-                        let known = paths.add(to(Kind::Neighbour, "other hosts"));
+                        let known = paths.add(to(PathKind::Neighbour, "other hosts"));
                         known.sites.insert(*index);
                     }
                     Owner::Other(name, id) => {
                         paths
-                            .add(to(Kind::Instance, name))
+                            .add(to(PathKind::Instance, name))
                             .members
                             .insert(id.clone());
                     }
@@ -266,7 +267,7 @@ impl<'a> Network<'a> {
             paths.add(channel);
         }
         paths.add(
-            path(Kind::Endpoint, &name, flow)
+            path(PathKind::Endpoint, &name, flow)
                 .closed("revoke the outbound rule that leads there, or delete the endpoint"),
         );
     }
@@ -280,7 +281,7 @@ enum At<'a> {
     Outside(Outside<'a>, Span),
 }
 
-fn path(kind: Kind, to: &str, flow: &Flow) -> Path {
+fn path(kind: PathKind, to: &str, flow: &Flow) -> Path {
     Path {
         traffic: flow.traffic.clone(),
         opened_by: flow.opened_by.clone(),
@@ -324,12 +325,12 @@ pub(super) fn unlisted(fabric: &Fabric<'_>) -> Vec<Path> {
     let survey = fabric.survey;
     let parts = [
         (
-            Kind::Instance,
+            PathKind::Instance,
             "other interfaces in the VPC",
             survey.interfaces.get().is_err(),
         ),
         (
-            Kind::OpenEndpoint,
+            PathKind::OpenEndpoint,
             "other accounts, through any endpoint",
             survey.endpoints.get().is_err(),
         ),

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use ipnet::IpNet;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::Traffic;
 use crate::audit::Basis;
 use crate::audit::iam::{Decision, Truth};
+use crate::model::checks::PathKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -38,47 +38,15 @@ impl Area {
     }
 }
 
-// In the order in which results show them. Doc comments here would turn the schema's list into alternatives.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "kebab-case")]
-#[schemars(inline)]
-pub enum Kind {
-    SameKernel,
-    Neighbour,
-    Command,
-    Instance,
-    PrivateNetwork,
-    Internet,
-    Endpoint,
-    Dns,
-    Metadata,
-    Agent,
-    SignedLink,
-    Permission,
-    Role,
-    OpenEndpoint,
-    OpenResolver,
-    SharedStore,
-    Preview,
-}
-
-impl Kind {
+impl PathKind {
     pub fn area(self) -> Area {
-        use Kind::*;
+        use PathKind::*;
         match self {
             SameKernel | Neighbour | Command => Area::Sandboxes,
             Instance | PrivateNetwork | Internet | Endpoint | Dns | Metadata => Area::Network,
             Agent | SignedLink | Permission | Role => Area::Credentials,
             OpenEndpoint | OpenResolver | SharedStore | Preview => Area::Channels,
         }
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(serde_json::json!(self).as_str().unwrap_or_default())
     }
 }
 
@@ -107,7 +75,7 @@ impl Certainty {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Path {
     pub area: Area,
-    pub kind: Kind,
+    pub kind: PathKind,
     pub to: String,
     /// What `to` stands for: actions, or the ids of instances.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
@@ -130,7 +98,7 @@ pub struct Path {
 }
 
 impl Path {
-    pub(super) fn new(kind: Kind, to: impl Into<String>, certainty: Certainty) -> Self {
+    pub(super) fn new(kind: PathKind, to: impl Into<String>, certainty: Certainty) -> Self {
         Self {
             area: kind.area(),
             kind,
@@ -148,7 +116,7 @@ impl Path {
         }
     }
 
-    pub(super) fn unseen(kind: Kind, to: &str, by: &str) -> Self {
+    pub(super) fn unseen(kind: PathKind, to: &str, by: &str) -> Self {
         Self::new(kind, to, Certainty::Unseen)
             .opened(by)
             .closed("close the gap in the evidence, and look again")
@@ -204,7 +172,7 @@ impl fmt::Display for Path {
 
 /// Paths that lead to the same thing and close the same way are one.
 #[derive(Default)]
-pub(super) struct Paths(BTreeMap<(Kind, String, Certainty, Basis, String), Path>);
+pub(super) struct Paths(BTreeMap<(PathKind, String, Certainty, Basis, String), Path>);
 
 impl Paths {
     pub fn add(&mut self, path: Path) -> &mut Path {

@@ -10,9 +10,9 @@ use crate::audit::host::{Confinement, Dropped};
 use crate::audit::survey::{Interface, Survey};
 use crate::audit::{Evidence, HostEvidence, Standing};
 use crate::model::config::Config;
-use crate::model::instance::Instance;
+use crate::model::instance::{Instance, Metadata};
 use crate::model::tags;
-use crate::provision::blueprint::spec::{Metadata, Spec};
+use crate::provision::blueprint::spec::Spec;
 use crate::provision::blueprint::{Kind, host_ranges};
 
 /// Stands for a public address that is not known yet.
@@ -230,7 +230,7 @@ fn guest(evidence: &Evidence, host: &HostEvidence, standing: Standing) -> Guest 
 }
 
 fn as_designed(config: &Config) -> Guest {
-    let previews = crate::audit::host::Opening::of(config);
+    let previews = crate::model::config::PreviewIngress::of(config);
     Guest::of(Confinement::of_design(config.network.cidr).with_previews(previews.as_ref()))
 }
 

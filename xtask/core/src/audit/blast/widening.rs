@@ -3,7 +3,8 @@
 use ipnet::IpNet;
 use serde::Serialize;
 
-use super::{Kind, Path, Radius, Reach};
+use super::{Path, Radius, Reach};
+use crate::model::checks::PathKind;
 use crate::model::config::Config;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -36,8 +37,8 @@ fn added(before: &Reach, after: &Reach) -> Vec<Path> {
     let new = |path: &Path| {
         // Listed names are no news after a resolver that answered for all, nor is S3's endpoint after the internet.
         let wider = match path.kind {
-            Kind::Dns => Some(Kind::OpenResolver),
-            Kind::Endpoint => Some(Kind::Internet),
+            PathKind::Dns => Some(PathKind::OpenResolver),
+            PathKind::Endpoint => Some(PathKind::Internet),
             _ => None,
         };
         if before.paths.iter().any(|it| Some(it.kind) == wider) {

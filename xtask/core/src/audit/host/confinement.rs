@@ -7,6 +7,7 @@ use super::network::{ALL_IPV6, LINK_LOCAL, RESOLVER};
 use super::outcome::Findings;
 use super::processes::Processes;
 use super::ruleset::{Arrival, BRIDGE, Hook, Packets, Ruleset};
+use crate::model::config::PreviewIngress;
 
 /// A host's containers, and where its loaded firewall lets none of them go.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,7 +83,7 @@ impl Confinement {
     }
 
     /// The same design in a fleet that may have previews, whose containers can only answer the manager.
-    pub fn with_previews(mut self, previews: Option<&super::Opening>) -> Self {
+    pub fn with_previews(mut self, previews: Option<&PreviewIngress>) -> Self {
         if let (Some(previews), Ok(dropped)) = (previews, &mut self.dropped) {
             dropped.push(Dropped {
                 destination: previews.source.into(),

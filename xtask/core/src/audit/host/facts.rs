@@ -8,6 +8,7 @@ use std::net::IpAddr;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::nft;
+use crate::model::ids::{is_digest, is_hex, is_image_id};
 
 /// The probe sends no more than these, and the time that judging takes depends on them.
 const MOST_CONTAINERS: usize = 48;
@@ -106,19 +107,6 @@ impl Facts {
             }
         })
     }
-}
-
-fn is_hex(text: &str) -> bool {
-    text.bytes()
-        .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
-}
-
-fn is_digest(text: &str) -> bool {
-    text.len() == 64 && is_hex(text)
-}
-
-pub(super) fn is_image_id(text: &str) -> bool {
-    text.strip_prefix("sha256:").is_some_and(is_digest)
 }
 
 /// An id as Docker prints it.

@@ -1,11 +1,10 @@
-//! What is sent to a host, what comes back, and what that proves.
+//! What a host's reply proves.
 //!
-//! The documents carry the scripts of `ami/`. A reply is hostile input until [`open_reply`] has
-//! checked it, and even then it is only the guest's word.
+//! A reply is hostile input until [`open_reply`] has checked it, and even then it is only the
+//! guest's word.
 
 mod confinement;
 mod containers;
-mod document;
 mod examined;
 
 mod facts;
@@ -16,7 +15,6 @@ mod opening;
 mod outcome;
 mod privileges;
 mod processes;
-mod recipe;
 mod reply;
 mod restraints;
 mod rule;
@@ -25,13 +23,10 @@ mod writable;
 
 pub use confinement::{Confined, Confinement, Dropped, Exception};
 pub use containers::one_container;
-pub use document::{DocumentKind, builder_user_data, standalone_probe, user_data};
 
 pub use facts::{Container, Facts};
 pub use network::{host_firewall, listening_ports};
-pub use opening::Opening;
 pub use outcome::{Expected, Outcome};
-pub use recipe::{BakeLog, BakeTask, Baked, PackagePage, recipe_hash};
 pub use reply::{ReplyError, open_reply};
 pub use restraints::{
     container_capabilities, container_image, container_limits, container_namespaces,

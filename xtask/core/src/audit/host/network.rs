@@ -7,10 +7,10 @@ use ipnet::IpNet;
 
 use super::confinement::{self, Dropped, covering};
 use super::facts::{Facts, Listener};
-use super::opening::Opening;
 use super::outcome::{Expected, Findings, Outcome};
 use super::processes::Processes;
 use super::ruleset::{Arrival, Hook, Packets, Ruleset};
+use crate::model::config::PreviewIngress;
 
 pub(super) const LINK_LOCAL: IpNet = v4([169, 254, 0, 0], 16);
 pub(super) const RESOLVER: IpNet = v4([169, 254, 169, 253], 32);
@@ -62,7 +62,7 @@ pub fn host_firewall(facts: &Facts, expected: &Expected) -> Vec<Outcome> {
 /// Returns what to say if nothing was found.
 fn judge_rules(
     rules: &Ruleset,
-    previews: Option<&Opening>,
+    previews: Option<&PreviewIngress>,
     findings: &mut Findings,
 ) -> Result<String, String> {
     let mut require =

@@ -4,20 +4,11 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use ipnet::Ipv4Net;
-use serde::{Deserialize, Serialize};
 
-use crate::model::config::Config;
-use crate::provision::blueprint::manager_range;
+use crate::model::config::PreviewIngress;
 
 /// Where `firewall.nft` sends previews.
 pub(super) const CONTAINER: &str = "172.17.0.2";
-
-/// TCP ports that a host forwards to its container, for one range alone.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Opening {
-    pub source: Ipv4Net,
-    pub ports: BTreeSet<u16>,
-}
 
 /// A class of packets that an opening is not for.
 #[derive(Clone, Copy)]
@@ -30,20 +21,7 @@ pub(super) enum Beyond<'a> {
     Ports(&'a BTreeSet<u16>),
 }
 
-impl Opening {
-    /// `None` with previews off.
-    pub fn of(config: &Config) -> Option<Self> {
-        config.previews.enabled().then(|| Self {
-            source: manager_range(config),
-            ports: config.previews.ports.iter().copied().collect(),
-        })
-    }
-
-    pub(super) fn port_list(&self) -> String {
-        let ports: Vec<_> = self.ports.iter().map(u16::to_string).collect();
-        ports.join(", ")
-    }
-
+impl PreviewIngress {
     /// Every packet that it is not for is in at least one of these.
     pub(super) fn beyond(&self) -> [Beyond<'_>; 3] {
         [
@@ -51,12 +29,6 @@ impl Opening {
             Beyond::Protocol,
             Beyond::Ports(&self.ports),
         ]
-    }
-}
-
-impl fmt::Display for Opening {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "TCP {} from {}", self.port_list(), self.source)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use super::facts::{Listing, Part};
+use crate::model::config::PreviewIngress;
 
 /// A host chooses how much there is to say about it, so a check says no more than this.
 const MOST_FINDINGS: usize = 200;
@@ -18,7 +19,7 @@ pub struct Expected {
     /// Such a host has no excuse for the three files that Docker binds writable by default.
     pub built_by_onehost: bool,
     /// The most that its firewall may let in to the container.
-    pub previews: Option<super::Opening>,
+    pub previews: Option<PreviewIngress>,
 }
 
 /// A message can hold text that the host chose, so escape it for wherever it is shown.

@@ -1,9 +1,10 @@
 //! The checks of how each container is restrained. Docker's word can convict, and only the kernel's can acquit.
 
 use super::examined::{Examined, each_container};
-use super::facts::{Facts, ProcessGroup, is_image_id, short};
+use super::facts::{Facts, ProcessGroup, short};
 use super::outcome::{Expected, Outcome};
 use super::privileges::{self, DOCKERS_DEFAULTS};
+use crate::model::ids::is_image_id;
 
 /// As `ami/rootfs/usr/local/lib/onehost/container.sh` gives them.
 const SANDBOX_CAPABILITIES: &str = "CHOWN DAC_OVERRIDE FOWNER FSETID KILL SETGID SETUID";

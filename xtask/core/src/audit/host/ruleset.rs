@@ -11,11 +11,12 @@ use serde_json::Value;
 use super::confinement::{Dropped, Exception, overlap};
 use super::network::{ALL_IPV4, ALL_IPV6};
 use super::nft::{self, Chain, Listed};
-use super::opening::{Beyond, Opening};
+use super::opening::Beyond;
 use super::rule::{
     Match, Translation, Verdict, excludes, filled_set, implied, is_diversion, matching,
     translation, verdict, wording,
 };
+use crate::model::config::PreviewIngress;
 
 /// Docker's default bridge.
 pub(super) const BRIDGE: &str = "docker0";
@@ -168,7 +169,10 @@ impl<'a> Ruleset<'a> {
     }
 
     /// The first rule that may change a packet's destination other than as `opening` does.
-    pub fn stray_translation(&self, opening: Option<&Opening>) -> Result<Option<&str>, String> {
+    pub fn stray_translation(
+        &self,
+        opening: Option<&PreviewIngress>,
+    ) -> Result<Option<&str>, String> {
         let (mut steps, mut doubt) = (MOST_STEPS, None);
         for rule in &self.rules {
             let (mut statements, mut conditions) = (rule.statements.iter(), Vec::new());
@@ -191,7 +195,7 @@ impl<'a> Ruleset<'a> {
                     .iter()
                     .any(|(it, elements)| excludes(it, *elements, beyond))
             };
-            let is_within = |it: &Opening| it.beyond().map(Some).into_iter().all(spares);
+            let is_within = |it: &PreviewIngress| it.beyond().map(Some).into_iter().all(spares);
             match kind {
                 _ if spares(None) => {}
                 Translation::ToContainer if opening.is_some_and(is_within) => {}

@@ -1,7 +1,8 @@
 //! The blast radius as a picture for the HTML page: two positions, and five things that each does or does not reach.
 
 use super::escape::markup;
-use crate::audit::blast::{Area, Certainty, Kind, Path, Radius, Reach};
+use crate::audit::blast::{Area, Certainty, Path, Radius, Reach};
+use crate::model::checks::PathKind;
 
 const TILE: usize = 170;
 const GAP: usize = 12;
@@ -11,7 +12,7 @@ const ROW: usize = 150;
 
 struct Tile {
     title: &'static str,
-    holds: fn(Kind) -> bool,
+    holds: fn(PathKind) -> bool,
     /// The page's class for it, when it is reached.
     tone: &'static str,
     reached: &'static str,
@@ -28,21 +29,21 @@ const TILES: [Tile; 5] = [
     },
     Tile {
         title: "Your other systems",
-        holds: |it| matches!(it, Kind::Instance | Kind::PrivateNetwork),
+        holds: |it| matches!(it, PathKind::Instance | PathKind::PrivateNetwork),
         tone: "unknown",
         reached: "reached",
         closed: "none",
     },
     Tile {
         title: "Your AWS account",
-        holds: |it| matches!(it, Kind::Permission | Kind::Role),
+        holds: |it| matches!(it, PathKind::Permission | PathKind::Role),
         tone: "fail",
         reached: "has rights",
         closed: "no rights",
     },
     Tile {
         title: "The internet",
-        holds: |it| it == Kind::Internet,
+        holds: |it| it == PathKind::Internet,
         tone: "unknown",
         reached: "reached",
         closed: "closed",
@@ -111,9 +112,9 @@ impl Tile {
         let incomplete = !radius.gaps.is_empty();
         let paths = reach.paths.iter().filter(|it| (self.holds)(it.kind));
         let best = paths.map(|it| it.certainty).min();
-        let counted = (self.holds)(Kind::Neighbour);
-        let has_channel =
-            (self.holds)(Kind::Permission) && reach.paths.iter().any(|it| it.kind == Kind::Agent);
+        let counted = (self.holds)(PathKind::Neighbour);
+        let has_channel = (self.holds)(PathKind::Permission)
+            && reach.paths.iter().any(|it| it.kind == PathKind::Agent);
         let (tone, word, aside) = match best {
             Some(Certainty::Unseen) => ("unknown", "unknown", "evidence is missing"),
             None if incomplete => ("unknown", "none seen", "evidence is missing"),

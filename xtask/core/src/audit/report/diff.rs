@@ -11,8 +11,9 @@ use super::changes::{self, Change};
 use super::escape::plain;
 use super::wording::{self, many, number};
 use crate::audit::{
-    self, Basis, Check, Evidence, Finding, HostEvidence, Report, Standing, Status, Subject,
+    self, Basis, Evidence, Finding, HostEvidence, Report, Standing, Status, Subject,
 };
+use crate::model::checks::Check;
 
 /// The most lines under one heading, short of `--all`.
 const MOST: usize = 40;

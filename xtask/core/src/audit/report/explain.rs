@@ -4,7 +4,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::wording;
-use crate::audit::{Check, Entry, Mode, Scope};
+use crate::audit::{Entry, Mode, Scope};
+use crate::model::checks::Check;
 use crate::model::template::{self, Target};
 
 #[derive(Serialize)]

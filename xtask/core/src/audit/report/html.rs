@@ -7,8 +7,9 @@ use super::Options;
 use super::escape::markup;
 use super::map::{Cell, Column, Map};
 use super::wording::{self, many, number};
-use crate::audit::{Basis, Check, Counts, Finding, Report, Status};
+use crate::audit::{Basis, Counts, Finding, Report, Status};
 use crate::model::assets;
+use crate::model::checks::Check;
 
 /// More than this of anything is folded away.
 const UNFOLDED: usize = 10;

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::wording;
-use crate::audit::{Check, Promise, Report, Status};
+use crate::audit::{Promise, Report, Status};
+use crate::model::checks::Check;
 
 /// `None` is the column of the checks that support no one promise.
 pub type Column = Option<Promise>;

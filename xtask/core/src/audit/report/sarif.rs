@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::json::{self, Lazy};
 use super::{Options, escape, wording};
-use crate::audit::{Check, Finding, Report, Severity, Status};
+use crate::audit::{Finding, Report, Severity, Status};
+use crate::model::checks::Check;
 
 /// Slashes too, so that a resource's name can be no other URI than one relative segment.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');

@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use super::Options;
 use super::escape::plain;
 use super::wording::{self, many, number};
-use crate::audit::{Basis, Check, Counts, Finding, Report, Status};
+use crate::audit::{Basis, Counts, Finding, Report, Status};
+use crate::model::checks::Check;
 
 /// The most that is listed of anything, short of `--all`.
 const MOST: usize = 20;

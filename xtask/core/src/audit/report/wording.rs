@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use crate::audit::{
-    Basis, Check, Counts, Finding, Mode, PrincipalAccess, Report, Severity, Status, WaiverState,
+    Basis, Counts, Finding, Mode, PrincipalAccess, Report, Severity, Status, WaiverState,
 };
+use crate::model::checks::Check;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 

@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use super::Document;
 use crate::audit::Seen;
-use crate::audit::host::DocumentKind;
 use crate::model::config::Config;
 use crate::provision::blueprint::Kind;
+use crate::provision::documents::DocumentKind;
 
 /// IAM's users, groups and roles. A policy that is not JSON is kept as a string.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::*;
-use crate::model::config::Config;
+use crate::model::config::{Config, egress};
 use crate::model::tags;
 use crate::provision::blueprint::spec::Spec;
-use crate::provision::blueprint::{Address, Kind, egress};
+use crate::provision::blueprint::{Address, Kind};
 
 /// Where a private range of `network.allow_cidrs` leads is the user's affair.
 const SUPPLIED: &str = "<the gateway that you supply>";

@@ -7,7 +7,8 @@ use sha2::{Digest, Sha256};
 
 use crate::audit::Seen;
 use crate::model::ids::InstanceId;
-use crate::provision::blueprint::spec::{Disk, Metadata};
+use crate::model::instance::Metadata;
+use crate::provision::blueprint::spec::Disk;
 
 /// Stands for contents that may hold secrets, or are long.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,10 +8,7 @@ use super::Config;
 use super::scalars::choice;
 use super::validate::{Checked, distinct, require};
 use crate::model::ids::{Claim, ExternalId, Issuer, PolicyArn, Principal};
-use crate::provision::policy::{self, Operator};
-
-/// IAM's default quota, which does not count white space.
-const MAX_TRUST_CHARACTERS: usize = 2048;
+use crate::model::operator::Operator;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -100,17 +97,7 @@ pub(super) fn validate(config: &Config) -> Checked {
             "name a policy of the fleet's account, or one of AWS's",
         )?;
     }
-    Operator::all().try_for_each(|role| {
-        let size = policy::longest_size(&role.trust(config));
-        require(
-            size <= MAX_TRUST_CHARACTERS,
-            &["access"],
-            format!(
-                "the {role}'s trust policy would take {size} characters, and IAM allows {MAX_TRUST_CHARACTERS}"
-            ),
-            "name an account in place of many of its roles, or fewer subjects",
-        )
-    })
+    Ok(())
 }
 
 fn some_roles(path: &[&str], roles: &[Operator]) -> Checked {

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::scalars::{choice, count};
-use crate::audit::blast::Kind;
+use crate::model::checks::PathKind;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -14,12 +14,12 @@ pub struct Budget {
     pub max_sandboxes: u32,
     /// Kinds of path that neither may have, such as `internet`, `private-network` or `open-resolver`.
     #[serde(deserialize_with = "kinds")]
-    pub forbid: Vec<Kind>,
+    pub forbid: Vec<PathKind>,
 }
 
-fn kinds<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Kind>, D::Error> {
+fn kinds<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<PathKind>, D::Error> {
     #[derive(Deserialize)]
-    struct Named(#[serde(deserialize_with = "choice")] Kind);
+    struct Named(#[serde(deserialize_with = "choice")] PathKind);
 
     let named = Vec::<Named>::deserialize(input)?;
     Ok(named.into_iter().map(|it| it.0).collect())

@@ -5,7 +5,7 @@ use std::fmt;
 use serde_json::{Value, json};
 use serde_path_to_error::Segment;
 
-use super::{Config, VERSION, scalars, validate, yaml};
+use super::{Checked, Config, VERSION, scalars, validate, yaml};
 use crate::model::ids::{FleetName, Region};
 use crate::model::template::{self, Target};
 
@@ -80,9 +80,9 @@ pub fn starter(name: &FleetName, region: &Region) -> String {
     )
 }
 
-/// Parses and checks the text of a `fleet.yaml`.
-pub fn parse(text: &str) -> Result<Config, Problem> {
-    from_value(yaml::read(text)?).map_err(|problem| Problem {
+/// Parses and checks the text of a `fleet.yaml`. `limits` adds the checks that need a higher layer.
+pub(crate) fn parse_with(text: &str, limits: fn(&Config) -> Checked) -> Result<Config, Problem> {
+    from_value(yaml::read(text)?, limits).map_err(|problem| Problem {
         line: yaml::line_of(text, &problem.path).or(Some(1)),
         ..problem
     })
@@ -105,7 +105,10 @@ pub(super) fn require_version(version: Option<&Value>) -> Result<(), Problem> {
 }
 
 /// Checks a configuration that is already a tree, such as the one published in an account.
-pub(crate) fn from_value(mut value: Value) -> Result<Config, Problem> {
+pub(crate) fn from_value(
+    mut value: Value,
+    limits: fn(&Config) -> Checked,
+) -> Result<Config, Problem> {
     let Some(top) = value.as_object_mut() else {
         let cause = if value.is_null() {
             "the file is empty"
@@ -125,6 +128,7 @@ pub(crate) fn from_value(mut value: Value) -> Result<Config, Problem> {
     refuse_lists_for_maps(&value)?;
     let config = serde_path_to_error::deserialize(value).map_err(|error| explain(&error))?;
     validate::validate(&config)?;
+    limits(&config)?;
     Ok(config)
 }
 

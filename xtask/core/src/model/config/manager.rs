@@ -1,5 +1,6 @@
 //! The `manager` section.
 
+use ipnet::Ipv4Net;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +34,15 @@ impl Default for Manager {
             log_days: 365,
         }
     }
+}
+
+/// The address range of the installed manager's VPC. It never overlaps the hosts', so the two can be peered.
+pub fn manager_range(config: &Config) -> Ipv4Net {
+    let start = match config.network.cidr.addr().octets()[0] {
+        10 => [192, 168, 255, 0],
+        _ => [10, 255, 254, 0],
+    };
+    Ipv4Net::new_assert(start.into(), 28)
 }
 
 pub(super) fn validate(config: &Config) -> Checked {

@@ -5,6 +5,7 @@ mod api;
 mod audit;
 mod blast;
 mod decode;
+pub mod egress;
 mod image;
 mod load;
 mod manager;
@@ -27,19 +28,20 @@ pub use self::audit::Audit;
 pub use self::blast::Budget;
 pub use self::decode::{MAX_BYTES, decode};
 pub use self::image::{Base, Image};
-pub(crate) use self::load::from_value;
-pub use self::load::{Problem, parse, starter};
-pub use self::manager::Manager;
+pub use self::load::{Problem, starter};
+pub(crate) use self::load::{from_value, parse_with};
+pub use self::manager::{Manager, manager_range};
 pub use self::pool::{OnFailedAudit, Pool, Sandboxes};
-pub use self::previews::Previews;
+pub use self::previews::{PreviewIngress, Previews};
 pub use self::reference::{json_schema, reference};
 use self::scalars::{choice, cidr, cidrs, count, date, zones};
+pub(crate) use self::validate::{Checked, require};
 pub use self::waivers::{AuditWaiver, check_named, parse_waivers};
 pub(crate) use self::yaml::trusted;
 use crate::model::ids::{
     AccountId, Architecture, FleetName, InstanceType, KmsKeyArn, Region, ZoneName,
 };
-use crate::model::tags::Tags;
+use crate::model::tags::{self, Tags};
 
 /// The newest format of `fleet.yaml` that this build reads.
 pub const VERSION: u32 = 1;
@@ -91,6 +93,18 @@ pub struct Config {
     pub blast_radius: Budget,
     #[serde(default)]
     pub access: Access,
+}
+
+impl Config {
+    /// The user's tags and onehost's, for the resource called `name`.
+    pub fn tags_for(&self, name: &str) -> Tags {
+        let mut tags = self.tags.clone();
+        tags.entry("Name".into())
+            .or_insert_with(|| format!("onehost-{}-{name}", self.name));
+        tags.insert(tags::FLEET.into(), self.name.to_string());
+        tags.insert(tags::NAME.into(), name.into());
+        tags
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -194,12 +208,12 @@ pub struct Drift {
     /// Tags that others add and onehost leaves alone, by the start of their key. `aws:` tags are always left alone.
     pub ignore_tag_prefixes: Vec<String>,
     /// Differences that `drift` accepts and `apply` leaves in place, each until a date.
-    pub waivers: Vec<Waiver>,
+    pub waivers: Vec<DriftWaiver>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Waiver {
+pub struct DriftWaiver {
     /// The resource as `drift` names it. `*` stands for any text.
     pub resource: String,
     /// The field as `drift` names it, or the description of a foreign resource. `*` stands for any text. Without it, every field is waived.

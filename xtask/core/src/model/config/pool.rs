@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Config;
 use super::scalars::{choice, count};
 use super::validate::{Checked, in_range, require};
-use crate::model::ledger::{Lifetime, OnExpiry};
+use crate::model::lifetime::{Lifetime, OnExpiry};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]

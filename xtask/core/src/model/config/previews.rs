@@ -1,13 +1,16 @@
 //! The `previews` section.
 
+use std::collections::BTreeSet;
+use std::fmt;
+
+use ipnet::Ipv4Net;
 use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::Config;
 use super::scalars::count;
 use super::validate::{Checked, distinct, require};
-use crate::provision::blueprint::manager_range;
+use super::{Config, manager_range};
 
 /// A security group holds 60 outbound rules. The manager's has one of its own, and up to two for
 /// each port, since the hosts' subnets may take two ranges to describe.
@@ -47,6 +50,34 @@ impl Default for Previews {
 impl Previews {
     pub fn enabled(&self) -> bool {
         !self.ports.is_empty()
+    }
+}
+
+/// The TCP ports that a host forwards to its container, and the one range that may connect to them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PreviewIngress {
+    pub source: Ipv4Net,
+    pub ports: BTreeSet<u16>,
+}
+
+impl PreviewIngress {
+    /// What a host launched under `config` lets in. `None` with previews off.
+    pub fn of(config: &Config) -> Option<Self> {
+        config.previews.enabled().then(|| Self {
+            source: manager_range(config),
+            ports: config.previews.ports.iter().copied().collect(),
+        })
+    }
+
+    pub(crate) fn port_list(&self) -> String {
+        let ports: Vec<_> = self.ports.iter().map(u16::to_string).collect();
+        ports.join(", ")
+    }
+}
+
+impl fmt::Display for PreviewIngress {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "TCP {} from {}", self.port_list(), self.source)
     }
 }
 

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{Config, Problem, Zones};
+use super::{Config, Problem, Zones, egress};
 use crate::model::tags;
-use crate::provision::blueprint::{Published, egress};
 
 const RETENTION_DAYS: [u32; 22] = [
     1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922,
@@ -14,11 +13,10 @@ const RETENTION_DAYS: [u32; 22] = [
 const MAX_TAGS: usize = 30;
 /// AWS's default quota of outbound rules in a security group, less the one to the endpoints.
 const MAX_DESTINATIONS: usize = 59;
-const MAX_PARAMETER_BYTES: usize = 8192;
 
-pub(super) type Checked = Result<(), Problem>;
+pub(crate) type Checked = Result<(), Problem>;
 
-pub(super) fn require(
+pub(crate) fn require(
     holds: bool,
     path: &[&str],
     cause: impl Into<String>,
@@ -63,13 +61,7 @@ pub fn validate(config: &Config) -> Checked {
     super::manager::validate(config)?;
     super::previews::validate(config)?;
     drift(config)?;
-    super::access::validate(config)?;
-    require(
-        Published::size_of(config) <= MAX_PARAMETER_BYTES,
-        &[],
-        "the configuration is too large to publish in Parameter Store, which holds 8 KB",
-        "shorten the image's steps, the tags or the waivers",
-    )
+    super::access::validate(config)
 }
 
 /// The characters that IAM, SSM and DynamoDB all accept in a tag. None means anything to a shell's

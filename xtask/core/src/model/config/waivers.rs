@@ -10,7 +10,7 @@ use super::load::{explain, nearest, not_a_map, require_version, settle_nulls};
 use super::scalars::{date, whole_number};
 use super::validate::{Checked, require};
 use super::{Problem, yaml};
-use crate::audit::Check;
+use crate::model::checks::Check;
 
 const MAX_TEXT: usize = 1000;
 

@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Key, Record};
 use crate::model::ids::SandboxId;
-use crate::sandbox::work::jwe::PublicKey;
+use crate::model::jwe::PublicKey;
 
 /// It holds no secret. If it is lost or out of date, the next command writes it anew.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Channel {
+pub struct ExecChannel {
     pub sandbox: SandboxId,
     pub host_key: PublicKey,
     /// The SHA-256 of the text that this version of the exec document was found to have.
@@ -18,13 +18,13 @@ pub struct Channel {
     pub document_hash: String,
 }
 
-impl Channel {
+impl ExecChannel {
     pub fn key_of(id: &SandboxId) -> Key {
         Key::new(format!("sandbox#{id}"), "channel")
     }
 }
 
-impl Record for Channel {
+impl Record for ExecChannel {
     fn key(&self) -> Key {
         Self::key_of(&self.sandbox)
     }

@@ -50,10 +50,12 @@ impl Record for Lease {
 pub struct Control {
     pub pause: Option<Pause>,
     /// Stays until `pool recover`.
-    pub damage: Option<Damage>,
+    #[serde(rename = "damage")]
+    pub data_loss: Option<DataLoss>,
     /// The last promoted image that a host has been admitted with.
-    pub proven: Option<Source>,
-    pub trouble: BTreeMap<ImageId, Trouble>,
+    pub proven: Option<ProvenImage>,
+    #[serde(rename = "trouble")]
+    pub image_failures: BTreeMap<ImageId, ImageFailures>,
     /// When audits lately took a sandbox away.
     pub quarantines: Vec<Timestamp>,
     /// When they became too many. Stays until `pool resume`.
@@ -71,21 +73,21 @@ pub struct Pause {
 
 /// That the ledger was set back, and the hosts whose owner tags show assignments that it has lost.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Damage {
+pub struct DataLoss {
     pub found_at: Timestamp,
     pub instances: BTreeSet<InstanceId>,
 }
 
 /// A machine image, and the id of the container image baked into it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Source {
+pub struct ProvenImage {
     pub image: ImageId,
     pub sandbox_image: String,
 }
 
 /// An image's launches that failed since it last had a host admitted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Trouble {
+pub struct ImageFailures {
     /// Hosts that were launched together count once.
     pub failures: u32,
     pub at: Timestamp,
@@ -113,11 +115,14 @@ impl Control {
 
     /// Counts a launch that was refused because of its image.
     pub fn refused(&self, image: &ImageId, reason: &str, now: Timestamp) -> Self {
-        let failures = self.trouble.get(image).map_or(1, |last| last.failures + 1);
+        let failures = self
+            .image_failures
+            .get(image)
+            .map_or(1, |last| last.failures + 1);
         let mut next = self.clone();
-        next.trouble.insert(
+        next.image_failures.insert(
             image.clone(),
-            Trouble {
+            ImageFailures {
                 failures,
                 at: now,
                 reason: reason.into(),
@@ -127,13 +132,13 @@ impl Control {
     }
 
     /// Holds the managers back until `pool recover`.
-    pub fn damaged(&self, now: Timestamp) -> Self {
-        let found = Damage {
+    pub fn with_data_loss(&self, now: Timestamp) -> Self {
+        let found = DataLoss {
             found_at: now,
             instances: BTreeSet::new(),
         };
         Self {
-            damage: self.damage.clone().or(Some(found)),
+            data_loss: self.data_loss.clone().or(Some(found)),
             ..self.clone()
         }
     }
@@ -142,7 +147,7 @@ impl Control {
     pub fn resumed(&self) -> Self {
         Self {
             pause: None,
-            trouble: BTreeMap::new(),
+            image_failures: BTreeMap::new(),
             quarantines: Vec::new(),
             audit_breaker: None,
             ..self.clone()

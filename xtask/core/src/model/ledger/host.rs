@@ -5,10 +5,11 @@ use std::fmt;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Launch, Lifetime};
-use crate::audit::Check;
+use super::Launch;
+use crate::model::checks::Check;
 use crate::model::ids::{InstanceId, RequestId, SandboxId};
 use crate::model::instance::Instance;
+use crate::model::lifetime::Lifetime;
 
 /// How long a host that was brought up for one claim waits for that claim.
 const COLLECTION: SignedDuration = SignedDuration::from_mins(2);
@@ -79,7 +80,7 @@ pub enum Cause {
 
 /// The pool's last audit of a host.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Audited {
+pub struct LastAudit {
     pub at: Timestamp,
     /// Why it was not a pass.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -116,7 +117,7 @@ pub struct Host {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub admitted_at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub audited: Option<Audited>,
+    pub audited: Option<LastAudit>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reservation: Option<Reservation>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -125,8 +126,12 @@ pub struct Host {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lost_at: Option<Timestamp>,
     /// The date of the damage to the ledger that was known when it was launched, which it therefore has no part in.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub after_damage: Option<Timestamp>,
+    #[serde(
+        rename = "after_damage",
+        default,
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub after_data_loss: Option<Timestamp>,
 }
 
 impl Host {
@@ -148,7 +153,7 @@ impl Host {
             reservation: None,
             lifetime: None,
             lost_at: None,
-            after_damage: None,
+            after_data_loss: None,
         }
     }
 
@@ -202,7 +207,7 @@ impl Host {
     /// After an audit that it passed.
     pub fn passed(&self, now: Timestamp) -> Self {
         let mut next = self.clone();
-        next.audited = Some(Audited {
+        next.audited = Some(LastAudit {
             at: now,
             doubt: None,
         });
@@ -218,7 +223,7 @@ impl Host {
     /// After an audit that it did not pass, and that changes nothing else.
     pub fn doubted(&self, why: &str, now: Timestamp) -> Self {
         Self {
-            audited: Some(Audited {
+            audited: Some(LastAudit {
                 at: now,
                 doubt: Some(why.into()),
             }),
@@ -246,7 +251,7 @@ impl Host {
     pub fn is(&self, instance: &Instance) -> bool {
         match &self.instance {
             Some(id) => *id == instance.id,
-            None => instance.mark() == Some(self.launch.mark()),
+            None => instance.launch_key() == Some(self.launch.launch_key()),
         }
     }
 

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::audit::host::Opening;
+use crate::model::config::PreviewIngress;
 use crate::model::ids::{ImageId, InstanceType};
 
 /// How long EC2 may take to show a new instance. AWS advises allowing up to five minutes.
@@ -24,7 +24,7 @@ pub struct Launch {
     pub template_version: String,
     /// What that version's user data opens. The host keeps it for life.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub previews: Option<Opening>,
+    pub previews: Option<PreviewIngress>,
     /// Set if the call asks for several instances.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub batch: Option<Batch>,
@@ -57,7 +57,7 @@ impl Launch {
     }
 
     /// What tells its instance from every other, before the id is known.
-    pub fn mark(&self) -> (&str, u32) {
+    pub fn launch_key(&self) -> (&str, u32) {
         (&self.token, self.position())
     }
 

@@ -7,13 +7,9 @@
 
 mod channel;
 mod control;
-mod dossier;
-mod examination;
 mod host;
 mod launch;
-mod lifetime;
 mod owner;
-mod packing;
 mod preview;
 mod token;
 
@@ -21,28 +17,21 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub use self::channel::Channel;
-pub use self::control::{CONTROL, Control, Damage, Lease, Pause, Source, Trouble};
-pub use self::dossier::QuarantineRecord;
-pub use self::examination::Examination;
-pub use self::host::{Audited, Cause, Host, HostState, Power, Reservation};
+pub use self::channel::ExecChannel;
+pub use self::control::{CONTROL, Control, DataLoss, ImageFailures, Lease, Pause, ProvenImage};
+pub use self::host::{Cause, Host, HostState, LastAudit, Power, Reservation};
 pub use self::launch::{Batch, Launch};
-pub use self::lifetime::{Lifetime, OnExpiry};
-pub use self::owner::Holdings;
-pub use self::preview::{Gateway, Grant};
+pub use self::owner::OwnedSandboxes;
+pub use self::preview::{PreviewGateway, PreviewGrant};
 pub use self::token::{Bearer, TOKENS, Token};
 use crate::model::ids::{InstanceId, OwnerName, RequestId, SandboxId};
-use crate::provision::blueprint::{Address, Kind};
+use crate::model::instance::Instance;
 
 /// The newest format of an item that this build reads.
 pub const SCHEMA: u32 = 1;
 pub const PARTITION_KEY: &str = "pk";
 pub const SORT_KEY: &str = "sk";
 pub const SLOTS: &str = "slots";
-
-pub fn address() -> Address {
-    Kind::Table.named("ledger")
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
@@ -51,7 +40,7 @@ pub struct Key {
 }
 
 impl Key {
-    fn new(partition: impl Into<String>, sort: impl Into<String>) -> Self {
+    pub(crate) fn new(partition: impl Into<String>, sort: impl Into<String>) -> Self {
         Self {
             partition: partition.into(),
             sort: sort.into(),
@@ -192,6 +181,14 @@ impl Stored<Slot> {
     }
 }
 
+/// A host's record in the ledger, with its instance if EC2 lists one.
+#[derive(Clone, Copy)]
+pub struct ObservedHost<'a> {
+    pub slot: &'a Stored<Slot>,
+    pub host: &'a Host,
+    pub instance: Option<&'a Instance>,
+}
+
 /// That an instance has had its one owner. A claim requires that there is none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Assignment {
@@ -216,7 +213,7 @@ impl Record for Assignment {
 /// given to a sandbox or terminated as a stray, and never both.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
-pub enum Fate {
+pub enum Disposition {
     Assigned(Assignment),
     Condemned {
         instance: InstanceId,
@@ -224,7 +221,7 @@ pub enum Fate {
     },
 }
 
-impl Fate {
+impl Disposition {
     pub fn instance(&self) -> &InstanceId {
         match self {
             Self::Assigned(Assignment { instance, .. }) | Self::Condemned { instance, .. } => {
@@ -241,7 +238,7 @@ impl Fate {
     }
 }
 
-impl Record for Fate {
+impl Record for Disposition {
     fn key(&self) -> Key {
         Assignment::key_of(self.instance())
     }

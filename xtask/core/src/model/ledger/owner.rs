@@ -7,20 +7,20 @@ use crate::model::ids::{OwnerName, SandboxId};
 
 /// Every claim for the owner rewrites this in its transaction, so two cannot both take the last place.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Holdings {
+pub struct OwnedSandboxes {
     pub owner: OwnerName,
     /// All that are live, and some that have ended since. Ending one writes nothing here, so no
     /// way of ending can leak a place.
     pub sandboxes: Vec<SandboxId>,
 }
 
-impl Holdings {
+impl OwnedSandboxes {
     pub fn key_of(owner: &OwnerName) -> Key {
         Key::new(format!("owner#{owner}"), "holdings")
     }
 }
 
-impl Record for Holdings {
+impl Record for OwnedSandboxes {
     fn key(&self) -> Key {
         Self::key_of(&self.owner)
     }

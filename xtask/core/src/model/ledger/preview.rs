@@ -8,7 +8,7 @@ use crate::model::ids::{OwnerName, SandboxId};
 
 /// That a preview URL was given out. The key that made the signature is in the URL alone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Grant {
+pub struct PreviewGrant {
     pub sandbox: SandboxId,
     pub owner: Option<OwnerName>,
     pub signature: String,
@@ -18,13 +18,13 @@ pub struct Grant {
     pub switched_at: Option<Timestamp>,
 }
 
-impl Grant {
+impl PreviewGrant {
     pub fn key_of(sandbox: &SandboxId, signature: &str) -> Key {
         Key::new(format!("sandbox#{sandbox}"), format!("preview#{signature}"))
     }
 }
 
-impl Record for Grant {
+impl Record for PreviewGrant {
     fn key(&self) -> Key {
         Self::key_of(&self.sandbox, &self.signature)
     }
@@ -32,18 +32,18 @@ impl Record for Grant {
 
 /// How browsers reach the manager that last began to serve previews.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Gateway {
+pub struct PreviewGateway {
     pub https: bool,
     pub port: u16,
 }
 
-impl Gateway {
+impl PreviewGateway {
     pub fn key() -> Key {
         Key::new("pool", "previews")
     }
 }
 
-impl Record for Gateway {
+impl Record for PreviewGateway {
     fn key(&self) -> Key {
         Self::key()
     }

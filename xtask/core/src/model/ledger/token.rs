@@ -71,7 +71,7 @@ impl Token {
     }
 
     /// Why it no longer works, if it does not.
-    pub fn lapse(&self, now: Timestamp) -> Option<&'static str> {
+    pub fn why_invalid(&self, now: Timestamp) -> Option<&'static str> {
         match (self.revoked_at, self.expires_at) {
             (Some(_), _) => Some("revoked"),
             (None, Some(end)) if now >= end => Some("expired"),
@@ -81,7 +81,7 @@ impl Token {
 
     /// How long the comparison takes tells of the hash at most, which opens nothing.
     pub fn admits(&self, bearer: &Bearer, now: Timestamp) -> bool {
-        self.hash == bearer.hash() && self.lapse(now).is_none()
+        self.hash == bearer.hash() && self.why_invalid(now).is_none()
     }
 }
 

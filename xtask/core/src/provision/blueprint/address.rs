@@ -5,10 +5,10 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::audit::host::DocumentKind;
 use crate::model::config::Config;
 use crate::model::ids::{FleetName, Region};
-use crate::provision::policy::Operator;
+use crate::model::operator::Operator;
+use crate::provision::documents::DocumentKind;
 
 /// Stands for the account's id in a bucket's name.
 pub const ACCOUNT: &str = "<account>";

@@ -2,12 +2,13 @@
 
 use super::iam::Roles;
 use super::network::Network;
-use super::spec::{Disk, Document, Json, LaunchTemplate, Metadata, Spec};
+use super::spec::{Disk, Document, Json, LaunchTemplate, Spec};
 use super::{Blueprint, Kind, Text};
-use crate::audit::host::{self, DocumentKind};
-use crate::model::config::{Base, Config};
+use crate::model::config::{Base, Config, PreviewIngress};
 use crate::model::ids::Architecture;
+use crate::model::instance::Metadata;
 use crate::model::tags;
+use crate::provision::documents::{self, DocumentKind};
 
 /// The root device of both bases. A mapping under another name would add a second disk and leave
 /// the root unencrypted.
@@ -47,9 +48,9 @@ pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles, network: &Network) {
     }
 
     let host = LaunchTemplate {
-        user_data: host::user_data(
+        user_data: documents::user_data(
             blueprint.config.network.cidr,
-            host::Opening::of(&blueprint.config).as_ref(),
+            PreviewIngress::of(&blueprint.config).as_ref(),
         ),
         ..template(
             blueprint,
@@ -62,7 +63,7 @@ pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles, network: &Network) {
     blueprint.add(tags::HOST, Spec::LaunchTemplate(host.into()));
 
     let builder = LaunchTemplate {
-        user_data: host::builder_user_data(blueprint.config.region.as_str()),
+        user_data: documents::builder_user_data(blueprint.config.region.as_str()),
         // Its way out, for minutes at a time. A NAT gateway would be paid for all month.
         public_address: Some(true),
         ..template(

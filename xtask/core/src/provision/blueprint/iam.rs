@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use super::spec::{InstanceProfile, Json, LogGroup, Role, Spec};
 use super::{Blueprint, Kind, Ref, Text};
-use crate::provision::policy::{Operator, Values};
+use crate::model::operator::Operator;
+use crate::provision::policy::Values;
 
 pub(super) struct Roles {
     pub host_profile: Text,

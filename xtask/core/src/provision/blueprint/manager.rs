@@ -4,9 +4,8 @@ use super::network::Network;
 use super::spec::{Document, InstanceProfile, Json, LaunchTemplate, LogGroup, Spec};
 use super::{Blueprint, Kind, Ref, hosts};
 
-use crate::audit::host;
 use crate::model::tags::MANAGER;
-use crate::provision::manager;
+use crate::provision::{documents, manager};
 
 pub(super) fn add(blueprint: &mut Blueprint, network: &Network) {
     let Some(group) = &network.manager_group else {
@@ -35,7 +34,7 @@ pub(super) fn add(blueprint: &mut Blueprint, network: &Network) {
 
     let template = LaunchTemplate {
         // It gives a vendor's image the SSM agent, which is all that either needs at launch.
-        user_data: host::builder_user_data(config.region.as_str()),
+        user_data: documents::builder_user_data(config.region.as_str()),
         // Its way to AWS, at a ninth of the price of a NAT gateway.
         public_address: Some(true),
         ..hosts::template(blueprint, MANAGER, &profile, group, manager::DISK_GIB)

@@ -3,9 +3,9 @@
 
 mod address;
 mod dns;
-pub mod egress;
 mod hosts;
 mod iam;
+mod limits;
 mod manager;
 mod network;
 mod previews;
@@ -20,7 +20,8 @@ use serde::Serialize;
 
 pub use self::address::{ACCOUNT, Address, Kind, Lookup};
 pub use self::hosts::{ROOT_DEVICE, base_image_parameter, vendor_image_parameter};
-pub use self::network::{host_ranges, manager_range};
+pub(crate) use self::limits::check_limits;
+pub use self::network::host_ranges;
 pub use self::previews::preview_peering;
 pub use self::published::{Published, Unreadable, config_parameter, image_parameter};
 use self::spec::Spec;
@@ -29,7 +30,7 @@ pub use self::text::{Part, Ref, Text};
 pub use self::transfer::TRANSFER_PREFIX;
 use crate::model::config::Config;
 use crate::model::ledger;
-use crate::model::tags::{self, Tags};
+use crate::model::tags::Tags;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Resource {
@@ -96,7 +97,7 @@ impl Blueprint {
     /// Adds a resource and returns a reference to its id.
     fn add(&mut self, name: &str, spec: Spec<Text>) -> Text {
         let address = spec.kind().named(name);
-        let tags = tags::for_resource(&self.config, name);
+        let tags = self.config.tags_for(name);
         self.resources.push(Resource {
             address: address.clone(),
             spec,
@@ -117,7 +118,7 @@ impl Blueprint {
     }
 
     fn add_ledger(&mut self) {
-        let address = ledger::address();
+        let address = ledger_address();
         let table = spec::Table {
             name: address.aws_name(&self.config),
             partition_key: ledger::PARTITION_KEY.into(),
@@ -127,4 +128,9 @@ impl Blueprint {
         };
         self.add(&address.name, Spec::Table(table));
     }
+}
+
+/// The address of the ledger's table.
+pub fn ledger_address() -> Address {
+    Kind::Table.named("ledger")
 }

@@ -9,8 +9,8 @@ use super::spec::{
     DefaultSecurityGroup, Direction, ElasticIp, Endpoint, FlowLog, InternetGateway, NatGateway,
     RouteTable, Rule, SecurityGroup, Spec, Subnet, Vpc,
 };
-use super::{Blueprint, Kind, Ref, Text, egress, previews, transfer};
-use crate::model::config::{self, Config, Zones};
+use super::{Blueprint, Kind, Ref, Text, previews, transfer};
+use crate::model::config::{self, Zones, egress, manager_range};
 use crate::model::tags;
 
 /// All that the agent needs. `ec2messages` is only for agents older than 3.3.40.
@@ -40,15 +40,6 @@ fn eighths(network: &config::Network) -> Vec<Ipv4Net> {
 /// Those of the hosts' subnets.
 pub fn host_ranges(network: &config::Network) -> Vec<Ipv4Net> {
     eighths(network)[..network.zones.count()].to_vec()
-}
-
-/// That of the installed manager's VPC. It never overlaps the hosts', so the two can be peered.
-pub fn manager_range(config: &Config) -> Ipv4Net {
-    let start = match config.network.cidr.addr().octets()[0] {
-        10 => [192, 168, 255, 0],
-        _ => [10, 255, 254, 0],
-    };
-    Ipv4Net::new_assert(start.into(), 28)
 }
 
 pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles) -> Network {

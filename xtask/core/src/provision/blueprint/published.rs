@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::spec::{Json, Parameter, Spec};
-use super::{Blueprint, Kind, Resource};
+use super::{Blueprint, Kind, Resource, check_limits};
 use crate::model::config::{self, Config};
 use crate::model::ids::FleetName;
 
@@ -50,14 +50,15 @@ impl Published {
         }
         let text = |key: &str| value[key].as_str().unwrap_or_default().to_owned();
         let tool = text("tool");
-        let config = config::from_value(value["config"].clone()).map_err(|problem| {
-            // It may have a key that came after this version.
-            let whose = match tool.as_str() {
-                "" | TOOL => String::new(),
-                other => format!("onehost {other} applied it, and this is {TOOL}: "),
-            };
-            Unreadable::Invalid(format!("{whose}{problem}; {}", problem.hint))
-        })?;
+        let config =
+            config::from_value(value["config"].clone(), check_limits).map_err(|problem| {
+                // It may have a key that came after this version.
+                let whose = match tool.as_str() {
+                    "" | TOOL => String::new(),
+                    other => format!("onehost {other} applied it, and this is {TOOL}: "),
+                };
+                Unreadable::Invalid(format!("{whose}{problem}; {}", problem.hint))
+            })?;
         Ok(Self {
             config,
             tool,

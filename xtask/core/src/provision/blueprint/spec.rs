@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Kind;
+use crate::model::instance::Metadata;
 
 macro_rules! specs {
     ($($kind:ident($spec:ty),)*) => {
@@ -394,16 +395,6 @@ pub struct LaunchTemplate<T = String> {
 impl LaunchTemplate {
     /// One of `other_settings`.
     pub const IPV6: &str = "IPv6 addresses";
-}
-
-/// Instance metadata options as EC2 spells them. `None` leaves the choice to the image or the account.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Metadata {
-    pub endpoint: Option<String>,
-    pub tokens: Option<String>,
-    pub hop_limit: Option<i32>,
-    pub ipv6: Option<String>,
-    pub tags: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

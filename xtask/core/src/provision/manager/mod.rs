@@ -32,5 +32,5 @@ pub fn bucket() -> Address {
 
 /// Whether its tags say that it is this fleet's installed manager. One with an owner is a host.
 pub fn is_installed(instance: &Instance, config: &Config) -> bool {
-    tags::name_in(&instance.tags, config) == Some(tags::MANAGER) && instance.owner().is_none()
+    tags::name_in(&instance.tags, &config.name) == Some(tags::MANAGER) && instance.owner().is_none()
 }

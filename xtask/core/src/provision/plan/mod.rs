@@ -16,7 +16,7 @@ pub use self::fields::{FieldChange, Target, compare};
 pub use self::guard::{Eviction, Refusal, evictions, for_emptying, retag};
 pub use self::waivers::Tolerance;
 pub(crate) use self::waivers::wildcard;
-use crate::model::config::Waiver;
+use crate::model::config::DriftWaiver;
 use crate::provision::account::{Account, Bindings, Gap, Owned};
 use crate::provision::blueprint::{Address, Blueprint, Kind};
 
@@ -80,7 +80,7 @@ pub struct Plan {
     pub changes: Vec<Change>,
     pub foreign: Vec<Change>,
     pub waived: Vec<Waived>,
-    pub expired_waivers: Vec<Waiver>,
+    pub expired_waivers: Vec<DriftWaiver>,
     /// While there is one, nothing is carried out, and `changes` leaves out what it could affect.
     pub gaps: Vec<Gap>,
     /// While there is one, nothing is carried out.

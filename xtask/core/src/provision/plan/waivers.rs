@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use jiff::tz::Offset;
 
-use crate::model::config::{Config, Waiver};
+use crate::model::config::{Config, DriftWaiver};
 use crate::model::tags::Tags;
 use crate::provision::account::{Account, Bindings};
 use crate::provision::blueprint::spec::Spec;
@@ -14,8 +14,8 @@ use crate::provision::blueprint::{Address, Blueprint};
 #[derive(Clone, Debug, Default)]
 pub struct Tolerance {
     tag_prefixes: Vec<String>,
-    waivers: Vec<Waiver>,
-    pub expired: Vec<Waiver>,
+    waivers: Vec<DriftWaiver>,
+    pub expired: Vec<DriftWaiver>,
     /// Each resource as it was last applied.
     pub(super) applied: BTreeMap<Address, (Spec, Tags)>,
 }
@@ -69,7 +69,7 @@ impl Tolerance {
 
     /// The reason of a waiver in force that covers this.
     pub fn waiver(&self, resource: &str, field: &str) -> Option<&str> {
-        let covers = |waiver: &&Waiver| {
+        let covers = |waiver: &&DriftWaiver| {
             wildcard(&waiver.resource)(resource)
                 && waiver
                     .field

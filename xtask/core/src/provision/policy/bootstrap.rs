@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value, json};
 
-use super::{Operator, Values};
+use super::Values;
 use crate::model::config::{Config, Provider};
+use crate::model::operator::Operator;
 use crate::provision::blueprint::Kind;
 use crate::provision::export::cloudformation;
 use crate::provision::generate::Files;

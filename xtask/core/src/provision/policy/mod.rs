@@ -6,7 +6,6 @@ mod source;
 
 use serde_json::{Value, json};
 
-pub use self::operator::Operator;
 pub(crate) use self::source::Values;
 use crate::provision::blueprint::resolve_json;
 

@@ -1,57 +1,17 @@
 //! The roles that run onehost's commands: which command is whose, what each may do, and who may assume it.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::str::FromStr;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Values;
 use crate::model::assets;
 use crate::model::config::{self, Config};
+use crate::model::operator::Operator;
 use crate::model::tags;
 use crate::provision::blueprint::{Kind, Text};
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Operator {
-    Reader,
-    Auditor,
-    Runner,
-    Manager,
-    Imager,
-    Applier,
-}
-
 impl Operator {
-    /// Those that `apply` makes. The applier comes before it, from the bootstrap stack.
-    pub const OF_FLEET: [Self; 5] = [
-        Self::Reader,
-        Self::Auditor,
-        Self::Runner,
-        Self::Manager,
-        Self::Imager,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Reader => "reader",
-            Self::Auditor => "auditor",
-            Self::Runner => "runner",
-            Self::Manager => "manager",
-            Self::Imager => "imager",
-            Self::Applier => "applier",
-        }
-    }
-
-    pub fn all() -> impl Iterator<Item = Self> {
-        Self::OF_FLEET.into_iter().chain([Self::Applier])
-    }
-
     /// The roles that can run `command`, its own first. `None` if `policies/commands.yaml` lacks it.
     pub fn for_command(command: &[String]) -> Option<Vec<Self>> {
         let mut table: BTreeMap<String, Vec<Self>> =
@@ -138,22 +98,4 @@ fn launching<'a>(config: &'a Config, name: &str, public: bool) -> Values<'a> {
         .with("its-role", arn(Kind::Role))
         .with("its-profile", arn(Kind::InstanceProfile))
         .with("public-address", [public.to_string()])
-}
-
-impl fmt::Display for Operator {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
-impl FromStr for Operator {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let found = Self::all().find(|it| it.name().eq_ignore_ascii_case(text.trim()));
-        found.ok_or_else(|| {
-            let names: Vec<_> = Self::all().map(Self::name).collect();
-            format!("{text:?} is not a role; use one of {}", names.join(", "))
-        })
-    }
 }

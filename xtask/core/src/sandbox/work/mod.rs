@@ -5,7 +5,6 @@
 mod command;
 mod entry;
 mod job;
-pub mod jwe;
 pub mod wire;
 
 pub use self::command::{Command, Signal};

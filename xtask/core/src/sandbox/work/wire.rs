@@ -5,9 +5,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::{Value, json};
 
-use super::jwe::{Key, PublicKey};
 use super::{Job, Offsets, Signal};
 use crate::model::ids::JobId;
+use crate::model::jwe::Key;
+use crate::model::jwe::PublicKey;
 
 /// The request to which a host answers with its key.
 pub const HELLO: &str = "hello";

@@ -3,7 +3,8 @@
 use jiff::SignedDuration;
 use onehost_core::audit::Status::{Deferred, Pass, Unknown};
 use onehost_core::audit::survey::Fingerprint;
-use onehost_core::audit::{self, Check, Evidence, Seen};
+use onehost_core::audit::{self, Evidence, Seen};
+use onehost_core::model::checks::Check;
 use onehost_core::model::instance::{Instance, InstanceState};
 use onehost_core::model::ledger::{HostState, Power};
 

@@ -7,9 +7,10 @@ mod roles;
 use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
-use onehost_core::audit::Status::{Fail, Pass, Unknown};
+use onehost_core::audit::Status::{self, Fail, Pass, Unknown};
 use onehost_core::audit::survey::{CommandRun, Fingerprint, Principal, Route};
-use onehost_core::audit::{self, Check, Evidence, Report, Scope, Seen, Status};
+use onehost_core::audit::{self, Evidence, Report, Scope, Seen};
+use onehost_core::model::checks::Check;
 use onehost_core::model::instance::Instance;
 use onehost_core::model::ledger::Host;
 use onehost_core::provision::blueprint::Kind;

@@ -1,7 +1,8 @@
 //! What roles may do, and who may assume them.
 
-use onehost_core::audit::Status::{Fail, Pass, Unknown};
-use onehost_core::audit::{Check, Evidence, Status};
+use onehost_core::audit::Evidence;
+use onehost_core::audit::Status::{self, Fail, Pass, Unknown};
+use onehost_core::model::checks::Check;
 use serde_json::{Value, json};
 
 use super::{allow, fence, healthy, host_role, judged, selected, trust_in};

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
+use crate::model::instance::Metadata;
 use crate::model::tags::Tags;
 use crate::provision::blueprint::spec::{
     Bucket, Direction, Disk, DnsAssociation, DnsDomainList, DnsRule, DnsRuleGroup, Document,
     ElasticIp, Endpoint, Expiry, FlowLog, InstanceProfile, InternetGateway, LaunchTemplate,
-    LogGroup, Metadata, NatGateway, Peering, Role, RouteTable, Rule, SecurityGroup, Spec, Subnet,
-    Table, Vpc,
+    LogGroup, NatGateway, Peering, Role, RouteTable, Rule, SecurityGroup, Spec, Subnet, Table, Vpc,
 };
 use crate::provision::blueprint::{Kind, Ref, Resource, Text};
 use crate::provision::export::{

@@ -3,11 +3,12 @@
 use serde_json::{Value, json};
 
 use super::syntax::{call, map};
+use crate::model::instance::Metadata;
 use crate::provision::blueprint::spec::{
     Bucket, DefaultSecurityGroup, Direction, Disk, DnsAssociation, DnsDomainList, DnsRule,
     DnsRuleGroup, Document, ElasticIp, Endpoint, Expiry, FlowLog, InstanceProfile, InternetGateway,
-    Json, LaunchTemplate, LogGroup, Metadata, NatGateway, Peering, Role, RouteTable, Rule,
-    SecurityGroup, Spec, Subnet, Table, Vpc,
+    Json, LaunchTemplate, LogGroup, NatGateway, Peering, Role, RouteTable, Rule, SecurityGroup,
+    Spec, Subnet, Table, Vpc,
 };
 use crate::provision::blueprint::{Kind, Ref, Resource, Text};
 use crate::provision::export::{

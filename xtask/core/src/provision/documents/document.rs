@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::recipe::BakeTask;
 use crate::model::assets;
+use crate::model::config::PreviewIngress;
 use crate::model::template::{self, Target};
 use crate::sandbox::work;
 
@@ -221,11 +222,11 @@ pub fn standalone_probe(nonce: &str) -> Vec<String> {
 }
 
 /// The user data of every host, which tells its firewall where the fleet's endpoints are, and what to let in.
-pub fn user_data(range: Ipv4Net, previews: Option<&super::Opening>) -> String {
+pub fn user_data(range: Ipv4Net, previews: Option<&PreviewIngress>) -> String {
     let values = json!({
         "range": range.to_string(),
         "manager": previews.map(|it| it.source.to_string()),
-        "ports": previews.map(super::Opening::port_list),
+        "ports": previews.map(PreviewIngress::port_list),
     });
     template::render("host/user-data.sh.hbs", Target::Shell, &values)
 }

@@ -6,8 +6,8 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::document::{DocumentKind, builder_user_data};
-use super::facts::is_image_id;
 use crate::model::config::Image;
+use crate::model::ids::is_image_id;
 
 /// A request to [`DocumentKind::Bake`]. A fleet's own part of the recipe travels here, so that the
 /// document is the same for every fleet.

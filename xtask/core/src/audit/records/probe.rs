@@ -2,14 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Key, Record, packing};
+use super::packing;
 use crate::audit::host::Facts;
 use crate::audit::{Collected, Seen};
 use crate::model::ids::InstanceId;
+use crate::model::ledger::{Key, Record};
 
 /// One for each slot, so that the table does not grow with every host that there ever was.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Examination {
+pub struct StoredProbe {
     pub slot: u32,
     pub instance: InstanceId,
     pub collected: Collected,
@@ -17,7 +18,7 @@ pub struct Examination {
     probe: String,
 }
 
-impl Examination {
+impl StoredProbe {
     pub fn new(
         slot: u32,
         instance: &InstanceId,
@@ -69,7 +70,7 @@ impl Examination {
     pub const NONE: &str = "no manager has stored evidence of it";
 }
 
-impl Record for Examination {
+impl Record for StoredProbe {
     fn key(&self) -> Key {
         Self::key_of(self.slot)
     }

@@ -2,7 +2,7 @@
 
 use ipnet::Ipv4Net;
 
-use crate::model::config::{Egress, Network};
+use super::{Egress, Network};
 
 const fn net(a: u8, b: u8, length: u8) -> Ipv4Net {
     Ipv4Net::new_assert(std::net::Ipv4Addr::new(a, b, 0, 0), length)

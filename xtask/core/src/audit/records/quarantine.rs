@@ -3,9 +3,10 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Key, Record, packing};
+use super::packing;
 use crate::audit::{Evidence, Seen};
 use crate::model::ids::InstanceId;
+use crate::model::ledger::{Key, Record};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct QuarantineRecord {

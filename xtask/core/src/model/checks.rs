@@ -1,0 +1,103 @@
+//! The names of what the audit looks for, which the configuration and the ledger use too.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{Display, VariantArray};
+
+/// One of the audit's checks, in the order in which reports show them. `policies/checks/` describes each.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    VariantArray,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Check {
+    // guest.yaml
+    OneContainer,
+    NoWritableHostMounts,
+    ContainerPrivileges,
+    ContainerCapabilities,
+    ContainerNamespaces,
+    ContainerSeccomp,
+    ContainerLimits,
+    UserRemapping,
+    ContainerImage,
+    HostFirewall,
+    ListeningPorts,
+
+    // ledger.yaml
+    NeverReused,
+    LedgerComplete,
+    TagsAgree,
+
+    // reach.yaml
+    NoNeighbours,
+    NothingToTake,
+    BlastRadius,
+
+    // account.yaml
+    Imdsv2,
+    NoPublicAddress,
+    SecurityGroups,
+    DefaultSecurityGroup,
+    Routes,
+    Endpoints,
+    FlowLogs,
+    EncryptedDisks,
+    NothingShared,
+    NoPromotion,
+    ImageAge,
+    UserData,
+    Documents,
+    RolePolicies,
+    DefaultHostManagement,
+    WhoCanGetIn,
+    NoForeignAccess,
+
+    // schedule.yaml
+    NoDrift,
+    ManagerAlive,
+    NoExpiredWaivers,
+}
+
+impl Check {
+    /// Every check, in order.
+    pub const ALL: &[Self] = Self::VARIANTS;
+}
+
+/// A kind of path that leads out of a sandbox, in the order in which the blast radius shows them.
+// Doc comments on the variants would turn the schema's list into alternatives.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[schemars(inline, description = "")]
+pub enum PathKind {
+    SameKernel,
+    Neighbour,
+    Command,
+    Instance,
+    PrivateNetwork,
+    Internet,
+    Endpoint,
+    Dns,
+    Metadata,
+    Agent,
+    SignedLink,
+    Permission,
+    Role,
+    OpenEndpoint,
+    OpenResolver,
+    SharedStore,
+    Preview,
+}

@@ -1,0 +1,8 @@
+//! All the code that onehost runs on an instance: the SSM documents, which carry the scripts of
+//! `ami/`, and the user data.
+
+mod document;
+mod recipe;
+
+pub use self::document::{DocumentKind, builder_user_data, standalone_probe, user_data};
+pub use self::recipe::{BakeLog, BakeTask, Baked, PackagePage, recipe_hash};
