@@ -7,8 +7,10 @@ use std::io::Write;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::{Compression, write::GzEncoder};
 use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
+use onehost_core::audit::checks::host::Expected;
+use onehost_core::audit::host::{Facts, open_reply};
+use onehost_core::audit::{Judgement, Status};
 use onehost_core::model::checks::Check;
-use onehost_core::audit::host::{Expected, Facts, Outcome, open_reply};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -22,7 +24,7 @@ fn envelope(packed: &[u8]) -> String {
     format!("onehost-reply 1 0 i-0 {checksum}\n{body}\n")
 }
 
-fn judge(facts: &Facts) -> Vec<Vec<Outcome>> {
+fn judge(facts: &Facts) -> Vec<Vec<Judgement>> {
     let own = Expected {
         container: facts.sole_container().map(|it| it.id),
         image: facts.sole_container().map(|it| it.image),
@@ -50,9 +52,8 @@ fuzz_target!(|input: &[u8]| {
     for outcomes in &judged {
         assert!((1..=402).contains(&outcomes.len()));
         for outcome in outcomes {
-            let (Outcome::Pass(text) | Outcome::Fail(text) | Outcome::Unknown(text)) = outcome;
-            assert!(text.len() <= 1000);
-            assert!(outcomes.len() == 1 || !matches!(outcome, Outcome::Pass(_)));
+            assert!(outcome.message.len() <= 1000);
+            assert!(outcomes.len() == 1 || outcome.status != Status::Pass);
         }
     }
     let stored: Facts = serde_json::from_slice(&serde_json::to_vec(&facts).unwrap()).unwrap();

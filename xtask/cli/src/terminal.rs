@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use comfy_table::{Table, presets};
 pub use onehost_core::audit::report::escape::plain;
-use onehost_core::audit::report::escape::plain_but;
+use onehost_core::audit::report::escape::plain_except;
 
 use crate::exit::{Exit, Failure};
 use crate::system::{Stream, System};
@@ -73,7 +73,7 @@ impl Terminal {
     /// Passes on another program's output: byte for byte to a file or a pipe, and escaped to a terminal.
     pub fn relay(&self, stdout: &[u8], stderr: &[u8]) -> Result<(), Failure> {
         let fit = |bytes: &[u8], stream| match self.system.is_terminal(stream) {
-            true => plain_but(&String::from_utf8_lossy(bytes), &['\n', '\t']).into_bytes(),
+            true => plain_except(&String::from_utf8_lossy(bytes), &['\n', '\t']).into_bytes(),
             false => bytes.to_vec(),
         };
         let _ = self.system.stderr().write_all(&fit(stderr, Stream::Stderr));

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use console::style;
-use onehost_core::audit::blast::{self, Area, Certainty, Path, Radius, Reach, Widening, some};
+use onehost_core::audit::blast::{self, Area, Certainty, Path, Radius, Reach, Widening, first_few};
 use onehost_core::audit::{Mode, Status};
 
 use super::audit::collect::{self, Source};
@@ -185,7 +185,7 @@ fn paths<'a>(paths: impl Iterator<Item = &'a Path>, hosts: usize) -> String {
             path.kind,
             plain(&path.to_string()),
             "",
-            plain(&some(&path.opened_by)),
+            plain(&first_few(&path.opened_by)),
             "",
             plain(&path.closed_by)
         )

@@ -2,7 +2,8 @@
 
 use jiff::Timestamp;
 
-use super::{Basis, HostEvidence, Mode, Note, Standing, Status, judge_host};
+use crate::audit::checks::HostChecks;
+use crate::audit::{Basis, HostEvidence, HostPhase, Mode, Note, Status};
 use crate::model::checks::Check;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,31 +18,37 @@ pub enum Admission {
 
 /// The findings about a running host that are no pass, worst first.
 pub fn objections(host: &HostEvidence, now: Timestamp) -> Vec<Note> {
-    let mut findings = judge_host(host, &Standing::Up, Mode::Fleet, None, false, now);
-    findings.retain(|finding| finding.status != Status::Pass);
-    findings.sort_by_key(|finding| finding.status);
-    findings
+    let checks = HostChecks {
+        host,
+        phase: HostPhase::Running,
+        mode: Mode::Fleet,
+        previews: None,
+        cloud_only: false,
+        now,
+    };
+    let mut notes = checks.notes();
+    notes.retain(|note| note.status != Status::Pass);
+    notes.sort_by_key(|note| note.status);
+    notes
 }
 
 pub fn admission(host: &HostEvidence, now: Timestamp) -> Admission {
-    let findings = objections(host, now);
-    let container_is_up = findings
-        .iter()
-        .all(|finding| finding.check != Check::OneContainer);
-    let is_final = |finding: &&Note| {
+    let notes = objections(host, now);
+    let container_is_up = notes.iter().all(|note| note.check != Check::OneContainer);
+    let is_final = |note: &&Note| {
         let independent_of_boot =
-            finding.basis == Basis::ControlPlane || finding.check == Check::NeverReused;
-        finding.status == Status::Fail && (independent_of_boot || container_is_up)
+            note.basis == Basis::ControlPlane || note.check == Check::NeverReused;
+        note.status == Status::Fail && (independent_of_boot || container_is_up)
     };
-    let describe = |finding: &Note| format!("{}: {}", finding.check, finding.message);
+    let describe = |note: &Note| format!("{}: {}", note.check, note.message);
     let container = host
         .probe
         .get()
         .ok()
         .and_then(|facts| facts.sole_container());
-    match (findings.iter().find(is_final), findings.first(), container) {
-        (Some(finding), ..) => Admission::Reject(describe(finding)),
-        (None, Some(finding), _) => Admission::NotYet(describe(finding)),
+    match (notes.iter().find(is_final), notes.first(), container) {
+        (Some(note), ..) => Admission::Reject(describe(note)),
+        (None, Some(note), _) => Admission::NotYet(describe(note)),
         (None, None, Some(container)) => Admission::Admit(container.id),
         (None, None, None) => Admission::NotYet("its container has no usable id".into()),
     }

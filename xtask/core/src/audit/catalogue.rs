@@ -1,18 +1,17 @@
 //! The checks. What is said about each is data, in `policies/checks/`.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
-use crate::model::assets;
 use crate::model::checks::Check;
-use crate::model::config;
+use crate::model::{assets, config};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Entry {
+pub struct CatalogueEntry {
     pub title: String,
     pub severity: Severity,
     /// The promise that it proves or supports. The others are defence in depth.
@@ -27,8 +26,9 @@ pub struct Entry {
     pub controls: BTreeMap<Framework, Vec<String>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Severity {
     Critical,
     High,
@@ -37,8 +37,9 @@ pub enum Severity {
 }
 
 /// `unknown-is-not-pass` is not among these, because every check keeps it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Promise {
     OneContainer,
     NoWritableHostMounts,
@@ -74,19 +75,22 @@ pub enum Mode {
 }
 
 /// Controls are renumbered between editions, so each name has its edition.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Framework {
     #[serde(rename = "Security Hub")]
+    #[strum(to_string = "Security Hub")]
     SecurityHub,
     #[serde(rename = "CIS AWS 5.0")]
+    #[strum(to_string = "CIS AWS 5.0")]
     CisAws,
     #[serde(rename = "CIS Docker 1.6.0")]
+    #[strum(to_string = "CIS Docker 1.6.0")]
     CisDocker,
 }
 
 impl Check {
-    pub fn entry(self) -> &'static Entry {
-        static CATALOGUE: LazyLock<BTreeMap<Check, Entry>> =
+    pub fn entry(self) -> &'static CatalogueEntry {
+        static CATALOGUE: LazyLock<BTreeMap<Check, CatalogueEntry>> =
             LazyLock::new(|| config::trusted(&assets::policies_in("checks/").concat()));
         &CATALOGUE[&self]
     }
@@ -100,23 +104,3 @@ impl Check {
         self.entry().modes.contains(&mode)
     }
 }
-
-macro_rules! shown_as_serialised {
-    ($($name:ty),*) => {$(
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(serde_json::json!(self).as_str().unwrap_or_default())
-            }
-        }
-    )*};
-}
-
-shown_as_serialised!(
-    Severity,
-    Promise,
-    Scope,
-    Mode,
-    Framework,
-    super::Status,
-    super::Basis
-);

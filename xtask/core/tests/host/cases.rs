@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use onehost_core::audit::host::{Expected, Outcome};
+use onehost_core::audit::checks::host::Expected;
+use onehost_core::audit::{Judgement, Status};
 use onehost_core::model::checks::Check;
 
 use crate::{
@@ -103,7 +104,13 @@ fn the_sandbox_is_not_blamed_for_an_intruder() {
 #[test]
 fn dockers_own_files_are_mentioned_and_tolerated_on_a_foreign_host() {
     let [_, mounts] = judge(&parse(&recorded("docker-defaults")), &Expected::default());
-    let [Outcome::Pass(message)] = mounts.as_slice() else {
+    let [
+        Judgement {
+            status: Status::Pass,
+            message,
+        },
+    ] = mounts.as_slice()
+    else {
         panic!("{mounts:#?}");
     };
     assert!(

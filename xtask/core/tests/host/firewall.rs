@@ -1,7 +1,8 @@
 //! What the loaded rules are certain to drop, on the recorded ruleset and on edits of it.
 
 use ipnet::IpNet;
-use onehost_core::audit::host::{Confinement, host_firewall};
+use onehost_core::audit::checks::host::host_firewall;
+use onehost_core::audit::host::Confinement;
 use serde_json::{Value, json};
 
 use crate::{RELEASES, admitted, parse, recorded, verdict};

@@ -159,6 +159,32 @@ fn only_well_formed_ids_leave_the_facts() {
 }
 
 #[test]
+fn facts_are_stored_with_ok_and_error_and_read_in_no_other_form() {
+    let leaks = recorded("read-only-leaks");
+    assert!(
+        leaks["containers"]
+            .to_string()
+            .contains(r#""exposes":{"ok""#)
+    );
+    let damaged = with(
+        &without(&leaks, "/stores"),
+        "/owner",
+        json!({ "error": "denied" }),
+    );
+    let stored = json!(parse(&damaged));
+    for part in ["boot_id", "owner", "daemon", "containers"] {
+        assert_eq!(stored[part], damaged[part], "{part}");
+    }
+    assert_eq!(
+        stored["stores"],
+        json!({ "error": "the probe did not collect it" })
+    );
+    for part in [json!({ "value": null }), json!({ "gap": "denied" })] {
+        assert!(serde_json::from_value::<Facts>(with(&leaks, "/owner", part)).is_err());
+    }
+}
+
+#[test]
 fn facts_in_a_newer_format_are_refused() {
     let newer = with(&recorded("blank"), "/format", json!(2));
     let error = serde_json::from_value::<Facts>(newer).unwrap_err();

@@ -1,6 +1,7 @@
 //! Facts that a host made up: no judge panics, says too much, or works without end.
 
-use onehost_core::audit::host::{Expected, Facts, Outcome};
+use onehost_core::audit::checks::host::Expected;
+use onehost_core::audit::host::Facts;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::{Value, json};
@@ -18,7 +19,7 @@ fn assert_bounded(facts: &Facts, expected: &Expected) {
     for (check, outcomes) in judge_all(facts, expected) {
         verdict(&outcomes);
         assert!(outcomes.len() <= MOST_OUTCOMES, "{check}");
-        for Outcome::Pass(it) | Outcome::Fail(it) | Outcome::Unknown(it) in outcomes {
+        for it in outcomes.iter().map(|it| &it.message) {
             assert!(
                 (1..=1000).contains(&it.len()),
                 "{check}: {} bytes",

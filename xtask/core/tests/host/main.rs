@@ -15,7 +15,9 @@ mod work;
 use std::fs;
 use std::path::PathBuf;
 
-use onehost_core::audit::host::{Expected, Facts, Outcome, no_writable_host_mounts, one_container};
+use onehost_core::audit::checks::host::{Expected, no_writable_host_mounts, one_container};
+use onehost_core::audit::host::Facts;
+use onehost_core::audit::{Judgement, Status};
 use onehost_core::model::checks::Check;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
@@ -55,12 +57,12 @@ fn admitted_on(release: &str) -> Expected {
 }
 
 /// The outcomes of `one-container` and of `no-writable-host-mounts`.
-fn judge(facts: &Facts, expected: &Expected) -> [Vec<Outcome>; 2] {
+fn judge(facts: &Facts, expected: &Expected) -> [Vec<Judgement>; 2] {
     [one_container, no_writable_host_mounts].map(|check| check(facts, expected))
 }
 
 /// The outcomes of every check that is judged from the facts, by its id.
-fn judge_all(facts: &Facts, expected: &Expected) -> Vec<(String, Vec<Outcome>)> {
+fn judge_all(facts: &Facts, expected: &Expected) -> Vec<(String, Vec<Judgement>)> {
     let judged = |check: &Check| Some((check.to_string(), check.of_facts()?(facts, expected)));
     Check::ALL.iter().filter_map(judged).collect()
 }
@@ -73,22 +75,21 @@ fn objections(facts: &Value, expected: &Expected) -> Vec<String> {
         .collect()
 }
 
-fn verdict(outcomes: &[Outcome]) -> &'static str {
-    let is_pass = |outcome: &Outcome| matches!(outcome, Outcome::Pass(_));
+fn verdict(outcomes: &[Judgement]) -> &'static str {
+    let is_pass = |outcome: &Judgement| outcome.status == Status::Pass;
     match outcomes {
         [] => panic!("a check said nothing"),
-        [Outcome::Pass(_)] => "pass",
+        [only] if is_pass(only) => "pass",
         _ if outcomes.iter().any(is_pass) => panic!("a pass among other outcomes: {outcomes:#?}"),
         _ if failures(outcomes).next().is_some() => "fail",
-        _ => "unknown",
+        _ if outcomes.iter().all(|it| it.status == Status::Unknown) => "unknown",
+        _ => panic!("only a report waives or defers: {outcomes:#?}"),
     }
 }
 
-fn failures(outcomes: &[Outcome]) -> impl Iterator<Item = &str> {
-    outcomes.iter().filter_map(|outcome| match outcome {
-        Outcome::Fail(message) => Some(message.as_str()),
-        _ => None,
-    })
+fn failures(outcomes: &[Judgement]) -> impl Iterator<Item = &str> {
+    let failures = outcomes.iter().filter(|it| it.status == Status::Fail);
+    failures.map(|it| it.message.as_str())
 }
 
 fn verdicts(facts: &Value, expected: &Expected) -> [&'static str; 2] {

@@ -1,6 +1,8 @@
 //! The opening for previews: what a guest loads for it, and every edit that would widen it.
 
-use onehost_core::audit::host::{Confinement, Expected, Outcome, host_firewall};
+use onehost_core::audit::checks::host::{Expected, host_firewall};
+use onehost_core::audit::host::Confinement;
+use onehost_core::audit::{Judgement, Status};
 use onehost_core::model::config::PreviewIngress;
 use onehost_core::provision::documents::user_data;
 use serde_json::{Value, json};
@@ -27,7 +29,7 @@ fn host() -> Value {
     facts
 }
 
-fn judged(facts: &Value, previews: Option<PreviewIngress>) -> Vec<Outcome> {
+fn judged(facts: &Value, previews: Option<PreviewIngress>) -> Vec<Judgement> {
     host_firewall(
         &parse(facts),
         &Expected {
@@ -103,7 +105,7 @@ fn empty_sets_open_nothing_unless_they_can_fill() {
     for previews in [None, own()] {
         let outcomes = judged(&facts, previews);
         assert!(
-            matches!(&outcomes[..], [Outcome::Pass(it)] if it.ends_with("but DHCP")),
+            matches!(&outcomes[..], [it] if it.status == Status::Pass && it.message.ends_with("but DHCP")),
             "{outcomes:?}"
         );
     }
@@ -215,7 +217,7 @@ fn an_image_that_knows_no_previews_is_not_admitted_to_a_fleet_that_has_them() {
     assert_eq!(verdict(&judged(&facts, None)), "pass");
     let outcomes = judged(&facts, own());
     assert!(
-        matches!(&outcomes[..], [Outcome::Unknown(it)] if it.contains("image build")),
+        matches!(&outcomes[..], [it] if it.status == Status::Unknown && it.message.contains("image build")),
         "{outcomes:?}"
     );
 }

@@ -1,6 +1,7 @@
 //! The checks of restraints and ports, on a healthy host's facts with one sign edited in or one part taken out.
 
-use onehost_core::audit::host::{Expected, Outcome, container_image};
+use onehost_core::audit::Status;
+use onehost_core::audit::checks::host::{Expected, container_image};
 use serde_json::{Value, json};
 
 use crate::edited::Host;
@@ -152,7 +153,7 @@ fn only_a_digest_or_an_id_pins_an_image() {
         let facts = parse(&with(&recorded("blank"), &pointer, json!(reference)));
         let outcomes = container_image(&facts, &Expected::default());
         assert_eq!(
-            matches!(outcomes[..], [Outcome::Pass(_)]),
+            matches!(&outcomes[..], [it] if it.status == Status::Pass),
             pinned,
             "{reference}"
         );

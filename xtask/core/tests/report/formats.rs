@@ -1,5 +1,6 @@
 use std::io;
 
+use onehost_core::audit::blast::Radius;
 use onehost_core::audit::report::{Format, Options, webhook};
 use onehost_core::audit::{Inapplicable, Promise, Report, Status};
 use onehost_core::model::checks::Check;
@@ -184,14 +185,14 @@ fn the_page_has_every_host_and_failure_and_nothing_from_outside() {
     });
     let (options, mut page) = (
         Options {
-            blast_radius: Some("<svg></svg>".into()),
+            blast_radius: Some(Radius::of(&evidence(60))),
             ..Options::default()
         },
         Vec::new(),
     );
     Format::Html.write(&report, &options, &mut page).unwrap();
     let page = String::from_utf8(page).unwrap();
-    let (map, findings) = page.split_once("<svg></svg>").unwrap();
+    let (map, findings) = page.split_once("<svg ").unwrap();
     assert_eq!(map.matches("<summary>30 hosts</summary>").count(), 2);
     assert!((0..60).all(|index| map.contains(&host(index))));
     assert!(
@@ -203,6 +204,7 @@ fn the_page_has_every_host_and_failure_and_nothing_from_outside() {
             .iter()
             .any(|it| page.contains(it))
     );
+    assert!(page.contains(r#"content="default-src 'none'; style-src 'unsafe-inline'""#));
     for link in page.split(r#"href=""#).skip(1) {
         let target = link.strip_prefix('#').unwrap().split('"').next().unwrap();
         assert!(page.contains(&format!(r#"id="{target}""#)), "{target}");

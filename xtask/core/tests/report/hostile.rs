@@ -1,12 +1,16 @@
 //! Whatever a host says, a report keeps its structure and the text stays text.
 
-use onehost_core::audit::report::{Format, escape, webhook};
+use std::sync::LazyLock;
+
+use onehost_core::audit::blast::{self, Radius};
+use onehost_core::audit::report::{Format, Options, escape, webhook};
+use onehost_core::provision::parse_config;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 use xmltree::Element;
 
-use crate::samples::{FORMATS, render, saying};
+use crate::samples::{FLEET, FORMATS, render, saying};
 
 const PIECES: &[&str] = &[
     "<script>",
@@ -70,6 +74,40 @@ fn steers(c: char) -> bool {
         || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{1ffff}')
 }
 
+/// With `text` in the blast radius too, wherever an account's words can stand.
+fn page_with_diagram(text: &str) -> String {
+    static RADIUS: LazyLock<Radius> =
+        LazyLock::new(|| Radius::of(&blast::design(&parse_config(FLEET).unwrap())));
+    let mut radius = RADIUS.clone();
+    radius.limits = vec![text.into()];
+    let path = &mut radius.host_root.paths[0];
+    (path.to, path.closed_by, path.opened_by) = (text.into(), text.into(), vec![text.into()]);
+    let options = Options {
+        all: true,
+        blast_radius: Some(radius),
+        ..Options::default()
+    };
+    let mut page = Vec::new();
+    Format::Html
+        .write(&saying(text), &options, &mut page)
+        .unwrap();
+    String::from_utf8(page).unwrap()
+}
+
+#[test]
+fn no_template_of_the_page_turns_escaping_off() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../templates/report");
+    let paths = std::fs::read_dir(folder)
+        .unwrap()
+        .map(|it| it.unwrap().path());
+    let pages = Vec::from_iter(paths.filter(|it| it.to_string_lossy().ends_with(".html.hbs")));
+    assert!(!pages.is_empty());
+    for path in pages {
+        let text = std::fs::read_to_string(&path).unwrap().replace('~', "");
+        assert!(!text.contains("{{{") && !text.contains("{{&"), "{path:?}");
+    }
+}
+
 proptest! {
     #![proptest_config(Config { cases: 200, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() })]
 
@@ -86,7 +124,7 @@ proptest! {
     #[test]
     fn a_page_gains_no_tag_attribute_or_entity(text in hostile()) {
         let marks = |text| {
-            let page = render(Format::Html, &saying(text), true);
+            let page = page_with_diagram(text);
             let bare = ["&amp;", "&lt;", "&gt;", "&quot;"].iter().fold(page, |page, it| page.replace(it, ""));
             ['<', '>', '"', '&'].map(|mark| bare.matches(mark).count())
         };

@@ -2,9 +2,9 @@
 
 mod diff;
 mod formats;
+mod health;
 mod hostile;
 mod samples;
-mod upkeep;
 mod waivers;
 
 use onehost_core::audit::report::explain;

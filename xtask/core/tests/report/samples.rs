@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 use onehost_core::audit::report::{Format, Options};
 use onehost_core::audit::{
-    Basis, Collected, Evidence, HostEvidence, Note, PrincipalAccess, Report, Scope, Status,
+    Basis, Collected, Evidence, HostEvidence, Judgement, Note, PrincipalAccess, Report, Scope,
+    Status,
 };
 use onehost_core::model::checks::Check;
 use onehost_core::model::config::AuditWaiver;
@@ -47,7 +48,7 @@ pub fn note(check: Check, resource: &str, status: Status, message: &str) -> Note
     };
     Note {
         basis,
-        ..Note::new(check, resource, (status, message.into()))
+        ..Note::new(check, resource, Judgement::new(status, message))
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use onehost_core::audit::survey::{CommandRun, Directory, Document, History, Session, Survey};
-use onehost_core::audit::{Evidence, Seen, Standing};
+use onehost_core::audit::{Evidence, HostPhase, Seen};
 use serde_json::Value;
 
 use super::surveyor::{Surveyor, each, sorted};
@@ -68,7 +68,7 @@ impl Surveyor<'_> {
         documents: &Seen<Vec<Document>>,
         since: Timestamp,
     ) -> History {
-        let ids: BTreeSet<&str> = (evidence.standings().filter(|(_, it)| *it != Standing::Gone))
+        let ids: BTreeSet<&str> = (evidence.phases().filter(|(_, it)| *it != HostPhase::Gone))
             .filter_map(|(host, _)| Some(host.id.as_ref()?.as_str()))
             .collect();
         let commands = async {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use onehost_core::audit::records::StoredProbe;
-use onehost_core::audit::{Evidence, HostEvidence, Seen, Standing};
+use onehost_core::audit::{Evidence, HostEvidence, HostPhase, Seen};
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::{Instance, InstanceState};
 use onehost_core::model::ledger::{Assignment, Disposition, Host, HostState, Slot, Stored};
@@ -96,8 +96,8 @@ impl Collector<'_> {
         host.record()
             .is_some_and(|record| record.state == HostState::Retiring)
             && matches!(
-                self.evidence.standing(host),
-                Standing::Up | Standing::Unexplained(_)
+                self.evidence.phase(host),
+                HostPhase::Running | HostPhase::Unexplained(_)
             )
     }
 
@@ -279,7 +279,7 @@ impl Collector<'_> {
     fn up<'h>(&self, hosts: &'h mut [HostEvidence]) -> Vec<(InstanceId, &'h mut HostEvidence)> {
         (hosts
             .iter_mut()
-            .filter(|host| self.evidence.standing(host) == Standing::Up))
+            .filter(|host| self.evidence.phase(host) == HostPhase::Running))
         .filter_map(|host| Some((host.id.clone()?, host)))
         .collect()
     }

@@ -1,6 +1,6 @@
 //! Evidence about anybody's instances, chosen by tag.
 
-use onehost_core::audit::{Evidence, HostEvidence, Seen, Selector, Standing, Subject};
+use onehost_core::audit::{Evidence, HostEvidence, HostPhase, Seen, Selector, Subject};
 use onehost_core::model::ids::Region;
 use onehost_core::model::instance::Instance;
 
@@ -57,7 +57,9 @@ pub async fn select(
         .await;
     surveyor.surroundings(&mut evidence, &vpcs, None).await;
     if !cloud_only {
-        let up = evidence.standings().filter(|(_, it)| *it == Standing::Up);
+        let up = evidence
+            .phases()
+            .filter(|(_, it)| *it == HostPhase::Running);
         let up: Vec<_> = up.filter_map(|(host, _)| host.id.clone()).collect();
         let mut replies = surveyor.probe(None, &up).await;
         for host in &mut evidence.hosts {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use onehost_core::audit::blast::Radius;
-use onehost_core::audit::report::{self, Format, Options};
+use onehost_core::audit::report::{Format, Options};
 use onehost_core::audit::{self, Evidence, Mode, Report, Status};
 use onehost_core::model::config::{self, AuditWaiver};
 
@@ -75,7 +75,7 @@ impl Args {
             all: self.all,
             colour: self.output.is_none() && console::colors_enabled(),
             blast_radius: (format == Format::Html && evidence.subject.mode() != Mode::Local)
-                .then(|| report::diagram(&Radius::of(evidence))),
+                .then(|| Radius::of(evidence)),
         };
         match &self.output {
             Some(path) => {

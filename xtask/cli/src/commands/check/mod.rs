@@ -92,7 +92,7 @@ async fn examine(context: &Context, args: &Args) -> Result<(Report, Outcome), Fa
     let scope = AuditScope::of(&fleet, args.cloud_only, args.stored);
     let mut evidence = collect::within(context, &fleet, scope).await;
     evidence.started_at = evidence.started_at.min(upkeep.lease_read_at);
-    evidence.upkeep = Some(upkeep);
+    evidence.health = Some(upkeep);
     let report = output::judge(&mut evidence, waivers);
     let written = args.output.write(context, &evidence, &report);
     Ok((report, written))

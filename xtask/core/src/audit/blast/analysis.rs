@@ -3,18 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::credentials::Credentials;
-use super::fabric::Fabric;
-use super::flows::Place;
-use super::network::{self, Arrival, Network};
+use super::flows::Location;
+use super::network::{self, Delivery, Network};
+use super::nodes::{GuestState, HostSettings, Node};
 use super::path::Paths;
-use super::sites::{Guest, Setup, Site};
-use super::{Area, Certainty, Gap, Path, channels, inside, invited};
+use super::vpc_rules::VpcRules;
+use super::{Area, Certainty, Gap, Path, channels, inbound, on_host};
 use crate::audit::Evidence;
 use crate::audit::survey::{Principal, PrincipalKind};
 use crate::model::checks::PathKind;
 
 pub(super) struct Cohort {
-    pub sites: Vec<usize>,
+    pub nodes: Vec<usize>,
     /// From the container, and as root.
     pub positions: [Position; 2],
 }
@@ -25,48 +25,52 @@ pub(super) struct Position {
     pub tenants: usize,
 }
 
-pub(super) fn cohorts(evidence: &Evidence, sites: &[Site<'_>], gaps: &mut Vec<Gap>) -> Vec<Cohort> {
+pub(super) fn cohorts(evidence: &Evidence, nodes: &[Node<'_>], gaps: &mut Vec<Gap>) -> Vec<Cohort> {
     let survey = &evidence.survey;
     let account = evidence.subject.account.as_deref().unwrap_or("*");
-    let fabric = Fabric::new(survey);
-    gaps.extend(network::gaps(&fabric));
-    gaps.extend(other_gaps(evidence, sites));
-    let unlisted = network::unlisted(&fabric);
-    let network = Network::new(fabric, account, sites, gaps);
+    let vpc_rules = VpcRules::new(survey);
+    gaps.extend(network::gaps(&vpc_rules));
+    gaps.extend(other_gaps(evidence, nodes));
+    let unlisted = network::unlisted(&vpc_rules);
+    let network = Network::new(vpc_rules, account, nodes, gaps);
 
-    let links = invited::signed_links(evidence);
-    let disks = channels::shared_disks(survey, sites);
+    let links = inbound::signed_links(evidence);
+    let disks = channels::shared_disks(survey, nodes);
     let mut alike = BTreeMap::<_, Vec<usize>>::new();
-    for (index, site) in sites.iter().enumerate() {
-        let places = site.interfaces.iter().flat_map(|it| network.places_of(it));
-        let places: BTreeSet<Place> = places.map(|(place, ..)| place).collect();
+    for (index, node) in nodes.iter().enumerate() {
+        let locations = node
+            .interfaces
+            .iter()
+            .flat_map(|it| network.locations_of(it));
+        let locations: BTreeSet<Location> = locations.map(|(location, ..)| location).collect();
         alike
-            .entry((places, site.setup.likeness(), &disks[index]))
+            .entry((locations, node.settings.cohort_key(), &disks[index]))
             .or_default()
             .push(index);
     }
 
-    let mut arrivals = BTreeMap::<Place, Vec<Arrival<'_>>>::new();
+    let mut deliveries = BTreeMap::<Location, Vec<Delivery<'_>>>::new();
     let mut by_profile = BTreeMap::new();
     let mut cohorts = Vec::new();
-    for ((places, _, disks), members) in alike {
-        let setup = &sites[members[0]].setup;
-        for place in &places {
-            arrivals
-                .entry(place.clone())
-                .or_insert_with(|| network.arrivals(place));
+    for ((locations, _, disks), members) in alike {
+        let settings = &nodes[members[0]].settings;
+        for location in &locations {
+            deliveries
+                .entry(location.clone())
+                .or_insert_with(|| network.deliveries(location));
         }
-        let held: &Vec<Path> = (by_profile.entry(&setup.profile))
-            .or_insert_with(|| held(evidence, sites, setup, gaps));
-        let previews = invited::previews(&network.fabric, &places);
+        let held: &Vec<Path> = (by_profile.entry(&settings.profile))
+            .or_insert_with(|| held(evidence, nodes, settings, gaps));
+        let previews = inbound::previews(&network.vpc_rules, &locations);
         let position = |as_root: bool| {
             let firewall = if as_root {
-                Guest::Unexamined.firewall()
+                GuestState::Unexamined.firewall()
             } else {
-                setup.guest.firewall()
+                settings.guest.firewall()
             };
-            let mut paths = network.paths(places.iter().flat_map(|it| &arrivals[it]), &firewall);
-            let vpcs: BTreeSet<_> = places.iter().map(|it| &it.vpc).collect();
+            let mut paths =
+                network.paths(locations.iter().flat_map(|it| &deliveries[it]), &firewall);
+            let vpcs: BTreeSet<_> = locations.iter().map(|it| &it.vpc).collect();
             paths.extend(
                 vpcs.iter()
                     .filter_map(|vpc| channels::through_resolver(survey, vpc, &firewall)),
@@ -75,13 +79,13 @@ pub(super) fn cohorts(evidence: &Evidence, sites: &[Site<'_>], gaps: &mut Vec<Ga
             let metadata = if as_root {
                 paths.extend(links.iter().cloned());
                 paths.extend(disks.iter().map(|it| channels::disk(it)));
-                inside::metadata_for_root(setup)
+                on_host::metadata_for_root(settings)
             } else {
                 paths = paths
                     .into_iter()
-                    .map(|it| inside::past_firewall(&setup.guest, it))
+                    .map(|it| on_host::past_firewall(&settings.guest, it))
                     .collect();
-                inside::metadata_for_container(setup)
+                on_host::metadata_for_container(settings)
             };
             if let Some(metadata) = metadata {
                 paths.extend(held.iter().map(|path| Path {
@@ -91,16 +95,17 @@ pub(super) fn cohorts(evidence: &Evidence, sites: &[Site<'_>], gaps: &mut Vec<Ga
                 }));
                 paths.push(metadata);
             }
-            let (shared, tenants) = inside::same_kernel(&setup.guest, as_root).unzip();
+            let (shared, tenants) = on_host::same_kernel(&settings.guest, as_root).unzip();
             paths.extend(shared);
             Position {
                 paths,
                 tenants: tenants.unwrap_or(0),
             }
         };
-        let is_unconfined = matches!(&setup.guest, Guest::Seen(inside) if inside.unconfined);
+        let is_unconfined =
+            matches!(&settings.guest, GuestState::Seen(summary) if summary.unconfined);
         cohorts.push(Cohort {
-            sites: members,
+            nodes: members,
             positions: [position(is_unconfined), position(true)],
         });
     }
@@ -108,13 +113,18 @@ pub(super) fn cohorts(evidence: &Evidence, sites: &[Site<'_>], gaps: &mut Vec<Ga
 }
 
 /// What the credentials in a host's metadata lead to.
-fn held(evidence: &Evidence, sites: &[Site<'_>], setup: &Setup, gaps: &mut Vec<Gap>) -> Vec<Path> {
+fn held(
+    evidence: &Evidence,
+    nodes: &[Node<'_>],
+    settings: &HostSettings,
+    gaps: &mut Vec<Gap>,
+) -> Vec<Path> {
     let (survey, subject) = (&evidence.survey, &evidence.subject);
     let account = subject.account.as_deref().unwrap_or("*");
     let region = subject.region.as_ref().map_or("*", |it| it.as_str());
     let directory = survey.directory.get();
     let mut roles = Vec::<Result<(&Principal, String), String>>::new();
-    if let Some(profile) = &setup.profile {
+    if let Some(profile) = &settings.profile {
         let given = format!(
             "the instance profile {}",
             profile
@@ -159,7 +169,7 @@ fn held(evidence: &Evidence, sites: &[Site<'_>], setup: &Setup, gaps: &mut Vec<G
                     format!("arn:{}:ec2:{region}:{account}:instance/", survey.partition);
                 let credentials = Credentials {
                     directory,
-                    sites,
+                    nodes,
                     instances,
                     account,
                 };
@@ -169,7 +179,7 @@ fn held(evidence: &Evidence, sites: &[Site<'_>], setup: &Setup, gaps: &mut Vec<G
                 let why = role.err().unwrap_or_default();
                 let mut anywhere =
                     Path::unseen(PathKind::Command, "other hosts, through AWS's API", &why);
-                anywhere.sites.extend(0..sites.len());
+                anywhere.nodes.extend(0..nodes.len());
                 paths.extend([
                     anywhere,
                     Path::unseen(
@@ -185,7 +195,7 @@ fn held(evidence: &Evidence, sites: &[Site<'_>], setup: &Setup, gaps: &mut Vec<G
     paths.list()
 }
 
-fn other_gaps(evidence: &Evidence, sites: &[Site<'_>]) -> Vec<Gap> {
+fn other_gaps(evidence: &Evidence, nodes: &[Node<'_>]) -> Vec<Gap> {
     let survey = &evidence.survey;
     let mut gaps = Vec::new();
     for why in &evidence.listing_gaps {
@@ -197,7 +207,7 @@ fn other_gaps(evidence: &Evidence, sites: &[Site<'_>]) -> Vec<Gap> {
             format!("volumes could not be read: {why}"),
         ));
     }
-    let vpcs: BTreeSet<_> = sites
+    let vpcs: BTreeSet<_> = nodes
         .iter()
         .flat_map(|it| &it.interfaces)
         .map(|it| &it.vpc)
@@ -214,8 +224,8 @@ fn other_gaps(evidence: &Evidence, sites: &[Site<'_>]) -> Vec<Gap> {
             ));
         }
     }
-    for site in sites {
-        if let (Some(instance), Guest::Unread(why)) = (site.instance, &site.setup.guest) {
+    for node in nodes {
+        if let (Some(instance), GuestState::Unread(why)) = (node.instance, &node.settings.guest) {
             gaps.push(Gap::new(
                 Area::Sandboxes,
                 format!("{} could not be probed: {why}", instance.id),
@@ -231,22 +241,22 @@ impl Position {
     pub fn counts(
         &self,
         members: &[usize],
-        sites: &[Site<'_>],
+        nodes: &[Node<'_>],
         room: usize,
         within: Certainty,
     ) -> Vec<usize> {
         let paths = self.paths.iter().filter(|it| it.certainty <= within);
         let reached: BTreeSet<usize> = paths
             .clone()
-            .flat_map(|it| it.sites.iter().copied())
+            .flat_map(|it| it.nodes.iter().copied())
             .collect();
         let weight = |index: &usize| {
-            sites[*index]
+            nodes[*index]
                 .instance
-                .map_or(0, |_| sites[*index].sandboxes())
+                .map_or(0, |_| nodes[*index].sandboxes())
         };
         let total: usize = reached.iter().map(weight).sum();
-        let existing: usize = (0..sites.len()).map(|it| weight(&it)).sum();
+        let existing: usize = (0..nodes.len()).map(|it| weight(&it)).sum();
         let future = if reached.iter().any(|it| weight(it) == 0) {
             room
         } else {

@@ -6,6 +6,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::{IpNet, Ipv4Subnets, Ipv6Subnets};
 
+use crate::audit::host::ranges::{ALL_IPV4, ALL_IPV6};
 use crate::model::config::egress;
 
 /// A range, or one address.
@@ -16,10 +17,6 @@ pub(super) fn net(text: &str) -> Option<IpNet> {
 
 pub(super) fn nets(texts: &[String]) -> Vec<IpNet> {
     texts.iter().filter_map(|it| net(it)).collect()
-}
-
-pub(super) fn everywhere() -> [IpNet; 2] {
-    [IpNet::V4(Default::default()), IpNet::V6(Default::default())]
 }
 
 /// Global unicast, and the range that NAT64 translates.
@@ -62,7 +59,10 @@ pub(super) struct Cells(BTreeSet<IpAddr>);
 impl Cells {
     pub fn new(ranges: impl IntoIterator<Item = IpNet>) -> Self {
         let special = egress::not_public().map(IpNet::V4).chain(PUBLIC_V6);
-        let all = ranges.into_iter().chain(special).chain(everywhere());
+        let all = ranges
+            .into_iter()
+            .chain(special)
+            .chain([ALL_IPV4, ALL_IPV6]);
         Self(
             all.flat_map(|it| [Some(it.network()), step(it.broadcast(), 1)])
                 .flatten()

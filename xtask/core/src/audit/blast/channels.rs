@@ -3,14 +3,14 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use super::cells::nets;
-use super::path::some;
-use super::sites::{Firewall, Site};
+use super::nodes::{Firewall, Node};
+use super::path::first_few;
 use super::{Certainty, Path};
 use crate::audit::iam::{Caller, Context, Permissions, Request};
 use crate::audit::survey::{Endpoint, Resolver, Survey};
 use crate::model::checks::PathKind;
 
-const STRANGER: &str = "000000000000";
+const FOREIGN_ACCOUNT: &str = "000000000000";
 
 /// An action that writes, and the one that reads it back.
 const STORES: [(&str, &str); 9] = [
@@ -46,7 +46,7 @@ pub(super) fn through_endpoint(endpoint: &Endpoint, account: &str) -> Option<Pat
                 .closed(closed),
         );
     };
-    let arn = format!("arn:aws:iam::{STRANGER}:user/stranger");
+    let arn = format!("arn:aws:iam::{FOREIGN_ACCOUNT}:user/stranger");
     let mut context = Context::default()
         .with("aws:PrincipalArn", &arn)
         .with("aws:PrincipalIsAWSService", "false");
@@ -55,7 +55,7 @@ pub(super) fn through_endpoint(endpoint: &Endpoint, account: &str) -> Option<Pat
         "aws:ResourceAccount",
         "s3:ResourceAccount",
     ] {
-        context = context.with(key, STRANGER);
+        context = context.with(key, FOREIGN_ACCOUNT);
     }
     for key in [
         "aws:PrincipalOrgID",
@@ -141,7 +141,7 @@ fn answers(resolver: &Resolver, vpc: &str) -> Path {
             let to = if names.is_empty() {
                 "no name".into()
             } else {
-                some(&names)
+                first_few(&names)
             };
             let limited = Path::new(
                 PathKind::Dns,
@@ -206,17 +206,17 @@ pub(super) fn stores(permissions: &Permissions, context: &Context) -> Vec<Path> 
 }
 
 /// The volumes of a host that another instance has too.
-pub(super) fn shared_disks<'a>(survey: &'a Survey, sites: &[Site<'_>]) -> Vec<Vec<&'a str>> {
+pub(super) fn shared_disks<'a>(survey: &'a Survey, nodes: &[Node<'_>]) -> Vec<Vec<&'a str>> {
     let volumes = survey.volumes.get().into_iter().flatten();
     let shared: Vec<_> = volumes.filter(|it| it.instances.len() > 1).collect();
-    let of = |site: &Site<'_>| {
+    let of = |node: &Node<'_>| {
         let own = shared.iter().filter(|it| {
-            site.instance
+            node.instance
                 .is_some_and(|host| it.instances.contains(&host.id))
         });
         own.map(|it| it.id.as_str()).collect()
     };
-    sites.iter().map(of).collect()
+    nodes.iter().map(of).collect()
 }
 
 pub(super) fn disk(volume: &str) -> Path {

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::path::some;
-use super::sites::Site;
+use super::nodes::Node;
+use super::path::first_few;
 use super::{Area, Certainty, Gap, Path, channels};
 use crate::audit::iam::{Caller, Context, Decision, Grant, Permissions, Policy, Request};
 use crate::audit::survey::{Directory, Principal, PrincipalKind};
@@ -72,14 +72,14 @@ const ROLES_SHOWN: usize = 5;
 
 pub(super) struct Credentials<'a> {
     pub directory: &'a Directory,
-    pub sites: &'a [Site<'a>],
+    pub nodes: &'a [Node<'a>],
     /// An instance's ARN, without its id.
     pub instances: String,
     pub account: &'a str,
 }
 
 /// A role that a host can act as.
-struct Held<'a> {
+struct HeldRole<'a> {
     role: &'a Principal,
     permissions: Permissions,
     context: Context,
@@ -122,7 +122,7 @@ impl<'a> Credentials<'a> {
         while let Some(held) = queue.pop_front() {
             // Once every host is reached, further roles would only repeat that.
             let everywhere =
-                |it: &Path| it.sites.len() == self.sites.len() && it.certainty != Certainty::Unseen;
+                |it: &Path| it.nodes.len() == self.nodes.len() && it.certainty != Certainty::Unseen;
             if !paths.iter().any(everywhere) {
                 paths.extend(self.commands(&held).into_iter().map(|it| held.behind(it)));
             }
@@ -152,7 +152,7 @@ impl<'a> Credentials<'a> {
         certainty: Certainty,
         chain: Vec<String>,
         gaps: &mut Vec<Gap>,
-    ) -> Held<'a> {
+    ) -> HeldRole<'a> {
         let mut read = |name: &str, document: Result<&serde_json::Value, &str>| {
             let policy = document.map_err(str::to_owned).and_then(Policy::parse);
             let gap = |why| {
@@ -184,7 +184,7 @@ impl<'a> Credentials<'a> {
         let context = (Context::default().with("aws:PrincipalArn", &role.arn))
             .with("aws:PrincipalAccount", self.account)
             .with("aws:PrincipalType", "AssumedRole");
-        Held {
+        HeldRole {
             role,
             permissions,
             context,
@@ -193,7 +193,7 @@ impl<'a> Credentials<'a> {
         }
     }
 
-    fn commands(&self, held: &Held<'_>) -> Vec<Path> {
+    fn commands(&self, held: &HeldRole<'_>) -> Vec<Path> {
         let ask = |action, resource: &str, context: &Context| {
             held.permissions
                 .decide(Request::new(action, resource, context))
@@ -204,14 +204,14 @@ impl<'a> Credentials<'a> {
             .filter(|it| ask(it, &any, &held.context).may())
             .collect();
         let mut found = BTreeMap::<_, Vec<usize>>::new();
-        for (index, site) in self
-            .sites
+        for (index, node) in self
+            .nodes
             .iter()
             .enumerate()
             .filter(|_| !possible.is_empty())
         {
             let context = |action: &str| {
-                let tags = site.instance.iter().flat_map(|it| &it.tags);
+                let tags = node.instance.iter().flat_map(|it| &it.tags);
                 tags.fold(held.context.clone(), |context, (key, value)| {
                     context.with_resource_tag(action, key, value)
                 })
@@ -220,7 +220,7 @@ impl<'a> Credentials<'a> {
             let arn = format!(
                 "{}{}",
                 self.instances,
-                site.instance.map_or("i-next", |it| it.id.as_str())
+                node.instance.map_or("i-next", |it| it.id.as_str())
             );
             let answers = possible
                 .iter()
@@ -235,24 +235,24 @@ impl<'a> Credentials<'a> {
                     .push(index);
             }
         }
-        let everywhere = found.values().map(Vec::len).sum::<usize>() == self.sites.len();
+        let everywhere = found.values().map(Vec::len).sum::<usize>() == self.nodes.len();
         for action in TOWARDS_ANY_HOST.into_iter().filter(|_| !everywhere) {
             let decision = ask(action, "*", &held.context);
             if decision.may() {
                 let certainty = Certainty::of(&decision).max(Certainty::Undecided);
                 found.insert(
                     (action, certainty, decision.by),
-                    (0..self.sites.len()).collect(),
+                    (0..self.nodes.len()).collect(),
                 );
             }
         }
-        let path = |((action, certainty, by), sites): ((&str, _, String), Vec<usize>)| {
+        let path = |((action, certainty, by), nodes): ((&str, _, String), Vec<usize>)| {
             let mut path = Path::new(
                 PathKind::Command,
                 "other hosts, through AWS's API",
                 certainty,
             );
-            path.sites.extend(sites);
+            path.nodes.extend(nodes);
             path.members.insert(action.to_owned());
             path.closed(format!("remove or narrow {by}")).opened(by)
         };
@@ -260,7 +260,7 @@ impl<'a> Credentials<'a> {
     }
 }
 
-impl Held<'_> {
+impl HeldRole<'_> {
     fn beyond_the_agent(&self) -> Vec<Grant> {
         self.permissions
             .grants(Request::new("*", "*", &self.context).except(&AGENT))
@@ -285,7 +285,7 @@ impl Held<'_> {
             |((certainty, by), (actions, resources)): ((_, String), (Vec<String>, Vec<String>))| {
                 let mut path = Path::new(
                     PathKind::Permission,
-                    format!("AWS as the role {name}, on {}", some(&resources)),
+                    format!("AWS as the role {name}, on {}", first_few(&resources)),
                     certainty,
                 );
                 path.members.extend(actions);

@@ -3,15 +3,15 @@
 use std::net::IpAddr;
 
 use super::cells::{is_public, net, nets};
-use super::fabric::{Fabric, Far, Hop, Opening, Via};
+use super::vpc_rules::{Allowance, Hop, RemoteEnd, TargetKind, VpcRules};
 use super::{Certainty, Traffic};
 use crate::audit::survey::{Endpoint, Interface};
 use crate::model::checks::PathKind;
-use crate::provision::blueprint::spec::Direction::{Egress, Ingress};
+use crate::provision::blueprint::spec::Direction::{self, Egress, Ingress};
 
 /// One address of an interface. It stands for all that the network treats alike.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Place {
+pub(super) struct Location {
     pub vpc: String,
     pub subnet: String,
     pub groups: Vec<String>,
@@ -32,14 +32,14 @@ pub(super) struct Flow {
 }
 
 #[derive(Clone)]
-pub(super) enum Outside<'a> {
+pub(super) enum External<'a> {
     Network(PathKind, String),
     Endpoint(&'a Endpoint),
 }
 
 impl Flow {
     fn along(hop: Option<&Hop<'_>>) -> Self {
-        let route = hop.filter(|it| it.via != Via::Local);
+        let route = hop.filter(|it| it.kind != TargetKind::Local);
         Self {
             traffic: Traffic::all(),
             certainty: hop.map_or(Certainty::Certain, |it| it.certainty),
@@ -62,37 +62,45 @@ impl Flow {
         }
     }
 
-    fn through(&self, openings: &[Opening]) -> Vec<Self> {
-        let each = openings.iter().map(|opening| Self {
-            traffic: self.traffic.and(&opening.traffic),
-            certainty: self.certainty.max(opening.certainty),
-            opened_by: [self.opened_by.as_slice(), std::slice::from_ref(&opening.by)].concat(),
+    fn through(&self, allowances: &[Allowance]) -> Vec<Self> {
+        let each = allowances.iter().map(|allowance| Self {
+            traffic: self.traffic.and(&allowance.traffic),
+            certainty: self.certainty.max(allowance.certainty),
+            opened_by: [
+                self.opened_by.as_slice(),
+                std::slice::from_ref(&allowance.by),
+            ]
+            .concat(),
             key: self.key.clone(),
         });
         each.filter(|it| !it.traffic.is_empty()).collect()
     }
 }
 
-impl<'a> Fabric<'a> {
+impl<'a> VpcRules<'a> {
     /// To the address that `to` has in its VPC.
-    pub fn directly(&self, from: &Place, to: &Place) -> Vec<Flow> {
+    pub fn directly(&self, from: &Location, to: &Location) -> Vec<Flow> {
         if from.address.is_ipv4() != to.address.is_ipv4() {
             return Vec::new();
         }
-        let out = self.group_rules(&from.groups, Egress, Far::Known(to.address, &to.groups));
+        let out = self.group_rules(
+            &from.groups,
+            Egress,
+            RemoteEnd::Known(to.address, &to.groups),
+        );
         if out.is_empty() {
             return Vec::new();
         }
-        let known = Far::Known(from.address, &from.groups);
+        let known = RemoteEnd::Known(from.address, &from.groups);
         // Replies go to the address's real holder.
         let forged = |flow: Flow| {
             let mut flow = flow.one_way();
             flow.opened_by
                 .push("a source/destination check that is off".into());
-            self.arrive(&flow, &out, to, Far::Anybody)
+            self.deliver(&flow, &out, to, RemoteEnd::Anybody)
         };
         if from.subnet == to.subnet {
-            let mut flows = self.arrive(&Flow::along(None), &out, to, known);
+            let mut flows = self.deliver(&Flow::along(None), &out, to, known);
             if from.any_source {
                 flows.extend(forged(Flow::along(None)));
             }
@@ -101,16 +109,16 @@ impl<'a> Fabric<'a> {
         let mut flows = Vec::new();
         for hop in self.hops(&from.subnet, to.address) {
             let flow = Flow::along(Some(&hop));
-            match (hop.via, self.leads(&hop, from, to)) {
+            match (hop.kind, self.leads(&hop, from, to)) {
                 (_, None) => {}
-                (Via::Nat | Via::Appliance | Via::Unread, _) => {
-                    let flow = self.past_acls(flow, &[(&from.subnet, true, to.address)]);
-                    flows.extend(self.arrive(&flow, &out, to, Far::Anybody));
+                (TargetKind::Nat | TargetKind::Appliance | TargetKind::Unread, _) => {
+                    let flow = self.past_acls(flow, &[(&from.subnet, Egress, to.address)]);
+                    flows.extend(self.deliver(&flow, &out, to, RemoteEnd::Anybody));
                 }
                 (_, Some(certainty)) => {
                     let gates = [
-                        (&*from.subnet, true, to.address),
-                        (&*to.subnet, false, from.address),
+                        (&*from.subnet, Egress, to.address),
+                        (&*to.subnet, Ingress, from.address),
                     ];
                     let flow = flow.at_most(certainty);
                     if from.any_source {
@@ -120,7 +128,7 @@ impl<'a> Fabric<'a> {
                     let back = self.hops(&to.subnet, from.address);
                     let replies = back.iter().any(|it| self.leads(it, to, from).is_some());
                     let flow = if replies { flow } else { flow.one_way() };
-                    flows.extend(self.arrive(&flow, &out, to, known));
+                    flows.extend(self.deliver(&flow, &out, to, known));
                 }
             }
         }
@@ -128,44 +136,47 @@ impl<'a> Fabric<'a> {
     }
 
     /// Out to the internet, and back in at `public`, one of `to`'s addresses there.
-    pub fn roundabout(&self, from: &Place, to: &Place, public: IpAddr) -> Vec<Flow> {
+    pub fn via_internet(&self, from: &Location, to: &Location, public: IpAddr) -> Vec<Flow> {
         if from.address.is_ipv4() != public.is_ipv4() {
             return Vec::new();
         }
-        let out = self.group_rules(&from.groups, Egress, Far::Known(public, &[]));
+        let out = self.group_rules(&from.groups, Egress, RemoteEnd::Known(public, &[]));
         let mut flows = Vec::new();
         for hop in self.hops(&from.subnet, public) {
-            let flow = self.past_acls(Flow::along(Some(&hop)), &[(&from.subnet, true, public)]);
-            for source in self.seen_as(from, &hop, public) {
+            let flow = self.past_acls(Flow::along(Some(&hop)), &[(&from.subnet, Egress, public)]);
+            for source in self.public_sources(from, &hop, public) {
                 let Some(source) = source else {
-                    flows.extend(self.arrive(&flow, &out, to, Far::Anybody));
+                    flows.extend(self.deliver(&flow, &out, to, RemoteEnd::Anybody));
                     continue;
                 };
-                let flow = self.past_acls(flow.clone(), &[(&to.subnet, false, source)]);
+                let flow = self.past_acls(flow.clone(), &[(&to.subnet, Ingress, source)]);
                 let back = self.hops(&to.subnet, source);
-                let replies = back
-                    .iter()
-                    .any(|it| matches!(it.via, Via::Internet | Via::Appliance | Via::Unread));
+                let replies = back.iter().any(|it| {
+                    matches!(
+                        it.kind,
+                        TargetKind::Internet | TargetKind::Appliance | TargetKind::Unread
+                    )
+                });
                 let flow = if replies { flow } else { flow.one_way() };
-                flows.extend(self.arrive(&flow, &out, to, Far::Known(source, &[])));
+                flows.extend(self.deliver(&flow, &out, to, RemoteEnd::Known(source, &[])));
             }
         }
         flows
     }
 
     /// To an address beyond the VPC.
-    pub fn outward(&self, from: &Place, address: IpAddr) -> Vec<(Outside<'a>, Flow)> {
+    pub fn outward(&self, from: &Location, address: IpAddr) -> Vec<(External<'a>, Flow)> {
         let mut flows = Vec::new();
         for hop in self.hops(&from.subnet, address) {
-            let flow = self.past_acls(Flow::along(Some(&hop)), &[(&from.subnet, true, address)]);
-            for (outside, certainty) in self.beyond(from, &hop, address) {
-                let far = match hop.via {
-                    Via::Peering | Via::Transit => Far::Foreign(address),
-                    _ => Far::Known(address, &[]),
+            let flow = self.past_acls(Flow::along(Some(&hop)), &[(&from.subnet, Egress, address)]);
+            for (external, certainty) in self.beyond(from, &hop, address) {
+                let remote = match hop.kind {
+                    TargetKind::Peering | TargetKind::Transit => RemoteEnd::Foreign(address),
+                    _ => RemoteEnd::Known(address, &[]),
                 };
-                let out = self.group_rules(&from.groups, Egress, far);
+                let out = self.group_rules(&from.groups, Egress, remote);
                 let passing = flow.clone().at_most(certainty).through(&out);
-                flows.extend(passing.into_iter().map(|it| (outside.clone(), it)));
+                flows.extend(passing.into_iter().map(|it| (external.clone(), it)));
             }
         }
         flows
@@ -173,39 +184,44 @@ impl<'a> Fabric<'a> {
 
     fn beyond(
         &self,
-        from: &Place,
+        from: &Location,
         hop: &Hop<'a>,
         address: IpAddr,
-    ) -> Vec<(Outside<'a>, Certainty)> {
-        let internet = Outside::Network(PathKind::Internet, "the internet".into());
-        let private = |name: String| Outside::Network(PathKind::PrivateNetwork, name);
+    ) -> Vec<(External<'a>, Certainty)> {
+        let internet = External::Network(PathKind::Internet, "the internet".into());
+        let private = |name: String| External::Network(PathKind::PrivateNetwork, name);
         let mut endpoints = self.survey.endpoints.get().into_iter().flatten();
         if let Some(endpoint) = endpoints.find(|it| it.id == hop.target && it.kind == "gateway") {
-            return vec![(Outside::Endpoint(endpoint), Certainty::Certain)];
+            return vec![(External::Endpoint(endpoint), Certainty::Certain)];
         }
         let mut found = Vec::new();
-        match hop.via {
-            Via::Local => {}
-            Via::Internet | Via::Outbound | Via::Nat => {
-                if !self.seen_as(from, hop, address).is_empty() {
+        match hop.kind {
+            TargetKind::Local => {}
+            TargetKind::Internet | TargetKind::Outbound | TargetKind::Nat => {
+                if !self.public_sources(from, hop, address).is_empty() {
                     found.push((internet, Certainty::Certain));
                 }
-                let gateways = self.nat_gateways(from).filter(|_| hop.via == Via::Nat);
+                let gateways = self
+                    .nat_gateways(from)
+                    .filter(|_| hop.kind == TargetKind::Nat);
                 for next in gateways.flat_map(|it| self.hops(&it.subnet, address)) {
-                    if !matches!(next.via, Via::Internet | Via::Outbound | Via::Nat) {
+                    if !matches!(
+                        next.kind,
+                        TargetKind::Internet | TargetKind::Outbound | TargetKind::Nat
+                    ) {
                         found.extend(self.beyond(from, &next, address));
                     }
                 }
             }
             // The manager's VPC was surveyed too, and what is in it is reached `directly` or not at all.
-            Via::Peering
+            TargetKind::Peering
                 if self.survey.manager_link().is_some_and(|link| {
                     let mut peerings = self.survey.peerings.get().into_iter().flatten();
                     link.peering == hop.target
                         && peerings.any(|it| it.id == link.peering && it.peer == link.vpc)
                 }) => {}
             // The far side's groups and routes are its own affair.
-            Via::Peering => match self.survey.peerings.get() {
+            TargetKind::Peering => match self.survey.peerings.get() {
                 Ok(all) => {
                     let peering = all
                         .iter()
@@ -223,9 +239,9 @@ impl<'a> Fabric<'a> {
                     Certainty::Unseen,
                 )),
             },
-            Via::Appliance | Via::Transit | Via::Unread => {
-                let name = match hop.via {
-                    Via::Unread => "private networks".into(),
+            TargetKind::Appliance | TargetKind::Transit | TargetKind::Unread => {
+                let name = match hop.kind {
+                    TargetKind::Unread => "private networks".into(),
                     _ => format!("the networks behind {}", hop.target),
                 };
                 found.push((
@@ -242,19 +258,26 @@ impl<'a> Fabric<'a> {
     }
 
     /// The addresses that the internet may see `from` as, if `hop` gets there. `None` is one that is not known.
-    fn seen_as(&self, from: &Place, hop: &Hop<'_>, address: IpAddr) -> Vec<Option<IpAddr>> {
-        match hop.via {
+    fn public_sources(
+        &self,
+        from: &Location,
+        hop: &Hop<'_>,
+        address: IpAddr,
+    ) -> Vec<Option<IpAddr>> {
+        match hop.kind {
             _ if !is_public(address) => Vec::new(),
-            Via::Internet | Via::Outbound => from.public.iter().copied().map(Some).collect(),
-            Via::Nat if self.nat_gateways(from).next().is_none() => vec![None],
-            Via::Nat => {
+            TargetKind::Internet | TargetKind::Outbound => {
+                from.public.iter().copied().map(Some).collect()
+            }
+            TargetKind::Nat if self.nat_gateways(from).next().is_none() => vec![None],
+            TargetKind::Nat => {
                 // IPv6 leaves a NAT gateway as IPv4, by a route that this address does not pick.
                 let leaves = |it: &&Interface| {
                     let hops = self.hops(&it.subnet, address);
                     address.is_ipv6()
-                        || hops
-                            .iter()
-                            .any(|it| it.via != Via::Peering && it.via != Via::Local)
+                        || hops.iter().any(|it| {
+                            it.kind != TargetKind::Peering && it.kind != TargetKind::Local
+                        })
                 };
                 let public = |it: &Interface| match it.public_addresses.as_slice() {
                     [] => vec![None],
@@ -265,51 +288,52 @@ impl<'a> Fabric<'a> {
                     .flat_map(public)
                     .collect()
             }
-            Via::Appliance | Via::Transit | Via::Unread => {
+            TargetKind::Appliance | TargetKind::Transit | TargetKind::Unread => {
                 let mut endpoints = self.survey.endpoints.get().into_iter().flatten();
                 let gateway = endpoints.any(|it| it.id == hop.target && it.kind == "gateway");
                 Vec::from_iter((!gateway).then_some(None))
             }
-            Via::Local | Via::Peering => Vec::new(),
+            TargetKind::Local | TargetKind::Peering => Vec::new(),
         }
     }
 
     /// The survey does not say which gateway a route names, so all of the VPC's are tried.
-    fn nat_gateways(&self, from: &Place) -> impl Iterator<Item = &'a Interface> {
+    fn nat_gateways(&self, from: &Location) -> impl Iterator<Item = &'a Interface> {
         self.nat.iter().copied().filter(|it| it.vpc == from.vpc)
     }
 
     /// Whether a route may lead from one VPC to the other, by private addresses.
-    fn leads(&self, hop: &Hop<'_>, from: &Place, to: &Place) -> Option<Certainty> {
-        match (hop.via, self.survey.peerings.get()) {
-            (Via::Local, _) => (from.vpc == to.vpc).then_some(Certainty::Certain),
-            (Via::Peering, Ok(all)) => (all.iter())
+    fn leads(&self, hop: &Hop<'_>, from: &Location, to: &Location) -> Option<Certainty> {
+        match (hop.kind, self.survey.peerings.get()) {
+            (TargetKind::Local, _) => (from.vpc == to.vpc).then_some(Certainty::Certain),
+            (TargetKind::Peering, Ok(all)) => (all.iter())
                 .any(|it| it.id == hop.target && it.vpc == from.vpc && it.peer == to.vpc)
                 .then_some(Certainty::Certain),
-            (Via::Peering, Err(_)) | (Via::Unread, _) => Some(Certainty::Unseen),
-            (Via::Internet | Via::Outbound, _) => None,
-            (Via::Appliance | Via::Transit, _) => Some(Certainty::Undecided),
-            (Via::Nat, _) => {
+            (TargetKind::Peering, Err(_)) | (TargetKind::Unread, _) => Some(Certainty::Unseen),
+            (TargetKind::Internet | TargetKind::Outbound, _) => None,
+            (TargetKind::Appliance | TargetKind::Transit, _) => Some(Certainty::Undecided),
+            (TargetKind::Nat, _) => {
                 let mut onward = self
                     .nat_gateways(from)
                     .flat_map(|it| self.hops(&it.subnet, to.address));
-                let leads =
-                    onward.any(|it| it.via != Via::Nat && self.leads(&it, from, to).is_some());
+                let leads = onward
+                    .any(|it| it.kind != TargetKind::Nat && self.leads(&it, from, to).is_some());
                 let unlocated = self.nat_gateways(from).next().is_none();
                 (leads || unlocated).then_some(Certainty::Undecided)
             }
         }
     }
 
-    /// Each gate is a subnet, whether the packet leaves it, and the far address. A reply passes them the other way,
+    /// Each gate is a subnet, the direction in which the packet crosses its border, and the far address. A reply passes them the other way,
     /// to a port of the sender's choosing.
-    fn past_acls(&self, mut flow: Flow, gates: &[(&str, bool, IpAddr)]) -> Flow {
+    fn past_acls(&self, mut flow: Flow, gates: &[(&str, Direction, IpAddr)]) -> Flow {
         let mut reply = Traffic::tcp();
-        for &(subnet, leaving, far) in gates {
-            let (allowed, certainty) = self.acl(subnet, leaving, far);
+        for &(subnet, direction, remote) in gates {
+            let (allowed, certainty) = self.acl(subnet, direction, remote);
             flow.traffic = flow.traffic.and(&allowed);
             flow = flow.at_most(certainty);
-            reply = reply.and(&self.acl(subnet, !leaving, far).0);
+            let back = if direction == Egress { Ingress } else { Egress };
+            reply = reply.and(&self.acl(subnet, back, remote).0);
         }
         if reply.is_empty() {
             flow.one_way()
@@ -318,7 +342,13 @@ impl<'a> Fabric<'a> {
         }
     }
 
-    fn arrive(&self, flow: &Flow, out: &[Opening], to: &Place, source: Far<'_>) -> Vec<Flow> {
+    fn deliver(
+        &self,
+        flow: &Flow,
+        out: &[Allowance],
+        to: &Location,
+        source: RemoteEnd<'_>,
+    ) -> Vec<Flow> {
         let mut flows = Vec::new();
         let sent = flow.through(out);
         // Interfaces of some kinds, such as older load balancers', have no group and accept everything.
@@ -329,12 +359,12 @@ impl<'a> Fabric<'a> {
             };
             return sent.into_iter().map(keyed).collect();
         }
-        for opening in self.group_rules(&to.groups, Ingress, source) {
+        for allowance in self.group_rules(&to.groups, Ingress, source) {
             let admitted = sent
                 .iter()
-                .flat_map(|it| it.through(std::slice::from_ref(&opening)));
+                .flat_map(|it| it.through(std::slice::from_ref(&allowance)));
             flows.extend(admitted.map(|it| Flow {
-                key: opening.by.clone(),
+                key: allowance.by.clone(),
                 ..it
             }));
         }

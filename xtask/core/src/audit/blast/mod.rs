@@ -4,14 +4,14 @@ mod analysis;
 mod cells;
 mod channels;
 mod credentials;
-mod fabric;
 mod flows;
-mod inside;
-mod invited;
+mod inbound;
 mod network;
+mod nodes;
+mod on_host;
 mod path;
-mod sites;
 mod traffic;
+mod vpc_rules;
 mod widening;
 
 use std::collections::BTreeSet;
@@ -20,9 +20,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use self::analysis::Cohort;
+use self::nodes::Node;
 use self::path::Paths;
-pub use self::path::{Area, Certainty, Path, some};
-use self::sites::Site;
+pub use self::path::{Area, Certainty, Path, first_few};
 pub use self::traffic::Traffic;
 pub use self::widening::{Widening, widening};
 use crate::audit::{Evidence, Status, Subject};
@@ -31,7 +31,7 @@ use crate::provision::account::Identity;
 use crate::provision::blueprint::Blueprint;
 
 /// The count of other sandboxes rests on this.
-pub const ASSUMPTION: &str = "Systems Manager ties a channel to the instance that opened it. This is untested. Hosts share a role, so if it does not, root on one host could receive another's commands.";
+const ASSUMPTION: &str = "Systems Manager ties a channel to the instance that opened it. This is untested. Hosts share a role, so if it does not, root on one host could receive another's commands.";
 
 const LIMITS: [&str; 9] = [
     "the hypervisor, and side channels in shared hardware",
@@ -118,8 +118,8 @@ impl Radius {
 
     pub fn within(evidence: &Evidence, budget: Budget) -> Self {
         let mut gaps = Vec::new();
-        let sites = sites::sites(evidence, &mut gaps);
-        let cohorts = analysis::cohorts(evidence, &sites, &mut gaps);
+        let nodes = nodes::nodes(evidence, &mut gaps);
+        let cohorts = analysis::cohorts(evidence, &nodes, &mut gaps);
         let design = evidence.survey.designed;
         let full = evidence
             .config
@@ -129,13 +129,13 @@ impl Radius {
         let room = full.unwrap_or(0).saturating_sub(1).max(1);
         let exposures: Vec<_> = cohorts
             .iter()
-            .flat_map(|it| exposures(it, &sites))
+            .flat_map(|it| exposures(it, &nodes))
             .collect();
         let [container, host_root] = [0, 1].map(|position| {
             let most = |within| {
                 let each = cohorts
                     .iter()
-                    .flat_map(|it| it.positions[position].counts(&it.sites, &sites, room, within));
+                    .flat_map(|it| it.positions[position].counts(&it.nodes, &nodes, room, within));
                 each.max().unwrap_or(0)
             };
             Reach {
@@ -159,7 +159,7 @@ impl Radius {
             design,
             cloud_only: evidence.cloud_only,
             notice: evidence.notice.clone(),
-            hosts: sites.iter().filter(|it| it.instance.is_some()).count(),
+            hosts: nodes.iter().filter(|it| it.instance.is_some()).count(),
             container,
             host_root,
             budget,
@@ -190,15 +190,15 @@ fn is_incomplete(gaps: &[Gap], positions: [&Reach; 2]) -> bool {
 }
 
 /// A host whose only neighbour on some path is itself lacks that path, and so is set apart from its cohort.
-fn exposures(cohort: &Cohort, sites: &[Site<'_>]) -> Vec<Exposure> {
-    let only = |path: &Path, site: usize| {
-        path.sites.len() == 1 && path.sites.contains(&site) && sites[site].instance.is_some()
+fn exposures(cohort: &Cohort, nodes: &[Node<'_>]) -> Vec<Exposure> {
+    let only = |path: &Path, node: usize| {
+        path.nodes.len() == 1 && path.nodes.contains(&node) && nodes[node].instance.is_some()
     };
     let paths = || cohort.positions.iter().flat_map(|it| &it.paths);
     let (apart, rest): (Vec<usize>, Vec<_>) = cohort
-        .sites
+        .nodes
         .iter()
-        .partition(|site| paths().any(|it| only(it, **site)));
+        .partition(|node| paths().any(|it| only(it, **node)));
     let exposure = |members: Vec<usize>| {
         let [container, host_root] = cohort.positions.each_ref().map(|position| {
             position
@@ -210,12 +210,12 @@ fn exposures(cohort: &Cohort, sites: &[Site<'_>]) -> Vec<Exposure> {
         });
         let hosts = members
             .iter()
-            .map(|it| sites[*it].instance.map(|it| it.id.to_string()));
+            .map(|it| nodes[*it].instance.map(|it| it.id.to_string()));
         Exposure {
             hosts: hosts.collect(),
             container,
             host_root,
-            metadata_closed_by_guest: inside::closed_by_guest(&sites[members[0]].setup),
+            metadata_closed_by_guest: on_host::closed_by_guest(&nodes[members[0]].settings),
         }
     };
     let parts = apart.into_iter().map(|it| vec![it]).chain([rest]);

@@ -1,20 +1,21 @@
-//! Paths over the network. Interfaces that the network treats alike share a [`Place`], and each pair of places is
+//! Paths over the network. Interfaces that the network treats alike share a [`Location`], and each pair of places is
 //! worked out once, however many hosts stand in them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::cells::{Span, everywhere, is_public, net, nets};
-use super::fabric::Fabric;
-use super::flows::{Flow, Outside, Place};
+use super::cells::{Span, is_public, net, nets};
+use super::flows::{External, Flow, Location};
+use super::nodes::{Firewall, Node, anywhere_in};
 use super::path::Paths;
-use super::sites::{Firewall, Site, anywhere_in};
+use super::vpc_rules::VpcRules;
 use super::{Area, Gap, Path, channels};
+use crate::audit::host::ranges::{ALL_IPV4, ALL_IPV6};
 use crate::audit::survey::{Endpoint, Interface};
 use crate::model::checks::PathKind;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Owner {
-    Site(usize),
+    Node(usize),
     /// Its place in the survey.
     Endpoint(usize),
     /// What it is, and its id.
@@ -22,40 +23,40 @@ enum Owner {
 }
 
 /// Somebody at a place, with the addresses that they really have.
-struct Resident {
+struct Occupant {
     owner: Owner,
     private: Span,
     public: Vec<Span>,
 }
 
 pub(super) struct Network<'a> {
-    pub fabric: Fabric<'a>,
+    pub vpc_rules: VpcRules<'a>,
     account: &'a str,
-    places: BTreeMap<Place, Vec<Resident>>,
+    locations: BTreeMap<Location, Vec<Occupant>>,
     endpoints: &'a [Endpoint],
 }
 
 impl<'a> Network<'a> {
     pub fn new(
-        fabric: Fabric<'a>,
+        vpc_rules: VpcRules<'a>,
         account: &'a str,
-        sites: &[Site<'_>],
+        nodes: &[Node<'_>],
         gaps: &mut Vec<Gap>,
     ) -> Self {
-        let survey = fabric.survey;
+        let survey = vpc_rules.survey;
         let endpoints = survey.endpoints.get().map_or(&[][..], Vec::as_slice);
         let mut network = Self {
-            fabric,
+            vpc_rules,
             account,
-            places: BTreeMap::new(),
+            locations: BTreeMap::new(),
             endpoints,
         };
-        for (index, site) in sites.iter().enumerate() {
-            for interface in &site.interfaces {
-                network.settle(interface, Owner::Site(index), gaps);
+        for (index, node) in nodes.iter().enumerate() {
+            for interface in &node.interfaces {
+                network.add_interface(interface, Owner::Node(index), gaps);
             }
         }
-        let hosts: BTreeSet<_> = sites
+        let hosts: BTreeSet<_> = nodes
             .iter()
             .filter_map(|it| Some(&it.instance?.id))
             .collect();
@@ -82,7 +83,7 @@ impl<'a> Network<'a> {
             interface
                 .groups
                 .extend(endpoint.iter().flat_map(|it| endpoints[*it].groups.clone()));
-            network.settle(&interface, owner, gaps);
+            network.add_interface(&interface, owner, gaps);
         }
         for (index, endpoint) in endpoints
             .iter()
@@ -91,14 +92,16 @@ impl<'a> Network<'a> {
         {
             for subnet in &endpoint.subnets {
                 let interface = anywhere_in(survey, subnet, &endpoint.groups, Some(false));
-                network.settle(&interface, Owner::Endpoint(index), gaps);
+                network.add_interface(&interface, Owner::Endpoint(index), gaps);
             }
         }
         network
     }
 
-    fn settle(&mut self, interface: &Interface, owner: Owner, gaps: &mut Vec<Gap>) {
-        let mut omissions = self.fabric.omissions(&interface.subnet, &interface.groups);
+    fn add_interface(&mut self, interface: &Interface, owner: Owner, gaps: &mut Vec<Gap>) {
+        let mut omissions = self
+            .vpc_rules
+            .omissions(&interface.subnet, &interface.groups);
         let all = interface
             .addresses
             .iter()
@@ -114,9 +117,9 @@ impl<'a> Network<'a> {
                 .into_iter()
                 .map(|why| Gap::new(Area::Network, why)),
         );
-        for (place, private, public) in self.places_of(interface) {
+        for (location, private, public) in self.locations_of(interface) {
             let owner = owner.clone();
-            self.places.entry(place).or_default().push(Resident {
+            self.locations.entry(location).or_default().push(Occupant {
                 owner,
                 private,
                 public,
@@ -124,13 +127,13 @@ impl<'a> Network<'a> {
         }
     }
 
-    pub fn places_of(&self, interface: &Interface) -> Vec<(Place, Span, Vec<Span>)> {
-        let cells = &self.fabric.cells;
+    pub fn locations_of(&self, interface: &Interface) -> Vec<(Location, Span, Vec<Span>)> {
+        let cells = &self.vpc_rules.cells;
         let groups: BTreeSet<_> = interface.groups.iter().cloned().collect();
         let spans = nets(&interface.addresses)
             .into_iter()
             .flat_map(|it| cells.split(Span::of(it)));
-        let place = |span: Span| {
+        let location = |span: Span| {
             let public: Vec<_> = match span.0.is_ipv4() {
                 true => nets(&interface.public_addresses)
                     .into_iter()
@@ -138,7 +141,7 @@ impl<'a> Network<'a> {
                     .collect(),
                 false => Vec::from_iter(is_public(span.0).then_some(span)),
             };
-            let place = Place {
+            let location = Location {
                 vpc: interface.vpc.clone(),
                 subnet: interface.subnet.clone(),
                 groups: groups.iter().cloned().collect(),
@@ -146,59 +149,68 @@ impl<'a> Network<'a> {
                 public: public.iter().map(|it| cells.first_of(it.0)).collect(),
                 any_source: interface.any_source,
             };
-            (place, span, public)
+            (location, span, public)
         };
-        spans.map(place).collect()
+        spans.map(location).collect()
     }
 
     /// Everything that leaves `from`, before the host's own firewall has its say.
-    pub fn arrivals(&self, from: &Place) -> Vec<Arrival<'_>> {
-        let mut arrivals = Vec::new();
-        for (to, residents) in &self.places {
-            let direct = self.fabric.directly(from, to).into_iter();
-            arrivals.extend(direct.map(|flow| Arrival(At::Place(residents, None), flow)));
+    pub fn deliveries(&self, from: &Location) -> Vec<Delivery<'_>> {
+        let mut deliveries = Vec::new();
+        for (to, occupants) in &self.locations {
+            let direct = self.vpc_rules.directly(from, to).into_iter();
+            deliveries
+                .extend(direct.map(|flow| Delivery(Destination::Location(occupants, None), flow)));
             for (index, public) in to.public.iter().enumerate() {
-                let round = self.fabric.roundabout(from, to, *public).into_iter();
-                arrivals.extend(round.map(|flow| Arrival(At::Place(residents, Some(index)), flow)));
+                let round = self.vpc_rules.via_internet(from, to, *public).into_iter();
+                deliveries.extend(
+                    round.map(|flow| Delivery(Destination::Location(occupants, Some(index)), flow)),
+                );
             }
         }
-        let vpcs = self.fabric.survey.vpcs.get().into_iter().flatten();
+        let vpcs = self.vpc_rules.survey.vpcs.get().into_iter().flatten();
         let own: Vec<_> = vpcs
             .filter(|it| it.id == from.vpc)
             .flat_map(|it| nets(&it.ranges))
             .collect();
-        let family = everywhere()[usize::from(from.address.is_ipv6())];
-        for span in self.fabric.cells.split(Span::of(family)) {
+        let family = if from.address.is_ipv6() {
+            ALL_IPV6
+        } else {
+            ALL_IPV4
+        };
+        for span in self.vpc_rules.cells.split(Span::of(family)) {
             if !own.iter().any(|it| it.contains(&span.0)) {
-                let outward = self.fabric.outward(from, span.0).into_iter();
-                arrivals.extend(outward.map(|(to, flow)| Arrival(At::Outside(to, span), flow)));
+                let outward = self.vpc_rules.outward(from, span.0).into_iter();
+                deliveries.extend(
+                    outward.map(|(to, flow)| Delivery(Destination::External(to, span), flow)),
+                );
             }
         }
-        arrivals
+        deliveries
     }
 
     pub fn paths<'b>(
         &self,
-        arrivals: impl Iterator<Item = &'b Arrival<'b>>,
+        deliveries: impl Iterator<Item = &'b Delivery<'b>>,
         firewall: &Firewall<'_>,
     ) -> Vec<Path> {
         let mut paths = Paths::default();
-        for Arrival(at, flow) in arrivals {
+        for Delivery(at, flow) in deliveries {
             match at {
-                At::Place(residents, public) => {
-                    self.at_place(residents, *public, flow, firewall, &mut paths)
+                Destination::Location(occupants, public) => {
+                    self.at_location(occupants, *public, flow, firewall, &mut paths)
                 }
-                At::Outside(outside, span) => {
+                Destination::External(external, span) => {
                     for (span, traffic) in firewall.filter(*span, &flow.traffic) {
                         let flow = Flow {
                             traffic,
                             ..flow.clone()
                         };
-                        match outside {
-                            Outside::Endpoint(endpoint) => {
+                        match external {
+                            External::Endpoint(endpoint) => {
                                 self.at_endpoint(endpoint, &flow, &mut paths)
                             }
-                            Outside::Network(kind, name) => {
+                            External::Network(kind, name) => {
                                 let closed = format!(
                                     "remove {}, or the outbound rules that use it",
                                     flow.key
@@ -216,9 +228,9 @@ impl<'a> Network<'a> {
         paths.list()
     }
 
-    fn at_place(
+    fn at_location(
         &self,
-        residents: &[Resident],
+        occupants: &[Occupant],
         public: Option<usize>,
         flow: &Flow,
         firewall: &Firewall<'_>,
@@ -229,8 +241,8 @@ impl<'a> Network<'a> {
         } else {
             ""
         };
-        for resident in residents {
-            let span = public.map_or(resident.private, |index| resident.public[index]);
+        for occupant in occupants {
+            let span = public.map_or(occupant.private, |index| occupant.public[index]);
             for (_, traffic) in firewall.filter(span, &flow.traffic) {
                 let flow = Flow {
                     traffic,
@@ -240,13 +252,13 @@ impl<'a> Network<'a> {
                     path(kind, &format!("{name}{suffix}"), &flow)
                         .closed(format!("revoke {}", flow.key))
                 };
-                match &resident.owner {
+                match &occupant.owner {
                     Owner::Endpoint(index) => {
                         self.at_endpoint(&self.endpoints[*index], &flow, paths)
                     }
-                    Owner::Site(index) => {
+                    Owner::Node(index) => {
                         let known = paths.add(to(PathKind::Neighbour, "other hosts"));
-                        known.sites.insert(*index);
+                        known.nodes.insert(*index);
                     }
                     Owner::Other(name, id) => {
                         paths
@@ -273,12 +285,12 @@ impl<'a> Network<'a> {
     }
 }
 
-pub(super) struct Arrival<'a>(At<'a>, Flow);
+pub(super) struct Delivery<'a>(Destination<'a>, Flow);
 
-enum At<'a> {
+enum Destination<'a> {
     /// With which of their public addresses, if it came that way.
-    Place(&'a [Resident], Option<usize>),
-    Outside(Outside<'a>, Span),
+    Location(&'a [Occupant], Option<usize>),
+    External(External<'a>, Span),
 }
 
 fn path(kind: PathKind, to: &str, flow: &Flow) -> Path {
@@ -290,8 +302,8 @@ fn path(kind: PathKind, to: &str, flow: &Flow) -> Path {
 }
 
 /// The parts of the survey that the network's paths rest on and that could not be read.
-pub(super) fn gaps(fabric: &Fabric<'_>) -> Vec<Gap> {
-    let survey = fabric.survey;
+pub(super) fn gaps(vpc_rules: &VpcRules<'_>) -> Vec<Gap> {
+    let survey = vpc_rules.survey;
     let parts = [
         ("VPCs", survey.vpcs.get().err()),
         ("subnets", survey.subnets.get().err()),
@@ -307,7 +319,7 @@ pub(super) fn gaps(fabric: &Fabric<'_>) -> Vec<Gap> {
             survey.manager_link.as_ref().and_then(|it| it.get().err()),
         ),
     ];
-    let lists = fabric.unread.iter().map(|id| {
+    let lists = vpc_rules.unread.iter().map(|id| {
         let why = survey.prefix_lists.get(*id).and_then(|it| it.get().err());
         (*id, why.or(Some("it was not collected, or is no range")))
     });
@@ -321,8 +333,8 @@ pub(super) fn gaps(fabric: &Fabric<'_>) -> Vec<Gap> {
 }
 
 /// What may stand behind a listing that could not be read.
-pub(super) fn unlisted(fabric: &Fabric<'_>) -> Vec<Path> {
-    let survey = fabric.survey;
+pub(super) fn unlisted(vpc_rules: &VpcRules<'_>) -> Vec<Path> {
+    let survey = vpc_rules.survey;
     let parts = [
         (
             PathKind::Instance,

@@ -5,13 +5,14 @@ use std::fmt;
 
 use ipnet::IpNet;
 use serde::Serialize;
+use strum::VariantArray;
 
 use super::Traffic;
 use crate::audit::Basis;
 use crate::audit::iam::{Decision, Truth};
 use crate::model::checks::PathKind;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 pub enum Area {
     Sandboxes,
@@ -21,12 +22,7 @@ pub enum Area {
 }
 
 impl Area {
-    pub const ALL: [Self; 4] = [
-        Self::Sandboxes,
-        Self::Network,
-        Self::Credentials,
-        Self::Channels,
-    ];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     pub fn title(self) -> &'static str {
         match self {
@@ -94,7 +90,7 @@ pub struct Path {
     pub example: Option<String>,
     /// The sites that it leads to.
     #[serde(skip)]
-    pub(super) sites: BTreeSet<usize>,
+    pub(super) nodes: BTreeSet<usize>,
 }
 
 impl Path {
@@ -112,7 +108,7 @@ impl Path {
             closed_by: String::new(),
             hosts: 0,
             example: None,
-            sites: BTreeSet::new(),
+            nodes: BTreeSet::new(),
         }
     }
 
@@ -137,7 +133,7 @@ impl Path {
         }
     }
 
-    pub(super) fn on_guests_word(self) -> Self {
+    pub(super) fn with_guest_basis(self) -> Self {
         Self {
             basis: Basis::Guest,
             ..self
@@ -146,7 +142,7 @@ impl Path {
 
     /// One line, with what opens it.
     pub fn describe(&self) -> String {
-        format!("{self}, opened by {}", some(&self.opened_by))
+        format!("{self}, opened by {}", first_few(&self.opened_by))
     }
 }
 
@@ -157,7 +153,7 @@ impl fmt::Display for Path {
             write!(f, ": {}", first(&Vec::from_iter(&self.members), 16))?;
         }
         if !self.ranges.is_empty() {
-            write!(f, " at {}", some(&self.ranges))?;
+            write!(f, " at {}", first_few(&self.ranges))?;
         }
         if !self.traffic.is_empty() {
             write!(f, ", by {}", self.traffic)?;
@@ -190,7 +186,7 @@ impl Paths {
         let known = self.0.entry(key).or_insert_with(empty);
         known.traffic = known.traffic.or(&path.traffic);
         known.ranges.extend(path.ranges);
-        known.sites.extend(path.sites);
+        known.nodes.extend(path.nodes);
         known.members.extend(path.members);
         for by in path.opened_by {
             if !known.opened_by.contains(&by) {
@@ -216,7 +212,7 @@ impl Paths {
 }
 
 /// The first few, and how many more there are.
-pub fn some(items: &[impl ToString]) -> String {
+pub fn first_few(items: &[impl ToString]) -> String {
     first(items, 4)
 }
 

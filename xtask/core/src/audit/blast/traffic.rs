@@ -114,7 +114,7 @@ impl fmt::Display for Traffic {
             }
         }
         parts.dedup();
-        f.write_str(&super::path::some(&parts))
+        f.write_str(&super::path::first_few(&parts))
     }
 }
 

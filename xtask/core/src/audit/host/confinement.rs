@@ -3,24 +3,25 @@
 use ipnet::{IpNet, Ipv4Net};
 
 use super::facts::{DockerContainer, Facts};
-use super::network::{ALL_IPV6, LINK_LOCAL, RESOLVER};
-use super::outcome::Findings;
+use super::packets::{BRIDGE, Hook, InputInterface, Packets};
+use super::problems::Problems;
 use super::processes::Processes;
-use super::ruleset::{Arrival, BRIDGE, Hook, Packets, Ruleset};
+use super::ranges::{ALL_IPV6, DroppedRange, Exception, LINK_LOCAL, RESOLVER, covering};
+use super::ruleset::Ruleset;
 use crate::model::config::PreviewIngress;
 
 /// A host's containers, and where its loaded firewall lets none of them go.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Confinement {
     /// Every container that Docker lists.
-    pub containers: Vec<Confined>,
+    pub containers: Vec<ConfinedContainer>,
     /// What a container on Docker's default bridge certainly cannot reach through the host.
     /// A destination that is not here may be open. An error means that the rules could not be read.
-    pub dropped: Result<Vec<Dropped>, String>,
+    pub dropped: Result<Vec<DroppedRange>, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Confined {
+pub struct ConfinedContainer {
     pub name: String,
     pub running: bool,
     /// It shares the host's network namespace, so it reaches whatever the host does.
@@ -33,28 +34,10 @@ pub struct Confined {
     pub image: String,
 }
 
-/// A range to which no new connection is forwarded, but for its exceptions.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Dropped {
-    pub destination: IpNet,
-    /// The rule, much as `nft` prints it. The host chose this text.
-    pub rule: String,
-    pub exceptions: Vec<Exception>,
-}
-
-/// A part of a dropped range that an earlier rule may let through.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Exception {
-    pub destination: IpNet,
-    /// The only destination port that it opens, such as 53. `None` if it may open any.
-    pub port: Option<u16>,
-    pub rule: String,
-}
-
 impl Confinement {
     /// A healthy host that onehost built, in a fleet with this range.
     pub fn of_design(range: Ipv4Net) -> Self {
-        let dropped = |destination, matches: &str, exceptions| Dropped {
+        let dropped = |destination, matches: &str, exceptions| DroppedRange {
             destination,
             rule: format!("{matches} goto refuse"),
             exceptions,
@@ -66,7 +49,7 @@ impl Confinement {
                 .to_owned(),
         };
         Self {
-            containers: vec![Confined {
+            containers: vec![ConfinedContainer {
                 name: "sandbox".to_owned(),
                 running: true,
                 host_network: false,
@@ -85,7 +68,7 @@ impl Confinement {
     /// The same design in a fleet that may have previews, whose containers can only answer the manager.
     pub fn with_previews(mut self, previews: Option<&PreviewIngress>) -> Self {
         if let (Some(previews), Ok(dropped)) = (previews, &mut self.dropped) {
-            dropped.push(Dropped {
+            dropped.push(DroppedRange {
                 destination: previews.source.into(),
                 rule: "ip daddr @manager goto refuse".to_owned(),
                 exceptions: Vec::new(),
@@ -95,47 +78,29 @@ impl Confinement {
     }
 
     /// The rule that keeps filtered containers from all of `destination`, on `port` or else on every port.
-    pub fn drops(&self, destination: IpNet, port: Option<u16>) -> Option<&Dropped> {
+    pub fn drops(&self, destination: IpNet, port: Option<u16>) -> Option<&DroppedRange> {
         covering(self.dropped.as_ref().ok()?, destination, port)
     }
-}
-
-impl Dropped {
-    pub(super) fn holes(&self, within: IpNet) -> impl Iterator<Item = &Exception> {
-        let exceptions = self.exceptions.iter();
-        exceptions.filter(move |it| overlap(it.destination, within).is_some())
-    }
-}
-
-pub(super) fn covering(all: &[Dropped], range: IpNet, port: Option<u16>) -> Option<&Dropped> {
-    let is_elsewhere = |hole: &Exception| hole.port.zip(port).is_some_and(|(a, b)| a != b);
-    all.iter()
-        .find(|it| it.destination.contains(&range) && it.holes(range).all(is_elsewhere))
-}
-
-/// Of two ranges, either one holds the other or they have nothing in common.
-pub(super) fn overlap(a: IpNet, b: IpNet) -> Option<IpNet> {
-    (a.contains(&b).then_some(b)).or(b.contains(&a).then_some(a))
 }
 
 impl Facts {
     /// An error if some container may be missing from the list, or its network could not be seen.
     pub fn confinement(&self) -> Result<Confinement, String> {
-        let mut gaps = Findings::default();
+        let mut gaps = Problems::default();
         let processes = Processes::read(self, &mut gaps);
         let listing = gaps.list("Docker's list of containers", &self.containers);
         if let Some((all, listing)) = processes.as_ref().zip(listing) {
-            all.doubt_strangers(listing, &mut gaps);
+            all.doubt_unlisted(listing, &mut gaps);
         }
         gaps.first_gap()?;
         let confined = |container: &DockerContainer| {
-            let way = way_around(container, processes.as_ref())?;
+            let way = bridge_bypass(container, processes.as_ref())?;
             let settings = container.settings.get()?;
             let has_socket = settings
                 .declared
                 .iter()
                 .any(|it| it.source.ends_with(".sock"));
-            Ok::<_, String>(Confined {
+            Ok::<_, String>(ConfinedContainer {
                 unconfined: settings.privileged || settings.pid_mode == "host" || has_socket,
                 name: container.name.clone(),
                 running: settings.pid != 0,
@@ -146,9 +111,9 @@ impl Facts {
         };
         let packets = Packets {
             hook: Hook::Forward,
-            arrival: Arrival::Bridge,
+            interface: InputInterface::Bridge,
             protocol: None,
-            beyond: None,
+            non_preview: None,
         };
         let rules = self.firewall.get();
         let rules = rules.map_err(|cause| format!("could not read the loaded firewall: {cause}"));
@@ -163,7 +128,7 @@ impl Facts {
 const ON_THE_HOSTS_NETWORK: &str = "is on the host's network";
 
 /// How the container's packets can leave other than by Docker's default bridge, if they can.
-pub(super) fn way_around(
+pub(crate) fn bridge_bypass(
     container: &DockerContainer,
     processes: Option<&Processes>,
 ) -> Result<Option<String>, String> {

@@ -8,63 +8,65 @@ use std::net::IpAddr;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::nft;
+use crate::audit::Seen;
 use crate::model::ids::{is_digest, is_hex, is_image_id};
 
 /// The probe sends no more than these, and the time that judging takes depends on them.
-const MOST_CONTAINERS: usize = 48;
-const MOST_ITEMS: usize = 2000;
+const MAX_CONTAINERS: usize = 48;
+const MAX_ITEMS: usize = 2000;
 
 /// One host's raw facts, each part with its own error if it could not be read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Facts {
-    format: Format,
-    #[serde(default)]
-    boot_id: Part<String>,
-    #[serde(default)]
-    owner: Part<Option<String>>,
-    #[serde(default)]
-    pub(super) daemon: Part<Daemon>,
-    #[serde(default, deserialize_with = "few_containers")]
-    pub(super) containers: Part<Listing<DockerContainer>>,
-    #[serde(default)]
-    pub(super) processes: Part<Listing<ProcessGroup>>,
+    format: FormatVersion,
+    #[serde(default = "not_collected", with = "ProbeForm")]
+    boot_id: Seen<String>,
+    #[serde(default = "not_collected", with = "ProbeForm")]
+    owner: Seen<Option<String>>,
+    #[serde(default = "not_collected", with = "ProbeForm")]
+    pub(crate) daemon: Seen<Daemon>,
+    #[serde(default = "not_collected", serialize_with = "ProbeForm::serialize")]
+    #[serde(deserialize_with = "bounded_containers")]
+    pub(crate) containers: Seen<Listing<DockerContainer>>,
+    #[serde(default = "not_collected", with = "ProbeForm")]
+    pub(crate) processes: Seen<Listing<ProcessGroup>>,
     /// The host's own mounts of every filesystem that a container also has.
-    #[serde(default)]
-    pub(super) host_mounts: Part<Listing<Mount>>,
+    #[serde(default = "not_collected", with = "ProbeForm")]
+    pub(crate) host_mounts: Seen<Listing<Mount>>,
     /// The containers in every containerd namespace.
-    #[serde(default)]
-    pub(super) containerd: Part<Listing<Record>>,
+    #[serde(default = "not_collected", with = "ProbeForm")]
+    pub(crate) containerd: Seen<Listing<RuntimeRecord>>,
     /// The containers that any runtime keeps on disk.
-    #[serde(default)]
-    pub(super) stores: Part<Listing<Record>>,
+    #[serde(default = "not_collected", with = "ProbeForm")]
+    pub(crate) stores: Seen<Listing<RuntimeRecord>>,
     /// Sensitive paths that this kernel does not have, and that so need no mask.
-    #[serde(default)]
-    pub(super) absent_paths: Part<Vec<String>>,
-    #[serde(default)]
-    pub(super) capacity: Part<Capacity>,
-    #[serde(default)]
-    pub(super) firewall: Part<nft::Listed>,
+    #[serde(default = "not_collected", with = "ProbeForm")]
+    pub(crate) absent_paths: Seen<Vec<String>>,
+    #[serde(default = "not_collected", with = "ProbeForm")]
+    pub(crate) capacity: Seen<Capacity>,
+    #[serde(default = "not_collected", with = "ProbeForm")]
+    pub(crate) firewall: Seen<nft::ListedRuleset>,
     /// The sockets of the host's own network namespace that take connections or datagrams.
-    #[serde(default)]
-    pub(super) listeners: Part<Listing<Listener>>,
+    #[serde(default = "not_collected", with = "ProbeForm")]
+    pub(crate) listeners: Seen<Listing<Listener>>,
 }
 
-fn few_containers<'de, D: Deserializer<'de>>(
+fn bounded_containers<'de, D: Deserializer<'de>>(
     deserializer: D,
-) -> Result<Part<Listing<DockerContainer>>, D::Error> {
-    match Part::<Listing<DockerContainer>>::deserialize(deserializer)? {
-        Part::Ok(listing) if listing.items.len() > MOST_CONTAINERS => {
+) -> Result<Seen<Listing<DockerContainer>>, D::Error> {
+    match ProbeForm::<Listing<DockerContainer>>::deserialize(deserializer)? {
+        Seen::Value(listing) if listing.items.len() > MAX_CONTAINERS => {
             Err(de::Error::custom("more containers than a probe reports"))
         }
         part => Ok(part),
     }
 }
 
-fn few_items<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+fn bounded_items<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
 ) -> Result<Vec<T>, D::Error> {
     Some(Vec::deserialize(deserializer)?)
-        .filter(|items| items.len() <= MOST_ITEMS)
+        .filter(|items| items.len() <= MAX_ITEMS)
         .ok_or_else(|| de::Error::custom("a longer list than a probe reports"))
 }
 
@@ -110,15 +112,15 @@ impl Facts {
 }
 
 /// An id as Docker prints it.
-pub(super) fn short(id: &str) -> String {
+pub(crate) fn short(id: &str) -> String {
     id.trim_start_matches("sha256:").chars().take(12).collect()
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(try_from = "u32")]
-struct Format(u32);
+struct FormatVersion(u32);
 
-impl TryFrom<u32> for Format {
+impl TryFrom<u32> for FormatVersion {
     type Error = String;
 
     fn try_from(format: u32) -> Result<Self, String> {
@@ -131,33 +133,52 @@ impl TryFrom<u32> for Format {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Part<T> {
-    Ok(T),
-    Error(String),
+/// How the probe spells a [`Seen`], which the rest of the evidence stores as `value` or `gap`.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Seen")]
+enum ProbeForm<T> {
+    #[serde(rename = "ok")]
+    Value(T),
+    #[serde(rename = "error")]
+    Gap(String),
 }
 
-impl<T> Default for Part<T> {
-    fn default() -> Self {
-        Self::Error("the probe did not collect it".to_owned())
-    }
+/// What a part that is absent from the reply reads as.
+pub(crate) fn not_collected<T>() -> Seen<T> {
+    Seen::Gap("the probe did not collect it".to_owned())
 }
 
-impl<T> Part<T> {
-    pub fn get(&self) -> Result<&T, &str> {
-        match self {
-            Self::Ok(value) => Ok(value),
-            Self::Error(cause) => Err(cause),
+/// [`ProbeForm`] for [`Mount::exposes`], which most mounts do not have.
+mod if_present {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::{ExposedFiles, ProbeForm, Seen};
+
+    pub fn serialize<S: Serializer>(
+        part: &Option<Seen<ExposedFiles>>,
+        out: S,
+    ) -> Result<S::Ok, S::Error> {
+        match part {
+            Some(part) => ProbeForm::serialize(part, out),
+            None => out.serialize_none(),
         }
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(
+        input: D,
+    ) -> Result<Option<Seen<ExposedFiles>>, D::Error> {
+        #[derive(Deserialize)]
+        struct Present(#[serde(with = "ProbeForm")] Seen<ExposedFiles>);
+
+        Ok(Option::deserialize(input)?.map(|Present(part)| part))
     }
 }
 
 /// A list that may have been cut to fit the reply.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Listing<T> {
+pub(crate) struct Listing<T> {
     #[serde(
-        deserialize_with = "few_items",
+        deserialize_with = "bounded_items",
         bound(deserialize = "T: Deserialize<'de>")
     )]
     pub items: Vec<T>,
@@ -165,17 +186,17 @@ pub(super) struct Listing<T> {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Daemon {
+pub(crate) struct Daemon {
     pub version: String,
     pub root: String,
     pub swarm: String,
-    #[serde(default)]
-    pub defaults: Part<Defaults>,
+    #[serde(default = "not_collected", with = "ProbeForm")]
+    pub defaults: Seen<DaemonDefaults>,
 }
 
 /// What the daemon gives a container that does not ask.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Defaults {
+pub(crate) struct DaemonDefaults {
     /// `default`, `builtin`, `unconfined`, or a custom profile's default action.
     pub seccomp: String,
     pub remaps_users: bool,
@@ -183,13 +204,13 @@ pub(super) struct Defaults {
 
 /// All that the host has, in bytes and in processes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Capacity {
+pub(crate) struct Capacity {
     pub memory: i64,
     pub processes: i64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Listener {
+pub(crate) struct Listener {
     pub protocol: String,
     pub address: IpAddr,
     pub port: u16,
@@ -198,25 +219,25 @@ pub(super) struct Listener {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct DockerContainer {
+pub(crate) struct DockerContainer {
     pub id: String,
     pub name: String,
     pub image: String,
     pub state: String,
-    #[serde(default)]
-    pub settings: Part<Settings>,
+    #[serde(default = "not_collected", with = "ProbeForm")]
+    pub settings: Seen<Settings>,
     /// The kernel's table, which only a container with processes has.
-    #[serde(default)]
-    pub mounts: Part<Listing<Mount>>,
-    #[serde(default)]
-    pub enforced: Part<Enforced>,
-    #[serde(default)]
-    pub links: Part<Vec<Link>>,
+    #[serde(default = "not_collected", with = "ProbeForm")]
+    pub mounts: Seen<Listing<Mount>>,
+    #[serde(default = "not_collected", with = "ProbeForm")]
+    pub enforced: Seen<EnforcedLimits>,
+    #[serde(default = "not_collected", with = "ProbeForm")]
+    pub links: Seen<Vec<Link>>,
 }
 
 /// The kernel's view of a container's first process. A limit of -1 is none.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Enforced {
+pub(crate) struct EnforcedLimits {
     /// The lowest of the host's ids that its user namespace maps.
     pub lowest_user: u32,
     pub lowest_group: u32,
@@ -226,7 +247,7 @@ pub(super) struct Enforced {
 
 /// A container's interface, and the host's bridge at its other end, if there is one.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Link {
+pub(crate) struct Link {
     pub name: String,
     pub bridge: String,
 }
@@ -244,7 +265,7 @@ impl fmt::Display for DockerContainer {
 
 /// The daemon's view of a container.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Settings {
+pub(crate) struct Settings {
     /// Zero unless it is running.
     pub pid: u32,
     /// Where the host has the container's root mounted. Empty with containerd's image store.
@@ -254,37 +275,37 @@ pub(super) struct Settings {
     pub ipc_mode: String,
     pub added_capabilities: Vec<String>,
     pub devices: Vec<String>,
-    #[serde(deserialize_with = "few_items")]
-    pub declared: Vec<Declared>,
-    #[serde(default)]
-    pub requested: Part<Requested>,
+    #[serde(deserialize_with = "bounded_items")]
+    pub declared: Vec<DeclaredMount>,
+    #[serde(default = "not_collected", with = "ProbeForm")]
+    pub requested: Seen<RequestedOptions>,
 }
 
 /// The options that a container was made with. One that was not given is empty, or zero.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Requested {
+pub(crate) struct RequestedOptions {
     pub image: String,
     pub no_new_privileges: String,
-    /// As in [`Defaults`].
+    /// As in [`DaemonDefaults`].
     pub seccomp: String,
     pub network_mode: String,
     pub uts_mode: String,
     pub user_mode: String,
     pub memory: i64,
     pub processes: i64,
-    pub published: Vec<Published>,
+    pub published: Vec<PublishedPort>,
 }
 
 /// One of the container's ports that is published on this address of the host.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Published {
+pub(crate) struct PublishedPort {
     pub address: String,
     pub port: String,
 }
 
 /// A mount that somebody asked the daemon for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Declared {
+pub(crate) struct DeclaredMount {
     #[serde(rename = "type")]
     pub kind: String,
     pub source: String,
@@ -294,7 +315,7 @@ pub(super) struct Declared {
 
 /// A line of `/proc/<pid>/mountinfo`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Mount {
+pub(crate) struct Mount {
     pub device: String,
     /// What is mounted, as a path within its filesystem.
     pub root: String,
@@ -303,13 +324,13 @@ pub(super) struct Mount {
     pub propagation: Vec<String>,
     #[serde(rename = "type")]
     pub filesystem: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub exposes: Option<Part<Exposed>>,
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "if_present")]
+    pub exposes: Option<Seen<ExposedFiles>>,
 }
 
 /// What a read-only mount gives access to.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Exposed {
+pub(crate) struct ExposedFiles {
     pub kind: String,
     pub special: Vec<SpecialFile>,
     pub complete: bool,
@@ -317,14 +338,14 @@ pub(super) struct Exposed {
 
 /// A socket, pipe or device, by its path below a mount.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct SpecialFile {
+pub(crate) struct SpecialFile {
     pub path: String,
     pub kind: String,
 }
 
 /// The processes that share a cgroup, namespaces and root. Kernel threads are left out.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct ProcessGroup {
+pub(crate) struct ProcessGroup {
     /// Inside a Docker container, the container's own cgroup and nothing below it.
     pub cgroup: String,
     pub pid_ns: u64,
@@ -350,7 +371,7 @@ pub(super) struct ProcessGroup {
 
 /// A runtime's entry for one container.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Record {
+pub(crate) struct RuntimeRecord {
     pub store: String,
     pub id: String,
 }

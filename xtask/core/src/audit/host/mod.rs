@@ -1,38 +1,19 @@
-//! What a host's reply proves.
+//! What a host says of itself: the probe's reply, its facts, and what its processes and firewall amount to.
 //!
-//! A reply is hostile input until [`open_reply`] has checked it, and even then it is only the
-//! guest's word.
+//! A reply is hostile input until [`open_reply`] has checked it, and even then root on the host could have forged it.
 
-mod confinement;
-mod containers;
-mod examined;
-
-mod facts;
-mod mounts;
-mod network;
+pub(super) mod confinement;
+pub(super) mod facts;
 mod nft;
-mod opening;
-mod outcome;
-mod privileges;
-mod processes;
+pub(super) mod packets;
+pub(super) mod problems;
+pub(super) mod processes;
+pub(super) mod ranges;
 mod reply;
-mod restraints;
 mod rule;
-mod ruleset;
-mod writable;
+pub(super) mod ruleset;
 
-pub use confinement::{Confined, Confinement, Dropped, Exception};
-pub use containers::one_container;
-
-pub use facts::{Container, Facts};
-pub use network::{host_firewall, listening_ports};
-pub use outcome::{Expected, Outcome};
-pub use reply::{ReplyError, open_reply};
-pub use restraints::{
-    container_capabilities, container_image, container_limits, container_namespaces,
-    container_privileges, container_seccomp, user_remapping,
-};
-pub use writable::no_writable_host_mounts;
-
-/// One pass, or a failure or an unknown for each thing found.
-pub type Judge = fn(&Facts, &Expected) -> Vec<Outcome>;
+pub use self::confinement::{ConfinedContainer, Confinement};
+pub use self::facts::{Container, Facts};
+pub use self::ranges::{DroppedRange, Exception};
+pub use self::reply::{ReplyError, open_reply};

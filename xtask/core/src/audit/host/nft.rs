@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// Far more than any rule needs, and little enough that a file which holds it can be read again.
-const DEEPEST: usize = 24;
+const MAX_DEPTH: usize = 24;
 
 /// The objects of `nft --json list ruleset`, by kind.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Listed {
+pub(crate) struct ListedRuleset {
     pub chains: Vec<Chain>,
     pub sets: Vec<Set>,
     pub rules: Vec<Rule>,
@@ -17,7 +17,7 @@ pub(super) struct Listed {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Chain {
+pub(crate) struct Chain {
     pub family: String,
     pub table: String,
     pub name: String,
@@ -30,43 +30,43 @@ pub(super) struct Chain {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Set {
+pub(crate) struct Set {
     pub family: String,
     pub table: String,
     pub name: String,
     #[serde(default)]
-    pub flags: Packed,
+    pub flags: JsonList,
     #[serde(default)]
-    pub elem: Packed,
+    pub elem: JsonList,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Rule {
+pub(crate) struct Rule {
     pub family: String,
     pub table: String,
     pub chain: String,
-    pub expr: Packed,
+    pub expr: JsonList,
 }
 
 /// A list, kept as its JSON. As trees, the rules of a large fleet would take hundreds of megabytes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(try_from = "Value", into = "Vec<Value>")]
-pub(super) struct Packed(Box<str>);
+pub(crate) struct JsonList(Box<str>);
 
-impl Packed {
+impl JsonList {
     pub fn items(&self) -> Vec<Value> {
         // Only the default is not JSON.
         serde_json::from_str(&self.0).unwrap_or_default()
     }
 }
 
-impl From<Packed> for Vec<Value> {
-    fn from(packed: Packed) -> Self {
-        packed.items()
+impl From<JsonList> for Vec<Value> {
+    fn from(list: JsonList) -> Self {
+        list.items()
     }
 }
 
-impl TryFrom<Value> for Packed {
+impl TryFrom<Value> for JsonList {
     type Error = &'static str;
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
@@ -76,7 +76,7 @@ impl TryFrom<Value> for Packed {
             item => Value::Array(vec![item]),
         };
         match depth(&list) {
-            ..=DEEPEST => Ok(Self(list.to_string().into())),
+            ..=MAX_DEPTH => Ok(Self(list.to_string().into())),
             _ => Err("a firewall rule is nested too deeply"),
         }
     }

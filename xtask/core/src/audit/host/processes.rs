@@ -3,20 +3,20 @@
 use std::fmt;
 
 use super::facts::{DockerContainer, Facts, Listing, ProcessGroup};
-use super::outcome::Findings;
+use super::problems::Problems;
 
-pub(super) struct Processes<'a> {
+pub(crate) struct Processes<'a> {
     pub groups: &'a [ProcessGroup],
     /// The group of process 1, whose namespaces and root define "the host".
     pub host: &'a ProcessGroup,
 }
 
 impl<'a> Processes<'a> {
-    pub fn read(facts: &'a Facts, findings: &mut Findings) -> Option<Self> {
-        let groups = &findings.list("the process table", &facts.processes)?.items;
+    pub fn read(facts: &'a Facts, problems: &mut Problems) -> Option<Self> {
+        let groups = &problems.list("the process table", &facts.processes)?.items;
         let host = groups.iter().find(|group| group.pid == 1);
         if host.is_none() {
-            findings.unknown("the process table lacks process 1".to_owned());
+            problems.unknown("the process table lacks process 1".to_owned());
         }
         Some(Self {
             groups,
@@ -42,7 +42,7 @@ impl<'a> Processes<'a> {
     pub fn left_over(
         &self,
         containers: &Listing<DockerContainer>,
-        findings: &mut Findings,
+        problems: &mut Problems,
     ) -> Vec<&'a ProcessGroup> {
         let mut inits = Vec::new();
         let mut located = containers.omitted == 0;
@@ -52,7 +52,7 @@ impl<'a> Processes<'a> {
                 None if ["created", "exited", "dead"].contains(&container.state.as_str()) => {}
                 None => {
                     located = false;
-                    findings.unknown(format!(
+                    problems.unknown(format!(
                         "{container} is {}, but its processes were not found",
                         container.state
                     ));
@@ -67,7 +67,7 @@ impl<'a> Processes<'a> {
                     && group.mount_ns != init.mount_ns
             };
             for group in self.groups.iter().filter(nested) {
-                findings.unknown(format!(
+                problems.unknown(format!(
                     "{group} has processes and mounts of its own, and may be a second container"
                 ));
             }
@@ -80,10 +80,10 @@ impl<'a> Processes<'a> {
     }
 
     /// For a check of every container, which cannot examine those that Docker does not list.
-    pub fn doubt_strangers(&self, containers: &Listing<DockerContainer>, findings: &mut Findings) {
+    pub fn doubt_unlisted(&self, containers: &Listing<DockerContainer>, problems: &mut Problems) {
         // What a sandbox nests in its own cgroup is judged with it, so the other doubts are not such a check's.
-        for group in self.left_over(containers, &mut Findings::default()) {
-            findings.unknown(format!("could not examine the container around {group}"));
+        for group in self.left_over(containers, &mut Problems::default()) {
+            problems.unknown(format!("could not examine the container around {group}"));
         }
     }
 

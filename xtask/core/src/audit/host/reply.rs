@@ -69,8 +69,8 @@ pub fn open_reply<T: DeserializeOwned>(
         return Err(ReplyError::Damaged);
     }
 
-    let packed = BASE64_STANDARD.decode(body).map_err(malformed)?;
-    let mut unread = packed.as_slice();
+    let compressed = BASE64_STANDARD.decode(body).map_err(malformed)?;
+    let mut unread = compressed.as_slice();
     let mut json = Vec::new();
     let length = GzDecoder::new(&mut unread)
         .take(MAX_JSON_BYTES + 1)

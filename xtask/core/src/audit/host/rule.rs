@@ -5,14 +5,13 @@ use std::net::IpAddr;
 use ipnet::{IpNet, IpSubnets, Ipv4Subnets, Ipv6Subnets};
 use serde_json::{Value, json};
 
-use super::network::{ALL_IPV4, ALL_IPV6};
-use super::opening::{Beyond, CONTAINER};
-use super::ruleset::{Arrival, BRIDGE, Packets};
+use super::packets::{BRIDGE, CONTAINER, InputInterface, NonPreview, Packets};
+use super::ranges::{ALL_IPV4, ALL_IPV6};
 
 /// The states that a packet can be in when it opens a connection.
 const OPENING_STATES: [&str; 3] = ["new", "untracked", "invalid"];
 const PROTOCOLS: [&str; 5] = ["tcp", "udp", "icmp", "icmpv6", "ipv6-icmp"];
-const LONGEST_WORDING: usize = 200;
+const MAX_RULE_CHARACTERS: usize = 200;
 
 pub(super) enum Verdict<'a> {
     Nothing,
@@ -75,7 +74,7 @@ pub(super) fn implied(statement: &Value) -> Option<Value> {
 }
 
 /// Whether it sends a packet on by itself, or rewrites one that may have been filtered already.
-pub(super) fn is_diversion(statement: &Value) -> bool {
+pub(super) fn diverts_packets(statement: &Value) -> bool {
     parts(statement).is_some_and(|(kind, body)| {
         ["fwd", "dup"].contains(&kind)
             || (kind == "xt" && body["name"] == "TEE")
@@ -116,25 +115,25 @@ pub(super) fn filled_set(statement: &Value) -> Option<&str> {
 pub(super) fn excludes(
     condition: &Value,
     elements: Option<&[Value]>,
-    beyond: Option<Beyond>,
+    non_preview: Option<NonPreview>,
 ) -> bool {
     let (operator, left) = (&condition["match"]["op"], &condition["match"]["left"]);
     let Some(elements) = elements.filter(|_| operator == "==" || operator == "in") else {
         return false;
     };
     let header = left["payload"]["protocol"].as_str();
-    match (beyond, header, left["payload"]["field"].as_str()) {
+    match (non_preview, header, left["payload"]["field"].as_str()) {
         _ if elements.is_empty() => true,
-        (Some(Beyond::Source(source)), Some("ip"), Some("saddr")) => {
+        (Some(NonPreview::Source(source)), Some("ip"), Some("saddr")) => {
             let is_within =
                 |ranges: Vec<IpNet>| ranges.iter().all(|it| IpNet::V4(source).contains(it));
             elements.iter().all(|it| ranges(it).is_some_and(is_within))
         }
-        (Some(Beyond::Protocol), Some("tcp"), _) => true,
-        (Some(Beyond::Protocol), ..) => {
+        (Some(NonPreview::Protocol), Some("tcp"), _) => true,
+        (Some(NonPreview::Protocol), ..) => {
             left["meta"]["key"] == "l4proto" && elements.iter().all(|it| it == "tcp")
         }
-        (Some(Beyond::Ports(ports)), Some("tcp" | "th"), Some("dport")) => {
+        (Some(NonPreview::Ports(ports)), Some("tcp" | "th"), Some("dport")) => {
             let port = |it: &Value| u16::try_from(it.as_u64()?).ok();
             elements
                 .iter()
@@ -146,7 +145,7 @@ pub(super) fn excludes(
 
 /// `elements` is what the right side lists, if that is known.
 pub(super) fn matching(condition: &Value, elements: Option<&[Value]>, packets: Packets) -> Match {
-    if excludes(condition, elements, packets.beyond) {
+    if excludes(condition, elements, packets.non_preview) {
         return Match::None;
     }
     let some = Match::Some { port: None };
@@ -202,17 +201,19 @@ pub(super) fn matching(condition: &Value, elements: Option<&[Value]>, packets: P
             _ if names.iter().all(|name| is_other(name)) => Match::None,
             _ => some,
         },
-        (.., Some("iifname" | "iif"), Some(names)) => match packets.arrival {
-            Arrival::Bridge if names.contains(&BRIDGE) => Match::All,
+        (.., Some("iifname" | "iif"), Some(names)) => match packets.interface {
+            InputInterface::Bridge if names.contains(&BRIDGE) => Match::All,
             // An index that nft could not name, or a pattern, may be the bridge.
-            Arrival::Bridge
+            InputInterface::Bridge
                 if names
                     .iter()
                     .all(|it| !it.contains('*') && it.parse::<u32>().is_err()) =>
             {
                 Match::None
             }
-            Arrival::Outside if names.iter().all(|it| [BRIDGE, "lo"].contains(it)) => Match::None,
+            InputInterface::Outside if names.iter().all(|it| [BRIDGE, "lo"].contains(it)) => {
+                Match::None
+            }
             _ => some,
         },
         (.., Some(states)) if left["ct"]["key"] == "state" => {
@@ -253,7 +254,7 @@ fn ranges(element: &Value) -> Option<Vec<IpNet>> {
 /// The rule, much as `nft` prints it.
 pub(super) fn wording(statements: &[Value]) -> String {
     let words: Vec<_> = statements.iter().map(word).collect();
-    words.join(" ").chars().take(LONGEST_WORDING).collect()
+    words.join(" ").chars().take(MAX_RULE_CHARACTERS).collect()
 }
 
 fn word(value: &Value) -> String {

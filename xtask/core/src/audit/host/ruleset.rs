@@ -8,65 +8,38 @@ use std::collections::HashSet;
 use ipnet::IpNet;
 use serde_json::Value;
 
-use super::confinement::{Dropped, Exception, overlap};
-use super::network::{ALL_IPV4, ALL_IPV6};
-use super::nft::{self, Chain, Listed};
-use super::opening::Beyond;
+use super::nft::{self, Chain, ListedRuleset};
+use super::packets::{NonPreview, Packets};
+use super::ranges::{ALL_IPV4, ALL_IPV6, DroppedRange, Exception, overlap};
 use super::rule::{
-    Match, Translation, Verdict, excludes, filled_set, implied, is_diversion, matching,
+    Match, Translation, Verdict, diverts_packets, excludes, filled_set, implied, matching,
     translation, verdict, wording,
 };
 use crate::model::config::PreviewIngress;
 
-/// Docker's default bridge.
-pub(super) const BRIDGE: &str = "docker0";
 /// As in the kernel.
-const DEEPEST: usize = 16;
+const MAX_DEPTH: usize = 16;
 /// The host chose the rules, and jumps multiply them.
-const MOST_STEPS: usize = 100_000;
+const MAX_STEPS: usize = 100_000;
 const TOO_INTRICATE: &str = "the loaded firewall is too intricate to follow";
 
-pub(super) struct Ruleset<'a> {
-    listed: &'a Listed,
+pub(crate) struct Ruleset<'a> {
+    listed: &'a ListedRuleset,
     rules: Vec<Rule<'a>>,
     /// The sets whose elements do not come and go.
     sets: Vec<(&'a nft::Set, Vec<Value>)>,
 }
 
 struct Rule<'a> {
-    place: &'a nft::Rule,
+    listed: &'a nft::Rule,
     statements: Vec<Value>,
     text: String,
     weight: usize,
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum Hook {
-    Input,
-    Forward,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Arrival {
-    Bridge,
-    /// By any interface but the bridge and loopback.
-    Outside,
-}
-
-/// Packets that belong to no connection yet.
-#[derive(Clone, Copy)]
-pub(super) struct Packets<'a> {
-    pub hook: Hook,
-    pub arrival: Arrival,
-    /// `None` for every protocol.
-    pub protocol: Option<&'static str>,
-    /// Narrows them to those that an opening is not for.
-    pub beyond: Option<Beyond<'a>>,
-}
-
 /// The packets that have got to some point: of those to `destinations`, all if `certain`, and else some.
 #[derive(Clone)]
-struct Reach {
+struct PacketSet {
     destinations: Vec<IpNet>,
     port: Option<u16>,
     certain: bool,
@@ -80,20 +53,20 @@ struct Walk<'a> {
     packets: Packets<'a>,
     steps: &'a mut usize,
     accepted: Vec<Exception>,
-    dropped: &'a mut Vec<Dropped>,
+    dropped: &'a mut Vec<DroppedRange>,
 }
 
 impl<'a> Ruleset<'a> {
-    pub fn read(listed: &'a Listed) -> Result<Self, String> {
-        let rules = listed.rules.iter().map(|place| {
-            let statements = place.expr.items();
+    pub fn read(listed: &'a ListedRuleset) -> Result<Self, String> {
+        let rules = listed.rules.iter().map(|listed| {
+            let statements = listed.expr.items();
             let (text, weight) = (wording(&statements), statements.iter().map(weight).sum());
-            match statements.iter().any(is_diversion) {
+            match statements.iter().any(diverts_packets) {
                 true => Err(format!(
                     "the loaded rule `{text}` can take packets past the others"
                 )),
                 false => Ok(Rule {
-                    place,
+                    listed,
                     statements,
                     text,
                     weight,
@@ -123,12 +96,9 @@ impl<'a> Ruleset<'a> {
     }
 
     /// A drop in one chain is final, whatever the others accept, so each chain's drops stand by themselves.
-    pub fn dropped(&self, packets: Packets) -> Result<Vec<Dropped>, String> {
-        let hook = match packets.hook {
-            Hook::Input => "input",
-            Hook::Forward => "forward",
-        };
-        let (mut dropped, mut steps) = (Vec::new(), MOST_STEPS);
+    pub fn dropped(&self, packets: Packets) -> Result<Vec<DroppedRange>, String> {
+        let hook: &str = packets.hook.into();
+        let (mut dropped, mut steps) = (Vec::new(), MAX_STEPS);
         for base in &self.listed.chains {
             let destinations = match base.family.as_str() {
                 "inet" => vec![ALL_IPV4, ALL_IPV6],
@@ -155,7 +125,7 @@ impl<'a> Ruleset<'a> {
             if is_dormant || !filters {
                 continue;
             }
-            let all = Reach {
+            let all = PacketSet {
                 destinations,
                 port: None,
                 certain: true,
@@ -169,11 +139,11 @@ impl<'a> Ruleset<'a> {
     }
 
     /// The first rule that may change a packet's destination other than as `opening` does.
-    pub fn stray_translation(
+    pub fn unexpected_translation(
         &self,
-        opening: Option<&PreviewIngress>,
+        previews: Option<&PreviewIngress>,
     ) -> Result<Option<&str>, String> {
-        let (mut steps, mut doubt) = (MOST_STEPS, None);
+        let (mut steps, mut doubt) = (MAX_STEPS, None);
         for rule in &self.rules {
             let (mut statements, mut conditions) = (rule.statements.iter(), Vec::new());
             let found = statements.find_map(|it| {
@@ -182,7 +152,7 @@ impl<'a> Ruleset<'a> {
                 kind
             });
             let Some(kind) = found else { continue };
-            let (family, table) = (&rule.place.family, &rule.place.table);
+            let (family, table) = (&rule.listed.family, &rule.listed.table);
             let mut listed = Vec::new();
             for condition in conditions {
                 let elements = self.elements(family, table, &condition["match"]["right"]);
@@ -190,17 +160,18 @@ impl<'a> Ruleset<'a> {
                 steps = steps.checked_sub(cost).ok_or(TOO_INTRICATE)?;
                 listed.push((condition, elements));
             }
-            let spares = |beyond: Option<Beyond>| {
+            let spares = |non_preview: Option<NonPreview>| {
                 listed
                     .iter()
-                    .any(|(it, elements)| excludes(it, *elements, beyond))
+                    .any(|(it, elements)| excludes(it, *elements, non_preview))
             };
-            let is_within = |it: &PreviewIngress| it.beyond().map(Some).into_iter().all(spares);
+            let is_within =
+                |it: &PreviewIngress| it.non_preview().map(Some).into_iter().all(spares);
             match kind {
                 _ if spares(None) => {}
-                Translation::ToContainer if opening.is_some_and(is_within) => {}
+                Translation::ToContainer if previews.is_some_and(is_within) => {}
                 // With no opening, nothing that it might translate is forwarded.
-                Translation::Unnamed => doubt = opening.and(Some(&rule.text)),
+                Translation::Unnamed => doubt = previews.and(Some(&rule.text)),
                 _ => return Ok(Some(&rule.text)),
             }
         }
@@ -230,7 +201,7 @@ impl<'a> Ruleset<'a> {
     }
 
     /// To end a message with, since such a table's rules look right.
-    pub fn dormancy(&self) -> String {
+    pub fn dormant_note(&self) -> String {
         self.listed
             .dormant
             .first()
@@ -252,19 +223,19 @@ impl<'a> Walk<'a> {
     }
 
     /// Returns whether some of the packets may get to the chain's end.
-    fn chain(&mut self, name: &str, reach: &Reach, depth: usize) -> Result<bool, String> {
+    fn chain(&mut self, name: &str, set: &PacketSet, depth: usize) -> Result<bool, String> {
         let ruleset = self.ruleset;
         self.spend((ruleset.rules.len() + ruleset.listed.chains.len()) / 8)?;
         let mut chains = ruleset.listed.chains.iter();
-        if depth > DEEPEST
+        if depth > MAX_DEPTH
             || !chains.any(|it| it.name == name && self.is_here(&it.family, &it.table))
         {
             return Err("the loaded firewall jumps in a circle, or to no chain".to_owned());
         }
         for rule in &ruleset.rules {
-            if rule.place.chain == name
-                && self.is_here(&rule.place.family, &rule.place.table)
-                && !self.rule(rule, reach, depth)?
+            if rule.listed.chain == name
+                && self.is_here(&rule.listed.family, &rule.listed.table)
+                && !self.rule(rule, set, depth)?
             {
                 return Ok(false);
             }
@@ -273,37 +244,37 @@ impl<'a> Walk<'a> {
     }
 
     /// Returns whether some of the packets may go on to the next rule.
-    fn rule(&mut self, rule: &Rule, outer: &Reach, depth: usize) -> Result<bool, String> {
+    fn rule(&mut self, rule: &Rule, outer: &PacketSet, depth: usize) -> Result<bool, String> {
         self.spend(outer.destinations.len() + rule.weight)?;
         let text = &rule.text;
-        let mut reach = outer.clone();
+        let mut set = outer.clone();
         let mut takes_all = true;
         for statement in &rule.statements {
             let goes_on = match verdict(statement) {
                 Verdict::Nothing => continue,
                 Verdict::Condition => {
-                    takes_all &= self.narrow(&mut reach, statement, text)?;
-                    match reach.destinations.is_empty() {
+                    takes_all &= self.narrow(&mut set, statement, text)?;
+                    match set.destinations.is_empty() {
                         true => return Ok(true),
                         false => continue,
                     }
                 }
                 Verdict::Unknown => {
-                    self.accept(&reach, text)?;
+                    self.accept(&set, text)?;
                     return Ok(true);
                 }
                 // Packets that return skip the drops that follow in this chain.
-                Verdict::Accept | Verdict::Return => self.accept(&reach, text).map(|()| false)?,
+                Verdict::Accept | Verdict::Return => self.accept(&set, text).map(|()| false)?,
                 Verdict::Drop => {
                     if let Some(condition) = implied(statement) {
-                        takes_all &= self.narrow(&mut reach, &condition, text)?;
+                        takes_all &= self.narrow(&mut set, &condition, text)?;
                     }
-                    self.drop(&reach, text).map(|()| false)?
+                    self.drop(&set, text).map(|()| false)?
                 }
-                Verdict::Jump(target) => self.chain(target, &reach, depth + 1)?,
+                Verdict::Jump(target) => self.chain(target, &set, depth + 1)?,
                 Verdict::Goto(target) => {
-                    if self.chain(target, &reach, depth + 1)? {
-                        self.accept(&reach, text)?;
+                    if self.chain(target, &set, depth + 1)? {
+                        self.accept(&set, text)?;
                     }
                     false
                 }
@@ -314,46 +285,51 @@ impl<'a> Walk<'a> {
     }
 
     /// Leaves in `reach` what may meet the condition. Returns whether all of it is certain to.
-    fn narrow(&mut self, reach: &mut Reach, condition: &Value, text: &str) -> Result<bool, String> {
+    fn narrow(
+        &mut self,
+        set: &mut PacketSet,
+        condition: &Value,
+        text: &str,
+    ) -> Result<bool, String> {
         let right = &condition["match"]["right"];
         let (ruleset, base) = (self.ruleset, self.base);
         self.spend(ruleset.sets.len())?;
         let elements = ruleset.elements(&base.family, &base.table, right);
-        self.spend(elements.map_or(0, <[_]>::len) * reach.destinations.len())?;
+        self.spend(elements.map_or(0, <[_]>::len) * set.destinations.len())?;
         match matching(condition, elements, self.packets) {
             Match::All => return Ok(true),
-            Match::None => reach.destinations.clear(),
+            Match::None => set.destinations.clear(),
             Match::Some { port } => {
-                reach.certain = false;
-                reach.port = reach.port.or(port);
+                set.certain = false;
+                set.port = set.port.or(port);
             }
             Match::To { ranges, certain } => {
                 let within = |outer: &IpNet| {
                     let overlaps = ranges.iter().filter_map(|it| overlap(*outer, *it));
                     overlaps.collect::<Vec<_>>()
                 };
-                reach.destinations = reach.destinations.iter().flat_map(within).collect();
-                reach.certain &= certain;
-                reach.rule.get_or_insert_with(|| text.to_owned());
+                set.destinations = set.destinations.iter().flat_map(within).collect();
+                set.certain &= certain;
+                set.rule.get_or_insert_with(|| text.to_owned());
             }
         }
         Ok(false)
     }
 
-    fn accept(&mut self, reach: &Reach, text: &str) -> Result<(), String> {
-        self.spend(reach.destinations.len())?;
-        let exceptions = reach.destinations.iter().map(|destination| Exception {
+    fn accept(&mut self, set: &PacketSet, text: &str) -> Result<(), String> {
+        self.spend(set.destinations.len())?;
+        let exceptions = set.destinations.iter().map(|destination| Exception {
             destination: *destination,
-            port: reach.port,
+            port: set.port,
             rule: text.to_owned(),
         });
         self.accepted.extend(exceptions);
         Ok(())
     }
 
-    fn drop(&mut self, reach: &Reach, text: &str) -> Result<(), String> {
-        self.spend(reach.destinations.len() * (self.accepted.len() + 1))?;
-        for destination in reach.destinations.iter().filter(|_| reach.certain) {
+    fn drop(&mut self, set: &PacketSet, text: &str) -> Result<(), String> {
+        self.spend(set.destinations.len() * (self.accepted.len() + 1))?;
+        for destination in set.destinations.iter().filter(|_| set.certain) {
             let earlier = self.accepted.iter();
             let exceptions = earlier.filter_map(|it| {
                 Some(Exception {
@@ -361,9 +337,9 @@ impl<'a> Walk<'a> {
                     ..it.clone()
                 })
             });
-            self.dropped.push(Dropped {
+            self.dropped.push(DroppedRange {
                 destination: *destination,
-                rule: reach.rule.as_deref().unwrap_or(text).to_owned(),
+                rule: set.rule.as_deref().unwrap_or(text).to_owned(),
                 exceptions: exceptions.collect(),
             });
         }

@@ -92,7 +92,7 @@ impl Glob {
 
     /// True only if this matches all that `other` does. Exact when `other` is literal.
     pub fn covers(&self, other: &Self) -> bool {
-        if self.parts_early(other) {
+        if self.differs_in_prefix(other) {
             return false;
         }
         let mut reached = vec![false; other.0.len() + 1];
@@ -114,7 +114,7 @@ impl Glob {
 
     /// Some text that both match, if there is any.
     pub fn common(&self, other: &Self) -> Option<Self> {
-        if self.parts_early(other) {
+        if self.differs_in_prefix(other) {
             return None;
         }
         let (ours, theirs) = (&self.0, &other.0);
@@ -151,7 +151,7 @@ impl Glob {
     }
 
     /// Most pairs differ before their first wildcard, and need no table.
-    fn parts_early(&self, other: &Self) -> bool {
+    fn differs_in_prefix(&self, other: &Self) -> bool {
         let first =
             (self.0.iter().zip(&other.0)).find(|(a, b)| a != b || !matches!(a, Token::Char(_)));
         matches!(first, Some((Token::Char(_), Token::Char(_))))

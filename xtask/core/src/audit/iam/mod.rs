@@ -4,9 +4,9 @@
 mod condition;
 mod context;
 mod glob;
+mod name_set;
 mod permissions;
 mod policy;
-mod region;
 
 pub use self::context::Context;
 pub use self::permissions::Permissions;

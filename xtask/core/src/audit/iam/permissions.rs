@@ -5,34 +5,34 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::glob::Glob;
-use super::policy::{Policy, Statement};
-use super::region::{Listed, Region};
+use super::name_set::{NameSet, PatternList};
+use super::policy::{Bound, Naming, Policy, Statement};
 use super::{Caller, Context, Decision, Grant, Request, Truth};
 
 /// Denies can cut a grant into exponentially many pieces. Past this many, the rest only cast doubt.
-const MOST_PIECES: usize = 256;
+const MAX_PIECES: usize = 256;
 
-type Named = (String, Result<Policy, String>);
+type NamedPolicy = (String, Result<Policy, String>);
 
 #[derive(Clone, Debug, Default)]
 pub struct Permissions {
-    policies: Vec<Named>,
-    boundary: Option<Named>,
+    policies: Vec<NamedPolicy>,
+    boundary: Option<NamedPolicy>,
 }
 
 /// A statement that may apply to a request.
-struct Live<'a> {
+struct Applicable<'a> {
     policy: &'a str,
     statement: &'a Statement,
     applies: Truth,
-    at_most: Listed,
-    at_least: Listed,
+    at_most: PatternList,
+    at_least: PatternList,
 }
 
 #[derive(Clone)]
 struct Piece {
-    actions: Region,
-    resources: Region,
+    actions: NameSet,
+    resources: NameSet,
     sure: bool,
 }
 
@@ -65,7 +65,7 @@ impl Permissions {
 
     /// Every part of the request that is or may be allowed.
     pub fn grants(&self, request: Request<'_>) -> Vec<Grant> {
-        self.grants_naming(request, true)
+        self.grants_naming(request, Naming::CallerOrAccount)
     }
 
     /// Whether the principal `arn`, which has these permissions, can assume `role`, which has that trust policy.
@@ -87,13 +87,13 @@ impl Permissions {
         // Within an account, a trust policy that names the caller is enough, though a boundary may still object.
         let same_account = arn.split(':').nth(4) == role.split(':').nth(4);
         let named = trust
-            .grants_naming(request, false)
+            .grants_naming(request, Naming::CallerOnly)
             .into_iter()
             .map(|it| it.decision);
         match named.max_by_key(|it| it.allowed) {
             Some(mut named) if same_account && both.allowed != Truth::Yes => {
                 let denies = self
-                    .live(request, true)
+                    .applicable(request)
                     .any(|it| it.denies(&Piece::of(request)));
                 if denies || self.boundary.is_some() || self.unread().next().is_some() {
                     named.allowed = Truth::Maybe;
@@ -105,12 +105,12 @@ impl Permissions {
         }
     }
 
-    fn grants_naming(&self, request: Request<'_>, through_account: bool) -> Vec<Grant> {
+    fn grants_naming(&self, request: Request<'_>, naming: Naming) -> Vec<Grant> {
         let except = request
             .except
             .iter()
             .map(|it| Glob::new(&it.to_lowercase()));
-        let except = Listed {
+        let except = PatternList {
             patterns: except.collect(),
             negated: false,
         };
@@ -122,16 +122,17 @@ impl Permissions {
         asked.sure = self.unread().next().is_none() && !matches!(self.boundary, Some((_, Err(_))));
 
         let denies: Vec<_> = self
-            .live(request, true)
+            .applicable(request)
             .filter(|it| !it.statement.allows)
             .collect();
         let bounds = self.boundary.as_ref().filter(|(_, it)| it.is_ok());
-        let bounds: Option<Vec<_>> = bounds.map(|it| live(it, request, true).collect());
+        let bounds: Option<Vec<_>> =
+            bounds.map(|it| applicable(it, request, Naming::CallerOrAccount).collect());
         let mut found = Vec::new();
         for allow in self
             .policies
             .iter()
-            .flat_map(|it| live(it, request, through_account))
+            .flat_map(|it| applicable(it, request, naming))
         {
             if allow.statement.allows {
                 found.push((allow.name(), Some(allow.statement), allow.meet(&asked)));
@@ -175,20 +176,16 @@ impl Permissions {
     /// A deny that alone refuses the whole request.
     fn denial(&self, request: Request<'_>) -> Option<Decision> {
         let asked = Piece::of(request);
-        self.live(request, true)
+        self.applicable(request)
             .find(|it| {
                 !it.statement.allows && it.applies == Truth::Yes && it.cut(&asked).is_empty()
             })
             .map(|it| refusal(it.name()))
     }
 
-    fn live<'a>(
-        &'a self,
-        request: Request<'a>,
-        through_account: bool,
-    ) -> impl Iterator<Item = Live<'a>> {
+    fn applicable<'a>(&'a self, request: Request<'a>) -> impl Iterator<Item = Applicable<'a>> {
         (self.policies.iter().chain(&self.boundary))
-            .flat_map(move |it| live(it, request, through_account))
+            .flat_map(move |it| applicable(it, request, Naming::CallerOrAccount))
     }
 
     fn unread(&self) -> impl Iterator<Item = String> {
@@ -207,27 +204,27 @@ fn refusal(by: String) -> Decision {
     }
 }
 
-fn live<'a>(
-    (name, policy): &'a Named,
+fn applicable<'a>(
+    (name, policy): &'a NamedPolicy,
     request: Request<'a>,
-    through_account: bool,
-) -> impl Iterator<Item = Live<'a>> {
+    naming: Naming,
+) -> impl Iterator<Item = Applicable<'a>> {
     let one = Glob::new(request.resource).is_literal();
     let statements = policy.iter().flat_map(|it| &it.statements);
     statements.filter_map(move |statement| {
-        let named = statement.names(request.caller, through_account);
+        let named = statement.names(request.caller, naming);
         let applies = named.min(statement.conditions_hold(request.context));
-        (applies != Truth::No).then(|| Live {
+        (applies != Truth::No).then(|| Applicable {
             policy: name,
             statement,
             applies,
-            at_most: statement.resources(request.context, true, one),
-            at_least: statement.resources(request.context, false, one),
+            at_most: statement.resources(request.context, Bound::AtMost, one),
+            at_least: statement.resources(request.context, Bound::AtLeast, one),
         })
     })
 }
 
-impl Live<'_> {
+impl Applicable<'_> {
     fn name(&self) -> String {
         format!("{} of {}", self.statement.label, self.policy)
     }
@@ -243,7 +240,7 @@ impl Live<'_> {
             let certain = resources
                 .inside(&self.at_least)
                 .iter()
-                .any(Region::has_example);
+                .any(NameSet::has_example);
             parts.extend(actions.iter().map(|actions| Piece {
                 actions: actions.clone(),
                 resources: resources.clone(),
@@ -283,13 +280,13 @@ impl Live<'_> {
 impl Piece {
     fn of(request: Request<'_>) -> Self {
         Self {
-            actions: Region::new(Glob::new(&request.action.to_lowercase())),
-            resources: Region::new(Glob::new(request.resource).as_arn()),
+            actions: NameSet::new(Glob::new(&request.action.to_lowercase())),
+            resources: NameSet::new(Glob::new(request.resource).as_arn()),
             sure: true,
         }
     }
 
-    fn limit(self, boundary: Option<&[Live<'_>]>, denies: &[Live<'_>]) -> Vec<Self> {
+    fn limit(self, boundary: Option<&[Applicable<'_>]>, denies: &[Applicable<'_>]) -> Vec<Self> {
         let mut pieces = match boundary {
             Some(statements) => (statements.iter().filter(|it| it.statement.allows))
                 .flat_map(|it| it.meet(&self))
@@ -297,7 +294,7 @@ impl Piece {
             None => vec![self],
         };
         for deny in denies {
-            let cuts = deny.applies == Truth::Yes && pieces.len() <= MOST_PIECES;
+            let cuts = deny.applies == Truth::Yes && pieces.len() <= MAX_PIECES;
             let left = |piece: Self| match (deny.denies(&piece), cuts) {
                 (false, _) => vec![piece],
                 (true, true) => deny.cut(&piece),

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::condition::Condition;
 use super::context::{Context, Expanded};
 use super::glob::Glob;
-use super::region::Listed;
+use super::name_set::PatternList;
 use super::{Caller, Truth};
 
 #[derive(Clone, Debug)]
@@ -19,7 +19,7 @@ pub(super) struct Statement {
     pub label: String,
     pub allows: bool,
     /// In lower case.
-    pub actions: Listed,
+    pub actions: PatternList,
     /// The same, as they were written.
     pub spellings: Vec<String>,
     /// A trust policy names none.
@@ -28,6 +28,20 @@ pub(super) struct Statement {
     principals: Option<(Vec<(String, String)>, bool)>,
     conditions: Vec<Condition>,
     variables: bool,
+}
+
+/// Which way to round a set that cannot be worked out exactly.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Bound {
+    AtMost,
+    AtLeast,
+}
+
+/// What counts as a policy naming the caller.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Naming {
+    CallerOnly,
+    CallerOrAccount,
 }
 
 impl Policy {
@@ -87,7 +101,7 @@ impl Statement {
         Ok(Self {
             label: sid.map_or(place.to_owned(), |sid| format!("statement {sid}")),
             allows,
-            actions: Listed { patterns, negated },
+            actions: PatternList { patterns, negated },
             spellings: actions,
             resources,
             principals,
@@ -104,15 +118,15 @@ impl Statement {
         )
     }
 
-    /// The resources that it may apply to or, unless `at_most`, that it certainly does.
-    pub fn resources(&self, context: &Context, at_most: bool, one_resource: bool) -> Listed {
+    /// The resources that it applies to. `one_resource` says that the request has no wildcard.
+    pub fn resources(&self, context: &Context, bound: Bound, one_resource: bool) -> PatternList {
         let Some((texts, negated)) = &self.resources else {
-            return Listed {
+            return PatternList {
                 patterns: Vec::new(),
                 negated: true,
             };
         };
-        let generous = at_most != *negated;
+        let generous = (bound == Bound::AtMost) != *negated;
         let mut patterns = Vec::new();
         for text in texts {
             match context.expand(text, self.variables, Glob::new) {
@@ -133,14 +147,14 @@ impl Statement {
             }
         }
         patterns.dedup();
-        Listed {
+        PatternList {
             patterns,
             negated: *negated,
         }
     }
 
-    /// With `through_account`, naming the caller's account counts as naming the caller.
-    pub fn names(&self, caller: Caller<'_>, through_account: bool) -> Truth {
+    /// Whether its principals include the caller.
+    pub fn names(&self, caller: Caller<'_>, naming: Naming) -> Truth {
         let Some((principals, negated)) = &self.principals else {
             return Truth::Yes;
         };
@@ -154,7 +168,7 @@ impl Statement {
                         ("service", Caller::Service(service)) => {
                             name.eq_ignore_ascii_case(service).into()
                         }
-                        ("aws", Caller::Arn(arn)) => is(name, arn, through_account),
+                        ("aws", Caller::Arn(arn)) => is(name, arn, naming),
                         _ => Truth::No,
                     }),
             );
@@ -167,11 +181,11 @@ impl Statement {
     }
 }
 
-fn is(principal: &str, arn: &str, through_account: bool) -> Truth {
+fn is(principal: &str, arn: &str, naming: Naming) -> Truth {
     let account = |arn| str::split(arn, ':').nth(4);
     let root = principal.ends_with(":root") && account(principal) == account(arn);
     if root || Some(principal) == account(arn) {
-        return through_account.into();
+        return (naming == Naming::CallerOrAccount).into();
     }
     let role = arn.rsplit('/').next().unwrap_or_default();
     if account(principal) == account(arn) && principal.contains(&format!(":assumed-role/{role}/")) {

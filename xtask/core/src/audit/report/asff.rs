@@ -14,12 +14,12 @@ const BATCH: usize = 100;
 pub const NO_ACCOUNT: &str =
     "Security Hub takes findings about an AWS account, and this report is of none";
 
-pub struct Place<'a> {
+pub struct Destination<'a> {
     account: &'a str,
     region: &'a Region,
 }
 
-impl<'a> Place<'a> {
+impl<'a> Destination<'a> {
     pub fn of(report: &'a Report) -> Option<Self> {
         let (account, region) = report
             .subject
@@ -41,12 +41,12 @@ impl<'a> Place<'a> {
 
 /// Passes are included, since only a later record with the same id closes an earlier failure.
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let place = Place::of(report).ok_or_else(|| io::Error::other(NO_ACCOUNT))?;
+    let destination = Destination::of(report).ok_or_else(|| io::Error::other(NO_ACCOUNT))?;
     let findings = report
         .findings
         .iter()
-        .map(|it| of_finding(it, report, &place));
-    let mut records = std::iter::once(of_verdict(report, &place))
+        .map(|it| of_finding(it, report, &destination));
+    let mut records = std::iter::once(of_verdict(report, &destination))
         .chain(findings)
         .peekable();
     while records.peek().is_some() {
@@ -63,10 +63,10 @@ fn field(text: &str, bytes: usize) -> Value {
     cut(&plain(text), bytes).into()
 }
 
-fn of_verdict(report: &Report, place: &Place) -> Value {
+fn of_verdict(report: &Report, destination: &Destination) -> Value {
     let mut record = record(
         report,
-        place,
+        destination,
         report.verdict,
         Severity::High,
         &report.subject.name(),
@@ -86,11 +86,11 @@ fn of_verdict(report: &Report, place: &Place) -> Value {
     record
 }
 
-fn of_finding(finding: &Finding, report: &Report, place: &Place) -> Value {
+fn of_finding(finding: &Finding, report: &Report, destination: &Destination) -> Value {
     let entry = finding.check.entry();
     let mut record = record(
         report,
-        place,
+        destination,
         finding.status,
         finding.severity,
         &finding.resource,
@@ -114,7 +114,7 @@ fn of_finding(finding: &Finding, report: &Report, place: &Place) -> Value {
 /// It has no `Workflow`, which an import cannot change again: a suppression would outlast its waiver.
 fn record(
     report: &Report,
-    place: &Place,
+    destination: &Destination,
     status: Status,
     severity: Severity,
     resource: &str,
@@ -133,7 +133,7 @@ fn record(
     let (kind, id) = match resource.starts_with("i-") {
         true => (
             "AwsEc2Instance",
-            place.arn("ec2", &format!("instance/{resource}")),
+            destination.arn("ec2", &format!("instance/{resource}")),
         ),
         false => ("Other", resource.to_owned()),
     };
@@ -144,15 +144,15 @@ fn record(
     }
     json!({
         "SchemaVersion": "2018-10-08",
-        "ProductArn": place.arn("securityhub", &format!("product/{}/default", place.account)),
-        "AwsAccountId": place.account,
+        "ProductArn": destination.arn("securityhub", &format!("product/{}/default", destination.account)),
+        "AwsAccountId": destination.account,
         "CreatedAt": at,
         "UpdatedAt": at,
         "FindingProviderFields": {
             "Severity": { "Label": label },
             "Types": ["Software and Configuration Checks/AWS Security Best Practices"],
         },
-        "Resources": [{ "Type": kind, "Id": field(&id, 512), "Partition": place.region.partition(), "Region": place.region }],
+        "Resources": [{ "Type": kind, "Id": field(&id, 512), "Partition": destination.region.partition(), "Region": destination.region }],
         "Compliance": { "Status": compliance },
         "ProductFields": fields,
         "RecordState": "ACTIVE",

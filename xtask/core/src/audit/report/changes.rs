@@ -10,7 +10,7 @@ use super::escape::cut;
 use crate::audit::Evidence;
 
 /// What moves on in a fleet to which nothing happens. Each audit adds to the history of commands.
-const RESTLESS: &[&str] = &[
+const VOLATILE_KEYS: &[&str] = &[
     "collected",
     "seen_at",
     "audited",
@@ -24,7 +24,7 @@ const NAMES: &[&str] = &["id", "arn", "name", "resource"];
 const WRAPPERS: &[&str] = &["value", "ok", "items"];
 
 #[derive(Debug, PartialEq, Serialize)]
-pub struct Change {
+pub struct FactChange {
     pub resource: String,
     /// Such as `instance.metadata.hop_limit`.
     pub path: String,
@@ -33,7 +33,7 @@ pub struct Change {
     pub after: Option<String>,
 }
 
-impl fmt::Display for Change {
+impl fmt::Display for FactChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}: ", self.resource, self.path)?;
         match (&self.before, &self.after) {
@@ -45,25 +45,25 @@ impl fmt::Display for Change {
 }
 
 /// Everything but the hosts.
-pub(super) fn of_surroundings(before: &Evidence, after: &Evidence) -> Vec<Change> {
+pub(super) fn outside_hosts(before: &Evidence, after: &Evidence) -> Vec<FactChange> {
     let [old, new] = [before, after].map(|it| {
         json!({
             "config": it.config,
             "waivers": it.waivers,
             "resources": it.resources,
             "survey": it.survey,
-            "upkeep": it.upkeep.as_ref().filter(|_| before.upkeep.is_some() == after.upkeep.is_some()),
+            "upkeep": it.health.as_ref().filter(|_| before.health.is_some() == after.health.is_some()),
             "listing_gaps": it.listing_gaps,
         })
     });
     between(&after.subject.name(), &old, &new)
 }
 
-pub(super) fn between(resource: &str, old: &Value, new: &Value) -> Vec<Change> {
+pub(super) fn between(resource: &str, old: &Value, new: &Value) -> Vec<FactChange> {
     let mut changes = Vec::new();
     walk("", Some(old), Some(new), &mut |path, before, after| {
         let shown = |value: &Value| cut(&value.to_string(), 200);
-        changes.push(Change {
+        changes.push(FactChange {
             resource: resource.into(),
             path: path.trim_start_matches('.').into(),
             before: before.map(shown),
@@ -88,7 +88,7 @@ fn walk(path: &str, old: Option<&Value>, new: Option<&Value>, found: &mut Found)
                 } else {
                     format!("{path}.{key}")
                 };
-                if !is_in(RESTLESS) {
+                if !is_in(VOLATILE_KEYS) {
                     walk(&path, old.get(key), new.get(key), found);
                 }
             }

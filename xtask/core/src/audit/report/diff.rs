@@ -7,16 +7,16 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
-use super::changes::{self, Change};
+use super::changes::{self, FactChange};
 use super::escape::plain;
-use super::wording::{self, many, number};
+use super::wording::{self, count_of, number};
 use crate::audit::{
-    self, Basis, Evidence, Finding, HostEvidence, Report, Standing, Status, Subject,
+    Basis, Evidence, Finding, HostEvidence, HostPhase, Report, Status, Subject, judge,
 };
 use crate::model::checks::Check;
 
 /// The most lines under one heading, short of `--all`.
-const MOST: usize = 40;
+const MAX_LISTED: usize = 40;
 
 #[derive(Debug, Serialize)]
 pub struct Diff {
@@ -26,16 +26,16 @@ pub struct Diff {
     pub new_gaps: bool,
     #[serde(flatten)]
     pub subject: Subject,
-    pub before: Side,
-    pub after: Side,
+    pub before: AuditSummary,
+    pub after: AuditSummary,
     pub hosts_added: Vec<String>,
     pub hosts_removed: Vec<String>,
-    pub findings: Vec<Changed>,
-    pub facts: Vec<Change>,
+    pub findings: Vec<FindingChange>,
+    pub facts: Vec<FactChange>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Side {
+pub struct AuditSummary {
     pub verdict: Status,
     pub finished_at: Timestamp,
     pub cloud_only: bool,
@@ -43,7 +43,7 @@ pub struct Side {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Changed {
+pub struct FindingChange {
     pub id: String,
     pub check: Check,
     pub resource: String,
@@ -56,8 +56,8 @@ pub struct Changed {
 
 fn hosts(evidence: &Evidence) -> BTreeMap<String, &HostEvidence> {
     let present = evidence
-        .standings()
-        .filter(|(_, standing)| *standing != Standing::Gone);
+        .phases()
+        .filter(|(_, phase)| *phase != HostPhase::Gone);
     present.map(|(host, _)| (host.name(), host)).collect()
 }
 
@@ -79,7 +79,7 @@ impl Diff {
                 .cloned()
                 .collect()
         };
-        let mut facts = changes::of_surroundings(before, after);
+        let mut facts = changes::outside_hosts(before, after);
         for (name, old) in &old_hosts {
             if let Some(new) = new_hosts.get(name) {
                 let [old, new] = [old, new].map(|host| {
@@ -94,15 +94,15 @@ impl Diff {
                 facts.extend(changes::between(name, &old, &new));
             }
         }
-        let (old, new) = (audit::judge(before), audit::judge(after));
-        let side = |report: &Report, evidence: &Evidence| Side {
+        let (old, new) = (judge(before), judge(after));
+        let side = |report: &Report, evidence: &Evidence| AuditSummary {
             verdict: report.verdict,
             finished_at: report.finished_at,
             cloud_only: evidence.cloud_only,
             notice: report.notice.clone(),
         };
         let looked_less = (after.cloud_only && !before.cloud_only)
-            || (before.upkeep.is_some() && after.upkeep.is_none())
+            || (before.health.is_some() && after.health.is_none())
             || (before.survey.history.is_some() && after.survey.history.is_none());
         let mut diff = Self {
             new_failures: false,
@@ -153,7 +153,7 @@ impl Diff {
                     .any(|line| !known.contains(line));
             self.new_gaps |=
                 after == Some(Status::Unknown) && !was_unknown.contains(&thing(latest));
-            self.findings.push(Changed {
+            self.findings.push(FindingChange {
                 id: latest.id.clone(),
                 check: latest.check,
                 resource: latest.resource.clone(),
@@ -191,7 +191,7 @@ impl Diff {
             writeln!(
                 out,
                 "{name} {} at {:.0}{scope}{notice}",
-                wording::loud(side.verdict),
+                wording::uppercase(side.verdict),
                 side.finished_at
             )?;
         }
@@ -217,8 +217,8 @@ impl Diff {
             writeln!(out, "\nNothing changed.")?;
         }
         for (noun, verb, lines) in sections.iter().filter(|(.., lines)| !lines.is_empty()) {
-            writeln!(out, "\n{} {verb}", many(lines.len(), noun))?;
-            let most = if all { lines.len() } else { MOST };
+            writeln!(out, "\n{} {verb}", count_of(lines.len(), noun))?;
+            let most = if all { lines.len() } else { MAX_LISTED };
             lines
                 .iter()
                 .take(most)

@@ -1,7 +1,7 @@
 //! What keeps a host's or a stranger's text from acting on whatever shows it.
 
 /// Whether it would move a cursor, recolour a screen, reorder a line, or is illegal in XML or HTML.
-pub(super) fn steers(c: char) -> bool {
+pub(super) fn is_unprintable(c: char) -> bool {
     let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let is_no_character = matches!(c, '\u{fdd0}'..='\u{fdef}') || c as u32 & 0xfffe == 0xfffe;
     c.is_control() || reorders || is_no_character
@@ -9,13 +9,13 @@ pub(super) fn steers(c: char) -> bool {
 
 /// One line that only prints.
 pub fn plain(text: &str) -> String {
-    plain_but(text, &[])
+    plain_except(text, &[])
 }
 
-pub fn plain_but(text: &str, keep: &[char]) -> String {
+pub fn plain_except(text: &str, keep: &[char]) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
-        if steers(c) && !keep.contains(&c) {
+        if is_unprintable(c) && !keep.contains(&c) {
             safe.extend(c.escape_default());
         } else {
             safe.push(c);

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::wording;
-use crate::audit::{Entry, Mode, Scope};
+use crate::audit::{CatalogueEntry, Mode, Scope};
 use crate::model::checks::Check;
 use crate::model::template::{self, Target};
 
@@ -12,7 +12,7 @@ use crate::model::template::{self, Target};
 pub struct Explanation {
     pub check: Check,
     #[serde(flatten)]
-    pub entry: &'static Entry,
+    pub entry: &'static CatalogueEntry,
 }
 
 impl Explanation {

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
 
-use super::escape::steers;
+use super::escape::is_unprintable;
 
 /// The format of onehost's own JSON results.
 pub const SCHEMA: u32 = 1;
@@ -44,7 +44,7 @@ impl Write for Printable<'_> {
             return self.0.write_all(bytes).map(|()| bytes.len());
         }
         for c in str::from_utf8(bytes).map_err(io::Error::other)?.chars() {
-            if steers(c) {
+            if is_unprintable(c) {
                 for unit in c.encode_utf16(&mut [0; 2]) {
                     write!(self.0, "\\u{unit:04x}")?;
                 }

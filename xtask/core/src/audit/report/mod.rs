@@ -2,25 +2,23 @@
 
 mod asff;
 pub mod changes;
-mod diagram;
+mod csv;
 pub mod diff;
 pub mod escape;
 pub mod explain;
 mod html;
 mod json;
 mod junit;
-mod map;
 mod sarif;
-mod table;
 mod text;
 pub mod webhook;
 mod wording;
 
 use std::io::{self, Write};
 
-pub use self::diagram::diagram;
 pub use self::json::SCHEMA;
 use crate::audit::Report;
+use crate::audit::blast::Radius;
 
 /// The form of a result, as `--format` names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
@@ -40,14 +38,14 @@ pub struct Options {
     /// Whether text, HTML and SARIF list what they would summarise. The other formats always do.
     pub all: bool,
     pub colour: bool,
-    /// What [`diagram`] draws. It is written as it is, so its text must have been through [`escape::markup`].
-    pub blast_radius: Option<String>,
+    /// The HTML page draws it.
+    pub blast_radius: Option<Radius>,
 }
 
 impl Format {
     /// Why `report` cannot take this form, if it cannot.
     pub fn objection(self, report: &Report) -> Option<&'static str> {
-        (self == Self::Asff && asff::Place::of(report).is_none()).then_some(asff::NO_ACCOUNT)
+        (self == Self::Asff && asff::Destination::of(report).is_none()).then_some(asff::NO_ACCOUNT)
     }
 
     pub fn write(self, report: &Report, options: &Options, out: &mut dyn Write) -> io::Result<()> {
@@ -57,7 +55,7 @@ impl Format {
             Self::Sarif => sarif::write(report, options, out),
             Self::Junit => junit::write(report, out),
             Self::Asff => asff::write(report, out),
-            Self::Csv => table::write(report, out),
+            Self::Csv => csv::write(report, out),
             Self::Html => html::write(report, options, out),
         }
     }

@@ -5,51 +5,51 @@ use std::io::{self, Write};
 
 use super::Options;
 use super::escape::plain;
-use super::wording::{self, many, number};
+use super::wording::{self, count_of, number};
 use crate::audit::{Basis, Counts, Finding, Report, Status};
 use crate::model::checks::Check;
 
 /// The most that is listed of anything, short of `--all`.
-const MOST: usize = 20;
-const FEW: usize = 3;
+const MAX_LISTED: usize = 20;
+const MAX_NAMES: usize = 3;
 
 /// What one or more checks say of a resource.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Statement<'a> {
     status: Status,
     lines: &'a [String],
-    asides: Vec<String>,
+    qualifiers: Vec<String>,
     checks: Vec<(Check, Basis)>,
 }
 
-struct Page<'a> {
+struct Printer<'a> {
     report: &'a Report,
     options: &'a Options,
     out: &'a mut dyn Write,
 }
 
 pub fn write(report: &Report, options: &Options, out: &mut dyn Write) -> io::Result<()> {
-    let mut page = Page {
+    let mut printer = Printer {
         report,
         options,
         out,
     };
-    let verdict = page.paint(report.verdict, &wording::loud(report.verdict));
-    writeln!(page.out, "{verdict}: {}", wording::tally(report.counts))?;
-    writeln!(page.out, "{}", plain(&wording::coverage(report)))?;
+    let verdict = printer.paint(report.verdict, &wording::uppercase(report.verdict));
+    writeln!(printer.out, "{verdict}: {}", wording::tally(report.counts))?;
+    writeln!(printer.out, "{}", plain(&wording::coverage(report)))?;
     for caution in wording::cautions(report) {
-        writeln!(page.out, "{}", page.bold(&caution))?;
+        writeln!(printer.out, "{}", printer.bold(&caution))?;
     }
-    page.resources()?;
-    page.fixes()?;
-    page.passes()?;
-    page.section("Waivers", &wording::waivers(report))?;
-    page.access()?;
+    printer.resources()?;
+    printer.fixes()?;
+    printer.passes()?;
+    printer.section("Waivers", &wording::waivers(report))?;
+    printer.access()?;
     let mut limits = wording::limits(report);
     if report.findings.iter().any(|it| it.basis == Basis::Guest) {
         limits.push("A * marks a check that rests on the host's own word.".into());
     }
-    page.section("Limits", &limits)
+    printer.section("Limits", &limits)
 }
 
 /// Resources of which the same is said stand together, so that one cause is told once.
@@ -70,18 +70,18 @@ fn blocks(report: &Report, all: bool) -> Vec<(Vec<Statement<'_>>, Vec<String>)> 
         let mut statements: Vec<Statement> = Vec::new();
         for finding in &findings {
             let (status, lines) = (finding.status, wording::lines(finding));
-            let (asides, check) = (
-                wording::asides(finding, report),
+            let (qualifiers, check) = (
+                wording::qualifiers(finding, report),
                 (finding.check, finding.basis),
             );
             match (statements.iter_mut())
-                .find(|it| (it.status, it.lines, &it.asides) == (status, lines, &asides))
+                .find(|it| (it.status, it.lines, &it.qualifiers) == (status, lines, &qualifiers))
             {
                 Some(same) => same.checks.push(check),
                 None => statements.push(Statement {
                     status,
                     lines,
-                    asides,
+                    qualifiers,
                     checks: vec![check],
                 }),
             }
@@ -96,7 +96,7 @@ fn blocks(report: &Report, all: bool) -> Vec<(Vec<Statement<'_>>, Vec<String>)> 
         let said = statements
             .iter()
             .flat_map(|it| it.checks.iter().map(|(check, _)| (it.status, *check)));
-        (wording::gravity(said), names[0].clone())
+        (wording::worst_first(said), names[0].clone())
     });
     blocks
 }
@@ -121,7 +121,7 @@ fn wrapped(words: &[String], indent: usize) -> String {
     text
 }
 
-impl Page<'_> {
+impl Printer<'_> {
     fn styled(&self, code: &str, text: &str) -> String {
         match self.options.colour {
             true => format!("\x1b[{code}m{text}\x1b[0m"),
@@ -164,14 +164,14 @@ impl Page<'_> {
             let status = alike[0].0[0].status;
             let most = match status {
                 _ if self.options.all => usize::MAX,
-                Status::Deferred => FEW,
-                _ => MOST,
+                Status::Deferred => MAX_NAMES,
+                _ => MAX_LISTED,
             };
             for (statements, names) in alike.iter().take(most) {
                 writeln!(
                     self.out,
                     "\n{}",
-                    self.styled("1", &wrapped(&self.at_most(FEW, names), 0))
+                    self.styled("1", &wrapped(&self.at_most(MAX_NAMES, names), 0))
                 )?;
                 statements.iter().try_for_each(|it| self.statement(it))?;
             }
@@ -180,7 +180,7 @@ impl Page<'_> {
                 writeln!(
                     self.out,
                     "\nAnd {} with the status {status} (--all lists them).",
-                    many(left, "more resource")
+                    count_of(left, "more resource")
                 )?;
             }
         }
@@ -189,7 +189,7 @@ impl Page<'_> {
 
     fn statement(&mut self, statement: &Statement) -> io::Result<()> {
         let label = match statement.status {
-            Status::Fail | Status::Unknown => wording::loud(statement.status),
+            Status::Fail | Status::Unknown => wording::uppercase(statement.status),
             status => status.to_string(),
         };
         let label = self.paint(statement.status, &format!("{label:<9}"));
@@ -198,7 +198,7 @@ impl Page<'_> {
             .iter()
             .map(|&(check, basis)| starred(check, basis))
             .collect();
-        let lines = self.at_most(MOST, statement.lines);
+        let lines = self.at_most(MAX_LISTED, statement.lines);
         // Each line of one check is whole, for `grep`.
         let (lead, indent) = match checks.as_slice() {
             [check] => (format!("  {label}{check:<25} "), 37),
@@ -210,7 +210,7 @@ impl Page<'_> {
         lines
             .iter()
             .try_for_each(|line| writeln!(self.out, "{lead}{}", plain(line)))?;
-        (statement.asides.iter())
+        (statement.qualifiers.iter())
             .try_for_each(|it| writeln!(self.out, "{:indent$}({})", "", plain(it)))
     }
 
@@ -225,7 +225,7 @@ impl Page<'_> {
                     self.out,
                     "\n{name} ({}, {}): {}",
                     entry.severity,
-                    many(failed, "failure"),
+                    count_of(failed, "failure"),
                     entry.why
                 )?;
                 writeln!(self.out, "  Fix: {}", entry.fix)?;
@@ -275,30 +275,29 @@ impl Page<'_> {
     }
 
     fn access(&mut self) -> io::Result<()> {
-        let mut entrants = Vec::from_iter(&self.report.access);
-        entrants.sort_by_key(|it| it.own);
-        let most = if self.options.all { usize::MAX } else { MOST };
+        let principals = wording::principals(self.report);
+        let most = if self.options.all {
+            usize::MAX
+        } else {
+            MAX_LISTED
+        };
         let mut lines = Vec::new();
-        for entrant in entrants.iter().take(most) {
-            let own = if entrant.own {
-                " (the fleet's own)"
-            } else {
-                ""
-            };
-            lines.push(format!("{}{own}", entrant.principal));
-            let ways = wording::ways_in(entrant);
+        for access in principals.iter().take(most) {
+            let own = if access.own { " (the fleet's own)" } else { "" };
+            lines.push(format!("{}{own}", access.principal));
+            let ways = wording::access_lines(access);
             // The fleet's own roles can do what they were made for, so what matters is whom they trust.
-            let known = if entrant.own && !self.options.all {
-                entrant.can.len()
+            let known = if access.own && !self.options.all {
+                access.can.len()
             } else {
                 0
             };
             lines.extend(ways.iter().skip(known).map(|way| format!("  {way}")));
         }
-        if entrants.len() > most {
+        if principals.len() > most {
             lines.push(format!(
                 "and {} more (--all lists them)",
-                number(entrants.len() - most)
+                number(principals.len() - most)
             ));
         }
         self.section("Who else can get in", &lines)

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::escape::{chat, cut, plain};
 use super::json::SCHEMA;
-use super::wording::{self, many};
+use super::wording::{self, count_of};
 use crate::audit::{Counts, Finding, Report, Status};
 
 pub const MAX_BYTES: usize = 64 * 1024;
@@ -107,7 +107,7 @@ fn text(report: &Report) -> String {
     if checks.len() > CHECKS_IN_TEXT {
         lines.push(format!(
             "and {}",
-            many(checks.len() - CHECKS_IN_TEXT, "more check")
+            count_of(checks.len() - CHECKS_IN_TEXT, "more check")
         ));
     }
     lines.join("\n")

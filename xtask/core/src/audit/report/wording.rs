@@ -12,7 +12,7 @@ use crate::model::checks::Check;
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Such as `1 host` and `2,000 hosts`.
-pub fn many(count: usize, noun: &str) -> String {
+pub fn count_of(count: usize, noun: &str) -> String {
     format!(
         "{} {noun}{}",
         number(count),
@@ -27,7 +27,7 @@ pub fn number(count: usize) -> String {
     }
 }
 
-pub fn loud(status: Status) -> String {
+pub fn uppercase(status: Status) -> String {
     status.to_string().to_uppercase()
 }
 
@@ -44,14 +44,14 @@ pub fn tally(counts: Counts) -> String {
 }
 
 pub fn headline(report: &Report) -> String {
-    format!("{}: {}", loud(report.verdict), tally(report.counts))
+    format!("{}: {}", uppercase(report.verdict), tally(report.counts))
 }
 
 pub fn coverage(report: &Report) -> String {
     format!(
         "Audit of {}: {}, seen from {:.0} to {:.0}",
         report.subject,
-        many(report.hosts, "host"),
+        count_of(report.hosts, "host"),
         report.started_at,
         report.finished_at
     )
@@ -77,14 +77,14 @@ pub fn lines(finding: &Finding) -> &[String] {
 
 fn age(at: Timestamp, report: &Report) -> String {
     match report.finished_at.duration_since(at).as_mins().max(0) as usize {
-        minutes @ ..120 => many(minutes, "minute"),
-        minutes @ ..2880 => many(minutes / 60, "hour"),
-        minutes => many(minutes / 1440, "day"),
+        minutes @ ..120 => count_of(minutes, "minute"),
+        minutes @ ..2880 => count_of(minutes / 60, "hour"),
+        minutes => count_of(minutes / 1440, "day"),
     }
 }
 
 /// What qualifies a finding: its waiver, and who stored its evidence.
-pub fn asides(finding: &Finding, report: &Report) -> Vec<String> {
+pub fn qualifiers(finding: &Finding, report: &Report) -> Vec<String> {
     let waiver = finding.waiver.iter().map(|it| match finding.status {
         Status::Waived => format!("waived until {}: {}", it.expires, it.reason),
         _ => format!("its waiver expired after {}: {}", it.expires, it.reason),
@@ -96,11 +96,15 @@ pub fn asides(finding: &Finding, report: &Report) -> Vec<String> {
 
 /// A whole finding, for the formats that have one field for it. What a length limit must spare comes first.
 pub fn sentence(finding: &Finding, report: &Report) -> String {
-    let asides = asides(finding, report)
+    let qualifiers = qualifiers(finding, report)
         .into_iter()
         .map(|it| format!(" ({it})"));
-    let asides: String = asides.collect();
-    format!("{}{asides}: {}", loud(finding.status), finding.message)
+    let qualifiers: String = qualifiers.collect();
+    format!(
+        "{}{qualifiers}: {}",
+        uppercase(finding.status),
+        finding.message
+    )
 }
 
 /// Each with its edition.
@@ -118,7 +122,7 @@ pub fn controls_in_brief(check: Check) -> String {
 }
 
 /// Sorts first whatever has the worst finding, then the next worst, and so on.
-pub fn gravity(findings: impl Iterator<Item = (Status, Check)>) -> Vec<(Status, Severity)> {
+pub fn worst_first(findings: impl Iterator<Item = (Status, Check)>) -> Vec<(Status, Severity)> {
     let each = findings.map(|(status, check)| (status, check.entry().severity));
     // The last makes a longer list of failures come before a shorter.
     let mut all: Vec<_> = each.chain([(Status::Pass, Severity::Low)]).collect();
@@ -143,7 +147,7 @@ pub fn cautions(report: &Report) -> Vec<String> {
         let collectors: BTreeSet<_> = stored().map(|(_, it)| it.by.as_str()).collect();
         format!(
             "Not probed now: {}, judged on evidence stored by {}, up to {} old.",
-            many(hosts.len(), "host"),
+            count_of(hosts.len(), "host"),
             Vec::from_iter(collectors).join(" and "),
             age(oldest, report)
         )
@@ -154,7 +158,7 @@ pub fn cautions(report: &Report) -> Vec<String> {
 pub fn waivers(report: &Report) -> Vec<String> {
     let lines = report.waivers.iter().map(|it| {
         let state = match it.state {
-            WaiverState::Used => format!("accepts {} until", many(it.findings, "failure")),
+            WaiverState::Used => format!("accepts {} until", count_of(it.findings, "failure")),
             WaiverState::Unused => "is unused, and holds until".into(),
             WaiverState::Expired => "expired after".into(),
         };
@@ -205,8 +209,15 @@ pub fn remarks(report: &Report) -> Vec<String> {
     .concat()
 }
 
-pub fn ways_in(entrant: &PrincipalAccess) -> Vec<String> {
-    let trusts = (!entrant.assumed_by.is_empty())
-        .then(|| format!("assumed by {}", entrant.assumed_by.join(", ")));
-    entrant.can.iter().cloned().chain(trusts).collect()
+/// Who can get in, with the fleet's own roles last.
+pub fn principals(report: &Report) -> Vec<&PrincipalAccess> {
+    let mut principals = Vec::from_iter(&report.access);
+    principals.sort_by_key(|it| it.own);
+    principals
+}
+
+pub fn access_lines(access: &PrincipalAccess) -> Vec<String> {
+    let trusts = (!access.assumed_by.is_empty())
+        .then(|| format!("assumed by {}", access.assumed_by.join(", ")));
+    access.can.iter().cloned().chain(trusts).collect()
 }

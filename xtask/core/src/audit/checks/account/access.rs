@@ -1,0 +1,344 @@
+//! Who else can get in: the users and roles whose policies let them at the hosts, their files or the ledger.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::trust::{ANYBODY, trusted};
+use super::{CheckRun, Gap, read};
+use crate::audit::iam::{Context, Permissions, Policy, Request, Truth};
+use crate::audit::survey::{Directory, Principal, PrincipalKind};
+use crate::audit::{Evidence, Judgement};
+use crate::model::tags;
+use crate::provision::blueprint::{
+    ACCOUNT, Kind, TRANSFER_PREFIX, config_parameter, ledger_address,
+};
+use crate::provision::{manager, plan};
+
+/// A user or role that can get at the hosts or the ledger.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct PrincipalAccess {
+    pub principal: String,
+    /// Whether it is one of the fleet's own roles.
+    pub own: bool,
+    /// Each a way in, with the statement that opens it.
+    pub can: Vec<String>,
+    /// Whom a role trusts.
+    pub assumed_by: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+enum On {
+    Instances,
+    Volumes,
+    Subnets,
+    Ledger,
+    Documents,
+    Parameters,
+    Bucket,
+    Transfers,
+    Principals,
+    Anything,
+}
+
+/// What it comes to, and the actions that are each enough for that.
+const KINDS_OF_ACCESS: [(&str, &[(&str, On)]); 7] = [
+    (
+        "command hosts",
+        &[
+            ("ssm:SendCommand", On::Instances),
+            ("ssm:StartSession", On::Instances),
+            ("ssm:CreateAssociation", On::Instances),
+            ("ssm:CreateAssociationBatch", On::Instances),
+            ("ssm:UpdateAssociation", On::Instances),
+            ("ssm:RegisterTaskWithMaintenanceWindow", On::Anything),
+            ("ssm:RegisterTargetWithMaintenanceWindow", On::Anything),
+            ("ssm:UpdateMaintenanceWindowTask", On::Anything),
+            ("ec2-instance-connect:SendSSHPublicKey", On::Instances),
+            (
+                "ec2-instance-connect:SendSerialConsoleSSHPublicKey",
+                On::Instances,
+            ),
+        ],
+    ),
+    (
+        "copy hosts' disks",
+        &[
+            ("ec2:CreateSnapshot", On::Volumes),
+            ("ec2:CreateSnapshots", On::Instances),
+            ("ec2:CreateImage", On::Instances),
+            ("ec2:DetachVolume", On::Volumes),
+            // AWS lists no key for the source's tags, so no policy can be trusted to keep it from hosts.
+            ("ec2:CopyVolumes", On::Anything),
+        ],
+    ),
+    (
+        "launch or relaunch hosts",
+        &[
+            ("ec2:RunInstances", On::Subnets),
+            ("ec2:ModifyInstanceAttribute", On::Instances),
+            ("ec2:CreateReplaceRootVolumeTask", On::Instances),
+            ("ec2:ReplaceIamInstanceProfileAssociation", On::Instances),
+            ("ec2:AssociateIamInstanceProfile", On::Instances),
+            ("ec2:RequestSpotInstances", On::Subnets),
+        ],
+    ),
+    (
+        "edit the ledger",
+        &[
+            ("dynamodb:PutItem", On::Ledger),
+            ("dynamodb:UpdateItem", On::Ledger),
+            ("dynamodb:DeleteItem", On::Ledger),
+            ("dynamodb:BatchWriteItem", On::Ledger),
+            ("dynamodb:PartiQLInsert", On::Ledger),
+            ("dynamodb:PartiQLUpdate", On::Ledger),
+            ("dynamodb:PartiQLDelete", On::Ledger),
+            ("dynamodb:DeleteTable", On::Ledger),
+            ("dynamodb:PutResourcePolicy", On::Ledger),
+        ],
+    ),
+    (
+        "change what hosts run",
+        &[
+            ("ssm:UpdateDocument", On::Documents),
+            ("ssm:UpdateDocumentDefaultVersion", On::Documents),
+            ("ssm:DeleteDocument", On::Documents),
+            ("ssm:PutParameter", On::Parameters),
+        ],
+    ),
+    (
+        "read or replace files in transit",
+        &[
+            ("s3:GetObject", On::Transfers),
+            ("s3:PutObject", On::Transfers),
+            ("s3:GetObjectVersion", On::Transfers),
+            ("s3:PutBucketPolicy", On::Bucket),
+        ],
+    ),
+    (
+        "grant permissions",
+        &[
+            ("iam:PutRolePolicy", On::Principals),
+            ("iam:PutUserPolicy", On::Principals),
+            ("iam:PutGroupPolicy", On::Principals),
+            ("iam:AttachRolePolicy", On::Principals),
+            ("iam:AttachUserPolicy", On::Principals),
+            ("iam:AttachGroupPolicy", On::Principals),
+            ("iam:CreatePolicyVersion", On::Principals),
+            ("iam:UpdateAssumeRolePolicy", On::Principals),
+            ("iam:AddUserToGroup", On::Principals),
+            ("iam:CreateAccessKey", On::Principals),
+            ("iam:SetDefaultPolicyVersion", On::Principals),
+            ("iam:CreateLoginProfile", On::Principals),
+            ("iam:UpdateLoginProfile", On::Principals),
+            ("iam:DeleteRolePermissionsBoundary", On::Principals),
+            ("iam:DeleteUserPermissionsBoundary", On::Principals),
+            ("iam:PutRolePermissionsBoundary", On::Principals),
+            ("iam:PutUserPermissionsBoundary", On::Principals),
+        ],
+    ),
+];
+
+/// The resources and condition keys that requests about the subject would have.
+struct Target<'a> {
+    evidence: &'a Evidence,
+    /// Of the hosts, their volumes and their subnets.
+    ids: BTreeSet<&'a str>,
+}
+
+impl<'a> Target<'a> {
+    fn of(evidence: &'a Evidence) -> Self {
+        let instances = evidence.hosts.iter().filter_map(|host| host.listed());
+        let subnets = evidence.survey.subnets.get().into_iter().flatten();
+        let ids = instances
+            .flat_map(|it| {
+                it.volumes
+                    .iter()
+                    .map(String::as_str)
+                    .chain([it.id.as_str()])
+            })
+            .chain(subnets.map(|it| it.id.as_str()));
+        Self {
+            evidence,
+            ids: ids.collect(),
+        }
+    }
+
+    fn pattern(&self, on: On) -> Option<String> {
+        let (subject, partition) = (&self.evidence.subject, &self.evidence.survey.partition);
+        let (account, region) = subject.account.as_ref().zip(subject.region.as_ref())?;
+        let ec2 = |kind| format!("arn:{partition}:ec2:{region}:{account}:{kind}/*");
+        Some(match on {
+            On::Instances => ec2("instance"),
+            On::Volumes => ec2("volume"),
+            On::Subnets => ec2("subnet"),
+            On::Ledger => {
+                let table = ledger_address().aws_name(self.evidence.config.as_ref()?);
+                format!("arn:{partition}:dynamodb:{region}:{account}:table/{table}")
+            }
+            On::Documents => {
+                let probe = Kind::Document
+                    .named("probe")
+                    .aws_name(self.evidence.config.as_ref()?);
+                format!(
+                    "arn:{partition}:ssm:{region}:{account}:document/{}*",
+                    probe.trim_end_matches("probe")
+                )
+            }
+            On::Parameters => {
+                let config = config_parameter(subject.fleet.as_ref()?);
+                format!(
+                    "arn:{partition}:ssm:{region}:{account}:parameter{}*",
+                    config.trim_end_matches("config")
+                )
+            }
+            On::Bucket => {
+                let bucket = manager::bucket().aws_name(self.evidence.config.as_ref()?);
+                let bucket = bucket.replace(ACCOUNT, account.as_str());
+                format!("arn:{partition}:s3:::{bucket}")
+            }
+            On::Transfers => format!("{}/{TRANSFER_PREFIX}*", self.pattern(On::Bucket)?),
+            On::Anything => "*".into(),
+            On::Principals => format!("arn:{partition}:iam::{account}:*"),
+        })
+    }
+
+    /// The fleet's tag is known only where IAM is sure to see it. A Deny that rests on it stops nothing elsewhere.
+    fn context(&self, action: &str, on: On) -> Context {
+        match (on, &self.evidence.subject.fleet) {
+            // An account can have DynamoDB keep a table's tags from IAM.
+            (On::Ledger | On::Bucket | On::Transfers | On::Principals | On::Anything, _)
+            | (_, None) => Context::default(),
+            (_, Some(fleet)) => {
+                Context::default().with_resource_tag(action, tags::FLEET, fleet.as_str())
+            }
+        }
+    }
+
+    /// The first action that opens this way, with its statement.
+    fn granting_action(&self, permissions: &Permissions, actions: &[(&str, On)]) -> Option<String> {
+        actions.iter().find_map(|&(action, on)| {
+            let pattern = self.pattern(on)?;
+            let context = self.context(action, on);
+            let grants = permissions.grants(Request::new(action, &pattern, &context));
+            // One that names a single instance, volume or subnet may be about somebody else's.
+            let ours = grants.into_iter().filter(|grant| {
+                let id = grant.resource.rsplit('/').next().unwrap_or_default();
+                !matches!(on, On::Instances | On::Volumes | On::Subnets)
+                    || id.contains(['*', '?'])
+                    || self.ids.contains(id)
+            });
+            let best = ours
+                .map(|grant| grant.decision)
+                .max_by_key(|it| it.allowed)?;
+            let doubt = if best.allowed == Truth::Yes {
+                ""
+            } else {
+                ", under conditions"
+            };
+            Some(format!("{action}, by {}{doubt}", best.by))
+        })
+    }
+}
+
+/// Every user and role that can get at the hosts, their files or the ledger.
+pub(crate) fn principals_with_access(evidence: &Evidence) -> Result<Vec<PrincipalAccess>, Gap> {
+    let directory = read("the account's users and roles", &evidence.survey.directory)?;
+    let target = Target::of(evidence);
+    let mut principals = Vec::new();
+    for principal in directory
+        .principals
+        .iter()
+        .filter(|it| it.kind != PrincipalKind::Group)
+    {
+        let permissions = permissions(directory, principal)?;
+        let ways = KINDS_OF_ACCESS.iter().filter_map(|(way, actions)| {
+            Some(format!(
+                "{way}: {}",
+                target.granting_action(&permissions, actions)?
+            ))
+        });
+        let can: Vec<_> = ways.collect();
+        if !can.is_empty() {
+            let roles = evidence.intended.as_ref().map(|it| &it.roles);
+            principals.push(PrincipalAccess {
+                principal: principal.arn.clone(),
+                own: principal.kind == PrincipalKind::Role
+                    && roles.is_some_and(|it| it.contains_key(&principal.name)),
+                can,
+                assumed_by: principal.trust.as_ref().map(trusted).unwrap_or_default(),
+            });
+        }
+    }
+    Ok(principals)
+}
+
+fn permissions(directory: &Directory, principal: &Principal) -> Result<Permissions, Gap> {
+    let documents = directory.permissions(principal)?;
+    let mut permissions = Permissions::default();
+    for (label, policy) in &documents.policies {
+        permissions.add(label, Policy::parse(policy));
+    }
+    if let Some((label, policy)) = &documents.boundary {
+        permissions.bound(label, Policy::parse(policy));
+    }
+    Ok(permissions)
+}
+
+pub(super) fn judge(
+    run: &mut CheckRun,
+    principals: &Result<Vec<PrincipalAccess>, Gap>,
+) -> Result<(), Gap> {
+    let principals = principals.as_ref().map_err(Clone::clone)?;
+    let directory = read("the account's users and roles", &run.survey.directory)?;
+    let profiles: BTreeSet<_> = run
+        .instances()
+        .filter_map(|it| it.profile.as_ref())
+        .collect();
+    let on_hosts: Vec<_> = profiles
+        .iter()
+        .filter_map(|it| directory.role_of_profile(it))
+        .map(|it| &it.arn)
+        .collect();
+    let listed = run
+        .evidence
+        .config
+        .as_ref()
+        .and_then(|it| it.audit.trusted_principals.as_ref());
+    for access in principals {
+        let is_listed = |patterns: &Vec<String>| {
+            patterns
+                .iter()
+                .any(|it| plan::wildcard(it)(&access.principal))
+        };
+        let fault = if on_hosts.contains(&&access.principal) {
+            "hosts have this role"
+        } else if access.assumed_by.iter().any(|it| it == ANYBODY) {
+            "anybody can assume this role"
+        } else if !access.own && listed.is_some_and(|it| !is_listed(it)) {
+            "it is not in audit.trusted_principals"
+        } else {
+            continue;
+        };
+        run.note(
+            &access.principal,
+            Judgement::fail(format!("{fault}, and it can {}", access.can.join("; "))),
+        );
+    }
+    let own = principals.iter().filter(|it| it.own).count();
+    let compared = match listed {
+        Some(_) => "each was compared with audit.trusted_principals",
+        None => "they are listed, and nothing says which are meant to",
+    };
+    let message = format!(
+        "besides the account's root user{}, {} users and roles can get in; {compared}",
+        if own > 0 {
+            format!(" and {own} of the fleet's own roles")
+        } else {
+            String::new()
+        },
+        principals.len() - own
+    );
+    run.note(run.evidence.subject.name(), Judgement::pass(message));
+    Ok(())
+}

@@ -1,0 +1,182 @@
+//! The ways into and out of the hosts' VPC: addresses, routes and endpoints, and the log of their use.
+
+use std::collections::BTreeSet;
+
+use ipnet::IpNet;
+
+use super::previews::PreviewPeering;
+use super::{CheckRun, Gap, conclusion, groups, read, roles, templates};
+use crate::audit::Judgement;
+use crate::audit::survey::{Endpoint, Route, Subnet};
+use crate::model::config::{Network, egress};
+
+/// The manager's VPC is surveyed for previews, and its endpoints are none of the hosts'.
+fn host_endpoints<'a>(run: &CheckRun<'a, '_>) -> Result<Vec<&'a Endpoint>, Gap> {
+    let managers = run.survey.manager_link().map(|link| &link.vpc);
+    let all = read("the endpoints", &run.survey.endpoints)?.iter();
+    Ok(all.filter(|it| Some(&it.vpc) != managers).collect())
+}
+
+/// Those that hosts stand in, and for a fleet those that they will.
+fn host_subnets<'a>(run: &CheckRun<'a, '_>) -> Result<Vec<&'a Subnet>, Gap> {
+    let all = read("the subnets", &run.survey.subnets)?;
+    let used: BTreeSet<_> = run
+        .instances()
+        .filter_map(|it| it.subnet.as_ref())
+        .collect();
+    if let Some(missing) = used.iter().find(|id| all.iter().all(|it| it.id != ***id)) {
+        return Err(format!("EC2 did not list the subnet {missing}"));
+    }
+    // A fleet has an endpoint in each of its hosts' subnets, and in no other.
+    let endpoints = host_endpoints(run).into_iter().flatten();
+    let planned: BTreeSet<_> = endpoints
+        .filter(|_| run.is_fleet())
+        .flat_map(|it| &it.subnets)
+        .collect();
+    let subnets: Vec<_> = (all
+        .iter()
+        .filter(|it| used.contains(&it.id) || planned.contains(&it.id)))
+    .collect();
+    match subnets.is_empty() {
+        true => Err("no subnet of the hosts was found".into()),
+        false => Ok(subnets),
+    }
+}
+
+/// Every IPv6 address or range outside fc00::/7 is.
+fn is_public_v6(text: &str) -> bool {
+    text.contains(':') && !text.starts_with("fc") && !text.starts_with("fd")
+}
+
+pub(super) fn no_public_address(run: &mut CheckRun) -> Result<(), Gap> {
+    templates::each(run, templates::public_address);
+    let interfaces = run.interfaces()?;
+    run.each_host(|_, instance| {
+        let attached = interfaces
+            .get(&instance.id)
+            .ok_or("EC2 lists no network interface for it")?;
+        let faults = attached.iter().flat_map(|interface| {
+            let v6 = interface.addresses.iter().filter(|it| is_public_v6(it));
+            (interface.public_addresses.iter().chain(v6))
+                .map(|address| format!("{} has the public address {address}", interface.id))
+        });
+        Ok(conclusion(faults.collect(), "it has no public address"))
+    });
+    for subnet in host_subnets(run)? {
+        let v6 = subnet.assigns_ipv6 && subnet.ranges.iter().any(|it| is_public_v6(it));
+        let faults = (subnet.public_addresses || v6)
+            .then(|| "it gives new instances a public address".into());
+        run.conclude(
+            &subnet.id,
+            Vec::from_iter(faults),
+            "it gives out no public addresses",
+        );
+    }
+    Ok(())
+}
+
+pub(super) fn routes(run: &mut CheckRun) -> Result<(), Gap> {
+    let (survey, network) = (run.survey, &run.fleet()?.0.network);
+    let preview_peering = PreviewPeering::of(run)?;
+    let is_wanted = |route: &Route, range: IpNet| {
+        (preview_peering.and_then(|it| it.judges(route, range)))
+            .unwrap_or_else(|| is_intended(network, route, range))
+    };
+    for subnet in host_subnets(run)? {
+        let table = (survey.route_table(subnet))
+            .map_err(|gap| format!("the route tables could not be read: {gap}"))?;
+        let mut faults = Vec::new();
+        for route in table
+            .routes
+            .iter()
+            .filter(|it| it.target != "local" && !it.blackhole)
+        {
+            let ranges = groups::ranges(survey, &route.destination)?;
+            if ranges.is_empty() || !ranges.iter().all(|range| is_wanted(route, *range)) {
+                let Route {
+                    destination,
+                    target,
+                    ..
+                } = route;
+                faults.push(format!(
+                    "{} routes {destination} to {target}, which the configuration does not ask for",
+                    table.id
+                ));
+            }
+        }
+        run.conclude(
+            &subnet.id,
+            faults,
+            format!(
+                "{} has only the routes that the configuration asks for",
+                table.id
+            ),
+        );
+    }
+    preview_peering.map_or(Ok(()), |it| it.peerings(run))
+}
+
+fn is_intended(network: &Network, route: &Route, range: IpNet) -> bool {
+    let IpNet::V4(range) = range else {
+        return false;
+    };
+    if route.target.starts_with("nat-")
+        && egress::nat_routes(network)
+            .iter()
+            .any(|it| it.contains(&range))
+    {
+        return true;
+    }
+    // The user supplies the route to a private range, and it may be a wider one.
+    let is_allowed = network
+        .allow_cidrs
+        .iter()
+        .any(|it| egress::overlap(*it, range));
+    is_allowed && egress::is_private(range) && !route.target.starts_with("igw-")
+}
+
+pub(super) fn endpoints(run: &mut CheckRun) -> Result<(), Gap> {
+    let intended = &run.fleet()?.1.endpoints;
+    let endpoints = host_endpoints(run)?;
+    for endpoint in &endpoints {
+        let service = &endpoint.service;
+        let faults = match (intended.get(service), &endpoint.policy) {
+            (None, _) => vec![format!(
+                "it leads to {service}, which hosts have no need of"
+            )],
+            (Some(_), None) => vec!["it has no policy, so it takes anybody's credentials".into()],
+            (Some(wanted), Some(policy)) => roles::widenings("its policy", &[wanted], &[policy]),
+        };
+        let pass = match service.ends_with(".s3") {
+            true => "only this account's transfers can pass through it".into(),
+            false => format!("only this account's agents can use {service} through it"),
+        };
+        run.conclude(&endpoint.id, faults, pass);
+    }
+    if endpoints.is_empty() {
+        return Err("the fleet has no endpoints; has `onehost apply` run?".into());
+    }
+    Ok(())
+}
+
+pub(super) fn flow_logs(run: &mut CheckRun) -> Result<(), Gap> {
+    let logs = read("the flow logs", &run.survey.flow_logs)?;
+    for vpc in run.vpcs()? {
+        let its = || logs.iter().filter(|log| log.resource == vpc);
+        let records = |traffic| {
+            its().any(|it| it.trouble.is_none() && [traffic, "ALL"].contains(&it.traffic.as_str()))
+        };
+        let troubled = its().find_map(|log| Some((&log.id, log.trouble.as_ref()?)));
+        let judgement = match (records("ACCEPT"), records("REJECT"), troubled) {
+            (true, true, _) => Judgement::pass("accepted and rejected traffic is logged"),
+            (.., Some((id, trouble))) => {
+                Judgement::fail(format!("the flow log {id} is of no use: {trouble}"))
+            }
+            (true, false, _) => Judgement::fail("rejected traffic is not logged"),
+            (false, true, _) => Judgement::fail("accepted traffic is not logged"),
+            (false, false, _) => Judgement::fail("it has no flow log"),
+        };
+        run.note(vpc, judgement);
+    }
+    Ok(())
+}

@@ -1,0 +1,293 @@
+//! `host-firewall` and `listening-ports`: what can reach the host, and what a container can reach through it.
+
+use std::cell::LazyCell;
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use super::Expected;
+use crate::audit::Judgement;
+use crate::audit::host::confinement;
+use crate::audit::host::facts::{Facts, Listener};
+use crate::audit::host::packets::{Hook, InputInterface, Packets};
+use crate::audit::host::problems::Problems;
+use crate::audit::host::processes::Processes;
+use crate::audit::host::ranges::{
+    ALL_IPV4, ALL_IPV6, DroppedRange, LINK_LOCAL, RESOLVER, covering, v4,
+};
+use crate::audit::host::ruleset::Ruleset;
+use crate::model::config::PreviewIngress;
+
+/// The blocks in which a fleet's range can lie.
+const PRIVATE: [IpNet; 4] = [
+    v4([10, 0, 0, 0], 8),
+    v4([100, 64, 0, 0], 10),
+    v4([172, 16, 0, 0], 12),
+    v4([192, 168, 0, 0], 16),
+];
+const DHCP_CLIENTS: [u16; 2] = [68, 546];
+/// From here up, Linux gives ports to clients that ask for none.
+const FIRST_CLIENT_PORT: u16 = 32_768;
+
+/// Holds the loaded rules to what `firewall.nft` is for, whatever they are called and however they do it.
+pub fn host_firewall(facts: &Facts, expected: &Expected) -> Vec<Judgement> {
+    let mut problems = Problems::default();
+    let processes = Processes::read(facts, &mut problems);
+    let containers = problems.list("Docker's list of containers", &facts.containers);
+    if let Some((all, containers)) = processes.as_ref().zip(containers) {
+        all.doubt_unlisted(containers, &mut problems);
+    }
+    for container in containers.iter().flat_map(|list| &list.items) {
+        match confinement::bridge_bypass(container, processes.as_ref()) {
+            Ok(None) => {}
+            Ok(Some(way)) => problems.fail(format!(
+                "{container} {way}, where the rules for containers do not apply"
+            )),
+            Err(gap) => problems.unknown(gap),
+        }
+    }
+    let rules = problems.read("the loaded firewall", &facts.firewall);
+    let previews = expected.previews.as_ref();
+    let pass = rules.map(|rules| judge_rules(&Ruleset::read(rules)?, previews, &mut problems));
+    let pass = pass.transpose().unwrap_or_else(|gap| {
+        problems.unknown(gap);
+        None
+    });
+    problems.conclude(pass.unwrap_or_default())
+}
+
+/// Returns what to say if nothing was found.
+fn judge_rules(
+    rules: &Ruleset,
+    previews: Option<&PreviewIngress>,
+    problems: &mut Problems,
+) -> Result<String, String> {
+    let mut require =
+        |dropped: &[DroppedRange], range: IpNet, tolerated: &[(IpNet, u16)], what: &str| {
+            if let Some(why) = why_open(dropped, range, tolerated) {
+                problems.fail(format!(
+                    "the loaded firewall does not keep {what}: {why}{}",
+                    rules.dormant_note()
+                ));
+            }
+        };
+    let packets = |hook, interface, protocol| Packets {
+        hook,
+        interface,
+        protocol,
+        non_preview: None,
+    };
+    let forwarded = rules.dropped(packets(Hook::Forward, InputInterface::Bridge, None))?;
+    require(
+        &forwarded,
+        LINK_LOCAL,
+        &[(RESOLVER, 53)],
+        "containers from metadata",
+    );
+    require(&forwarded, ALL_IPV6, &[], "containers from IPv6");
+
+    let to_host = rules.dropped(packets(Hook::Input, InputInterface::Bridge, None))?;
+    let inbound = packets(Hook::Forward, InputInterface::Outside, None);
+    let inward = rules.dropped(inbound)?;
+    // A host that lets in less than it may, as before its user data has run, is judged as one without previews.
+    let in_use = previews.filter(|_| why_open(&inward, ALL_IPV4, &[]).is_some());
+    if let Some(previews) = in_use {
+        require(
+            &forwarded,
+            previews.source.into(),
+            &[],
+            "containers from the manager",
+        );
+        for non_preview in previews.non_preview() {
+            let dropped = rules.dropped(Packets {
+                non_preview: Some(non_preview),
+                ..inbound
+            })?;
+            require(
+                &dropped,
+                ALL_IPV4,
+                &[],
+                &format!("{non_preview} from containers"),
+            );
+        }
+    }
+    let tcp = rules.dropped(packets(Hook::Input, InputInterface::Outside, Some("tcp")))?;
+    let udp = rules.dropped(packets(Hook::Input, InputInterface::Outside, Some("udp")))?;
+    for (all, family) in [(ALL_IPV4, "IPv4"), (ALL_IPV6, "IPv6")] {
+        require(
+            &to_host,
+            all,
+            &[],
+            &format!("containers from the host, over {family}"),
+        );
+        if all == ALL_IPV6 || in_use.is_none() {
+            require(
+                &inward,
+                all,
+                &[],
+                &format!("the network from containers, over {family}"),
+            );
+        }
+        require(
+            &tcp,
+            all,
+            &[],
+            &format!("the network from the host's TCP ports, over {family}"),
+        );
+        let dhcp = DHCP_CLIENTS.map(|port| (all, port));
+        require(
+            &udp,
+            all,
+            &dhcp,
+            &format!("the network from the host's UDP ports, over {family}"),
+        );
+    }
+
+    // A fleet's range is at least this large, so a rule for some single address does not stand in for it.
+    let is_range =
+        |it: &&DroppedRange| it.destination.prefix_len() <= 24 && it.exceptions.is_empty();
+    let is_private = |range: &IpNet| {
+        PRIVATE
+            .iter()
+            .any(|it| it.contains(range) || range.contains(it))
+    };
+    let closed = forwarded.iter().filter(is_range).map(|it| it.destination);
+    let closed: Vec<_> = closed.filter(is_private).map(|it| it.to_string()).collect();
+    if closed.is_empty() {
+        problems.fail("the loaded firewall does not keep containers from the fleet: it closes no private range in full".to_owned());
+    }
+    // Admitted, such a host would answer no preview, and nothing would say why.
+    if previews.is_some() && in_use.is_none() && !rules.has_set("preview_ports") {
+        problems.unknown(
+            "the loaded firewall has no rules for previews; run `onehost image build --promote`"
+                .to_owned(),
+        );
+    }
+    if let Some(rule) = rules.unexpected_translation(previews)? {
+        let allowed = previews.map_or("the host was launched without previews".to_owned(), |it| {
+            format!("previews are only {it}, to the same ports of the container")
+        });
+        problems.fail(format!(
+            "the loaded rule `{rule}` redirects connections, and {allowed}"
+        ));
+    }
+    Ok(format!(
+        "the loaded rules keep containers from the host, metadata, IPv6 and {}, and let in nothing new but DHCP{}",
+        closed.join(", "),
+        in_use.map_or(String::new(), |it| format!(" and previews, on {it}"))
+    ))
+}
+
+/// Why `range` is not certainly closed, if it is not.
+fn why_open(dropped: &[DroppedRange], range: IpNet, tolerated: &[(IpNet, u16)]) -> Option<String> {
+    let mut why = format!("no rule is certain to drop all of {range}");
+    for candidate in dropped.iter().filter(|it| it.destination.contains(&range)) {
+        let is_tolerated = |to: &IpNet, port| {
+            tolerated
+                .iter()
+                .any(|it| it.0.contains(to) && Some(it.1) == port)
+        };
+        let mut holes = candidate.holes(range);
+        match holes.find(|hole| !is_tolerated(&hole.destination, hole.port)) {
+            Some(hole) => why = format!("`{}` may let packets through", hole.rule),
+            None => return None,
+        }
+    }
+    Some(why)
+}
+
+/// Sockets in a container's own network namespace are its own business, and are not listed.
+pub fn listening_ports(facts: &Facts, _: &Expected) -> Vec<Judgement> {
+    let mut problems = Problems::default();
+    let listeners = problems.list("the host's sockets", &facts.listeners);
+    let mut shielded = 0;
+    let closed =
+        ["tcp", "udp"].map(|protocol| LazyCell::new(move || closed_inputs(facts, protocol)));
+    for listener in listeners.iter().flat_map(|list| &list.items) {
+        let Listener {
+            protocol,
+            address,
+            port,
+            cgroup,
+        } = listener;
+        let is_udp = protocol == "udp";
+        if address.to_canonical().is_loopback() || (is_udp && DHCP_CLIENTS.contains(port)) {
+            continue;
+        }
+        // A client of DNS or NTP looks like a listener, and Debian's resolver answers multicast names.
+        let incidental = (is_udp && *port >= FIRST_CLIENT_PORT)
+            || cgroup == "/system.slice/systemd-resolved.service";
+        let is_closed = |dropped: &Vec<DroppedRange>| {
+            [ALL_IPV4, ALL_IPV6]
+                .iter()
+                .all(|all| covering(dropped, *all, Some(*port)).is_some())
+        };
+        let socket = std::net::SocketAddr::new(*address, *port);
+        match incidental.then(|| closed[usize::from(is_udp)].as_ref()) {
+            Some(Some(both)) if both.iter().all(is_closed) => {
+                shielded += 1;
+                continue;
+            }
+            Some(None) => {
+                problems.unknown(format!(
+                    "the loaded firewall could not be read, so {protocol} {socket} may be open"
+                ));
+                continue;
+            }
+            _ => {}
+        }
+        let holder = match cgroup.as_str() {
+            "" => String::new(),
+            cgroup => format!(", in cgroup {cgroup}"),
+        };
+        problems.fail(format!("the host listens on {protocol} {socket}{holder}"));
+    }
+
+    // Docker can publish a port by address translation alone, which leaves no socket to find.
+    let containers = problems.list("Docker's list of containers", &facts.containers);
+    if let Some((all, listed)) = Processes::read(facts, &mut problems).zip(containers) {
+        all.doubt_unlisted(listed, &mut problems);
+    }
+    for container in containers.iter().flat_map(|list| &list.items) {
+        let what = format!("the settings of {container}");
+        let settings = problems.read(&what, &container.settings);
+        let requested = settings.and_then(|it| problems.read(&what, &it.requested));
+        for published in requested.iter().flat_map(|it| &it.published) {
+            let address = published.address.parse::<IpAddr>();
+            if !address.as_ref().is_ok_and(IpAddr::is_loopback) {
+                let address = address.map_or("every address".to_owned(), |it| it.to_string());
+                problems.fail(format!(
+                    "{container} publishes its port {} on {address}",
+                    published.port
+                ));
+            }
+        }
+    }
+    let mut pass = "the host listens only on loopback and for DHCP".to_owned();
+    if shielded > 0 {
+        pass += &format!(
+            ", but for {shielded} of its clients' or its resolver's sockets, which the firewall closes"
+        );
+    }
+    problems.conclude(pass)
+}
+
+/// What the host drops of the protocol, from the network and from containers.
+fn closed_inputs(facts: &Facts, protocol: &'static str) -> Option<[Vec<DroppedRange>; 2]> {
+    let rules = Ruleset::read(facts.firewall.get().ok()?).ok()?;
+    let from = |interface| {
+        let protocol = Some(protocol);
+        rules
+            .dropped(Packets {
+                hook: Hook::Input,
+                interface,
+                protocol,
+                non_preview: None,
+            })
+            .ok()
+    };
+    Some([
+        from(InputInterface::Outside)?,
+        from(InputInterface::Bridge)?,
+    ])
+}

@@ -1,0 +1,131 @@
+//! Every check. Each reads the evidence and gives notes.
+
+mod account;
+pub mod host;
+mod imdsv2;
+mod reach;
+mod reuse;
+pub(super) mod schedule;
+pub(super) mod waivers;
+
+use jiff::Timestamp;
+
+pub use self::account::PrincipalAccess;
+pub(super) use self::account::principals_with_access;
+use crate::audit::{
+    Basis, Evidence, HostEvidence, HostPhase, Judgement, Mode, Note, Scope, Status,
+};
+use crate::model::checks::Check;
+use crate::model::config::PreviewIngress;
+use crate::model::ledger::{Cause, HostState};
+use crate::provision::blueprint::Kind;
+
+/// The kinds of resource that the checks look at.
+pub const KINDS: &[Kind] = &[Kind::LaunchTemplate];
+
+/// The notes of every check but the schedule's and the waivers'. `access` is from [`principals_with_access`].
+pub(super) fn notes(
+    evidence: &Evidence,
+    access: &Result<Vec<PrincipalAccess>, String>,
+) -> Vec<Note> {
+    let (subject, mode) = (evidence.subject.name(), evidence.subject.mode());
+    let mut notes = Vec::new();
+    for gap in &evidence.listing_gaps {
+        let doubt = Judgement::unknown(format!("there may be hosts that were not examined: {gap}"));
+        notes.extend(required(evidence).map(|check| Note::new(check, &subject, doubt.clone())));
+    }
+    let previews = evidence.config.as_ref().and_then(PreviewIngress::of);
+    for (host, phase) in evidence.phases().filter(|(_, it)| *it != HostPhase::Gone) {
+        let checks = HostChecks {
+            host,
+            phase,
+            mode,
+            previews: previews.as_ref(),
+            cloud_only: evidence.cloud_only,
+            now: evidence.seen_at(host),
+        };
+        notes.extend(checks.notes());
+    }
+    if mode == Mode::Fleet {
+        for judgement in reuse::shared_sandboxes(evidence) {
+            notes.push(Note::new(Check::NeverReused, &subject, judgement));
+        }
+    }
+    if mode != Mode::Local {
+        notes.extend(reach::notes(evidence));
+    }
+    notes.extend(account::judge(evidence, access));
+    notes
+}
+
+/// A blueprint's objections to itself, before anything exists.
+pub fn judge_design(evidence: &Evidence) -> Vec<Note> {
+    let mut notes = account::of_design(evidence);
+    notes.push(reach::of_design(evidence));
+    notes.retain(|note| note.status != Status::Pass);
+    notes
+}
+
+/// The checks that an audit of this evidence must have something to say on.
+fn required(evidence: &Evidence) -> impl Iterator<Item = Check> + '_ {
+    Check::ALL.iter().copied().filter(|check| {
+        check.applies_to(evidence.subject.mode())
+            && match check.entry().scope {
+                Scope::Guest => !evidence.cloud_only,
+                Scope::Account => true,
+                Scope::Schedule | Scope::Waivers => false,
+            }
+    })
+}
+
+/// The checks that need nothing but one host's evidence. Admission runs them too, so a check added
+/// here guards the pool as well.
+pub(super) struct HostChecks<'a> {
+    pub host: &'a HostEvidence,
+    pub phase: HostPhase,
+    pub mode: Mode,
+    /// What a host that has no record in the ledger may let in.
+    pub previews: Option<&'a PreviewIngress>,
+    pub cloud_only: bool,
+    pub now: Timestamp,
+}
+
+impl HostChecks<'_> {
+    pub fn notes(&self) -> Vec<Note> {
+        let (host, phase, name) = (self.host, &self.phase, self.host.name());
+        let mut notes = Vec::new();
+        for &check in Check::ALL.iter().filter(|it| it.applies_to(self.mode)) {
+            let from_control_plane = match check {
+                Check::Imdsv2 => Some(imdsv2::instance(host, phase)),
+                Check::NeverReused => Some(reuse::by_control_plane(host, phase, self.now)),
+                _ => None,
+            };
+            // The failure stands while the host is kept, although a stopped host cannot show it again.
+            let from_control_plane = from_control_plane
+                .into_iter()
+                .chain(quarantine(host, check));
+            notes.extend(from_control_plane.map(|it| Note::new(check, &name, it)));
+            if !self.cloud_only {
+                let from_guest = host::check(check, host, phase, self.mode, self.previews);
+                notes.extend(from_guest.into_iter().map(|it| Note {
+                    basis: Basis::Guest,
+                    ..Note::new(check, &name, it)
+                }));
+            }
+        }
+        notes
+    }
+}
+
+fn quarantine(host: &HostEvidence, check: Check) -> Option<Judgement> {
+    let record = host.record()?;
+    (record.state == HostState::Quarantined && record.cause == Some(Cause::Audit(check))).then(
+        || {
+            let reason = record.reason.as_deref().unwrap_or_default();
+            Judgement::fail(format!(
+                "it was quarantined at {:.0}, for {reason}",
+                record.since
+            ))
+        },
+    )
+}

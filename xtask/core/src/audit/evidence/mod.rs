@@ -1,0 +1,138 @@
+//! Everything that an audit is judged from, with its gaps.
+
+mod file;
+mod health;
+mod host;
+mod intent;
+mod phase;
+mod subject;
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use jiff::tz::Offset;
+use serde::{Deserialize, Serialize};
+
+pub use self::health::{Difference, Drift, FleetHealth};
+pub use self::host::{Collected, HostEvidence};
+pub use self::intent::Intended;
+pub use self::phase::HostPhase;
+pub use self::subject::Subject;
+use crate::audit::survey::Survey;
+use crate::audit::{Mode, Seen};
+use crate::model::config::{AuditWaiver, Config};
+use crate::provision::account::{Account, Bindings, Identity};
+use crate::provision::blueprint::spec::Spec;
+use crate::provision::blueprint::{Address, Blueprint};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Evidence {
+    #[serde(flatten)]
+    pub subject: Subject,
+    /// A fleet's.
+    pub config: Option<Config>,
+    pub intended: Option<Intended>,
+    /// What the collector's environment says about where the evidence comes from.
+    pub notice: Option<String>,
+    pub started_at: Timestamp,
+    pub finished_at: Timestamp,
+    /// How long a starting host is deferred.
+    pub admission_seconds: u32,
+    /// Whether guests were left out on purpose.
+    pub cloud_only: bool,
+    pub resources: Seen<BTreeMap<Address, Spec>>,
+    #[serde(default)]
+    pub survey: Survey,
+    /// Why `hosts` may not be all of them.
+    pub listing_gaps: Vec<String>,
+    pub hosts: Vec<HostEvidence>,
+    pub not_examined: Vec<String>,
+    /// Those of `--waivers`. A fleet's own are in `config`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waivers: Vec<AuditWaiver>,
+    /// What only `onehost check` collects.
+    #[serde(rename = "upkeep", skip_serializing_if = "Option::is_none")]
+    pub health: Option<FleetHealth>,
+}
+
+impl Evidence {
+    /// With nothing collected yet.
+    pub fn new(config: &Config, account: &str, now: Timestamp) -> Self {
+        let subject = Subject {
+            fleet: Some(config.name.clone()),
+            account: Some(account.into()),
+            region: Some(config.region.clone()),
+            ..Subject::default()
+        };
+        Self {
+            config: Some(config.clone()),
+            admission_seconds: config.pool.admission_seconds,
+            ..Self::of(subject, now)
+        }
+    }
+
+    /// The same, for any subject.
+    pub fn of(subject: Subject, now: Timestamp) -> Self {
+        Self {
+            subject,
+            config: None,
+            intended: None,
+            survey: Survey::default(),
+            notice: None,
+            started_at: now,
+            finished_at: now,
+            admission_seconds: 0,
+            cloud_only: false,
+            resources: Seen::Gap("they were not read".into()),
+            listing_gaps: Vec::new(),
+            hosts: Vec::new(),
+            not_examined: Vec::new(),
+            waivers: Vec::new(),
+            health: None,
+        }
+    }
+
+    /// The fleet as it would be just after `apply`, so that every check can judge a blueprint.
+    pub fn of_design(blueprint: &Blueprint, identity: &Identity, now: Timestamp) -> Self {
+        let bindings = Bindings::new(&Account::empty(identity.clone()), &blueprint.config);
+        let resources = blueprint
+            .resources
+            .iter()
+            .map(|resource| (resource.address.clone(), bindings.resolve(resource)));
+        let resources = resources.collect();
+        Self {
+            survey: Survey::of_design(
+                &blueprint.config,
+                &resources,
+                identity.partition(),
+                &identity.account,
+            ),
+            resources: Seen::Value(resources),
+            ..Self::new(&blueprint.config, &identity.account, now)
+        }
+    }
+
+    /// Each host, and whether it can be judged.
+    pub fn phases(&self) -> impl Iterator<Item = (&HostEvidence, HostPhase)> {
+        self.hosts.iter().map(|host| (host, self.phase(host)))
+    }
+
+    /// The waivers of the configuration and of `--waivers`, each with whether it held when the audit ended.
+    pub(super) fn all_waivers(&self) -> impl Iterator<Item = (&AuditWaiver, bool)> {
+        let today = Offset::UTC.to_datetime(self.finished_at).date();
+        let configured = self.config.iter().flat_map(|it| &it.audit.waivers);
+        (configured.chain(&self.waivers)).map(move |waiver| (waiver, today <= waiver.expires))
+    }
+
+    pub fn seen_at(&self, host: &HostEvidence) -> Timestamp {
+        host.seen_at.unwrap_or(self.finished_at)
+    }
+
+    pub fn phase(&self, host: &HostEvidence) -> HostPhase {
+        match self.subject.mode() {
+            Mode::Local => HostPhase::Running,
+            Mode::Selection => phase::without_ledger(host),
+            Mode::Fleet => phase::in_fleet(host, self.admission_seconds, self.seen_at(host)),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Whether a host can be judged now, from what EC2 and the ledger each say about it.
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::audit::HostEvidence;
+use crate::model::instance::InstanceState;
+use crate::model::ledger::{HostState, Power};
+
+/// How long a host may take to go once it is retiring, or to stop.
+const RETIREMENT: SignedDuration = SignedDuration::from_mins(15);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum HostPhase {
+    /// Running, and so to be probed.
+    Running,
+    /// Both agree that it is stopped, or is starting, stopping or retiring within its deadline.
+    Deferred(String),
+    /// It cannot be probed, and nothing excuses that.
+    Unexplained(String),
+    /// Terminated, with nothing in the ledger to say otherwise.
+    Gone,
+}
+
+/// With no ledger, nothing says that a host should be stopped.
+pub(super) fn without_ledger(host: &HostEvidence) -> HostPhase {
+    match host.listed() {
+        Some(instance) if instance.state == InstanceState::Running => HostPhase::Running,
+        Some(instance) if !instance.exists() => HostPhase::Gone,
+        Some(instance) => {
+            HostPhase::Unexplained(format!("it is {}, and not running", instance.condition()))
+        }
+        None => HostPhase::Unexplained("EC2 does not list it".into()),
+    }
+}
+
+pub(super) fn in_fleet(host: &HostEvidence, admission_seconds: u32, now: Timestamp) -> HostPhase {
+    let why = match compare(host, admission_seconds, now) {
+        HostPhase::Deferred(why) => why,
+        phase => return phase,
+    };
+    let last = host
+        .record()
+        .and_then(|it| it.audited.as_ref().map(|it| it.at).or(it.admitted_at));
+    HostPhase::Deferred(match last {
+        Some(at) => format!(
+            "{why}, and its last evidence is {} s old",
+            now.duration_since(at).as_secs()
+        ),
+        None => format!("{why}, and there is no evidence from inside it yet"),
+    })
+}
+
+fn compare(host: &HostEvidence, admission_seconds: u32, now: Timestamp) -> HostPhase {
+    let instance = match host.instance.get() {
+        Ok(instance) => instance.as_ref(),
+        Err(gap) => {
+            return HostPhase::Unexplained(format!("EC2 could not be asked about it: {gap}"));
+        }
+    };
+    let state = instance.map(|instance| instance.state);
+    let condition =
+        instance.map_or_else(|| "not listed".to_owned(), |instance| instance.condition());
+    let Some(record) = host.record() else {
+        return match state {
+            Some(InstanceState::Running) => HostPhase::Running,
+            Some(InstanceState::Terminated)
+                if !host.records.get().is_ok_and(|all| all.len() > 1) =>
+            {
+                HostPhase::Gone
+            }
+            _ => HostPhase::Unexplained(format!(
+                "EC2 has it as {condition}, and no record in the ledger explains that"
+            )),
+        };
+    };
+    // Either way round, so that a date in the future cannot defer a host for ever.
+    let age = now.duration_since(record.since).abs();
+    let starting = age <= SignedDuration::from_secs(admission_seconds.into());
+    let switched = record.switched_for(now).abs();
+    if record.state != HostState::Retiring {
+        let doing = |what: &str| {
+            HostPhase::Deferred(format!("it has been {what} for {} s", switched.as_secs()))
+        };
+        let booting = switched <= SignedDuration::from_secs(admission_seconds.into());
+        match (record.power, state) {
+            (Power::Off, Some(InstanceState::Stopped)) => return doing("stopped"),
+            (Power::Off, Some(InstanceState::Running | InstanceState::Stopping))
+                if switched <= RETIREMENT =>
+            {
+                return doing("stopping");
+            }
+            (Power::Starting, _) if booting && instance.is_some_and(|it| it.is_alive()) => {
+                return doing("starting");
+            }
+            _ => {}
+        }
+    }
+    match (record.state, state) {
+        (HostState::Launching | HostState::Admitting, state)
+            if starting && state.is_none_or(InstanceState::is_up_or_starting) =>
+        {
+            HostPhase::Deferred(format!(
+                "it has been {} for {} s",
+                record.state,
+                age.as_secs()
+            ))
+        }
+        (HostState::Retiring, Some(InstanceState::Terminated)) => HostPhase::Gone,
+        (HostState::Retiring, None) if record.launch.has_settled(now) => HostPhase::Gone,
+        (HostState::Retiring, None | Some(InstanceState::ShuttingDown)) if age <= RETIREMENT => {
+            HostPhase::Deferred(format!("it has been retiring for {} s", age.as_secs()))
+        }
+
+        (_, Some(InstanceState::Running)) => HostPhase::Running,
+        (ledger, _) => HostPhase::Unexplained(format!(
+            "the ledger has it as {ledger}, but EC2 as {condition}"
+        )),
+    }
+}

@@ -1,0 +1,185 @@
+//! Runs the checks, and merges their notes into a report.
+
+mod coverage;
+mod waivers;
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+pub use self::coverage::Inapplicable;
+pub use self::waivers::{AppliedWaiver, WaiverState, WaiverUse};
+use crate::audit::{
+    Basis, Collected, Evidence, HostPhase, Note, PrincipalAccess, Severity, Status, Subject, checks,
+};
+use crate::model::checks::Check;
+use crate::model::ids::SandboxId;
+
+/// Runs every check. It depends on the evidence alone, its time included, so the same evidence always gives the same report.
+pub fn judge(evidence: &Evidence) -> Report {
+    let access = checks::principals_with_access(evidence);
+    let notes = checks::notes(evidence, &access);
+    Report {
+        access: access.unwrap_or_default(),
+        ..Report::new(evidence, notes)
+    }
+}
+
+/// All that one check has to say of one resource, on one basis and with one status.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Finding {
+    /// The same in every audit of the subject, whatever the status and the message are then.
+    pub id: String,
+    pub check: Check,
+    pub severity: Severity,
+    pub resource: String,
+    pub sandbox: Option<SandboxId>,
+    pub status: Status,
+    pub basis: Basis,
+    pub message: String,
+    /// The parts of `message`, if it has several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lines: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub collected: Option<Collected>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiver: Option<AppliedWaiver>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Counts {
+    pub pass: usize,
+    pub fail: usize,
+    pub unknown: usize,
+    pub deferred: usize,
+    pub waived: usize,
+}
+
+impl Counts {
+    pub fn of<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Self {
+        let mut counts = Self::default();
+        for finding in findings {
+            *match finding.status {
+                Status::Fail => &mut counts.fail,
+                Status::Unknown => &mut counts.unknown,
+                Status::Waived => &mut counts.waived,
+                Status::Deferred => &mut counts.deferred,
+                Status::Pass => &mut counts.pass,
+            } += 1;
+        }
+        counts
+    }
+
+    /// With nothing that passed, there is no pass.
+    pub fn verdict(self) -> Status {
+        match (self.fail, self.unknown, self.pass) {
+            (1.., ..) => Status::Fail,
+            (0, 0, 1..) => Status::Pass,
+            _ => Status::Unknown,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Report {
+    /// `pass`, `fail` or `unknown`.
+    pub verdict: Status,
+    pub counts: Counts,
+    #[serde(flatten)]
+    pub subject: Subject,
+    pub notice: Option<String>,
+    pub started_at: Timestamp,
+    pub finished_at: Timestamp,
+    pub hosts: usize,
+    /// Worst first, then by resource.
+    pub findings: Vec<Finding>,
+    pub waivers: Vec<WaiverUse>,
+    pub access: Vec<PrincipalAccess>,
+    pub not_examined: Vec<String>,
+    pub not_applicable: Vec<Inapplicable>,
+}
+
+impl Report {
+    pub fn new(evidence: &Evidence, mut notes: Vec<Note>) -> Self {
+        notes.extend(checks::schedule::notes(evidence));
+        notes.extend(checks::waivers::expired(evidence));
+        let mut findings = gather(evidence, notes);
+        let waivers = waivers::apply(evidence, &mut findings);
+        findings.sort_by(|a, b| {
+            (a.status, &a.resource, a.check, a.basis).cmp(&(
+                b.status,
+                &b.resource,
+                b.check,
+                b.basis,
+            ))
+        });
+        let counts = Counts::of(&findings);
+        let present = evidence.phases();
+        Self {
+            verdict: counts.verdict(),
+            counts,
+            subject: evidence.subject.clone(),
+            notice: evidence.notice.clone(),
+            started_at: evidence.started_at,
+            finished_at: evidence.finished_at,
+            hosts: present.filter(|(_, it)| *it != HostPhase::Gone).count(),
+            findings,
+            waivers,
+            access: Vec::new(),
+            not_examined: coverage::not_examined(evidence),
+            not_applicable: coverage::not_applicable(evidence),
+        }
+    }
+}
+
+/// Beside a worse note about the same thing, a pass or a deferral is dropped. An `unknown` stays
+/// beside a failure, so that waiving the failure does not hide it.
+fn gather(evidence: &Evidence, notes: Vec<Note>) -> Vec<Finding> {
+    let mut things: BTreeMap<_, BTreeMap<Status, (Basis, Vec<String>)>> = BTreeMap::new();
+    for note in notes {
+        // These ask one question, and rest on whatever answers it. An id must not follow that.
+        let is_one_question = matches!(note.check, Check::NothingToTake | Check::BlastRadius);
+        let part = if is_one_question {
+            Basis::ControlPlane
+        } else {
+            note.basis
+        };
+        let thing = things.entry((note.resource, note.check, part)).or_default();
+        let (basis, lines) = thing.entry(note.status).or_insert((note.basis, Vec::new()));
+        if note.basis == Basis::ControlPlane {
+            *basis = note.basis;
+        }
+        lines.push(note.message);
+    }
+    let hosts: BTreeMap<_, _> = evidence.hosts.iter().map(|it| (it.name(), it)).collect();
+    let subject = serde_json::json!(evidence.subject).to_string();
+    let mut findings = Vec::with_capacity(things.len());
+    for ((resource, check, part), statuses) in things {
+        let host = hosts.get(&resource);
+        for (rank, (status, (basis, mut lines))) in statuses.into_iter().enumerate() {
+            if rank > 0 && status != Status::Unknown {
+                break;
+            }
+            lines.dedup();
+            let identity = format!("{subject}\n{check}\n{part}\n{rank}\n{resource}");
+            findings.push(Finding {
+                id: hex::encode(&Sha256::digest(identity)[..16]),
+                check,
+                severity: check.entry().severity,
+                resource: resource.clone(),
+                sandbox: host.and_then(|host| host.record()?.sandbox.clone()),
+                status,
+                basis,
+                message: lines.join("; "),
+                lines: if lines.len() > 1 { lines } else { Vec::new() },
+                collected: host
+                    .filter(|_| basis == Basis::Guest)
+                    .and_then(|host| host.collected.clone()),
+                waiver: None,
+            });
+        }
+    }
+    findings
+}

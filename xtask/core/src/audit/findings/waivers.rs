@@ -1,0 +1,74 @@
+//! Failures that somebody has accepted until a date. Admission knows nothing of them.
+
+use std::collections::BTreeMap;
+
+use jiff::civil::Date;
+use serde::Serialize;
+
+use crate::audit::{Evidence, Finding, Status};
+use crate::model::checks::Check;
+use crate::model::config::AuditWaiver;
+use crate::provision::plan::wildcard;
+
+/// What a finding carries of the waiver that names it. The finding is `waived` only while that holds.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct AppliedWaiver {
+    pub reason: String,
+    pub expires: Date,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum WaiverState {
+    Used,
+    Unused,
+    Expired,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct WaiverUse {
+    #[serde(flatten)]
+    pub waiver: AuditWaiver,
+    pub state: WaiverState,
+    /// How many failures it accepts.
+    pub findings: usize,
+}
+
+pub(super) fn apply(evidence: &Evidence, findings: &mut [Finding]) -> Vec<WaiverUse> {
+    let mut failures: BTreeMap<Check, Vec<&mut Finding>> = BTreeMap::new();
+    for finding in findings.iter_mut().filter(|it| it.status == Status::Fail) {
+        failures.entry(finding.check).or_default().push(finding);
+    }
+    failures.remove(&Check::NoExpiredWaivers);
+    let uses = evidence.all_waivers().map(|(waiver, holds)| {
+        let (names, mut accepted) = (wildcard(&waiver.resource), 0);
+        for finding in failures.get_mut(&waiver.check).into_iter().flatten() {
+            let is_named = names(&finding.resource)
+                || finding
+                    .sandbox
+                    .as_ref()
+                    .is_some_and(|it| it.as_str() == waiver.resource);
+            if is_named && finding.status == Status::Fail {
+                finding.waiver = Some(AppliedWaiver {
+                    reason: waiver.reason.clone(),
+                    expires: waiver.expires,
+                });
+                if holds {
+                    finding.status = Status::Waived;
+                    accepted += 1;
+                }
+            }
+        }
+        let state = match (holds, accepted) {
+            (false, _) => WaiverState::Expired,
+            (true, 0) => WaiverState::Unused,
+            (true, _) => WaiverState::Used,
+        };
+        WaiverUse {
+            waiver: waiver.clone(),
+            state,
+            findings: accepted,
+        }
+    });
+    uses.collect()
+}
