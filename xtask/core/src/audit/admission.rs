@@ -6,6 +6,7 @@ use crate::audit::checks::HostChecks;
 use crate::audit::{Basis, HostEvidence, HostPhase, Mode, Note, Status};
 use crate::model::checks::Check;
 
+/// Whether a new host may join the pool.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Admission {
     /// With the id of its container.
@@ -16,7 +17,7 @@ pub enum Admission {
     Reject(String),
 }
 
-/// The findings about a running host that are no pass, worst first.
+/// The notes about a running host that are not passes, worst first.
 pub fn objections(host: &HostEvidence, now: Timestamp) -> Vec<Note> {
     let checks = HostChecks {
         host,
@@ -32,6 +33,7 @@ pub fn objections(host: &HostEvidence, now: Timestamp) -> Vec<Note> {
     notes
 }
 
+/// Decides from a running host's evidence. Waivers do not apply.
 pub fn admission(host: &HostEvidence, now: Timestamp) -> Admission {
     let notes = objections(host, now);
     let container_is_up = notes.iter().all(|note| note.check != Check::OneContainer);

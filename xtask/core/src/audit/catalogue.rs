@@ -9,6 +9,7 @@ use strum::Display;
 use crate::model::checks::Check;
 use crate::model::{assets, config};
 
+/// What `policies/checks/` says about one check.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CatalogueEntry {
@@ -26,6 +27,7 @@ pub struct CatalogueEntry {
     pub controls: BTreeMap<Framework, Vec<String>>,
 }
 
+/// How much a failure of a check matters, most first.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -36,7 +38,7 @@ pub enum Severity {
     Low,
 }
 
-/// `unknown-is-not-pass` is not among these, because every check keeps it.
+/// A promise of the threat model. `unknown-is-not-pass` is not listed, because every check keeps it.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -50,7 +52,7 @@ pub enum Promise {
     NoPromotion,
 }
 
-/// What a check cannot do without.
+/// The evidence that a check needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Scope {
@@ -63,7 +65,7 @@ pub enum Scope {
     Waivers,
 }
 
-/// What an audit is of.
+/// The kind of subject that an audit has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
@@ -74,7 +76,7 @@ pub enum Mode {
     Local,
 }
 
-/// Controls are renumbered between editions, so each name has its edition.
+/// A compliance framework that checks map to. Controls are renumbered between editions, so each name has its edition.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Framework {
     #[serde(rename = "Security Hub")]
@@ -89,6 +91,7 @@ pub enum Framework {
 }
 
 impl Check {
+    /// The check's entry in the catalogue.
     pub fn entry(self) -> &'static CatalogueEntry {
         static CATALOGUE: LazyLock<BTreeMap<Check, CatalogueEntry>> =
             LazyLock::new(|| config::trusted(&assets::policies_in("checks/").concat()));
@@ -100,6 +103,7 @@ impl Check {
         self.entry().scope == Scope::Guest
     }
 
+    /// Whether an audit of this kind runs the check.
     pub fn applies_to(self, mode: Mode) -> bool {
         self.entry().modes.contains(&mode)
     }

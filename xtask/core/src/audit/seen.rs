@@ -11,6 +11,7 @@ pub enum Seen<T> {
 }
 
 impl<T> Seen<T> {
+    /// The value, or why there is none.
     pub fn get(&self) -> Result<&T, &str> {
         match self {
             Self::Value(value) => Ok(value),

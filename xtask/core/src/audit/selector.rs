@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::model::instance::Instance;
 
-/// A tag with exactly this value.
+/// Selects the instances that have a tag with exactly this value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Selector {
     pub key: String,
@@ -13,11 +13,12 @@ pub struct Selector {
 }
 
 impl Selector {
+    /// Whether the instance has the tag.
     pub fn matches(&self, instance: &Instance) -> bool {
         instance.tags.get(&self.key) == Some(&self.value)
     }
 
-    /// For EC2's filter, in which `*`, `?` and `\` are special. It may match more than the value.
+    /// The value for EC2's filter, in which `*`, `?` and `\` are special. It may match more than the value.
     pub fn pattern(&self) -> String {
         self.value.replace(['?', '\\'], "*")
     }

@@ -13,12 +13,14 @@ use crate::audit::Evidence;
 use crate::audit::survey::{Principal, PrincipalKind};
 use crate::model::checks::PathKind;
 
+/// Hosts that are alike in all that matters, by their index among the nodes.
 pub(super) struct Cohort {
     pub nodes: Vec<usize>,
     /// From the container, and as root.
     pub positions: [Position; 2],
 }
 
+/// What is reached from a cohort's containers, or as root on its hosts.
 pub(super) struct Position {
     pub paths: Vec<Path>,
     /// How many other containers share the kernel.
@@ -238,7 +240,7 @@ fn other_gaps(evidence: &Evidence, nodes: &[Node<'_>]) -> Vec<Gap> {
 impl Position {
     /// The other sandboxes that each of `members` reaches by paths at least as certain as `within`. The next host
     /// stands for `room` sandboxes, where no existing one is reached.
-    pub fn counts(
+    pub(super) fn counts(
         &self,
         members: &[usize],
         nodes: &[Node<'_>],

@@ -35,16 +35,16 @@ pub(super) fn is_public(address: IpAddr) -> bool {
     }
 }
 
-/// From its first address to its last, both of one family.
+/// A range of addresses from its first to its last, both of one family.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Span(pub IpAddr, pub IpAddr);
 
 impl Span {
-    pub fn of(net: IpNet) -> Self {
+    pub(super) fn of(net: IpNet) -> Self {
         Self(net.network(), net.broadcast())
     }
 
-    pub fn nets(self) -> Vec<IpNet> {
+    pub(super) fn nets(self) -> Vec<IpNet> {
         match (self.0, self.1) {
             (IpAddr::V4(a), IpAddr::V4(b)) => Ipv4Subnets::new(a, b, 0).map(Into::into).collect(),
             (IpAddr::V6(a), IpAddr::V6(b)) => Ipv6Subnets::new(a, b, 0).map(Into::into).collect(),
@@ -53,11 +53,12 @@ impl Span {
     }
 }
 
+/// The first address of each cell.
 #[derive(Clone, Debug)]
 pub(super) struct Cells(BTreeSet<IpAddr>);
 
 impl Cells {
-    pub fn new(ranges: impl IntoIterator<Item = IpNet>) -> Self {
+    pub(super) fn new(ranges: impl IntoIterator<Item = IpNet>) -> Self {
         let special = egress::not_public().map(IpNet::V4).chain(PUBLIC_V6);
         let all = ranges
             .into_iter()
@@ -70,11 +71,11 @@ impl Cells {
         )
     }
 
-    pub fn first_of(&self, address: IpAddr) -> IpAddr {
+    pub(super) fn first_of(&self, address: IpAddr) -> IpAddr {
         *self.0.range(..=address).next_back().unwrap_or(&address)
     }
 
-    pub fn split(&self, Span(first, last): Span) -> Vec<Span> {
+    pub(super) fn split(&self, Span(first, last): Span) -> Vec<Span> {
         let (mut parts, mut start) = (Vec::new(), first);
         for &cut in self.0.range(first..=last).filter(|cut| **cut != first) {
             parts.extend(step(cut, -1).map(|end| Span(start, end)));

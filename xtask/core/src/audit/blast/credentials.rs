@@ -67,9 +67,10 @@ const TOWARDS_ANY_HOST: [&str; 21] = [
     "ssm:UpdateMaintenanceWindowTask",
 ];
 
-/// An administrator reaches every role of the account. Past this many, the rest share one path.
+/// An administrator reaches every role of the account, which would bury the other paths. Past this many, the rest share one path.
 const ROLES_SHOWN: usize = 5;
 
+/// What is needed to follow a host's roles.
 pub(super) struct Credentials<'a> {
     pub directory: &'a Directory,
     pub nodes: &'a [Node<'a>],
@@ -90,7 +91,7 @@ struct HeldRole<'a> {
 
 impl<'a> Credentials<'a> {
     /// `given` says how the host comes by the role.
-    pub fn paths(&self, role: &'a Principal, given: &str, gaps: &mut Vec<Gap>) -> Vec<Path> {
+    pub(super) fn paths(&self, role: &'a Principal, given: &str, gaps: &mut Vec<Gap>) -> Vec<Path> {
         let own = self.hold(role, Certainty::Certain, Vec::new(), gaps);
         let mut paths = own.permissions(&role.name);
         let agent = AGENT

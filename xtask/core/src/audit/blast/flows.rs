@@ -9,7 +9,7 @@ use crate::audit::survey::{Endpoint, Interface};
 use crate::model::checks::PathKind;
 use crate::provision::blueprint::spec::Direction::{self, Egress, Ingress};
 
-/// One address of an interface. It stands for all that the network treats alike.
+/// One address of an interface, which stands for all addresses that the network treats alike.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Location {
     pub vpc: String,
@@ -22,6 +22,7 @@ pub(super) struct Location {
     pub any_source: bool,
 }
 
+/// Traffic that gets through, with the rules and routes that let it.
 #[derive(Clone)]
 pub(super) struct Flow {
     pub traffic: Traffic,
@@ -31,6 +32,7 @@ pub(super) struct Flow {
     pub key: String,
 }
 
+/// A destination beyond the surveyed VPCs.
 #[derive(Clone)]
 pub(super) enum External<'a> {
     Network(PathKind, String),
@@ -78,8 +80,8 @@ impl Flow {
 }
 
 impl<'a> VpcRules<'a> {
-    /// To the address that `to` has in its VPC.
-    pub fn directly(&self, from: &Location, to: &Location) -> Vec<Flow> {
+    /// Flows to the private address of `to`.
+    pub(super) fn directly(&self, from: &Location, to: &Location) -> Vec<Flow> {
         if from.address.is_ipv4() != to.address.is_ipv4() {
             return Vec::new();
         }
@@ -135,8 +137,8 @@ impl<'a> VpcRules<'a> {
         flows
     }
 
-    /// Out to the internet, and back in at `public`, one of `to`'s addresses there.
-    pub fn via_internet(&self, from: &Location, to: &Location, public: IpAddr) -> Vec<Flow> {
+    /// Flows out to the internet and back in at `public`, one of the public addresses of `to`.
+    pub(super) fn via_internet(&self, from: &Location, to: &Location, public: IpAddr) -> Vec<Flow> {
         if from.address.is_ipv4() != public.is_ipv4() {
             return Vec::new();
         }
@@ -164,8 +166,8 @@ impl<'a> VpcRules<'a> {
         flows
     }
 
-    /// To an address beyond the VPC.
-    pub fn outward(&self, from: &Location, address: IpAddr) -> Vec<(External<'a>, Flow)> {
+    /// Flows to an address beyond the VPC.
+    pub(super) fn outward(&self, from: &Location, address: IpAddr) -> Vec<(External<'a>, Flow)> {
         let mut flows = Vec::new();
         for hop in self.hops(&from.subnet, address) {
             let flow = self.past_acls(Flow::along(Some(&hop)), &[(&from.subnet, Egress, address)]);

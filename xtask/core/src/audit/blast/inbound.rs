@@ -1,4 +1,4 @@
-//! What a host cannot reach by itself, and is brought to it: the manager's connections, and signed links.
+//! Paths that somebody else opens to a host: the manager's connections, and signed links.
 
 use super::cells::nets;
 use super::flows::Location;
@@ -12,10 +12,10 @@ use crate::model::checks::PathKind;
 use crate::model::operator::Operator;
 use crate::provision::blueprint::spec::Direction;
 
-/// As many as the manager's VPC has.
+/// The manager's VPC is a /28.
 const MANAGER_ADDRESSES: usize = 16;
 
-/// What the groups of these places admit from the manager. The replies leave, whatever their outbound rules say.
+/// What the groups of these locations admit from the manager. The replies leave, whatever their outbound rules say.
 pub(super) fn previews<'a>(
     vpc_rules: &VpcRules<'_>,
     locations: impl IntoIterator<Item = &'a Location>,

@@ -45,6 +45,7 @@ const LIMITS: [&str; 9] = [
     "the inside of a fleet's stopped or starting hosts, which is taken to be as designed",
 ];
 
+/// What a compromise of one sandbox reaches, and whether that is within the budget.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Radius {
     /// `fail` above the budget, or else `unknown` if there is a gap.
@@ -70,7 +71,7 @@ pub struct Radius {
     pub exposures: Vec<Exposure>,
 }
 
-/// From one position, on the worst host.
+/// What is reached from one position, the container or root, on the worst host.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Reach {
     /// Other sandboxes, by paths of any certainty.
@@ -92,6 +93,7 @@ pub struct Exposure {
     pub metadata_closed_by_guest: bool,
 }
 
+/// Something that the analysis needed and could not read.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Gap {
     pub why: String,
@@ -110,12 +112,13 @@ impl Gap {
 }
 
 impl Radius {
-    /// Against the fleet's budget, or else the default one.
+    /// Works out the radius, against the fleet's budget or else the default one.
     pub fn of(evidence: &Evidence) -> Self {
         let budget = evidence.config.as_ref().map(|it| it.blast_radius.clone());
         Self::within(evidence, budget.unwrap_or_default())
     }
 
+    /// Works out the radius, against this budget.
     pub fn within(evidence: &Evidence, budget: Budget) -> Self {
         let mut gaps = Vec::new();
         let nodes = nodes::nodes(evidence, &mut gaps);
@@ -171,7 +174,7 @@ impl Radius {
         }
     }
 
-    /// Each gap once.
+    /// The reason for each gap, without repeats.
     pub fn unread(&self) -> Vec<&str> {
         let mut whys: Vec<_> = self.gaps.iter().map(|it| it.why.as_str()).collect();
         whys.dedup();
@@ -278,7 +281,7 @@ pub fn design(config: &Config) -> Evidence {
     Evidence::of_design(&Blueprint::new(config), &identity, Timestamp::UNIX_EPOCH)
 }
 
-/// Such as `1 other sandbox`.
+/// A count in words, such as `1 other sandbox`.
 pub fn sandboxes(count: usize) -> String {
     format!(
         "{count} other sandbox{}",

@@ -1,4 +1,4 @@
-//! Paths over the network. Interfaces that the network treats alike share a [`Location`], and each pair of places is
+//! Paths over the network. Interfaces that the network treats alike share a [`Location`], and each pair of locations is
 //! worked out once, however many hosts stand in them.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,22 +13,24 @@ use crate::audit::host::ranges::{ALL_IPV4, ALL_IPV6};
 use crate::audit::survey::{Endpoint, Interface};
 use crate::model::checks::PathKind;
 
+/// Whose an address is.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Owner {
     Node(usize),
-    /// Its place in the survey.
+    /// Its index in the survey.
     Endpoint(usize),
     /// What it is, and its id.
     Other(String, String),
 }
 
-/// Somebody at a place, with the addresses that they really have.
+/// An interface at a location, with the addresses that it really has.
 struct Occupant {
     owner: Owner,
     private: Span,
     public: Vec<Span>,
 }
 
+/// Every interface of the survey, by location.
 pub(super) struct Network<'a> {
     pub vpc_rules: VpcRules<'a>,
     account: &'a str,
@@ -37,7 +39,7 @@ pub(super) struct Network<'a> {
 }
 
 impl<'a> Network<'a> {
-    pub fn new(
+    pub(super) fn new(
         vpc_rules: VpcRules<'a>,
         account: &'a str,
         nodes: &[Node<'_>],
@@ -127,7 +129,7 @@ impl<'a> Network<'a> {
         }
     }
 
-    pub fn locations_of(&self, interface: &Interface) -> Vec<(Location, Span, Vec<Span>)> {
+    pub(super) fn locations_of(&self, interface: &Interface) -> Vec<(Location, Span, Vec<Span>)> {
         let cells = &self.vpc_rules.cells;
         let groups: BTreeSet<_> = interface.groups.iter().cloned().collect();
         let spans = nets(&interface.addresses)
@@ -155,7 +157,7 @@ impl<'a> Network<'a> {
     }
 
     /// Everything that leaves `from`, before the host's own firewall has its say.
-    pub fn deliveries(&self, from: &Location) -> Vec<Delivery<'_>> {
+    pub(super) fn deliveries(&self, from: &Location) -> Vec<Delivery<'_>> {
         let mut deliveries = Vec::new();
         for (to, occupants) in &self.locations {
             let direct = self.vpc_rules.directly(from, to).into_iter();
@@ -189,7 +191,7 @@ impl<'a> Network<'a> {
         deliveries
     }
 
-    pub fn paths<'b>(
+    pub(super) fn paths<'b>(
         &self,
         deliveries: impl Iterator<Item = &'b Delivery<'b>>,
         firewall: &Firewall<'_>,
@@ -285,6 +287,7 @@ impl<'a> Network<'a> {
     }
 }
 
+/// A flow, with where it ends.
 pub(super) struct Delivery<'a>(Destination<'a>, Flow);
 
 enum Destination<'a> {

@@ -18,6 +18,7 @@ use crate::provision::blueprint::{Kind, host_ranges};
 /// Stands for a public address that is not known yet.
 const SOME_PUBLIC_ADDRESS: &str = "203.0.113.1";
 
+/// A host in the analysis.
 pub(super) struct Node<'a> {
     /// `None` for the next host.
     pub instance: Option<&'a Instance>,
@@ -34,6 +35,7 @@ pub(super) struct HostSettings {
     pub guest: GuestState,
 }
 
+/// What is known of the inside of a host.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum GuestState {
     Seen(ContainerSummary),
@@ -42,6 +44,7 @@ pub(super) enum GuestState {
     Unread(String),
 }
 
+/// What the analysis needs to know of a host's containers, taken together.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct ContainerSummary {
     pub containers: usize,
@@ -55,7 +58,7 @@ pub(super) struct ContainerSummary {
 
 impl Node<'_> {
     /// A host counts even while it is blank or stopped, since it will hold a sandbox.
-    pub fn sandboxes(&self) -> usize {
+    pub(super) fn sandboxes(&self) -> usize {
         match &self.settings.guest {
             GuestState::Seen(summary) => summary.containers.max(1),
             _ => 1,
@@ -64,8 +67,8 @@ impl Node<'_> {
 }
 
 impl HostSettings {
-    /// The same for two that lead to the same paths. Why a host could not be probed does not matter.
-    pub fn cohort_key(&self) -> String {
+    /// Equal for hosts that have the same paths. Why a host could not be probed does not matter.
+    pub(super) fn cohort_key(&self) -> String {
         let guest = match &self.guest {
             GuestState::Unread(_) => None,
             guest => Some(guest),
@@ -91,7 +94,7 @@ impl GuestState {
         })
     }
 
-    pub fn firewall(&self) -> Firewall<'_> {
+    pub(super) fn firewall(&self) -> Firewall<'_> {
         let dropped = match self {
             Self::Seen(ContainerSummary {
                 dropped: Ok(dropped),
@@ -108,13 +111,14 @@ impl GuestState {
     }
 }
 
+/// What a host's own firewall drops of its containers' traffic.
 pub(super) struct Firewall<'a> {
     dropped: &'a [DroppedRange],
     cells: Cells,
 }
 
 impl Firewall<'_> {
-    pub fn passes(&self, address: IpAddr) -> Traffic {
+    pub(super) fn passes(&self, address: IpAddr) -> Traffic {
         let covering = self
             .dropped
             .iter()
@@ -130,7 +134,7 @@ impl Firewall<'_> {
     }
 
     /// The parts of `span` that some of `traffic` gets to.
-    pub fn filter(&self, span: Span, traffic: &Traffic) -> Vec<(Span, Traffic)> {
+    pub(super) fn filter(&self, span: Span, traffic: &Traffic) -> Vec<(Span, Traffic)> {
         let parts = self.cells.split(span).into_iter();
         let parts = parts.map(|part| (part, traffic.and(&self.passes(part.0))));
         parts.filter(|(_, traffic)| !traffic.is_empty()).collect()

@@ -12,6 +12,7 @@ use crate::audit::Basis;
 use crate::audit::iam::{Decision, Truth};
 use crate::model::checks::PathKind;
 
+/// A group of kinds of path, in the order in which results show them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 pub enum Area {
@@ -22,8 +23,10 @@ pub enum Area {
 }
 
 impl Area {
+    /// Every area, in order.
     pub const ALL: &[Self] = Self::VARIANTS;
 
+    /// Its heading in results.
     pub fn title(self) -> &'static str {
         match self {
             Self::Sandboxes => "Other sandboxes",
@@ -35,6 +38,7 @@ impl Area {
 }
 
 impl PathKind {
+    /// The area that paths of this kind belong to.
     pub fn area(self) -> Area {
         use PathKind::*;
         match self {
@@ -46,7 +50,7 @@ impl PathKind {
     }
 }
 
-/// All three count as reached. A chain of steps is as certain as its greatest.
+/// How sure it is that a path is open. All three count as reached, and a path is as sure as its least sure step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Certainty {
@@ -67,7 +71,7 @@ impl Certainty {
     }
 }
 
-/// Its text may be a host's or a stranger's.
+/// One thing that is reached. Its text may come from a host or from a stranger, so escape it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Path {
     pub area: Area,
@@ -88,7 +92,7 @@ pub struct Path {
     pub hosts: usize,
     /// One of them.
     pub example: Option<String>,
-    /// The sites that it leads to.
+    /// The hosts that it leads to, by their index among the nodes.
     #[serde(skip)]
     pub(super) nodes: BTreeSet<usize>,
 }
@@ -140,7 +144,7 @@ impl Path {
         }
     }
 
-    /// One line, with what opens it.
+    /// The path in one line, with what opens it.
     pub fn describe(&self) -> String {
         format!("{self}, opened by {}", first_few(&self.opened_by))
     }
@@ -166,12 +170,12 @@ impl fmt::Display for Path {
     }
 }
 
-/// Paths that lead to the same thing and close the same way are one.
+/// A set of paths, which merges those that lead to the same thing and close the same way.
 #[derive(Default)]
 pub(super) struct Paths(BTreeMap<(PathKind, String, Certainty, Basis, String), Path>);
 
 impl Paths {
-    pub fn add(&mut self, path: Path) -> &mut Path {
+    pub(super) fn add(&mut self, path: Path) -> &mut Path {
         let key = (
             path.kind,
             path.to.clone(),
@@ -196,13 +200,13 @@ impl Paths {
         known
     }
 
-    pub fn extend(&mut self, paths: impl IntoIterator<Item = Path>) {
+    pub(super) fn extend(&mut self, paths: impl IntoIterator<Item = Path>) {
         for path in paths {
             self.add(path);
         }
     }
 
-    pub fn list(self) -> Vec<Path> {
+    pub(super) fn list(self) -> Vec<Path> {
         let tidy = |path: Path| Path {
             ranges: IpNet::aggregate(&path.ranges),
             ..path
@@ -211,7 +215,7 @@ impl Paths {
     }
 }
 
-/// The first few, and how many more there are.
+/// Lists the first four items, and counts the rest.
 pub fn first_few(items: &[impl ToString]) -> String {
     first(items, 4)
 }

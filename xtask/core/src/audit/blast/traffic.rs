@@ -2,13 +2,15 @@
 
 use std::fmt;
 
+// IANA's protocol numbers. ICMP has one for each version of IP.
 const ICMP: [u32; 2] = [1, 58];
 const TCP: u32 = 6;
 const UDP: u32 = 17;
 const PORTS: u32 = 1 << 16;
 const END: u32 = 256 * PORTS;
 
-/// The bounds of half-open ranges of `protocol × 65,536 + port`, in order. ICMP's type and code make its port.
+/// A set of protocols and ports, held as the sorted bounds of half-open ranges of `protocol × 65,536 + port`. ICMP's
+/// type and code make its port.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Traffic(Vec<u32>);
 
@@ -51,10 +53,12 @@ impl Traffic {
         (first <= last).then(|| Self(vec![protocol * PORTS + first, protocol * PORTS + last + 1]))
     }
 
+    /// Whether it holds no traffic.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
+    /// Whether it holds this port of the protocol with this number.
     pub fn contains(&self, protocol: u8, port: u16) -> bool {
         self.has(u32::from(protocol) * PORTS + u32::from(port))
     }

@@ -11,7 +11,7 @@ use super::{Certainty, Traffic};
 use crate::audit::survey::{Interface, Route, Survey};
 use crate::provision::blueprint::spec::Direction;
 
-/// What some rule lets pass.
+/// The traffic that one rule of a security group lets pass.
 #[derive(Clone)]
 pub(super) struct Allowance {
     pub traffic: Traffic,
@@ -20,13 +20,14 @@ pub(super) struct Allowance {
     pub certainty: Certainty,
 }
 
+/// A rule's peer, or a route's destination.
 enum Peer<'a> {
     Ranges(Vec<IpNet>),
     Group(&'a str),
     Unread,
 }
 
-/// The far end of a packet, as a group's rules see it.
+/// The other end of a packet, as a group's rules see it.
 #[derive(Clone, Copy)]
 pub(super) enum RemoteEnd<'a> {
     Known(IpAddr, &'a [String]),
@@ -36,6 +37,7 @@ pub(super) enum RemoteEnd<'a> {
     Anybody,
 }
 
+/// What a route leads to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum TargetKind {
     Local,
@@ -51,6 +53,7 @@ pub(super) enum TargetKind {
     Unread,
 }
 
+/// A route that a packet may take.
 #[derive(Clone)]
 pub(super) struct Hop<'a> {
     pub kind: TargetKind,
@@ -70,6 +73,7 @@ struct AclRule {
 /// Each with its destination.
 type Routes<'a> = Vec<(Peer<'a>, &'a Route)>;
 
+/// The survey's security groups, network ACLs and routes, indexed.
 pub(super) struct VpcRules<'a> {
     pub survey: &'a Survey,
     pub cells: Cells,
@@ -85,7 +89,7 @@ pub(super) struct VpcRules<'a> {
 }
 
 impl<'a> VpcRules<'a> {
-    pub fn new(survey: &'a Survey) -> Self {
+    pub(super) fn new(survey: &'a Survey) -> Self {
         let (mut cuts, mut unread) = (Vec::new(), BTreeSet::new());
         let mut peer = |text: &'a str| {
             let list = survey.prefix_lists.get(text).and_then(|it| it.get().ok());
@@ -171,7 +175,7 @@ impl<'a> VpcRules<'a> {
     }
 
     /// What the survey should say of an interface's subnet and groups, and does not.
-    pub fn omissions(&self, subnet: &str, groups: &[String]) -> Vec<String> {
+    pub(super) fn omissions(&self, subnet: &str, groups: &[String]) -> Vec<String> {
         let survey = self.survey;
         let mut missing = Vec::new();
         if survey.network_acls.get().is_ok() && !self.acls.contains_key(subnet) {
@@ -192,7 +196,7 @@ impl<'a> VpcRules<'a> {
         missing
     }
 
-    pub fn group_rules(
+    pub(super) fn group_rules(
         &self,
         groups: &[String],
         direction: Direction,
@@ -240,7 +244,12 @@ impl<'a> VpcRules<'a> {
     }
 
     /// What a subnet's ACL lets out to an address, or in from it.
-    pub fn acl(&self, subnet: &str, direction: Direction, address: IpAddr) -> (Traffic, Certainty) {
+    pub(super) fn acl(
+        &self,
+        subnet: &str,
+        direction: Direction,
+        address: IpAddr,
+    ) -> (Traffic, Certainty) {
         let Some(entries) = self.acls.get(subnet) else {
             return (Traffic::all(), Certainty::Unseen);
         };
@@ -261,7 +270,7 @@ impl<'a> VpcRules<'a> {
     }
 
     /// Where a subnet may send an address. There are several answers only if a prefix list is unread, or routes tie.
-    pub fn hops(&self, subnet: &str, address: IpAddr) -> Vec<Hop<'a>> {
+    pub(super) fn hops(&self, subnet: &str, address: IpAddr) -> Vec<Hop<'a>> {
         let Some((table, routes)) = self.routes.get(subnet) else {
             let by = format!("any route of {subnet}, whose routes were not read");
             return vec![Hop {

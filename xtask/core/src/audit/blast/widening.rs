@@ -7,6 +7,7 @@ use super::{Path, Radius, Reach};
 use crate::model::checks::PathKind;
 use crate::model::config::Config;
 
+/// The paths that a change of configuration adds, from each position.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Widening {
     pub container: Vec<Path>,
@@ -14,11 +15,13 @@ pub struct Widening {
 }
 
 impl Widening {
+    /// Whether it adds none.
     pub fn is_empty(&self) -> bool {
         self.container.is_empty() && self.host_root.is_empty()
     }
 }
 
+/// Compares the designs of two configurations.
 pub fn widening(before: &Config, after: &Config) -> Widening {
     // Whether a file pins its account changes no path, only how paths are spelt.
     let [before, after] = [before, after].map(|config| {

@@ -58,7 +58,7 @@ pub(super) fn notes(
     notes
 }
 
-/// A blueprint's objections to itself, before anything exists.
+/// What the checks find wrong with a blueprint, before anything exists. See [`Evidence::of_design`].
 pub fn judge_design(evidence: &Evidence) -> Vec<Note> {
     let mut notes = account::of_design(evidence);
     notes.push(reach::of_design(evidence));
@@ -66,7 +66,7 @@ pub fn judge_design(evidence: &Evidence) -> Vec<Note> {
     notes
 }
 
-/// The checks that an audit of this evidence must have something to say on.
+/// The checks that an audit of this evidence must report on.
 fn required(evidence: &Evidence) -> impl Iterator<Item = Check> + '_ {
     Check::ALL.iter().copied().filter(|check| {
         check.applies_to(evidence.subject.mode())
@@ -91,7 +91,7 @@ pub(super) struct HostChecks<'a> {
 }
 
 impl HostChecks<'_> {
-    pub fn notes(&self) -> Vec<Note> {
+    pub(super) fn notes(&self) -> Vec<Note> {
         let (host, phase, name) = (self.host, &self.phase, self.host.name());
         let mut notes = Vec::new();
         for &check in Check::ALL.iter().filter(|it| it.applies_to(self.mode)) {

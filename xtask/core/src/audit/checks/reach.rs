@@ -57,12 +57,12 @@ pub(super) fn notes(evidence: &Evidence) -> Vec<Note> {
     notes
 }
 
-/// A design's objections to its own budget.
+/// Whether a design keeps to its own budget.
 pub(super) fn of_design(evidence: &Evidence) -> Note {
     budget(&Radius::of(evidence), &evidence.subject.name())
 }
 
-/// Notes that have no resource yet.
+/// One check's notes for a group of hosts. The caller fills in the resource.
 fn judge(check: Check, exposure: &Exposure) -> Vec<Note> {
     let of = |paths: &[Path], who: &str, wanted: fn(PathKind) -> bool| -> Vec<Note> {
         let note = |path: &Path| {

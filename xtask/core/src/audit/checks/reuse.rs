@@ -8,7 +8,7 @@ use crate::audit::host::Facts;
 use crate::audit::{Evidence, HostEvidence, HostPhase, Judgement};
 use crate::model::ledger::{Assignment, Host, HostState};
 
-/// How long the owner tag may trail a claim.
+/// How long the owner tag may trail a claim: it is written after the ledger, and EC2 shows tags only eventually.
 const TAGGING: SignedDuration = SignedDuration::from_mins(2);
 
 pub(super) fn is_being_tagged(record: &Host, now: Timestamp) -> bool {
@@ -97,7 +97,7 @@ fn ledger_conflict(record: &Host, assignment: Option<&Assignment>) -> Option<Str
     }
 }
 
-/// The host records its owner when it runs its first command.
+/// Compares the ledger with the owner that the host recorded when it ran its first command.
 pub(super) fn by_guest(host: &HostEvidence, facts: &Facts) -> Vec<Judgement> {
     let expected = host
         .record()
@@ -120,7 +120,7 @@ pub(super) fn by_guest(host: &HostEvidence, facts: &Facts) -> Vec<Judgement> {
     }]
 }
 
-/// A sandbox stays on its one host.
+/// A failure for each sandbox that the ledger gives more than one host.
 pub(super) fn shared_sandboxes(evidence: &Evidence) -> Vec<Judgement> {
     let mut hosts: BTreeMap<_, Vec<String>> = BTreeMap::new();
     for host in &evidence.hosts {

@@ -3,6 +3,9 @@
 use crate::audit::{Evidence, FleetHealth, Judgement, Note, Status};
 use crate::model::checks::Check;
 
+/// A lease that is dated this far ahead shows a wrong clock. AWS allows a signed request the same skew.
+const MAX_SKEW_MINUTES: i64 = 5;
+
 pub(crate) fn notes(evidence: &Evidence) -> Vec<Note> {
     let Some(health) = &evidence.health else {
         return Vec::new();
@@ -60,7 +63,7 @@ fn manager(health: &FleetHealth) -> Judgement {
             "no manager is running; the last was {principal}, at {at:.0}"
         ));
     }
-    if at.duration_since(health.lease_read_at).as_mins() >= 5 {
+    if at.duration_since(health.lease_read_at).as_mins() >= MAX_SKEW_MINUTES {
         return Judgement::unknown(format!(
             "{principal} dated the lease {at:.0}, which is in the future; check the clocks"
         ));

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use crate::audit::Evidence;
 
-/// The newest format that this build reads.
+/// The format that this build writes, and the only one that it reads.
 const SCHEMA: u64 = 1;
 
 #[derive(Deserialize)]
@@ -31,6 +31,7 @@ impl Evidence {
         format!("{{\"evidence\":{evidence},\"schema\":{SCHEMA},\"sha256\":\"{digest}\"}}\n")
     }
 
+    /// Reads an evidence file, and checks its format and its digest.
     pub fn load(bytes: &[u8]) -> Result<Self, String> {
         const FOREIGN: &str = "it was not written by `audit --save-evidence`";
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
@@ -60,7 +61,7 @@ impl Evidence {
     }
 }
 
-/// Down to one host.
+/// The evidence, then its list of hosts: so that no more than one host is a tree at a time.
 const DEPTH: u32 = 2;
 
 /// Compact JSON with sorted keys. The outer `depth` levels are taken one member at a time.

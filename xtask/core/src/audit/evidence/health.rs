@@ -7,7 +7,7 @@ use crate::audit::Seen;
 use crate::model::ledger::Lease;
 use crate::provision::plan::{Action, Cause, Change, Plan};
 
-/// It is part of the evidence, so that a saved check is judged the same again.
+/// A fleet's drift and its manager's lease. It is part of the evidence, so that a saved check is judged the same again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FleetHealth {
     pub drift: Seen<Drift>,
@@ -15,12 +15,14 @@ pub struct FleetHealth {
     pub lease_read_at: Timestamp,
 }
 
+/// How the account differs from the configuration, and what could not be compared.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Drift {
     pub differences: Vec<Difference>,
     pub gaps: Vec<String>,
 }
 
+/// One way in which a resource differs from the configuration.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Difference {
     pub resource: String,

@@ -11,6 +11,7 @@ use crate::model::ids::InstanceId;
 use crate::model::instance::Instance;
 use crate::model::ledger::{Assignment, Host};
 
+/// What EC2, the ledger and the probe each say about one host.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct HostEvidence {
     /// `None` for a launch that has no instance yet, and in a local audit.
@@ -31,6 +32,7 @@ pub struct HostEvidence {
 }
 
 impl HostEvidence {
+    /// The resource that findings about this host name.
     pub fn name(&self) -> String {
         match (&self.id, self.record()) {
             (Some(id), _) => id.to_string(),
@@ -39,7 +41,7 @@ impl HostEvidence {
         }
     }
 
-    /// The ledger's one record of it.
+    /// The ledger's record of the host, if there is exactly one.
     pub fn record(&self) -> Option<&Host> {
         match self.records.get().ok()?.as_slice() {
             [host] => Some(host),
@@ -62,6 +64,7 @@ impl HostEvidence {
         Some((tag("id")?, tag("version")?))
     }
 
+    /// The instance, if EC2 listed it.
     pub fn listed(&self) -> Option<&Instance> {
         self.instance.get().ok()?.as_ref()
     }

@@ -1,4 +1,4 @@
-//! What the collector's onehost makes of a fleet's configuration. It is kept in the evidence, so that
+//! What the onehost that collected the evidence made of the configuration. It is kept in the evidence, so that
 //! a later onehost, whose blueprint differs, judges the file the same.
 
 use std::collections::BTreeMap;
@@ -12,6 +12,7 @@ use crate::provision::account::{Account, Bindings, Identity};
 use crate::provision::blueprint::Blueprint;
 use crate::provision::blueprint::spec::{Role, Spec};
 
+/// The roles, endpoints, documents and user data that the fleet's blueprint calls for.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Intended {
     /// The id of the hosts' VPC, if it was found.
@@ -22,11 +23,12 @@ pub struct Intended {
     pub endpoints: BTreeMap<String, Value>,
     /// By name.
     pub documents: BTreeMap<String, Fingerprint>,
-    /// A host's.
+    /// The hosts' user data.
     pub user_data: Option<Fingerprint>,
 }
 
 impl Intended {
+    /// Resolves the blueprint for this account. `vpc` is the id of the hosts' VPC.
     pub fn of(blueprint: &Blueprint, identity: &Identity, vpc: Option<String>) -> Self {
         let bindings = Bindings::new(&Account::empty(identity.clone()), &blueprint.config);
         let mut intended = Self {

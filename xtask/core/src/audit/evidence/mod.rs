@@ -25,11 +25,12 @@ use crate::provision::account::{Account, Bindings, Identity};
 use crate::provision::blueprint::spec::Spec;
 use crate::provision::blueprint::{Address, Blueprint};
 
+/// All that one audit collected.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Evidence {
     #[serde(flatten)]
     pub subject: Subject,
-    /// A fleet's.
+    /// Only a fleet has this and `intended`.
     pub config: Option<Config>,
     pub intended: Option<Intended>,
     /// What the collector's environment says about where the evidence comes from.
@@ -50,13 +51,13 @@ pub struct Evidence {
     /// Those of `--waivers`. A fleet's own are in `config`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waivers: Vec<AuditWaiver>,
-    /// What only `onehost check` collects.
+    /// Only `onehost check` collects it.
     #[serde(rename = "upkeep", skip_serializing_if = "Option::is_none")]
     pub health: Option<FleetHealth>,
 }
 
 impl Evidence {
-    /// With nothing collected yet.
+    /// Evidence about a fleet, with nothing collected yet.
     pub fn new(config: &Config, account: &str, now: Timestamp) -> Self {
         let subject = Subject {
             fleet: Some(config.name.clone()),
@@ -71,7 +72,7 @@ impl Evidence {
         }
     }
 
-    /// The same, for any subject.
+    /// Evidence about any subject, with nothing collected yet.
     pub fn of(subject: Subject, now: Timestamp) -> Self {
         Self {
             subject,
@@ -112,7 +113,7 @@ impl Evidence {
         }
     }
 
-    /// Each host, and whether it can be judged.
+    /// Each host, with its phase.
     pub fn phases(&self) -> impl Iterator<Item = (&HostEvidence, HostPhase)> {
         self.hosts.iter().map(|host| (host, self.phase(host)))
     }
@@ -124,10 +125,12 @@ impl Evidence {
         (configured.chain(&self.waivers)).map(move |waiver| (waiver, today <= waiver.expires))
     }
 
+    /// The time as of which the host's deadlines are judged.
     pub fn seen_at(&self, host: &HostEvidence) -> Timestamp {
         host.seen_at.unwrap_or(self.finished_at)
     }
 
+    /// Whether the host can be judged.
     pub fn phase(&self, host: &HostEvidence) -> HostPhase {
         match self.subject.mode() {
             Mode::Local => HostPhase::Running,

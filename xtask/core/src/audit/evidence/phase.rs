@@ -6,14 +6,15 @@ use crate::audit::HostEvidence;
 use crate::model::instance::InstanceState;
 use crate::model::ledger::{HostState, Power};
 
-/// How long a host may take to go once it is retiring, or to stop.
+/// How long a host may take to stop or to terminate before it is `unknown`. EC2 gives no deadline, so this is generous.
 const RETIREMENT: SignedDuration = SignedDuration::from_mins(15);
 
+/// Whether a host can be probed and judged, and if not, whether that is expected.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum HostPhase {
-    /// Running, and so to be probed.
+    /// It is to be probed.
     Running,
-    /// Both agree that it is stopped, or is starting, stopping or retiring within its deadline.
+    /// EC2 and the ledger agree that it is stopped, or is starting, stopping or retiring within its deadline.
     Deferred(String),
     /// It cannot be probed, and nothing excuses that.
     Unexplained(String),
@@ -21,7 +22,7 @@ pub enum HostPhase {
     Gone,
 }
 
-/// With no ledger, nothing says that a host should be stopped.
+/// The phase of a selected instance. With no ledger, nothing says that it should be stopped.
 pub(super) fn without_ledger(host: &HostEvidence) -> HostPhase {
     match host.listed() {
         Some(instance) if instance.state == InstanceState::Running => HostPhase::Running,
@@ -33,6 +34,7 @@ pub(super) fn without_ledger(host: &HostEvidence) -> HostPhase {
     }
 }
 
+/// The phase of a fleet's host. A deferred one says how old its last evidence is.
 pub(super) fn in_fleet(host: &HostEvidence, admission_seconds: u32, now: Timestamp) -> HostPhase {
     let why = match compare(host, admission_seconds, now) {
         HostPhase::Deferred(why) => why,

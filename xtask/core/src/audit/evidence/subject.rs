@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::audit::Mode;
 use crate::model::ids::{FleetName, Region};
 
-/// The one host of a local audit.
+/// The name of the one host of a local audit.
 pub(super) const LOCAL: &str = "local";
 
 /// What was audited: a fleet, a selection of instances, or one machine.
@@ -25,6 +25,7 @@ pub struct Subject {
 }
 
 impl Subject {
+    /// Which of the three it is.
     pub fn mode(&self) -> Mode {
         match (&self.fleet, &self.machine) {
             (Some(_), _) => Mode::Fleet,
@@ -33,7 +34,7 @@ impl Subject {
         }
     }
 
-    /// The resource of a finding that is about all of it.
+    /// The resource that a finding about the whole subject names.
     pub fn name(&self) -> String {
         match (&self.fleet, &self.machine) {
             (Some(fleet), _) => format!("fleet/{fleet}"),

@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::audit::{Evidence, Mode, Scope};
 use crate::model::checks::Check;
 
+/// A check that this kind of audit cannot run, and why.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Inapplicable {
     pub check: Check,

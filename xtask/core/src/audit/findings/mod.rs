@@ -48,6 +48,7 @@ pub struct Finding {
     pub waiver: Option<AppliedWaiver>,
 }
 
+/// How many findings have each status.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Counts {
     pub pass: usize,
@@ -58,6 +59,7 @@ pub struct Counts {
 }
 
 impl Counts {
+    /// Counts the findings.
     pub fn of<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Self {
         let mut counts = Self::default();
         for finding in findings {
@@ -72,7 +74,7 @@ impl Counts {
         counts
     }
 
-    /// With nothing that passed, there is no pass.
+    /// `fail` if any failed, `pass` if some passed and none is unknown, and else `unknown`.
     pub fn verdict(self) -> Status {
         match (self.fail, self.unknown, self.pass) {
             (1.., ..) => Status::Fail,
@@ -82,6 +84,7 @@ impl Counts {
     }
 }
 
+/// The result of an audit. Every format is rendered from it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Report {
     /// `pass`, `fail` or `unknown`.
@@ -102,6 +105,7 @@ pub struct Report {
 }
 
 impl Report {
+    /// Adds the notes of the schedule and of expired waivers, merges all into findings, and applies the waivers.
     pub fn new(evidence: &Evidence, mut notes: Vec<Note>) -> Self {
         notes.extend(checks::schedule::notes(evidence));
         notes.extend(checks::waivers::expired(evidence));
@@ -134,12 +138,12 @@ impl Report {
     }
 }
 
-/// Beside a worse note about the same thing, a pass or a deferral is dropped. An `unknown` stays
-/// beside a failure, so that waiving the failure does not hide it.
+/// Merges the notes of one check on one resource. Beside a worse note, a pass or a deferral is dropped. An `unknown`
+/// stays beside a failure, so that waiving the failure does not hide it.
 fn gather(evidence: &Evidence, notes: Vec<Note>) -> Vec<Finding> {
     let mut things: BTreeMap<_, BTreeMap<Status, (Basis, Vec<String>)>> = BTreeMap::new();
     for note in notes {
-        // These ask one question, and rest on whatever answers it. An id must not follow that.
+        // The basis of these two varies with the evidence, so it is kept out of their ids.
         let is_one_question = matches!(note.check, Check::NothingToTake | Check::BlastRadius);
         let part = if is_one_question {
             Basis::ControlPlane

@@ -10,13 +10,14 @@ use crate::model::checks::Check;
 use crate::model::config::AuditWaiver;
 use crate::provision::plan::wildcard;
 
-/// What a finding carries of the waiver that names it. The finding is `waived` only while that holds.
+/// The waiver that names a finding. The finding is `waived` only until the waiver expires.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct AppliedWaiver {
     pub reason: String,
     pub expires: Date,
 }
 
+/// Whether a waiver accepted any failure in this audit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum WaiverState {
@@ -25,6 +26,7 @@ pub enum WaiverState {
     Expired,
 }
 
+/// A waiver, with its effect on this audit.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct WaiverUse {
     #[serde(flatten)]

@@ -20,6 +20,7 @@ pub struct Confinement {
     pub dropped: Result<Vec<DroppedRange>, String>,
 }
 
+/// How one container is separated from its host.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ConfinedContainer {
     pub name: String,
@@ -35,7 +36,7 @@ pub struct ConfinedContainer {
 }
 
 impl Confinement {
-    /// A healthy host that onehost built, in a fleet with this range.
+    /// The confinement on a healthy host that onehost built, in a fleet with this range.
     pub fn of_design(range: Ipv4Net) -> Self {
         let dropped = |destination, matches: &str, exceptions| DroppedRange {
             destination,
@@ -65,7 +66,7 @@ impl Confinement {
         }
     }
 
-    /// The same design in a fleet that may have previews, whose containers can only answer the manager.
+    /// Adds the rule of a fleet with previews, whose containers can answer the manager but not connect to it.
     pub fn with_previews(mut self, previews: Option<&PreviewIngress>) -> Self {
         if let (Some(previews), Ok(dropped)) = (previews, &mut self.dropped) {
             dropped.push(DroppedRange {
@@ -84,7 +85,8 @@ impl Confinement {
 }
 
 impl Facts {
-    /// An error if some container may be missing from the list, or its network could not be seen.
+    /// The host's containers and firewall. An error if a container may be missing from the list, or its network was not
+    /// seen.
     pub fn confinement(&self) -> Result<Confinement, String> {
         let mut gaps = Problems::default();
         let processes = Processes::read(self, &mut gaps);

@@ -11,8 +11,9 @@ use super::nft;
 use crate::audit::Seen;
 use crate::model::ids::{is_digest, is_hex, is_image_id};
 
-/// The probe sends no more than these, and the time that judging takes depends on them.
+/// `probe.py` sends no more, and the time that judging takes depends on it.
 const MAX_CONTAINERS: usize = 48;
+/// The same for any other list.
 const MAX_ITEMS: usize = 2000;
 
 /// One host's raw facts, each part with its own error if it could not be read.
@@ -116,6 +117,7 @@ pub(crate) fn short(id: &str) -> String {
     id.trim_start_matches("sha256:").chars().take(12).collect()
 }
 
+/// Reads only the version that this build understands.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(try_from = "u32")]
 struct FormatVersion(u32);
@@ -154,7 +156,7 @@ mod if_present {
 
     use super::{ExposedFiles, ProbeForm, Seen};
 
-    pub fn serialize<S: Serializer>(
+    pub(super) fn serialize<S: Serializer>(
         part: &Option<Seen<ExposedFiles>>,
         out: S,
     ) -> Result<S::Ok, S::Error> {
@@ -164,7 +166,7 @@ mod if_present {
         }
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(
         input: D,
     ) -> Result<Option<Seen<ExposedFiles>>, D::Error> {
         #[derive(Deserialize)]
@@ -185,6 +187,7 @@ pub(crate) struct Listing<T> {
     pub omitted: u32,
 }
 
+/// Docker's own settings.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Daemon {
     pub version: String,
@@ -202,13 +205,14 @@ pub(crate) struct DaemonDefaults {
     pub remaps_users: bool,
 }
 
-/// All that the host has, in bytes and in processes.
+/// The host's memory in bytes, and its limit on processes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Capacity {
     pub memory: i64,
     pub processes: i64,
 }
 
+/// A socket that takes connections or datagrams.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Listener {
     pub protocol: String,
@@ -218,6 +222,7 @@ pub(crate) struct Listener {
     pub cgroup: String,
 }
 
+/// A container that Docker lists.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct DockerContainer {
     pub id: String,

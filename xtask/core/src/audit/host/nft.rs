@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// Far more than any rule needs, and little enough that a file which holds it can be read again.
+/// Far more than any rule needs, and little enough that an evidence file stays within serde_json's 128 levels.
 const MAX_DEPTH: usize = 24;
 
 /// The objects of `nft --json list ruleset`, by kind.
@@ -54,7 +54,7 @@ pub(crate) struct Rule {
 pub(crate) struct JsonList(Box<str>);
 
 impl JsonList {
-    pub fn items(&self) -> Vec<Value> {
+    pub(crate) fn items(&self) -> Vec<Value> {
         // Only the default is not JSON.
         serde_json::from_str(&self.0).unwrap_or_default()
     }

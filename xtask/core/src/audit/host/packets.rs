@@ -21,10 +21,11 @@ pub(crate) struct Packets<'a> {
     pub interface: InputInterface,
     /// `None` for every protocol.
     pub protocol: Option<&'static str>,
-    /// Narrows them to those that an opening is not for.
+    /// Narrows them to a class that is not a preview's.
     pub non_preview: Option<NonPreview<'a>>,
 }
 
+/// The netfilter hook that packets pass.
 #[derive(Clone, Copy, IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Hook {
@@ -32,6 +33,7 @@ pub(crate) enum Hook {
     Forward,
 }
 
+/// Where packets enter the host.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum InputInterface {
     Bridge,
@@ -39,7 +41,7 @@ pub(crate) enum InputInterface {
     Outside,
 }
 
-/// A class of packets that an opening is not for.
+/// A class of packets that the rules for previews must not let in.
 #[derive(Clone, Copy)]
 pub(crate) enum NonPreview<'a> {
     /// From any address outside this range.
@@ -51,7 +53,7 @@ pub(crate) enum NonPreview<'a> {
 }
 
 impl PreviewIngress {
-    /// Every packet that it is not for is in at least one of these.
+    /// Every packet that is not a preview's is in at least one of these.
     pub(crate) fn non_preview(&self) -> [NonPreview<'_>; 3] {
         [
             NonPreview::Source(self.source),

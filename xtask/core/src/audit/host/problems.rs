@@ -1,22 +1,23 @@
-//! What a check is given, and what it concludes.
+//! The failures and gaps that one check finds on one host.
 
 use std::fmt::Display;
 
 use super::facts::Listing;
 use crate::audit::{Judgement, Seen};
 
-/// A host chooses how much there is to say about it, so a check says no more than this.
+/// A host chooses how much there is to say about it, so a check gives no more failures than this, nor more gaps.
 const MAX_MESSAGES: usize = 200;
+/// A host chooses the names and paths in a message too. This leaves room for several ordinary ones.
 const MAX_MESSAGE_BYTES: usize = 1000;
 
-/// Gathers a check's findings. Reading evidence through it records every gap, so that none ends in a pass.
+/// Gathers a check's failures and gaps. Reading the facts through it records every gap, so that none ends in a pass.
 #[derive(Default)]
 pub(crate) struct Problems {
     failures: Vec<String>,
     gaps: Vec<String>,
 }
 
-/// A message starts with its subject and ends with its point, so it is the middle that goes.
+/// Cuts out a long message's middle, since it starts with its subject and ends with its point.
 pub(crate) fn abridged(message: String) -> String {
     if message.len() <= MAX_MESSAGE_BYTES {
         return message;
@@ -37,26 +38,26 @@ fn note(messages: &mut Vec<String>, message: String) {
 }
 
 impl Problems {
-    pub fn fail(&mut self, message: String) {
+    pub(crate) fn fail(&mut self, message: String) {
         note(&mut self.failures, message);
     }
 
-    pub fn unknown(&mut self, message: String) {
+    pub(crate) fn unknown(&mut self, message: String) {
         note(&mut self.gaps, message);
     }
 
-    pub fn first_gap(&self) -> Result<(), String> {
+    pub(crate) fn first_gap(&self) -> Result<(), String> {
         self.gaps.first().cloned().map_or(Ok(()), Err)
     }
 
-    pub fn read<'a, T>(&mut self, what: impl Display, part: &'a Seen<T>) -> Option<&'a T> {
+    pub(crate) fn read<'a, T>(&mut self, what: impl Display, part: &'a Seen<T>) -> Option<&'a T> {
         part.get()
             .inspect_err(|cause| self.unknown(format!("could not read {what}: {cause}")))
             .ok()
     }
 
-    /// What there is of a list. Enough to find a fault in, but not to conclude that something is absent.
-    pub fn list<'a, T>(
+    /// Reads a list, and records a gap if it was cut: a part of a list can show a fault, but not that there is none.
+    pub(crate) fn list<'a, T>(
         &mut self,
         what: impl Display,
         part: &'a Seen<Listing<T>>,
@@ -72,7 +73,7 @@ impl Problems {
     }
 
     /// Failures first, then gaps. The pass is given only if there is neither.
-    pub fn conclude(self, pass: String) -> Vec<Judgement> {
+    pub(crate) fn conclude(self, pass: String) -> Vec<Judgement> {
         if self.failures.is_empty() && self.gaps.is_empty() {
             return vec![Judgement::pass(abridged(pass))];
         }

@@ -5,6 +5,7 @@ use std::fmt;
 use super::facts::{DockerContainer, Facts, Listing, ProcessGroup};
 use super::problems::Problems;
 
+/// The host's process table.
 pub(crate) struct Processes<'a> {
     pub groups: &'a [ProcessGroup],
     /// The group of process 1, whose namespaces and root define "the host".
@@ -12,7 +13,7 @@ pub(crate) struct Processes<'a> {
 }
 
 impl<'a> Processes<'a> {
-    pub fn read(facts: &'a Facts, problems: &mut Problems) -> Option<Self> {
+    pub(crate) fn read(facts: &'a Facts, problems: &mut Problems) -> Option<Self> {
         let groups = &problems.list("the process table", &facts.processes)?.items;
         let host = groups.iter().find(|group| group.pid == 1);
         if host.is_none() {
@@ -25,7 +26,7 @@ impl<'a> Processes<'a> {
     }
 
     /// The group of a container's first process, if the kernel agrees with Docker on which that is.
-    pub fn init_of(&self, container: &DockerContainer) -> Option<&'a ProcessGroup> {
+    pub(crate) fn init_of(&self, container: &DockerContainer) -> Option<&'a ProcessGroup> {
         let pid = container.settings.get().ok()?.pid;
         let names = [
             container.id.clone(),
@@ -39,7 +40,7 @@ impl<'a> Processes<'a> {
 
     /// Groups that are containers in effect, though Docker lists none of them.
     /// Empty if some listed container could not be located, since they might be its own.
-    pub fn left_over(
+    pub(crate) fn left_over(
         &self,
         containers: &Listing<DockerContainer>,
         problems: &mut Problems,
@@ -79,9 +80,13 @@ impl<'a> Processes<'a> {
             .collect()
     }
 
-    /// For a check of every container, which cannot examine those that Docker does not list.
-    pub fn doubt_unlisted(&self, containers: &Listing<DockerContainer>, problems: &mut Problems) {
-        // What a sandbox nests in its own cgroup is judged with it, so the other doubts are not such a check's.
+    /// Records a gap for each container that Docker does not list, and that a check so cannot examine.
+    pub(crate) fn doubt_unlisted(
+        &self,
+        containers: &Listing<DockerContainer>,
+        problems: &mut Problems,
+    ) {
+        // What a sandbox nests in its own cgroup is judged with it, so the gaps that `left_over` finds are dropped.
         for group in self.left_over(containers, &mut Problems::default()) {
             problems.unknown(format!("could not examine the container around {group}"));
         }
@@ -98,7 +103,7 @@ impl<'a> Processes<'a> {
 
     /// Whether it has entered a container's mounts from the host, as `nsenter` does, and as `docker exec`
     /// does a moment before it joins the cgroup.
-    pub fn is_visiting(&self, group: &ProcessGroup, init: &ProcessGroup) -> bool {
+    pub(crate) fn is_visiting(&self, group: &ProcessGroup, init: &ProcessGroup) -> bool {
         let host = self.host;
         group.cgroup != init.cgroup
             && group.mount_ns == init.mount_ns

@@ -49,7 +49,7 @@ pub(crate) fn covering(
         .find(|it| it.destination.contains(&range) && it.holes(range).all(is_elsewhere))
 }
 
-/// Of two ranges, either one holds the other or they have nothing in common.
+/// The addresses that two ranges have in common: one of the two, or none.
 pub(crate) fn overlap(a: IpNet, b: IpNet) -> Option<IpNet> {
     (a.contains(&b).then_some(b)).or(b.contains(&a).then_some(a))
 }

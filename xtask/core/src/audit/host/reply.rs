@@ -12,9 +12,9 @@ use flate2::bufread::GzDecoder;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
-/// All that Run Command returns of a script's output.
+/// Run Command returns no more of a script's output.
 const MAX_CHARACTERS: usize = 24_000;
-/// `ami/scripts/reply.py` keeps to the same limit.
+/// Stops a decompression bomb. `ami/scripts/reply.py` keeps to the same limit.
 const MAX_JSON_BYTES: u64 = 2 * 1024 * 1024;
 
 /// Why a reply cannot be used.

@@ -11,8 +11,10 @@ use super::ranges::{ALL_IPV4, ALL_IPV6};
 /// The states that a packet can be in when it opens a connection.
 const OPENING_STATES: [&str; 3] = ["new", "untracked", "invalid"];
 const PROTOCOLS: [&str; 5] = ["tcp", "udp", "icmp", "icmpv6", "ipv6-icmp"];
+/// A rule is quoted inside a message, and must leave room for the rest of it.
 const MAX_RULE_CHARACTERS: usize = 200;
 
+/// What a statement does with a packet.
 pub(super) enum Verdict<'a> {
     Nothing,
     Condition,
@@ -111,7 +113,7 @@ pub(super) fn filled_set(statement: &Value) -> Option<&str> {
     Some(statement["set"]["set"].as_str()?.trim_start_matches('@'))
 }
 
-/// Whether no packet meets the condition, or else none of the class `beyond`.
+/// Whether no packet meets the condition, or else none of the class `non_preview`.
 pub(super) fn excludes(
     condition: &Value,
     elements: Option<&[Value]>,

@@ -17,12 +17,13 @@ use super::rule::{
 };
 use crate::model::config::PreviewIngress;
 
-/// As in the kernel.
+/// The kernel allows no deeper stack of jumps.
 const MAX_DEPTH: usize = 16;
-/// The host chose the rules, and jumps multiply them.
+/// Bounds the time that one host can cost the audit: it chose the rules, and jumps multiply them.
 const MAX_STEPS: usize = 100_000;
 const TOO_INTRICATE: &str = "the loaded firewall is too intricate to follow";
 
+/// A loaded firewall, parsed.
 pub(crate) struct Ruleset<'a> {
     listed: &'a ListedRuleset,
     rules: Vec<Rule<'a>>,
@@ -47,6 +48,7 @@ struct PacketSet {
     rule: Option<String>,
 }
 
+/// One class of packets on its way through one base chain.
 struct Walk<'a> {
     ruleset: &'a Ruleset<'a>,
     base: &'a Chain,
@@ -57,7 +59,7 @@ struct Walk<'a> {
 }
 
 impl<'a> Ruleset<'a> {
-    pub fn read(listed: &'a ListedRuleset) -> Result<Self, String> {
+    pub(crate) fn read(listed: &'a ListedRuleset) -> Result<Self, String> {
         let rules = listed.rules.iter().map(|listed| {
             let statements = listed.expr.items();
             let (text, weight) = (wording(&statements), statements.iter().map(weight).sum());
@@ -95,8 +97,8 @@ impl<'a> Ruleset<'a> {
         })
     }
 
-    /// A drop in one chain is final, whatever the others accept, so each chain's drops stand by themselves.
-    pub fn dropped(&self, packets: Packets) -> Result<Vec<DroppedRange>, String> {
+    /// What is certain to be dropped of these packets. A drop in one base chain is final, whatever the others accept.
+    pub(crate) fn dropped(&self, packets: Packets) -> Result<Vec<DroppedRange>, String> {
         let hook: &str = packets.hook.into();
         let (mut dropped, mut steps) = (Vec::new(), MAX_STEPS);
         for base in &self.listed.chains {
@@ -138,8 +140,8 @@ impl<'a> Ruleset<'a> {
         Ok(dropped)
     }
 
-    /// The first rule that may change a packet's destination other than as `opening` does.
-    pub fn unexpected_translation(
+    /// The first rule that may change a packet's destination other than for `previews`.
+    pub(crate) fn unexpected_translation(
         &self,
         previews: Option<&PreviewIngress>,
     ) -> Result<Option<&str>, String> {
@@ -170,7 +172,7 @@ impl<'a> Ruleset<'a> {
             match kind {
                 _ if spares(None) => {}
                 Translation::ToContainer if previews.is_some_and(is_within) => {}
-                // With no opening, nothing that it might translate is forwarded.
+                // Without previews, nothing that it might translate is forwarded.
                 Translation::Unnamed => doubt = previews.and(Some(&rule.text)),
                 _ => return Ok(Some(&rule.text)),
             }
@@ -196,12 +198,12 @@ impl<'a> Ruleset<'a> {
         set.map(|(_, elements)| elements.as_slice())
     }
 
-    pub fn has_set(&self, name: &str) -> bool {
+    pub(crate) fn has_set(&self, name: &str) -> bool {
         self.listed.sets.iter().any(|it| it.name == name)
     }
 
-    /// To end a message with, since such a table's rules look right.
-    pub fn dormant_note(&self) -> String {
+    /// Names a dormant table for the end of a message, since such a table's rules look right. Empty if there is none.
+    pub(crate) fn dormant_note(&self) -> String {
         self.listed
             .dormant
             .first()
@@ -284,7 +286,7 @@ impl<'a> Walk<'a> {
         Ok(true)
     }
 
-    /// Leaves in `reach` what may meet the condition. Returns whether all of it is certain to.
+    /// Leaves in `set` what may meet the condition. Returns whether all of it is certain to.
     fn narrow(
         &mut self,
         set: &mut PacketSet,

@@ -30,7 +30,7 @@ enum Test {
 }
 
 impl Condition {
-    pub fn holds(&self, context: &Context, variables: bool) -> Truth {
+    pub(super) fn holds(&self, context: &Context, variables: bool) -> Truth {
         let Some(actual) = context.get(&self.key) else {
             return Truth::Maybe;
         };

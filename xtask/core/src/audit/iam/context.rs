@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::glob::Glob;
 
-/// A key that was not set is unknown, unless the context is [`complete`](Self::complete).
+/// A request's condition keys. A key that was not set is unknown, unless the context is [`complete`](Self::complete).
 #[derive(Clone, Debug, Default)]
 pub struct Context {
     keys: BTreeMap<String, Vec<String>>,
@@ -12,7 +12,7 @@ pub struct Context {
 }
 
 impl Context {
-    /// One in which every key that is not set is absent.
+    /// A context in which every key that is not set is absent.
     pub fn complete() -> Self {
         Self {
             complete: true,
@@ -20,11 +20,13 @@ impl Context {
         }
     }
 
+    /// Sets a key to one value.
     pub fn with(self, key: &str, value: &str) -> Self {
         self.with_all(key, vec![value.to_owned()])
     }
 
-    /// A tag of the resource that `action` is about. EC2 and Systems Manager each have a key of their own for it too.
+    /// Sets a tag of the resource that `action` is about. EC2 and Systems Manager each have a key of their own for it
+    /// too.
     pub fn with_resource_tag(self, action: &str, key: &str, value: &str) -> Self {
         let context = self.with(&format!("aws:ResourceTag/{key}"), value);
         match action.split([':', '-']).next() {
@@ -35,10 +37,12 @@ impl Context {
         }
     }
 
+    /// Marks a key as known to be absent.
     pub fn without(self, key: &str) -> Self {
         self.with_all(key, Vec::new())
     }
 
+    /// Sets a key to a list of values.
     pub fn with_all(mut self, key: &str, values: Vec<String>) -> Self {
         self.keys.insert(key.to_lowercase(), values);
         self
@@ -83,6 +87,7 @@ impl Context {
     }
 }
 
+/// A pattern with its policy variables filled in.
 pub(super) enum Expanded {
     Exactly(Glob),
     /// A variable's value is unknown, and stands as a wildcard.

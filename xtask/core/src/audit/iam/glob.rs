@@ -37,11 +37,12 @@ impl Token {
     }
 }
 
+/// A pattern with IAM's wildcards.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Glob(Vec<Token>);
 
 impl Glob {
-    pub fn new(pattern: &str) -> Self {
+    pub(super) fn new(pattern: &str) -> Self {
         let token = |it| match it {
             '*' => Token::Many,
             '?' => Token::One,
@@ -50,28 +51,28 @@ impl Glob {
         Self(pattern.chars().map(token).collect())
     }
 
-    pub fn literal(text: &str) -> Self {
+    pub(super) fn literal(text: &str) -> Self {
         Self(text.chars().map(Token::Char).collect())
     }
 
-    pub fn push(&mut self, more: Self) {
+    pub(super) fn push(&mut self, more: Self) {
         self.0.extend(more.0);
     }
 
-    pub fn is_literal(&self) -> bool {
+    pub(super) fn is_literal(&self) -> bool {
         self.0.iter().all(|it| matches!(it, Token::Char(_)))
     }
 
-    pub fn colons(&self) -> usize {
+    pub(super) fn colons(&self) -> usize {
         self.0.iter().filter(|it| **it == Token::Char(':')).count()
     }
 
-    pub fn is_open_ended(&self) -> bool {
+    pub(super) fn is_open_ended(&self) -> bool {
         self.0.last() == Some(&Token::Many)
     }
 
-    /// Read field by field. IAM fills the fields that an ARN leaves out with wildcards.
-    pub fn as_arn(&self) -> Self {
+    /// The pattern, read field by field. IAM fills the fields that an ARN leaves out with wildcards.
+    pub(super) fn as_arn(&self) -> Self {
         if self.colons() == 0 {
             return self.clone();
         }
@@ -91,7 +92,7 @@ impl Glob {
     }
 
     /// True only if this matches all that `other` does. Exact when `other` is literal.
-    pub fn covers(&self, other: &Self) -> bool {
+    pub(super) fn covers(&self, other: &Self) -> bool {
         if self.differs_in_prefix(other) {
             return false;
         }
@@ -113,7 +114,7 @@ impl Glob {
     }
 
     /// Some text that both match, if there is any.
-    pub fn common(&self, other: &Self) -> Option<Self> {
+    pub(super) fn common(&self, other: &Self) -> Option<Self> {
         if self.differs_in_prefix(other) {
             return None;
         }
@@ -150,7 +151,7 @@ impl Glob {
         Some(Self(text))
     }
 
-    /// Most pairs differ before their first wildcard, and need no table.
+    /// Whether the two differ before either's first wildcard. Most pairs do, and need no table.
     fn differs_in_prefix(&self, other: &Self) -> bool {
         let first =
             (self.0.iter().zip(&other.0)).find(|(a, b)| a != b || !matches!(a, Token::Char(_)));

@@ -12,6 +12,7 @@ pub use self::context::Context;
 pub use self::permissions::Permissions;
 pub use self::policy::Policy;
 
+/// A three-valued answer. `min` is "and", and `max` is "or".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Truth {
     No,
@@ -75,6 +76,7 @@ pub struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
+    /// A request by an unknown caller.
     pub fn new(action: &'a str, resource: &'a str, context: &'a Context) -> Self {
         Self {
             action,
@@ -85,15 +87,18 @@ impl<'a> Request<'a> {
         }
     }
 
+    /// Sets the caller.
     pub fn by(self, caller: Caller<'a>) -> Self {
         Self { caller, ..self }
     }
 
+    /// Leaves these actions out of the question.
     pub fn except(self, except: &'a [&'a str]) -> Self {
         Self { except, ..self }
     }
 }
 
+/// Whether a request is allowed, and by which statement.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Decision {
     pub allowed: Truth,
@@ -104,6 +109,7 @@ pub struct Decision {
 }
 
 impl Decision {
+    /// Whether it is allowed, or might be.
     pub fn may(&self) -> bool {
         self.allowed != Truth::No
     }

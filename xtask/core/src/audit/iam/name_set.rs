@@ -17,18 +17,18 @@ pub(super) struct NameSet {
 }
 
 impl NameSet {
-    pub fn new(pattern: Glob) -> Self {
+    pub(super) fn new(pattern: Glob) -> Self {
         Self {
             within: vec![pattern],
             outside: Vec::new(),
         }
     }
 
-    pub fn inside(&self, listed: &PatternList) -> Vec<Self> {
+    pub(super) fn inside(&self, listed: &PatternList) -> Vec<Self> {
         self.split(&listed.patterns, !listed.negated)
     }
 
-    pub fn beyond(&self, listed: &PatternList) -> Vec<Self> {
+    pub(super) fn beyond(&self, listed: &PatternList) -> Vec<Self> {
         self.split(&listed.patterns, listed.negated)
     }
 
@@ -56,7 +56,7 @@ impl NameSet {
     }
 
     /// Whether a member can be shown. A region without one may be empty.
-    pub fn has_example(&self) -> bool {
+    pub(super) fn has_example(&self) -> bool {
         let first = &self.within[0];
         let mut examples = self.within.iter().filter_map(|it| first.common(it));
         examples.any(|example| {
@@ -66,7 +66,7 @@ impl NameSet {
     }
 
     /// The last pattern to narrow it, which matches every member.
-    pub fn pattern(&self) -> String {
+    pub(super) fn pattern(&self) -> String {
         self.within.last().map(Glob::to_string).unwrap_or_default()
     }
 }

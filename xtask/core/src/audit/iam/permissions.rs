@@ -14,6 +14,7 @@ const MAX_PIECES: usize = 256;
 
 type NamedPolicy = (String, Result<Policy, String>);
 
+/// Policies that are evaluated together, with an optional permissions boundary.
 #[derive(Clone, Debug, Default)]
 pub struct Permissions {
     policies: Vec<NamedPolicy>,
@@ -29,6 +30,7 @@ struct Applicable<'a> {
     at_least: PatternList,
 }
 
+/// A part of a request: some actions on some resources.
 #[derive(Clone)]
 struct Piece {
     actions: NameSet,
@@ -37,22 +39,24 @@ struct Piece {
 }
 
 impl Permissions {
-    /// Of one document, such as a trust policy or an endpoint's.
+    /// The permissions of one document, such as a trust policy or an endpoint's.
     pub fn of(name: &str, document: &Value) -> Self {
         let mut permissions = Self::default();
         permissions.add(name, Policy::parse(document));
         permissions
     }
 
-    /// A policy that could not be fetched or parsed may allow anything.
+    /// Adds a policy. One that could not be fetched or parsed may allow anything.
     pub fn add(&mut self, name: &str, policy: Result<Policy, String>) {
         self.policies.push((name.to_owned(), policy));
     }
 
+    /// Sets the permissions boundary.
     pub fn bound(&mut self, name: &str, policy: Result<Policy, String>) {
         self.boundary = Some((name.to_owned(), policy));
     }
 
+    /// The most permissive decision on any part of the request.
     pub fn decide(&self, request: Request<'_>) -> Decision {
         let grants = self.grants(request).into_iter().map(|it| it.decision);
         let best = grants.rev().max_by_key(|it| (it.allowed, !it.unread));

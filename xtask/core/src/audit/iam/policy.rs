@@ -8,6 +8,7 @@ use super::glob::Glob;
 use super::name_set::PatternList;
 use super::{Caller, Truth};
 
+/// A parsed policy document.
 #[derive(Clone, Debug)]
 pub struct Policy {
     pub(super) statements: Vec<Statement>,
@@ -45,6 +46,7 @@ pub(super) enum Naming {
 }
 
 impl Policy {
+    /// Refuses a document with anything that it does not understand.
     pub fn parse(document: &Value) -> Result<Self, String> {
         let document = document.as_object().ok_or("it is not a JSON object")?;
         let variables = field(document, "Version").is_some_and(|it| it == "2012-10-17");
@@ -110,7 +112,7 @@ impl Statement {
         })
     }
 
-    pub fn conditions_hold(&self, context: &Context) -> Truth {
+    pub(super) fn conditions_hold(&self, context: &Context) -> Truth {
         Truth::all(
             self.conditions
                 .iter()
@@ -119,7 +121,12 @@ impl Statement {
     }
 
     /// The resources that it applies to. `one_resource` says that the request has no wildcard.
-    pub fn resources(&self, context: &Context, bound: Bound, one_resource: bool) -> PatternList {
+    pub(super) fn resources(
+        &self,
+        context: &Context,
+        bound: Bound,
+        one_resource: bool,
+    ) -> PatternList {
         let Some((texts, negated)) = &self.resources else {
             return PatternList {
                 patterns: Vec::new(),
@@ -154,7 +161,7 @@ impl Statement {
     }
 
     /// Whether its principals include the caller.
-    pub fn names(&self, caller: Caller<'_>, naming: Naming) -> Truth {
+    pub(super) fn names(&self, caller: Caller<'_>, naming: Naming) -> Truth {
         let Some((principals, negated)) = &self.principals else {
             return Truth::Yes;
         };

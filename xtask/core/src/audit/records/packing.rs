@@ -7,9 +7,9 @@ use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 
-/// Several times what a host's reply may expand to.
+/// Stops a decompression bomb, at several times what a host's reply may expand to.
 const MAX_BYTES: u64 = 16 * 1024 * 1024;
-/// An item holds 400 KB.
+/// A DynamoDB item holds 400 KB, which leaves room for the record's other fields.
 const LARGEST: usize = 300 * 1024;
 
 /// `None` if it would not fit in an item.

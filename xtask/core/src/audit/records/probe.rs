@@ -8,7 +8,7 @@ use crate::audit::{Collected, Seen};
 use crate::model::ids::InstanceId;
 use crate::model::ledger::{Key, Record};
 
-/// One for each slot, so that the table does not grow with every host that there ever was.
+/// The last probe of a slot's host. There is one for each slot, so that the table does not grow with every host.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoredProbe {
     pub slot: u32,
@@ -19,6 +19,7 @@ pub struct StoredProbe {
 }
 
 impl StoredProbe {
+    /// Packs the probe. One that would not fit in an item is stored as a gap.
     pub fn new(
         slot: u32,
         instance: &InstanceId,
@@ -38,6 +39,7 @@ impl StoredProbe {
         }
     }
 
+    /// The key of a slot's item.
     pub fn key_of(slot: u32) -> Key {
         Key::new(format!("examination#{slot}"), "latest")
     }
@@ -67,6 +69,7 @@ impl StoredProbe {
         read.unwrap_or_else(|cause| Seen::Gap(format!("its stored evidence is damaged: {cause}")))
     }
 
+    /// The gap of a host that has no stored probe.
     pub const NONE: &str = "no manager has stored evidence of it";
 }
 

@@ -8,6 +8,7 @@ use crate::audit::{Evidence, Seen};
 use crate::model::ids::InstanceId;
 use crate::model::ledger::{Key, Record};
 
+/// Why and when a host was quarantined, with the evidence.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct QuarantineRecord {
     pub instance: InstanceId,
@@ -18,6 +19,7 @@ pub struct QuarantineRecord {
 }
 
 impl QuarantineRecord {
+    /// Packs the evidence, without the probe's reply if it would not fit in an item.
     pub fn new(instance: &InstanceId, reason: &str, mut evidence: Evidence) -> Self {
         let packed = packing::pack(&evidence.save()).or_else(|| {
             for host in &mut evidence.hosts {
@@ -33,10 +35,12 @@ impl QuarantineRecord {
         }
     }
 
+    /// The key of an instance's item.
     pub fn key_of(instance: &InstanceId) -> Key {
         Key::new(format!("instance#{instance}"), "quarantine")
     }
 
+    /// Unpacks the evidence.
     pub fn evidence(&self) -> Result<Evidence, String> {
         let file =
             packing::unpack(&self.evidence).map_err(|cause| format!("it is damaged: {cause}"))?;

@@ -10,17 +10,19 @@ use super::{json, wording};
 use crate::audit::{Finding, Report, Severity, Status};
 use crate::model::ids::Region;
 
+/// `BatchImportFindings` takes no more in one request.
 const BATCH: usize = 100;
-pub const NO_ACCOUNT: &str =
+pub(super) const NO_ACCOUNT: &str =
     "Security Hub takes findings about an AWS account, and this report is of none";
 
-pub struct Destination<'a> {
+/// The account and region whose Security Hub gets the findings.
+pub(super) struct Destination<'a> {
     account: &'a str,
     region: &'a Region,
 }
 
 impl<'a> Destination<'a> {
-    pub fn of(report: &'a Report) -> Option<Self> {
+    pub(super) fn of(report: &'a Report) -> Option<Self> {
         let (account, region) = report
             .subject
             .account
@@ -40,7 +42,7 @@ impl<'a> Destination<'a> {
 }
 
 /// Passes are included, since only a later record with the same id closes an earlier failure.
-pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let destination = Destination::of(report).ok_or_else(|| io::Error::other(NO_ACCOUNT))?;
     let findings = report
         .findings

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::escape::cut;
 use crate::audit::Evidence;
 
-/// What moves on in a fleet to which nothing happens. Each audit adds to the history of commands.
+/// Fields that change even when nothing happens to a fleet. Each audit adds to the history of commands.
 const VOLATILE_KEYS: &[&str] = &[
     "collected",
     "seen_at",
@@ -23,6 +23,7 @@ const NAMES: &[&str] = &["id", "arn", "name", "resource"];
 /// The wrappers of a value that was read, which a path leaves out.
 const WRAPPERS: &[&str] = &["value", "ok", "items"];
 
+/// One value that differs between two pieces of evidence.
 #[derive(Debug, PartialEq, Serialize)]
 pub struct FactChange {
     pub resource: String,
@@ -44,7 +45,7 @@ impl fmt::Display for FactChange {
     }
 }
 
-/// Everything but the hosts.
+/// The changes in everything but the hosts.
 pub(super) fn outside_hosts(before: &Evidence, after: &Evidence) -> Vec<FactChange> {
     let [old, new] = [before, after].map(|it| {
         json!({

@@ -15,9 +15,10 @@ use crate::audit::{
 };
 use crate::model::checks::Check;
 
-/// The most lines under one heading, short of `--all`.
+/// The most lines under one heading, short of `--all`: about a screenful.
 const MAX_LISTED: usize = 40;
 
+/// The findings, hosts and facts that differ between two audits.
 #[derive(Debug, Serialize)]
 pub struct Diff {
     /// Whether the second audit has a failure that the first has not.
@@ -34,6 +35,7 @@ pub struct Diff {
     pub facts: Vec<FactChange>,
 }
 
+/// One of the two audits.
 #[derive(Debug, Serialize)]
 pub struct AuditSummary {
     pub verdict: Status,
@@ -42,6 +44,7 @@ pub struct AuditSummary {
     pub notice: Option<String>,
 }
 
+/// A finding that came, went, or changed its status or its failure's message.
 #[derive(Debug, Serialize)]
 pub struct FindingChange {
     pub id: String,
@@ -70,6 +73,7 @@ fn by_id(report: &Report) -> BTreeMap<&str, &Finding> {
 }
 
 impl Diff {
+    /// Judges both pieces of evidence, and compares them.
     pub fn between(before: &Evidence, after: &Evidence) -> Self {
         let (old_hosts, new_hosts) = (hosts(before), hosts(after));
         let only = |these: &BTreeMap<String, _>, those: &BTreeMap<String, _>| -> Vec<String> {
@@ -166,10 +170,12 @@ impl Diff {
             .sort_by_cached_key(|it| (it.after.is_none(), it.after, it.resource.clone(), it.check));
     }
 
+    /// Writes it as a JSON result.
     pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
         super::json::result(self, out)
     }
 
+    /// Writes it for a terminal. Long lists are cut unless `all` is set.
     pub fn write_text(&self, all: bool, out: &mut dyn Write) -> io::Result<()> {
         let headline = match (self.new_failures, self.new_gaps) {
             (true, _) => "WORSE: there are new failures",

@@ -1,4 +1,4 @@
-//! What keeps a host's or a stranger's text from acting on whatever shows it.
+//! Escaping for each kind of output, so that a host's or a stranger's text stays text.
 
 /// Whether it would move a cursor, recolour a screen, reorder a line, or is illegal in XML or HTML.
 pub(super) fn is_unprintable(c: char) -> bool {
@@ -7,11 +7,12 @@ pub(super) fn is_unprintable(c: char) -> bool {
     c.is_control() || reorders || is_no_character
 }
 
-/// One line that only prints.
+/// The text as one line, with every unprintable character spelt as its escape.
 pub fn plain(text: &str) -> String {
     plain_except(text, &[])
 }
 
+/// The same as [`plain`], but it leaves the characters in `keep`.
 pub fn plain_except(text: &str, keep: &[char]) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
@@ -24,7 +25,7 @@ pub fn plain_except(text: &str, keep: &[char]) -> String {
     safe
 }
 
-/// For an element or a double-quoted attribute of HTML, SVG or XML.
+/// Escapes text for an element or a double-quoted attribute of HTML, SVG or XML.
 pub fn markup(text: &str) -> String {
     entities(&plain(text)).replace('"', "&quot;")
 }

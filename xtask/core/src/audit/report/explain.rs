@@ -8,6 +8,7 @@ use crate::audit::{CatalogueEntry, Mode, Scope};
 use crate::model::checks::Check;
 use crate::model::template::{self, Target};
 
+/// A check, with its entry in the catalogue.
 #[derive(Serialize)]
 pub struct Explanation {
     pub check: Check,
@@ -16,6 +17,7 @@ pub struct Explanation {
 }
 
 impl Explanation {
+    /// Looks the check up.
     pub fn of(check: Check) -> Self {
         Self {
             check,
@@ -23,7 +25,7 @@ impl Explanation {
         }
     }
 
-    /// Each with its label. Those that the check lacks are left out.
+    /// Each paragraph with its label. Those that the check lacks are left out.
     pub fn parts(&self) -> Vec<(&'static str, String)> {
         let entry = self.entry;
         let needs = match entry.scope {

@@ -9,7 +9,7 @@ use super::escape::is_unprintable;
 /// The format of onehost's own JSON results.
 pub const SCHEMA: u32 = 1;
 
-pub fn result(report: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn result(report: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
     #[derive(Serialize)]
     struct Versioned<T> {
         schema: u32,
@@ -21,13 +21,13 @@ pub fn result(report: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out)
 }
 
-pub fn line(value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn line(value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
     serde_json::to_writer(Printable(out), value)?;
     writeln!(out)
 }
 
 /// A list whose items exist one at a time.
-pub struct Lazy<F>(pub F);
+pub(super) struct Lazy<F>(pub F);
 
 impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Lazy<F> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

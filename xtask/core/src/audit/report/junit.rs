@@ -6,7 +6,7 @@ use super::escape::markup;
 use super::wording;
 use crate::audit::{Counts, Report, Status};
 
-pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
     writeln!(out, r#"<testsuites name="onehost">"#)?;
     let subject = markup(&report.subject.name());

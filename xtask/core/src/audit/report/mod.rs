@@ -33,6 +33,7 @@ pub enum Format {
     Html,
 }
 
+/// What a format needs besides the report.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// Whether text, HTML and SARIF list what they would summarise. The other formats always do.
@@ -48,6 +49,7 @@ impl Format {
         (self == Self::Asff && asff::Destination::of(report).is_none()).then_some(asff::NO_ACCOUNT)
     }
 
+    /// Writes the report in this format.
     pub fn write(self, report: &Report, options: &Options, out: &mut dyn Write) -> io::Result<()> {
         match self {
             Self::Text => text::write(report, options, out),

@@ -27,7 +27,7 @@ struct Run<T> {
     results: T,
 }
 
-pub fn write(report: &Report, options: &Options, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write(report: &Report, options: &Options, out: &mut dyn Write) -> io::Result<()> {
     let checks: Vec<Check> = wording::by_check(report).into_keys().collect();
     let is_complete = report.counts.unknown == 0 && report.verdict != Status::Unknown;
     let notify =

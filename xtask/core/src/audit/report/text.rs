@@ -9,8 +9,9 @@ use super::wording::{self, count_of, number};
 use crate::audit::{Basis, Counts, Finding, Report, Status};
 use crate::model::checks::Check;
 
-/// The most that is listed of anything, short of `--all`.
+/// The most that is listed of anything, short of `--all`, so that one list does not fill the screen.
 const MAX_LISTED: usize = 20;
+/// The same for resources that share their findings, and for deferrals, where a few stand for all.
 const MAX_NAMES: usize = 3;
 
 /// What one or more checks say of a resource.
@@ -28,7 +29,7 @@ struct Printer<'a> {
     out: &'a mut dyn Write,
 }
 
-pub fn write(report: &Report, options: &Options, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write(report: &Report, options: &Options, out: &mut dyn Write) -> io::Result<()> {
     let mut printer = Printer {
         report,
         options,

@@ -7,14 +7,16 @@ use super::json::SCHEMA;
 use super::wording::{self, count_of};
 use crate::audit::{Counts, Finding, Report, Status};
 
+/// The largest body. Receivers limit what they take, so further findings are only counted.
 pub const MAX_BYTES: usize = 64 * 1024;
+/// Further checks are only counted, so that a chat message stays short.
 const CHECKS_IN_TEXT: usize = 10;
 
 fn short(text: &str) -> String {
     cut(&plain(text), 500)
 }
 
-/// `error` is what went wrong after the report was made, such as writing it.
+/// The body for a finished check. `error` is what went wrong after the report was made, such as writing it.
 pub fn of_report(report: &Report, error: Option<&str>) -> String {
     let trouble = error
         .map(|cause| format!("\nERROR: {}", chat(&short(cause))))
@@ -53,7 +55,7 @@ pub fn of_report(report: &Report, error: Option<&str>) -> String {
     body.to_string()
 }
 
-/// For a check that ended without a report. The fleet is not known if its file could not be read.
+/// The body for a check that ended without a report. The fleet is not known if its file could not be read.
 pub fn of_error(fleet: Option<&str>, cause: &str, hint: Option<&str>) -> String {
     let of = fleet
         .map(|name| format!(" of the fleet {name}"))

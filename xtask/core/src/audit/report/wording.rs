@@ -9,10 +9,10 @@ use crate::audit::{
 };
 use crate::model::checks::Check;
 
-pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Such as `1 host` and `2,000 hosts`.
-pub fn count_of(count: usize, noun: &str) -> String {
+pub(super) fn count_of(count: usize, noun: &str) -> String {
     format!(
         "{} {noun}{}",
         number(count),
@@ -20,18 +20,18 @@ pub fn count_of(count: usize, noun: &str) -> String {
     )
 }
 
-pub fn number(count: usize) -> String {
+pub(super) fn number(count: usize) -> String {
     match count {
         ..1000 => count.to_string(),
         _ => format!("{},{:03}", number(count / 1000), count % 1000),
     }
 }
 
-pub fn uppercase(status: Status) -> String {
+pub(super) fn uppercase(status: Status) -> String {
     status.to_string().to_uppercase()
 }
 
-pub fn tally(counts: Counts) -> String {
+pub(super) fn tally(counts: Counts) -> String {
     let [pass, fail, unknown, deferred, waived] = [
         counts.pass,
         counts.fail,
@@ -43,11 +43,11 @@ pub fn tally(counts: Counts) -> String {
     format!("{pass} passed, {fail} failed, {unknown} unknown, {deferred} deferred, {waived} waived")
 }
 
-pub fn headline(report: &Report) -> String {
+pub(super) fn headline(report: &Report) -> String {
     format!("{}: {}", uppercase(report.verdict), tally(report.counts))
 }
 
-pub fn coverage(report: &Report) -> String {
+pub(super) fn coverage(report: &Report) -> String {
     format!(
         "Audit of {}: {}, seen from {:.0} to {:.0}",
         report.subject,
@@ -57,18 +57,18 @@ pub fn coverage(report: &Report) -> String {
     )
 }
 
-pub fn is_host(resource: &str) -> bool {
+pub(super) fn is_host(resource: &str) -> bool {
     resource == "local" || resource.starts_with("i-") || resource.starts_with("launch/")
 }
 
-pub fn resource(finding: &Finding) -> String {
+pub(super) fn resource(finding: &Finding) -> String {
     match &finding.sandbox {
         Some(sandbox) => format!("{} ({sandbox})", finding.resource),
         None => finding.resource.clone(),
     }
 }
 
-pub fn lines(finding: &Finding) -> &[String] {
+pub(super) fn lines(finding: &Finding) -> &[String] {
     match finding.lines.is_empty() {
         true => std::slice::from_ref(&finding.message),
         false => &finding.lines,
@@ -84,7 +84,7 @@ fn age(at: Timestamp, report: &Report) -> String {
 }
 
 /// What qualifies a finding: its waiver, and who stored its evidence.
-pub fn qualifiers(finding: &Finding, report: &Report) -> Vec<String> {
+pub(super) fn qualifiers(finding: &Finding, report: &Report) -> Vec<String> {
     let waiver = finding.waiver.iter().map(|it| match finding.status {
         Status::Waived => format!("waived until {}: {}", it.expires, it.reason),
         _ => format!("its waiver expired after {}: {}", it.expires, it.reason),
@@ -95,7 +95,7 @@ pub fn qualifiers(finding: &Finding, report: &Report) -> Vec<String> {
 }
 
 /// A whole finding, for the formats that have one field for it. What a length limit must spare comes first.
-pub fn sentence(finding: &Finding, report: &Report) -> String {
+pub(super) fn sentence(finding: &Finding, report: &Report) -> String {
     let qualifiers = qualifiers(finding, report)
         .into_iter()
         .map(|it| format!(" ({it})"));
@@ -107,22 +107,24 @@ pub fn sentence(finding: &Finding, report: &Report) -> String {
     )
 }
 
-/// Each with its edition.
-pub fn controls(check: Check) -> Vec<String> {
+/// The controls that a check maps to, each with its framework and edition.
+pub(super) fn controls(check: Check) -> Vec<String> {
     let frameworks = check.entry().controls.iter();
     frameworks
         .flat_map(|(framework, ids)| ids.iter().map(move |id| format!("{framework} {id}")))
         .collect()
 }
 
-pub fn controls_in_brief(check: Check) -> String {
+pub(super) fn controls_in_brief(check: Check) -> String {
     let frameworks = check.entry().controls.iter();
     Vec::from_iter(frameworks.map(|(framework, ids)| format!("{framework}: {}", ids.join(", "))))
         .join("; ")
 }
 
-/// Sorts first whatever has the worst finding, then the next worst, and so on.
-pub fn worst_first(findings: impl Iterator<Item = (Status, Check)>) -> Vec<(Status, Severity)> {
+/// A key that sorts first whatever has the worst finding, then the next worst, and so on.
+pub(super) fn worst_first(
+    findings: impl Iterator<Item = (Status, Check)>,
+) -> Vec<(Status, Severity)> {
     let each = findings.map(|(status, check)| (status, check.entry().severity));
     // The last makes a longer list of failures come before a shorter.
     let mut all: Vec<_> = each.chain([(Status::Pass, Severity::Low)]).collect();
@@ -130,7 +132,7 @@ pub fn worst_first(findings: impl Iterator<Item = (Status, Check)>) -> Vec<(Stat
     all
 }
 
-pub fn by_check(report: &Report) -> BTreeMap<Check, Vec<&Finding>> {
+pub(super) fn by_check(report: &Report) -> BTreeMap<Check, Vec<&Finding>> {
     let mut checks: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for finding in &report.findings {
         checks.entry(finding.check).or_default().push(finding);
@@ -138,8 +140,8 @@ pub fn by_check(report: &Report) -> BTreeMap<Check, Vec<&Finding>> {
     checks
 }
 
-/// What changes the meaning of the verdict, and so stands beside it.
-pub fn cautions(report: &Report) -> Vec<String> {
+/// What changes the meaning of the verdict, and so is shown beside it.
+pub(super) fn cautions(report: &Report) -> Vec<String> {
     let stored =
         || (report.findings.iter()).filter_map(|it| Some((&it.resource, it.collected.as_ref()?)));
     let stored = stored().map(|(_, it)| it.at).min().map(|oldest| {
@@ -155,7 +157,7 @@ pub fn cautions(report: &Report) -> Vec<String> {
     report.notice.iter().cloned().chain(stored).collect()
 }
 
-pub fn waivers(report: &Report) -> Vec<String> {
+pub(super) fn waivers(report: &Report) -> Vec<String> {
     let lines = report.waivers.iter().map(|it| {
         let state = match it.state {
             WaiverState::Used => format!("accepts {} until", count_of(it.findings, "failure")),
@@ -172,7 +174,7 @@ pub fn waivers(report: &Report) -> Vec<String> {
 }
 
 /// What the report does not show, and whose word it takes.
-pub fn limits(report: &Report) -> Vec<String> {
+pub(super) fn limits(report: &Report) -> Vec<String> {
     let mut limits: Vec<_> = (report.not_examined.iter())
         .map(|what| format!("Not examined: {what}."))
         .collect();
@@ -199,7 +201,7 @@ pub fn limits(report: &Report) -> Vec<String> {
 }
 
 /// All that is not a finding, for the formats that have no place of their own for each part.
-pub fn remarks(report: &Report) -> Vec<String> {
+pub(super) fn remarks(report: &Report) -> Vec<String> {
     [
         vec![coverage(report)],
         cautions(report),
@@ -210,13 +212,13 @@ pub fn remarks(report: &Report) -> Vec<String> {
 }
 
 /// Who can get in, with the fleet's own roles last.
-pub fn principals(report: &Report) -> Vec<&PrincipalAccess> {
+pub(super) fn principals(report: &Report) -> Vec<&PrincipalAccess> {
     let mut principals = Vec::from_iter(&report.access);
     principals.sort_by_key(|it| it.own);
     principals
 }
 
-pub fn access_lines(access: &PrincipalAccess) -> Vec<String> {
+pub(super) fn access_lines(access: &PrincipalAccess) -> Vec<String> {
     let trusts = (!access.assumed_by.is_empty())
         .then(|| format!("assumed by {}", access.assumed_by.join(", ")));
     access.can.iter().cloned().chain(trusts).collect()

@@ -20,6 +20,7 @@ pub struct Directory {
     pub managed: BTreeMap<String, Seen<Value>>,
 }
 
+/// The three kinds of IAM identity.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum PrincipalKind {
@@ -29,6 +30,7 @@ pub enum PrincipalKind {
     Group,
 }
 
+/// An IAM role, user or group, with its policies.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Principal {
     pub kind: PrincipalKind,
@@ -55,17 +57,19 @@ pub struct Permissions<'a> {
 }
 
 impl Directory {
+    /// The principal with this name, in any case and with or without its path.
     pub fn named(&self, kind: PrincipalKind, name: &str) -> Option<&Principal> {
         // A path is no part of a name.
         let name = name.rsplit('/').next().unwrap_or(name);
         (self.principals.iter()).find(|it| it.kind == kind && it.name.eq_ignore_ascii_case(name))
     }
 
+    /// The role in the instance profile with this ARN.
     pub fn role_of_profile(&self, profile: &str) -> Option<&Principal> {
         (self.principals.iter()).find(|it| it.profiles.iter().any(|arn| arn == profile))
     }
 
-    /// Its own policies and its groups', or which of them could not be read.
+    /// The principal's own policies and its groups', or which of them could not be read.
     pub fn permissions<'a>(&'a self, principal: &'a Principal) -> Result<Permissions<'a>, String> {
         let managed = |arn: &String| match self.managed.get(arn).map(Seen::get) {
             Some(Ok(policy)) => Ok((arn.clone(), policy)),
@@ -112,6 +116,7 @@ pub struct CommandRun {
     pub status: String,
 }
 
+/// A Session Manager session on a host.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Session {
     pub id: String,
@@ -121,8 +126,8 @@ pub struct Session {
 }
 
 impl CommandRun {
-    /// Tells those that onehost sends to a host: the default version of one of three documents, by its number.
-    /// Whether that is missing or edited is another check's to say.
+    /// A test for the commands that onehost sends to a host: the default version of one of three documents, by its
+    /// number. Whether that version is missing or edited is another check's to say.
     pub fn is_onehosts<'a>(
         config: &Config,
         documents: &'a Seen<Vec<Document>>,
@@ -136,6 +141,7 @@ impl CommandRun {
         }
     }
 
+    /// Whether its status is final.
     pub fn has_ended(&self) -> bool {
         !["Pending", "InProgress", "Delayed", "Cancelling"].contains(&self.status.as_str())
     }

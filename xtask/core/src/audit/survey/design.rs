@@ -12,7 +12,8 @@ use crate::provision::blueprint::{Address, Kind};
 const SUPPLIED: &str = "<the gateway that you supply>";
 
 impl Survey {
-    /// Its network and its roles, in an account that holds nothing else. A boundary only takes away, and is left out.
+    /// A blueprint's network and roles, in an account that holds nothing else. A boundary only takes away, and is left
+    /// out.
     pub fn of_design(
         config: &Config,
         resources: &BTreeMap<Address, Spec>,

@@ -10,7 +10,7 @@ use crate::model::ids::InstanceId;
 use crate::model::instance::Metadata;
 use crate::provision::blueprint::spec::Disk;
 
-/// Stands for contents that may hold secrets, or are long.
+/// The length and digest of contents that may hold secrets, or are long.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fingerprint {
     pub bytes: usize,
@@ -18,6 +18,7 @@ pub struct Fingerprint {
 }
 
 impl Fingerprint {
+    /// The fingerprint of these bytes.
     pub fn of(contents: impl AsRef<[u8]>) -> Self {
         Self {
             bytes: contents.as_ref().len(),
@@ -25,7 +26,7 @@ impl Fingerprint {
         }
     }
 
-    /// The same for every layout of one document.
+    /// The fingerprint of a JSON document, whatever its layout.
     pub fn of_json(value: &Value) -> Self {
         Self::of(value.to_string())
     }
@@ -47,6 +48,7 @@ pub struct Template {
     pub user_data: Fingerprint,
 }
 
+/// An EBS volume.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Volume {
     pub id: String,
@@ -57,6 +59,7 @@ pub struct Volume {
     pub instances: Vec<InstanceId>,
 }
 
+/// An AMI.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MachineImage {
     pub id: String,
@@ -71,6 +74,7 @@ pub struct MachineImage {
     pub shared_with: Seen<Vec<String>>,
 }
 
+/// An EBS snapshot.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Snapshot {
     pub id: String,

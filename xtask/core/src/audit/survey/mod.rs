@@ -17,7 +17,7 @@ pub use self::machines::*;
 pub use self::network::*;
 use crate::audit::Seen;
 
-/// "The VPCs" are the hosts' own, and the manager's if previews join it to them.
+/// What the hosts are attached to. "The VPCs" are the hosts' own, and the manager's if previews join it to them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Survey {
@@ -67,7 +67,7 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// If it exists and could be read.
+    /// The peering for previews, if it exists and could be read.
     pub fn manager_link(&self) -> Option<&ManagerLink> {
         self.manager_link.as_ref()?.get().ok()
     }

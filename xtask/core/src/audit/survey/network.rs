@@ -7,12 +7,14 @@ use crate::model::ids::InstanceId;
 use crate::model::instance::Instance;
 use crate::provision::blueprint::spec::Rule;
 
+/// A VPC, with its IPv4 and IPv6 ranges.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Vpc {
     pub id: String,
     pub ranges: Vec<String>,
 }
 
+/// A subnet, and the addresses that it gives to new instances.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Subnet {
     pub id: String,
@@ -25,6 +27,7 @@ pub struct Subnet {
     pub assigns_ipv6: bool,
 }
 
+/// A route table, with the subnets that are explicitly associated with it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RouteTable {
     pub id: String,
@@ -34,6 +37,7 @@ pub struct RouteTable {
     pub routes: Vec<Route>,
 }
 
+/// One route of a table.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Route {
     /// A range, or the id of a prefix list.
@@ -44,6 +48,7 @@ pub struct Route {
     pub blackhole: bool,
 }
 
+/// A network ACL, with the subnets that use it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct NetworkAcl {
     pub id: String,
@@ -52,6 +57,7 @@ pub struct NetworkAcl {
     pub entries: Vec<AclEntry>,
 }
 
+/// One rule of a network ACL.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AclEntry {
     /// The lowest that matches decides.
@@ -65,6 +71,7 @@ pub struct AclEntry {
     pub range: String,
 }
 
+/// A security group. Its rules are listed apart.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Group {
     pub id: String,
@@ -72,6 +79,7 @@ pub struct Group {
     pub name: String,
 }
 
+/// One rule of a security group.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GroupRule {
     pub id: String,
@@ -79,6 +87,7 @@ pub struct GroupRule {
     pub rule: Rule,
 }
 
+/// An elastic network interface.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Interface {
     pub id: String,
@@ -97,12 +106,13 @@ pub struct Interface {
 }
 
 impl Interface {
-    /// EC2 spells the type in two ways.
+    /// Whether it is a NAT gateway's. EC2 spells that type in two ways.
     pub fn is_nat_gateway(&self) -> bool {
         matches!(self.kind.as_str(), "nat_gateway" | "natGateway")
     }
 }
 
+/// A VPC endpoint.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Endpoint {
     pub id: String,
@@ -140,6 +150,7 @@ pub struct ManagerLink {
     pub members: Vec<Instance>,
 }
 
+/// A VPC flow log.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FlowLog {
     pub id: String,
@@ -161,6 +172,7 @@ pub struct Resolver {
     pub rules: Vec<ResolverRule>,
 }
 
+/// One rule of a DNS Firewall.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ResolverRule {
     /// The id of its rule group.

@@ -1,4 +1,4 @@
-//! Who else can get in: the users and roles whose policies let them at the hosts, their files or the ledger.
+//! `who-can-get-in`: the users and roles whose policies let them at the hosts, their files or the ledger.
 
 use std::collections::BTreeSet;
 
@@ -27,6 +27,7 @@ pub struct PrincipalAccess {
     pub assumed_by: Vec<String>,
 }
 
+/// The kind of resource that an action is asked about.
 #[derive(Clone, Copy)]
 enum On {
     Instances,
@@ -41,7 +42,7 @@ enum On {
     Anything,
 }
 
-/// What it comes to, and the actions that are each enough for that.
+/// Each kind of access, with the actions that are each enough for it.
 const KINDS_OF_ACCESS: [(&str, &[(&str, On)]); 7] = [
     (
         "command hosts",
@@ -215,7 +216,7 @@ impl<'a> Target<'a> {
         }
     }
 
-    /// The first action that opens this way, with its statement.
+    /// The first of `actions` that the permissions allow, with its statement.
     fn granting_action(&self, permissions: &Permissions, actions: &[(&str, On)]) -> Option<String> {
         actions.iter().find_map(|&(action, on)| {
             let pattern = self.pattern(on)?;

@@ -16,7 +16,7 @@ use crate::provision::blueprint::spec::{Direction, Rule, Spec};
 
 const ADMIN_PORTS: [(i32, &str); 2] = [(22, "SSH"), (3389, "RDP")];
 
-/// Those of a range or a prefix list. A group has none.
+/// The addresses of a rule's peer: a range or a prefix list. A group has none.
 pub(super) fn ranges(survey: &Survey, peer: &str) -> Result<Vec<IpNet>, Gap> {
     let parse = |range: &str| {
         range
@@ -100,7 +100,7 @@ pub(super) fn of_hosts(run: &mut CheckRun) -> Result<(), Gap> {
     PreviewPeering::of(run)?.map_or(Ok(()), |it| it.managers_group(run))
 }
 
-/// The rest of a sentence that begins with the rule.
+/// What is wrong with a rule, as the rest of a sentence that begins with it.
 fn fault(run: &CheckRun, rule: &Rule) -> Result<Option<String>, Gap> {
     let ranges = ranges(run.survey, &rule.peer)?;
     if rule.direction == Direction::Ingress {

@@ -123,7 +123,7 @@ impl<'a> CheckRun<'a, '_> {
     }
 
     /// Judges each host that EC2 lists as alive. `Err` from `judge` says what EC2 does not show of
-    /// that host, which a host in motion is excused for.
+    /// that host, which is `deferred` if the host is, and else `unknown`.
     fn each_host(
         &mut self,
         mut judge: impl FnMut(&'a HostEvidence, &'a Instance) -> Result<Vec<Judgement>, Gap>,

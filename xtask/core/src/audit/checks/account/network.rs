@@ -17,7 +17,7 @@ fn host_endpoints<'a>(run: &CheckRun<'a, '_>) -> Result<Vec<&'a Endpoint>, Gap> 
     Ok(all.filter(|it| Some(&it.vpc) != managers).collect())
 }
 
-/// Those that hosts stand in, and for a fleet those that they will.
+/// The subnets that hosts are in, and for a fleet those that new hosts will be in.
 fn host_subnets<'a>(run: &CheckRun<'a, '_>) -> Result<Vec<&'a Subnet>, Gap> {
     let all = read("the subnets", &run.survey.subnets)?;
     let used: BTreeSet<_> = run
@@ -43,7 +43,7 @@ fn host_subnets<'a>(run: &CheckRun<'a, '_>) -> Result<Vec<&'a Subnet>, Gap> {
     }
 }
 
-/// Every IPv6 address or range outside fc00::/7 is.
+/// Whether an address or range is IPv6 and outside fc00::/7.
 fn is_public_v6(text: &str) -> bool {
     text.contains(':') && !text.starts_with("fc") && !text.starts_with("fd")
 }

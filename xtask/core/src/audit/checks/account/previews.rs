@@ -1,4 +1,4 @@
-//! The one opening that a fleet may have: the ports of `previews`, to the manager, across the fleet's own peering.
+//! The one way in that a fleet may have: the ports of `previews`, to the manager, across the fleet's own peering.
 
 use std::collections::BTreeSet;
 
@@ -15,6 +15,7 @@ use crate::provision::blueprint::Kind;
 use crate::provision::blueprint::spec::{Direction, Rule};
 use crate::provision::manager;
 
+/// The peering between the hosts' VPC and the manager's, in a fleet with previews.
 #[derive(Clone, Copy)]
 pub(super) struct PreviewPeering<'a> {
     config: &'a Config,
@@ -23,8 +24,8 @@ pub(super) struct PreviewPeering<'a> {
 }
 
 impl<'a> PreviewPeering<'a> {
-    /// If the configuration asks for it, and the fleet's peering really joins its two VPCs.
-    pub fn of(run: &CheckRun<'a, '_>) -> Result<Option<Self>, Gap> {
+    /// `None` unless the configuration asks for previews, and the fleet's peering really joins its two VPCs.
+    pub(super) fn of(run: &CheckRun<'a, '_>) -> Result<Option<Self>, Gap> {
         let config = run
             .evidence
             .config
@@ -45,8 +46,8 @@ impl<'a> PreviewPeering<'a> {
         }))
     }
 
-    /// Whether an inbound rule of the hosts is part of it.
-    pub fn admits(self, rule: &Rule) -> bool {
+    /// Whether an inbound rule of the hosts lets in only the manager, to the ports of previews.
+    pub(super) fn admits(self, rule: &Rule) -> bool {
         let is_listed =
             |port| u16::try_from(port).is_ok_and(|it| self.config.previews.ports.contains(&it));
         Some(&rule.peer) == self.link.group.as_ref()
@@ -57,14 +58,14 @@ impl<'a> PreviewPeering<'a> {
     }
 
     /// Whether a route is as it should be, if it uses the peering or leads to the manager.
-    pub fn judges(self, route: &Route, range: IpNet) -> Option<bool> {
+    pub(super) fn judges(self, route: &Route, range: IpNet) -> Option<bool> {
         let to_manager = IpNet::V4(manager_range(self.config)).contains(&range);
         let by_peering = route.target == self.link.peering;
         (to_manager || by_peering).then_some(to_manager && by_peering)
     }
 
-    /// The hosts' VPC may have one other sort: those that lead to `network.allow_cidrs`.
-    pub fn peerings(self, run: &mut CheckRun) -> Result<(), Gap> {
+    /// Fails any other peering of the hosts' VPC that does not lead to `network.allow_cidrs`.
+    pub(super) fn peerings(self, run: &mut CheckRun) -> Result<(), Gap> {
         let is_allowed = |range: &String| {
             let mut allowed = self.config.network.allow_cidrs.iter();
             range
@@ -87,7 +88,7 @@ impl<'a> PreviewPeering<'a> {
     }
 
     /// Whatever is in the manager's group can connect to hosts, and must accept no connection itself.
-    pub fn managers_group(self, run: &mut CheckRun) -> Result<(), Gap> {
+    pub(super) fn managers_group(self, run: &mut CheckRun) -> Result<(), Gap> {
         let Some(group) = &self.link.group else {
             return Ok(());
         };

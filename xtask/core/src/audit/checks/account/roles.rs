@@ -12,7 +12,7 @@ use crate::provision::blueprint::Kind;
 use crate::provision::blueprint::spec::Role;
 use crate::provision::policy;
 
-/// In one spelling. A policy that has no statements to show stands as one that allows.
+/// Every statement, normalised. A policy without statements is kept whole, and so counts as one that allows.
 fn statements(policies: &[&Value]) -> Vec<Value> {
     let each =
         policies

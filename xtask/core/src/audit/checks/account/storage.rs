@@ -158,7 +158,7 @@ pub(super) fn no_promotion(run: &mut CheckRun) -> Result<(), Gap> {
     Ok(())
 }
 
-/// For a fleet, of the image that it launches: a sandbox stays on the image that it was given.
+/// A fleet is judged by the image that it launches now, since a sandbox stays on the image that it was given.
 pub(super) fn image_age(run: &mut CheckRun) -> Result<(), Gap> {
     let images = read("the images", &run.survey.images)?;
     let images_in_use: BTreeSet<&str> = match run.is_fleet() {

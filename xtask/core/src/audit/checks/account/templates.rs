@@ -10,6 +10,7 @@ use crate::model::tags;
 use crate::provision::blueprint::Kind;
 use crate::provision::blueprint::spec::{Disk, LaunchTemplate, Spec};
 
+/// What the checks need of a launch template, a fleet's or anybody's.
 pub(super) struct TemplateInUse<'a> {
     /// Whether hosts come from it. A builder's and a manager's have a VPC of their own.
     pub for_hosts: bool,
@@ -97,7 +98,7 @@ pub(super) fn public_address(template: &TemplateInUse) -> Option<Judgement> {
     })
 }
 
-/// A selection's that names no disk leaves them to the image, and the volumes themselves are judged.
+/// A selection's template that names no disk is not judged: the image decides, and the volumes are judged anyway.
 pub(super) fn encryption(template: &TemplateInUse) -> Option<Judgement> {
     // A mapping with neither a size nor a type is instance store, or none at all.
     let mut disks = (template.disks.iter())
@@ -116,7 +117,7 @@ pub(super) fn encryption(template: &TemplateInUse) -> Option<Judgement> {
     })
 }
 
-/// What can be said of a blueprint's templates.
+/// The notes about a blueprint's launch templates.
 pub(crate) fn of_design(evidence: &Evidence) -> Vec<Note> {
     let mut notes = Vec::new();
     for (check, judge) in [

@@ -36,7 +36,8 @@ fn customers_claim(issuer: &str) -> Option<&'static str> {
     found.map(|it| it.1)
 }
 
-/// [`ANYBODY`] stands by itself only if no condition says who the caller must be.
+/// The principals that a trust policy lets in. [`ANYBODY`] is among them unless a condition says who the caller must
+/// be.
 pub(super) fn trusted(trust: &Value) -> Vec<String> {
     let trust = policy::normalise(trust);
     let statements = trust["Statement"].as_array().into_iter().flatten();
@@ -65,8 +66,8 @@ fn texts(list: &Value) -> impl Iterator<Item = &str> {
     items.filter_map(Value::as_str)
 }
 
-/// A negated condition lets strangers by, and so does one on anything but the caller. So does an optional one,
-/// unless it is on the subject of `issuer`'s token, which is never absent.
+/// Whether a condition restricts who the caller is. A negated one does not, nor does one on anything but the caller. An
+/// optional one does only if it is on the subject of `issuer`'s token, which is never absent.
 fn binds_caller(statement: &Value, issuer: Option<&str>) -> bool {
     let subject = issuer.map(|it| format!("{}:sub", it.to_lowercase()));
     let conditions = statement["Condition"].as_object().into_iter().flatten();

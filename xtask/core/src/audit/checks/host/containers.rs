@@ -8,7 +8,7 @@ use crate::audit::host::facts::{Daemon, DockerContainer, Facts, Listing, Runtime
 use crate::audit::host::problems::Problems;
 use crate::audit::host::processes::Processes;
 
-/// One pass, or a failure or an unknown for each thing found.
+/// The host has exactly one container, the expected one, and no sign of any that Docker does not list.
 pub fn one_container(facts: &Facts, expected: &Expected) -> Vec<Judgement> {
     let mut problems = Problems::default();
     let daemon = problems.read("Docker's settings", &facts.daemon);

@@ -1,4 +1,4 @@
-//! The checks of how each container is restrained. Docker's word can convict, and only the kernel's can acquit.
+//! The checks of how each container is hardened. Docker's settings can show a failure, but a pass needs the kernel's.
 
 use super::Expected;
 use super::privileges::{self, DOCKERS_DEFAULTS};
@@ -14,6 +14,7 @@ const FALSE: [&str; 6] = ["0", "f", "F", "false", "False", "FALSE"];
 /// Ids below this belong to the host's root and its system accounts.
 const FIRST_ORDINARY_ID: u32 = 1000;
 
+/// No container is privileged or can gain privileges.
 pub fn container_privileges(facts: &Facts, _: &Expected) -> Vec<Judgement> {
     each_container(facts, |it, problems| {
         let (container, option) = (it.container, &it.requested.no_new_privileges);
@@ -40,6 +41,7 @@ pub fn container_privileges(facts: &Facts, _: &Expected) -> Vec<Judgement> {
     })
 }
 
+/// No container has a capability beyond a sandbox's, or on another's host beyond Docker's defaults.
 pub fn container_capabilities(facts: &Facts, expected: &Expected) -> Vec<Judgement> {
     let (allowed, whose) = match expected.built_by_onehost {
         true => (SANDBOX_CAPABILITIES, "a sandbox's"),
@@ -66,6 +68,7 @@ pub fn container_capabilities(facts: &Facts, expected: &Expected) -> Vec<Judgeme
     })
 }
 
+/// No container shares a namespace with the host or with another container.
 pub fn container_namespaces(facts: &Facts, _: &Expected) -> Vec<Judgement> {
     type Namespace = fn(&ProcessGroup) -> Option<u64>;
     each_container(facts, |it, problems| {
@@ -109,6 +112,7 @@ pub fn container_namespaces(facts: &Facts, _: &Expected) -> Vec<Judgement> {
     })
 }
 
+/// Every container runs under a seccomp profile that refuses the calls that it does not list.
 pub fn container_seccomp(facts: &Facts, _: &Expected) -> Vec<Judgement> {
     each_container(facts, |it, problems| {
         let container = it.container;
@@ -159,6 +163,7 @@ pub fn container_seccomp(facts: &Facts, _: &Expected) -> Vec<Judgement> {
     })
 }
 
+/// The kernel limits every container's memory and processes to less than the host has.
 pub fn container_limits(facts: &Facts, _: &Expected) -> Vec<Judgement> {
     each_container(facts, |it, problems| {
         let container = it.container;
@@ -198,6 +203,7 @@ pub fn container_limits(facts: &Facts, _: &Expected) -> Vec<Judgement> {
     })
 }
 
+/// No container's user or group is root or a system account on the host.
 pub fn user_remapping(facts: &Facts, _: &Expected) -> Vec<Judgement> {
     each_container(facts, |it, problems| {
         let container = it.container;
@@ -232,7 +238,8 @@ fn opted_out(facts: &Facts, it: &ContainerView) -> Option<&'static str> {
     (!defaults.remaps_users).then_some("the daemon does not set userns-remap")
 }
 
-/// The kernel knows nothing of images, so this is Docker's word.
+/// Every container has the expected image, or a pinned one. The kernel knows nothing of images, so this rests on
+/// Docker.
 pub fn container_image(facts: &Facts, expected: &Expected) -> Vec<Judgement> {
     each_container(facts, |it, problems| {
         let (container, reference) = (it.container, &it.requested.image);

@@ -27,7 +27,7 @@ pub struct Expected {
     pub container: Option<String>,
     /// The sandbox image's id.
     pub image: Option<String>,
-    /// Such a host has no excuse for the three files that Docker binds writable by default.
+    /// If so, even the three files that Docker binds writable by default are a failure.
     pub built_by_onehost: bool,
     /// The most that its firewall may let in to the container.
     pub previews: Option<PreviewIngress>,
@@ -36,8 +36,8 @@ pub struct Expected {
 /// A check of a host's facts. It gives one pass, or else a failure or an unknown for each thing found.
 pub type Judge = fn(&Facts, &Expected) -> Vec<Judgement>;
 
-/// Judges the host's facts, or says why there are none. A check that does not ask the guest gives nothing.
-/// A host may have the opening that it was launched with, or the `configured` one if it has no record.
+/// Judges the host's facts, or says why there are none. A check that does not ask the host gives nothing. A host may
+/// let in the previews that it was launched with, or the `configured` ones if it has no record.
 pub(super) fn check(
     check: Check,
     host: &HostEvidence,
@@ -74,7 +74,7 @@ pub(super) fn check(
 }
 
 impl Check {
-    /// What judges it, if a host's facts are all that it needs.
+    /// The check's function, if a host's facts are all that it needs.
     pub fn of_facts(self) -> Option<Judge> {
         Some(match self {
             Self::OneContainer => one_container,

@@ -40,10 +40,10 @@ const MASKED_PATHS: [&str; 5] = [
     "/sys/firmware",
 ];
 
-/// Enough for a container with about 200 binds.
+/// Bounds the comparisons that one host can cost the audit. It is enough for a container with about 200 binds.
 pub(super) const MAX_EFFORT: usize = 50_000_000;
 
-/// Takes from `effort` what explaining these mounts can cost, if that much is left. The host chose them.
+/// Takes the worst cost of explaining these mounts from `effort`. False if that much is not left.
 pub(super) fn spend_effort(
     effort: &mut usize,
     mounts: &[Mount],
@@ -82,7 +82,7 @@ pub(super) struct MountTable<'a> {
 
 impl<'a> MountTable<'a> {
     /// Returns the targets of Docker's own writable files, where those are tolerated.
-    pub fn judge(&self, problems: &mut Problems) -> Vec<&'a str> {
+    pub(super) fn judge(&self, problems: &mut Problems) -> Vec<&'a str> {
         let container = self.container;
         let mut seen = Vec::new();
         let mut dockers_files = Vec::new();
@@ -112,8 +112,8 @@ impl<'a> MountTable<'a> {
         dockers_files
     }
 
-    /// Judges what has to be there, where [`Self::judge`] judges what is.
-    pub fn judge_masks(&self, absent: &[String], problems: &mut Problems) {
+    /// Fails a container that lacks a mask or a read-only mount over one of the host's controls.
+    pub(super) fn judge_masks(&self, absent: &[String], problems: &mut Problems) {
         let container = self.container;
         let at = |path: &'static str| self.mounts.iter().filter(move |mount| mount.target == path);
         // With none, this is a chroot's partial view. With two, the upper one hides the masks.
@@ -330,7 +330,7 @@ impl<'a> MountTable<'a> {
     }
 }
 
-/// Judges a mount by the daemon's word, which can convict but not acquit.
+/// Judges a mount by Docker's settings alone, which can show a failure but never a pass.
 pub(super) fn judge_declared(
     container: &DockerContainer,
     declared: &DeclaredMount,

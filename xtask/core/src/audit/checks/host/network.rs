@@ -29,7 +29,7 @@ const DHCP_CLIENTS: [u16; 2] = [68, 546];
 /// From here up, Linux gives ports to clients that ask for none.
 const FIRST_CLIENT_PORT: u16 = 32_768;
 
-/// Holds the loaded rules to what `firewall.nft` is for, whatever they are called and however they do it.
+/// The loaded rules drop all that `firewall.nft` is meant to, whatever they are called and however they do it.
 pub fn host_firewall(facts: &Facts, expected: &Expected) -> Vec<Judgement> {
     let mut problems = Problems::default();
     let processes = Processes::read(facts, &mut problems);
@@ -196,7 +196,7 @@ fn why_open(dropped: &[DroppedRange], range: IpNet, tolerated: &[(IpNet, u16)]) 
     Some(why)
 }
 
-/// Sockets in a container's own network namespace are its own business, and are not listed.
+/// Nothing on the host takes connections from the network. Sockets in a container's own network namespace do not count.
 pub fn listening_ports(facts: &Facts, _: &Expected) -> Vec<Judgement> {
     let mut problems = Problems::default();
     let listeners = problems.list("the host's sockets", &facts.listeners);

@@ -7,14 +7,16 @@ use crate::audit::host::facts::{
 use crate::audit::host::problems::Problems;
 use crate::audit::host::processes::Processes;
 
+/// One container, as Docker and the kernel each describe it.
 pub(super) struct ContainerView<'a> {
     pub container: &'a DockerContainer,
     pub settings: &'a Settings,
     pub requested: &'a RequestedOptions,
-    /// `None` if the kernel has nothing to show. That gap is on record, so only a fault is left to find.
+    /// `None` if the kernel shows no process of it. That gap is already recorded, so the check cannot pass.
     pub live: Option<LiveProcesses<'a>>,
 }
 
+/// A running container's place in the process table.
 pub(super) struct LiveProcesses<'a> {
     pub init: &'a ProcessGroup,
     pub all: &'a Processes<'a>,
@@ -22,21 +24,21 @@ pub(super) struct LiveProcesses<'a> {
 
 impl<'a> LiveProcesses<'a> {
     /// Every group of processes in the container's cgroup.
-    pub fn groups(&self) -> impl Iterator<Item = &'a ProcessGroup> {
+    pub(super) fn groups(&self) -> impl Iterator<Item = &'a ProcessGroup> {
         let groups = self.all.groups.iter();
         groups.filter(|group| group.cgroup == self.init.cgroup)
     }
 }
 
 impl<'a> ContainerView<'a> {
-    pub fn enforced(&self, problems: &mut Problems) -> Option<&'a EnforcedLimits> {
+    pub(super) fn enforced(&self, problems: &mut Problems) -> Option<&'a EnforcedLimits> {
         self.live.as_ref()?;
         let what = format_args!("what the kernel enforces on {}", self.container);
         problems.read(what, &self.container.enforced)
     }
 
     /// The first group for which a line of `/proc/<pid>/status` has one of the `bad` values.
-    pub fn group_with(
+    pub(super) fn group_with(
         &self,
         line: fn(&ProcessGroup) -> &Option<String>,
         (good, bad): (&str, &[&str]),

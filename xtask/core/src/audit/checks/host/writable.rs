@@ -8,7 +8,7 @@ use crate::audit::host::facts::Facts;
 use crate::audit::host::problems::Problems;
 use crate::audit::host::processes::Processes;
 
-/// Examines every container on the host. One pass, or a failure or an unknown for each thing found.
+/// No container on the host can write to any of its paths.
 pub fn no_writable_host_mounts(facts: &Facts, expected: &Expected) -> Vec<Judgement> {
     let mut problems = Problems::default();
     let daemon = problems.read("Docker's settings", &facts.daemon);

@@ -26,7 +26,7 @@ const OMISSIONS_IN_HEADER: usize = 3;
 const MAX_LISTED_PASSES: usize = 2000;
 
 /// Renders one check at a time, so that the whole page is never in memory.
-pub fn write(report: &Report, options: &Options, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write(report: &Report, options: &Options, out: &mut dyn Write) -> io::Result<()> {
     let templates = templates();
     let mut render = |name: &str, values: Value| {
         let html = templates.render_with_context(name, &values.into());
