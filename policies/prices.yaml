@@ -3,9 +3,12 @@
 as_of: "2026-12"
 region: us-east-1
 
-endpoint_zone_hour: 0.01
-nat_gateway_hour: 0.045
-public_address_hour: 0.005
+# By the key that a kind of resource gives for its charge.
+resource_hour:
+  endpoint_zone: 0.01
+  nat_gateway: 0.045
+  public_address: 0.005
+
 gp3_gib_month: 0.08
 
 # By family, for the size `large`. A family that is not here is shown without a price.

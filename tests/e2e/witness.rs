@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use onehost_core::model::config::{self, Config};
-use onehost_core::provision::blueprint::Published;
+use onehost_core::provision::blueprint::PublishedConfig;
 use onehost_core::provision::parse_config;
 use serde_json::{Value, json};
 
@@ -30,7 +30,7 @@ fn log(site: &Path) -> PathBuf {
 fn published(line: &str) -> Option<Config> {
     let call: Value = serde_json::from_str(line).ok()?;
     let value = serde_json::from_str(call["params"]["Value"].as_str()?).ok()?;
-    Some(Published::parse(&value).ok()?.config)
+    Some(PublishedConfig::parse(&value).ok()?.config)
 }
 
 impl Witness {

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use onehost_core::audit::survey::Volume;
 use onehost_core::model::ids::{ImageId, InstanceId};
 use onehost_core::model::ledger::{Item, Key, Launch, Put};
-use onehost_core::provision::manager::journal::Entry;
+use onehost_core::provision::manager::journal::JournalEntry;
 use onehost_engine::cloud::{Page, PowerAction};
 
 use crate::faults::Effects;
@@ -82,7 +82,7 @@ pub struct Account {
     /// By bucket and key.
     pub objects: BTreeMap<(String, String), Arc<[u8]>>,
     /// By log group and stream.
-    pub log_streams: BTreeMap<(String, String), Vec<Entry>>,
+    pub log_streams: BTreeMap<(String, String), Vec<JournalEntry>>,
 
     pub rules: Vec<Rule>,
     pub fault_rates: FaultRates,

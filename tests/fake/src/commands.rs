@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use onehost_core::audit::survey::CommandRun;
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::InstanceState;
-use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::resource::Kind;
 use onehost_engine::cloud::{Commands, Invocation, PinnedDocument, Probe, Reply};
 
 use crate::Request;

@@ -13,8 +13,7 @@ use onehost_core::model::instance::InstanceState::{
 use onehost_core::model::instance::{Image, Instance, Metadata};
 use onehost_core::model::ledger::Launch;
 use onehost_core::model::tags::{self, Tags};
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::LaunchTemplate;
+use onehost_core::provision::resource::{Kind, LaunchTemplate};
 use onehost_engine::cloud::{Compute, ImageFilter, InstanceFilter, Page, PowerAction, Reply};
 
 use crate::Request;

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use async_trait::async_trait;
 use onehost_core::model::ledger::{Item, Key, Put, Record, SLOTS, Stored};
-use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::resource::Kind;
 use onehost_engine::cloud::{Batch, Ledger, Page, Reply};
 use serde_json::Value;
 

@@ -1,8 +1,8 @@
 //! The streams of CloudWatch Logs.
 
 use async_trait::async_trait;
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::manager::journal::Entry;
+use onehost_core::provision::manager::journal::JournalEntry;
+use onehost_core::provision::resource::Kind;
 use onehost_engine::cloud::{Logs, Reply};
 
 use crate::Connection;
@@ -28,7 +28,7 @@ impl Logs for Connection {
         .await
     }
 
-    async fn append(&self, group: &str, stream: &str, batch: &[Entry]) -> Reply<()> {
+    async fn append(&self, group: &str, stream: &str, batch: &[JournalEntry]) -> Reply<()> {
         const ACTION: &str = "logs:PutLogEvents";
         let (name, batch) = ((group.to_owned(), stream.to_owned()), batch.to_vec());
         self.call(Request::new(ACTION).about(stream), move |account| {

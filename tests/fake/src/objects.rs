@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use onehost_core::model::fault::{Class, Fault};
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::Bucket;
+use onehost_core::provision::resource::{Bucket, Kind};
 use onehost_engine::cloud::{Objects, Reply};
 
 use crate::Request;

@@ -16,7 +16,7 @@ macro_rules! send {
     };
 }
 
-pub fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
+pub(crate) fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
     action: &str,
     error: &SdkError<E, HttpResponse>,
 ) -> Fault {
@@ -84,7 +84,7 @@ fn causes(error: &(dyn std::error::Error + 'static)) -> Vec<String> {
 }
 
 /// For a request that asks for one thing by its name.
-pub fn if_found<T>(reply: Reply<T>) -> Reply<Option<T>> {
+pub(crate) fn if_found<T>(reply: Reply<T>) -> Reply<Option<T>> {
     match reply {
         Err(fault) if fault.class == Class::NotFound => Ok(None),
         reply => reply.map(Some),
@@ -92,6 +92,6 @@ pub fn if_found<T>(reply: Reply<T>) -> Reply<Option<T>> {
 }
 
 /// For the SDK's builders that check their required fields, all of which this crate always sets.
-pub fn built<T>(result: Result<T, aws_sdk_sts::error::BuildError>) -> T {
+pub(crate) fn built<T>(result: Result<T, aws_sdk_sts::error::BuildError>) -> T {
     result.expect("every required field is set")
 }

@@ -7,9 +7,10 @@ use onehost_core::model::ids::{ImageId, InstanceId};
 use onehost_core::provision::image::UNFINISHED_TAG;
 use onehost_engine::cloud::{ImageStore, Page, Reply};
 
+use crate::Aws;
+use crate::decode::{page, text};
 use crate::ec2::filter;
-use crate::ssm::parameters;
-use crate::{Aws, page, text};
+use crate::kinds::parameter;
 
 #[async_trait]
 impl ImageStore for Aws {
@@ -60,7 +61,7 @@ impl ImageStore for Aws {
     }
 
     async fn delete_parameter(&self, name: &str) -> Reply<()> {
-        parameters::delete(&self.ssm, name).await
+        parameter::remove(self, name).await
     }
 
     async fn finish(&self, image: &ImageId) -> Reply<()> {

@@ -4,18 +4,18 @@
 #[macro_use]
 mod faults;
 
-mod dynamodb;
+mod decode;
 mod ec2;
 mod iam;
 mod image_store;
 mod inspector;
+mod kinds;
+mod ledger;
 mod logs;
 mod objects;
 mod preflight;
 mod provisioner;
 mod resolver;
-mod s3;
-mod s3_lifecycle;
 mod ssm;
 
 use std::sync::Arc;
@@ -30,7 +30,7 @@ use aws_config::{AppName, BehaviorVersion, Region, SdkConfig};
 use aws_sdk_sts::config::SharedCredentialsProvider;
 use onehost_core::provision::account::Identity;
 use onehost_engine::cloud::{
-    AssumeRole, Cloud, Connector, Page, Provisioner, Reply, Session, Target, World,
+    AssumeRole, Cloud, Connector, Provisioner, Reply, Session, Target, World,
 };
 
 /// How long before its end a role's session of an hour is renewed, less up to half for jitter. It is
@@ -192,27 +192,4 @@ async fn load(target: Target, isolated_endpoint: Option<&str>) -> SdkConfig {
             .credentials_provider(credentials);
     }
     loader.load().await
-}
-
-fn page<T>(items: impl IntoIterator<Item = T>, next: Option<&str>) -> Page<T> {
-    Page {
-        items: items.into_iter().collect(),
-        next: next.map(str::to_owned),
-    }
-}
-
-/// The SDK makes nearly every field optional. An absent one reads as empty, which never equals
-/// what a blueprint asks for.
-fn text(field: Option<&str>) -> String {
-    field.unwrap_or_default().to_owned()
-}
-
-/// One of the SDK's enums as AWS spells it.
-fn name_of(value: Option<&impl AsRef<str>>) -> Option<String> {
-    value.map(|value| value.as_ref().to_owned())
-}
-
-/// Text that is not JSON stays text, so that it shows as a difference.
-fn json_or_text(text: &str) -> serde_json::Value {
-    serde_json::from_str(text).unwrap_or_else(|_| text.into())
 }

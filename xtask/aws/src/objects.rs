@@ -9,13 +9,14 @@ use aws_config::timeout::TimeoutConfig;
 use aws_sdk_s3::presigning::PresigningConfig;
 use aws_sdk_s3::primitives::ByteStream;
 use onehost_core::model::fault::{Class, Fault};
-use onehost_core::provision::blueprint::spec::Bucket;
+use onehost_core::provision::resource::Bucket;
 use onehost_engine::cloud::{Objects, Reply};
 use tokio::io::{AsyncWriteExt, BufWriter};
 
 use crate::Aws;
 use crate::faults::fault;
 
+/// An upload is one request, and a large file outlasts the minute that other requests get.
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(1800);
 
 impl Aws {

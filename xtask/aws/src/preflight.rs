@@ -5,11 +5,14 @@ use aws_sdk_ec2::types::{self, DomainType, InstanceNetworkInterfaceSpecification
 use onehost_core::model::fault::Fault;
 use onehost_core::model::ids::InstanceType;
 use onehost_core::model::tags::Tags;
-use onehost_core::provision::doctor::{Quota, QuotaUsage, TypeFacts};
-use onehost_engine::cloud::{DryRun, Page, Preflight, QuotaResource, Reply};
+use onehost_core::provision::doctor::{InstanceTypeInfo, Quota, QuotaUsage};
+use onehost_core::provision::resource::DryRun;
+use onehost_engine::cloud::{Page, Preflight, QuotaResource, Reply};
 
-use crate::ec2::{filter, read_tags, tagged, templates};
-use crate::{Aws, name_of, page};
+use crate::Aws;
+use crate::decode::{derived, name_of, page, text};
+use crate::ec2::{LARGEST_PAGE, Query, filter, read_tags, tagged};
+use crate::kinds::{internet_gateway, launch_template, subnet, vpc};
 
 #[async_trait]
 impl Preflight for Aws {
@@ -47,7 +50,7 @@ impl Preflight for Aws {
                 dry_run!(
                     "ec2:CreateLaunchTemplate",
                     LaunchTemplate,
-                    request.launch_template_data(templates::request_data(template))
+                    request.launch_template_data(launch_template::request_data(template))
                 )
             }
             DryRun::CreateSubnet { vpc, cidr } => dry_run!(
@@ -118,7 +121,7 @@ impl Preflight for Aws {
         &self,
         wanted: &[InstanceType],
         token: Option<String>,
-    ) -> Reply<Page<TypeFacts>> {
+    ) -> Reply<Page<InstanceTypeInfo>> {
         // As a filter, since one unknown name in a list of names fails the whole request.
         let request = self
             .ec2
@@ -127,7 +130,7 @@ impl Preflight for Aws {
             .set_next_token(token);
         let reply = send!("ec2:DescribeInstanceTypes", request)?;
         let facts = reply.instance_types().iter().filter_map(|it| {
-            Some(TypeFacts {
+            Some(InstanceTypeInfo {
                 name: name_of(it.instance_type())?,
                 vcpus: it.v_cpu_info()?.default_v_cpus()?.try_into().ok()?,
                 architectures: it
@@ -169,63 +172,37 @@ impl Preflight for Aws {
         account: &str,
         token: Option<String>,
     ) -> Reply<Page<QuotaUsage>> {
-        let one = |id: Option<&str>, tags| QuotaUsage {
-            id: crate::text(id),
+        let one = |id, tags| QuotaUsage {
+            id,
             units: 1,
             instance_type: None,
             vpc: None,
-            tags: read_tags(tags),
+            tags,
         };
         // VPCs and subnets that another account shares are listed too, and count against its quota.
-        let own = filter("owner-id", [account]);
+        let own = Query::by("owner-id", &[account], token.clone());
         Ok(match stock {
             QuotaResource::Vpcs => {
-                let reply = send!(
-                    "ec2:DescribeVpcs",
-                    self.ec2.describe_vpcs().filters(own).set_next_token(token)
-                )?;
-                page(
-                    reply.vpcs().iter().map(|it| one(it.vpc_id(), it.tags())),
-                    reply.next_token(),
-                )
+                derived(vpc::fetch(self, own).await?, |it| [one(it.id, it.tags)])
             }
             QuotaResource::InternetGateways => {
-                let reply = send!(
-                    "ec2:DescribeInternetGateways",
-                    self.ec2.describe_internet_gateways().set_next_token(token)
-                )?;
-                page(
-                    reply
-                        .internet_gateways()
-                        .iter()
-                        .map(|it| one(it.internet_gateway_id(), it.tags())),
-                    reply.next_token(),
-                )
+                let all = internet_gateway::fetch(self, Query::filtered(Vec::new(), token)).await?;
+                derived(all, |it| [one(it.id, it.tags)])
             }
             QuotaResource::ElasticIps => {
                 let reply = send!("ec2:DescribeAddresses", self.ec2.describe_addresses())?;
-                page(
-                    reply
-                        .addresses()
-                        .iter()
-                        .map(|it| one(it.allocation_id(), it.tags())),
-                    None,
-                )
+                let addresses = (reply.addresses().iter())
+                    .map(|it| one(text(it.allocation_id()), read_tags(it.tags())));
+                page(addresses, None)
             }
             QuotaResource::Subnets => {
-                let reply = send!(
-                    "ec2:DescribeSubnets",
-                    self.ec2
-                        .describe_subnets()
-                        .filters(own)
-                        .max_results(1000)
-                        .set_next_token(token)
-                )?;
-                let subnets = reply.subnets().iter().map(|it| QuotaUsage {
-                    vpc: it.vpc_id.clone(),
-                    ..one(it.subnet_id(), it.tags())
-                });
-                page(subnets, reply.next_token())
+                let subnets = subnet::fetch(self, own.in_pages_of(LARGEST_PAGE)).await?;
+                derived(subnets, |it| {
+                    [QuotaUsage {
+                        vpc: Some(it.vpc),
+                        ..one(it.id, it.tags)
+                    }]
+                })
             }
             QuotaResource::OnDemandInstances => {
                 let request = self
@@ -252,7 +229,7 @@ impl Preflight for Aws {
                             instance_type: it
                                 .instance_type()
                                 .and_then(|name| name.as_str().parse().ok()),
-                            ..one(it.instance_id(), it.tags())
+                            ..one(text(it.instance_id()), read_tags(it.tags()))
                         }
                     });
                 page(on_demand, reply.next_token())

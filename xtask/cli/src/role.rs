@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use onehost_core::model::ids::{AccountId, ExternalId, FleetName, Region};
 use onehost_core::model::operator::Operator;
-use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::resource::Kind;
 
 use onehost_engine::Fleet;
 use onehost_engine::cloud::{AssumeRole, Cloud, Connector, Session, Target};

@@ -1,17 +1,17 @@
 //! Asks an account whether it can hold a fleet. It changes nothing, and needs nothing to exist.
 
+use crate::cloud::{QuotaResource, Reply};
 use onehost_core::model::config::Zones;
 use onehost_core::model::fault::Class;
 use onehost_core::model::tags;
 use onehost_core::provision::account::{Account, Bindings};
-use onehost_core::provision::blueprint::spec::{LaunchTemplate, Spec};
-use onehost_core::provision::blueprint::{Kind, base_image_parameter};
+use onehost_core::provision::blueprint::base_image_parameter;
 use onehost_core::provision::doctor::{
-    self, Diagnosis, Health, Need, Quota, QuotaUsage, TypeFacts,
+    self, Diagnosis, Health, InstanceTypeInfo, Quota, QuotaNeed, QuotaUsage,
 };
+use onehost_core::provision::resource::{DryRun, Kind};
 
 use crate::Fleet;
-use crate::cloud::{DryRun, QuotaResource, Reply};
 use crate::retry::{pages, retry};
 
 /// Runs every check of `onehost doctor`.
@@ -46,7 +46,7 @@ pub async fn examine(fleet: &Fleet) -> Vec<Diagnosis> {
 async fn placement(
     fleet: &Fleet,
     account: &Account,
-    facts: &Reply<Vec<TypeFacts>>,
+    facts: &Reply<Vec<InstanceTypeInfo>>,
 ) -> Reply<Vec<Diagnosis>> {
     let config = fleet.config();
     let available = retry(fleet.world(), || fleet.cloud.provisioner.zones()).await?;
@@ -134,7 +134,7 @@ async fn dry_runs(fleet: &Fleet, account: &Account, diagnoses: &mut Vec<Diagnosi
     // A dry run needs ids that exist. Before the fleet has a subnet, any other stands in.
     let own = account
         .get(&Kind::Subnet.named("hosts-1"))
-        .and_then(|found| Some((found.id.clone(), found.spec.vpc()?)));
+        .and_then(|found| Some((found.id.clone(), found.spec.vpc()?.to_owned())));
     let subnet_and_vpc = match own {
         Some(own) => Some(own),
         None => usage(fleet, QuotaResource::Subnets)
@@ -147,33 +147,8 @@ async fn dry_runs(fleet: &Fleet, account: &Account, diagnoses: &mut Vec<Diagnosi
     let bindings = Bindings::new(account, config);
     let mut dry_runs: Vec<DryRun> = Vec::new();
     for resource in &fleet.blueprint.resources {
-        let dry_run = match (bindings.resolve(resource), vpc.clone()) {
-            (Spec::Vpc(spec), _) => DryRun::CreateVpc { cidr: spec.cidr },
-            (Spec::InternetGateway(_), _) => DryRun::CreateInternetGateway,
-            (Spec::ElasticIp(_), _) => DryRun::AllocateAddress,
-            (Spec::LaunchTemplate(spec), _) => {
-                let name = format!("{}-dry-run", spec.name);
-                DryRun::CreateLaunchTemplate(
-                    LaunchTemplate {
-                        name,
-                        instance_profile: None,
-                        security_groups: Vec::new(),
-                        ..*spec
-                    }
-                    .into(),
-                )
-            }
-            (Spec::Subnet(spec), Some(vpc)) => DryRun::CreateSubnet {
-                vpc,
-                cidr: spec.cidr,
-            },
-            (Spec::RouteTable(_), Some(vpc)) => DryRun::CreateRouteTable { vpc },
-            (Spec::SecurityGroup(_), Some(vpc)) => DryRun::CreateSecurityGroup { vpc },
-            (Spec::Endpoint(spec), Some(vpc)) => DryRun::CreateEndpoint {
-                vpc,
-                service: spec.service,
-            },
-            _ => continue,
+        let Some(dry_run) = bindings.resolve(resource).dry_run(vpc.clone()) else {
+            continue;
         };
         if dry_runs
             .iter()
@@ -211,7 +186,7 @@ async fn dry_runs(fleet: &Fleet, account: &Account, diagnoses: &mut Vec<Diagnosi
     dry_runs
 }
 
-async fn quotas(fleet: &Fleet, facts: Reply<Vec<TypeFacts>>) -> Vec<Diagnosis> {
+async fn quotas(fleet: &Fleet, facts: Reply<Vec<InstanceTypeInfo>>) -> Vec<Diagnosis> {
     let counted = [
         (Kind::Vpc, Quota::VPCS, QuotaResource::Vpcs),
         (
@@ -225,13 +200,13 @@ async fn quotas(fleet: &Fleet, facts: Reply<Vec<TypeFacts>>) -> Vec<Diagnosis> {
             QuotaResource::ElasticIps,
         ),
     ];
-    let mut needs: Vec<(Need, QuotaResource)> = counted
-        .map(|(kind, quota, stock)| (Need::of_kind(&fleet.blueprint, kind, quota), stock))
+    let mut needs: Vec<(QuotaNeed, QuotaResource)> = counted
+        .map(|(kind, quota, stock)| (QuotaNeed::of_kind(&fleet.blueprint, kind, quota), stock))
         .into();
     let mut diagnoses = Vec::new();
     match facts {
         Ok(facts) => needs.extend(
-            Need::vcpus(fleet.config(), &facts)
+            QuotaNeed::vcpus(fleet.config(), &facts)
                 .into_iter()
                 .map(|need| (need, QuotaResource::OnDemandInstances)),
         ),

@@ -7,7 +7,9 @@ use onehost_core::model::config::Config;
 use onehost_core::model::ids::{FleetName, OwnerName};
 use onehost_core::model::ledger::Sandbox;
 use onehost_core::provision::account::Identity;
-use onehost_core::provision::blueprint::{Blueprint, Published, Unreadable, config_parameter};
+use onehost_core::provision::blueprint::{
+    Blueprint, PublishedConfig, PublishedConfigError, config_parameter,
+};
 
 use crate::cloud::{Cloud, World};
 use crate::pool::Term;
@@ -73,19 +75,19 @@ impl Fleet {
                 "check --fleet, --profile and --region, or give --config",
             ));
         };
-        let unreadable = |problem: Unreadable| {
+        let unreadable = |problem: PublishedConfigError| {
             Error::failed(
                 format!("the parameter {parameter} cannot be used: {problem}"),
                 match problem {
-                    Unreadable::Newer(_) => "",
-                    Unreadable::Invalid(_) => "give the fleet's file with --config",
+                    PublishedConfigError::Newer(_) => "",
+                    PublishedConfigError::Invalid(_) => "give the fleet's file with --config",
                 },
             )
         };
-        let published = Published::parse(&serde_json::from_str(&text).unwrap_or_default())
+        let published = PublishedConfig::parse(&serde_json::from_str(&text).unwrap_or_default())
             .map_err(unreadable)?;
         if published.config.name != *name {
-            return Err(unreadable(Unreadable::Invalid(format!(
+            return Err(unreadable(PublishedConfigError::Invalid(format!(
                 "it describes the fleet {}",
                 published.config.name
             ))));

@@ -1,15 +1,15 @@
 //! Reads the fleet's resources. What cannot be read becomes a gap, and never an absence.
 
+use crate::cloud::{InstanceFilter, OccupantKind, Reply, Selector};
 use futures::future::{join_all, try_join_all};
 use onehost_core::model::config::Zones;
 use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::instance::Instance;
 use onehost_core::model::tags::{self, Tags};
 use onehost_core::provision::account::{Account, Found, Gap, Occupant, Phase};
-use onehost_core::provision::blueprint::{ACCOUNT, Address, Kind, Lookup};
+use onehost_core::provision::resource::{ACCOUNT, Address, Detail, Kind, Lookup};
 
 use crate::Fleet;
-use crate::cloud::{Detail, InstanceFilter, OccupantKind, Reply, Selector};
 use crate::retry::{Backoff, VISIBILITY_TIMEOUT, pages, retry};
 
 /// How many foreign objects a plan names. One is enough to keep the bucket from being deleted.
@@ -51,7 +51,7 @@ impl Fleet {
             for (kind, reply) in kinds.into_iter().zip(replies) {
                 match reply {
                     Ok(all) => all.into_iter().for_each(|(name, found)| {
-                        account.admit(self.config(), name.as_deref(), found)
+                        account.classify(self.config(), name.as_deref(), found)
                     }),
                     Err(fault) => {
                         account.unseen.insert(kind);
@@ -75,7 +75,7 @@ impl Fleet {
         };
         let mut account = Account::empty(self.identity.clone());
         for found in self.read(address.kind, &selector).await? {
-            account.admit(self.config(), Some(&address.name), found);
+            account.classify(self.config(), Some(&address.name), found);
         }
         Ok(account)
     }
@@ -85,12 +85,13 @@ impl Fleet {
             address.aws_name(self.config()),
             self.identity.account.clone(),
         );
-        match address.kind {
-            Kind::Bucket => Selector::Owned {
+        if name.contains(ACCOUNT) {
+            Selector::Owned {
                 name: name.replace(ACCOUNT, &account),
                 account,
-            },
-            _ => Selector::Name(name),
+            }
+        } else {
+            Selector::Name(name)
         }
     }
 
@@ -156,7 +157,9 @@ impl Fleet {
     }
 
     async fn complete(&self, mut found: Found) -> Reply<Found> {
-        let mut wanted: Vec<(Detail, Option<String>)> = Detail::of(found.kind())
+        let mut wanted: Vec<(Detail, Option<String>)> = found
+            .kind()
+            .details()
             .into_iter()
             .map(|d| (d, None))
             .collect();

@@ -6,9 +6,8 @@ use std::time::Duration;
 use onehost_core::audit::host::{self, Facts};
 use onehost_core::model::fault::Class;
 use onehost_core::model::ids::InstanceId;
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::{Json, Spec};
 use onehost_core::provision::documents::DocumentKind;
+use onehost_core::provision::resource::{Json, Kind, Spec};
 use serde::de::DeserializeOwned;
 
 use crate::cloud::{Invocation, PinnedDocument, Reply};

@@ -9,10 +9,10 @@ use onehost_core::model::ids::{ImageId, InstanceId};
 use onehost_core::model::instance::{Image, Instance, InstanceState};
 use onehost_core::model::ledger::{Batch, Launch};
 use onehost_core::model::tags::{self, BUILDER, Tags};
-use onehost_core::provision::blueprint::spec::{LaunchTemplate, Spec};
-use onehost_core::provision::blueprint::{Kind, ROOT_DEVICE, base_image_parameter};
+use onehost_core::provision::blueprint::{ROOT_DEVICE, base_image_parameter};
 use onehost_core::provision::documents::{BakeLog, BakeTask};
 use onehost_core::provision::image::UNFINISHED_TAG;
+use onehost_core::provision::resource::{Kind, LaunchTemplate, Spec};
 use onehost_engine::cloud::{
     ImageFilter, InstanceFilter, Invocation, PinnedDocument, PowerAction, Reply,
 };

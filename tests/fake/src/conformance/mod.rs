@@ -10,7 +10,7 @@ use std::time::Duration;
 use onehost_core::model::config::Config;
 use onehost_core::model::fault::Class;
 use onehost_core::provision::account::{Account, Found};
-use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::resource::Kind;
 use onehost_engine::Fleet;
 use onehost_engine::cloud::{Cloud, Page, Reply};
 

@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use onehost_core::model::fault::Class;
 use onehost_core::model::tags::{self, Tags};
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::{Bucket, Spec};
-use onehost_core::provision::manager::journal::Entry;
+use onehost_core::provision::manager::journal::JournalEntry;
+use onehost_core::provision::resource::{Bucket, Kind, Spec};
 
 use super::{Applied, all, class};
 
@@ -77,7 +76,7 @@ async fn a_log_stream_is_made_once_and_before_its_first_batch(fleet: &Applied<'_
         &fleet.cloud.logs,
         &fleet.found(Kind::LogGroup, tags::MANAGER).id,
     );
-    let batch = [Entry {
+    let batch = [JournalEntry {
         cursor: String::new(),
         milliseconds: fleet.cloud.world.now().as_millisecond(),
         message: "a line".into(),

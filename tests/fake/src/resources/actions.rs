@@ -1,10 +1,14 @@
 //! What AWS calls each request, and each kind's ids and errors.
 
 use onehost_core::model::fault::Fault;
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::Direction;
-use onehost_core::provision::plan::Edit;
-use onehost_engine::cloud::Detail;
+use onehost_core::provision::resource::{
+    BucketDetail, BucketEdit, Detail, Direction, DnsAssociationDetail, DnsAssociationEdit,
+    DnsDomainListDetail, DnsDomainListEdit, DnsRuleGroupDetail, DnsRuleGroupEdit, DocumentDetail,
+    DocumentEdit, Edit, InstanceProfileEdit, InternetGatewayEdit, Kind, LaunchTemplateDetail,
+    LaunchTemplateEdit, LogGroupEdit, ParameterEdit, PeeringEdit, RoleDetail, RoleEdit,
+    RouteTableEdit, SecurityGroupDetail, SecurityGroupEdit, SubnetDetail, SubnetEdit, TableDetail,
+    TableEdit, VpcDetail, VpcEdit,
+};
 
 use crate::faults::refusal;
 
@@ -155,24 +159,45 @@ pub(super) fn not_found(action: &str, kind: Kind, id: &str) -> Fault {
 pub(super) fn of_detail(kind: Kind, detail: &Detail) -> &'static str {
     match detail {
         Detail::Tags => of(kind).tagging[0],
-        Detail::Recovery => "dynamodb:DescribeContinuousBackups",
-        Detail::PublicAccess => "s3:GetBucketPublicAccessBlock",
-        Detail::BucketPolicy => "s3:GetBucketPolicy",
-        Detail::Lifecycle => "s3:GetLifecycleConfiguration",
-        Detail::Objects => "s3:ListBucketVersions",
-        Detail::InlinePolicyNames => "iam:ListRolePolicies",
-        Detail::InlinePolicy(_) => "iam:GetRolePolicy",
-        Detail::AttachedPolicies => "iam:ListAttachedRolePolicies",
-        Detail::Profiles => "iam:ListInstanceProfilesForRole",
-        Detail::Content => "ssm:GetDocument",
-        Detail::Sharing => "ssm:DescribeDocumentPermission",
-        Detail::DnsSupport | Detail::DnsHostnames => "ec2:DescribeVpcAttribute",
-        Detail::RouteTable => "ec2:DescribeRouteTables",
-        Detail::Rules => "ec2:DescribeSecurityGroupRules",
-        Detail::Domains => "route53resolver:ListFirewallDomains",
-        Detail::DnsRules => "route53resolver:ListFirewallRules",
-        Detail::FailOpen => "route53resolver:GetFirewallConfig",
-        Detail::Versions => "ec2:DescribeLaunchTemplateVersions",
+        Detail::Parameter(none)
+        | Detail::LogGroup(none)
+        | Detail::InstanceProfile(none)
+        | Detail::Peering(none)
+        | Detail::InternetGateway(none)
+        | Detail::ElasticIp(none)
+        | Detail::RouteTable(none)
+        | Detail::NatGateway(none)
+        | Detail::Endpoint(none)
+        | Detail::FlowLog(none) => match *none {},
+        Detail::Table(TableDetail::Recovery) => "dynamodb:DescribeContinuousBackups",
+        Detail::Bucket(BucketDetail::PublicAccess) => "s3:GetBucketPublicAccessBlock",
+        Detail::Bucket(BucketDetail::Policy) => "s3:GetBucketPolicy",
+        Detail::Bucket(BucketDetail::Lifecycle) => "s3:GetLifecycleConfiguration",
+        Detail::Bucket(BucketDetail::Objects) => "s3:ListBucketVersions",
+        Detail::Role(RoleDetail::InlinePolicyNames) => "iam:ListRolePolicies",
+        Detail::Role(RoleDetail::InlinePolicy(_)) => "iam:GetRolePolicy",
+        Detail::Role(RoleDetail::AttachedPolicies) => "iam:ListAttachedRolePolicies",
+        Detail::Role(RoleDetail::Profiles) => "iam:ListInstanceProfilesForRole",
+        Detail::Document(DocumentDetail::Content) => "ssm:GetDocument",
+        Detail::Document(DocumentDetail::Sharing) => "ssm:DescribeDocumentPermission",
+        Detail::Vpc(VpcDetail::DnsSupport) | Detail::Vpc(VpcDetail::DnsHostnames) => {
+            "ec2:DescribeVpcAttribute"
+        }
+        Detail::Subnet(SubnetDetail::RouteTable) => "ec2:DescribeRouteTables",
+        Detail::SecurityGroup(SecurityGroupDetail::Rules)
+        | Detail::DefaultSecurityGroup(SecurityGroupDetail::Rules) => {
+            "ec2:DescribeSecurityGroupRules"
+        }
+        Detail::DnsDomainList(DnsDomainListDetail::Domains) => {
+            "route53resolver:ListFirewallDomains"
+        }
+        Detail::DnsRuleGroup(DnsRuleGroupDetail::Rules) => "route53resolver:ListFirewallRules",
+        Detail::DnsAssociation(DnsAssociationDetail::FailOpen) => {
+            "route53resolver:GetFirewallConfig"
+        }
+        Detail::LaunchTemplate(LaunchTemplateDetail::Versions) => {
+            "ec2:DescribeLaunchTemplateVersions"
+        }
     }
 }
 
@@ -180,42 +205,63 @@ pub(super) fn of_edit(kind: Kind, edit: &Edit) -> &'static str {
     match edit {
         Edit::Tag(_) => of(kind).tagging[1],
         Edit::Untag(_) => of(kind).tagging[2],
-        Edit::SetRecovery(_) => "dynamodb:UpdateContinuousBackups",
-        Edit::SetDeletionProtection(_) => "dynamodb:UpdateTable",
-        Edit::SetValue(_) => "ssm:PutParameter",
-        Edit::SetRetention(_) => "logs:PutRetentionPolicy",
-        Edit::BlockPublicAccess => "s3:PutBucketPublicAccessBlock",
-        Edit::SetBucketPolicy(_) => "s3:PutBucketPolicy",
-        Edit::SetLifecycle(_) => "s3:PutLifecycleConfiguration",
-        Edit::DeleteObject(_) => "s3:DeleteObjectVersion",
-        Edit::SetBoundary(_) => "iam:PutRolePermissionsBoundary",
-        Edit::SetTrust(_) => "iam:UpdateAssumeRolePolicy",
-        Edit::PutPolicy(..) => "iam:PutRolePolicy",
-        Edit::DeletePolicy(_) => "iam:DeleteRolePolicy",
-        Edit::DetachPolicy(_) => "iam:DetachRolePolicy",
-        Edit::AddRole(_) => "iam:AddRoleToInstanceProfile",
-        Edit::RemoveRole(_) => "iam:RemoveRoleFromInstanceProfile",
-        Edit::Unshare(_) => "ssm:ModifyDocumentPermission",
-        Edit::SetDnsSupport(_) | Edit::SetDnsHostnames(_) => "ec2:ModifyVpcAttribute",
-        Edit::AcceptPeering => "ec2:AcceptVpcPeeringConnection",
-        Edit::Attach { .. } => "ec2:AttachInternetGateway",
-        Edit::Detach { .. } => "ec2:DetachInternetGateway",
-        Edit::CreateRoute { .. } => "ec2:CreateRoute",
-        Edit::DeleteRoute { .. } => "ec2:DeleteRoute",
-        Edit::SetPublicAddresses(_) => "ec2:ModifySubnetAttribute",
-        Edit::Associate { .. } => "ec2:AssociateRouteTable",
-        Edit::Reassociate { .. } => "ec2:ReplaceRouteTableAssociation",
-        Edit::Authorize(Direction::Ingress, _) => "ec2:AuthorizeSecurityGroupIngress",
-        Edit::Authorize(Direction::Egress, _) => "ec2:AuthorizeSecurityGroupEgress",
-        Edit::Revoke(Direction::Ingress, _) => "ec2:RevokeSecurityGroupIngress",
-        Edit::Revoke(Direction::Egress, _) => "ec2:RevokeSecurityGroupEgress",
-        Edit::ModifyEndpoint(_) => "ec2:ModifyVpcEndpoint",
-        Edit::ReplaceDomains(_) => "route53resolver:UpdateFirewallDomains",
-        Edit::CreateDnsRule(_) => "route53resolver:CreateFirewallRule",
-        Edit::DeleteDnsRule(_) => "route53resolver:DeleteFirewallRule",
-        Edit::SetPriority(_) => "route53resolver:UpdateFirewallRuleGroupAssociation",
-        Edit::SetFailOpen { .. } => "route53resolver:UpdateFirewallConfig",
-        Edit::NewVersion(_) => "ec2:CreateLaunchTemplateVersion",
-        Edit::SetDefaultVersion(_) => "ec2:ModifyLaunchTemplate",
+        Edit::Table(TableEdit::SetRecovery(_)) => "dynamodb:UpdateContinuousBackups",
+        Edit::Table(TableEdit::SetDeletionProtection(_)) => "dynamodb:UpdateTable",
+        Edit::Parameter(ParameterEdit::SetValue(_)) => "ssm:PutParameter",
+        Edit::LogGroup(LogGroupEdit::SetRetention(_)) => "logs:PutRetentionPolicy",
+        Edit::Bucket(BucketEdit::BlockPublicAccess) => "s3:PutBucketPublicAccessBlock",
+        Edit::Bucket(BucketEdit::SetPolicy(_)) => "s3:PutBucketPolicy",
+        Edit::Bucket(BucketEdit::SetLifecycle(_)) => "s3:PutLifecycleConfiguration",
+        Edit::Bucket(BucketEdit::DeleteObject(_)) => "s3:DeleteObjectVersion",
+        Edit::Role(RoleEdit::SetBoundary(_)) => "iam:PutRolePermissionsBoundary",
+        Edit::Role(RoleEdit::SetTrust(_)) => "iam:UpdateAssumeRolePolicy",
+        Edit::Role(RoleEdit::PutPolicy(..)) => "iam:PutRolePolicy",
+        Edit::Role(RoleEdit::DeletePolicy(_)) => "iam:DeleteRolePolicy",
+        Edit::Role(RoleEdit::DetachPolicy(_)) => "iam:DetachRolePolicy",
+        Edit::InstanceProfile(InstanceProfileEdit::AddRole(_)) => "iam:AddRoleToInstanceProfile",
+        Edit::InstanceProfile(InstanceProfileEdit::RemoveRole(_)) => {
+            "iam:RemoveRoleFromInstanceProfile"
+        }
+        Edit::Document(DocumentEdit::Unshare(_)) => "ssm:ModifyDocumentPermission",
+        Edit::Vpc(VpcEdit::SetDnsSupport(_)) | Edit::Vpc(VpcEdit::SetDnsHostnames(_)) => {
+            "ec2:ModifyVpcAttribute"
+        }
+        Edit::Peering(PeeringEdit::Accept) => "ec2:AcceptVpcPeeringConnection",
+        Edit::InternetGateway(InternetGatewayEdit::Attach { .. }) => "ec2:AttachInternetGateway",
+        Edit::InternetGateway(InternetGatewayEdit::Detach { .. }) => "ec2:DetachInternetGateway",
+        Edit::RouteTable(RouteTableEdit::CreateRoute { .. }) => "ec2:CreateRoute",
+        Edit::RouteTable(RouteTableEdit::DeleteRoute { .. }) => "ec2:DeleteRoute",
+        Edit::Subnet(SubnetEdit::SetPublicAddresses(_)) => "ec2:ModifySubnetAttribute",
+        Edit::Subnet(SubnetEdit::Associate { .. }) => "ec2:AssociateRouteTable",
+        Edit::Subnet(SubnetEdit::Reassociate { .. }) => "ec2:ReplaceRouteTableAssociation",
+        Edit::SecurityGroup(edit) | Edit::DefaultSecurityGroup(edit) => match edit {
+            SecurityGroupEdit::Authorize(Direction::Ingress, _) => {
+                "ec2:AuthorizeSecurityGroupIngress"
+            }
+            SecurityGroupEdit::Authorize(Direction::Egress, _) => {
+                "ec2:AuthorizeSecurityGroupEgress"
+            }
+            SecurityGroupEdit::Revoke(Direction::Ingress, _) => "ec2:RevokeSecurityGroupIngress",
+            SecurityGroupEdit::Revoke(Direction::Egress, _) => "ec2:RevokeSecurityGroupEgress",
+        },
+        Edit::ElasticIp(none) | Edit::NatGateway(none) | Edit::FlowLog(none) => match *none {},
+        Edit::Endpoint(_) => "ec2:ModifyVpcEndpoint",
+        Edit::DnsDomainList(DnsDomainListEdit::ReplaceDomains(_)) => {
+            "route53resolver:UpdateFirewallDomains"
+        }
+        Edit::DnsRuleGroup(DnsRuleGroupEdit::CreateRule(_)) => "route53resolver:CreateFirewallRule",
+        Edit::DnsRuleGroup(DnsRuleGroupEdit::DeleteRule(_)) => "route53resolver:DeleteFirewallRule",
+        Edit::DnsAssociation(DnsAssociationEdit::SetPriority(_)) => {
+            "route53resolver:UpdateFirewallRuleGroupAssociation"
+        }
+        Edit::DnsAssociation(DnsAssociationEdit::SetFailOpen { .. }) => {
+            "route53resolver:UpdateFirewallConfig"
+        }
+        Edit::LaunchTemplate(LaunchTemplateEdit::NewVersion(_)) => {
+            "ec2:CreateLaunchTemplateVersion"
+        }
+        Edit::LaunchTemplate(LaunchTemplateEdit::SetDefaultVersion(_)) => {
+            "ec2:ModifyLaunchTemplate"
+        }
     }
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use onehost_core::model::tags::{self, Tags};
 use onehost_core::provision::account::{self, Bindings};
-use onehost_core::provision::blueprint::spec::{
-    DefaultSecurityGroup, InstanceProfile, Json, Role, Rule, SecurityGroup, Spec, Subnet, Vpc,
+use onehost_core::provision::blueprint::Blueprint;
+use onehost_core::provision::resource::{
+    Address, DefaultSecurityGroup, InstanceProfile, Json, Kind, Role, Rule, SecurityGroup, Spec,
+    Subnet, Vpc,
 };
-use onehost_core::provision::blueprint::{Address, Blueprint, Kind};
 use serde_json::Value;
 
 use super::{Record, Resources, preflight, sts};

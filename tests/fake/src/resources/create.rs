@@ -2,8 +2,7 @@
 
 use ipnet::Ipv4Net;
 use onehost_core::model::tags::Tags;
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::{DefaultSecurityGroup, Direction, Rule, Spec};
+use onehost_core::provision::resource::{DefaultSecurityGroup, Direction, Kind, Rule, Spec};
 use onehost_engine::cloud::Reply;
 
 use super::{Resources, actions, delete};

@@ -1,7 +1,6 @@
 //! The request that deletes a resource, and what keeps it from being deleted.
 
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::{Rule, Spec};
+use onehost_core::provision::resource::{Kind, Rule, Spec};
 use onehost_engine::cloud::Reply;
 
 use super::{Resources, actions};

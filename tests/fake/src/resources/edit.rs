@@ -1,10 +1,11 @@
 //! The requests that change a resource.
 
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::{
-    DefaultSecurityGroup, Endpoint, Rule, SecurityGroup, Spec,
+use onehost_core::provision::resource::{
+    BucketEdit, DefaultSecurityGroup, DnsAssociationEdit, DnsDomainListEdit, DnsRuleGroupEdit,
+    DocumentEdit, Edit, Endpoint, EndpointEdit, InstanceProfileEdit, InternetGatewayEdit, Kind,
+    LaunchTemplateEdit, LogGroupEdit, ParameterEdit, PeeringEdit, RoleEdit, RouteTableEdit, Rule,
+    SecurityGroup, SecurityGroupEdit, Spec, SubnetEdit, TableEdit, VpcEdit,
 };
-use onehost_core::provision::plan::{Edit, EndpointEdit};
 use onehost_engine::cloud::Reply;
 
 use super::{Resources, actions, part_id};
@@ -45,17 +46,25 @@ pub(super) fn kind_of_target(target: &str) -> Kind {
 /// The other resources that an edit names.
 fn named_by(edit: &Edit) -> Vec<(Kind, &str)> {
     match edit {
-        Edit::AddRole(role) => vec![(Kind::Role, role)],
-        Edit::Attach { vpc } => vec![(Kind::Vpc, vpc)],
-        Edit::CreateRoute { target, .. } => vec![(kind_of_target(target), target)],
-        Edit::Associate { route_table } | Edit::Reassociate { route_table, .. } => {
+        Edit::InstanceProfile(InstanceProfileEdit::AddRole(role)) => vec![(Kind::Role, role)],
+        Edit::InternetGateway(InternetGatewayEdit::Attach { vpc }) => vec![(Kind::Vpc, vpc)],
+        Edit::RouteTable(RouteTableEdit::CreateRoute { target, .. }) => {
+            vec![(kind_of_target(target), target)]
+        }
+        Edit::Subnet(SubnetEdit::Associate { route_table })
+        | Edit::Subnet(SubnetEdit::Reassociate { route_table, .. }) => {
             vec![(Kind::RouteTable, route_table)]
         }
-        Edit::CreateDnsRule(rule) => vec![(Kind::DnsDomainList, &rule.domain_list)],
-        Edit::Authorize(_, rules) => (rules.iter().map(|rule| rule.peer.as_str()))
-            .filter(|peer| peer.starts_with("sg-"))
-            .map(|group| (Kind::SecurityGroup, group))
-            .collect(),
+        Edit::DnsRuleGroup(DnsRuleGroupEdit::CreateRule(rule)) => {
+            vec![(Kind::DnsDomainList, &rule.domain_list)]
+        }
+        Edit::SecurityGroup(SecurityGroupEdit::Authorize(_, rules))
+        | Edit::DefaultSecurityGroup(SecurityGroupEdit::Authorize(_, rules)) => {
+            (rules.iter().map(|rule| rule.peer.as_str()))
+                .filter(|peer| peer.starts_with("sg-"))
+                .map(|group| (Kind::SecurityGroup, group))
+                .collect()
+        }
         _ => Vec::new(),
     }
 }
@@ -74,101 +83,124 @@ fn modify_endpoint(endpoint: &mut Endpoint, edit: EndpointEdit) {
 /// An edit of what is in the spec.
 fn apply(id: &str, spec: &mut Spec, edit: Edit) -> Result<(), Refusal> {
     match (spec, edit) {
-        (Spec::Table(it), Edit::SetRecovery(on)) => it.point_in_time_recovery = on,
-        (Spec::Table(it), Edit::SetDeletionProtection(on)) => it.deletion_protection = on,
-        (Spec::LogGroup(it), Edit::SetRetention(days)) => it.retention_days = Some(days),
-        (Spec::Bucket(it), Edit::BlockPublicAccess) => it.public_access_blocked = true,
-        (Spec::Bucket(it), Edit::SetBucketPolicy(policy)) => it.policy = Some(policy),
-        (Spec::Bucket(it), Edit::SetLifecycle(rules)) => {
+        (Spec::Table(it), Edit::Table(TableEdit::SetRecovery(on))) => {
+            it.point_in_time_recovery = on
+        }
+        (Spec::Table(it), Edit::Table(TableEdit::SetDeletionProtection(on))) => {
+            it.deletion_protection = on
+        }
+        (Spec::LogGroup(it), Edit::LogGroup(LogGroupEdit::SetRetention(days))) => {
+            it.retention_days = Some(days)
+        }
+        (Spec::Bucket(it), Edit::Bucket(BucketEdit::BlockPublicAccess)) => {
+            it.public_access_blocked = true
+        }
+        (Spec::Bucket(it), Edit::Bucket(BucketEdit::SetPolicy(policy))) => it.policy = Some(policy),
+        (Spec::Bucket(it), Edit::Bucket(BucketEdit::SetLifecycle(rules))) => {
             (it.expiry, it.other_lifecycle_rules) = (rules, Vec::new());
         }
-        (Spec::Role(it), Edit::SetBoundary(arn)) => it.boundary = Some(arn),
-        (Spec::Role(it), Edit::SetTrust(policy)) => it.trust = policy,
-        (Spec::Role(it), Edit::PutPolicy(name, policy)) => {
+        (Spec::Role(it), Edit::Role(RoleEdit::SetBoundary(arn))) => it.boundary = Some(arn),
+        (Spec::Role(it), Edit::Role(RoleEdit::SetTrust(policy))) => it.trust = policy,
+        (Spec::Role(it), Edit::Role(RoleEdit::PutPolicy(name, policy))) => {
             it.inline_policies.insert(name, policy);
         }
-        (Spec::Role(it), Edit::DeletePolicy(name)) => {
+        (Spec::Role(it), Edit::Role(RoleEdit::DeletePolicy(name))) => {
             it.inline_policies.remove(&name).ok_or("NoSuchEntity")?;
         }
-        (Spec::Role(it), Edit::DetachPolicy(arn)) => {
+        (Spec::Role(it), Edit::Role(RoleEdit::DetachPolicy(arn))) => {
             remove(&mut it.attached_policies, |it| *it == arn, "NoSuchEntity")?;
         }
-        (Spec::InstanceProfile(it), Edit::AddRole(role)) => {
+        (Spec::InstanceProfile(it), Edit::InstanceProfile(InstanceProfileEdit::AddRole(role))) => {
             ensure(it.role.is_none(), "EntityAlreadyExists")?;
             it.role = Some(role);
         }
-        (Spec::InstanceProfile(it), Edit::RemoveRole(role)) => {
+        (
+            Spec::InstanceProfile(it),
+            Edit::InstanceProfile(InstanceProfileEdit::RemoveRole(role)),
+        ) => {
             it.role.take_if(|it| *it == role).ok_or("NoSuchEntity")?;
         }
-        (Spec::Document(it), Edit::Unshare(account)) => it.shared_with.retain(|it| *it != account),
-        (Spec::Vpc(it), Edit::SetDnsSupport(on)) => it.dns_support = on,
-        (Spec::Vpc(it), Edit::SetDnsHostnames(on)) => it.dns_hostnames = on,
-        (Spec::Peering(it), Edit::AcceptPeering) => it.accepted = true,
-        (Spec::InternetGateway(it), Edit::Attach { vpc }) => {
+        (Spec::Document(it), Edit::Document(DocumentEdit::Unshare(account))) => {
+            it.shared_with.retain(|it| *it != account)
+        }
+        (Spec::Vpc(it), Edit::Vpc(VpcEdit::SetDnsSupport(on))) => it.dns_support = on,
+        (Spec::Vpc(it), Edit::Vpc(VpcEdit::SetDnsHostnames(on))) => it.dns_hostnames = on,
+        (Spec::Peering(it), Edit::Peering(PeeringEdit::Accept)) => it.accepted = true,
+        (Spec::InternetGateway(it), Edit::InternetGateway(InternetGatewayEdit::Attach { vpc })) => {
             ensure(it.vpc.is_none(), "Resource.AlreadyAssociated")?;
             it.vpc = Some(vpc);
         }
-        (Spec::InternetGateway(it), Edit::Detach { vpc }) => {
+        (Spec::InternetGateway(it), Edit::InternetGateway(InternetGatewayEdit::Detach { vpc })) => {
             (it.vpc.take_if(|it| *it == vpc)).ok_or("Gateway.NotAttached")?;
         }
         (
             Spec::RouteTable(it),
-            Edit::CreateRoute {
+            Edit::RouteTable(RouteTableEdit::CreateRoute {
                 destination,
                 target,
-            },
+            }),
         ) => {
             ensure(!it.routes.contains_key(&destination), "RouteAlreadyExists")?;
             it.routes.insert(destination, target);
         }
-        (Spec::RouteTable(it), Edit::DeleteRoute { destination }) => {
+        (Spec::RouteTable(it), Edit::RouteTable(RouteTableEdit::DeleteRoute { destination })) => {
             (it.routes.remove(&destination)).ok_or("InvalidRoute.NotFound")?;
         }
-        (Spec::Subnet(it), Edit::SetPublicAddresses(on)) => it.public_addresses = on,
-        (Spec::Subnet(it), Edit::Associate { route_table }) => {
+        (Spec::Subnet(it), Edit::Subnet(SubnetEdit::SetPublicAddresses(on))) => {
+            it.public_addresses = on
+        }
+        (Spec::Subnet(it), Edit::Subnet(SubnetEdit::Associate { route_table })) => {
             ensure(it.route_table.is_none(), "Resource.AlreadyAssociated")?;
             it.route_table = Some(route_table);
         }
-        (Spec::Subnet(it), Edit::Reassociate { route_table, .. }) => {
+        (Spec::Subnet(it), Edit::Subnet(SubnetEdit::Reassociate { route_table, .. })) => {
             ensure(it.route_table.is_some(), "InvalidAssociationID.NotFound")?;
             it.route_table = Some(route_table);
         }
         (
             Spec::SecurityGroup(SecurityGroup { rules, .. })
             | Spec::DefaultSecurityGroup(DefaultSecurityGroup { rules, .. }),
-            edit,
+            Edit::SecurityGroup(edit) | Edit::DefaultSecurityGroup(edit),
         ) => edit_rules(id, rules, edit)?,
-        (Spec::Endpoint(it), Edit::ModifyEndpoint(edit)) => modify_endpoint(it, *edit),
-        (Spec::DnsDomainList(it), Edit::ReplaceDomains(domains)) => it.domains = domains,
-        (Spec::DnsRuleGroup(it), Edit::CreateDnsRule(rule)) => {
+        (Spec::Endpoint(it), Edit::Endpoint(edit)) => modify_endpoint(it, edit),
+        (
+            Spec::DnsDomainList(it),
+            Edit::DnsDomainList(DnsDomainListEdit::ReplaceDomains(domains)),
+        ) => it.domains = domains,
+        (Spec::DnsRuleGroup(it), Edit::DnsRuleGroup(DnsRuleGroupEdit::CreateRule(rule))) => {
             let is_free = it.rules.iter().all(|it| it.priority != rule.priority);
             ensure(is_free, "ResourceExistsException")?;
             it.rules.push(rule);
         }
-        (Spec::DnsRuleGroup(it), Edit::DeleteDnsRule(rule)) => {
+        (Spec::DnsRuleGroup(it), Edit::DnsRuleGroup(DnsRuleGroupEdit::DeleteRule(rule))) => {
             remove(&mut it.rules, |it| *it == rule, "ResourceNotFoundException")?;
         }
-        (Spec::DnsAssociation(it), Edit::SetPriority(priority)) => it.priority = priority,
-        (Spec::DnsAssociation(it), Edit::SetFailOpen { open, .. }) => it.fail_open = open,
+        (
+            Spec::DnsAssociation(it),
+            Edit::DnsAssociation(DnsAssociationEdit::SetPriority(priority)),
+        ) => it.priority = priority,
+        (
+            Spec::DnsAssociation(it),
+            Edit::DnsAssociation(DnsAssociationEdit::SetFailOpen { open, .. }),
+        ) => it.fail_open = open,
         (spec, edit) => panic!("a {} takes no {edit:?}", spec.kind()),
     }
     Ok(())
 }
 
-fn edit_rules(group: &str, rules: &mut Vec<Rule>, edit: Edit) -> Result<(), Refusal> {
+fn edit_rules(group: &str, rules: &mut Vec<Rule>, edit: SecurityGroupEdit) -> Result<(), Refusal> {
     match edit {
-        Edit::Authorize(_, added) => {
+        SecurityGroupEdit::Authorize(_, added) => {
             let is_new = |new: &Rule| rules.iter().all(|it| it.label() != new.label());
             ensure(added.iter().all(is_new), "InvalidPermission.Duplicate")?;
             rules.extend(added);
             Ok(())
         }
-        Edit::Revoke(direction, ids) => remove(
+        SecurityGroupEdit::Revoke(direction, ids) => remove(
             rules,
             |it| it.direction == direction && ids.contains(&rule_id(group, it)),
             "InvalidSecurityGroupRuleId.NotFound",
         ),
-        edit => panic!("a security group takes no {edit:?}"),
     }
 }
 
@@ -177,7 +209,11 @@ impl Resources {
     fn admit(&self, kind: Kind, id: &str, edit: &Edit) -> Result<(), Refusal> {
         let vpc_of_group = |id: &str| self.vpc_of(&self.group(id)?.spec);
         match (edit, self.get(kind, id).map(|it| &it.spec)) {
-            (Edit::Authorize(..), _) => {
+            (
+                Edit::SecurityGroup(SecurityGroupEdit::Authorize(..))
+                | Edit::DefaultSecurityGroup(SecurityGroupEdit::Authorize(..)),
+                _,
+            ) => {
                 let mut others = named_by(edit).into_iter();
                 let is_reachable = others.all(|(_, other)| {
                     (vpc_of_group(id).zip(vpc_of_group(other))).is_some_and(|(own, other)| {
@@ -186,16 +222,16 @@ impl Resources {
                 });
                 ensure(is_reachable, "InvalidGroup.NotFound")
             }
-            (Edit::AcceptPeering, Some(Spec::Peering(it))) => ensure(
+            (Edit::Peering(PeeringEdit::Accept), Some(Spec::Peering(it))) => ensure(
                 self.peering_between(&it.vpc, &it.peer_vpc).is_none(),
                 "InvalidStateTransition",
             ),
-            (Edit::Attach { vpc }, _) => ensure(
+            (Edit::InternetGateway(InternetGatewayEdit::Attach { vpc }), _) => ensure(
                 (self.in_vpcs(kind, std::slice::from_ref(vpc)).next()).is_none(),
                 "Resource.AlreadyAssociated",
             ),
             // A NAT gateway has a public address.
-            (Edit::Detach { vpc }, _) => ensure(
+            (Edit::InternetGateway(InternetGatewayEdit::Detach { vpc }), _) => ensure(
                 (self.in_vpcs(Kind::NatGateway, std::slice::from_ref(vpc))).count() == 0,
                 "DependencyViolation",
             ),
@@ -209,13 +245,15 @@ impl Resources {
         match edit {
             Edit::Tag(tags) => self.tags_mut(kind, id).extend(tags),
             Edit::Untag(keys) => self.tags_mut(kind, id).retain(|key, _| !keys.contains(key)),
-            Edit::SetValue(parameter) => self.put_parameter(id, &parameter.text()),
-            Edit::NewVersion(template) => {
+            Edit::Parameter(ParameterEdit::SetValue(parameter)) => {
+                self.put_parameter(id, &parameter.text())
+            }
+            Edit::LaunchTemplate(LaunchTemplateEdit::NewVersion(template)) => {
                 if self.tokens.insert(token.into(), id.into()).is_none() {
                     self.add_version(id, Spec::LaunchTemplate(template));
                 }
             }
-            Edit::SetDefaultVersion(version) => {
+            Edit::LaunchTemplate(LaunchTemplateEdit::SetDefaultVersion(version)) => {
                 let exists = self.template(id, &version).is_some();
                 ensure(exists, "InvalidLaunchTemplateId.VersionNotFound")?;
                 self.set_default_version(kind, id, &version);
@@ -235,8 +273,12 @@ impl Account {
         token: &str,
     ) -> Reply<()> {
         let action = actions::of_edit(kind, &edit);
+        if edit.kind().is_some_and(|suited| suited != kind) {
+            let message = format!("{edit:?} does not apply to a {kind}");
+            return Err(refusal(action, 400, "BadRequest", &message));
+        }
         self.require_resources(action, [(kind, id)].into_iter().chain(named_by(&edit)))?;
-        if let Edit::DeleteObject(object) = edit {
+        if let Edit::Bucket(BucketEdit::DeleteObject(object)) = edit {
             self.objects.remove(&(id.to_owned(), object.key));
             return Ok(());
         }

@@ -9,8 +9,7 @@ use onehost_core::audit::survey::{
 use onehost_core::model::ids::{ImageId, InstanceId};
 use onehost_core::model::tags;
 use onehost_core::provision::account::Found;
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::{DnsAssociation, LaunchTemplate, Spec};
+use onehost_core::provision::resource::{DnsAssociation, Kind, LaunchTemplate, Spec};
 use onehost_engine::cloud::{
     Answer, Association, DirectoryEntry, Inspector, Page, Probe, Question, Reply,
 };

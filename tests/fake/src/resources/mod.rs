@@ -20,8 +20,7 @@ use std::sync::Arc;
 use onehost_core::audit::survey::{self, Fingerprint};
 use onehost_core::model::tags::Tags;
 use onehost_core::provision::account::Found;
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::{LaunchTemplate, Spec, Subnet, Vpc};
+use onehost_core::provision::resource::{Kind, LaunchTemplate, Spec, Subnet, Vpc};
 use serde_json::Value;
 
 pub(crate) use self::sts::administrator;

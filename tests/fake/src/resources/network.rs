@@ -8,8 +8,7 @@ use onehost_core::audit::survey::{
     RouteTable, Subnet, Vpc,
 };
 use onehost_core::provision::account::Found;
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::{DefaultSecurityGroup, SecurityGroup, Spec};
+use onehost_core::provision::resource::{DefaultSecurityGroup, Kind, SecurityGroup, Spec};
 
 use super::edit::{kind_of_target, rule_id};
 use super::{Resources, create, part_id};

@@ -1,8 +1,7 @@
 //! Whatever is in or attached to a VPC, in the real adapter's words.
 
 use onehost_core::provision::account::{Found, Occupant};
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::Spec;
+use onehost_core::provision::resource::{Kind, Spec};
 use onehost_engine::cloud::OccupantKind;
 
 use super::{Resources, create};

@@ -3,9 +3,9 @@
 use async_trait::async_trait;
 use onehost_core::model::ids::InstanceType;
 use onehost_core::model::tags::Tags;
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::doctor::{Quota, QuotaUsage, TypeFacts};
-use onehost_engine::cloud::{DryRun, Page, Preflight, QuotaResource, Reply};
+use onehost_core::provision::doctor::{InstanceTypeInfo, Quota, QuotaUsage};
+use onehost_core::provision::resource::{DryRun, Kind};
+use onehost_engine::cloud::{Page, Preflight, QuotaResource, Reply};
 
 use super::actions;
 use crate::faults::refusal;
@@ -44,7 +44,7 @@ const QUOTAS: [(&str, u32, Option<u32>); 4] = [
     ("L-1216C47A", 5, Some(1024)),
 ];
 
-fn facts(instance_type: &InstanceType) -> Option<TypeFacts> {
+fn facts(instance_type: &InstanceType) -> Option<InstanceTypeInfo> {
     let (family, size) = instance_type.as_str().split_once('.')?;
     let (_, architecture) = FAMILIES.iter().find(|(known, _)| *known == family)?;
     let vcpus = match size.strip_suffix("xlarge") {
@@ -52,7 +52,7 @@ fn facts(instance_type: &InstanceType) -> Option<TypeFacts> {
         Some("") => 4,
         Some(times) => 4 * times.parse::<u32>().ok()?,
     };
-    Some(TypeFacts {
+    Some(InstanceTypeInfo {
         name: instance_type.to_string(),
         vcpus,
         architectures: vec![(*architecture).into()],
@@ -110,7 +110,7 @@ impl Preflight for Connection {
         &self,
         types: &[InstanceType],
         page: Option<String>,
-    ) -> Reply<Page<TypeFacts>> {
+    ) -> Reply<Page<InstanceTypeInfo>> {
         let known = types.iter().filter_map(facts).collect();
         self.call("ec2:DescribeInstanceTypes", move |account| {
             Ok(account.page_in_order(known, page))

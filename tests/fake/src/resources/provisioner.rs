@@ -4,10 +4,8 @@ use async_trait::async_trait;
 use onehost_core::model::ids::InstanceType;
 use onehost_core::model::tags::{self, Tags};
 use onehost_core::provision::account::{Found, Identity, Occupant};
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::Spec;
-use onehost_core::provision::plan::Edit;
-use onehost_engine::cloud::{Described, Detail, OccupantKind, Page, Provisioner, Reply, Selector};
+use onehost_core::provision::resource::{Detail, Edit, Kind, Spec};
+use onehost_engine::cloud::{Described, OccupantKind, Page, Provisioner, Reply, Selector};
 
 use super::{actions, occupants, preflight};
 use crate::{Account, Connection, Request};

@@ -1,12 +1,14 @@
 //! Listings, which leave details out as AWS's do, and the requests that fill those in.
 
 use onehost_core::model::instance::Metadata;
-use onehost_core::provision::account::{Found, Handles, ObjectVersion};
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::{
-    DefaultSecurityGroup, Document, Json, LaunchTemplate, Parameter, Role, SecurityGroup, Spec,
+use onehost_core::provision::account::Found;
+use onehost_core::provision::resource::{
+    BucketDetail, DefaultSecurityGroup, Detail, DnsAssociationDetail, DnsDomainListDetail,
+    DnsRuleGroupDetail, Document, DocumentDetail, Handles, Json, Kind, LaunchTemplate,
+    LaunchTemplateDetail, ObjectVersion, Parameter, Role, RoleDetail, SecurityGroup,
+    SecurityGroupDetail, Spec, SubnetDetail, TableDetail, VpcDetail,
 };
-use onehost_engine::cloud::{Described, Detail, Page, Reply, Selector};
+use onehost_engine::cloud::{Described, Page, Reply, Selector};
 use serde_json::Value;
 
 use super::edit::rule_id;
@@ -197,20 +199,20 @@ impl Account {
     ) -> Reply<Option<String>> {
         let (id, handles) = (whole.id.as_str(), &mut found.handles);
         match (detail, &mut found.spec, &whole.spec) {
-            (Detail::Recovery, Spec::Table(seen), Spec::Table(it)) => {
+            (Detail::Table(TableDetail::Recovery), Spec::Table(seen), Spec::Table(it)) => {
                 seen.point_in_time_recovery = it.point_in_time_recovery;
             }
-            (Detail::PublicAccess, Spec::Bucket(seen), Spec::Bucket(it)) => {
+            (Detail::Bucket(BucketDetail::PublicAccess), Spec::Bucket(seen), Spec::Bucket(it)) => {
                 seen.public_access_blocked = it.public_access_blocked;
             }
-            (Detail::BucketPolicy, Spec::Bucket(seen), Spec::Bucket(it)) => {
+            (Detail::Bucket(BucketDetail::Policy), Spec::Bucket(seen), Spec::Bucket(it)) => {
                 seen.policy = it.policy.clone();
             }
-            (Detail::Lifecycle, Spec::Bucket(seen), Spec::Bucket(it)) => {
+            (Detail::Bucket(BucketDetail::Lifecycle), Spec::Bucket(seen), Spec::Bucket(it)) => {
                 seen.expiry = it.expiry.clone();
                 seen.other_lifecycle_rules = it.other_lifecycle_rules.clone();
             }
-            (Detail::Objects, ..) => {
+            (Detail::Bucket(BucketDetail::Objects), ..) => {
                 let held = self.objects.keys().filter(|(bucket, _)| bucket == id);
                 let objects = Vec::from_iter(held.map(|(_, key)| ObjectVersion {
                     key: key.clone(),
@@ -218,41 +220,54 @@ impl Account {
                 }));
                 return Ok(self.read_on(&mut handles.objects, objects, token));
             }
-            (Detail::InlinePolicyNames, _, Spec::Role(it)) => {
+            (Detail::Role(RoleDetail::InlinePolicyNames), _, Spec::Role(it)) => {
                 let names = it.inline_policies.keys().cloned();
-                return Ok(self.read_on(further, names.map(Detail::InlinePolicy), token));
+                return Ok(self.read_on(
+                    further,
+                    names.map(RoleDetail::InlinePolicy).map(Detail::Role),
+                    token,
+                ));
             }
-            (Detail::InlinePolicy(name), Spec::Role(seen), Spec::Role(it)) => {
+            (Detail::Role(RoleDetail::InlinePolicy(name)), Spec::Role(seen), Spec::Role(it)) => {
                 let gone = || actions::not_found("iam:GetRolePolicy", Kind::Role, name);
                 let policy = it.inline_policies.get(name).ok_or_else(gone)?;
                 seen.inline_policies.insert(name.clone(), policy.clone());
             }
-            (Detail::AttachedPolicies, Spec::Role(seen), Spec::Role(it)) => {
+            (Detail::Role(RoleDetail::AttachedPolicies), Spec::Role(seen), Spec::Role(it)) => {
                 let all = it.attached_policies.clone();
                 return Ok(self.read_on(&mut seen.attached_policies, all, token));
             }
-            (Detail::Profiles, ..) => {
+            (Detail::Role(RoleDetail::Profiles), ..) => {
                 let all = Vec::from_iter(self.resources.profiles_of(id).map(|it| it.id.clone()));
                 return Ok(self.read_on(&mut handles.profiles, all, token));
             }
-            (Detail::Content, Spec::Document(seen), Spec::Document(it)) => {
+            (
+                Detail::Document(DocumentDetail::Content),
+                Spec::Document(seen),
+                Spec::Document(it),
+            ) => {
                 seen.content = it.content.clone();
             }
-            (Detail::Sharing, Spec::Document(seen), Spec::Document(it)) => {
+            (
+                Detail::Document(DocumentDetail::Sharing),
+                Spec::Document(seen),
+                Spec::Document(it),
+            ) => {
                 return Ok(self.read_on(&mut seen.shared_with, it.shared_with.clone(), token));
             }
-            (Detail::DnsSupport, Spec::Vpc(seen), Spec::Vpc(it)) => {
+            (Detail::Vpc(VpcDetail::DnsSupport), Spec::Vpc(seen), Spec::Vpc(it)) => {
                 seen.dns_support = it.dns_support;
             }
-            (Detail::DnsHostnames, Spec::Vpc(seen), Spec::Vpc(it)) => {
+            (Detail::Vpc(VpcDetail::DnsHostnames), Spec::Vpc(seen), Spec::Vpc(it)) => {
                 seen.dns_hostnames = it.dns_hostnames;
             }
-            (Detail::RouteTable, Spec::Subnet(seen), Spec::Subnet(it)) => {
+            (Detail::Subnet(SubnetDetail::RouteTable), Spec::Subnet(seen), Spec::Subnet(it)) => {
                 seen.route_table = it.route_table.clone();
                 handles.association = it.route_table.as_ref().map(|_| part_id("rtbassoc", id));
             }
             (
-                Detail::Rules,
+                Detail::SecurityGroup(SecurityGroupDetail::Rules)
+                | Detail::DefaultSecurityGroup(SecurityGroupDetail::Rules),
                 Spec::SecurityGroup(SecurityGroup { rules: seen, .. })
                 | Spec::DefaultSecurityGroup(DefaultSecurityGroup { rules: seen, .. }),
                 Spec::SecurityGroup(SecurityGroup { rules, .. })
@@ -262,16 +277,28 @@ impl Account {
                 handles.rule_ids = (seen.iter().map(|it| (it.label(), rule_id(id, it)))).collect();
                 return Ok(next);
             }
-            (Detail::Domains, Spec::DnsDomainList(seen), Spec::DnsDomainList(it)) => {
+            (
+                Detail::DnsDomainList(DnsDomainListDetail::Domains),
+                Spec::DnsDomainList(seen),
+                Spec::DnsDomainList(it),
+            ) => {
                 return Ok(self.read_on(&mut seen.domains, it.domains.clone(), token));
             }
-            (Detail::DnsRules, Spec::DnsRuleGroup(seen), Spec::DnsRuleGroup(it)) => {
+            (
+                Detail::DnsRuleGroup(DnsRuleGroupDetail::Rules),
+                Spec::DnsRuleGroup(seen),
+                Spec::DnsRuleGroup(it),
+            ) => {
                 return Ok(self.read_on(&mut seen.rules, it.rules.clone(), token));
             }
-            (Detail::FailOpen, Spec::DnsAssociation(seen), Spec::DnsAssociation(it)) => {
+            (
+                Detail::DnsAssociation(DnsAssociationDetail::FailOpen),
+                Spec::DnsAssociation(seen),
+                Spec::DnsAssociation(it),
+            ) => {
                 seen.fail_open = it.fail_open;
             }
-            (Detail::Versions, seen, template) => {
+            (Detail::LaunchTemplate(LaunchTemplateDetail::Versions), seen, template) => {
                 *seen = template.clone();
                 Handles::clone_from(handles, &whole.handles);
             }

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use onehost_core::provision::account::Identity;
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::Spec;
+use onehost_core::provision::resource::{Kind, Spec};
 use onehost_engine::cloud::{AssumeRole, Cloud, Connector, Reply, Session, Target};
 use serde_json::Value;
 

@@ -12,9 +12,10 @@ use onehost_core::model::ledger::Launch;
 use onehost_core::model::tags::{self, Tags};
 use onehost_engine::cloud::{Compute, ImageFilter, InstanceFilter, Page, PowerAction, Reply};
 
-use super::{filter, read_tags, retag, state, tagged};
+use super::{filter, read_tags, retag, tagged};
+use crate::Aws;
+use crate::decode::{given, name_of, page, state, text};
 use crate::provisioner::TagEdit;
-use crate::{Aws, name_of, page, text};
 
 fn of_fleet(fleet: &FleetName) -> types::Filter {
     filter(&format!("tag:{}", tags::FLEET), [fleet])
@@ -98,7 +99,7 @@ impl Compute for Aws {
 
     async fn tag_instance(&self, instance: &InstanceId, key: &str, value: &str) -> Reply<()> {
         retag(
-            &self.ec2,
+            self,
             instance.as_str(),
             TagEdit::Set(&[(key.into(), value.into())].into()),
         )
@@ -220,7 +221,6 @@ fn launch_index(it: &types::Instance) -> u32 {
 }
 
 fn instance(it: &types::Instance) -> Option<Instance> {
-    let given = |value: Option<&str>| value.filter(|value| !value.is_empty()).map(str::to_owned);
     let options = it.metadata_options();
     Some(Instance {
         id: it.instance_id()?.parse().ok()?,

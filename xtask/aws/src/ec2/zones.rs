@@ -6,10 +6,10 @@ use onehost_core::model::ids::InstanceType;
 use onehost_engine::cloud::{Page, Reply};
 
 use super::filter;
-use crate::{page, text};
+use crate::decode::{page, text};
 
 /// Without Local and Wavelength Zones. A zone that is impaired for the moment is still listed.
-pub async fn list(ec2: &Client) -> Reply<Vec<String>> {
+pub(crate) async fn list(ec2: &Client) -> Reply<Vec<String>> {
     let reply = send!(
         "ec2:DescribeAvailabilityZones",
         ec2.describe_availability_zones()
@@ -21,7 +21,7 @@ pub async fn list(ec2: &Client) -> Reply<Vec<String>> {
     Ok(ordinary.map(|zone| text(zone.zone_name())).collect())
 }
 
-pub async fn offerings(
+pub(crate) async fn offerings(
     ec2: &Client,
     types: &[InstanceType],
     token: Option<String>,

@@ -10,19 +10,13 @@ use jiff::Timestamp;
 use onehost_core::audit::survey::{CommandRun, Principal, PrincipalKind, Session};
 use onehost_core::model::fault::Fault;
 use onehost_engine::cloud::DirectoryEntry;
-use serde_json::Value;
 
-use super::{Answers, answers, given, time};
+use super::{Answers, answers, time};
+use crate::decode::{given, text};
 use crate::faults::built;
-use crate::text;
+use crate::iam;
 
 const DEFAULT_HOST_ROLE: &str = "/ssm/managed-instance/default-ec2-instance-management-role";
-
-fn decoded(policy: Option<&str>) -> Value {
-    crate::iam::policy(policy.unwrap_or_default())
-        .value()
-        .clone()
-}
 
 fn principal(
     kind: PrincipalKind,
@@ -32,7 +26,7 @@ fn principal(
     boundary: Option<&AttachedPermissionsBoundary>,
 ) -> Principal {
     let inline: BTreeMap<_, _> = (inline.iter())
-        .map(|it| (text(it.policy_name()), decoded(it.policy_document())))
+        .map(|it| (text(it.policy_name()), iam::policy(it.policy_document())))
         .collect();
     Principal {
         kind,
@@ -45,7 +39,7 @@ fn principal(
     }
 }
 
-pub async fn directory(iam: &aws_sdk_iam::Client, token: Option<String>) -> Answers {
+pub(crate) async fn directory(iam: &aws_sdk_iam::Client, token: Option<String>) -> Answers {
     const ACTION: &str = "iam:GetAccountAuthorizationDetails";
     let request = iam.get_account_authorization_details().max_items(1000);
     let reply = send!(
@@ -72,7 +66,7 @@ pub async fn directory(iam: &aws_sdk_iam::Client, token: Option<String>) -> Answ
         )
     });
     let roles = reply.role_detail_list().iter().map(|it| Principal {
-        trust: Some(decoded(it.assume_role_policy_document())),
+        trust: Some(iam::policy(it.assume_role_policy_document())),
         profiles: it
             .instance_profile_list()
             .iter()
@@ -93,7 +87,7 @@ pub async fn directory(iam: &aws_sdk_iam::Client, token: Option<String>) -> Answ
             .find(|it| it.is_default_version())?;
         Some(DirectoryEntry::Policy(
             text(it.arn()),
-            decoded(version.document()),
+            iam::policy(version.document()),
         ))
     });
     let next = match reply.is_truncated() {
@@ -111,21 +105,21 @@ pub async fn directory(iam: &aws_sdk_iam::Client, token: Option<String>) -> Answ
     answers(principals.chain(policies), next)
 }
 
-pub async fn default_version(iam: &aws_sdk_iam::Client, arn: &str) -> Answers {
+pub(crate) async fn default_version(iam: &aws_sdk_iam::Client, arn: &str) -> Answers {
     let reply = send!("iam:GetPolicy", iam.get_policy().policy_arn(arn))?;
     answers(reply.policy.and_then(|it| it.default_version_id), None)
 }
 
-pub async fn policy(iam: &aws_sdk_iam::Client, arn: &str, version: &str) -> Answers {
+pub(crate) async fn policy(iam: &aws_sdk_iam::Client, arn: &str, version: &str) -> Answers {
     let request = iam.get_policy_version().policy_arn(arn).version_id(version);
     let reply = send!("iam:GetPolicyVersion", request)?;
     answers(
-        reply.policy_version().map(|it| decoded(it.document())),
+        reply.policy_version().map(|it| iam::policy(it.document())),
         None,
     )
 }
 
-pub async fn default_host_role(ssm: &aws_sdk_ssm::Client) -> Answers {
+pub(crate) async fn default_host_role(ssm: &aws_sdk_ssm::Client) -> Answers {
     let request = ssm.get_service_setting().setting_id(DEFAULT_HOST_ROLE);
     let reply = send!("ssm:GetServiceSetting", request)?;
     let setting = (reply.service_setting())
@@ -139,7 +133,7 @@ pub async fn default_host_role(ssm: &aws_sdk_ssm::Client) -> Answers {
 }
 
 /// Never with details, which would hold the output.
-pub async fn runs(
+pub(crate) async fn runs(
     ssm: &aws_sdk_ssm::Client,
     command: Option<&str>,
     since: Option<Timestamp>,
@@ -169,7 +163,7 @@ pub async fn runs(
 }
 
 /// Those that have ended and began after `since`, or else all that are open.
-pub async fn sessions(
+pub(crate) async fn sessions(
     ssm: &aws_sdk_ssm::Client,
     since: Option<Timestamp>,
     token: Option<String>,

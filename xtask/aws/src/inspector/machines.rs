@@ -2,7 +2,6 @@
 
 use aws_sdk_ec2::Client;
 use aws_sdk_ec2::types::{ImageAttributeName, InstanceAttributeName, SnapshotAttributeName};
-use aws_sdk_ssm::types::DocumentFormat;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use onehost_core::audit::Seen;
@@ -12,65 +11,36 @@ use onehost_core::audit::survey::{
 use onehost_core::model::fault::Fault;
 use onehost_core::model::tags;
 
-use super::{Answers, answers, given};
-use crate::ec2::{filter, read_tags, state, templates};
-use crate::{json_or_text, text};
+use super::{Answers, answers};
+use crate::Aws;
+use crate::decode::{given, state, text};
+use crate::ec2::{filter, read_tags};
+use crate::kinds::{document, launch_template};
 
-fn fingerprint(action: &str, encoded: Option<&str>) -> Result<Fingerprint, Fault> {
-    let bytes = BASE64_STANDARD.decode(encoded.unwrap_or_default());
-    bytes
-        .map(Fingerprint::of)
-        .map_err(|_| Fault::malformed(action, "base64 user data"))
-}
-
-pub async fn template(ec2: &Client, id: &str, version: &str) -> Answers {
-    const ACTION: &str = "ec2:DescribeLaunchTemplateVersions";
-    let request = ec2
-        .describe_launch_template_versions()
+pub(crate) async fn template(ec2: &Client, id: &str, version: &str) -> Answers {
+    let request = (ec2.describe_launch_template_versions())
         .include_managed_resources(true)
-        .launch_template_id(id);
-    let reply = send!(
-        "ec2:DescribeLaunchTemplateVersions",
-        request.versions(version)
-    )?;
-    let described = reply.launch_template_versions().first();
-    let Some((described, data)) = described.and_then(|it| Some((it, it.launch_template_data()?)))
-    else {
-        return Err(Fault::malformed(ACTION, "version"));
-    };
-    let spec = templates::read(&text(described.launch_template_name()), data);
-    let template = Template {
-        id: id.into(),
-        name: spec.name,
-        version: version.into(),
-        is_default: described.default_version() == Some(true),
-        metadata: spec.metadata,
-        public_address: (data.network_interfaces().iter())
-            .any(|it| it.associate_public_ip_address() == Some(true)),
-        ipv6_addresses: data
-            .network_interfaces()
-            .iter()
-            .any(templates::asks_for_ipv6),
-        disks: spec.disks,
-        user_data: fingerprint(ACTION, data.user_data())?,
-    };
-    answers([template], None)
+        .launch_template_id(id)
+        .versions(version);
+    let lacking = |what| Fault::malformed(launch_template::DESCRIBE_VERSIONS, what);
+    let described = launch_template::versions(request).await?.into_iter().next();
+    let template = Template::of(id, version, described.ok_or_else(|| lacking("version"))?);
+    answers([template.ok_or_else(|| lacking("base64 user data"))?], None)
 }
 
-pub async fn user_data(ec2: &Client, instance: &str) -> Answers {
+pub(crate) async fn user_data(ec2: &Client, instance: &str) -> Answers {
     let request = ec2.describe_instance_attribute().instance_id(instance);
     let reply = send!(
         "ec2:DescribeInstanceAttribute",
         request.attribute(InstanceAttributeName::UserData)
     )?;
-    let encoded = reply.user_data().and_then(|data| data.value());
-    answers(
-        [fingerprint("ec2:DescribeInstanceAttribute", encoded)?],
-        None,
-    )
+    let encoded = text(reply.user_data().and_then(|data| data.value()));
+    let bytes = (BASE64_STANDARD.decode(encoded))
+        .map_err(|_| Fault::malformed("ec2:DescribeInstanceAttribute", "base64 user data"))?;
+    answers([Fingerprint::of(bytes)], None)
 }
 
-pub async fn volumes(ec2: &Client, instances: &[String], token: Option<String>) -> Answers {
+pub(crate) async fn volumes(ec2: &Client, instances: &[String], token: Option<String>) -> Answers {
     let request = ec2
         .describe_volumes()
         .include_managed_resources(true)
@@ -93,7 +63,7 @@ pub async fn volumes(ec2: &Client, instances: &[String], token: Option<String>) 
 }
 
 /// Those with these ids, or else all of the account's own.
-pub async fn images(ec2: &Client, ids: Option<&[String]>, token: Option<String>) -> Answers {
+pub(crate) async fn images(ec2: &Client, ids: Option<&[String]>, token: Option<String>) -> Answers {
     let request = match ids {
         Some(ids) => ec2.describe_images().filters(filter("image-id", ids)),
         None => ec2.describe_images().owners("self").max_results(1000),
@@ -114,7 +84,12 @@ pub async fn images(ec2: &Client, ids: Option<&[String]>, token: Option<String>)
     answers(images, reply.next_token())
 }
 
-pub async fn snapshots(ec2: &Client, by: &str, ids: &[String], token: Option<String>) -> Answers {
+pub(crate) async fn snapshots(
+    ec2: &Client,
+    by: &str,
+    ids: &[String],
+    token: Option<String>,
+) -> Answers {
     let request = ec2
         .describe_snapshots()
         .owner_ids("self")
@@ -135,7 +110,7 @@ pub async fn snapshots(ec2: &Client, by: &str, ids: &[String], token: Option<Str
 /// A grantee of a sort that this build does not know is still one.
 const SOMEBODY: &str = "somebody";
 
-pub async fn image_sharing(ec2: &Client, id: &str) -> Answers {
+pub(crate) async fn image_sharing(ec2: &Client, id: &str) -> Answers {
     let request = ec2.describe_image_attribute().image_id(id);
     let reply = send!(
         "ec2:DescribeImageAttribute",
@@ -151,7 +126,7 @@ pub async fn image_sharing(ec2: &Client, id: &str) -> Answers {
     answers(grantees, None)
 }
 
-pub async fn snapshot_sharing(ec2: &Client, id: &str) -> Answers {
+pub(crate) async fn snapshot_sharing(ec2: &Client, id: &str) -> Answers {
     let request = ec2.describe_snapshot_attribute().snapshot_id(id);
     let reply = send!(
         "ec2:DescribeSnapshotAttribute",
@@ -168,26 +143,13 @@ pub async fn snapshot_sharing(ec2: &Client, id: &str) -> Answers {
 }
 
 /// Its default version.
-pub async fn document(ssm: &aws_sdk_ssm::Client, name: &str) -> Answers {
-    let request = ssm.get_document().name(name).document_version("$DEFAULT");
-    let reply = send!(
-        "ssm:GetDocument",
-        request.document_format(DocumentFormat::Json)
-    )?;
+pub(crate) async fn document(aws: &Aws, name: &str) -> Answers {
+    let (version, content) = document::content(aws, name, Some("$DEFAULT".into())).await?;
     let document = Document {
         name: name.into(),
-        version: text(reply.document_version()),
-        content: Fingerprint::of_json(&json_or_text(reply.content().unwrap_or_default())),
+        version,
+        content: Fingerprint::of_json(&content),
         shared_with: Vec::new(),
     };
     answers([document], None)
-}
-
-pub async fn document_sharing(
-    ssm: &aws_sdk_ssm::Client,
-    name: &str,
-    token: Option<String>,
-) -> Answers {
-    let page = crate::ssm::documents::sharing(ssm, name, token).await?;
-    answers(page.items, page.next.as_deref())
 }

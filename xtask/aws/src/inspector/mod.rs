@@ -1,51 +1,71 @@
 //! Each question of an audit, as one request.
 
 mod access;
-mod dns;
 mod machines;
 mod network;
 
 use async_trait::async_trait;
 use aws_sdk_ec2::primitives::DateTime;
 use jiff::Timestamp;
+use onehost_core::audit::survey;
 use onehost_core::model::ids::InstanceId;
+use onehost_core::provision::description::PeeringSide::{Accepter, Requester};
+use onehost_core::provision::resource::{DnsRule, VpcDetail};
 use onehost_engine::cloud::{Answer, Inspector, Page, Probe, Question, Reply};
 
 use crate::Aws;
+use crate::decode::{derived, page};
+use crate::ec2::network::{acls, interfaces};
+use crate::ec2::{LARGEST_PAGE, Query};
+use crate::kinds::{
+    dns_association, dns_domain_list, dns_rule_group, document, flow_log, route_table,
+    security_group, subnet, vpc,
+};
+
+/// The most that DescribeRouteTables takes.
+const LARGEST_PAGE_OF_ROUTE_TABLES: i32 = 100;
 
 type Answers = Reply<Page<Answer>>;
+type Boxed<'a> = std::pin::Pin<Box<dyn Future<Output = Answers> + Send + 'a>>;
 
 #[async_trait]
 impl Inspector for Aws {
     async fn ask(&self, question: Question<'_>, token: Option<String>) -> Answers {
         use Question as Q;
-        let Self {
-            ec2,
-            iam,
-            resolver,
-            ssm,
-            ..
-        } = self;
+        let Self { ec2, iam, ssm, .. } = self;
+        let in_vpcs =
+            |vpcs: &[String]| Query::by("vpc-id", vpcs, token.clone()).in_pages_of(LARGEST_PAGE);
         // Boxed one by one: the SDK's futures are large, and this would hold the largest for each.
         match question {
-            Q::Vpcs(vpcs) => boxed(network::vpcs(ec2, vpcs, token)),
-            Q::Subnets(vpcs) => boxed(network::subnets(ec2, vpcs, token)),
-            Q::RouteTables(vpcs) => boxed(network::route_tables(ec2, vpcs, token)),
-            Q::NetworkAcls(vpcs) => boxed(network::acls(ec2, vpcs, token)),
-            Q::Groups(vpcs) => boxed(network::groups(ec2, vpcs, token)),
-            Q::Interfaces(vpcs) => boxed(network::interfaces(ec2, vpcs, token)),
-            Q::Endpoints(vpcs) => boxed(network::endpoints(ec2, vpcs, token)),
-            Q::RequestedPeerings(vpcs) => boxed(network::peerings(ec2, true, vpcs, token)),
-            Q::AcceptedPeerings(vpcs) => boxed(network::peerings(ec2, false, vpcs, token)),
-            Q::FlowLogs(vpcs) => boxed(network::flow_logs(ec2, vpcs, token)),
-            Q::Rules(groups) => boxed(network::rules(ec2, groups, token)),
-            Q::PrefixList(id) => boxed(network::prefix_list(ec2, id, token)),
+            Q::Vpcs(ids) => listed::<survey::Vpc, _>(vpc::fetch(self, in_vpcs(ids))),
+            Q::Subnets(vpcs) => listed::<survey::Subnet, _>(subnet::fetch(self, in_vpcs(vpcs))),
+            Q::RouteTables(vpcs) => {
+                let query = in_vpcs(vpcs).in_pages_of(LARGEST_PAGE_OF_ROUTE_TABLES);
+                listed::<survey::RouteTable, _>(route_table::fetch(self, query))
+            }
+            Q::NetworkAcls(vpcs) => listed::<survey::NetworkAcl, _>(acls(self, in_vpcs(vpcs))),
+            Q::Groups(vpcs) => {
+                listed::<survey::Group, _>(security_group::fetch(self, in_vpcs(vpcs)))
+            }
+            Q::Interfaces(vpcs) => listed::<survey::Interface, _>(interfaces(self, in_vpcs(vpcs))),
+            Q::Endpoints(vpcs) => boxed(network::endpoints(self, in_vpcs(vpcs))),
+            Q::RequestedPeerings(vpcs) => boxed(network::peerings(self, Requester, vpcs, token)),
+            Q::AcceptedPeerings(vpcs) => boxed(network::peerings(self, Accepter, vpcs, token)),
+            Q::FlowLogs(vpcs) => {
+                let query = Query::by("resource-id", vpcs, token).in_pages_of(LARGEST_PAGE);
+                listed::<survey::FlowLog, _>(flow_log::fetch(self, query))
+            }
+            Q::Rules(groups) => {
+                let query = Query::by("group-id", groups, token);
+                listed::<survey::GroupRule, _>(security_group::fetch_rules(self, query))
+            }
+            Q::PrefixList(id) => boxed(network::prefix_list(self, id, token)),
 
-            Q::DnsSupport(vpc) => boxed(dns::support(ec2, vpc)),
-            Q::DnsFailOpen(vpc) => boxed(dns::fail_open(resolver, vpc)),
-            Q::DnsAssociations(vpc) => boxed(dns::associations(resolver, vpc, token)),
-            Q::DnsRules(group) => boxed(dns::rules(resolver, group, token)),
-            Q::Domains(list) => boxed(dns::domains(resolver, list, token)),
+            Q::DnsSupport(id) => flag(vpc::attribute(self, id, &VpcDetail::DnsSupport)),
+            Q::DnsFailOpen(vpc) => flag(dns_association::fails_open(self, vpc)),
+            Q::DnsAssociations(vpc) => boxed(network::dns_associations(self, vpc, token)),
+            Q::DnsRules(group) => listed::<DnsRule, _>(dns_rule_group::rules(self, group, token)),
+            Q::Domains(list) => listed::<String, _>(dns_domain_list::domains(self, list, token)),
 
             Q::Template { id, version } => boxed(machines::template(ec2, id, version)),
             Q::Volumes(instances) => boxed(machines::volumes(ec2, instances, token)),
@@ -55,8 +75,8 @@ impl Inspector for Aws {
             Q::SnapshotsOfVolumes(ids) => boxed(machines::snapshots(ec2, "volume-id", ids, token)),
             Q::ImageSharing(id) => boxed(machines::image_sharing(ec2, id)),
             Q::SnapshotSharing(id) => boxed(machines::snapshot_sharing(ec2, id)),
-            Q::DocumentSharing(name) => boxed(machines::document_sharing(ssm, name, token)),
-            Q::Document(name) => boxed(machines::document(ssm, name)),
+            Q::DocumentSharing(name) => listed::<String, _>(document::sharing(self, name, token)),
+            Q::Document(name) => boxed(machines::document(self, name)),
             Q::UserData(instance) => boxed(machines::user_data(ec2, instance)),
 
             Q::Directory => boxed(access::directory(iam, token)),
@@ -81,18 +101,23 @@ impl Inspector for Aws {
     }
 }
 
-fn boxed<'a>(
-    request: impl Future<Output = Answers> + Send + 'a,
-) -> std::pin::Pin<Box<dyn Future<Output = Answers> + Send + 'a>> {
+fn boxed<'a>(request: impl Future<Output = Answers> + Send + 'a) -> Boxed<'a> {
     Box::pin(request)
 }
 
-fn answers<T: Into<Answer>>(items: impl IntoIterator<Item = T>, next: Option<&str>) -> Answers {
-    Ok(crate::page(items.into_iter().map(Into::into), next))
+/// Answers with each item of a listing as an `A`.
+fn listed<'a, A: From<T> + Into<Answer> + 'a, T: 'a>(
+    request: impl Future<Output = Reply<Page<T>>> + Send + 'a,
+) -> Boxed<'a> {
+    Box::pin(async { Ok(derived(request.await?, |it| [A::from(it).into()])) })
 }
 
-fn given(text: Option<&str>) -> Option<String> {
-    text.filter(|text| !text.is_empty()).map(str::to_owned)
+fn flag<'a>(request: impl Future<Output = Reply<Option<bool>>> + Send + 'a) -> Boxed<'a> {
+    Box::pin(async { answers(request.await?, None) })
+}
+
+fn answers<T: Into<Answer>>(items: impl IntoIterator<Item = T>, next: Option<&str>) -> Answers {
+    Ok(page(items.into_iter().map(Into::into), next))
 }
 
 fn time(time: Option<&DateTime>) -> Option<Timestamp> {

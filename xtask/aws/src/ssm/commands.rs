@@ -10,7 +10,8 @@ use onehost_core::model::fault::Fault;
 use onehost_core::model::ids::InstanceId;
 use onehost_engine::cloud::{Commands, Invocation, PinnedDocument, Probe, Reply};
 
-use crate::{Aws, text};
+use crate::Aws;
+use crate::decode::text;
 
 #[async_trait]
 impl Commands for Aws {
@@ -52,7 +53,7 @@ impl Commands for Aws {
     }
 }
 
-pub async fn probe(
+pub(crate) async fn probe(
     ssm: &Client,
     probe: Probe<'_>,
     instances: &[InstanceId],

@@ -5,7 +5,7 @@ use onehost_core::model::ids::ImageId;
 use onehost_core::model::instance::Image;
 use onehost_core::model::tags;
 use onehost_core::provision::documents::recipe_hash;
-use onehost_core::provision::image::{Pruning, is_finished};
+use onehost_core::provision::image::{PrunePlan, is_finished};
 use onehost_engine::{Fleet, image};
 use serde_json::{Value, json};
 
@@ -135,7 +135,7 @@ async fn prune(context: &Context, fleet: &Fleet, yes: bool) -> Result<(), Failur
     })
 }
 
-fn in_words(pruning: &Pruning, verb: &str) -> String {
+fn in_words(pruning: &PrunePlan, verb: &str) -> String {
     let kept = (pruning.spared.iter())
         .map(|it| vec!["kept".into(), format!("image/{}", it.id), it.reason.clone()]);
     let going = (pruning.images.iter().map(|id| format!("image/{id}")))

@@ -6,8 +6,8 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use onehost_core::model::tags;
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::manager::journal::{Entry, batches};
+use onehost_core::provision::manager::journal::{JournalEntry, batches};
+use onehost_core::provision::resource::Kind;
 use onehost_engine::cloud::Cloud;
 use onehost_engine::manager::append_logs;
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -64,7 +64,7 @@ pub async fn run(context: &Context, args: Args) -> Outcome {
         while !ended && entries.len() < MOST_GATHERED {
             tokio::select! {
                 line = lines.next_segment() => match line.map_err(failed)? {
-                    Some(line) => entries.extend(Entry::parse(&String::from_utf8_lossy(&line))),
+                    Some(line) => entries.extend(JournalEntry::parse(&String::from_utf8_lossy(&line))),
                     None => ended = true,
                 },
                 () = &mut interruption, if !stopping => stopping = true,
@@ -81,7 +81,12 @@ pub async fn run(context: &Context, args: Args) -> Outcome {
     }
 }
 
-async fn ship(cloud: &Cloud, group: &str, args: &Args, entries: &[Entry]) -> Result<(), Failure> {
+async fn ship(
+    cloud: &Cloud,
+    group: &str,
+    args: &Args,
+    entries: &[JournalEntry],
+) -> Result<(), Failure> {
     for batch in batches(entries) {
         append_logs(cloud, group, &args.stream, batch).await?;
         let draft = args.cursor.with_extension("draft");

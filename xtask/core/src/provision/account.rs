@@ -1,5 +1,7 @@
 //! What was seen in an account, together with what could not be seen.
 
+#![warn(clippy::wildcard_enum_match_arm)]
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
@@ -7,10 +9,8 @@ use serde::Serialize;
 use crate::model::config::Config;
 use crate::model::fault::Fault;
 use crate::model::tags::{self, Tags};
-use crate::provision::blueprint::spec::{LaunchTemplate, Spec};
-use crate::provision::blueprint::{
-    Address, Blueprint, Kind, Lookup, Published, Ref, Resource, TRANSFER_PREFIX, Unreadable,
-};
+use crate::provision::blueprint::{Blueprint, PublishedConfig, PublishedConfigError, Resource};
+use crate::provision::resource::{Address, Handles, Kind, Lookup, Ref, Spec};
 
 /// Whose credentials are in use.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -20,6 +20,7 @@ pub struct Identity {
 }
 
 impl Identity {
+    /// The partition of the caller's ARN, such as `aws`.
     pub fn partition(&self) -> &str {
         self.arn.split(':').nth(1).unwrap_or("aws")
     }
@@ -48,6 +49,7 @@ pub struct Found {
 }
 
 impl Found {
+    /// One that is ready, with no handles.
     pub fn new(id: impl Into<String>, spec: Spec, tags: Tags) -> Self {
         Self {
             id: id.into(),
@@ -58,55 +60,30 @@ impl Found {
         }
     }
 
+    /// The same, in this phase.
+    pub fn in_phase(self, phase: Phase) -> Self {
+        Self { phase, ..self }
+    }
+
+    /// The same, with its ARN.
+    pub fn with_arn(mut self, arn: Option<String>) -> Self {
+        self.handles.arn = arn;
+        self
+    }
+
+    /// The kind of its spec.
     pub fn kind(&self) -> Kind {
         self.spec.kind()
     }
 }
 
+/// Where a resource is in its life, whatever its service calls that.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Phase {
     Pending,
     Ready,
     Deleting,
     Failed(String),
-}
-
-/// What is needed to change or use a resource, but is no part of what it should be.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Handles {
-    pub arn: Option<String>,
-    /// A security group's rule ids, by the rule's label.
-    pub rule_ids: BTreeMap<String, String>,
-    /// A subnet's association with its route table.
-    pub association: Option<String>,
-    /// The default version of a document or a launch template.
-    pub version: Option<String>,
-    /// The hash that SSM computed for that version of a document.
-    pub hash: Option<String>,
-    /// A launch template's newest version, if that is not the default.
-    pub newest: Option<(String, LaunchTemplate)>,
-    /// A role's permissions boundary, if the configuration names none.
-    pub boundary: Option<String>,
-    /// The instance profiles that hold a role.
-    pub profiles: Vec<String>,
-    /// What a bucket holds.
-    pub objects: Vec<ObjectVersion>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct ObjectVersion {
-    pub key: String,
-    /// `null` in a bucket that has never kept versions.
-    pub version: String,
-}
-
-impl ObjectVersion {
-    /// Anything else in the fleet's bucket is reported, and never deleted.
-    pub fn is_ours(&self) -> bool {
-        [crate::provision::manager::KEY_PREFIX, TRANSFER_PREFIX]
-            .iter()
-            .any(|prefix| self.key.starts_with(prefix))
-    }
 }
 
 /// A resource of the fleet.
@@ -128,6 +105,30 @@ pub struct Occupant {
 }
 
 impl Occupant {
+    /// Something that keeps `vpc` from being deleted.
+    pub fn in_vpc(
+        kind: &'static str,
+        id: impl Into<String>,
+        vpc: impl Into<String>,
+        about: String,
+    ) -> Self {
+        let vpc = vpc.into();
+        Self {
+            kind,
+            id: id.into(),
+            vpc: Some(vpc.clone()),
+            about,
+            holds: vec![vpc],
+        }
+    }
+
+    /// The same, as a part of its VPC that is deleted along with it.
+    pub fn going_with_vpc(mut self) -> Self {
+        self.holds.clear();
+        self
+    }
+
+    /// What it is and, if it is in a VPC, which.
     pub fn describe(&self) -> String {
         self.vpc.as_ref().map_or_else(
             || self.about.clone(),
@@ -135,6 +136,7 @@ impl Occupant {
         )
     }
 
+    /// The same, using these resources too.
     pub fn also_holding(mut self, ids: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.holds.extend(ids.into_iter().map(Into::into));
         self
@@ -148,12 +150,13 @@ pub struct Gap {
     pub fault: Fault,
 }
 
+/// One observation of an account: the fleet's resources, what else stands among them, and the gaps.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Account {
     pub identity: Identity,
     pub owned: Vec<Owned>,
     /// Resources that have the name of one of the fleet's but not its tags. They are never touched.
-    pub namesakes: Vec<Owned>,
+    pub name_conflicts: Vec<Owned>,
     pub occupants: Vec<Occupant>,
     /// Zones for new subnets, best first. Read only when a subnet is missing.
     pub zones: Vec<String>,
@@ -163,11 +166,12 @@ pub struct Account {
 }
 
 impl Account {
+    /// An account in which nothing has been seen.
     pub fn empty(identity: Identity) -> Self {
         Self {
             identity,
             owned: Vec::new(),
-            namesakes: Vec::new(),
+            name_conflicts: Vec::new(),
             occupants: Vec::new(),
             zones: Vec::new(),
             gaps: Vec::new(),
@@ -175,9 +179,9 @@ impl Account {
         }
     }
 
-    /// Files a resource that was looked for by `name`, or by the fleet's tag. This alone decides
-    /// what counts as the fleet's own.
-    pub fn admit(&mut self, config: &Config, name: Option<&str>, mut found: Found) {
+    /// Records a resource that was looked for by `name`, or by the fleet's tag, as the fleet's own or
+    /// as a name conflict. This alone decides what counts as the fleet's own.
+    pub fn classify(&mut self, config: &Config, name: Option<&str>, mut found: Found) {
         if let (Spec::Role(role), None) = (&mut found.spec, &config.access.permissions_boundary) {
             found.handles.boundary = role.boundary.take();
         }
@@ -192,40 +196,37 @@ impl Account {
         if untaggable || tagged == Some(&address.name) {
             self.owned.push(Owned { address, found });
         } else {
-            self.namesakes.push(Owned { address, found });
+            self.name_conflicts.push(Owned { address, found });
         }
         if matches!(kind, Kind::Role | Kind::InstanceProfile) {
-            self.disown_profiles_of_namesakes(config);
+            self.disown_profiles_of_foreign_roles(config);
         }
     }
 
     /// IAM's console also makes an untagged profile around a role, and gives it the role's name.
-    fn disown_profiles_of_namesakes(&mut self, config: &Config) {
+    fn disown_profiles_of_foreign_roles(&mut self, config: &Config) {
         let theirs = self.owned.extract_if(.., |Owned { address, found }| {
             let role = Kind::Role.named(&address.name);
             address.kind == Kind::InstanceProfile
                 && tags::name_in(&found.tags, &config.name) != Some(&address.name)
-                && self.namesakes.iter().any(|it| it.address == role)
+                && self.name_conflicts.iter().any(|it| it.address == role)
         });
         let theirs: Vec<Owned> = theirs.collect();
-        self.namesakes.extend(theirs);
+        self.name_conflicts.extend(theirs);
     }
 
-    /// Those of the fleet's resources that have not failed and are not on their way out.
+    /// The fleet's resources that have not failed and are not being deleted.
     pub fn live(&self) -> impl Iterator<Item = &Owned> {
         self.owned
             .iter()
             .filter(|owned| matches!(owned.found.phase, Phase::Pending | Phase::Ready))
     }
 
-    /// Those that failed, and stay in the way until they are deleted. NAT gateways and peerings go by themselves.
+    /// The fleet's resources that failed, and stay in the way until they are deleted.
     pub fn failed(&self) -> impl Iterator<Item = &Owned> {
-        let lingers =
-            |owned: &&Owned| !matches!(owned.address.kind, Kind::NatGateway | Kind::Peering);
-        self.owned
-            .iter()
-            .filter(|owned| matches!(owned.found.phase, Phase::Failed(_)))
-            .filter(lingers)
+        self.owned.iter().filter(|owned| {
+            matches!(owned.found.phase, Phase::Failed(_)) && owned.address.kind.failure_lingers()
+        })
     }
 
     /// The resource at an address. Several kinds have no idempotency token, so there can be more
@@ -243,19 +244,19 @@ impl Account {
         let referrers = self
             .live()
             .filter(|owned| owned.address.kind != Kind::DefaultSecurityGroup);
-        let specs: Vec<String> = referrers
-            .map(|owned| serde_json::json!(owned.found.spec).to_string())
-            .collect();
+        let references = Vec::from_iter(referrers.map(|owned| owned.found.spec.references()));
         let rank = |found: &Found| {
-            let quoted = format!("\"{}\"", found.id);
             let in_chosen_vpc = address.kind == Kind::Vpc
-                || found.spec.vpc().is_some_and(|vpc| self.is_chosen_vpc(&vpc));
+                || found.spec.vpc().is_some_and(|vpc| self.is_chosen_vpc(vpc));
             // Two VPCs take only one peering, so a second could never be accepted.
             let in_force = matches!(&found.spec, Spec::Peering(it) if it.accepted);
             (
                 in_chosen_vpc,
                 in_force,
-                specs.iter().filter(|spec| spec.contains(&quoted)).count(),
+                references
+                    .iter()
+                    .filter(|ids| ids.contains(&&found.id))
+                    .count(),
             )
         };
         candidates
@@ -268,10 +269,12 @@ impl Account {
             .any(|vpc| self.get(&vpc.address).is_some_and(|chosen| chosen.id == id))
     }
 
+    /// The live resources of one kind.
     pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Owned> {
         self.live().filter(move |owned| owned.address.kind == kind)
     }
 
+    /// The ids of the fleet's live VPCs.
     pub fn vpc_ids(&self) -> Vec<String> {
         self.of_kind(Kind::Vpc)
             .map(|owned| owned.found.id.clone())
@@ -279,22 +282,17 @@ impl Account {
     }
 
     /// What `apply` last published, if anything.
-    pub fn published(&self) -> Option<Result<Published, Unreadable>> {
-        match &self.get(&Kind::Parameter.named("config"))?.spec {
-            Spec::Parameter(parameter) => Some(Published::parse(parameter.value.value())),
-            _ => None,
-        }
+    pub fn published(&self) -> Option<Result<PublishedConfig, PublishedConfigError>> {
+        let found = self.get(&Kind::Parameter.named("config"))?;
+        Some(PublishedConfig::parse(
+            found.spec.try_as_parameter_ref()?.value.value(),
+        ))
     }
 
     /// The zone of the fleet's n-th subnet, if it exists.
     pub fn zone_in_use(&self, index: usize) -> Option<&str> {
-        match &self
-            .get(&Kind::Subnet.named(format!("hosts-{}", index + 1)))?
-            .spec
-        {
-            Spec::Subnet(subnet) => Some(&subnet.zone),
-            _ => None,
-        }
+        let found = self.get(&Kind::Subnet.named(format!("hosts-{}", index + 1)))?;
+        Some(&found.spec.try_as_subnet_ref()?.zone)
     }
 
     /// A zone for each of `count` subnets, as far as the region has them. Existing subnets stay where they are.
@@ -328,6 +326,7 @@ pub struct Bindings {
 }
 
 impl Bindings {
+    /// Bindings for the account and its zones, and for no resource yet.
     pub fn new(account: &Account, config: &Config) -> Self {
         let zones = account.choose_zones(config.network.zones.count());
         Self {
@@ -337,7 +336,7 @@ impl Bindings {
         }
     }
 
-    /// With every resource of `blueprint` that exists bound.
+    /// Bindings for every resource of `blueprint` that exists.
     pub fn to_existing(account: &Account, blueprint: &Blueprint) -> Self {
         let mut bindings = Self::new(account, &blueprint.config);
         for Resource { address, .. } in &blueprint.resources {
@@ -348,6 +347,7 @@ impl Bindings {
         bindings
     }
 
+    /// Has references to `address` stand for `found`.
     pub fn bind(&mut self, address: &Address, found: &Found) {
         self.resources.insert(
             address.clone(),
@@ -355,7 +355,7 @@ impl Bindings {
         );
     }
 
-    /// A resource that is not bound stands as its address in angle brackets.
+    /// The spec with its references resolved. One that is not bound stands as its address in angle brackets.
     pub fn resolve(&self, resource: &Resource) -> Spec {
         resource.resolve(|reference| match reference {
             Ref::Account => self.identity.account.clone(),

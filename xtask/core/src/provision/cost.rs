@@ -10,9 +10,10 @@ use crate::model::ids::InstanceType;
 use crate::model::instance::Instance;
 use crate::model::ledger::ObservedHost;
 use crate::provision::blueprint::Blueprint;
-use crate::provision::blueprint::spec::Spec;
 use crate::provision::manager::DISK_GIB;
+use crate::provision::resource::{Charge, ElasticIp};
 
+/// A twelfth of a year, as in AWS's own estimates.
 const HOURS_A_MONTH: f64 = 730.0;
 
 #[derive(Deserialize)]
@@ -20,66 +21,58 @@ const HOURS_A_MONTH: f64 = 730.0;
 struct Prices {
     as_of: String,
     region: String,
-    endpoint_zone_hour: f64,
-    nat_gateway_hour: f64,
-    public_address_hour: f64,
+    resource_hour: BTreeMap<String, f64>,
     gp3_gib_month: f64,
     large_instance_hour: BTreeMap<String, f64>,
 }
 
+/// A monthly cost at list prices, in US dollars.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Estimate {
     pub prices_as_of: String,
     pub prices_for: String,
-    pub items: Vec<Item>,
+    pub items: Vec<LineItem>,
     /// The sum of the items that have a price.
     pub monthly_usd: f64,
 }
 
+/// One line of an [`Estimate`].
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Item {
+pub struct LineItem {
     pub what: String,
     /// `None` if the table has no price for it.
     pub monthly_usd: Option<f64>,
 }
 
+/// What the fleet costs with its warm and standby hosts, and no sandbox.
 pub fn estimate(blueprint: &Blueprint) -> Estimate {
     with_builders(blueprint, 0)
 }
 
-/// With the warm hosts and an image's builder all running.
+/// What it costs while an image's builder runs too.
 pub fn while_building(blueprint: &Blueprint) -> Estimate {
     with_builders(blueprint, 1)
 }
 
 /// An hour's share of a monthly price, to a tenth of a cent.
-pub fn an_hour(monthly_usd: f64) -> f64 {
+pub fn hourly(monthly_usd: f64) -> f64 {
     (monthly_usd / HOURS_A_MONTH * 1000.0).round() / 1000.0
 }
 
 fn with_builders(blueprint: &Blueprint, builders: u32) -> Estimate {
     let prices: Prices = config::trusted(&assets::policy("prices.yaml"));
-    let (mut endpoint_zones, mut gateways, mut addresses) = (0, 0, 0);
-    for resource in &blueprint.resources {
-        match &resource.spec {
-            Spec::Endpoint(endpoint) => endpoint_zones += endpoint.subnets.len() as u32,
-            Spec::NatGateway(_) => gateways += 1,
-            Spec::ElasticIp(_) => addresses += 1,
-            _ => {}
-        }
-    }
     let (host, warm) = (&blueprint.config.host, blueprint.config.pool.warm);
     let (manager, managers) = (
         &blueprint.config.manager.instance_type,
         u32::from(blueprint.config.manager.enabled),
     );
     let builder_gib = blueprint.config.image.disk_gib;
-    let hourly = |price: f64| Some(price * HOURS_A_MONTH);
+    let monthly = |price: f64| Some(price * HOURS_A_MONTH);
     let lines = [
         (
             warm,
             format!("warm {} host", host.preferred_type()),
-            instance_hour(&prices, host.preferred_type()).and_then(hourly),
+            instance_hour(&prices, host.preferred_type()).and_then(monthly),
         ),
         (
             warm + blueprint.config.pool.standby,
@@ -89,7 +82,7 @@ fn with_builders(blueprint: &Blueprint, builders: u32) -> Estimate {
         (
             managers,
             format!("{manager} manager"),
-            instance_hour(&prices, manager).and_then(hourly),
+            instance_hour(&prices, manager).and_then(monthly),
         ),
         (
             managers,
@@ -99,30 +92,35 @@ fn with_builders(blueprint: &Blueprint, builders: u32) -> Estimate {
         (
             builders,
             format!("{} builder", host.preferred_type()),
-            instance_hour(&prices, host.preferred_type()).and_then(hourly),
+            instance_hour(&prices, host.preferred_type()).and_then(monthly),
         ),
         (
             builders,
             format!("{builder_gib} GiB gp3 disk for the builder"),
             Some(prices.gp3_gib_month * f64::from(builder_gib)),
         ),
-        (
-            endpoint_zones,
-            "endpoint in a zone".into(),
-            hourly(prices.endpoint_zone_hour),
-        ),
-        (
-            gateways,
-            "NAT gateway".into(),
-            hourly(prices.nat_gateway_hour),
-        ),
-        (
-            addresses + managers + builders,
-            "public IPv4 address".into(),
-            hourly(prices.public_address_hour),
-        ),
     ];
-    total(prices, lines)
+    let charges = charges(blueprint, managers + builders).into_iter();
+    let charges = Vec::from_iter(charges.map(|(charge, count)| {
+        let hour = prices.resource_hour.get(charge.price).copied();
+        (count, charge.what.to_owned(), hour.and_then(monthly))
+    }));
+    total(prices, lines.into_iter().chain(charges))
+}
+
+/// What the blueprint's resources and the instances' public addresses are billed as, last kind first.
+fn charges(blueprint: &Blueprint, public_instances: u32) -> Vec<(Charge, u32)> {
+    let mut resources = Vec::from_iter(&blueprint.resources);
+    resources.sort_by_key(|resource| std::cmp::Reverse(resource.address.kind));
+    let all = resources.iter().filter_map(|it| it.spec.charge());
+    let mut totals: Vec<(Charge, u32)> = Vec::new();
+    for (charge, count) in all.chain([(ElasticIp::CHARGE, public_instances)]) {
+        match totals.iter_mut().find(|(other, _)| *other == charge) {
+            Some((_, total)) => *total += count,
+            None => totals.push((charge, count)),
+        }
+    }
+    totals
 }
 
 /// What the blank hosts that exist now cost. A stopped one pays only for its disk.
@@ -159,8 +157,8 @@ pub fn idle(config: &Config, hosts: &[ObservedHost]) -> Estimate {
 
 /// Each line is a count, what is counted, and the monthly price of one.
 fn total(prices: Prices, lines: impl IntoIterator<Item = (u32, String, Option<f64>)>) -> Estimate {
-    let items: Vec<Item> = (lines.into_iter().filter(|(count, ..)| *count > 0))
-        .map(|(count, what, each)| Item {
+    let items: Vec<LineItem> = (lines.into_iter().filter(|(count, ..)| *count > 0))
+        .map(|(count, what, each)| LineItem {
             what: format!("{count} × {what}"),
             monthly_usd: each.map(|each| cents(each * f64::from(count))),
         })

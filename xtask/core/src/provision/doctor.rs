@@ -6,11 +6,13 @@ use crate::model::config::{Config, Zones};
 use crate::model::fault::{Class, Fault};
 use crate::model::ids::InstanceType;
 use crate::model::tags::{self, Tags};
-use crate::provision::blueprint::{Blueprint, Kind};
+use crate::provision::blueprint::Blueprint;
+use crate::provision::resource::Kind;
 
 /// Set aside for a small instance that runs `pool run`, if the fleet installs none.
 const MANAGER_VCPUS: u32 = 2;
 
+/// The result of one of `doctor`'s checks, worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Health {
@@ -22,6 +24,7 @@ pub enum Health {
     Ok,
 }
 
+/// What one check found, and how to fix it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Diagnosis {
     pub check: &'static str,
@@ -31,6 +34,7 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
+    /// A diagnosis with no fix.
     pub fn new(check: &'static str, status: Health, message: impl Into<String>) -> Self {
         Self {
             check,
@@ -40,6 +44,7 @@ impl Diagnosis {
         }
     }
 
+    /// A problem, and its fix.
     pub fn problem(
         check: &'static str,
         message: impl Into<String>,
@@ -51,7 +56,7 @@ impl Diagnosis {
         }
     }
 
-    /// For a request that the fleet needs.
+    /// The diagnosis of a failed request that the fleet needs.
     pub fn of_permission(fault: &Fault) -> Self {
         let action = &fault.action;
         match fault.class {
@@ -71,7 +76,7 @@ impl Diagnosis {
         }
     }
 
-    /// For a request that only `doctor` makes.
+    /// The diagnosis of a failed request that only `doctor` makes.
     pub fn unanswered(check: &'static str, fault: &Fault) -> Self {
         let fix = (fault.class == Class::Denied)
             .then(|| format!("allow {} to have this checked", fault.action));
@@ -86,14 +91,15 @@ impl Diagnosis {
     }
 }
 
+/// What EC2 says of an instance type.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct TypeFacts {
+pub struct InstanceTypeInfo {
     pub name: String,
     pub vcpus: u32,
     pub architectures: Vec<String>,
 }
 
-impl TypeFacts {
+impl InstanceTypeInfo {
     fn of<'a>(kind: &InstanceType, all: &'a [Self]) -> Option<&'a Self> {
         all.iter().find(|facts| facts.name == kind.as_str())
     }
@@ -122,6 +128,7 @@ pub struct QuotaUsage {
     pub tags: Tags,
 }
 
+/// A limit in Service Quotas.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Quota {
     pub what: &'static str,
@@ -130,16 +137,19 @@ pub struct Quota {
 }
 
 impl Quota {
+    /// VPCs in a region.
     pub const VPCS: Self = Self {
         what: "VPCs",
         service: "vpc",
         code: "L-F678F1CE",
     };
+    /// Internet gateways in a region.
     pub const INTERNET_GATEWAYS: Self = Self {
         what: "internet gateways",
         service: "vpc",
         code: "L-A4707A72",
     };
+    /// Elastic IP addresses in a region.
     pub const ELASTIC_IPS: Self = Self {
         what: "Elastic IP addresses",
         service: "ec2",
@@ -151,7 +161,7 @@ impl Quota {
         code: "L-1216C47A",
     };
 
-    /// On-demand vCPUs are counted by groups of families.
+    /// The quota of on-demand vCPUs that a type counts against. Each covers a group of families.
     pub fn for_type(instance_type: &InstanceType) -> Self {
         let (what, code) = match instance_type.series() {
             "dl" => ("DL on-demand vCPUs", "L-6E869C2A"),
@@ -175,13 +185,14 @@ impl Quota {
 
 /// How much of a quota the whole fleet takes.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Need {
+pub struct QuotaNeed {
     pub quota: Quota,
     pub units: u32,
     pub made_of: String,
 }
 
-impl Need {
+impl QuotaNeed {
+    /// One unit for each of the blueprint's resources of `kind`.
     pub fn of_kind(blueprint: &Blueprint, kind: Kind, quota: Quota) -> Self {
         let units = blueprint
             .resources
@@ -195,9 +206,9 @@ impl Need {
         }
     }
 
-    /// Any host may fall back to the largest type of its group.
-    pub fn vcpus(config: &Config, facts: &[TypeFacts]) -> Vec<Self> {
-        let size = |kind: &InstanceType| TypeFacts::of(kind, facts).map_or(0, |it| it.vcpus);
+    /// The vCPUs of a full pool, by quota. Any host may fall back to the largest type of its group.
+    pub fn vcpus(config: &Config, facts: &[InstanceTypeInfo]) -> Vec<Self> {
+        let size = |kind: &InstanceType| InstanceTypeInfo::of(kind, facts).map_or(0, |it| it.vcpus);
         let (managers_quota, managers_vcpus) = match installed_type(config) {
             Some(kind) => (Quota::for_type(kind), size(kind)),
             None => (Quota::STANDARD_VCPUS, MANAGER_VCPUS),
@@ -222,14 +233,14 @@ impl Need {
         largest.into_iter().map(need).collect()
     }
 
-    /// `stock` is everything of the quota's sort in the region, the fleet's own included.
-    pub fn judge(&self, config: &Config, limit: u32, stock: &[QuotaUsage]) -> Diagnosis {
+    /// Whether it fits under `limit`. `usage` is all that counts in the region, the fleet's own included.
+    pub fn judge(&self, config: &Config, limit: u32, usage: &[QuotaUsage]) -> Diagnosis {
         let counts = |item: &&QuotaUsage| {
             item.instance_type
                 .as_ref()
                 .is_none_or(|kind| Quota::for_type(kind) == self.quota)
         };
-        let others: u32 = stock
+        let others: u32 = usage
             .iter()
             .filter(counts)
             .filter(|item| tags::name_in(&item.tags, &config.name).is_none())
@@ -265,7 +276,7 @@ impl Need {
     }
 }
 
-/// `chosen` are the zones that the fleet has or would get, of the region's `available` ones.
+/// Whether the zones that the fleet has or would get (`chosen`) are among the region's `available` ones.
 pub fn zones(config: &Config, available: &[String], chosen: &[String]) -> Diagnosis {
     let (region, all) = (&config.region, available.join(", "));
     match chosen.iter().find(|zone| !available.contains(zone)) {
@@ -292,12 +303,12 @@ pub fn zones(config: &Config, available: &[String], chosen: &[String]) -> Diagno
     }
 }
 
-/// `offered` pairs a type with a zone that has it.
+/// Whether the fleet's instance types exist, and are offered in its zones. `offered` pairs a type with a zone.
 pub fn instance_types(
     config: &Config,
     zones: &[String],
     offered: &[(String, String)],
-    facts: &[TypeFacts],
+    facts: &[InstanceTypeInfo],
 ) -> Vec<Diagnosis> {
     const CHECK: &str = "instance-types";
     let offers = |kind: &InstanceType, zone: &String| {
@@ -307,7 +318,7 @@ pub fn instance_types(
     };
     let unusable = |kind: &InstanceType, setting: &str| {
         let architecture = kind.architecture().as_str();
-        let message = match TypeFacts::of(kind, facts) {
+        let message = match InstanceTypeInfo::of(kind, facts) {
             None => format!("{} has no type {kind}", config.region),
             Some(facts) if facts.architectures.iter().any(|it| it == architecture) => return None,
             Some(facts) => format!(

@@ -3,6 +3,7 @@
 pub mod account;
 pub mod blueprint;
 pub mod cost;
+pub mod description;
 pub mod doctor;
 pub mod documents;
 mod export;
@@ -11,7 +12,7 @@ pub mod image;
 pub mod manager;
 pub mod plan;
 pub mod policy;
-pub mod schedule;
+pub mod resource;
 
 use crate::model::config::{self, Config, Problem};
 

@@ -3,7 +3,7 @@
 use onehost_core::audit::Seen;
 use onehost_core::audit::blast::Path;
 use onehost_core::audit::survey::{Interface, Volume};
-use onehost_core::provision::blueprint::spec::Direction::{Egress, Ingress};
+use onehost_core::provision::resource::Direction::{Egress, Ingress};
 use serde_json::json;
 
 use crate::scene::*;

@@ -5,7 +5,7 @@ use onehost_core::audit::Status::{Pass, Unknown};
 use onehost_core::audit::blast::{self, Path, Radius};
 use onehost_core::audit::survey::Interface;
 use onehost_core::model::checks::PathKind;
-use onehost_core::provision::blueprint::spec::Direction::Ingress;
+use onehost_core::provision::resource::Direction::Ingress;
 
 use crate::samples::config;
 use crate::scene::*;

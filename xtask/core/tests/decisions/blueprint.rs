@@ -1,8 +1,8 @@
 use std::collections::BTreeSet;
 
 use onehost_core::provision::account::{Account, Bindings, Identity};
-use onehost_core::provision::blueprint::spec::{Direction, Spec};
-use onehost_core::provision::blueprint::{Blueprint, Kind, Lookup, base_image_parameter};
+use onehost_core::provision::blueprint::{Blueprint, base_image_parameter};
+use onehost_core::provision::resource::{Direction, Kind, Lookup, Spec};
 use onehost_core::provision::{cost, parse_config};
 use serde_json::json;
 

@@ -12,8 +12,8 @@ use onehost_core::model::ledger::{
     OwnedSandboxes, PreviewGateway, PreviewGrant, Record, Request, Sandbox, Slot, Stored, Token,
 };
 use onehost_core::model::tags::{self, Tags};
-use onehost_core::provision::blueprint::{Published, Unreadable};
-use onehost_core::provision::image::{BadHistory, History, PackageList};
+use onehost_core::provision::blueprint::{PublishedConfig, PublishedConfigError};
+use onehost_core::provision::image::{HistoryError, PackageList, PromotionHistory};
 use onehost_core::provision::parse_config;
 use serde_json::{Value, json};
 
@@ -85,16 +85,24 @@ fn fleet_yaml_1() {
 fn published_config_1() {
     let mut value: Value = serde_json::from_str(&fixture("published-1.json")).unwrap();
     assert_eq!(
-        Published::parse(&value).unwrap().config.drift.waivers.len(),
+        PublishedConfig::parse(&value)
+            .unwrap()
+            .config
+            .drift
+            .waivers
+            .len(),
         1
     );
     (value["tool"], value["config"]["novelty"]) = ("99.0.0".into(), 1.into());
-    let Err(Unreadable::Invalid(problem)) = Published::parse(&value) else {
+    let Err(PublishedConfigError::Invalid(problem)) = PublishedConfig::parse(&value) else {
         panic!("a key that is unknown was read, or taken for a newer format");
     };
     assert!(problem.contains("onehost 99.0.0 applied it"), "{problem}");
     value["schema"] = 2.into();
-    assert_eq!(Published::parse(&value), Err(Unreadable::Newer(2)));
+    assert_eq!(
+        PublishedConfig::parse(&value),
+        Err(PublishedConfigError::Newer(2))
+    );
 }
 
 #[test]
@@ -275,11 +283,11 @@ fn parameters_1() {
     let all: BTreeMap<String, String> =
         serde_json::from_str(&fixture("parameters-1.json")).unwrap();
     let current: ImageId = all[tags::IMAGE].parse().unwrap();
-    let history = History::parse(&all[History::NAME]).unwrap();
+    let history = PromotionHistory::parse(&all[PromotionHistory::NAME]).unwrap();
     assert!(history.contains(&current));
     assert_eq!(
-        History::parse(r#"{"schema": 2}"#),
-        Err(BadHistory::Newer(2))
+        PromotionHistory::parse(r#"{"schema": 2}"#),
+        Err(HistoryError::Newer(2))
     );
     let is_part =
         |name: &str| PackageList::part_of(name).is_some_and(|(image, _)| image == current);

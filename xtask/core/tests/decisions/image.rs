@@ -3,7 +3,7 @@ use onehost_core::model::instance::Image;
 use onehost_core::model::tags;
 use onehost_core::provision::documents::{BakeTask, recipe_hash};
 use onehost_core::provision::image::{
-    BUILD_TAG, History, Holdings, PackageList, UNFINISHED_TAG, prune,
+    BUILD_TAG, ImageInventory, PackageList, PromotionHistory, UNFINISHED_TAG, prune,
 };
 use onehost_core::provision::parse_config;
 use sha2::{Digest, Sha256};
@@ -32,9 +32,9 @@ fn image(number: u32) -> Image {
 }
 
 /// Images 1 to `count`, each with its snapshot and its list.
-fn holdings(count: u32, promoted: &[u32]) -> Holdings {
+fn holdings(count: u32, promoted: &[u32]) -> ImageInventory {
     let numbers = || (1..=count).rev();
-    let mut holdings = Holdings {
+    let mut holdings = ImageInventory {
         images: numbers().map(image).collect(),
         snapshots: numbers()
             .map(|n| (format!("snap-{n}"), image(n).tags))
@@ -42,7 +42,7 @@ fn holdings(count: u32, promoted: &[u32]) -> Holdings {
         lists: numbers()
             .map(|n| format!("image-packages/{}/1", id(n)))
             .collect(),
-        ..Holdings::default()
+        ..ImageInventory::default()
     };
     promoted
         .iter()
@@ -50,19 +50,19 @@ fn holdings(count: u32, promoted: &[u32]) -> Holdings {
     holdings
 }
 
-fn promote(it: &mut Holdings, number: u32) {
+fn promote(it: &mut ImageInventory, number: u32) {
     let history = it.history.promoting(it.pointer.as_deref(), &id(number));
-    it.history = History::parse(&history.text()).unwrap();
+    it.history = PromotionHistory::parse(&history.text()).unwrap();
     it.pointer = Some(id(number).to_string());
 }
 
-fn roll_back(it: &mut Holdings) -> Option<ImageId> {
+fn roll_back(it: &mut ImageInventory) -> Option<ImageId> {
     let target = (it.history).rollback_target(it.pointer.as_deref(), &it.images, &config(""))?;
     it.pointer = Some(target.id.to_string());
     Some(target.id.clone())
 }
 
-fn every_rollback(mut it: Holdings) -> Vec<ImageId> {
+fn every_rollback(mut it: ImageInventory) -> Vec<ImageId> {
     std::iter::from_fn(|| roll_back(&mut it)).take(10).collect()
 }
 
@@ -103,12 +103,12 @@ fn a_history_agrees_with_a_pointer_that_did_not_follow_it() {
 
 #[test]
 fn the_longest_history_fits_a_free_parameter_and_a_newer_one_is_refused() {
-    let mut history = History::default();
+    let mut history = PromotionHistory::default();
     for number in 0..500 {
         history = history.promoting(None, &format!("ami-{number:017}").parse().unwrap());
     }
     assert!(history.text().len() <= 4096 && history.text().contains("499"));
-    let newer = History::parse(r#"{"schema": 2, "promoted": []}"#);
+    let newer = PromotionHistory::parse(r#"{"schema": 2, "promoted": []}"#);
     assert!(newer.unwrap_err().to_string().contains("format 2"));
 }
 

@@ -9,6 +9,7 @@ mod config;
 mod formats;
 mod iam;
 mod image;
+mod kinds;
 mod manual;
 mod plan;
 mod pool;

@@ -1,9 +1,9 @@
 use onehost_core::audit::{self, Evidence, Status};
 use onehost_core::model::fault::Fault;
 use onehost_core::provision::account::{Account, Bindings, Found, Gap, Owned, Phase};
-use onehost_core::provision::blueprint::spec::{Rule, Spec};
-use onehost_core::provision::blueprint::{Blueprint, Kind};
+use onehost_core::provision::blueprint::Blueprint;
 use onehost_core::provision::plan::{self, Action, Cause, Tolerance};
+use onehost_core::provision::resource::{Kind, Rule, Spec};
 
 use crate::samples::{at, config, identity};
 
@@ -42,14 +42,14 @@ fn an_incomplete_observation_deletes_nothing() {
         plan_for("network: {egress: internet}", &account).changes,
         []
     );
-    assert!(plan_for("", &account).doomed().count() > 0);
+    assert!(plan_for("", &account).deletions().count() > 0);
 
     account.gaps.push(Gap {
         what: "anything".into(),
         fault: Fault::from_service("x", 403, "AccessDenied", ""),
     });
-    assert_eq!(plan_for("", &account).doomed().count(), 0);
-    assert_eq!(plan::teardown(&account, true).doomed().count(), 0);
+    assert_eq!(plan_for("", &account).deletions().count(), 0);
+    assert_eq!(plan::teardown(&account, true).deletions().count(), 0);
 }
 
 #[test]
@@ -103,7 +103,7 @@ fn what_another_version_applied_has_no_certain_cause() {
     if let Spec::Parameter(parameter) = &mut account.owned.last_mut().unwrap().found.spec {
         let mut value = parameter.value.value().clone();
         value["blueprint"] = "another".into();
-        parameter.value = onehost_core::provision::blueprint::spec::Json::Plain(value);
+        parameter.value = onehost_core::provision::resource::Json::Plain(value);
     }
     assert_eq!(plan_for("", &account).changes[0].cause, Cause::Undetermined);
 }

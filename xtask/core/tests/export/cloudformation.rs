@@ -1,8 +1,8 @@
 use std::collections::BTreeSet;
 
-use onehost_core::provision::blueprint::spec::Spec;
-use onehost_core::provision::blueprint::{Blueprint, Kind};
+use onehost_core::provision::blueprint::Blueprint;
 use onehost_core::provision::generate;
+use onehost_core::provision::resource::{Kind, Spec};
 use serde_json::{Value, json};
 
 use crate::{KEY, closed, elaborate, fleets, hostile, open, published_text};

@@ -4,8 +4,8 @@
 mod cloudformation;
 mod terraform;
 
-use onehost_core::provision::blueprint::spec::Spec;
-use onehost_core::provision::blueprint::{Blueprint, Kind};
+use onehost_core::provision::blueprint::Blueprint;
+use onehost_core::provision::resource::{Kind, Spec};
 use onehost_core::provision::{generate, parse_config};
 
 const KEY: &str =

@@ -1,7 +1,8 @@
 use std::collections::BTreeMap;
 
-use onehost_core::provision::blueprint::{Blueprint, Kind};
+use onehost_core::provision::blueprint::Blueprint;
 use onehost_core::provision::generate;
+use onehost_core::provision::resource::Kind;
 use regex_lite::Regex;
 use serde_json::{Value, json};
 

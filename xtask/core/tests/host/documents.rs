@@ -24,7 +24,7 @@ fn pattern(parameter: &str) -> Regex {
 
 #[test]
 fn braces_appear_only_around_parameters_and_within_single_quotes() {
-    for kind in DocumentKind::ALL {
+    for &kind in DocumentKind::ALL {
         let mut script = script(kind);
         for name in kind.content()["parameters"].as_object().unwrap().keys() {
             let placeholder = format!(" '{{{{ {name} }}}}'");
@@ -56,7 +56,7 @@ fn patterns_admit_nothing_that_a_shell_or_the_agent_would_interpret() {
 
 #[test]
 fn a_document_and_its_largest_parameters_fit_in_64_kb() {
-    for kind in DocumentKind::ALL {
+    for &kind in DocumentKind::ALL {
         let content = kind.content();
         let parameters = content["parameters"].as_object().unwrap().values();
         let largest: u64 = parameters.map(|it| it["maxChars"].as_u64().unwrap()).sum();
@@ -80,7 +80,7 @@ fn the_standalone_probe_is_the_document_with_its_nonce() {
 
 #[test]
 fn every_file_of_the_recipe_travels_whole() {
-    let scripts = DocumentKind::ALL.map(script).join("\n");
+    let scripts = Vec::from_iter(DocumentKind::ALL.iter().copied().map(script)).join("\n");
     for (path, text) in assets::ami_files() {
         let heredoc = format!("cat >'{path}' <<'END_OF_ONEHOST_FILE'\n{text}END_OF_ONEHOST_FILE\n");
         assert!(scripts.contains(&heredoc), "{path}");

@@ -5,7 +5,7 @@ use std::io::Write;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::{Compression, write::GzEncoder};
 use onehost_core::audit::host::{Facts, ReplyError, open_reply};
-use onehost_core::provision::documents::Baked;
+use onehost_core::provision::documents::BakeResult;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde::de::DeserializeOwned;
@@ -91,7 +91,7 @@ fn an_error_quotes_little_of_what_the_host_sent() {
 
 #[test]
 fn a_baked_image_is_a_digest() {
-    let baked = |id: &str| open::<Baked>(&reply(&json!({ "sandbox_image": id })));
+    let baked = |id: &str| open::<BakeResult>(&reply(&json!({ "sandbox_image": id })));
     let id = format!("sha256:{}", "a".repeat(64));
     assert_eq!(baked(&id).unwrap().sandbox_image, id);
     for bad in ["latest", &id[7..], &id[..70], &id.replace("aa", "AA")] {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use onehost_core::provision::manager::{Binary, Unfit};
+use onehost_core::provision::manager::{Binary, UnsuitableBinary};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tempfile::TempDir;
@@ -40,14 +40,14 @@ fn needing(library: &str, version: &str) -> Vec<u8> {
     link(ONEHOST, library, version, &["f.so"])
 }
 
-fn check(bytes: &[u8], base: &str) -> Result<Binary, Unfit> {
+fn check(bytes: &[u8], base: &str) -> Result<Binary, UnsuitableBinary> {
     let manager = config(&format!("{NATIVE}, base: {base}")).manager;
     Binary::check(bytes.to_vec(), &manager)
 }
 
 #[track_caller]
 fn refusal(bytes: &[u8], base: &str) -> String {
-    let Unfit { cause, hint } = check(bytes, base).err().expect("it was accepted");
+    let UnsuitableBinary { cause, hint } = check(bytes, base).err().expect("it was accepted");
     format!("{cause}; {hint}")
 }
 

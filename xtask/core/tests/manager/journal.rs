@@ -1,22 +1,22 @@
 //! The journal's lines, and CloudWatch Logs' limits on a batch.
 
-use onehost_core::provision::manager::journal::{Entry, batches};
+use onehost_core::provision::manager::journal::{JournalEntry, batches};
 use serde_json::{Value, json};
 
-fn parse(message: Value) -> Option<Entry> {
+fn parse(message: Value) -> Option<JournalEntry> {
     let line =
         json!({ "__CURSOR": "c", "__REALTIME_TIMESTAMP": "1700000000123456", "MESSAGE": message });
-    Entry::parse(&line.to_string())
+    JournalEntry::parse(&line.to_string())
 }
 
 fn sizes(entries: impl IntoIterator<Item = (i64, usize)>) -> Vec<usize> {
-    let entry = |(milliseconds, bytes)| Entry {
+    let entry = |(milliseconds, bytes)| JournalEntry {
         cursor: String::new(),
         milliseconds,
         message: "x".repeat(bytes),
     };
-    let entries: Vec<Entry> = entries.into_iter().map(entry).collect();
-    batches(&entries).map(<[Entry]>::len).collect()
+    let entries: Vec<JournalEntry> = entries.into_iter().map(entry).collect();
+    batches(&entries).map(<[JournalEntry]>::len).collect()
 }
 
 #[test]
@@ -30,7 +30,7 @@ fn a_message_arrives_in_any_form_that_the_journal_has() {
     assert_eq!(long.message.len(), 262_116);
     assert_eq!(parse(json!("")), None);
     assert_eq!(parse(Value::Null), None);
-    assert_eq!(Entry::parse("-- No entries --"), None);
+    assert_eq!(JournalEntry::parse("-- No entries --"), None);
 }
 
 #[test]

@@ -4,9 +4,8 @@ use jiff::SignedDuration;
 use onehost_core::audit::{self, Evidence, Intended, Seen};
 use onehost_core::model::operator::Operator;
 use onehost_core::model::tags;
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::Spec;
 use onehost_core::provision::documents::DocumentKind;
+use onehost_core::provision::resource::{Kind, Spec};
 
 use super::collector::{Collector, SERVICES};
 use super::previews;

@@ -5,7 +5,7 @@ use onehost_core::audit::survey::{
     Group, GroupRule, Peering, Resolver, ResolverRule, RouteTable, Survey,
 };
 use onehost_core::model::fault::Class;
-use onehost_core::provision::blueprint::spec::DnsRule;
+use onehost_core::provision::resource::DnsRule;
 
 use super::surveyor::{Surveyor, each, sorted};
 use crate::cloud::{Association, Question, Reply};

@@ -3,7 +3,8 @@
 use onehost_core::audit::Seen;
 use onehost_core::audit::survey::{ManagerLink, Survey};
 use onehost_core::model::tags;
-use onehost_core::provision::blueprint::{Kind, preview_peering};
+use onehost_core::provision::blueprint::preview_peering;
+use onehost_core::provision::resource::Kind;
 
 use super::surveyor::sorted;
 use crate::Fleet;
@@ -24,9 +25,7 @@ async fn find(fleet: &Fleet, vpc: String) -> Reply<Option<ManagerLink>> {
     };
     let address = Kind::SecurityGroup.named(tags::MANAGER);
     let groups = fleet.observe_one(&address, None).await?;
-    let group = groups
-        .live()
-        .find(|it| it.found.spec.vpc().as_ref() == Some(&vpc));
+    let group = groups.live().find(|it| it.found.spec.vpc() == Some(&vpc));
     Ok(Some(ManagerLink {
         peering: peering.id.clone(),
         group: group.map(|it| it.found.id.clone()),

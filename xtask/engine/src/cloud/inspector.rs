@@ -7,7 +7,7 @@ use onehost_core::audit::survey::{
     MachineImage, NetworkAcl, Peering, Principal, RouteTable, Session, Snapshot, Subnet, Template,
     Volume, Vpc,
 };
-use onehost_core::provision::blueprint::spec::DnsRule;
+use onehost_core::provision::resource::DnsRule;
 use serde_json::Value;
 
 use super::{Page, PinnedDocument, Reply};

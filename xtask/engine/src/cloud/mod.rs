@@ -23,8 +23,8 @@ pub use self::compute::{Compute, ImageFilter, InstanceFilter, PowerAction};
 pub use self::connector::{AssumeRole, Connector, Session, Target};
 pub use self::image_store::ImageStore;
 pub use self::inspector::{Answer, Association, DirectoryEntry, Inspector, Probe, Question};
-pub use self::preflight::{DryRun, Preflight, QuotaResource};
-pub use self::provisioner::{Described, Detail, OccupantKind, Provisioner, Selector};
+pub use self::preflight::{Preflight, QuotaResource};
+pub use self::provisioner::{Described, OccupantKind, Provisioner, Selector};
 
 pub use self::storage::{Logs, Objects};
 

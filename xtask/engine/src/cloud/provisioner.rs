@@ -4,13 +4,11 @@ use async_trait::async_trait;
 use onehost_core::model::ids::InstanceType;
 use onehost_core::model::tags::Tags;
 use onehost_core::provision::account::{Found, Identity, Occupant};
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::Spec;
-use onehost_core::provision::plan::Edit;
+use onehost_core::provision::resource::{Detail, Edit, Kind, Spec};
 
 use super::{Page, Reply};
 
-/// Which resources of a kind to list. Follows the kind's [`Lookup`](onehost_core::provision::blueprint::Lookup).
+/// Which resources of a kind to list. Follows the kind's [`Lookup`](onehost_core::provision::resource::Lookup).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Selector {
     /// Those that have all of these tags.
@@ -21,68 +19,6 @@ pub enum Selector {
     Owned { name: String, account: String },
     /// The default of this VPC.
     Vpc(String),
-}
-
-/// A part of a resource that its listing leaves out.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Detail {
-    Tags,
-    Recovery,
-    PublicAccess,
-    BucketPolicy,
-    Lifecycle,
-    Objects,
-    InlinePolicyNames,
-    InlinePolicy(String),
-    AttachedPolicies,
-    Profiles,
-    Content,
-    Sharing,
-    DnsSupport,
-    DnsHostnames,
-    RouteTable,
-    Rules,
-    Domains,
-    DnsRules,
-    FailOpen,
-    Versions,
-}
-
-impl Detail {
-    pub(crate) fn of(kind: Kind) -> Vec<Self> {
-        match kind {
-            Kind::Table => vec![Self::Tags, Self::Recovery],
-            Kind::Parameter | Kind::LogGroup => vec![Self::Tags],
-            Kind::Bucket => vec![
-                Self::Tags,
-                Self::PublicAccess,
-                Self::BucketPolicy,
-                Self::Lifecycle,
-                Self::Objects,
-            ],
-            Kind::Role => vec![
-                Self::InlinePolicyNames,
-                Self::AttachedPolicies,
-                Self::Profiles,
-            ],
-            Kind::Document => vec![Self::Tags, Self::Content, Self::Sharing],
-            Kind::Vpc => vec![Self::DnsSupport, Self::DnsHostnames],
-            Kind::Subnet => vec![Self::RouteTable],
-            Kind::SecurityGroup | Kind::DefaultSecurityGroup => vec![Self::Rules],
-            Kind::DnsDomainList => vec![Self::Tags, Self::Domains],
-            Kind::DnsRuleGroup => vec![Self::Tags, Self::DnsRules],
-            Kind::DnsAssociation => vec![Self::Tags, Self::FailOpen],
-            Kind::LaunchTemplate => vec![Self::Versions],
-            Kind::InstanceProfile
-            | Kind::Peering
-            | Kind::InternetGateway
-            | Kind::ElasticIp
-            | Kind::RouteTable
-            | Kind::NatGateway
-            | Kind::Endpoint
-            | Kind::FlowLog => Vec::new(),
-        }
-    }
 }
 
 /// A resource with one more page of one detail filled in.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use onehost_core::provision::blueprint::spec::Bucket;
-use onehost_core::provision::manager::journal::Entry;
+use onehost_core::provision::manager::journal::JournalEntry;
+use onehost_core::provision::resource::Bucket;
 
 use super::Reply;
 
@@ -33,5 +33,5 @@ pub trait Logs: Send + Sync {
     /// Creates a stream in a log group. It fails if the stream exists.
     async fn create_stream(&self, group: &str, stream: &str) -> Reply<()>;
     /// Appends to a stream. `batch` is one of [`batches`](onehost_core::provision::manager::journal::batches).
-    async fn append(&self, group: &str, stream: &str, batch: &[Entry]) -> Reply<()>;
+    async fn append(&self, group: &str, stream: &str, batch: &[JournalEntry]) -> Reply<()>;
 }

@@ -12,7 +12,7 @@ use onehost_core::model::ledger::{Host, Launch};
 use onehost_core::model::tags;
 use onehost_core::provision::blueprint::{ROOT_DEVICE, base_image_parameter};
 use onehost_core::provision::documents::{
-    self, BakeLog, BakeTask, Baked, DocumentKind, PackagePage,
+    self, BakeLog, BakeResult, BakeTask, DocumentKind, PackagePage,
 };
 use onehost_core::provision::image::{BUILD_TAG, PackageList, UNFINISHED_TAG, is_finished};
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -287,7 +287,7 @@ impl Bake<'_> {
         Err(error)
     }
 
-    async fn recipe(&self, builder: &InstanceId) -> Result<Baked> {
+    async fn recipe(&self, builder: &InstanceId) -> Result<BakeResult> {
         let mut backoff =
             Backoff::new(self.fleet.world(), AGENT_TIMEOUT).waiting_for("the builder's agent");
         loop {
@@ -339,7 +339,7 @@ impl Bake<'_> {
         &mut self,
         builder: &InstanceId,
         launch: &Launch,
-        baked: &Baked,
+        baked: &BakeResult,
     ) -> Result<ImageId> {
         let fleet = self.fleet;
         let mut tags = fleet.config().tags_for(tags::IMAGE);

@@ -11,8 +11,8 @@ use onehost_core::model::ids::ImageId;
 use onehost_core::model::instance::{Image, Instance};
 use onehost_core::model::tags::{self, Tags};
 use onehost_core::pool;
-use onehost_core::provision::blueprint::{Address, Kind};
-use onehost_core::provision::image::History;
+use onehost_core::provision::image::PromotionHistory;
+use onehost_core::provision::resource::{Address, Kind};
 
 pub(crate) use self::bake::vendor_image;
 pub use self::bake::{BuiltImage, build};
@@ -88,7 +88,9 @@ async fn tagged_snapshots(fleet: &Fleet) -> Reply<Vec<(String, Tags)>> {
 pub(crate) async fn parameters(fleet: &Fleet) -> Reply<Vec<Address>> {
     let parts = packages::parts(fleet, None).await?;
     let parts = parts.iter().map(|(name, _)| name.as_str());
-    let names = [tags::IMAGE, History::NAME].into_iter().chain(parts);
+    let names = [tags::IMAGE, PromotionHistory::NAME]
+        .into_iter()
+        .chain(parts);
     Ok(names.map(|name| Kind::Parameter.named(name)).collect())
 }
 

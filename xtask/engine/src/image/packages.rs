@@ -2,8 +2,8 @@
 
 use onehost_core::model::fault::Class;
 use onehost_core::model::ids::ImageId;
-use onehost_core::provision::blueprint::Kind;
 use onehost_core::provision::image::PackageList;
+use onehost_core::provision::resource::Kind;
 
 use super::parameter_name;
 use crate::cloud::Reply;

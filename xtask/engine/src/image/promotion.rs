@@ -4,7 +4,7 @@ use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::ids::ImageId;
 use onehost_core::model::tags;
 use onehost_core::provision::blueprint::image_parameter;
-use onehost_core::provision::image::{BadHistory, History, sandbox_image_of};
+use onehost_core::provision::image::{HistoryError, PromotionHistory, sandbox_image_of};
 
 use super::list;
 use crate::cloud::Reply;
@@ -35,19 +35,21 @@ pub(crate) async fn current(fleet: &Fleet) -> Result<CurrentImage> {
 }
 
 /// The images that were promoted earlier.
-pub async fn history(fleet: &Fleet) -> Result<History> {
-    let name = super::parameter_name(fleet, History::NAME);
+pub async fn history(fleet: &Fleet) -> Result<PromotionHistory> {
+    let name = super::parameter_name(fleet, PromotionHistory::NAME);
     let text = retry(fleet.world(), || fleet.cloud.parameters.get(&name)).await?;
-    text.map_or(Ok(History::default()), |text| History::parse(&text))
-        .map_err(|problem| {
-            let cause = format!("the parameter {name} cannot be used: {problem}");
-            match problem {
-                BadHistory::Newer(_) => Fault::newer_format("ssm:GetParameter", &cause).into(),
-                BadHistory::Damaged => {
-                    Error::failed(cause, "`onehost image promote ID` starts it afresh")
-                }
+    text.map_or(Ok(PromotionHistory::default()), |text| {
+        PromotionHistory::parse(&text)
+    })
+    .map_err(|problem| {
+        let cause = format!("the parameter {name} cannot be used: {problem}");
+        match problem {
+            HistoryError::Newer(_) => Fault::newer_format("ssm:GetParameter", &cause).into(),
+            HistoryError::Damaged => {
+                Error::failed(cause, "`onehost image promote ID` starts it afresh")
             }
-        })
+        }
+    })
 }
 
 /// Makes `id` the image of hosts launched from now on.
@@ -57,12 +59,12 @@ pub async fn promote(fleet: &Fleet, id: &ImageId) -> Result<()> {
         // A damaged history must not keep a fleet from a new image.
         Err(Error::Failed { cause, .. }) => {
             tracing::warn!("{cause}; it starts afresh");
-            History::default()
+            PromotionHistory::default()
         }
         history => history?,
     };
     let history = history.promoting(pointer(fleet).await?.as_deref(), id);
-    put(fleet, History::NAME, &history.text()).await?;
+    put(fleet, PromotionHistory::NAME, &history.text()).await?;
     point_at(fleet, id).await
 }
 

@@ -2,7 +2,7 @@
 
 use onehost_core::model::ids::ImageId;
 use onehost_core::model::tags;
-use onehost_core::provision::image::{self, Holdings, Pruning};
+use onehost_core::provision::image::{self, ImageInventory, PrunePlan};
 
 use super::packages;
 use crate::cloud::InstanceFilter;
@@ -10,7 +10,7 @@ use crate::retry::{MAX_FILTER_VALUES, pages};
 use crate::{Error, Fleet, Result};
 
 /// Works out what [`prune`] would remove. It changes nothing.
-pub async fn prunable(fleet: &Fleet) -> Result<Pruning> {
+pub async fn prunable(fleet: &Fleet) -> Result<PrunePlan> {
     let mut pruning = image::prune(&holdings(fleet).await?, fleet.config()).map_err(|cause| {
         Error::failed(
             format!("nothing was deleted, because {cause}"),
@@ -27,7 +27,7 @@ pub async fn prunable(fleet: &Fleet) -> Result<Pruning> {
 
 /// Removes what `approved` shows, and returns what it removed. It reads the account again first, since the user may
 /// have taken long to approve.
-pub async fn prune(fleet: &Fleet, approved: &Pruning) -> Result<Pruning> {
+pub async fn prune(fleet: &Fleet, approved: &PrunePlan) -> Result<PrunePlan> {
     let pruning = prunable(fleet).await?;
     if !pruning.takes_no_more_than(approved) {
         return Err(Error::failed(
@@ -50,7 +50,7 @@ pub async fn prune(fleet: &Fleet, approved: &Pruning) -> Result<Pruning> {
 
 /// Reads the images and what uses them. Each candidate is read before whatever would spare it, so one that appears
 /// meanwhile is not deleted.
-async fn holdings(fleet: &Fleet) -> Result<Holdings> {
+async fn holdings(fleet: &Fleet) -> Result<ImageInventory> {
     let lists = packages::parts(fleet, None).await?;
     let snapshots = super::tagged_snapshots(fleet).await?;
     let filter = InstanceFilter::Fleet(fleet.config().name.clone());
@@ -85,7 +85,7 @@ async fn holdings(fleet: &Fleet) -> Result<Holdings> {
             "the pool, until a host of a newer image has passed the audit".into(),
         )
     }));
-    Ok(Holdings {
+    Ok(ImageInventory {
         images,
         snapshots,
         lists: lists.into_iter().map(|(name, _)| name).collect(),

@@ -8,10 +8,9 @@ use onehost_core::model::config::Config;
 use onehost_core::model::fault::Class;
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::InstanceState;
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::{Bucket, Spec};
-use onehost_core::provision::manager::{self, Binary, Outcome, Report};
-use onehost_core::provision::plan;
+use onehost_core::provision::blueprint::bucket_address;
+use onehost_core::provision::manager::{self, Binary, InstallOutcome, InstallReport};
+use onehost_core::provision::resource::{Bucket, BucketEdit, Edit, Kind, Spec};
 use serde::Serialize;
 
 use super::instance::ManagerInstance;
@@ -42,7 +41,7 @@ pub struct Installed {
     pub instance_id: InstanceId,
     pub sha256: String,
     #[serde(flatten)]
-    pub report: Report,
+    pub report: InstallReport,
     /// Earlier instances of the manager.
     pub terminated: Vec<InstanceId>,
 }
@@ -107,8 +106,7 @@ async fn under_lock(
     if let Some(gap) = account.gaps.first() {
         return Err(gap.fault.clone().into());
     }
-    let Some(Spec::Bucket(bucket)) = account.get(&manager::bucket()).map(|found| &found.spec)
-    else {
+    let Some(Spec::Bucket(bucket)) = account.get(&bucket_address()).map(|found| &found.spec) else {
         return Err(Error::not_applied("the fleet has no bucket"));
     };
 
@@ -162,12 +160,12 @@ async fn under_lock(
 
 /// Deletes the uploaded binaries. That also ends the link to one, which stays in Run Command's history.
 async fn remove_binaries(fleet: &Fleet) -> Result<()> {
-    let account = fleet.observe_one(&manager::bucket(), None).await?;
+    let account = fleet.observe_one(&bucket_address(), None).await?;
     for owned in &account.owned {
         // Transfers are under way beside them.
         let objects = owned.found.handles.objects.iter();
         for binary in objects.filter(|it| it.key.starts_with(manager::KEY_PREFIX)) {
-            let edit = plan::Edit::DeleteObject(binary.clone());
+            let edit = Edit::Bucket(BucketEdit::DeleteObject(binary.clone()));
             let token = fleet.random_token();
             let delete = || fleet.cloud.provisioner.edit(&owned.found, &edit, &token);
             retry(fleet.world(), delete).await?;
@@ -185,15 +183,15 @@ struct Delivery<'a> {
 }
 
 impl Delivery<'_> {
-    async fn to(&self, instance: &InstanceId) -> Result<Report> {
+    async fn to(&self, instance: &InstanceId) -> Result<InstallReport> {
         let report = self.run(instance, "none".into()).await?;
-        if report.outcome != Outcome::NeedsBinary {
+        if report.outcome != InstallOutcome::NeedsBinary {
             return Ok(report);
         }
         let source = self.upload().await?;
         tracing::info!("starting the manager on {instance}");
         match self.run(instance, source).await? {
-            report if report.outcome != Outcome::NeedsBinary => Ok(report),
+            report if report.outcome != InstallOutcome::NeedsBinary => Ok(report),
             _ => Err(Error::failed(
                 format!("{instance} did not fetch the binary"),
                 "move to a new instance with --replace",
@@ -216,7 +214,7 @@ impl Delivery<'_> {
         Ok(objects.link(self.bucket, &key, LINK_LIFETIME).await?)
     }
 
-    async fn run(&self, instance: &InstanceId, source: String) -> Result<Report> {
+    async fn run(&self, instance: &InstanceId, source: String) -> Result<InstallReport> {
         let fleet = self.fleet;
         let parameters =
             BTreeMap::from([("sha256", self.binary.sha256.clone()), ("source", source)]);

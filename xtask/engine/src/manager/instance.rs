@@ -5,8 +5,9 @@ use onehost_core::model::instance::{Instance, InstanceState};
 use onehost_core::model::ledger::Launch;
 use onehost_core::model::tags;
 use onehost_core::provision::account::Account;
-use onehost_core::provision::blueprint::{Kind, vendor_image_parameter};
+use onehost_core::provision::blueprint::vendor_image_parameter;
 use onehost_core::provision::manager;
+use onehost_core::provision::resource::Kind;
 
 use crate::cloud::InstanceFilter;
 use crate::launch::Launched;

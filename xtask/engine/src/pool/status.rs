@@ -9,7 +9,7 @@ use onehost_core::model::ledger::{
 };
 use onehost_core::model::tags;
 use onehost_core::pool::{self, Decision, InstanceHistory, Observation};
-use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::resource::Kind;
 
 use crate::{Error, Fleet, Result, image};
 

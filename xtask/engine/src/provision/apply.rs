@@ -6,8 +6,9 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use onehost_core::audit::{self, Evidence};
 use onehost_core::provision::account::{Bindings, Phase};
-use onehost_core::provision::blueprint::{Address, Kind, Resource, ledger_address};
+use onehost_core::provision::blueprint::{Resource, ledger_address};
 use onehost_core::provision::plan::{self, Action, Plan, Refusal, Tolerance};
+use onehost_core::provision::resource::{Address, Kind};
 
 use super::converge::{converge, remove_all};
 use super::{PreparedPlan, Timeouts, evict, lock};
@@ -18,7 +19,9 @@ use crate::{Fleet, Result};
 pub async fn plan(fleet: &Fleet) -> Result<PreparedPlan> {
     let mut account = fleet.observe().await;
     let mut plan = plan::plan(&fleet.blueprint, &account, fleet.now());
-    if (plan.doomed()).any(|it| matches!(it.address.kind, Kind::InstanceProfile | Kind::LogGroup)) {
+    if (plan.deletions())
+        .any(|it| matches!(it.address.kind, Kind::InstanceProfile | Kind::LogGroup))
+    {
         fleet.observe_borrowers(&mut account).await;
         plan = plan::plan(&fleet.blueprint, &account, fleet.now());
     }
@@ -37,7 +40,7 @@ pub async fn plan(fleet: &Fleet) -> Result<PreparedPlan> {
     }));
 
     let mut evictions = Vec::new();
-    if plan.doomed().any(|owned| {
+    if plan.deletions().any(|owned| {
         matches!(
             owned.address.kind,
             Kind::Vpc | Kind::Subnet | Kind::SecurityGroup
@@ -134,7 +137,7 @@ async fn build(
         .iter()
         .map(|resource| (resource, resource.dependencies()))
         .collect();
-    let tolerance = Tolerance::new(fleet.config(), fleet.now()).after(&prepared.account);
+    let tolerance = Tolerance::new(fleet.config(), fleet.now()).with_applied(&prepared.account);
     let mut done = BTreeSet::new();
     let mut running = FuturesUnordered::new();
     let mut failure = None;

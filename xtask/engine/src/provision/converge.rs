@@ -7,9 +7,9 @@ use futures::future::try_join_all;
 use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::tags;
 use onehost_core::provision::account::{Found, Owned, Phase};
-use onehost_core::provision::blueprint::spec::Spec;
-use onehost_core::provision::blueprint::{Kind, Lookup, Resource};
-use onehost_core::provision::plan::{self, Edit, Tolerance};
+use onehost_core::provision::blueprint::Resource;
+use onehost_core::provision::plan::{self, Tolerance};
+use onehost_core::provision::resource::{Edit, Kind, Lookup, Spec};
 use tokio::time::Instant;
 
 use super::Timeouts;
@@ -69,7 +69,7 @@ pub(super) async fn converge(
     let vpc = spec.vpc();
     let token = fleet.random_token();
     let tolerance = if id.is_none() {
-        &tolerance.afresh()
+        &tolerance.for_new_resource()
     } else {
         tolerance
     };
@@ -78,7 +78,7 @@ pub(super) async fn converge(
     let mut create_after = Instant::now();
     let mut last_fault: Option<Fault> = None;
     loop {
-        let account = fleet.observe_one(address, vpc.as_deref()).await?;
+        let account = fleet.observe_one(address, vpc).await?;
         let found = match &id {
             Some(id) => account
                 .owned
@@ -118,7 +118,7 @@ pub(super) async fn converge(
                     .collect();
                 format!("it still differs in {}", fields.join(", "))
             }
-            None if !account.namesakes.is_empty() => {
+            None if !account.name_conflicts.is_empty() => {
                 "its name is taken by something without the fleet's tags".to_owned()
             }
             None if id.is_some()
@@ -150,7 +150,7 @@ pub(super) async fn converge(
                             ),
                             format!(
                                 "if that is the fleet's, {}; if not, remove it",
-                                plan::retag(fleet.config(), &address.name)
+                                plan::retag_hint(fleet.config(), &address.name)
                             ),
                         ));
                     }

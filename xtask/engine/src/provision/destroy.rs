@@ -4,7 +4,8 @@ use onehost_core::model::ids::{ImageId, TokenId};
 use onehost_core::model::ledger::{self, HostState};
 use onehost_core::model::tags;
 use onehost_core::provision::account::Owned;
-use onehost_core::provision::blueprint::{Address, Kind, ledger_address};
+use onehost_core::provision::blueprint::ledger_address;
+use onehost_core::provision::resource::{Address, Kind};
 use onehost_core::provision::{manager, plan};
 
 use super::converge::remove_all;
@@ -69,7 +70,7 @@ pub async fn teardown(fleet: &Fleet, scope: DestroyScope) -> Result<Teardown> {
     for address in image::parameters(fleet).await? {
         let parameter = fleet.observe_one(&address, None).await?;
         account.owned.extend(parameter.owned);
-        account.namesakes.extend(parameter.namesakes);
+        account.name_conflicts.extend(parameter.name_conflicts);
     }
     // A damaged history may go, and a newer one may not.
     if let Err(error @ Error::Aws(_)) = image::history(fleet).await {

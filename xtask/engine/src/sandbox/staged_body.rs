@@ -9,9 +9,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::ids::SandboxId;
-use onehost_core::provision::blueprint::TRANSFER_PREFIX;
-use onehost_core::provision::blueprint::spec::{Bucket, Spec};
-use onehost_core::provision::manager;
+use onehost_core::provision::blueprint::bucket_address;
+use onehost_core::provision::resource::{Bucket, Spec, TRANSFER_PREFIX};
 use onehost_core::sandbox::work::wire::{Body, MAX_INLINE_BYTES};
 use onehost_core::sandbox::work::{MAX_TRANSFER_BYTES, TRANSFER_SECONDS};
 use sha2::{Digest, Sha256};
@@ -39,7 +38,7 @@ pub(super) struct StagedBody<'a> {
 
 impl<'a> StagedBody<'a> {
     pub(crate) fn new(fleet: &'a Fleet, sandbox: &SandboxId) -> Self {
-        let resource = fleet.blueprint.get(&manager::bucket());
+        let resource = fleet.blueprint.get(&bucket_address());
         // Its name holds no reference but the account, and its policy is not used here.
         let Some(Spec::Bucket(bucket)) =
             resource.map(|it| it.resolve(|_| fleet.identity.account.clone()))

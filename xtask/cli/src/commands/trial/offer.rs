@@ -58,7 +58,7 @@ impl Offer {
     /// `None` if some part has no price.
     pub fn hourly_usd(&self) -> Option<f64> {
         let is_whole = (self.estimate.items.iter()).all(|it| it.monthly_usd.is_some());
-        is_whole.then(|| cost::an_hour(self.estimate.monthly_usd))
+        is_whole.then(|| cost::hourly(self.estimate.monthly_usd))
     }
 
     pub fn in_words(&self) -> String {
@@ -68,7 +68,7 @@ impl Offer {
         }
         let kinds = kinds.iter().map(|(kind, n)| format!("{n} × {kind}"));
         let rows = self.estimate.items.iter().map(|item| {
-            let price = (item.monthly_usd).map(|it| format!("${:.3}", cost::an_hour(it)));
+            let price = (item.monthly_usd).map(|it| format!("${:.3}", cost::hourly(it)));
             vec![
                 format!("  {}", item.what),
                 price.unwrap_or_else(|| "no price".into()),
@@ -84,7 +84,7 @@ impl Offer {
             self.blueprint.config.pool.max,
             kinds.collect::<Vec<_>>().join(", "),
             self.hourly_usd().map_or("more than", |_| "about"),
-            cost::an_hour(self.estimate.monthly_usd),
+            cost::hourly(self.estimate.monthly_usd),
             self.estimate.prices_for,
             self.estimate.prices_as_of,
             terminal::table(&[], rows)

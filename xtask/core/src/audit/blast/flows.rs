@@ -7,7 +7,7 @@ use super::vpc_rules::{Allowance, Hop, RemoteEnd, TargetKind, VpcRules};
 use super::{Certainty, Traffic};
 use crate::audit::survey::{Endpoint, Interface};
 use crate::model::checks::PathKind;
-use crate::provision::blueprint::spec::Direction::{self, Egress, Ingress};
+use crate::provision::resource::Direction::{self, Egress, Ingress};
 
 /// One address of an interface, which stands for all addresses that the network treats alike.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -10,7 +10,7 @@ use crate::audit::iam::{Context, Permissions, Request};
 use crate::audit::survey::PrincipalKind;
 use crate::model::checks::PathKind;
 use crate::model::operator::Operator;
-use crate::provision::blueprint::spec::Direction;
+use crate::provision::resource::Direction;
 
 /// The manager's VPC is a /28.
 const MANAGER_ADDRESSES: usize = 16;
@@ -51,7 +51,7 @@ pub(super) fn previews<'a>(
 pub(super) fn signed_links(evidence: &Evidence) -> Vec<Path> {
     let (config, directory) = (evidence.config.as_ref(), evidence.survey.directory.get());
     let runner = config.zip(directory.ok()).and_then(|(config, directory)| {
-        let role = crate::provision::blueprint::Kind::Role.named(Operator::Runner.name());
+        let role = crate::provision::resource::Kind::Role.named(Operator::Runner.name());
         directory.named(PrincipalKind::Role, &role.aws_name(config))
     });
     let mut paths = Paths::default();

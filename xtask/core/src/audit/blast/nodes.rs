@@ -12,8 +12,8 @@ use crate::audit::{Evidence, HostEvidence, HostPhase};
 use crate::model::config::{Config, PreviewIngress};
 use crate::model::instance::{Instance, Metadata};
 use crate::model::tags;
-use crate::provision::blueprint::spec::Spec;
-use crate::provision::blueprint::{Kind, host_ranges};
+use crate::provision::blueprint::host_ranges;
+use crate::provision::resource::{Kind, Spec};
 
 /// Stands for a public address that is not known yet.
 const SOME_PUBLIC_ADDRESS: &str = "203.0.113.1";

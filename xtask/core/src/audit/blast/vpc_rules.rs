@@ -9,7 +9,7 @@ use ipnet::IpNet;
 use super::cells::{Cells, net, nets};
 use super::{Certainty, Traffic};
 use crate::audit::survey::{Interface, Route, Survey};
-use crate::provision::blueprint::spec::Direction;
+use crate::provision::resource::Direction;
 
 /// The traffic that one rule of a security group lets pass.
 #[derive(Clone)]

@@ -18,7 +18,7 @@ use crate::audit::{
 use crate::model::checks::Check;
 use crate::model::config::PreviewIngress;
 use crate::model::ledger::{Cause, HostState};
-use crate::provision::blueprint::Kind;
+use crate::provision::resource::Kind;
 
 /// The kinds of resource that the checks look at.
 pub const KINDS: &[Kind] = &[Kind::LaunchTemplate];

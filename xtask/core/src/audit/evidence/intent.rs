@@ -10,7 +10,7 @@ use crate::audit::survey::Fingerprint;
 use crate::model::tags;
 use crate::provision::account::{Account, Bindings, Identity};
 use crate::provision::blueprint::Blueprint;
-use crate::provision::blueprint::spec::{Role, Spec};
+use crate::provision::resource::{Kind, Role, Spec};
 
 /// The roles, endpoints, documents and user data that the fleet's blueprint calls for.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -31,29 +31,21 @@ impl Intended {
     /// Resolves the blueprint for this account. `vpc` is the id of the hosts' VPC.
     pub fn of(blueprint: &Blueprint, identity: &Identity, vpc: Option<String>) -> Self {
         let bindings = Bindings::new(&Account::empty(identity.clone()), &blueprint.config);
-        let mut intended = Self {
+        let specs = Vec::from_iter(blueprint.resources.iter().map(|it| bindings.resolve(it)));
+        let host = (blueprint.get(&Kind::LaunchTemplate.named(tags::HOST)))
+            .and_then(|resource| resource.spec.try_as_launch_template_ref());
+        Self {
             vpc,
-            ..Self::default()
-        };
-        for resource in &blueprint.resources {
-            match bindings.resolve(resource) {
-                Spec::Role(role) => drop(intended.roles.insert(role.name.clone(), role)),
-                Spec::Endpoint(it) => drop(
-                    intended
-                        .endpoints
-                        .insert(it.service, it.policy.value().clone()),
-                ),
-                Spec::Document(it) => {
-                    intended
-                        .documents
-                        .insert(it.name, Fingerprint::of_json(it.content.value()));
-                }
-                Spec::LaunchTemplate(it) if resource.address.name == tags::HOST => {
-                    intended.user_data = Some(Fingerprint::of(it.user_data));
-                }
-                _ => {}
-            }
+            roles: (specs.iter().filter_map(Spec::try_as_role_ref))
+                .map(|role| (role.name.clone(), role.clone()))
+                .collect(),
+            endpoints: (specs.iter().filter_map(Spec::try_as_endpoint_ref))
+                .map(|it| (it.service.clone(), it.policy.value().clone()))
+                .collect(),
+            documents: (specs.iter().filter_map(Spec::try_as_document_ref))
+                .map(|it| (it.name.clone(), Fingerprint::of_json(it.content.value())))
+                .collect(),
+            user_data: host.map(|template| Fingerprint::of(&template.user_data)),
         }
-        intended
     }
 }

@@ -22,8 +22,8 @@ use crate::audit::survey::Survey;
 use crate::audit::{Mode, Seen};
 use crate::model::config::{AuditWaiver, Config};
 use crate::provision::account::{Account, Bindings, Identity};
-use crate::provision::blueprint::spec::Spec;
-use crate::provision::blueprint::{Address, Blueprint};
+use crate::provision::blueprint::Blueprint;
+use crate::provision::resource::{Address, Spec};
 
 /// All that one audit collected.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::Document;
 use crate::audit::Seen;
 use crate::model::config::Config;
-use crate::provision::blueprint::Kind;
 use crate::provision::documents::DocumentKind;
+use crate::provision::resource::Kind;
 
 /// IAM's users, groups and roles. A policy that is not JSON is kept as a string.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

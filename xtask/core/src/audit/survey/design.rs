@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use super::*;
 use crate::model::config::{Config, egress};
 use crate::model::tags;
-use crate::provision::blueprint::spec::Spec;
-use crate::provision::blueprint::{Address, Kind};
+use crate::provision::resource::{Address, Kind, Spec};
 
 /// Where a private range of `network.allow_cidrs` leads is the user's affair.
 const SUPPLIED: &str = "<the gateway that you supply>";
@@ -24,89 +23,71 @@ impl Survey {
             .iter()
             .map(|(address, spec)| (format!("<{address}>"), spec))
             .collect();
-        let (mut vpcs, mut subnets, mut tables, mut acls) = (vec![], vec![], vec![], vec![]);
-        let (mut groups, mut rules, mut endpoints, mut principals) =
-            (vec![], vec![], vec![], vec![]);
-        let mut resolvers = BTreeMap::new();
-        let (mut peerings, mut manager_link) = (vec![], None);
-        for (id, spec) in &specs {
-            let id = id.clone();
-            match spec {
-                Spec::Vpc(vpc) => {
-                    resolvers.insert(
-                        id.clone(),
-                        Seen::Value(resolver(&specs, &id, vpc.dns_support)),
-                    );
-                    vpcs.push(Vpc {
-                        id,
-                        ranges: vec![vpc.cidr.clone()],
-                    });
-                }
-                Spec::Subnet(subnet) => {
-                    acls.push(default_acl(&subnet.vpc, &id));
-                    let (vpc, ranges) = (subnet.vpc.clone(), vec![subnet.cidr.clone()]);
-                    subnets.push(Subnet {
-                        id,
-                        vpc,
-                        ranges,
-                        public_addresses: subnet.public_addresses,
-                        assigns_ipv6: false,
-                    });
-                }
-                Spec::Peering(peering) => {
-                    peerings.extend(both_ways(&specs, &id, peering, account));
-                    manager_link = Some(Seen::Value(ManagerLink {
-                        peering: id,
-                        vpc: peering.vpc.clone(),
-                        group: Some(format!("<{}>", Kind::SecurityGroup.named(tags::MANAGER))),
-                        members: Vec::new(),
-                    }));
-                }
-                Spec::RouteTable(table) => tables.push(route_table(config, &specs, id, table)),
-                Spec::SecurityGroup(group) => {
-                    let own = group.rules.iter().cloned();
-                    rules.extend(own.map(|rule| GroupRule {
-                        id: "the rule".into(),
-                        group: id.clone(),
-                        rule,
-                    }));
-                    groups.push(Group {
-                        id,
-                        vpc: group.vpc.clone(),
-                        name: group.name.clone(),
-                    });
-                }
-                Spec::Endpoint(endpoint) => endpoints.push(Endpoint {
-                    id,
-                    vpc: endpoint.vpc.clone(),
-                    service: endpoint.service.clone(),
-                    kind: "interface".into(),
-                    subnets: endpoint.subnets.clone(),
-                    groups: endpoint.security_groups.clone(),
-                    policy: Some(endpoint.policy.value().clone()),
-                    ..Endpoint::default()
-                }),
-                Spec::Role(role) => {
-                    let holds = |spec: &Spec| matches!(spec, Spec::InstanceProfile(it) if it.role.as_ref() == Some(&id));
-                    principals.push(Principal {
-                        name: role.name.clone(),
-                        arn: format!("arn:{partition}:iam::{account}:role/{}", role.name),
-                        trust: Some(role.trust.value().clone()),
-                        inline: (role.inline_policies.iter())
-                            .map(|(name, it)| (name.clone(), it.value().clone()))
-                            .collect(),
-                        attached: role.attached_policies.clone(),
-                        profiles: specs
-                            .iter()
-                            .filter(|(_, it)| holds(it))
-                            .map(|(id, _)| id.clone())
-                            .collect(),
-                        ..Principal::default()
-                    });
-                }
-                _ => {}
-            }
+        let (mut vpcs, mut resolvers) = (vec![], BTreeMap::new());
+        for (id, vpc) in of_kind(&specs, Spec::try_as_vpc_ref) {
+            let resolver = resolver(&specs, &id, vpc.dns_support);
+            resolvers.insert(id.clone(), Seen::Value(resolver));
+            let ranges = vec![vpc.cidr.clone()];
+            vpcs.push(Vpc { id, ranges });
         }
+        let (mut subnets, mut acls) = (vec![], vec![]);
+        for (id, subnet) in of_kind(&specs, Spec::try_as_subnet_ref) {
+            acls.push(default_acl(&subnet.vpc, &id));
+            subnets.push(Subnet {
+                id,
+                vpc: subnet.vpc.clone(),
+                ranges: vec![subnet.cidr.clone()],
+                public_addresses: subnet.public_addresses,
+                assigns_ipv6: false,
+            });
+        }
+        let (mut peerings, mut manager_link) = (vec![], None);
+        for (id, peering) in of_kind(&specs, Spec::try_as_peering_ref) {
+            peerings.extend(both_ways(&specs, &id, peering, account));
+            manager_link = Some(Seen::Value(ManagerLink {
+                peering: id,
+                vpc: peering.vpc.clone(),
+                group: Some(format!("<{}>", Kind::SecurityGroup.named(tags::MANAGER))),
+                members: Vec::new(),
+            }));
+        }
+        let (mut groups, mut rules) = (vec![], vec![]);
+        for (id, group) in of_kind(&specs, Spec::try_as_security_group_ref) {
+            rules.extend(group.rules.iter().map(|rule| GroupRule {
+                id: "the rule".into(),
+                group: id.clone(),
+                rule: rule.clone(),
+            }));
+            let (vpc, name) = (group.vpc.clone(), group.name.clone());
+            groups.push(Group { id, vpc, name });
+        }
+        let tables = of_kind(&specs, Spec::try_as_route_table_ref)
+            .map(|(id, table)| route_table(config, &specs, id, table))
+            .collect();
+        let endpoints = of_kind(&specs, Spec::try_as_endpoint_ref).map(|(id, endpoint)| Endpoint {
+            id,
+            vpc: endpoint.vpc.clone(),
+            service: endpoint.service.clone(),
+            kind: "interface".into(),
+            subnets: endpoint.subnets.clone(),
+            groups: endpoint.security_groups.clone(),
+            policy: Some(endpoint.policy.value().clone()),
+            ..Endpoint::default()
+        });
+        let principals = of_kind(&specs, Spec::try_as_role_ref).map(|(id, role)| Principal {
+            name: role.name.clone(),
+            arn: format!("arn:{partition}:iam::{account}:role/{}", role.name),
+            trust: Some(role.trust.value().clone()),
+            inline: (role.inline_policies.iter())
+                .map(|(name, it)| (name.clone(), it.value().clone()))
+                .collect(),
+            attached: role.attached_policies.clone(),
+            profiles: of_kind(&specs, Spec::try_as_instance_profile_ref)
+                .filter(|(_, profile)| profile.role.as_ref() == Some(&id))
+                .map(|(id, _)| id)
+                .collect(),
+            ..Principal::default()
+        });
         Self {
             designed: true,
             partition: partition.into(),
@@ -117,13 +98,13 @@ impl Survey {
             groups: Seen::Value(groups),
             rules: Seen::Value(rules),
             interfaces: Seen::Value(Vec::new()),
-            endpoints: Seen::Value(endpoints),
+            endpoints: Seen::Value(endpoints.collect()),
             peerings: Seen::Value(peerings),
             manager_link,
             resolvers,
             volumes: Seen::Value(Vec::new()),
             directory: Seen::Value(Directory {
-                principals,
+                principals: principals.collect(),
                 ..Directory::default()
             }),
             default_host_role: Seen::Value(None),
@@ -134,11 +115,19 @@ impl Survey {
 
 type Specs<'a> = BTreeMap<String, &'a Spec>;
 
+/// The specs that `pick` takes, each with its id.
+fn of_kind<'a, K: 'a>(
+    specs: &'a Specs<'a>,
+    pick: fn(&Spec) -> Option<&K>,
+) -> impl Iterator<Item = (String, &'a K)> {
+    (specs.iter()).filter_map(move |(id, spec)| Some((id.clone(), pick(spec)?)))
+}
+
 fn route_table(
     config: &Config,
     specs: &Specs<'_>,
     id: String,
-    table: &crate::provision::blueprint::spec::RouteTable,
+    table: &crate::provision::resource::RouteTable,
 ) -> RouteTable {
     let route = |destination: String, target: &str| Route {
         destination,
@@ -178,7 +167,7 @@ fn route_table(
 fn both_ways(
     specs: &Specs<'_>,
     id: &str,
-    peering: &crate::provision::blueprint::spec::Peering,
+    peering: &crate::provision::resource::Peering,
     account: &str,
 ) -> [Peering; 2] {
     let (one, other) = (&peering.vpc, &peering.peer_vpc);

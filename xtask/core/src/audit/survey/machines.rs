@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use crate::audit::Seen;
 use crate::model::ids::InstanceId;
 use crate::model::instance::Metadata;
-use crate::provision::blueprint::spec::Disk;
+use crate::provision::resource::Disk;
 
 /// The length and digest of contents that may hold secrets, or are long.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

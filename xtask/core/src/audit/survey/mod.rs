@@ -4,6 +4,7 @@
 //! attached to, and not by tag. Each part is whole, or a gap.
 
 mod access;
+mod derive;
 mod design;
 mod machines;
 mod network;

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::model::ids::InstanceId;
 use crate::model::instance::Instance;
-use crate::provision::blueprint::spec::Rule;
+use crate::provision::resource::Rule;
 
 /// A VPC, with its IPv4 and IPv6 ranges.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -2,9 +2,11 @@
 //! would carry data out in the names of queries.
 
 use super::network::SERVICES;
-use super::spec::{DnsAssociation, DnsDomainList, DnsRule, DnsRuleGroup, Spec};
-use super::{Blueprint, Kind, Part, Ref, Text, transfer};
+use super::{Blueprint, transfer};
 use crate::model::config::Egress;
+use crate::provision::resource::{
+    DnsAssociation, DnsDomainList, DnsRule, DnsRuleGroup, Kind, Ref, Spec, Text, TextPart,
+};
 
 /// The earliest that an association can be evaluated; Firewall Manager keeps those below.
 const PRIORITY: i32 = 101;
@@ -16,9 +18,9 @@ pub(super) fn add(blueprint: &mut Blueprint, vpc: &Text) {
     let endpoints = SERVICES.map(|service| {
         let host = format!("{service}.{}.", blueprint.config.region);
         Text(vec![
-            Part::Literal(host),
-            Part::Ref(Ref::DnsSuffix),
-            Part::Literal(".".into()),
+            TextPart::Literal(host),
+            TextPart::Ref(Ref::DnsSuffix),
+            TextPart::Literal(".".into()),
         ])
     });
     let bucket = transfer::domain(&blueprint.config);

@@ -1,14 +1,14 @@
 //! What hosts are launched from and spoken to with: launch templates and SSM documents.
 
+use super::Blueprint;
 use super::iam::Roles;
 use super::network::Network;
-use super::spec::{Disk, Document, Json, LaunchTemplate, Spec};
-use super::{Blueprint, Kind, Text};
 use crate::model::config::{Base, Config, PreviewIngress};
 use crate::model::ids::Architecture;
 use crate::model::instance::Metadata;
 use crate::model::tags;
 use crate::provision::documents::{self, DocumentKind};
+use crate::provision::resource::{Disk, Document, Json, Kind, LaunchTemplate, Spec, Text};
 
 /// The root device of both bases. A mapping under another name would add a second disk and leave
 /// the root unencrypted.
@@ -19,6 +19,7 @@ pub fn base_image_parameter(config: &Config) -> String {
     vendor_image_parameter(config.image.base, config.host.architecture())
 }
 
+/// The public parameter that names the newest image of a base for an architecture.
 pub fn vendor_image_parameter(base: Base, architecture: Architecture) -> String {
     match (base, architecture) {
         (Base::AmazonLinux2023, architecture) => {
@@ -64,7 +65,7 @@ pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles, network: &Network) {
 
     let builder = LaunchTemplate {
         user_data: documents::builder_user_data(blueprint.config.region.as_str()),
-        // Its way out, for minutes at a time. A NAT gateway would be paid for all month.
+        // It needs the internet for minutes at a time, and a NAT gateway is paid for all month.
         public_address: Some(true),
         ..template(
             blueprint,

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::spec::{InstanceProfile, Json, LogGroup, Role, Spec};
-use super::{Blueprint, Kind, Ref, Text};
+use super::Blueprint;
 use crate::model::operator::Operator;
-use crate::provision::policy::Values;
+use crate::provision::policy::Placeholders;
+use crate::provision::resource::{InstanceProfile, Json, Kind, LogGroup, Ref, Role, Spec, Text};
 
 pub(super) struct Roles {
     pub host_profile: Text,
@@ -37,7 +37,7 @@ pub(super) fn add(blueprint: &mut Blueprint) -> Roles {
 
 /// The policy `policies/<name>.yaml`, for this fleet.
 pub(super) fn policy(blueprint: &Blueprint, name: &str) -> Json {
-    Json::Policy(Values::of(&blueprint.config).document(name))
+    Json::Policy(Placeholders::of(&blueprint.config).document(name))
 }
 
 fn role(
@@ -60,7 +60,7 @@ fn role(
 }
 
 fn service_role(blueprint: &mut Blueprint, name: &str, trust: &str, files: &[&str]) -> Text {
-    let values = Values::of(&blueprint.config);
+    let values = Placeholders::of(&blueprint.config);
     let trust = values.document(trust);
     let policies: Vec<_> = (files.iter())
         // IAM refuses a policy with no statement.

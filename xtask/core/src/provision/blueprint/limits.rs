@@ -1,6 +1,6 @@
 //! The limits on a configuration that show only in what the blueprint makes of it.
 
-use super::Published;
+use super::PublishedConfig;
 use crate::model::config::{Checked, Config, require};
 use crate::model::operator::Operator;
 use crate::provision::policy;
@@ -23,7 +23,7 @@ pub(crate) fn check_limits(config: &Config) -> Checked {
         )
     })?;
     require(
-        Published::size_of(config) <= MAX_PARAMETER_BYTES,
+        PublishedConfig::size_of(config) <= MAX_PARAMETER_BYTES,
         &[],
         "the configuration is too large to publish in Parameter Store, which holds 8 KB",
         "shorten the image's steps, the tags or the waivers",

@@ -1,8 +1,10 @@
-//! What the installed manager stands on. A fleet that has none pays for none of it.
+//! The installed manager's resources, which exist only if `manager.enabled` is set.
 
 use super::network::Network;
-use super::spec::{Document, InstanceProfile, Json, LaunchTemplate, LogGroup, Spec};
-use super::{Blueprint, Kind, Ref, hosts};
+use super::{Blueprint, hosts};
+use crate::provision::resource::{
+    Document, InstanceProfile, Json, Kind, LaunchTemplate, LogGroup, Ref, Spec,
+};
 
 use crate::model::tags::MANAGER;
 use crate::provision::{documents, manager};
@@ -35,7 +37,7 @@ pub(super) fn add(blueprint: &mut Blueprint, network: &Network) {
     let template = LaunchTemplate {
         // It gives a vendor's image the SSM agent, which is all that either needs at launch.
         user_data: documents::builder_user_data(config.region.as_str()),
-        // Its way to AWS, at a ninth of the price of a NAT gateway.
+        // It reaches AWS's APIs at a ninth of the price of a NAT gateway.
         public_address: Some(true),
         ..hosts::template(blueprint, MANAGER, &profile, group, manager::DISK_GIB)
     };

@@ -1,7 +1,6 @@
 //! The typed graph of a fleet's resources. Apply, drift, the exports and the audit all read it, so
 //! they cannot disagree.
 
-mod address;
 mod dns;
 mod hosts;
 mod iam;
@@ -10,28 +9,26 @@ mod manager;
 mod network;
 mod previews;
 mod published;
-pub mod spec;
-mod text;
 mod transfer;
 
 use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-pub use self::address::{ACCOUNT, Address, Kind, Lookup};
 pub use self::hosts::{ROOT_DEVICE, base_image_parameter, vendor_image_parameter};
 pub(crate) use self::limits::check_limits;
 pub use self::network::host_ranges;
 pub use self::previews::preview_peering;
-pub use self::published::{Published, Unreadable, config_parameter, image_parameter};
-use self::spec::Spec;
-pub(crate) use self::text::resolve_json;
-pub use self::text::{Part, Ref, Text};
-pub use self::transfer::TRANSFER_PREFIX;
+pub use self::published::{
+    PublishedConfig, PublishedConfigError, config_parameter, image_parameter,
+};
+pub use self::transfer::bucket_address;
 use crate::model::config::Config;
 use crate::model::ledger;
 use crate::model::tags::Tags;
+use crate::provision::resource::{Address, Kind, Ref, Spec, Table, Text};
 
+/// One resource that a fleet should have.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Resource {
     pub address: Address,
@@ -46,9 +43,7 @@ pub struct Resource {
 impl Resource {
     /// The spec with every reference replaced by what `lookup` says.
     pub fn resolve(&self, mut lookup: impl FnMut(&Ref) -> String) -> Spec {
-        let mut json = serde_json::to_value(&self.spec).expect("a spec is JSON");
-        resolve_json(&mut json, &mut lookup);
-        serde_json::from_value(json).expect("resolving keeps a spec's shape")
+        self.spec.resolve(&mut lookup)
     }
 
     /// The resources that this one refers to, or comes after.
@@ -64,6 +59,7 @@ impl Resource {
     }
 }
 
+/// Every resource that a configuration calls for.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Blueprint {
     pub config: Config,
@@ -72,6 +68,7 @@ pub struct Blueprint {
 }
 
 impl Blueprint {
+    /// The blueprint of `config`.
     pub fn new(config: &Config) -> Self {
         let mut blueprint = Self {
             config: config.clone(),
@@ -88,6 +85,7 @@ impl Blueprint {
         blueprint
     }
 
+    /// The resource at an address.
     pub fn get(&self, address: &Address) -> Option<&Resource> {
         self.resources
             .iter()
@@ -119,7 +117,7 @@ impl Blueprint {
 
     fn add_ledger(&mut self) {
         let address = ledger_address();
-        let table = spec::Table {
+        let table = Table {
             name: address.aws_name(&self.config),
             partition_key: ledger::PARTITION_KEY.into(),
             sort_key: ledger::SORT_KEY.into(),

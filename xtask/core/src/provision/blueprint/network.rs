@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use ipnet::Ipv4Net;
 
 use super::iam::{self, Roles};
-use super::spec::{
-    DefaultSecurityGroup, Direction, ElasticIp, Endpoint, FlowLog, InternetGateway, NatGateway,
-    RouteTable, Rule, SecurityGroup, Spec, Subnet, Vpc,
-};
-use super::{Blueprint, Kind, Ref, Text, previews, transfer};
+use super::{Blueprint, previews, transfer};
 use crate::model::config::{self, Zones, egress, manager_range};
 use crate::model::tags;
+use crate::provision::resource::{
+    DefaultSecurityGroup, Direction, ElasticIp, Endpoint, FlowLog, InternetGateway, Kind,
+    NatGateway, Ref, RouteTable, Rule, SecurityGroup, Spec, Subnet, Text, Vpc,
+};
 
 /// All that the agent needs. `ec2messages` is only for agents older than 3.3.40.
 pub(super) const SERVICES: [&str; 2] = ["ssm", "ssmmessages"];
@@ -31,13 +31,14 @@ struct Manager {
     peering: Option<Text>,
 }
 
-/// Fixed, so that adding a zone moves no subnet. The seventh is spare and the last is the NAT gateway's.
+/// The VPC's range in eight parts, so that adding a zone moves no subnet. The first six are for hosts,
+/// the seventh is spare and the last is the NAT gateway's.
 fn eighths(network: &config::Network) -> Vec<Ipv4Net> {
     let parts = network.cidr.subnets(network.cidr.prefix_len() + 3);
     parts.into_iter().flatten().collect()
 }
 
-/// Those of the hosts' subnets.
+/// The ranges of the hosts' subnets.
 pub fn host_ranges(network: &config::Network) -> Vec<Ipv4Net> {
     eighths(network)[..network.zones.count()].to_vec()
 }
@@ -129,7 +130,7 @@ pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles) -> Network {
     if let Some(manager) = &manager {
         rules.extend(previews::into_hosts(&blueprint.config, &manager.group));
     }
-    // A description cannot be edited. One that followed `previews` would cost every host its life.
+    // A description cannot be edited. If it depended on `previews`, changing that would replace every host.
     let host_group = group(blueprint, "hosts", &vpc, "Sandbox hosts", rules);
     // EC2 takes a rule that names another VPC's group only once the two are peered.
     if let Some(peering) = &peering {

@@ -2,16 +2,17 @@
 
 use ipnet::Ipv4Net;
 
+use super::Blueprint;
 use super::network::{host_ranges, tcp};
-use super::spec::{Direction, Peering, Rule, Spec};
-use super::{Address, Blueprint, Kind, Text};
 use crate::model::config::Config;
+use crate::provision::resource::{Address, Direction, Kind, Peering, Rule, Spec, Text};
 
+/// The address of the peering between the manager's VPC and the hosts'.
 pub fn preview_peering() -> Address {
     Kind::Peering.named("previews")
 }
 
-/// Its id, if previews are on.
+/// Adds the peering if previews are on, and returns its id.
 pub(super) fn peer(blueprint: &mut Blueprint, manager: &Text, hosts: &Text) -> Option<Text> {
     let peering = Peering {
         vpc: manager.clone(),

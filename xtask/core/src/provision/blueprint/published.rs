@@ -4,14 +4,16 @@
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::spec::{Json, Parameter, Spec};
-use super::{Blueprint, Kind, Resource, check_limits};
+use super::{Blueprint, Resource, check_limits};
 use crate::model::config::{self, Config};
 use crate::model::ids::FleetName;
+use crate::provision::resource::{Json, Kind, Parameter, Spec};
 
+/// The format of the parameter's value.
 const SCHEMA: u64 = 1;
 const TOOL: &str = env!("CARGO_PKG_VERSION");
 
+/// The name of the parameter that holds the published configuration.
 pub fn config_parameter(fleet: &FleetName) -> String {
     format!("/onehost/{fleet}/config")
 }
@@ -21,8 +23,9 @@ pub fn image_parameter(fleet: &FleetName) -> String {
     format!("/onehost/{fleet}/image")
 }
 
+/// The configuration that `apply` last finished.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Published {
+pub struct PublishedConfig {
     pub config: Config,
     /// The version of onehost that applied it.
     pub tool: String,
@@ -31,21 +34,22 @@ pub struct Published {
 
 /// Why the parameter gives no configuration.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Unreadable {
+pub enum PublishedConfigError {
     #[error("it has format {0}, and this onehost reads format {SCHEMA}; upgrade onehost")]
     Newer(u64),
     #[error("{0}")]
     Invalid(String),
 }
 
-impl Published {
-    pub fn parse(value: &Value) -> Result<Self, Unreadable> {
+impl PublishedConfig {
+    /// Reads the parameter's value.
+    pub fn parse(value: &Value) -> Result<Self, PublishedConfigError> {
         match value["schema"].as_u64() {
             Some(SCHEMA) => {}
-            Some(newer) if newer > SCHEMA => return Err(Unreadable::Newer(newer)),
+            Some(newer) if newer > SCHEMA => return Err(PublishedConfigError::Newer(newer)),
             _ => {
                 let problem = "it is not what `onehost apply` writes";
-                return Err(Unreadable::Invalid(problem.into()));
+                return Err(PublishedConfigError::Invalid(problem.into()));
             }
         }
         let text = |key: &str| value[key].as_str().unwrap_or_default().to_owned();
@@ -57,7 +61,7 @@ impl Published {
                     "" | TOOL => String::new(),
                     other => format!("onehost {other} applied it, and this is {TOOL}: "),
                 };
-                Unreadable::Invalid(format!("{whose}{problem}; {}", problem.hint))
+                PublishedConfigError::Invalid(format!("{whose}{problem}; {}", problem.hint))
             })?;
         Ok(Self {
             config,
@@ -66,7 +70,7 @@ impl Published {
         })
     }
 
-    /// The blueprint that was applied, unless it came from a build of onehost that draws another.
+    /// The blueprint that was applied, unless this build of onehost makes a different one of the configuration.
     pub fn blueprint(&self) -> Option<Blueprint> {
         let blueprint = Blueprint::new(&self.config);
         (digest(&blueprint.resources) == self.digest).then_some(blueprint)

@@ -1,13 +1,16 @@
 //! The fleet's one bucket, through which files and long output pass by signed links, and the hosts' way to it.
 
-use super::spec::{Bucket, Expiry, Spec};
-use super::{Blueprint, Part, Ref, Text, iam};
+use super::{Blueprint, iam};
 use crate::model::config::{Config, Egress};
-use crate::provision::manager;
-use crate::provision::policy::Values;
+use crate::provision::policy::Placeholders;
+use crate::provision::resource::{
+    Address, Bucket, Expiry, Kind, Ref, Spec, TRANSFER_PREFIX, Text, TextPart,
+};
 
-/// The keys of what is on its way to or from a sandbox.
-pub const TRANSFER_PREFIX: &str = "sandboxes/";
+/// The address of the fleet's bucket.
+pub fn bucket_address() -> Address {
+    Kind::Bucket.named("transfer")
+}
 
 pub(super) fn add(blueprint: &mut Blueprint) {
     let bucket = Bucket {
@@ -22,21 +25,21 @@ pub(super) fn add(blueprint: &mut Blueprint) {
         }],
         other_lifecycle_rules: Vec::new(),
     };
-    blueprint.add(&manager::bucket().name, Spec::Bucket(bucket));
+    blueprint.add(&bucket_address().name, Spec::Bucket(bucket));
 }
 
 fn name(config: &Config) -> Text {
-    let name = manager::bucket().aws_name(config);
-    Values::of(config).expand(&name).remove(0)
+    let name = bucket_address().aws_name(config);
+    Placeholders::of(config).expand(&name).remove(0)
 }
 
 /// The bucket's regional name, with its final dot.
 pub(super) fn domain(config: &Config) -> Text {
     let mut parts = name(config).0;
     parts.extend([
-        Part::Literal(format!(".s3.{}.", config.region)),
-        Part::Ref(Ref::DnsSuffix),
-        Part::Literal(".".into()),
+        TextPart::Literal(format!(".s3.{}.", config.region)),
+        TextPart::Ref(Ref::DnsSuffix),
+        TextPart::Literal(".".into()),
     ]);
     Text(parts)
 }

@@ -13,7 +13,19 @@ use crate::model::template::{self, Target};
 use crate::sandbox::work;
 
 /// One of a fleet's SSM documents. Its content is the same for every fleet.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "lowercase")]
 pub enum DocumentKind {
     Probe,
     Bake,
@@ -83,17 +95,12 @@ struct File {
 }
 
 impl DocumentKind {
-    pub const ALL: [Self; 5] = [Self::Probe, Self::Bake, Self::Seal, Self::Exec, Self::Tend];
+    /// Every document that hosts and builders run.
+    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
 
     /// The end of the document's name, and the name of its one step.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Probe => "probe",
-            Self::Bake => "bake",
-            Self::Seal => "seal",
-            Self::Exec => "exec",
-            Self::Tend => "tend",
-        }
+        self.into()
     }
 
     /// How long the agent lets the step run.
@@ -107,6 +114,7 @@ impl DocumentKind {
         }
     }
 
+    /// The document, as SSM takes it.
     pub fn content(self) -> Value {
         let parameters: Map<_, _> = self
             .parameters()
@@ -136,7 +144,8 @@ impl DocumentKind {
         })
     }
 
-    /// The agent joins these with line breaks. One for each line would take the room that exec needs for its request.
+    /// The script, in pieces that the agent joins with line breaks. Exec's are long, since a piece for
+    /// each line would take the room that it needs for its request.
     fn run_command(self) -> Vec<String> {
         let end = if self == Self::Exec { "\n\n\n" } else { "\n" };
         let script = self.script();

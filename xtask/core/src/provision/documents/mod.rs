@@ -5,4 +5,4 @@ mod document;
 mod recipe;
 
 pub use self::document::{DocumentKind, builder_user_data, standalone_probe, user_data};
-pub use self::recipe::{BakeLog, BakeTask, Baked, PackagePage, recipe_hash};
+pub use self::recipe::{BakeLog, BakeResult, BakeTask, PackagePage, recipe_hash};

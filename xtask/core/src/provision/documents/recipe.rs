@@ -13,7 +13,7 @@ use crate::model::ids::is_image_id;
 /// document is the same for every fleet.
 #[derive(Clone, Copy, Debug)]
 pub enum BakeTask<'a> {
-    /// Answered by [`Baked`].
+    /// Answered by [`BakeResult`].
     Build(&'a Image),
     /// Answered by [`BakeLog`], even while the recipe runs.
     Log,
@@ -55,8 +55,9 @@ pub fn recipe_hash(image: &Image) -> String {
     hex::encode(Sha256::digest(recipe.to_string()))
 }
 
+/// A builder's reply once the recipe has run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Baked {
+pub struct BakeResult {
     #[serde(deserialize_with = "image_id")]
     pub sandbox_image: String,
 }

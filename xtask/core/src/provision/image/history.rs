@@ -11,11 +11,14 @@ use crate::model::config::Config;
 use crate::model::ids::ImageId;
 use crate::model::instance::Image;
 
+/// The format of the parameter's value.
 const SCHEMA: u32 = 1;
+/// This many image ids fit in the 4 KB that a parameter holds for free.
 const LONGEST: usize = 100;
 
+/// The images that were promoted, oldest first.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct History(Vec<ImageId>);
+pub struct PromotionHistory(Vec<ImageId>);
 
 #[derive(Serialize, Deserialize)]
 struct Stored {
@@ -24,35 +27,39 @@ struct Stored {
     promoted: Vec<ImageId>,
 }
 
+/// Why the history's parameter cannot be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum BadHistory {
+pub enum HistoryError {
     #[error("it has format {0}, and this onehost reads format {SCHEMA}")]
     Newer(u64),
     #[error("it is not what `onehost image promote` writes")]
     Damaged,
 }
 
-impl History {
+impl PromotionHistory {
     /// The last part of the name of its parameter.
     pub const NAME: &str = "image-history";
 
-    pub fn parse(text: &str) -> Result<Self, BadHistory> {
-        let value: Value = serde_json::from_str(text).map_err(|_| BadHistory::Damaged)?;
+    /// Reads the parameter's value.
+    pub fn parse(text: &str) -> Result<Self, HistoryError> {
+        let value: Value = serde_json::from_str(text).map_err(|_| HistoryError::Damaged)?;
         // First, since a newer one may have any other fields.
         if let Some(newer) = value["schema"].as_u64().filter(|it| *it > SCHEMA.into()) {
-            return Err(BadHistory::Newer(newer));
+            return Err(HistoryError::Newer(newer));
         }
         match serde_json::from_value::<Stored>(value) {
             Ok(stored) if stored.schema == SCHEMA => Ok(Self(stored.promoted)),
-            _ => Err(BadHistory::Damaged),
+            _ => Err(HistoryError::Damaged),
         }
     }
 
+    /// The parameter's value.
     pub fn text(&self) -> String {
         let (schema, promoted) = (SCHEMA, self.0.clone());
         serde_json::json!(Stored { schema, promoted }).to_string()
     }
 
+    /// Whether `image` was ever promoted.
     pub fn contains(&self, image: &ImageId) -> bool {
         self.0.contains(image)
     }
@@ -63,6 +70,7 @@ impl History {
         self.0[..place.unwrap_or(self.0.len())].iter()
     }
 
+    /// The history once `image` is promoted in place of `pointer`.
     pub fn promoting(&self, pointer: Option<&str>, image: &ImageId) -> Self {
         let mut promoted: Vec<ImageId> = self.before(pointer).cloned().collect();
         promoted.extend(pointer.and_then(|id| id.parse().ok()));

@@ -4,9 +4,9 @@ mod history;
 mod packages;
 mod prune;
 
-pub use self::history::{BadHistory, History};
+pub use self::history::{HistoryError, PromotionHistory};
 pub use self::packages::{Package, PackageList};
-pub use self::prune::{Holdings, Pruning, Spared, prune};
+pub use self::prune::{ImageInventory, KeptImage, PrunePlan, prune};
 use crate::model::config::Config;
 use crate::model::instance::Image;
 use crate::model::tags;

@@ -12,8 +12,10 @@ use crate::model::ids::ImageId;
 
 /// The most that a parameter holds for free.
 const PART_CHARACTERS: usize = 4096;
+/// Bounds what an altered list can unpack to. It is about 100 bytes for each of the most packages.
 const MAX_BYTES: usize = 2 * 1024 * 1024;
 
+/// One installed package.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Package {
     /// `host`, `sandbox`, or `image` for the container image that the sandbox's was made from.
@@ -22,15 +24,17 @@ pub struct Package {
     pub version: String,
 }
 
+/// Every package in an image.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PackageList(pub Vec<Package>);
 
 impl PackageList {
     /// Part `N` of an image's list is the fleet's parameter `image-packages/IMAGE/N`.
     pub const FOLDER: &str = "image-packages";
+    /// Bounds the pages that a builder can have onehost fetch, since the builder gives the total.
     pub const MAX_PACKAGES: usize = 20_000;
 
-    /// The lines come from a builder, and some from the user's own container image.
+    /// Reads lines of `PLACE NAME VERSION`. They are hostile input: some come from the user's container image.
     pub fn parse<'a>(lines: impl IntoIterator<Item = &'a str>) -> Result<Self, String> {
         let package = |line: &str| match line.split(' ').collect::<Vec<_>>()[..] {
             [place @ ("host" | "sandbox" | "image"), name, version]
@@ -79,7 +83,7 @@ impl PackageList {
         }
     }
 
-    /// The parts may come in any order. gzip's checksum shows whether one is missing or altered.
+    /// Joins the parts, which may come in any order. gzip's checksum shows whether one is missing or altered.
     pub fn from_parts(mut parts: Vec<(String, String)>) -> Result<Self, String> {
         parts.sort_by_key(|(name, _)| Self::part_of(name));
         let encoded: String = parts.into_iter().map(|(_, value)| value).collect();

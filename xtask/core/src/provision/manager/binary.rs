@@ -26,13 +26,13 @@ const BUILD_FOR_IT: &str = "build onehost for that system, as docs/operate/manag
 
 /// Why a file cannot be installed.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Unfit {
+pub struct UnsuitableBinary {
     pub cause: String,
     pub hint: String,
 }
 
-fn unfit<T>(cause: impl Into<String>, hint: impl Into<String>) -> Result<T, Unfit> {
-    Err(Unfit {
+fn unsuitable<T>(cause: impl Into<String>, hint: impl Into<String>) -> Result<T, UnsuitableBinary> {
+    Err(UnsuitableBinary {
         cause: cause.into(),
         hint: hint.into(),
     })
@@ -48,17 +48,18 @@ impl Binary {
     /// A few times the size of a debug build, and well within the instance's disk.
     pub const MAX_BYTES: u64 = 1 << 30;
 
-    pub fn check(bytes: Vec<u8>, manager: &Manager) -> Result<Self, Unfit> {
+    /// Accepts `bytes` if they are a onehost that the manager's instance type and base can run.
+    pub fn check(bytes: Vec<u8>, manager: &Manager) -> Result<Self, UnsuitableBinary> {
         if bytes.len() as u64 > Self::MAX_BYTES {
-            return unfit(
+            return unsuitable(
                 "it is larger than 1 GiB",
                 "strip it, or use a release build",
             );
         }
-        let linkage = Linkage::read(&bytes).or_else(|cause| unfit(cause, BUILD_FOR_IT))?;
+        let linkage = Linkage::read(&bytes).or_else(|cause| unsuitable(cause, BUILD_FOR_IT))?;
         fits(&linkage, manager)?;
         if !(bytes.utf8_chunks()).any(|chunk| chunk.valid().contains(SHIP_LOGS)) {
-            return unfit(
+            return unsuitable(
                 "it is not onehost, or is too old to be installed",
                 "name a onehost that has `pool install`",
             );
@@ -69,6 +70,7 @@ impl Binary {
         })
     }
 
+    /// The file, compressed for upload.
     pub fn gzip(&self) -> Vec<u8> {
         let mut packer = GzEncoder::new(Vec::new(), Compression::fast());
         (packer.write_all(&self.bytes).and_then(|()| packer.finish()))
@@ -106,7 +108,7 @@ impl Runtime {
     }
 }
 
-fn fits(linkage: &Linkage, manager: &Manager) -> Result<(), Unfit> {
+fn fits(linkage: &Linkage, manager: &Manager) -> Result<(), UnsuitableBinary> {
     let (instance_type, runtime) = (&manager.instance_type, runtime(manager.base));
     let wanted = instance_type.architecture();
     if linkage.architecture != Some(wanted) {
@@ -116,7 +118,7 @@ fn fits(linkage: &Linkage, manager: &Manager) -> Result<(), Unfit> {
             None => ("another processor", None),
         };
         let or_change = suitable.map(|it| format!("set manager.instance_type to {it}, or "));
-        return unfit(
+        return unsuitable(
             format!(
                 "it is built for {built_for}, and {instance_type} is {}",
                 wanted.as_str()
@@ -134,7 +136,7 @@ fn fits(linkage: &Linkage, manager: &Manager) -> Result<(), Unfit> {
         (linkage.libraries.iter()).filter(|it| *it != loader && !LIBRARIES.contains(&it.as_str()));
     let missing: Vec<&str> = (other_loader.chain(other_libraries).map(String::as_str)).collect();
     if !missing.is_empty() {
-        return unfit(
+        return unsuitable(
             format!(
                 "it needs {}, which {} cannot be relied on to have",
                 missing.join(" and "),
@@ -154,7 +156,7 @@ fn fits(linkage: &Linkage, manager: &Manager) -> Result<(), Unfit> {
         false => "",
     };
     let [major, minor] = runtime.glibc;
-    unfit(
+    unsuitable(
         format!(
             "it needs {newest}, and {} has glibc {major}.{minor} and the libgcc of GCC {}",
             runtime.name, runtime.gcc

@@ -28,9 +28,10 @@ const PARAMETERS: [(&str, &str, &str); 3] = [
     ),
 ];
 
+/// What the installing document did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Outcome {
+pub enum InstallOutcome {
     /// The instance lacks the binary and was given no source. Nothing was changed.
     NeedsBinary,
     Installed,
@@ -40,9 +41,10 @@ pub enum Outcome {
     Unchanged,
 }
 
+/// The installing document's reply.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Report {
-    pub outcome: Outcome,
+pub struct InstallReport {
+    pub outcome: InstallOutcome,
     /// What the binary says to `--version`.
     #[serde(default)]
     pub version: String,
@@ -51,6 +53,7 @@ pub struct Report {
     pub logs_shipped: bool,
 }
 
+/// The installing document, as SSM takes it.
 pub fn document(config: &Config) -> Value {
     let parameters: Map<_, _> = (PARAMETERS.iter())
         .map(|(name, description, pattern)| {

@@ -3,23 +3,28 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+/// PutLogEvents' limit on the events in one request.
 const MAX_EVENTS: usize = 10_000;
+/// Its limit on their size together.
 const MAX_BATCH_BYTES: usize = 1_048_576;
 /// What CloudWatch Logs adds to each event's size.
 const OVERHEAD: usize = 26;
+/// The size of one event that CloudWatch Logs has always taken.
 const MAX_MESSAGE_BYTES: usize = 256 * 1024 - OVERHEAD;
+/// PutLogEvents refuses a request whose events span more than a day.
 const MAX_SPAN_MILLISECONDS: i64 = 24 * 3600 * 1000;
 
+/// One entry of the journal.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry {
+pub struct JournalEntry {
     /// The journal's name for this place in it.
     pub cursor: String,
     pub milliseconds: i64,
     pub message: String,
 }
 
-impl Entry {
-    /// `None` for a line that is not an entry, or whose message is empty, which CloudWatch Logs refuses.
+impl JournalEntry {
+    /// Reads one line. `None` if it is not an entry, or its message is empty, which CloudWatch Logs refuses.
     pub fn parse(line: &str) -> Option<Self> {
         let fields: Value = serde_json::from_str(line).ok()?;
         let mut message = match &fields["MESSAGE"] {
@@ -38,7 +43,7 @@ impl Entry {
 }
 
 /// Splits entries, in order, wherever one request could not hold the next.
-pub fn batches(mut entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
+pub fn batches(mut entries: &[JournalEntry]) -> impl Iterator<Item = &[JournalEntry]> {
     std::iter::from_fn(move || {
         let start = entries.first()?.milliseconds;
         let (mut bytes, mut previous) = (0, start);

@@ -9,8 +9,11 @@ use crate::model::config::Config;
 
 use crate::model::template::{Target, render};
 
+/// The name of the manager's unit.
 pub const SERVICE: &str = "onehost-manager.service";
+/// The default port of `pool run --listen`.
 pub(super) const PORT: u16 = 9464;
+/// Where a new binary listens while it is tried beside the running one.
 pub(super) const TRIAL_PORT: u16 = 9465;
 
 fn unit(template: &str, config: &Config, mut values: Value) -> String {

@@ -2,10 +2,10 @@
 
 use super::{Action, Cause, Change, Plan, Tolerance, Waived};
 use crate::provision::account::{Account, Occupant};
-use crate::provision::blueprint::Kind;
+use crate::provision::resource::Kind;
 
-pub(super) fn strangers(account: &Account) -> impl Iterator<Item = &Occupant> {
-    // One of the fleet's own that could not be read would look like a stranger.
+pub(super) fn foreign_occupants(account: &Account) -> impl Iterator<Item = &Occupant> {
+    // One of the fleet's own that could not be read would look like somebody else's.
     let certain = account.unseen.is_empty();
     let is_ours = |occupant: &Occupant| {
         // A role and a profile can have one name.
@@ -22,8 +22,8 @@ pub(super) fn strangers(account: &Account) -> impl Iterator<Item = &Occupant> {
 }
 
 pub(super) fn report(plan: &mut Plan, account: &Account, tolerance: &Tolerance) {
-    let occupants =
-        strangers(account).map(|occupant| (occupant.kind, &occupant.id, occupant.describe()));
+    let occupants = foreign_occupants(account)
+        .map(|occupant| (occupant.kind, &occupant.id, occupant.describe()));
     // Taking a boundary off would widen the role, so one that is not configured is only reported.
     let boundaries = account.live().filter_map(|owned| {
         let boundary = owned.found.handles.boundary.as_ref()?;
@@ -47,13 +47,13 @@ pub(super) fn report(plan: &mut Plan, account: &Account, tolerance: &Tolerance) 
 }
 
 /// So that `destroy` does not seem to have removed them.
-pub(super) fn namesakes(account: &Account) -> Vec<Change> {
+pub(super) fn name_conflicts(account: &Account) -> Vec<Change> {
     let about = "it has the name of one of the fleet's, but not its tags";
-    (account.namesakes.iter())
-        .map(|namesake| {
+    (account.name_conflicts.iter())
+        .map(|conflict| {
             change(
-                namesake.address.to_string(),
-                &namesake.found.id,
+                conflict.address.to_string(),
+                &conflict.found.id,
                 about.into(),
             )
         })

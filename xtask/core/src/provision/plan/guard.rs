@@ -5,14 +5,16 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::Plan;
-use super::foreign::strangers;
+use super::foreign::foreign_occupants;
 use crate::model::config::{Config, Zones};
 use crate::model::instance::Instance;
 use crate::model::ledger::{HostState, Slot, Stored};
 use crate::model::tags;
 use crate::provision::account::Account;
-use crate::provision::blueprint::{Blueprint, Kind, Unreadable};
+use crate::provision::blueprint::{Blueprint, PublishedConfigError};
+use crate::provision::resource::Kind;
 
+/// Why a plan may not be carried out, and what to do about it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Refusal {
     pub reason: String,
@@ -20,6 +22,7 @@ pub struct Refusal {
 }
 
 impl Refusal {
+    /// A refusal with its hint.
     pub fn new(reason: impl Into<String>, hint: impl Into<String>) -> Self {
         Self {
             reason: reason.into(),
@@ -31,12 +34,12 @@ impl Refusal {
 pub(super) fn for_apply(plan: &Plan, blueprint: &Blueprint, account: &Account) -> Vec<Refusal> {
     let config = &blueprint.config;
     let mut refusals = for_deletions(plan, account);
-    for namesake in account
-        .namesakes
+    for conflict in account
+        .name_conflicts
         .iter()
-        .filter(|namesake| blueprint.get(&namesake.address).is_some())
+        .filter(|conflict| blueprint.get(&conflict.address).is_some())
     {
-        let address = &namesake.address;
+        let address = &conflict.address;
         refusals.push(Refusal::new(
             format!(
                 "the {} {} exists, but is not tagged as this fleet's",
@@ -45,11 +48,14 @@ pub(super) fn for_apply(plan: &Plan, blueprint: &Blueprint, account: &Account) -
             ),
             format!(
                 "if it is the fleet's, {}; if not, give the fleet another name",
-                retag(config, &address.name)
+                retag_hint(config, &address.name)
             ),
         ));
     }
-    if plan.doomed().any(|owned| owned.address.kind == Kind::Table) {
+    if plan
+        .deletions()
+        .any(|owned| owned.address.kind == Kind::Table)
+    {
         refusals.push(Refusal::new(
             "this would replace the ledger, which is the record that no host was used twice",
             "restore the table as onehost made it, or give the fleet another name",
@@ -72,25 +78,25 @@ pub(super) fn for_apply(plan: &Plan, blueprint: &Blueprint, account: &Account) -
 
 pub(super) fn for_deletions(plan: &Plan, account: &Account) -> Vec<Refusal> {
     let mut refusals = Vec::new();
-    if let Some(Err(Unreadable::Newer(_))) = account.published() {
+    if let Some(Err(PublishedConfigError::Newer(_))) = account.published() {
         refusals.push(Refusal::new(
             "a newer onehost applied this fleet",
             "upgrade onehost",
         ));
     }
-    for stranger in strangers(account) {
+    for occupant in foreign_occupants(account) {
         // A role and its profile have one name, and a profile can hold only the role.
-        let is_profile = stranger.kind == Kind::InstanceProfile.as_str();
-        if let Some(held) = (plan.doomed())
+        let is_profile = occupant.kind == Kind::InstanceProfile.as_str();
+        if let Some(held) = (plan.deletions())
             .filter(|owned| !is_profile || owned.address.kind == Kind::Role)
-            .find(|owned| stranger.holds.contains(&owned.found.id))
+            .find(|owned| occupant.holds.contains(&owned.found.id))
         {
             refusals.push(Refusal::new(
                 format!(
                     "{} {} ({}) is not the fleet's, and keeps {} from being deleted",
-                    stranger.kind,
-                    stranger.id,
-                    stranger.describe(),
+                    occupant.kind,
+                    occupant.id,
+                    occupant.describe(),
                     held.address
                 ),
                 "onehost deletes only its own resources: remove it, or ask its owner to",
@@ -100,11 +106,16 @@ pub(super) fn for_deletions(plan: &Plan, account: &Account) -> Vec<Refusal> {
     // A VPC that lost its tags looks missing, and all that is in it would be replaced. Or somebody
     // copied the fleet's tags onto a resource of their own.
     let vpcs = account.vpc_ids();
-    for owned in plan.doomed() {
-        if let Some(vpc) = owned.found.spec.vpc().filter(|vpc| !vpcs.contains(vpc)) {
+    for owned in plan.deletions() {
+        if let Some(vpc) = owned
+            .found
+            .spec
+            .vpc()
+            .filter(|vpc| vpcs.iter().all(|own| own != vpc))
+        {
             refusals.push(misplaced(
                 &format!("{} ({})", owned.address, owned.found.id),
-                &vpc,
+                vpc,
             ));
         }
     }
@@ -163,9 +174,9 @@ pub fn for_emptying(
     }
     if !evictions.is_empty()
         && account
-            .namesakes
+            .name_conflicts
             .iter()
-            .any(|namesake| namesake.address.kind == Kind::Table)
+            .any(|conflict| conflict.address.kind == Kind::Table)
     {
         refusals.push(Refusal::new(
             "the ledger has lost the fleet's tags, so nothing says which hosts are assigned",
@@ -175,7 +186,8 @@ pub fn for_emptying(
     refusals
 }
 
-pub fn retag(config: &Config, name: &str) -> String {
+/// The instruction for giving the resource `name` the fleet's tags back.
+pub fn retag_hint(config: &Config, name: &str) -> String {
     format!(
         "tag it {}={} and {}={name}",
         tags::FLEET,
@@ -205,13 +217,13 @@ pub fn evictions(
     let in_the_way = |instance: &Instance| {
         all || instance
             .uses()
-            .any(|id| plan.doomed().any(|owned| owned.found.id == *id))
+            .any(|id| plan.deletions().any(|owned| owned.found.id == *id))
     };
     let eviction = |instance: &Instance| {
         let slot = slots
             .iter()
             .find(|slot| slot.host().is_some_and(|host| host.is(instance)));
-        // Any other instance is a stranger, and is refused as one.
+        // Any other instance is somebody else's, and is refused as such.
         if slot.is_none() && !instance.belongs_to(config) {
             return None;
         }

@@ -1,7 +1,8 @@
 //! What stands between an account and a blueprint.
 
-mod edits;
-mod fields;
+#![warn(clippy::wildcard_enum_match_arm)]
+
+mod compare;
 mod foreign;
 mod guard;
 mod waivers;
@@ -11,15 +12,16 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::Serialize;
 
-pub use self::edits::{Edit, EndpointEdit, before_deletion, edits};
-pub use self::fields::{FieldChange, Target, compare};
-pub use self::guard::{Eviction, Refusal, evictions, for_emptying, retag};
+pub use self::compare::{Comparison, FieldChange, before_deletion, compare, edits};
+pub use self::guard::{Eviction, Refusal, evictions, for_emptying, retag_hint};
 pub use self::waivers::Tolerance;
 pub(crate) use self::waivers::wildcard;
 use crate::model::config::DriftWaiver;
 use crate::provision::account::{Account, Bindings, Gap, Owned};
-use crate::provision::blueprint::{Address, Blueprint, Kind};
+use crate::provision::blueprint::Blueprint;
+use crate::provision::resource::{Address, Kind};
 
+/// What a plan does to one resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {
@@ -31,6 +33,7 @@ pub enum Action {
     Foreign,
 }
 
+/// Why a resource differs from the blueprint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Cause {
@@ -42,6 +45,7 @@ pub enum Cause {
     Undetermined,
 }
 
+/// One resource that differs from the blueprint.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Change {
     pub action: Action,
@@ -56,6 +60,7 @@ pub struct Change {
 }
 
 impl Change {
+    /// A change with no id, fields or known cause.
     pub fn bare(action: Action, resource: String) -> Self {
         Self {
             action,
@@ -68,6 +73,7 @@ impl Change {
     }
 }
 
+/// A difference that a waiver lets stand.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Waived {
     pub resource: String,
@@ -75,6 +81,7 @@ pub struct Waived {
     pub reason: String,
 }
 
+/// What would bring an account to its blueprint, and what stands in the way.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Plan {
     pub changes: Vec<Change>,
@@ -94,7 +101,8 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn doomed(&self) -> impl Iterator<Item = &Owned> {
+    /// Every resource that it deletes, whether replaced or obsolete.
+    pub fn deletions(&self) -> impl Iterator<Item = &Owned> {
         self.replaced.iter().chain(&self.obsolete)
     }
 
@@ -112,9 +120,9 @@ impl Plan {
 
     /// Whether this plan deletes nothing that `approved` does not.
     pub fn deletes_within(&self, approved: &Self) -> bool {
-        self.doomed().all(|owned| {
+        self.deletions().all(|owned| {
             approved
-                .doomed()
+                .deletions()
                 .any(|known| known.found.id == owned.found.id)
         })
     }
@@ -148,7 +156,7 @@ impl Plan {
 
 /// What `apply` would do, and what `drift` reports.
 pub fn plan(blueprint: &Blueprint, account: &Account, now: Timestamp) -> Plan {
-    let tolerance = Tolerance::new(&blueprint.config, now).after(account);
+    let tolerance = Tolerance::new(&blueprint.config, now).with_applied(account);
     let mut plan = differences(blueprint, account, &tolerance);
     attribute_causes(&mut plan, account, &tolerance);
     foreign::report(&mut plan, account, &tolerance);
@@ -163,16 +171,15 @@ pub fn teardown(account: &Account, delete_ledger: bool) -> Plan {
         gaps: account.gaps.clone(),
         ..Plan::default()
     };
-    plan.foreign = foreign::namesakes(account);
+    plan.foreign = foreign::name_conflicts(account);
     if plan.gaps.is_empty() {
-        let mut doomed: Vec<&Owned> = account
+        let mut all: Vec<&Owned> = account
             .live()
             .chain(account.failed())
             .filter(|owned| delete_ledger || owned.address.kind != Kind::Table)
             .collect();
-        doomed.sort_by_key(|owned| std::cmp::Reverse(&owned.address));
-        doomed
-            .into_iter()
+        all.sort_by_key(|owned| std::cmp::Reverse(&owned.address));
+        all.into_iter()
             .for_each(|owned| plan.delete(owned, "the fleet is being destroyed"));
     }
     plan.refusals = guard::for_deletions(&plan, account);
@@ -208,9 +215,8 @@ fn differences(blueprint: &Blueprint, account: &Account, tolerance: &Tolerance) 
             plan.change(Action::Create, address, None, target.changes);
             continue;
         };
-        // These could be edited, but the old subnet, group or VPC cannot go while they hold it.
-        let holds_replaced = matches!(address.kind, Kind::Endpoint | Kind::InternetGateway)
-            && !dependencies.is_disjoint(&replaced);
+        let holds_replaced =
+            address.kind.replaced_with_references() && !dependencies.is_disjoint(&replaced);
         let replace = holds_replaced || target.needs_replacement();
         plan.waived
             .extend(target.waived.into_iter().map(|(change, reason)| Waived {

@@ -8,9 +8,10 @@ use jiff::tz::Offset;
 use crate::model::config::{Config, DriftWaiver};
 use crate::model::tags::Tags;
 use crate::provision::account::{Account, Bindings};
-use crate::provision::blueprint::spec::Spec;
-use crate::provision::blueprint::{Address, Blueprint};
+use crate::provision::blueprint::Blueprint;
+use crate::provision::resource::{Address, Spec};
 
+/// The differences that are let stand: waived ones, and ignored tags.
 #[derive(Clone, Debug, Default)]
 pub struct Tolerance {
     tag_prefixes: Vec<String>,
@@ -21,6 +22,7 @@ pub struct Tolerance {
 }
 
 impl Tolerance {
+    /// What `config` tolerates at `now`.
     pub fn new(config: &Config, now: Timestamp) -> Self {
         let today = Offset::UTC.to_datetime(now).date();
         let (waivers, expired) = config
@@ -39,7 +41,7 @@ impl Tolerance {
 
     /// Takes in what was last applied to `account`, so that a waiver excuses only what others did
     /// since, and never holds back a change of the configuration.
-    pub fn after(mut self, account: &Account) -> Self {
+    pub fn with_applied(mut self, account: &Account) -> Self {
         if let Some(Ok(published)) = account.published().filter(|_| !self.waivers.is_empty()) {
             let blueprint = Blueprint::new(&published.config);
             let bindings = Bindings::to_existing(account, &blueprint);
@@ -51,14 +53,15 @@ impl Tolerance {
         self
     }
 
-    /// For a resource that is being made anew, to which nothing has been applied.
-    pub fn afresh(&self) -> Self {
+    /// The same, for a resource that is being created, to which nothing has been applied.
+    pub fn for_new_resource(&self) -> Self {
         Self {
             applied: BTreeMap::new(),
             ..self.clone()
         }
     }
 
+    /// Whether a tag that somebody else added is left alone.
     pub fn ignores_tag(&self, key: &str) -> bool {
         key.starts_with("aws:")
             || self

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::Values;
+use super::Placeholders;
 use crate::model::assets;
 use crate::model::config::{self, Config};
 use crate::model::operator::Operator;
 use crate::model::tags;
-use crate::provision::blueprint::{Kind, Text};
+use crate::provision::resource::{Kind, Text};
 
 impl Operator {
     /// The roles that can run `command`, its own first. `None` if `policies/commands.yaml` lacks it.
@@ -48,7 +48,7 @@ impl Operator {
             Self::Applier => launching(config, tags::MANAGER, true),
             Self::Manager => launching(config, tags::HOST, false),
             Self::Imager => launching(config, tags::BUILDER, true),
-            _ => Values::of(config),
+            _ => Placeholders::of(config),
         };
         (files
             .iter()
@@ -60,7 +60,7 @@ impl Operator {
     }
 
     pub(crate) fn trust(self, config: &Config) -> Value {
-        let values = Values::of(config);
+        let values = Placeholders::of(config);
         let mut statements = match self {
             Self::Manager => values.statements("instance-trust"),
             Self::Runner => values.statements("trust-manager"),
@@ -91,9 +91,10 @@ impl Operator {
 }
 
 /// What `policies/launch.yaml` needs to know of the instances called `name`.
-fn launching<'a>(config: &'a Config, name: &str, public: bool) -> Values<'a> {
-    let arn = |kind: Kind| -> Vec<Text> { Values::of(config).expand(&format!("<{kind}/{name}>")) };
-    Values::of(config)
+fn launching<'a>(config: &'a Config, name: &str, public: bool) -> Placeholders<'a> {
+    let arn =
+        |kind: Kind| -> Vec<Text> { Placeholders::of(config).expand(&format!("<{kind}/{name}>")) };
+    Placeholders::of(config)
         .with("instance", [name])
         .with("its-role", arn(Kind::Role))
         .with("its-profile", arn(Kind::InstanceProfile))

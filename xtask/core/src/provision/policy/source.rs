@@ -8,16 +8,17 @@ use serde_json::{Map, Value, json};
 
 use crate::model::assets;
 use crate::model::config::{self, Config, HostCredentials};
-use crate::provision::blueprint::{Address, Kind, Lookup, Part, Ref, Text};
+use crate::provision::resource::{Address, Lookup, Ref, Text, TextPart};
 
 /// The values of placeholders. They are never searched for further ones.
 #[derive(Clone)]
-pub(crate) struct Values<'a> {
+pub(crate) struct Placeholders<'a> {
     config: &'a Config,
     own: Vec<(&'static str, Vec<Text>)>,
 }
 
-impl<'a> Values<'a> {
+impl<'a> Placeholders<'a> {
+    /// The placeholders that every policy of a fleet has.
     pub fn of(config: &'a Config) -> Self {
         Self {
             config,
@@ -25,6 +26,7 @@ impl<'a> Values<'a> {
         }
     }
 
+    /// The same, with one more.
     pub fn with(
         mut self,
         name: &'static str,
@@ -40,6 +42,7 @@ impl<'a> Values<'a> {
         super::of_statements(self.statements(name))
     }
 
+    /// The statements of `policies/<name>.yaml` that apply, filled in.
     pub fn statements(&self, name: &str) -> Vec<Value> {
         let all: Vec<Map<String, Value>> =
             config::trusted(&assets::policy(&format!("{name}.yaml")));
@@ -82,6 +85,7 @@ impl<'a> Values<'a> {
         }
     }
 
+    /// `template` once for each combination of its placeholders' values.
     pub fn expand(&self, template: &str) -> Vec<Text> {
         let mut texts = vec![Text(Vec::new())];
         // Splitting leaves literals at the even places and placeholders at the odd ones.
@@ -131,19 +135,11 @@ impl<'a> Values<'a> {
     /// Spelled from the name, so that a policy does not wait for what it names. `kind/*` lists every
     /// name, because a wildcard after fleet `a` would take in fleet `a-b`.
     fn arns(&self, address: &Address) -> Vec<Text> {
-        let start = match address.kind {
-            Kind::Role => "iam::<account>:role/",
-            Kind::InstanceProfile => "iam::<account>:instance-profile/",
-            Kind::Table => "dynamodb:<region>:<account>:table/",
-            Kind::Document => "ssm:<region>:<account>:document/",
-            Kind::Parameter => "ssm:<region>:<account>:parameter",
-            Kind::LogGroup => "logs:<region>:<account>:log-group:",
-            Kind::Bucket => "s3:::",
-            other => panic!("the ARN of a {other} does not follow from its name"),
-        };
+        let start = (address.kind.arn_prefix())
+            .unwrap_or_else(|| panic!("the ARN of {address} does not follow from its name"));
         let names = match address.kind.lookup() {
             Lookup::Names(all) if address.name == "*" => all,
-            _ => vec![address.name.as_str()],
+            Lookup::Names(_) | Lookup::Tag | Lookup::VpcDefault => vec![address.name.as_str()],
         };
         let arn = |name| {
             let name = address.kind.named(name).aws_name(self.config);
@@ -157,9 +153,9 @@ fn joined(start: &Text, end: &Text) -> Text {
     let mut parts = start.0.clone();
     for part in &end.0 {
         match (parts.last_mut(), part) {
-            (Some(Part::Literal(last)), Part::Literal(more)) => last.push_str(more),
-            (Some(_), Part::Literal(more)) if more.is_empty() => {}
-            (Some(Part::Literal(last)), _) if last.is_empty() => parts = vec![part.clone()],
+            (Some(TextPart::Literal(last)), TextPart::Literal(more)) => last.push_str(more),
+            (Some(_), TextPart::Literal(more)) if more.is_empty() => {}
+            (Some(TextPart::Literal(last)), _) if last.is_empty() => parts = vec![part.clone()],
             _ => parts.push(part.clone()),
         }
     }

@@ -13,8 +13,7 @@ use onehost_core::audit::{self, Evidence, Report, Scope, Seen};
 use onehost_core::model::checks::Check;
 use onehost_core::model::instance::Instance;
 use onehost_core::model::ledger::Host;
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::{LaunchTemplate, Spec};
+use onehost_core::provision::resource::{Kind, LaunchTemplate, Spec};
 use serde_json::{Value, json};
 
 const FLEET: &str = include_str!("../../../../../tests/fixtures/account/fleet.json");

@@ -4,7 +4,7 @@ use onehost_core::audit::Status::{Fail, Pass, Unknown};
 use onehost_core::audit::survey::GroupRule;
 use onehost_core::audit::{Evidence, Seen};
 use onehost_core::model::checks::Check;
-use onehost_core::provision::blueprint::spec::{Direction, Rule};
+use onehost_core::provision::resource::{Direction, Rule};
 
 use super::{healthy, instance, judged, route, seen, selected};
 use crate::samples::config;

@@ -10,10 +10,9 @@ use crate::audit::iam::{Context, Permissions, Policy, Request, Truth};
 use crate::audit::survey::{Directory, Principal, PrincipalKind};
 use crate::audit::{Evidence, Judgement};
 use crate::model::tags;
-use crate::provision::blueprint::{
-    ACCOUNT, Kind, TRANSFER_PREFIX, config_parameter, ledger_address,
-};
-use crate::provision::{manager, plan};
+use crate::provision::blueprint::{bucket_address, config_parameter, ledger_address};
+use crate::provision::plan;
+use crate::provision::resource::{ACCOUNT, Kind, TRANSFER_PREFIX};
 
 /// A user or role that can get at the hosts or the ledger.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -194,7 +193,7 @@ impl<'a> Target<'a> {
                 )
             }
             On::Bucket => {
-                let bucket = manager::bucket().aws_name(self.evidence.config.as_ref()?);
+                let bucket = bucket_address().aws_name(self.evidence.config.as_ref()?);
                 let bucket = bucket.replace(ACCOUNT, account.as_str());
                 format!("arn:{partition}:s3:::{bucket}")
             }

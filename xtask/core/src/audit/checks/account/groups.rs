@@ -11,8 +11,7 @@ use crate::audit::Judgement;
 use crate::audit::survey::{GroupRule, Survey};
 use crate::model::config::egress;
 use crate::model::tags;
-use crate::provision::blueprint::Kind;
-use crate::provision::blueprint::spec::{Direction, Rule, Spec};
+use crate::provision::resource::{Direction, Kind, Rule, Spec};
 
 const ADMIN_PORTS: [(i32, &str); 2] = [(22, "SSH"), (3389, "RDP")];
 

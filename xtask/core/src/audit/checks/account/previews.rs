@@ -11,9 +11,8 @@ use crate::audit::survey::{Interface, ManagerLink, Route};
 use crate::model::config::{Config, egress, manager_range};
 use crate::model::instance::Instance;
 use crate::model::tags;
-use crate::provision::blueprint::Kind;
-use crate::provision::blueprint::spec::{Direction, Rule};
 use crate::provision::manager;
+use crate::provision::resource::{Direction, Kind, Rule};
 
 /// The peering between the hosts' VPC and the manager's, in a fleet with previews.
 #[derive(Clone, Copy)]

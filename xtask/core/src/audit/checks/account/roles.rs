@@ -8,19 +8,16 @@ use super::{CheckRun, Gap, conclusion, read};
 use crate::audit::Judgement;
 use crate::audit::survey::{Directory, Principal, PrincipalKind};
 use crate::model::tags;
-use crate::provision::blueprint::Kind;
-use crate::provision::blueprint::spec::Role;
-use crate::provision::policy;
+use crate::provision::resource::{Kind, Role, normalise};
 
 /// Every statement, normalised. A policy without statements is kept whole, and so counts as one that allows.
 fn statements(policies: &[&Value]) -> Vec<Value> {
-    let each =
-        policies
-            .iter()
-            .flat_map(|policy| match policy::normalise(policy).get("Statement") {
-                Some(Value::Array(statements)) => statements.clone(),
-                _ => vec![(*policy).clone()],
-            });
+    let each = policies
+        .iter()
+        .flat_map(|policy| match normalise(policy).get("Statement") {
+            Some(Value::Array(statements)) => statements.clone(),
+            _ => vec![(*policy).clone()],
+        });
     each.collect()
 }
 

@@ -7,8 +7,7 @@ use crate::audit::{Evidence, Judgement, Note, Status};
 use crate::model::checks::Check;
 use crate::model::instance::Metadata;
 use crate::model::tags;
-use crate::provision::blueprint::Kind;
-use crate::provision::blueprint::spec::{Disk, LaunchTemplate, Spec};
+use crate::provision::resource::{Disk, Kind, LaunchTemplate, Spec};
 
 /// What the checks need of a launch template, a fleet's or anybody's.
 pub(super) struct TemplateInUse<'a> {

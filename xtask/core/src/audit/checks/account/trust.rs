@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::provision::policy;
+use crate::provision::resource::normalise;
 
 pub(super) const ANYBODY: &str = "*";
 const WILD: [char; 2] = ['*', '?'];
@@ -39,7 +39,7 @@ fn customers_claim(issuer: &str) -> Option<&'static str> {
 /// The principals that a trust policy lets in. [`ANYBODY`] is among them unless a condition says who the caller must
 /// be.
 pub(super) fn trusted(trust: &Value) -> Vec<String> {
-    let trust = policy::normalise(trust);
+    let trust = normalise(trust);
     let statements = trust["Statement"].as_array().into_iter().flatten();
     let mut names = BTreeSet::new();
     for statement in statements.filter(|it| it["Effect"] == "Allow") {

@@ -1,7 +1,6 @@
 //! The Terraform root module, which OpenTofu reads too.
 
 mod layout;
-mod resources;
 mod syntax;
 
 use std::collections::BTreeMap;
@@ -10,10 +9,10 @@ use hcl::{Attribute, Block, Body, Expression};
 use serde_json::json;
 
 use self::syntax::{Writer, code};
-use super::{BUILD_IMAGE, Piece, Pieces, words};
+use super::{BUILD_IMAGE, Declarations, words};
 use crate::model::config::Zones;
-use crate::provision::blueprint::spec::Spec;
-use crate::provision::blueprint::{Address, Blueprint, Kind, Ref, Resource};
+use crate::provision::blueprint::{Blueprint, Resource};
+use crate::provision::resource::{Address, Declaration, Ref, Text, hcl_map};
 
 /// In full, so that OpenTofu and Terraform mean the same provider.
 const PROVIDER: &str = "registry.terraform.io/hashicorp/aws";
@@ -22,22 +21,26 @@ const HEADER: &str =
 
 /// Contents by file name.
 pub fn files(blueprint: &Blueprint) -> BTreeMap<&'static str, String> {
-    let pieces = Pieces::new(blueprint, resources::pieces);
+    let declarations = Declarations::new(blueprint, declare);
     let writer = Writer {
-        lookup: &|reference| lookup(&pieces, reference),
+        lookup: &|reference| lookup(&declarations, reference),
     };
     let mut files = BTreeMap::from([("main.tf", preamble(blueprint, &writer))]);
-    for (resource, piece) in pieces.iter() {
-        let name = local_name(&resource.address, piece);
-        let mut block = writer.block("resource", &[piece.type_name, &name], &piece.properties);
-        block.body.extend(lifecycle(resource, piece));
-        let awaited: Vec<Expression> = (pieces.awaited_by(resource, piece).into_iter())
-            .map(|(address, piece)| code(&full_name(address, piece)))
+    for (resource, declaration) in declarations.iter() {
+        let name = local_name(&resource.address, declaration);
+        let mut block = writer.block(
+            "resource",
+            &[declaration.type_name, &name],
+            &declaration.properties,
+        );
+        block.body.extend(lifecycle(declaration));
+        let awaited: Vec<Expression> = (declarations.awaited_by(resource, declaration).into_iter())
+            .map(|(address, declaration)| code(&full_name(address, declaration)))
             .collect();
         if !awaited.is_empty() {
             block.body.extend([Attribute::new("depends_on", awaited)]);
         }
-        let file = file_for(resource.address.kind);
+        let file = resource.address.kind.terraform_file();
         files.entry(file).or_default().push(block);
     }
     (files.into_iter())
@@ -48,25 +51,12 @@ pub fn files(blueprint: &Blueprint) -> BTreeMap<&'static str, String> {
         .collect()
 }
 
-fn file_for(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Table | Kind::Parameter | Kind::LogGroup | Kind::Bucket => "records.tf",
-        Kind::Role | Kind::InstanceProfile => "iam.tf",
-        Kind::Document => "documents.tf",
-        Kind::LaunchTemplate => "hosts.tf",
-        Kind::DnsDomainList | Kind::DnsRuleGroup | Kind::DnsAssociation => "dns.tf",
-        Kind::Vpc
-        | Kind::Peering
-        | Kind::InternetGateway
-        | Kind::ElasticIp
-        | Kind::RouteTable
-        | Kind::Subnet
-        | Kind::NatGateway
-        | Kind::SecurityGroup
-        | Kind::DefaultSecurityGroup
-        | Kind::Endpoint
-        | Kind::FlowLog => "network.tf",
+fn declare(resource: &Resource, this: &Text) -> Vec<Declaration> {
+    let mut declarations = resource.spec.terraform(this);
+    for main in declarations.iter_mut().filter(|it| it.is_main()) {
+        main.properties["tags"] = hcl_map(&resource.tags);
     }
+    declarations
 }
 
 fn preamble(blueprint: &Blueprint, writer: &Writer) -> Vec<Block> {
@@ -79,7 +69,7 @@ fn preamble(blueprint: &Blueprint, writer: &Writer) -> Vec<Block> {
     let versions = json!({
         "required_version": ">= 1.5",
         "required_providers": {
-            "aws": syntax::map(json!({ "source": PROVIDER, "version": "~> 6.0" })),
+            "aws": hcl_map(json!({ "source": PROVIDER, "version": "~> 6.0" })),
         },
     });
     let provider = json!({
@@ -104,35 +94,35 @@ fn preamble(blueprint: &Blueprint, writer: &Writer) -> Vec<Block> {
     blocks
 }
 
-fn lifecycle(resource: &Resource, piece: &Piece) -> Option<Block> {
-    let setting = match &resource.spec {
-        _ if !piece.is_main() => return None,
-        // The ledger is the record that no host was ever reused.
-        Spec::Table(_) => Attribute::new("prevent_destroy", true),
-        // A zone that the region gains must not move a subnet from under its hosts.
-        Spec::Subnet(subnet) if subnet.zone.as_literal().is_none() => {
-            Attribute::new("ignore_changes", vec![code("availability_zone")])
-        }
-        _ => return None,
-    };
-    Some(Block::builder("lifecycle").add_attribute(setting).build())
+fn lifecycle(declaration: &Declaration) -> Option<Block> {
+    let retained = (declaration.retained).then(|| Attribute::new("prevent_destroy", true));
+    let ignored =
+        (declaration.ignored_change).map(|it| Attribute::new("ignore_changes", vec![code(it)]));
+    let settings = Vec::from_iter(retained.into_iter().chain(ignored));
+    (!settings.is_empty()).then(|| Block::builder("lifecycle").add_attributes(settings).build())
 }
 
-fn local_name(address: &Address, piece: &Piece) -> String {
-    let words: Vec<&str> = words(&address.name).chain(words(&piece.suffix)).collect();
+fn local_name(address: &Address, declaration: &Declaration) -> String {
+    let words: Vec<&str> = words(&address.name)
+        .chain(words(&declaration.suffix))
+        .collect();
     words.join("_")
 }
 
-fn full_name(address: &Address, piece: &Piece) -> String {
-    format!("{}.{}", piece.type_name, local_name(address, piece))
+fn full_name(address: &Address, declaration: &Declaration) -> String {
+    format!(
+        "{}.{}",
+        declaration.type_name,
+        local_name(address, declaration)
+    )
 }
 
-fn lookup(pieces: &Pieces, reference: &Ref) -> String {
+fn lookup(declarations: &Declarations, reference: &Ref) -> String {
     let attribute = |address: &Address, attribute: &str| {
-        let (_, piece) = (pieces.iter())
-            .find(|(resource, piece)| resource.address == *address && piece.is_main())
+        let (_, declaration) = (declarations.iter())
+            .find(|(resource, declaration)| resource.address == *address && declaration.is_main())
             .expect("a blueprint refers only to its own resources");
-        format!("{}.{attribute}", full_name(address, piece))
+        format!("{}.{attribute}", full_name(address, declaration))
     };
     match reference {
         Ref::Account => "data.aws_caller_identity.current.account_id".into(),

@@ -1,37 +1,25 @@
-//! From a piece's properties to HCL. An object is a nested block, and a list of objects a repeated
-//! one, unless [`map`] or [`call`] made it. Every string becomes a literal, never a template.
+//! From a declaration's properties to HCL. An object is a nested block, and a list of objects a repeated
+//! one, unless `hcl_map` or `hcl_call` made it. Every string becomes a literal, never a template.
 
 use hcl::expr::{Object, ObjectKey, TemplateExpr, Variable};
 use hcl::{Attribute, Block, Expression, Identifier, Structure};
-use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::provision::blueprint::{Part, Ref, Text};
-
-const MAP: &str = "$map";
-const CALL: &str = "$call";
-
-/// An object that is an attribute's value.
-pub fn map(entries: impl Serialize) -> Value {
-    json!({ MAP: entries })
-}
-
-/// A call of one of Terraform's functions.
-pub fn call(function: &'static str, argument: impl Serialize) -> Value {
-    json!({ CALL: [function, argument] })
-}
+use crate::provision::resource::{CALL, MAP, Ref, Text, TextPart};
 
 /// An expression that this crate wrote, with none of a user's text in it.
 pub fn code(source: &str) -> Expression {
     source.parse().expect("names are made of words")
 }
 
+/// Writes properties as HCL.
 pub struct Writer<'a> {
     /// The source of the expression that a reference stands for.
     pub lookup: &'a dyn Fn(&Ref) -> String,
 }
 
 impl Writer<'_> {
+    /// A block with its attributes first, then its nested blocks, then its tags.
     pub fn block(&self, name: &str, labels: &[&str], properties: &Value) -> Block {
         let mut body: Vec<Structure> = Vec::new();
         for (key, value) in properties.as_object().into_iter().flatten() {
@@ -78,15 +66,15 @@ impl Writer<'_> {
 
     fn text(&self, Text(parts): &Text) -> Expression {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || ":/.*-_".contains(c);
-        let expression = |part: &Part| match part {
-            Part::Literal(literal) => quoted(literal),
-            Part::Ref(reference) => code(&(self.lookup)(reference)),
+        let expression = |part: &TextPart| match part {
+            TextPart::Literal(literal) => quoted(literal),
+            TextPart::Ref(reference) => code(&(self.lookup)(reference)),
         };
         if let [only] = parts.as_slice() {
             return expression(only);
         }
         let template = parts.iter().map(|part| match part {
-            Part::Literal(literal) if literal.chars().all(is_plain) => literal.clone(),
+            TextPart::Literal(literal) if literal.chars().all(is_plain) => literal.clone(),
             _ => format!("${{{}}}", source(&expression(part))),
         });
         TemplateExpr::QuotedString(template.collect()).into()

@@ -1,4 +1,0 @@
-//! DynamoDB: the ledger's table, and its items.
-
-mod items;
-pub mod table;

@@ -1,0 +1,27 @@
+//! What AWS says of a resource beyond its spec.
+
+use std::collections::BTreeMap;
+
+use super::{LaunchTemplate, ObjectVersion};
+
+/// What is needed to change or use a resource, but is no part of what it should be.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Handles {
+    pub arn: Option<String>,
+    /// A security group's rule ids, by the rule's label.
+    pub rule_ids: BTreeMap<String, String>,
+    /// A subnet's association with its route table.
+    pub association: Option<String>,
+    /// The default version of a document or a launch template.
+    pub version: Option<String>,
+    /// The hash that SSM computed for that version of a document.
+    pub hash: Option<String>,
+    /// A launch template's newest version, if that is not the default.
+    pub newest: Option<(String, LaunchTemplate)>,
+    /// A role's permissions boundary, if the configuration names none.
+    pub boundary: Option<String>,
+    /// The instance profiles that hold a role.
+    pub profiles: Vec<String>,
+    /// What a bucket holds.
+    pub objects: Vec<ObjectVersion>,
+}

@@ -1,0 +1,70 @@
+//! The list of kinds. Each has a file here, and one in `onehost-aws`.
+
+mod bucket;
+mod default_security_group;
+mod dns_association;
+mod dns_domain_list;
+mod dns_rule_group;
+mod document;
+mod elastic_ip;
+mod endpoint;
+mod flow_log;
+mod instance_profile;
+mod internet_gateway;
+mod launch_template;
+mod log_group;
+mod nat_gateway;
+mod parameter;
+mod peering;
+mod role;
+mod route_table;
+mod security_group;
+mod subnet;
+mod table;
+mod vpc;
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub use self::{
+    bucket::*, default_security_group::*, dns_association::*, dns_domain_list::*,
+    dns_rule_group::*, document::*, elastic_ip::*, endpoint::*, flow_log::*, instance_profile::*,
+    internet_gateway::*, launch_template::*, log_group::*, nat_gateway::*, parameter::*,
+    peering::*, role::*, route_table::*, security_group::*, subnet::*, table::*, vpc::*,
+};
+// What the kinds' files share. Each takes it with `use super::*`.
+use super::field::{
+    Field, FieldValue, Member, Resolve, Resolver, Scalar, changed, differing, fields, minus,
+    same_set, without_references,
+};
+use super::{Charge, Declaration, DryRun, Handles, Json, Lookup, ResourceKind, Text};
+use crate::model::ids::{FleetName, Region};
+use crate::model::tags::Tags;
+
+super::dispatch::define_kinds! {
+    Table(Table),
+    Parameter(Parameter),
+    LogGroup(LogGroup),
+    Bucket(Bucket<T>),
+    Role(Role),
+    InstanceProfile(InstanceProfile<T>),
+    Document(Document),
+    Vpc(Vpc),
+    Peering(Peering<T>),
+    InternetGateway(InternetGateway<T>),
+    ElasticIp(ElasticIp),
+    RouteTable(RouteTable<T>),
+    Subnet(Subnet<T>),
+    NatGateway(NatGateway<T>),
+    SecurityGroup(SecurityGroup<T>),
+    DefaultSecurityGroup(DefaultSecurityGroup<T>),
+    Endpoint(Endpoint<T>),
+    FlowLog(FlowLog<T>),
+    DnsDomainList(DnsDomainList<T>),
+    DnsRuleGroup(DnsRuleGroup<T>),
+    DnsAssociation(DnsAssociation<T>),
+    LaunchTemplate(Box<LaunchTemplate<T>>),
+}
