@@ -9,7 +9,7 @@ use onehost_engine::cloud::{ImageStore, Page, Reply};
 
 use crate::Aws;
 use crate::decode::{page, text};
-use crate::ec2::filter;
+use crate::ec2::{LARGEST_PAGE, filter};
 use crate::kinds::parameter;
 
 #[async_trait]
@@ -24,7 +24,7 @@ impl ImageStore for Aws {
             .describe_instances()
             .include_managed_resources(true)
             .filters(filter("image-id", images))
-            .max_results(1000)
+            .max_results(LARGEST_PAGE)
             .set_next_token(token);
         let reply = send!("ec2:DescribeInstances", request)?;
         // One that cannot be read fails the page: left out, its image would look unused.

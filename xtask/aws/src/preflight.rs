@@ -212,7 +212,7 @@ impl Preflight for Aws {
                     .filters(filter("instance-state-name", ["pending", "running"]));
                 let reply = send!(
                     "ec2:DescribeInstances",
-                    request.max_results(1000).set_next_token(token)
+                    request.max_results(LARGEST_PAGE).set_next_token(token)
                 )?;
                 let instances = reply
                     .reservations()

@@ -1,5 +1,7 @@
 //! [`Provisioner`], which hands each request to the [`KindApi`] of the resource's kind.
 
+#![warn(clippy::wildcard_enum_match_arm)]
+
 use async_trait::async_trait;
 use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::ids::InstanceType;

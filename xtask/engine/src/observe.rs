@@ -1,5 +1,7 @@
 //! Reads the fleet's resources. What cannot be read becomes a gap, and never an absence.
 
+#![warn(clippy::wildcard_enum_match_arm)]
+
 use crate::cloud::{InstanceFilter, OccupantKind, Reply, Selector};
 use futures::future::{join_all, try_join_all};
 use onehost_core::model::config::Zones;

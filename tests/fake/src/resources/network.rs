@@ -4,10 +4,11 @@ use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
 use onehost_core::audit::survey::{
-    AclEntry, Endpoint, FlowLog, Group, GroupRule, Interface, NetworkAcl, Peering, Route,
-    RouteTable, Subnet, Vpc,
+    Endpoint, FlowLog, Group, GroupRule, Interface, NetworkAcl, Peering, Route, RouteTable, Subnet,
+    Vpc,
 };
 use onehost_core::provision::account::Found;
+use onehost_core::provision::description::AclEntry;
 use onehost_core::provision::resource::{DefaultSecurityGroup, Kind, SecurityGroup, Spec};
 
 use super::edit::{kind_of_target, rule_id};

@@ -12,7 +12,7 @@ use onehost_core::model::ledger::Launch;
 use onehost_core::model::tags::{self, Tags};
 use onehost_engine::cloud::{Compute, ImageFilter, InstanceFilter, Page, PowerAction, Reply};
 
-use super::{filter, read_tags, retag, tagged};
+use super::{LARGEST_PAGE, filter, read_tags, retag, tagged};
 use crate::Aws;
 use crate::decode::{given, name_of, page, state, text};
 use crate::provisioner::TagEdit;
@@ -45,7 +45,7 @@ impl Compute for Aws {
             .describe_instances()
             .include_managed_resources(true)
             .set_filters(Some(wanted))
-            .max_results(1000)
+            .max_results(LARGEST_PAGE)
             .set_next_token(token);
         let reply = send!("ec2:DescribeInstances", request)?;
         let instances = reply

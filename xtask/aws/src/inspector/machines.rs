@@ -14,7 +14,7 @@ use onehost_core::model::tags;
 use super::{Answers, answers};
 use crate::Aws;
 use crate::decode::{given, state, text};
-use crate::ec2::{filter, read_tags};
+use crate::ec2::{LARGEST_PAGE, filter, read_tags};
 use crate::kinds::{document, launch_template};
 
 pub(crate) async fn template(ec2: &Client, id: &str, version: &str) -> Answers {
@@ -66,7 +66,10 @@ pub(crate) async fn volumes(ec2: &Client, instances: &[String], token: Option<St
 pub(crate) async fn images(ec2: &Client, ids: Option<&[String]>, token: Option<String>) -> Answers {
     let request = match ids {
         Some(ids) => ec2.describe_images().filters(filter("image-id", ids)),
-        None => ec2.describe_images().owners("self").max_results(1000),
+        None => ec2
+            .describe_images()
+            .owners("self")
+            .max_results(LARGEST_PAGE),
     };
     let request = request.include_deprecated(true).include_disabled(true);
     let reply = send!("ec2:DescribeImages", request.set_next_token(token))?;
@@ -96,7 +99,7 @@ pub(crate) async fn snapshots(
         .filters(filter(by, ids));
     let reply = send!(
         "ec2:DescribeSnapshots",
-        request.max_results(1000).set_next_token(token)
+        request.max_results(LARGEST_PAGE).set_next_token(token)
     )?;
     let snapshots = reply.snapshots().iter().map(|snapshot| Snapshot {
         id: text(snapshot.snapshot_id()),

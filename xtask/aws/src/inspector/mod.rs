@@ -1,4 +1,4 @@
-//! Each question of an audit, as one request.
+//! Each question of an audit, as one request. Listings ask for the largest page that their action gives.
 
 mod access;
 mod machines;

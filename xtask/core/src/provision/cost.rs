@@ -1,5 +1,7 @@
 //! What a fleet costs while nobody uses it, from the list prices in `policies/prices.yaml`.
 
+#![warn(clippy::wildcard_enum_match_arm)]
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};

@@ -8,6 +8,7 @@ use onehost_core::audit::survey::*;
 use onehost_core::audit::{Evidence, HostEvidence, Seen, Subject};
 use onehost_core::model::checks::PathKind;
 use onehost_core::model::instance::InstanceState;
+use onehost_core::provision::description::AclEntry;
 use onehost_core::provision::resource::Direction;
 
 use crate::model::{self, Filter, Host, PORTS, PROTOCOLS, Packet, Peer, Target, World};

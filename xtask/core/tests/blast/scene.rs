@@ -9,6 +9,7 @@ use onehost_core::audit::{Evidence, HostEvidence, Seen};
 use onehost_core::model::instance::{Instance, InstanceState};
 use onehost_core::model::ledger::HostState;
 use onehost_core::provision::blueprint::Blueprint;
+use onehost_core::provision::description::AclEntry;
 use onehost_core::provision::resource::{Direction, Rule};
 use serde_json::{Value, json};
 

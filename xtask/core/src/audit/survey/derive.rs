@@ -1,8 +1,8 @@
 //! A survey's view of the resources that a plan reads too.
 
 use super::{
-    AclEntry, Endpoint, Fingerprint, FlowLog, Group, GroupRule, Interface, NetworkAcl, Peering,
-    Route, RouteTable, Subnet, Template, Vpc,
+    Endpoint, Fingerprint, FlowLog, Group, GroupRule, Interface, NetworkAcl, Peering, Route,
+    RouteTable, Subnet, Template, Vpc,
 };
 use crate::provision::description::{self, PeeringSide, RangeAssociation};
 
@@ -63,19 +63,11 @@ impl From<description::RouteTable> for RouteTable {
 
 impl From<description::NetworkAcl> for NetworkAcl {
     fn from(it: description::NetworkAcl) -> Self {
-        let entries = it.entries.into_iter().map(|it| AclEntry {
-            number: it.number,
-            egress: it.egress,
-            allow: it.allow,
-            protocol: it.protocol,
-            ports: it.ports,
-            range: it.range,
-        });
         Self {
             id: it.id,
             vpc: it.vpc,
             subnets: distinct(it.subnets),
-            entries: entries.collect(),
+            entries: it.entries,
         }
     }
 }

@@ -1,10 +1,13 @@
 //! The survey that `apply` would leave behind. Ids are the blueprint's addresses, in angle brackets.
 
+#![warn(clippy::wildcard_enum_match_arm)]
+
 use std::collections::BTreeMap;
 
 use super::*;
 use crate::model::config::{Config, egress};
 use crate::model::tags;
+use crate::provision::description::AclEntry;
 use crate::provision::resource::{Address, Kind, Spec};
 
 /// Where a private range of `network.allow_cidrs` leads is the user's affair.

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use crate::model::ids::InstanceId;
 use crate::model::instance::Instance;
+use crate::provision::description::AclEntry;
 use crate::provision::resource::Rule;
 
 /// A VPC, with its IPv4 and IPv6 ranges.
@@ -55,20 +56,6 @@ pub struct NetworkAcl {
     pub vpc: String,
     pub subnets: Vec<String>,
     pub entries: Vec<AclEntry>,
-}
-
-/// One rule of a network ACL.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct AclEntry {
-    /// The lowest that matches decides.
-    pub number: i32,
-    pub egress: bool,
-    pub allow: bool,
-    /// A protocol's number, or `-1` for all.
-    pub protocol: String,
-    /// The first and the last or, for ICMP, a type and a code, where -1 is any.
-    pub ports: Option<(i32, i32)>,
-    pub range: String,
 }
 
 /// A security group. Its rules are listed apart.

@@ -1,5 +1,7 @@
 //! VPCs, their subnets, and what filters their traffic.
 
+use serde::{Deserialize, Serialize};
+
 use super::{called, is_gone};
 use crate::model::tags::Tags;
 use crate::provision::account::{Found, Occupant, Phase};
@@ -137,14 +139,16 @@ pub struct NetworkAcl {
     pub tags: Tags,
 }
 
-/// An entry of a network ACL.
+/// One rule of a network ACL.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AclEntry {
+    /// The lowest that matches decides.
     pub number: i32,
     pub egress: bool,
     pub allow: bool,
     /// A protocol's number, or `-1` for all.
     pub protocol: String,
-    /// The first and the last or, for ICMP, a type and a code.
+    /// The first and the last or, for ICMP, a type and a code, where -1 is any.
     pub ports: Option<(i32, i32)>,
     pub range: String,
 }
