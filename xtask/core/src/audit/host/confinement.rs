@@ -32,7 +32,6 @@ pub struct ConfinedContainer {
     pub filtered: bool,
     /// It is privileged, or has the host's processes or one of its sockets, so it needs no escape to be root there.
     pub unconfined: bool,
-    pub image: String,
 }
 
 impl Confinement {
@@ -56,7 +55,6 @@ impl Confinement {
                 host_network: false,
                 filtered: true,
                 unconfined: false,
-                image: "onehost-sandbox".to_owned(),
             }],
             dropped: Ok(vec![
                 dropped(ALL_IPV6, "meta nfproto ipv6", Vec::new()),
@@ -108,7 +106,6 @@ impl Facts {
                 running: settings.pid != 0,
                 host_network: way.as_deref() == Some(ON_THE_HOSTS_NETWORK),
                 filtered: way.is_none(),
-                image: container.image.clone(),
             })
         };
         let packets = Packets {

@@ -60,7 +60,6 @@ pub enum Caller<'a> {
     Unknown,
     /// A role or a user.
     Arn(&'a str),
-    Service(&'a str),
     AnyService,
 }
 

@@ -172,9 +172,7 @@ impl Statement {
                     .map(|(kind, name)| match (kind.as_str(), caller) {
                         ("aws", _) if name == "*" => Truth::Yes,
                         (_, Caller::Unknown) | ("service", Caller::AnyService) => Truth::Maybe,
-                        ("service", Caller::Service(service)) => {
-                            name.eq_ignore_ascii_case(service).into()
-                        }
+
                         ("aws", Caller::Arn(arn)) => is(name, arn, naming),
                         _ => Truth::No,
                     }),

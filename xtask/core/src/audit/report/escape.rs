@@ -26,7 +26,7 @@ pub fn plain_except(text: &str, keep: &[char]) -> String {
 }
 
 /// Escapes text for an element or a double-quoted attribute of HTML, SVG or XML.
-pub fn markup(text: &str) -> String {
+pub(super) fn markup(text: &str) -> String {
     entities(&plain(text)).replace('"', "&quot;")
 }
 
