@@ -62,6 +62,11 @@ fn sandboxes_and_checks_by_their_effect() {
     let other = site.hosts("ready").remove(0);
 
     the_builders_identity_was_wiped(&site, &host, &other);
+    let owned = Owned {
+        site: &site,
+        sandbox: &sandbox,
+        host: &host,
+    };
     std::thread::scope(|scope| {
         scope.spawn(|| {
             for case in CASES {
@@ -70,16 +75,15 @@ fn sandboxes_and_checks_by_their_effect() {
             network::a_wider_opening_fails_the_audit(&site, &other);
         });
 
-        the_hardening_and_the_files_outlive_a_stop(&Owned {
-            site: &site,
-            sandbox: &sandbox,
-            host: &host,
-        });
+        the_hardening_and_the_files_outlive_a_stop(&owned);
     });
     a_visitor_from_the_host_is_no_pass(&site, &other);
 
-    // With the ledger and the tag both gone, the host itself is the last to refuse a second owner.
+    // Last, because each audit above probes both hosts, and would wait for the one under a fork bomb.
     site.ec2(&format!("TerminateInstances InstanceId.1={other}"));
+    the_host_outlives_a_sandbox_that_takes_everything(&owned);
+
+    // With the ledger and the tag both gone, the host itself is the last to refuse a second owner.
     site.restore_ledger(&blank);
     site.ec2(&format!(
         "DeleteTags ResourceId.1={host} Tag.1.Key=onehost:sandbox"
@@ -124,8 +128,17 @@ fn the_hardening_and_the_files_outlive_a_stop(owned: &Owned) {
 
     network::it_works_both_ways(owned);
     owned.tend_puts_writes_on_the_disk();
-    owned.every_property_holds();
+    owned.it_is_confined();
+    owned.it_can_install_packages();
+}
 
+fn the_host_outlives_a_sandbox_that_takes_everything(owned: &Owned) {
+    let &Owned {
+        site,
+        sandbox,
+        host,
+    } = owned;
+    owned.it_cannot_exhaust_its_host();
     owned.an_abandoned_host_powers_off();
     assert_eq!(
         site.json(&format!("sandbox show {sandbox}"), 0)["state"],
@@ -135,7 +148,7 @@ fn the_hardening_and_the_files_outlive_a_stop(owned: &Owned) {
     site.ok(&format!("sandbox resume {sandbox}")).prints(host);
     assert_eq!(owned.inside("cat /workspace/kept; rm -r /hoard"), "mine\n");
 
-    owned.every_property_holds();
+    owned.it_is_confined();
     owned.no_container_starts_without_the_firewall();
     owned.tend_and_exec_put_off_the_power_off();
 }

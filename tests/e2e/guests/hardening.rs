@@ -130,13 +130,18 @@ impl Owned<'_> {
         self.output(&format!("lab exec {} -- bash -ec", self.host), script)
     }
 
-    /// Leaves the sandbox with a full disk, and forking without end.
-    pub fn every_property_holds(&self) {
+    pub fn it_is_confined(&self) {
         assert_eq!(self.inside(&script("container.sh")), CONTAINER);
-        assert_eq!(self.inside(&script("tools.sh")), TOOLS);
         assert_eq!(self.as_root(&script("host.sh")), HOST);
         assert_eq!(self.as_root(&script("firewall.py")), FIREWALL);
+    }
 
+    pub fn it_can_install_packages(&self) {
+        assert_eq!(self.inside(&script("tools.sh")), TOOLS);
+    }
+
+    /// Leaves the sandbox with a full disk, and forking without end.
+    pub fn it_cannot_exhaust_its_host(&self) {
         assert_eq!(self.inside(&script("exhaust.py")), LIMITS);
         self.inside("perl -e 'fork while 1' >/dev/null 2>&1 &");
         assert_eq!(self.as_root(&script("exhausted.sh")), LEFT_TO_THE_HOST);
