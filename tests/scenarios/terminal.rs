@@ -1,0 +1,90 @@
+//! What is expected of any command-line program.
+
+use std::process::Command;
+
+use crate::harness::Site;
+
+#[test]
+fn it_has_a_version_completions_and_man_pages() {
+    let site = Site::offline();
+    let version = format!("onehost {}\n", env!("CARGO_PKG_VERSION"));
+    assert_eq!(site.ok("--version").stdout, version);
+
+    site.write("completions", site.ok("completions bash").stdout);
+    let script = "source ./completions; COMP_WORDS=(onehost sandbox ex); COMP_CWORD=2; \
+        _onehost onehost ex sandbox; echo ${COMPREPLY[*]}";
+    let completed = Command::new("bash")
+        .current_dir(site.dir())
+        .args(["-c", script])
+        .output()
+        .unwrap();
+    assert!(completed.status.success(), "{completed:?}");
+    assert_eq!(completed.stdout, b"exec extend\n");
+
+    site.ok("man")
+        .prints(".TH onehost 1")
+        .prints("incomplete evidence");
+    site.ok("man --out man1");
+    assert!(
+        site.read("man1/onehost-sandbox-exec.1")
+            .contains(r"\-\-detach")
+    );
+}
+
+#[test]
+fn only_yes_typed_on_a_terminal_is_consent() {
+    let site = Site::empty();
+    let apply = |answer: &str| site.command("apply").stdin(answer);
+    let writes = site.writes_during(|| {
+        apply("yes\n").run().exits(2).says("no terminal to ask on");
+        for answer in ["", "y\n", "no\nyes\n"] {
+            let run = apply(answer).terminal().run().exits(4);
+            run.says("Type yes to go on").says("nothing was changed");
+        }
+    });
+    assert_eq!(writes, [""; 0]);
+    apply(" YES\n").terminal().run().exits(0).prints("Applied");
+}
+
+#[test]
+fn a_watch_redraws_only_a_terminal_and_ends_with_its_reader() {
+    let site = Site::applied("");
+    let watch = || site.command("pool status --watch");
+    let (on_terminal, in_pipe) = (watch().terminal().start(), watch().start());
+    in_pipe.wait_for("of at most");
+    site.ok("pool pause --reason drill");
+    for (watcher, is_redrawn) in [(on_terminal, true), (in_pipe, false)] {
+        watcher.wait_for("drill");
+        let shown = watcher.stop().exits(0).stdout;
+        assert_eq!(shown.contains("\x1b[2J"), is_redrawn, "{shown}");
+    }
+    watch().stdout_closed().run().exits(0);
+    let mistake = site.command("--config absent plan");
+    mistake.stderr_closed().run().exits(2);
+}
+
+#[test]
+fn a_variable_is_passed_on_by_its_name_alone() {
+    let site = Site::filled("pool: {warm: 1}");
+    let (id, _) = site.claim();
+    let exec = || {
+        site.command(&format!(
+            "sandbox exec {id} --env WORD -- sh -c 'echo $WORD'"
+        ))
+    };
+    assert_eq!(exec().env("WORD", "hello").run().exits(0).stdout, "hello\n");
+    exec().run().exits(2).says("it is not set here");
+}
+
+#[test]
+fn each_command_logs_to_its_own_stderr_in_its_own_format() {
+    let site = Site::baked("pool: {warm: 1}");
+    let manager = site.start("pool run --format json");
+    site.eventually("a host is ready", || site.hosts("ready").len() == 1);
+    let claim = site.ok("sandbox create").says("from a warm claim");
+    assert_eq!(claim.stderr.lines().count(), 1, "{claim:?}");
+    let logs = manager.logs();
+    assert_eq!(logs.len(), manager.stderr().lines().count());
+    assert_eq!(logs[0]["event"], "began");
+    assert!(!manager.stop().exits(0).stderr.contains("from a warm claim"));
+}
