@@ -23,6 +23,7 @@ impl<'a> Command<'a> {
     pub(super) fn new(site: &'a Site, line: &str) -> Self {
         let setup = Setup {
             fake: site.fake.clone(),
+            network: site.network.clone(),
             name: line.into(),
             connector: Arc::new(|process| Arc::new(process.clone())),
             dir: site.dir().into(),

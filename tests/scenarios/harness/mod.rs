@@ -1,8 +1,11 @@
 //! A folder to work in, a fake account, and a paused clock. Time passes only inside these calls.
 
+mod client;
 mod command;
 mod fixtures;
 mod hosts;
+mod manager;
+mod network;
 #[path = "../../support/output.rs"]
 mod output;
 #[path = "../../support/results.rs"]
@@ -11,7 +14,7 @@ mod system;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::MutexGuard;
+use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
 use onehost_engine::cloud::{Cloud, Connector, Target};
@@ -22,8 +25,11 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::task::{JoinSet, LocalSet};
 use tokio::time::{sleep, timeout};
 
+pub use self::client::{Answer, Client};
 pub use self::command::{Command, Running};
 pub use self::hosts::fleet_tags;
+pub use self::manager::Manager;
+use self::network::MemoryNetwork;
 pub use self::output::{Run, findings, items, text};
 pub use self::results::assert_keeps_format_1;
 
@@ -36,6 +42,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(6 * 3600);
 
 pub struct Site {
     fake: Fake,
+    network: Arc<MemoryNetwork>,
     /// Commands run here, since their futures need not be `Send`.
     tasks: LocalSet,
     runtime: Runtime,
@@ -49,6 +56,7 @@ impl Site {
         let runtime = runtime.enable_all().start_paused(true).build().unwrap();
         let site = Self {
             fake: runtime.block_on(async { Fake::new(account) }),
+            network: Arc::default(),
             tasks: LocalSet::new(),
             runtime,
             folder: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(),
@@ -63,6 +71,11 @@ impl Site {
 
     pub fn fake(&self) -> &Fake {
         &self.fake
+    }
+
+    /// Where its managers listen.
+    pub fn network(&self) -> &MemoryNetwork {
+        &self.network
     }
 
     /// The account's state, to read or to change. Do not hold it while a command runs.

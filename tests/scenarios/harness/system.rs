@@ -11,6 +11,7 @@ use futures::future::BoxFuture;
 use onehost_cli::{Child, ChildCommand, ChildOutput, Invocation, Stream, System};
 use onehost_engine::cloud::{Connector, Session, Target, World};
 use onehost_fake::{Fake, Process};
+use onehost_server::network::Network;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tracing::instrument::WithSubscriber;
@@ -48,6 +49,7 @@ type MakeConnector = dyn Fn(&Process) -> Arc<dyn Connector> + Send + Sync;
 #[derive(Clone)]
 pub(super) struct Setup {
     pub fake: Fake,
+    pub network: Arc<dyn Network>,
     pub name: String,
     pub connector: Arc<MakeConnector>,
     pub dir: PathBuf,
@@ -116,6 +118,10 @@ impl System for TestSystem {
             inner: (self.setup.connector)(&self.process),
             region: self.variable("AWS_REGION"),
         })
+    }
+
+    fn network(&self) -> Arc<dyn Network> {
+        self.setup.network.clone()
     }
 
     fn world(&self) -> &dyn World {
