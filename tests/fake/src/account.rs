@@ -21,6 +21,9 @@ use crate::{
 /// The id of every fake account.
 pub const ACCOUNT_ID: &str = "123456789012";
 
+/// The token of an empty first page. It sorts before every key, and an empty one would end the listing.
+pub(crate) const FIRST_PAGE: &str = " ";
+
 /// A change that a request makes.
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {
@@ -73,8 +76,12 @@ pub struct Account {
     /// What the manager's installer does once it has fetched a binary.
     pub installer: Installer,
 
-    /// The items of the ledger's table. A clone is a backup.
+    /// The items of the first table that was used. A clone is a backup.
     pub ledger: BTreeMap<Key, Item>,
+    /// That table's name.
+    pub(crate) ledger_table: Option<String>,
+    /// The items of any further fleet's table, by its name.
+    pub(crate) other_ledgers: BTreeMap<String, BTreeMap<Key, Item>>,
     /// A hash of each transaction, by its token.
     pub(crate) transactions: BTreeMap<String, u64>,
     /// Takes the conditions off a claim's writes, to show that the simulation then fails.
@@ -120,6 +127,8 @@ impl Account {
             programs: BTreeMap::new(),
             installer: Installer::default(),
             ledger: BTreeMap::new(),
+            ledger_table: None,
+            other_ledgers: BTreeMap::new(),
             transactions: BTreeMap::new(),
             unconditional_claims: false,
             objects: BTreeMap::new(),
@@ -187,7 +196,11 @@ impl Account {
         let size = self.page_size().filter(|size| *size < items.len());
         let next = size.map(|size| {
             items.truncate(size);
-            items.last().map(&key).or(token).unwrap_or_default()
+            items
+                .last()
+                .map(&key)
+                .or(token)
+                .unwrap_or(FIRST_PAGE.into())
         });
         Page { items, next }
     }

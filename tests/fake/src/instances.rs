@@ -17,6 +17,7 @@ use onehost_core::provision::resource::{Kind, LaunchTemplate};
 use onehost_engine::cloud::{Compute, ImageFilter, InstanceFilter, Page, PowerAction, Reply};
 
 use crate::Request;
+use crate::account::FIRST_PAGE;
 use crate::faults::{denied, refusal, unknown_id};
 use crate::{ACCOUNT_ID, Account, Connection, Event, Guest, images};
 
@@ -322,7 +323,7 @@ impl Account {
         token: Option<String>,
     ) -> Page<Instance> {
         let (time, most) = (self.as_of(), self.page_size().unwrap_or(PAGE_SIZE));
-        let after = token.unwrap_or_default();
+        let after = token.unwrap_or(FIRST_PAGE.into());
         let mut items: Vec<Instance> = (self.machines.iter())
             .filter(|(id, _)| !self.fault_rates.blank_listings && id.as_str() > after.as_str())
             .filter(|(_, it)| wanted(&it.description) && self.remembers(it, time))
@@ -405,6 +406,12 @@ impl Account {
         let it = &mut machine.description;
         (it.client_token, it.launch_index) = (Some(launch.token.clone()), index);
         it.image = Some(launch.image.clone());
+        for (name, value) in [
+            ("id", &launch.template),
+            ("version", &launch.template_version),
+        ] {
+            (it.tags).insert(format!("aws:ec2launchtemplate:{name}"), value.clone());
+        }
         it.instance_type = Some(launch.instance_type.clone());
         it.security_groups = launch.security_groups.clone();
         it.profile = (template.instance_profile.as_ref())

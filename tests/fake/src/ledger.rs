@@ -30,8 +30,7 @@ impl Ledger for Connection {
         let request = Request::new(GET).about(partitions.join(" "));
         let (table, keys) = (table.to_owned(), keys.to_vec());
         self.call(request, move |account| {
-            account.require_table(GET, &table)?;
-            account.get_items(&keys)
+            account.in_table(GET, table, |it| it.get_items(&keys))
         })
         .await
     }
@@ -39,8 +38,7 @@ impl Ledger for Connection {
     async fn query(&self, table: &str, partition: &str, page: Option<String>) -> Reply<Page<Item>> {
         let (table, partition) = (table.to_owned(), partition.to_owned());
         self.call(Request::new(QUERY).about(&partition), move |account| {
-            account.require_table(QUERY, &table)?;
-            Ok(account.query_items(&partition, page))
+            account.in_table(QUERY, table, |it| Ok(it.query_items(&partition, page)))
         })
         .await
     }
@@ -52,8 +50,7 @@ impl Ledger for Connection {
             _ => "dynamodb:TransactWriteItems",
         };
         self.call(Request::new(action).about(subject(&puts)), move |account| {
-            account.require_table(action, &table)?;
-            account.write_items(action, puts, token)
+            account.in_table(action, table, |it| it.write_items(action, puts, token))
         })
         .await
     }
@@ -100,15 +97,35 @@ impl Account {
         }
     }
 
-    fn require_table(&self, action: &str, table: &str) -> Reply<()> {
-        let missing = || {
+    /// Performs `request` with the items of `table` in [`Self::ledger`].
+    fn in_table<T>(
+        &mut self,
+        action: &str,
+        table: String,
+        request: impl FnOnce(&mut Self) -> Reply<T>,
+    ) -> Reply<T> {
+        if self.resources.get(Kind::Table, &table).is_none() {
             let message = "Requested resource not found";
-            refusal(action, 400, "ResourceNotFoundException", message)
-        };
-        self.resources
-            .get(Kind::Table, table)
-            .map(drop)
-            .ok_or_else(missing)
+            return Err(refusal(action, 400, "ResourceNotFoundException", message));
+        }
+        let is_further = self.other_ledgers.contains_key(&table);
+        if !is_further && *self.ledger_table.get_or_insert_with(|| table.clone()) == table {
+            return request(self);
+        }
+        let items = self.other_ledgers.remove(&table).unwrap_or_default();
+        let first = std::mem::replace(&mut self.ledger, items);
+        let reply = request(self);
+        let items = std::mem::replace(&mut self.ledger, first);
+        self.other_ledgers.insert(table, items);
+        reply
+    }
+
+    /// Forgets the items of a table that was deleted.
+    pub(crate) fn drop_table(&mut self, table: &str) {
+        self.other_ledgers.remove(table);
+        if self.ledger_table.take_if(|it| it == table).is_some() {
+            self.ledger.clear();
+        }
     }
 
     fn get_items(&mut self, keys: &[Key]) -> Reply<Batch> {

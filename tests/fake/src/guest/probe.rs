@@ -23,6 +23,9 @@ static INTRUDER: LazyLock<String> =
 static NO_CONTAINER: LazyLock<String> =
     LazyLock::new(|| compact(include_str!("../../../fixtures/hosts/no-container.json")));
 const PREVIEW_FIREWALL: &str = include_str!("../../../fixtures/hosts/rules/previews.json");
+/// It has the rules for previews, with nothing in their sets.
+static BUILDER: LazyLock<String> =
+    LazyLock::new(|| with_preview_rules(&BLANK, json!([]), json!([])));
 
 /// The id of the container image that every baked image holds.
 pub(crate) fn sandbox_image() -> &'static str {
@@ -51,7 +54,10 @@ impl Guest {
             (None, Some(Defect::Intruder)) => with_previews(&INTRUDER, user_data),
             (None, None) if has_container => {
                 self.last_clean_probe = Some(now);
-                with_previews(&BLANK, user_data)
+                match self.disk {
+                    Disk::Built => BUILDER.clone(),
+                    _ => with_previews(&BLANK, user_data),
+                }
             }
             (None, _) => with_previews(&NO_CONTAINER, user_data),
         };
@@ -76,12 +82,17 @@ fn with_previews(facts: &str, user_data: &str) -> String {
         return facts.into();
     };
     let (address, length) = manager.split_once('/').expect("that is a range");
+    let manager = json!([{ "prefix": { "addr": address, "len": parse(length) } }]);
+    with_preview_rules(facts, manager, parse(&format!("[{ports}]")))
+}
+
+fn with_preview_rules(facts: &str, manager: Value, ports: Value) -> String {
     let (mut facts, mut firewall) = (parse(facts), parse(PREVIEW_FIREWALL));
     for set in firewall["sets"].as_array_mut().into_iter().flatten() {
         if set["name"] == "manager" {
-            set["elem"] = json!([{ "prefix": { "addr": address, "len": parse(length) } }]);
+            set["elem"] = manager.clone();
         } else if set["name"] == "preview_ports" {
-            set["elem"] = parse(&format!("[{ports}]"));
+            set["elem"] = ports.clone();
         }
     }
     facts["firewall"]["ok"] = firewall;

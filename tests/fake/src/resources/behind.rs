@@ -188,6 +188,20 @@ impl Resources {
         Kind::ALL.iter().map(|&kind| (kind, ids(kind))).collect()
     }
 
+    /// Each rule of every security group, as the group's id and what the rule does. Sorted.
+    pub fn rule_labels(&self) -> Vec<String> {
+        let groups =
+            (self.of_kind(Kind::SecurityGroup)).chain(self.of_kind(Kind::DefaultSecurityGroup));
+        let rules = self.survey_rules(&Vec::from_iter(groups.map(|it| it.id.clone())));
+        let mut labels = Vec::from_iter(
+            rules
+                .iter()
+                .map(|it| format!("{} {}", it.group, it.rule.label())),
+        );
+        labels.sort();
+        labels
+    }
+
     #[track_caller]
     fn existing(&mut self, kind: Kind, id: &str) -> &mut Record {
         (self.record_mut(kind, id)).unwrap_or_else(|| panic!("there is no {kind} {id}"))

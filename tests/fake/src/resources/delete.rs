@@ -108,7 +108,7 @@ impl Account {
             return Err(refusal(api.delete, 400, api.in_use, &message));
         }
         match kind {
-            Kind::Table => self.ledger.clear(),
+            Kind::Table => self.drop_table(id),
             Kind::LogGroup => self.log_streams.retain(|(group, _), _| group != id),
             _ => {}
         }

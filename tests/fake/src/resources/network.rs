@@ -1,5 +1,6 @@
 //! The network as a survey shows it, with the parts that AWS adds by itself.
 
+use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
@@ -17,6 +18,9 @@ use crate::{ACCOUNT_ID, Account};
 
 /// The id of the prefix list that gateway endpoints are routed by, and its range.
 pub(super) const GATEWAY_PREFIX_LIST: (&str, &str) = ("pl-63a5400a", "52.216.0.0/15");
+
+/// AWS keeps the first four addresses of a subnet.
+const RESERVED_ADDRESSES: u32 = 4;
 
 fn sorted(mut ids: Vec<String>) -> Vec<String> {
     ids.sort();
@@ -270,16 +274,23 @@ impl Account {
     /// Every network interface in the region.
     pub(super) fn interfaces(&self) -> Vec<Interface> {
         let alive = self.machines.iter().filter(|(id, _)| self.is_alive(id));
+        let mut taken = BTreeMap::new();
         let primary = alive.filter_map(|(id, machine)| {
             let instance = &machine.description;
+            let subnet = instance.subnet.as_ref()?;
+            // The instance's own address is on loopback, which no rule or route would match.
+            let range: Ipv4Net = self.resources.subnet(subnet)?.cidr.parse().ok()?;
+            let place = taken.entry(subnet).or_insert(RESERVED_ADDRESSES);
+            let address = Ipv4Addr::from_bits(range.network().to_bits() + *place);
+            *place += 1;
             Some(Interface {
                 id: instance.interfaces.first()?.clone(),
                 vpc: instance.vpc.clone()?,
-                subnet: instance.subnet.clone()?,
+                subnet: subnet.clone(),
                 kind: "interface".into(),
                 instance: Some(id.clone()),
                 groups: sorted(instance.security_groups.clone()),
-                addresses: Vec::from_iter(instance.address.map(|it| it.to_string())),
+                addresses: vec![address.to_string()],
                 ..Interface::default()
             })
         });
