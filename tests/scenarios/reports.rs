@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use onehost_core::audit::{Check, Evidence};
+use onehost_core::audit::Evidence;
+use onehost_core::model::checks::Check;
 use serde_json::json;
 
 use crate::harness::{Site, findings, items, repository, text};
