@@ -67,11 +67,7 @@ fn a_watch_redraws_only_a_terminal_and_ends_with_its_reader() {
 fn a_variable_is_passed_on_by_its_name_alone() {
     let site = Site::filled("pool: {warm: 1}");
     let (id, _) = site.claim();
-    let exec = || {
-        site.command(&format!(
-            "sandbox exec {id} --env WORD -- sh -c 'echo $WORD'"
-        ))
-    };
+    let exec = || site.command(&format!("sandbox exec {id} --env WORD -- printenv WORD"));
     assert_eq!(exec().env("WORD", "hello").run().exits(0).stdout, "hello\n");
     exec().run().exits(2).says("it is not set here");
 }
