@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use onehost_lab::Effect;
 use serde_json::{Value, json};
 
-use crate::harness::{BOOT_ID, Run, Site, action, error, items, text};
+use crate::harness::{BOOT_ID, Run, Site, action, error};
 
 const ROLES: &str = "arn:aws:iam::123456789012:role/onehost-demo-us-east-1-";
 const BOUNDARY: &str = "arn:aws:iam::123456789012:policy/boundary";
@@ -64,11 +64,6 @@ impl Site {
         let mut command = self.command(line);
         command.env("AWS_ACCESS_KEY_ID", session.one("AccessKeyId"));
         Run::of(line, command.output().unwrap())
-    }
-
-    fn boundary_of(&self, role: &str) -> Vec<String> {
-        self.iam(&format!("GetRole RoleName=onehost-demo-us-east-1-{role}"))
-            .all("PermissionsBoundaryArn")
     }
 }
 
@@ -130,49 +125,16 @@ fn a_fleets_whole_life_runs_in_its_own_roles() {
 }
 
 #[test]
-fn a_role_that_cannot_be_assumed_stops_the_command_and_says_why() {
-    let site = Site::applied(&GRANTS.replace("imager, ", ""));
-    let roles = site.roles_during(|| {
-        for (line, code) in [
-            ("audit", 3),
-            ("audit --external-id acme-43", 3),
-            ("image list", 4),
-            ("apply --yes", 4),
-            ("pool status --account 999999999999", 4),
-        ] {
-            site.run(&format!("--assume-role {line}"))
-                .exits(code)
-                .says("may not assume")
-                .says("access.principals");
-        }
-        site.run("--assume-role apply --yes")
+fn a_refusal_by_sts_is_final_and_a_session_that_has_ended_is_renewed() {
+    let site = Site::applied("");
+    site.inject("sts:AssumeRole", None, Effect::Deny);
+    let denied = || {
+        site.run("--assume-role pool status")
             .exits(4)
-            .says("access/bootstrap.json");
-        site.run("--assume-role image list")
-            .exits(4)
-            .says("use --assume-role=reader or auditor");
-        site.run("--assume-role=reader apply --yes")
-            .exits(2)
-            .says("the reader cannot run `apply`");
-        site.run("--assume-role=root drift")
-            .exits(2)
-            .says("is not a role");
-        site.run("--assume-role lab env")
-            .exits(2)
-            .says("has no role");
-        site.run("--external-id acme-42 audit")
-            .exits(2)
-            .says("add --assume-role");
-        site.configure("account: 123456789012");
-        site.run("--assume-role drift --account 999999999999")
-            .exits(2)
-            .says("the file says 123456789012");
-    });
-    assert_eq!(
-        roles, [""; 0],
-        "nothing falls back on the caller's own credentials"
-    );
-
+            .says("may not assume")
+    };
+    assert_eq!(site.roles_during(|| drop(denied())), [""; 0]);
+    site.heal();
     // More often than the SDK tries by itself.
     site.inject(
         "sts:AssumeRole",
@@ -183,11 +145,7 @@ fn a_role_that_cannot_be_assumed_stops_the_command_and_says_why() {
         site.roles_during(|| drop(site.ok("--assume-role pool status"))),
         ["manager"]
     );
-}
 
-#[test]
-fn a_session_that_has_ended_is_renewed() {
-    let site = Site::applied("");
     let assumed = Arc::new(AtomicUsize::new(0));
     let count = assumed.clone();
     // An STS whose first session has ended by the time that it is handed over.
@@ -226,70 +184,6 @@ fn a_session_that_has_ended_is_renewed() {
         2,
         "once more, and not for each request"
     );
-}
-
-#[test]
-fn a_boundary_is_put_on_every_role_and_put_back_and_never_taken_off() {
-    let site = Site::bootstrapped("");
-    site.ok("apply --yes");
-    site.configure(&format!(
-        "access: {{permissions_boundary: '{BOUNDARY}', host_credentials: strict}}"
-    ));
-    site.ok("apply --yes");
-    for role in [
-        "host", "builder", "flowlogs", "manager", "imager", "runner", "auditor", "reader",
-    ] {
-        assert_eq!(site.boundary_of(role), [BOUNDARY], "{role}");
-    }
-    site.ok("drift");
-
-    site.iam("DeleteRolePermissionsBoundary RoleName=onehost-demo-us-east-1-manager");
-    let changes = &site.json("drift", 1)["changes"];
-    assert_eq!(
-        json!([
-            items(changes).count(),
-            changes[0]["resource"],
-            changes[0]["fields"][0]["field"]
-        ]),
-        json!([1, "role/manager", "boundary"])
-    );
-    site.ok("apply --yes");
-    assert_eq!(site.boundary_of("manager"), [BOUNDARY]);
-
-    site.configure("");
-    site.ok("apply --yes");
-    assert_eq!(site.boundary_of("manager"), [BOUNDARY]);
-    let report = site.json("drift", 1);
-    assert!(
-        items(&report["changes"])
-            .all(|it| text(&it["resource"]).starts_with("permissions-boundary/"))
-    );
-}
-
-#[test]
-fn doctor_does_not_blame_a_role_for_staying_inside_the_fleet() {
-    let site = Site::replay();
-    site.configure("pool: {warm: 0, max: 1}");
-    for action in ["ec2:RunInstances", "ec2:CreateSubnet"] {
-        site.inject(action, None, Effect::Deny);
-    }
-    site.ok("doctor")
-        .prints("ec2:RunInstances was not checked")
-        .prints("ec2:CreateSubnet was not checked");
-
-    site.heal();
-    site.ok("apply --yes");
-    site.inject("ec2:CreateSubnet", None, Effect::Deny);
-    let denial = "with an explicit deny in a service control policy";
-    site.inject(
-        "ec2:RunInstances",
-        None,
-        error("UnauthorizedOperation", denial, 403),
-    );
-    site.run("doctor")
-        .exits(1)
-        .prints("lack ec2:CreateSubnet")
-        .prints("denies ec2:RunInstances");
 }
 
 /// Repairs that no other test calls for, so that the proof sees the applier make them.

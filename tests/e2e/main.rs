@@ -12,7 +12,6 @@ mod demo;
 mod destroy;
 mod doctor;
 mod drift;
-mod formats;
 mod guests;
 mod harness;
 mod image;
@@ -27,7 +26,8 @@ mod peering;
 mod pool;
 mod provision;
 mod receiver;
-mod reports;
+#[path = "../support/results.rs"]
+mod results;
 mod sandbox;
 mod service;
 mod terminal;

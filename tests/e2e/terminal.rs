@@ -1,4 +1,4 @@
-//! What is expected of any command-line program.
+//! What only a real process shows: a terminal, a closed pipe and a hangup.
 
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
@@ -6,28 +6,6 @@ use std::process::Stdio;
 use crate::harness::{Run, Site, signal};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_onehost");
-
-#[test]
-fn it_has_a_version_completions_and_man_pages() {
-    let site = Site::offline();
-    let version = format!("onehost {}\n", env!("CARGO_PKG_VERSION"));
-    assert_eq!(site.ok("--version").stdout, version);
-
-    site.write("completions", site.ok("completions bash").stdout);
-    let script = "source ./completions; COMP_WORDS=(onehost sandbox ex); COMP_CWORD=2; \
-        _onehost onehost ex sandbox; echo ${COMPREPLY[*]}";
-    let completed = site.program("bash").args(["-c", script]).output().unwrap();
-    assert_eq!(Run::of(script, completed).exits(0).stdout, "exec extend\n");
-
-    site.ok("man")
-        .prints(".TH onehost 1")
-        .prints("incomplete evidence");
-    site.ok("man --out man1");
-    assert!(
-        site.read("man1/onehost-sandbox-exec.1")
-            .contains(r"\-\-detach")
-    );
-}
 
 #[test]
 fn no_color_turns_colour_off_on_a_terminal() {

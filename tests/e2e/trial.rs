@@ -1,7 +1,7 @@
-//! `trial`. A recorded host cannot use the bucket, so the large file is left out, or is the step that fails.
+//! `trial` with real signals, and through the SDK's paging and errors. A recorded host cannot use the
+//! bucket, so the large file is left out.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
@@ -12,7 +12,7 @@ use nix::unistd::Pid;
 use onehost_lab::Effect;
 use serde_json::{Value, json};
 
-use crate::harness::{Run, Site, action, eventually, items, text};
+use crate::harness::{Run, Site, action, items, text};
 
 const TRIAL: &str = "trial --yes --base debian-12 --large-file-mib 0";
 
@@ -29,12 +29,6 @@ fn is_deletion(call: &Value) -> bool {
     verbs
         .iter()
         .any(|verb| text(&call["action"]).starts_with(verb))
-}
-
-fn kept_files(site: &Site) -> Vec<String> {
-    let entries = fs::read_dir(site.dir()).unwrap();
-    let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    names.filter(|name| name.starts_with("trial-")).collect()
 }
 
 /// Runs a trial, and calls `then` with its process id when its progress first shows `cue`.
@@ -54,88 +48,10 @@ fn trial_with_cue(site: &Site, cue: &str, then: impl FnOnce(u32)) -> Run {
 }
 
 #[test]
-fn it_borrows_a_neighbours_settings_and_leaves_the_account_as_it_was() {
-    let site = Site::applied("tags: {team: blue}\npool: {warm: 9}");
-    let before = site.inventory();
-    let mut calls = site.calls_during(|| {
-        site.ok(&format!("{TRIAL} --config fleet.yaml"))
-            .says("=> the two sandboxes are on different kernels")
-            .says("=> the 6 bytes came back as they were sent")
-            .prints("passed. Nothing is left.");
-    });
-    assert_eq!(site.inventory(), before);
-    assert_eq!(kept_files(&site), [""; 0]);
-    // `doctor` names any subnet in these, and that may be the neighbour's.
-    calls.retain(|call| call["error"] != "DryRunOperation");
-    assert!(!json!(calls).to_string().contains("onehost-demo"));
-    for deletion in ["DeleteVpc", "DeregisterImage", "TerminateInstances"] {
-        let calls = calls.iter().filter(|call| call["action"] == deletion);
-        let deleted = calls.flat_map(|call| call["resources"].as_object().unwrap().values());
-        let teams: BTreeSet<_> = deleted.map(|it| it["tags"]["team"].as_str()).collect();
-        assert_eq!(teams, [Some("blue")].into(), "{deletion}");
-    }
-    site.ok("drift");
-}
-
-#[test]
-fn it_states_the_cost_and_writes_nothing_without_consent() {
-    let site = Site::replay();
-    site.write(
-        "elsewhere.yaml",
-        "version: 1\nname: demo\nregion: us-east-1\naccount: '111122223333'",
-    );
-    let writes = site.writes_during(|| {
-        let run = site.run("trial --instance-type m6i.xlarge").exits(2);
-        run.says("in account 123456789012, region us-east-1")
-            .says("2 × warm m6i.xlarge host")
-            .says("$0.384")
-            .says("1 × m6i.xlarge builder")
-            .says("Cost: about $0.65 an hour")
-            .says("pass --yes");
-        site.run("trial --instance-type c5.large")
-            .exits(2)
-            .says("Cost: more than");
-        site.run("trial --yes --base plan9")
-            .exits(2)
-            .says("debian-12");
-        site.run("trial --yes --fleet demo")
-            .exits(2)
-            .says("a fleet of its own");
-        site.run("trial --yes --config elsewhere.yaml")
-            .exits(2)
-            .says("111122223333");
-    });
-    assert_eq!(writes, [""; 0]);
-    assert_eq!(kept_files(&site), [""; 0]);
-}
-
-#[test]
-fn a_failed_step_ends_it_and_the_fleet_is_still_removed() {
+fn ctrl_c_does_not_reach_the_commands_that_clean_up() {
     let site = Site::replay();
     let empty = site.inventory();
-    site.inject("ec2:CreateImage", None, Effect::Deny);
-    let result = site.json(TRIAL, 4);
-    assert_eq!(exceptions(&result)[..2], ["image failed", "pool not-run"]);
-    assert!(result["passed"] == false && result["cleaned_up"] == true);
-    assert_eq!(site.inventory(), empty);
-    assert_eq!(kept_files(&site), [""; 0]);
-}
-
-#[test]
-fn an_interrupted_one_removes_its_builder_and_its_fleet() {
-    let site = Site::replay();
-    let empty = site.inventory();
-    // It holds the build, so that the signal cannot come too late.
-    let held = Effect::DelayResult {
-        reads: u32::MAX,
-        millis: 0,
-    };
-    site.inject("ssm:SendCommand", Some(1), held);
-    let run = trial_with_cue(&site, "launched the builder", |process| {
-        eventually("the recipe is sent", || {
-            let calls = site.lab().calls().unwrap();
-            calls.iter().any(|call| call["action"] == "SendCommand")
-        });
+    let run = trial_with_cue(&site, "Compare the account", |process| {
         // As a terminal sends it, to the whole group, and as often as an impatient user does.
         let group = Pid::from_raw(process.cast_signed());
         std::thread::spawn(move || {
@@ -144,28 +60,9 @@ fn an_interrupted_one_removes_its_builder_and_its_fleet() {
             }
         });
     });
-    let result = run.exits(4).says("terminated the builder").json();
-    assert_eq!(exceptions(&result)[0], "image interrupted");
-    assert_eq!(site.inventory(), empty);
-}
-
-#[test]
-fn if_it_cannot_clean_up_it_gives_the_command_that_does() {
-    let site = Site::replay();
-    let empty = site.inventory();
-    site.inject("ssm:PutParameter", None, Effect::Deny);
-    site.inject("ec2:DescribeSnapshots", None, Effect::Deny);
-    let run = site.run(&format!("{TRIAL} --format json")).exits(4);
-    let result = run.says("may still cost money").json();
-    assert_eq!(exceptions(&result).last().unwrap(), "clean-up failed");
-    crate::formats::assert_keeps_format_1("trial", &result);
-    assert_eq!(kept_files(&site), [text(&result["fleet"]) + ".yaml"]);
-
-    site.heal();
-    assert_ne!(site.inventory(), empty);
-    site.ok(text(&result["finish_with"])
-        .strip_prefix("onehost ")
-        .unwrap());
+    let result = run.exits(4).json();
+    assert!(exceptions(&result)[0].ends_with(" interrupted"), "{result}");
+    assert_eq!(result["cleaned_up"], true);
     assert_eq!(site.inventory(), empty);
 }
 

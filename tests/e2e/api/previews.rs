@@ -138,7 +138,7 @@ fn a_url_opens_one_port_of_one_sandbox_and_passes_on_no_credential() {
     );
     issue(22).refused(409, "conflict");
     let printed = site.json(&format!("sandbox preview {neighbour} --port {PORT}"), 0);
-    crate::formats::assert_keeps_format_1("sandbox preview", &printed);
+    crate::results::assert_keeps_format_1("sandbox preview", &printed);
 
     // A browser trades the signature for a cookie. Any other client is served at once.
     let navigating = |from| {

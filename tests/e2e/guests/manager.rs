@@ -123,7 +123,7 @@ fn an_upgrade_takes_over_only_if_it_works(manager: &Manager) {
     assert_eq!(manager.process(), old);
 
     let upgraded = site.json("pool install --binary second", 0);
-    crate::formats::assert_keeps_format_1("pool install", &upgraded);
+    crate::results::assert_keeps_format_1("pool install", &upgraded);
     assert_eq!(upgraded["outcome"], "upgraded");
     let program = manager.run(&format!("readlink /proc/{}/exe", manager.process()));
     program.prints(&text(&upgraded["sha256"]));

@@ -4,11 +4,25 @@
 #[path = "../../../xtask/core/tests/report/samples.rs"]
 mod samples;
 
-use onehost_core::audit::Status;
 use onehost_core::audit::report::Format;
+use onehost_core::audit::{Evidence, Status};
 
 use super::tools::folder;
 use crate::harness::{Run, Site, repository};
+
+/// With `good.json`, and `bad.json`, which differs in that one host's hop limit is 2.
+fn with_evidence() -> Site {
+    let site = Site::offline();
+    let good = std::fs::read(repository().join("tests/fixtures/formats/evidence-1.json")).unwrap();
+    let mut bad = serde_json::json!(Evidence::load(&good).unwrap());
+    bad["hosts"][2]["instance"]["value"]["metadata"]["hop_limit"] = 2.into();
+    site.write("good.json", good);
+    site.write(
+        "bad.json",
+        serde_json::from_value::<Evidence>(bad).unwrap().save(),
+    );
+    site
+}
 
 fn validate(site: &Site, files: &[String]) -> Run {
     let mut command = site.program(folder().join("validators/bin/python"));
@@ -21,7 +35,7 @@ fn validate(site: &Site, files: &[String]) -> Run {
 
 #[test]
 fn every_format_is_valid_and_a_damaged_report_is_not() {
-    let site = crate::reports::with_evidence();
+    let site = with_evidence();
     let reports = [
         samples::saying("<a href=\"x\">]]>&\0\x1b\r\n\u{ffff}{0}[a](b)=1,"),
         samples::saying(&"é".repeat(5000)),
