@@ -69,7 +69,7 @@ fn too_large() -> io::Error {
 }
 
 /// A file from a sandbox is its owner's to change, nobody else's, and never setuid.
-pub fn tame(mode: u32) -> u32 {
+pub fn safe_mode(mode: u32) -> u32 {
     mode & 0o755 | 0o600
 }
 
@@ -105,7 +105,7 @@ fn place(entry: &mut Entry<impl Read>, name: &Path, folder: &Path) -> io::Result
             if io::copy(entry, &mut draft)? != entry.size() {
                 return Err(ErrorKind::UnexpectedEof.into());
             }
-            let mode = tame(entry.header().mode()?);
+            let mode = safe_mode(entry.header().mode()?);
             draft
                 .as_file()
                 .set_permissions(Permissions::from_mode(mode))?;
@@ -139,7 +139,7 @@ fn descend(folder: &Path, parts: &[Component], mode: u32) -> io::Result<PathBuf>
                 ));
             }
             Err(_) => fs::DirBuilder::new()
-                .mode(tame(mode) | 0o700)
+                .mode(safe_mode(mode) | 0o700)
                 .create(&path)?,
         }
     }

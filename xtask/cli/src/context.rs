@@ -10,12 +10,13 @@ use onehost_core::model::ids::{AccountId, FleetName, Region};
 use onehost_core::provision::parse_config;
 use onehost_engine::Fleet;
 use onehost_engine::cloud::{Cloud, Session, Target};
+use onehost_engine::role::RoleRequest;
 use serde::Serialize;
 
 use crate::cli::Global;
 use crate::exit::Failure;
 use crate::files;
-use crate::role::{Assumption, Runner};
+use crate::role::Runner;
 use crate::system::System;
 use crate::terminal::Terminal;
 
@@ -27,9 +28,9 @@ pub struct Context {
     pub system: Arc<dyn System>,
     pub terminal: Terminal,
     global: Global,
-    /// Such as `pool`, `run`.
+    /// The command's words, such as `pool`, `run`.
     command: Vec<String>,
-    assumption: Option<Assumption>,
+    role: Option<RoleRequest>,
     pub notice: Option<String>,
 }
 
@@ -54,7 +55,7 @@ impl Context {
                 .hint("use text or json; the others are for `audit` and `check`"));
         }
         Ok(Self {
-            assumption: global.role.choose(&command)?,
+            role: global.role.choose(&command)?,
             command,
             global,
             notice: (system.variable(NOTICE_VARIABLE)).filter(|notice| !notice.is_empty()),
@@ -73,7 +74,7 @@ impl Context {
         self.system.interruption()
     }
 
-    pub fn path(&self) -> &Path {
+    pub fn config_path(&self) -> &Path {
         self.global
             .config
             .as_deref()
@@ -100,12 +101,12 @@ impl Context {
         }
     }
 
-    /// As far as can be told, for a message about what went wrong.
+    /// The fleet's name if it can be found, for a message about a failure.
     pub fn intended_fleet(&self) -> Option<FleetName> {
         (self.global.fleet.clone()).or_else(|| Some(self.read_file().ok()?.name))
     }
 
-    /// Offline, unless --fleet was given.
+    /// The configuration. It needs no request, unless --fleet was given.
     pub async fn config(&self) -> Result<Config, Failure> {
         match self.fleet_name() {
             Some(name) => Ok(self.published(name).await?.0),
@@ -142,8 +143,8 @@ impl Context {
         region: &Region,
         account: Option<&AccountId>,
     ) -> Result<Arc<dyn Session>, Failure> {
-        match &self.assumption {
-            Some(assumption) => assumption.take(session, fleet, region, account).await,
+        match &self.role {
+            Some(role) => Ok(role.assume(session, fleet, region, account).await?),
             None => Ok(session),
         }
     }
@@ -161,10 +162,10 @@ impl Context {
         }
     }
 
-    /// Its requests go by the name of the command that does the same work, and has the same role.
+    /// The role for the API's work in sandboxes. Its requests are labelled as those of `sandbox exec`, which has the same role.
     pub fn runner(&self, config: &Config) -> Runner {
         let target = self.target(config.name.as_str(), "sandbox.exec", Some(&config.region));
-        Runner::new(self.system.connector(), target, self.assumption.clone())
+        Runner::new(self.system.connector(), target, self.role.clone())
     }
 
     /// The account and region that the fleet called `name` is looked for in.
@@ -192,10 +193,9 @@ impl Context {
         Ok((session.cloud(), region))
     }
 
-    /// An option that names a fleet would be ignored, and the result taken for that fleet's.
+    /// Refuses the options that name a fleet. They would be ignored, and the result taken for that fleet's.
     pub fn refuse_fleet(&self, option: &str) -> Result<(), Failure> {
-        if self.global.config.is_some() || self.global.fleet.is_some() || self.assumption.is_some()
-        {
+        if self.global.config.is_some() || self.global.fleet.is_some() || self.role.is_some() {
             return Err(Failure::usage(format!("{option} is not about a fleet"))
                 .hint("leave out --config, --fleet and --assume-role"));
         }
@@ -215,7 +215,7 @@ impl Context {
     }
 
     fn read_file(&self) -> Result<Config, Failure> {
-        let path = self.path();
+        let path = self.config_path();
         let hint = "`onehost init` writes one; or name a file with --config, or an applied fleet with --fleet";
         let config = files::parse(self, path, hint, parse_config)?;
         match self.region() {
@@ -239,7 +239,7 @@ impl Context {
         self.global.format == Format::Json
     }
 
-    /// `result` must serialise as an object.
+    /// The result in the chosen format. `result` must serialise as an object.
     pub fn render(&self, result: &impl Serialize, text: impl FnOnce() -> String) -> String {
         if !self.is_json() {
             return text();
@@ -260,7 +260,7 @@ impl Context {
         self.terminal.out(self.render(result, text))
     }
 
-    /// For commands whose result rests on what hosts said.
+    /// Logs the notice. It is for commands whose result rests on what hosts said.
     pub fn show_notice(&self) {
         if let Some(notice) = &self.notice {
             tracing::info!("{notice}");

@@ -9,34 +9,36 @@ use onehost_engine::Error;
 
 use crate::terminal::{Terminal, plain};
 
-pub type Outcome = Result<Exit, Failure>;
+/// A command ends with an exit code, or with a failure that is yet to be printed.
+pub type CommandResult = Result<Exit, Failure>;
 
 /// An exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Exit(pub u8);
 
 impl Exit {
-    pub(crate) const FINE: Self = Self(0);
+    pub(crate) const SUCCESS: Self = Self(0);
     pub(crate) const VIOLATION: Self = Self(1);
     pub(crate) const USAGE: Self = Self(2);
     pub(crate) const INCOMPLETE: Self = Self(3);
     pub(crate) const FAILED: Self = Self(4);
 
-    /// A violation that was seen outranks whatever was not.
+    /// A violation outranks incomplete evidence.
     pub(crate) fn of(violation: bool, incomplete: bool) -> Self {
         match (violation, incomplete) {
             (true, _) => Self::VIOLATION,
             (false, true) => Self::INCOMPLETE,
-            (false, false) => Self::FINE,
+            (false, false) => Self::SUCCESS,
         }
     }
 
-    /// For a command that ran somewhere else. A code that does not fit must not turn into success.
-    pub(crate) fn passing_on(code: i32) -> Self {
+    /// The exit code of a command that ran on a host. A code that does not fit must not turn into success.
+    pub(crate) fn from_remote(code: i32) -> Self {
         Self(code.try_into().unwrap_or(u8::MAX))
     }
 }
 
+/// An error as the user sees it, with its exit code.
 #[derive(Debug)]
 pub struct Failure {
     exit: Exit,
@@ -77,7 +79,7 @@ impl Failure {
     }
 
     pub fn in_file(path: &Path, text: &str, problem: Problem) -> Self {
-        let place = problem.line.map_or_else(
+        let location = problem.line.map_or_else(
             || path.display().to_string(),
             |line| format!("{}:{line}", path.display()),
         );
@@ -94,12 +96,12 @@ impl Failure {
         let cause: String = problem.to_string().chars().take(500).collect();
         Self {
             excerpt,
-            ..Self::usage(format!("{place}: {cause}")).hint(problem.hint)
+            ..Self::usage(format!("{location}: {cause}")).hint(problem.hint)
         }
     }
 
-    /// For commands that only look: failing to is incomplete evidence.
-    pub fn unable_to_look(self) -> Self {
+    /// Gives exit code 3 in place of 4. When a command only reads, a failure is incomplete evidence.
+    pub fn into_incomplete(self) -> Self {
         Self {
             exit: if self.exit == Exit::FAILED {
                 Exit::INCOMPLETE

@@ -21,8 +21,8 @@ use onehost_core::audit::report::Format;
 
 use crate::cli::{Cli, Command};
 use crate::context::Context;
+use crate::exit::CommandResult;
 pub use crate::exit::Exit;
-use crate::exit::Outcome;
 pub use crate::system::{Child, ChildCommand, ChildOutput, Stream, System};
 use crate::terminal::Terminal;
 
@@ -72,7 +72,7 @@ impl Invocation {
     }
 }
 
-async fn dispatch(Invocation { system, cli, words }: Invocation) -> Outcome {
+async fn dispatch(Invocation { system, cli, words }: Invocation) -> CommandResult {
     let context = Context::new(system.clone(), cli.global, words);
     let (context, command) = match (context, cli.command) {
         // It posts its own errors, this one too.
@@ -99,7 +99,7 @@ async fn dispatch(Invocation { system, cli, words }: Invocation) -> Outcome {
         Command::Openapi => context
             .terminal
             .out(onehost_server::openapi())
-            .map(|()| Exit::FINE),
+            .map(|()| Exit::SUCCESS),
         Command::Audit(args) => commands::audit::run(&context, args).await,
         Command::BlastRadius(args) => commands::blast::run(&context, args).await,
         Command::Help(command) => commands::help::run(&context, command),

@@ -1,18 +1,16 @@
-//! Which command is running, and the role that `--assume-role` takes for it.
+//! `--assume-role`, and the role in which a manager works in sandboxes.
 
 use std::sync::Arc;
 
-use onehost_core::model::ids::{AccountId, ExternalId, FleetName, Region};
+use onehost_core::model::ids::{AccountId, ExternalId};
 use onehost_core::model::operator::Operator;
-use onehost_core::provision::resource::Kind;
-
+use onehost_core::provision::role::RoleChoice;
 use onehost_engine::Fleet;
-use onehost_engine::cloud::{AssumeRole, Cloud, Connector, Session, Target};
+use onehost_engine::cloud::{Cloud, Connector, Target};
+use onehost_engine::role::{RoleRequest, runner_cloud};
 use tokio::sync::OnceCell;
 
 use crate::exit::Failure;
-
-const MAX_SESSION_NAME: usize = 64;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -27,18 +25,9 @@ pub struct Options {
     account: Option<AccountId>,
 }
 
-#[derive(Clone)]
-pub struct Assumption {
-    role: Operator,
-    /// The roles that could run the command too, unless the user chose one.
-    others: Vec<&'static str>,
-    external_id: Option<ExternalId>,
-    account: Option<AccountId>,
-}
-
 impl Options {
     /// `None` if the caller's own credentials are to be used.
-    pub fn choose(&self, command: &[String]) -> Result<Option<Assumption>, Failure> {
+    pub fn choose(&self, command: &[String]) -> Result<Option<RoleRequest>, Failure> {
         let Some(asked) = self.assume_role else {
             // clap's `requires` does not see across the command's name.
             return match self.external_id.is_some() || self.account.is_some() {
@@ -49,97 +38,22 @@ impl Options {
                 false => Ok(None),
             };
         };
-        let able = Operator::for_command(command).unwrap_or_default();
-        let Some(role) = able
-            .iter()
-            .find(|it| asked.is_none_or(|asked| asked == **it))
-        else {
-            let command = command.join(" ");
-            let names: Vec<_> = able.iter().map(|role| role.name()).collect();
-            return Err(match asked.filter(|_| !able.is_empty()) {
-                Some(asked) => Failure::usage(format!("the {asked} cannot run `{command}`"))
-                    .hint(format!("use --assume-role={}", names.join(" or "))),
-                None => Failure::usage(format!("`{command}` has no role"))
-                    .hint("leave out --assume-role"),
-            });
-        };
-        Ok(Some(Assumption {
-            role: *role,
-            others: (able.iter().filter(|it| *it != role && asked.is_none()))
-                .map(|it| it.name())
-                .collect(),
+        let choice = RoleChoice::of(command, asked)
+            .map_err(|unsuitable| Failure::usage(unsuitable.cause).hint(unsuitable.hint))?;
+        Ok(Some(RoleRequest {
+            choice,
             external_id: self.external_id.clone(),
             account: self.account.clone(),
         }))
     }
 }
 
-impl Assumption {
-    /// `configured` is the account that the fleet's file names.
-    pub async fn take(
-        &self,
-        aws: Arc<dyn Session>,
-        fleet: &FleetName,
-        region: &Region,
-        configured: Option<&AccountId>,
-    ) -> Result<Arc<dyn Session>, Failure> {
-        if let Some((given, configured)) = self.account.as_ref().zip(configured)
-            && given != configured
-        {
-            let cause = format!("--account is {given}, but the file says {configured}");
-            return Err(Failure::usage(cause).hint("leave out --account"));
-        }
-        let caller = aws.caller().await.map_err(onehost_engine::Error::from)?;
-        let account =
-            (self.account.as_ref().or(configured)).map_or(&*caller.account, |id| id.as_str());
-        let name = Kind::Role
-            .named(self.role.name())
-            .aws_name_in(fleet, region);
-        // As on the installed manager, or in a CI job that has exchanged its token. A role does not trust itself.
-        if caller
-            .arn
-            .contains(&format!(":{account}:assumed-role/{name}/"))
-        {
-            return Ok(aws);
-        }
-        let arn = format!("arn:{}:iam::{account}:role/{name}", caller.partition());
-        let external_id = self.external_id.as_ref().map(ToString::to_string);
-        let request = AssumeRole {
-            role_arn: arn.clone(),
-            session_name: session_name(&caller.arn),
-            external_id,
-        };
-        let aws = aws.assume_role(&request).await;
-        match aws.clone().cloud().provisioner.identity().await {
-            Err(fault) if fault.code == "AccessDenied" => {
-                let made_by = match self.role {
-                    Operator::Applier => "deploy access/bootstrap.json from `onehost generate`",
-                    _ => "run `onehost apply`",
-                };
-                let others = match self.others.is_empty() {
-                    true => String::new(),
-                    false => format!(
-                        ". If you have another role, use --assume-role={}",
-                        self.others.join(" or ")
-                    ),
-                };
-                Err(Failure::failed(format!("{} may not assume {arn}", caller.arn)).hint(format!(
-                    "give it the role `{}` under access.principals and {made_by}; check --external-id too{others}",
-                    self.role
-                )))
-            }
-            // Anything else is met again, and waited out or reported, by the command's first request.
-            _ => Ok(aws),
-        }
-    }
-}
-
-/// The credentials with which a manager works in sandboxes. They are got at first use, and renew themselves.
+/// The credentials with which a manager works in sandboxes. They are fetched at first use, and renew themselves.
 pub struct Runner {
     connector: Arc<dyn Connector>,
     target: Target,
     /// How the manager came by its own.
-    assumption: Option<Assumption>,
+    own_role: Option<RoleRequest>,
     cloud: OnceCell<Cloud>,
 }
 
@@ -147,58 +61,13 @@ impl Runner {
     pub fn new(
         connector: Arc<dyn Connector>,
         target: Target,
-        assumption: Option<Assumption>,
+        own_role: Option<RoleRequest>,
     ) -> Self {
         Self {
             connector,
             target,
-            assumption,
+            own_role,
             cloud: OnceCell::new(),
-        }
-    }
-
-    async fn connect(&self, fleet: &Fleet) -> Result<Arc<dyn Session>, Failure> {
-        let config = fleet.config();
-        let own = async || {
-            let aws = self.connector.connect(&self.target).await;
-            match &self.assumption {
-                Some(it) => {
-                    it.take(aws, &config.name, &config.region, config.account.as_ref())
-                        .await
-                }
-                None => Ok(aws),
-            }
-        };
-        let name = |role: Operator| Kind::Role.named(role.name()).aws_name(config);
-        let caller = &fleet.identity;
-        let arn = format!(
-            "arn:{}:iam::{}:role/{}",
-            caller.partition(),
-            caller.account,
-            name(Operator::Runner)
-        );
-        let request = AssumeRole {
-            role_arn: arn.clone(),
-            session_name: session_name(&caller.arn),
-            external_id: None,
-        };
-        let runner = own().await?.assume_role(&request).await;
-        let is_manager = caller
-            .arn
-            .contains(&format!(":assumed-role/{}/", name(Operator::Manager)));
-        match runner.clone().cloud().provisioner.identity().await {
-            Ok(_) => Ok(runner),
-            // The role trusts the manager's, which can do no such work itself. An administrator can, as with `sandbox exec`.
-            Err(fault) if fault.code == "AccessDenied" && !is_manager => {
-                tracing::warn!(
-                    event = "unconfined",
-                    hint = "run the manager with --assume-role, or give it the role `runner` under access.principals",
-                    "{} may not assume {arn}, so it works in sandboxes as itself",
-                    caller.arn
-                );
-                own().await
-            }
-            Err(fault) => Err(Failure::failed(format!("cannot assume {arn}: {fault}"))),
         }
     }
 }
@@ -206,19 +75,11 @@ impl Runner {
 #[async_trait::async_trait]
 impl onehost_server::Runner for Runner {
     async fn cloud(&self, fleet: &Fleet) -> Result<Cloud, String> {
-        let connect = async || Ok(self.connect(fleet).await?.cloud());
-        let cloud: Result<_, Failure> = self.cloud.get_or_try_init(connect).await;
-        cloud.cloned().map_err(|failure| failure.cause)
+        let own_role = self.own_role.as_ref();
+        let connect = || runner_cloud(fleet, &*self.connector, &self.target, own_role);
+        let cloud = self.cloud.get_or_try_init(connect).await;
+        cloud.cloned().map_err(|error| Failure::from(error).cause)
     }
-}
-
-/// The caller's own name, so that CloudTrail shows who was behind the role.
-fn session_name(caller: &str) -> String {
-    let own = caller.rsplit(['/', ':']).next().unwrap_or_default();
-    (format!("onehost-{own}").chars())
-        .filter(|c| c.is_ascii_alphanumeric() || "_+=,.@-".contains(*c))
-        .take(MAX_SESSION_NAME)
-        .collect()
 }
 
 #[cfg(test)]
@@ -245,15 +106,5 @@ mod tests {
             missing.is_empty(),
             "policies/commands.yaml lacks {missing:?}"
         );
-    }
-
-    #[test]
-    fn a_session_is_named_after_the_caller_as_far_as_sts_allows() {
-        assert_eq!(
-            session_name("arn:aws:sts::1:assumed-role/admin/ada@example.com"),
-            "onehost-ada@example.com"
-        );
-        assert_eq!(session_name("arn:aws:iam::1:root"), "onehost-root");
-        assert_eq!(session_name(&format!("user/{}", "a".repeat(64))).len(), 64);
     }
 }

@@ -88,7 +88,11 @@ impl Terminal {
                 console::colors_enabled_stderr(),
                 Exit::USAGE,
             ),
-            false => (self.system.stdout(), console::colors_enabled(), Exit::FINE),
+            false => (
+                self.system.stdout(),
+                console::colors_enabled(),
+                Exit::SUCCESS,
+            ),
         };
         let _ = match has_colour {
             true => write!(out, "{}", error.render().ansi()),
@@ -149,7 +153,7 @@ pub fn or_dash(value: Option<impl ToString>) -> String {
     value.map_or_else(|| "-".into(), |value| value.to_string())
 }
 
-/// Parses an operator's reason, which the ledger keeps.
+/// Parses an operator's reason. It is kept short, since the ledger stores it and tables show it.
 pub fn note(text: &str) -> Result<String, String> {
     let text = text.trim();
     (1..=300)

@@ -17,6 +17,7 @@ pub mod pool;
 pub mod provision;
 mod rate_limit;
 mod retry;
+pub mod role;
 mod run_command;
 pub mod sandbox;
 mod shared;

@@ -8,7 +8,7 @@ use onehost_core::audit::{Mode, Status};
 
 use super::audit::collect::{self, Source};
 use crate::context::Context;
-use crate::exit::{Exit, Failure, Outcome};
+use crate::exit::{CommandResult, Exit, Failure};
 use crate::terminal::{plain, table};
 
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ pub struct Args {
     max_sandboxes: Option<u32>,
 }
 
-pub async fn run(context: &Context, args: Args) -> Outcome {
+pub async fn run(context: &Context, args: Args) -> CommandResult {
     let evidence = match args.design {
         true => blast::design(&context.config().await?),
         false => collect::evidence(context, &args.source).await?,
@@ -44,14 +44,14 @@ pub async fn run(context: &Context, args: Args) -> Outcome {
         );
     }
     let radius = Radius::within(&evidence, budget);
-    context.print(&radius, || in_words(&radius))?;
+    context.print(&radius, || to_text(&radius))?;
     Ok(Exit::of(
         radius.verdict == Status::Fail,
         radius.verdict == Status::Unknown,
     ))
 }
 
-fn in_words(radius: &Radius) -> String {
+fn to_text(radius: &Radius) -> String {
     let mut text = match (&radius.subject.fleet, radius.design) {
         (Some(fleet), true) => format!("Blast radius of the fleet {fleet}, as designed\n"),
         _ => format!(
@@ -156,6 +156,7 @@ fn in_words(radius: &Radius) -> String {
     }
 }
 
+/// One denied action can leave a gap for every host, which would bury the verdict.
 const GAPS_SHOWN: usize = 10;
 
 fn list<'a>(heading: &str, lines: impl IntoIterator<Item = &'a str>) -> String {
@@ -198,7 +199,7 @@ fn paths<'a>(paths: impl Iterator<Item = &'a Path>, hosts: usize) -> String {
     }
 }
 
-/// For a plan.
+/// The section of a plan that says how it widens the blast radius.
 pub fn widened(widening: &Widening) -> String {
     if widening.is_empty() {
         return String::new();

@@ -9,7 +9,7 @@ use onehost_core::model::ids::{FleetName, Region};
 use serde_json::json;
 
 use crate::context::Context;
-use crate::exit::{Exit, Failure, Outcome};
+use crate::exit::{CommandResult, Exit, Failure};
 
 #[derive(Args)]
 pub struct Init {
@@ -28,7 +28,7 @@ pub enum Command {
     Reference,
 }
 
-pub fn init(context: &Context, args: Init) -> Outcome {
+pub fn init(context: &Context, args: Init) -> CommandResult {
     let name = args
         .name
         .or(context.fleet_name().cloned())
@@ -41,7 +41,7 @@ pub fn init(context: &Context, args: Init) -> Outcome {
         .cloned()
         .or(from_environment)
         .unwrap_or_else(|| "us-east-1".parse().expect("a region"));
-    let path = context.path();
+    let path = context.config_path();
     let file = OpenOptions::new()
         .write(true)
         .create_new(true)
@@ -57,10 +57,10 @@ pub fn init(context: &Context, args: Init) -> Outcome {
     context.print(&json!({ "path": path.to_string_lossy(), "fleet": name, "region": region }), || {
         format!("Wrote {} for the fleet {name} in {region}. Next: `onehost doctor`, then `onehost plan`.\n", path.display())
     })?;
-    Ok(Exit::FINE)
+    Ok(Exit::SUCCESS)
 }
 
-pub async fn run(context: &Context, command: Command) -> Outcome {
+pub async fn run(context: &Context, command: Command) -> CommandResult {
     match command {
         Command::Show => {
             let config = json!(context.config().await?);
@@ -71,5 +71,5 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
             .out(format!("{:#}\n", config::json_schema()))?,
         Command::Reference => context.terminal.out(config::reference())?,
     }
-    Ok(Exit::FINE)
+    Ok(Exit::SUCCESS)
 }

@@ -23,11 +23,11 @@ pub enum Command {
     /// Copy a file or a folder into or out of a sandbox
     Cp {
         /// A path here, ID:PATH in a sandbox, or - for stdin
-        #[arg(value_name = "SRC", value_parser = place)]
-        from: Place,
+        #[arg(value_name = "SRC", value_parser = location)]
+        from: Location,
         /// The same, or - for stdout. A file keeps its name if this ends in / or is a folder here
-        #[arg(value_name = "DST", value_parser = place)]
-        to: Place,
+        #[arg(value_name = "DST", value_parser = location)]
+        to: Location,
         /// Copy what the folder SRC holds into the folder DST
         #[arg(long, short)]
         recursive: bool,
@@ -41,24 +41,24 @@ pub enum Command {
 }
 
 #[derive(Clone)]
-pub enum Place {
-    Here(PathBuf),
+pub enum Location {
+    Local(PathBuf),
     Stream,
     Sandbox(SandboxId, String),
 }
 
-fn place(text: &str) -> Result<Place, String> {
+fn location(text: &str) -> Result<Location, String> {
     match text.split_once(':') {
         Some((id, path)) if id.starts_with("sb-") && !id.contains('/') => {
             let id = id.parse::<SandboxId>().map_err(|error| error.to_string())?;
-            Ok(Place::Sandbox(
+            Ok(Location::Sandbox(
                 id,
                 if path.is_empty() { "./" } else { path }.into(),
             ))
         }
-        _ if text == "-" => Ok(Place::Stream),
+        _ if text == "-" => Ok(Location::Stream),
         _ if text.is_empty() => Err("it is empty".into()),
-        _ => Ok(Place::Here(text.into())),
+        _ => Ok(Location::Local(text.into())),
     }
 }
 
@@ -80,7 +80,7 @@ pub async fn run(context: &Context, command: Command) -> Result<(), Failure> {
             to,
             recursive,
         } => {
-            let is_printing = matches!(to, Place::Stream);
+            let is_printing = matches!(to, Location::Stream);
             let bytes = tokio::select! {
                 bytes = copy(context, from, to, recursive) => bytes?,
                 // Dropping the copy removes its temporary file.
@@ -109,17 +109,22 @@ fn row(entry: &Entry) -> Vec<String> {
     ]
 }
 
-/// Returns how many bytes travelled.
-async fn copy(context: &Context, from: Place, to: Place, recursive: bool) -> Result<u64, Failure> {
-    let local = |place| match place {
-        Place::Here(path) => Some(path),
+/// Returns how many bytes were copied.
+async fn copy(
+    context: &Context,
+    from: Location,
+    to: Location,
+    recursive: bool,
+) -> Result<u64, Failure> {
+    let local = |location| match location {
+        Location::Local(path) => Some(path),
         _ => None,
     };
     match (from, to) {
-        (from @ (Place::Here(_) | Place::Stream), Place::Sandbox(id, path)) => {
+        (from @ (Location::Local(_) | Location::Stream), Location::Sandbox(id, path)) => {
             copy_in(context, local(from).as_deref(), &id, path, recursive).await
         }
-        (Place::Sandbox(id, path), to @ (Place::Here(_) | Place::Stream)) => {
+        (Location::Sandbox(id, path), to @ (Location::Local(_) | Location::Stream)) => {
             copy_out(context, &id, &path, local(to), recursive).await
         }
         _ => Err(
@@ -152,8 +157,8 @@ async fn copy_in(
     let found = found.filter(|it| it.is_file());
     let size = found.as_ref().map(fs::Metadata::len);
     // A copy of its own cannot change between being measured and being sent.
-    let spool = spool(&std::env::temp_dir())?;
-    let (output, stdin) = (spool.reopen().map_err(cannot)?, context.system.stdin());
+    let temporary = temporary_file(&std::env::temp_dir())?;
+    let (output, stdin) = (temporary.reopen().map_err(cannot)?, context.system.stdin());
     let filling = tokio::task::spawn_blocking(move || match source {
         Some(folder) if recursive => archive::pack(&folder, &output),
         Some(file) => File::open(file).and_then(|file| archive::copy(file, &output, size)),
@@ -166,15 +171,15 @@ async fn copy_in(
 
     let fleet = &context.connect().await?;
     if recursive {
-        files::put_folder(fleet, id, &to, spool.path()).await?;
+        files::put_folder(fleet, id, &to, temporary.path()).await?;
     } else {
         if let Some(name) = from.and_then(Path::file_name).filter(|_| to.ends_with('/')) {
             to += &name.to_string_lossy();
         }
         let mode = found.map(|it| it.permissions().mode() & 0o777);
-        files::write(fleet, id, &to, spool.path(), mode).await?;
+        files::write(fleet, id, &to, temporary.path(), mode).await?;
     }
-    Ok(length(&spool))
+    Ok(length(&temporary))
 }
 
 async fn copy_out(
@@ -188,14 +193,16 @@ async fn copy_out(
     if let Some(to) = to.as_ref().filter(|_| !recursive) {
         return save(context, fleet, id, from, to).await;
     }
-    let spool = spool(&std::env::temp_dir())?;
+    let temporary = temporary_file(&std::env::temp_dir())?;
     match recursive {
-        true => files::get_folder(fleet, id, from, spool.path()).await?,
-        false => files::read(fleet, id, from, spool.path()).await.map(drop)?,
+        true => files::get_folder(fleet, id, from, temporary.path()).await?,
+        false => files::read(fleet, id, from, temporary.path())
+            .await
+            .map(drop)?,
     }
     let result = match &to {
-        Some(folder) => archive::unpack(spool.as_file(), &context.resolve(folder)),
-        None => io::copy(&mut spool.as_file(), &mut context.system.stdout()).map(drop),
+        Some(folder) => archive::unpack(temporary.as_file(), &context.resolve(folder)),
+        None => io::copy(&mut temporary.as_file(), &mut context.system.stdout()).map(drop),
     };
     match result {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::io(
@@ -203,7 +210,7 @@ async fn copy_out(
             &to.unwrap_or("stdout".into()),
             &error,
         )),
-        _ => Ok(length(&spool)),
+        _ => Ok(length(&temporary)),
     }
 }
 
@@ -233,20 +240,23 @@ async fn save(
         };
         return Err(Failure::usage(format!("{} is not a regular file", to.display())).hint(hint));
     }
-    let spool = spool(resolved.parent().unwrap_or(&resolved))?;
-    let mode = files::read(fleet, id, from, spool.path()).await?;
-    let (bytes, permissions) = (length(&spool), Permissions::from_mode(archive::tame(mode)));
-    (spool.as_file().set_permissions(permissions))
-        .and_then(|()| spool.persist(&resolved).map_err(Into::into))
+    let temporary = temporary_file(resolved.parent().unwrap_or(&resolved))?;
+    let mode = files::read(fleet, id, from, temporary.path()).await?;
+    let (bytes, permissions) = (
+        length(&temporary),
+        Permissions::from_mode(archive::safe_mode(mode)),
+    );
+    (temporary.as_file().set_permissions(permissions))
+        .and_then(|()| temporary.persist(&resolved).map_err(Into::into))
         .map_err(|error| Failure::io("write", &to, &error))?;
     Ok(bytes)
 }
 
-fn spool(folder: &Path) -> Result<NamedTempFile, Failure> {
+fn temporary_file(folder: &Path) -> Result<NamedTempFile, Failure> {
     NamedTempFile::with_prefix_in(".onehost-", folder)
         .map_err(|error| Failure::io("write to", folder, &error))
 }
 
-fn length(spool: &NamedTempFile) -> u64 {
-    spool.as_file().metadata().map_or(0, |it| it.len())
+fn length(temporary: &NamedTempFile) -> u64 {
+    temporary.as_file().metadata().map_or(0, |it| it.len())
 }

@@ -6,7 +6,7 @@ use onehost_lab::{Hosts, Lab};
 use super::lab::{self, HostKind};
 use super::tour::{Narration, Tour};
 use crate::context::Context;
-use crate::exit::{Exit, Failure, Outcome};
+use crate::exit::{CommandResult, Exit, Failure};
 
 const INTRUDER: [&str; 10] = [
     "docker",
@@ -33,9 +33,9 @@ pub struct Args {
     accelerate: bool,
 }
 
-pub async fn run(context: &Context, args: Args) -> Outcome {
+pub async fn run(context: &Context, args: Args) -> CommandResult {
     let hosts = args.hosts.into();
-    lab::equip(hosts, args.install).await?;
+    lab::ensure_requirements(hosts, args.install).await?;
     // Guests' disks are too large for a /tmp that is kept in memory.
     let cache = onehost_lab::cache_dir();
     let folder = std::fs::create_dir_all(&cache)
@@ -59,9 +59,9 @@ pub async fn run(context: &Context, args: Args) -> Outcome {
     let result = tokio::select! {
         biased;
         () = context.interruption() => Err(Failure::failed("interrupted")),
-        result = take(&mut tour, hosts, args.accelerate) => result,
+        result = run_steps(&mut tour, hosts, args.accelerate) => result,
     };
-    let took = tour.clock();
+    let took = tour.elapsed();
     // It kills the command that was cut off.
     drop(tour);
     if let Ok(lab) = Lab::open(&dir) {
@@ -75,10 +75,10 @@ pub async fn run(context: &Context, args: Args) -> Outcome {
         "\nThe tour took {took}, and the lab is down. {}\n",
         lab::notice(hosts)
     ))?;
-    Ok(Exit::FINE)
+    Ok(Exit::SUCCESS)
 }
 
-async fn take(tour: &mut Tour<'_>, hosts: Hosts, accelerate: bool) -> Result<(), Failure> {
+async fn run_steps(tour: &mut Tour<'_>, hosts: Hosts, accelerate: bool) -> Result<(), Failure> {
     start_lab(tour, hosts, accelerate).await?;
 
     tour.heading("Apply the fleet: network, roles, launch templates, documents and ledger")?;

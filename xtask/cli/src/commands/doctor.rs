@@ -5,10 +5,10 @@ use onehost_core::provision::doctor::{Diagnosis, Health};
 use serde_json::json;
 
 use crate::context::Context;
-use crate::exit::{Exit, Outcome};
+use crate::exit::{CommandResult, Exit};
 use crate::terminal::plain;
 
-pub async fn run(context: &Context) -> Outcome {
+pub async fn run(context: &Context) -> CommandResult {
     let diagnoses = match context.connect().await {
         Ok(fleet) => onehost_engine::doctor::examine(&fleet).await,
         Err(failure) if failure.is_about_credentials => vec![Diagnosis::new(
@@ -16,7 +16,7 @@ pub async fn run(context: &Context) -> Outcome {
             Health::Problem,
             failure.cause,
         )],
-        Err(failure) => return Err(failure.unable_to_look()),
+        Err(failure) => return Err(failure.into_incomplete()),
     };
     context.print(&json!({ "checks": diagnoses }), || {
         diagnoses.iter().map(text).collect()

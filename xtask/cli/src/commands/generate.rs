@@ -10,7 +10,7 @@ use onehost_core::provision::generate::{self, Files};
 use serde_json::json;
 
 use crate::context::Context;
-use crate::exit::{Exit, Failure, Outcome};
+use crate::exit::{CommandResult, Exit, Failure};
 use crate::terminal::plain;
 
 const MANIFEST: &str = ".onehost-generated";
@@ -25,7 +25,7 @@ pub struct Args {
     check: bool,
 }
 
-pub async fn run(context: &Context, args: Args) -> Outcome {
+pub async fn run(context: &Context, args: Args) -> CommandResult {
     let files = generate::files(&Blueprint::new(&context.config().await?));
     let out = &context.resolve(&args.out);
     let earlier = manifest(out)?;
@@ -85,7 +85,7 @@ pub async fn run(context: &Context, args: Args) -> Outcome {
             )
         },
     )?;
-    Ok(Exit::FINE)
+    Ok(Exit::SUCCESS)
 }
 
 fn update(

@@ -7,7 +7,7 @@ use clap_complete::Shell;
 
 use crate::cli::Cli;
 use crate::context::Context;
-use crate::exit::{Exit, Failure, Outcome};
+use crate::exit::{CommandResult, Exit, Failure};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -24,7 +24,7 @@ pub enum Command {
     },
 }
 
-pub fn run(context: &Context, command: Command) -> Outcome {
+pub fn run(context: &Context, command: Command) -> CommandResult {
     match command {
         Command::Completions { shell } => {
             // The library panics if its output is closed.
@@ -39,5 +39,5 @@ pub fn run(context: &Context, command: Command) -> Outcome {
             .and_then(|()| clap_mangen::generate_to(Cli::command(), context.resolve(&folder)))
             .map_err(|error| Failure::io("write to", &folder, &error))?,
     }
-    Ok(Exit::FINE)
+    Ok(Exit::SUCCESS)
 }

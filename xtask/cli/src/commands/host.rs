@@ -3,19 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
-use jiff::Timestamp;
-use onehost_core::model::ids::{ImageId, InstanceId, InstanceType, SandboxId};
-use onehost_core::model::instance::{Instance, InstanceState};
-use onehost_core::model::ledger::{Disposition, Host, HostState, LastAudit, Power};
-use onehost_core::pool::{Stray, StrayKind};
+use onehost_core::model::ids::InstanceId;
+use onehost_core::model::instance::Instance;
+use onehost_core::model::ledger::{Disposition, HostState};
+use onehost_core::pool::{HostDetails, HostList, HostSummary, Stray, StrayKind};
 use onehost_engine::Fleet;
-use onehost_engine::pool::operator::{self, HostDetails};
-use onehost_engine::pool::{self, PoolStatus};
-use serde::Serialize;
+use onehost_engine::pool::{self, PoolStatus, operator};
 use serde_json::json;
 
 use crate::context::Context;
-use crate::exit::{Exit, Failure, Outcome};
+use crate::exit::{CommandResult, Exit, Failure};
 use crate::terminal::{self, or_dash};
 
 #[derive(Subcommand)]
@@ -47,7 +44,7 @@ pub enum Command {
     },
 }
 
-pub async fn run(context: &Context, command: Command) -> Outcome {
+pub async fn run(context: &Context, command: Command) -> CommandResult {
     let fleet = &context.connect().await?;
     match command {
         Command::List => list(context, &pool::status(fleet).await?)?,
@@ -68,91 +65,42 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
         }
         Command::Retire { id, yes } => {
             let found = find(fleet, &id).await?;
-            let is_blank =
-                found.host().is_some_and(|host| host.state.is_blank()) && found.owner().is_none();
             let whose = found.owner().map_or_else(
                 || "whatever is on it".to_owned(),
                 |owner| format!("the files of {owner:?}"),
             );
             context.terminal.confirm(
                 &format!("Terminate {id}, and lose {whose}?"),
-                yes || is_blank,
+                yes || found.is_blank(),
             )?;
             operator::retire(fleet, &found, "an operator retired it").await?;
             let result = json!({ "instance_id": id, "state": HostState::Retiring });
             context.print(&result, || format!("{id} is being terminated.\n"))?;
         }
     }
-    Ok(Exit::FINE)
+    Ok(Exit::SUCCESS)
 }
 
 async fn find(fleet: &Fleet, id: &InstanceId) -> Result<HostDetails, Failure> {
     Ok(operator::find(fleet, &pool::status(fleet).await?, id).await?)
 }
 
-#[derive(Serialize)]
-pub struct Row<'a> {
-    instance_id: Option<&'a InstanceId>,
-    state: HostState,
-    /// The state, with `standby` and `starting` told apart from `ready`.
-    pub label: String,
-    power: Power,
-    instance_state: Option<InstanceState>,
-    pub zone: Option<&'a str>,
-    instance_type: &'a InstanceType,
-    image: &'a ImageId,
-    sandbox: Option<&'a SandboxId>,
-    launched_at: Timestamp,
-    since: Timestamp,
-    audited: Option<&'a LastAudit>,
-    reason: Option<&'a str>,
+fn cells(host: &HostSummary) -> Vec<String> {
+    let doubt = host.audited.and_then(|audited| audited.doubt.as_deref());
+    vec![
+        or_dash(host.instance_id),
+        host.label.clone(),
+        or_dash(host.instance_state),
+        or_dash(host.zone),
+        host.instance_type.to_string(),
+        or_dash(host.sandbox),
+        host.reason.or(doubt).unwrap_or_default().to_owned(),
+    ]
 }
 
-impl<'a> Row<'a> {
-    fn of(host: &'a Host, instance: Option<&'a Instance>) -> Self {
-        Self {
-            instance_id: host.instance.as_ref(),
-            state: host.state,
-            label: host.label(),
-            power: host.power,
-            instance_state: instance.map(|it| it.state),
-            zone: instance.and_then(|it| it.zone.as_deref()),
-            instance_type: &host.launch.instance_type,
-            image: &host.launch.image,
-            sandbox: host.sandbox.as_ref(),
-            launched_at: host.launch.at,
-            since: host.since,
-            audited: host.audited.as_ref(),
-            reason: host.reason.as_deref(),
-        }
-    }
-
-    fn cells(&self) -> Vec<String> {
-        let doubt = self.audited.and_then(|audited| audited.doubt.as_deref());
-        vec![
-            or_dash(self.instance_id),
-            self.label.clone(),
-            or_dash(self.instance_state),
-            or_dash(self.zone),
-            self.instance_type.to_string(),
-            or_dash(self.sandbox),
-            self.reason.or(doubt).unwrap_or_default().to_owned(),
-        ]
-    }
-}
-
-pub fn rows(status: &PoolStatus) -> Vec<Row<'_>> {
-    status
-        .scene
-        .hosts()
-        .into_iter()
-        .map(|it| Row::of(it.host, it.instance))
-        .collect()
-}
-
-/// Goes on from the instance's id.
-pub fn about_stray(stray: &Stray) -> String {
-    let fate = match (stray.kind, stray.terminated_from) {
+/// The rest of a sentence that begins with the stray's id.
+pub fn describe_stray(stray: &Stray) -> String {
+    let outlook = match (stray.kind, stray.terminated_from) {
         (_, Some(at)) => format!("A manager terminates it from {at:.0}"),
         (StrayKind::Unowned, None) => "A manager will terminate it".into(),
         (StrayKind::Owned, None) => {
@@ -162,54 +110,37 @@ pub fn about_stray(stray: &Stray) -> String {
             "It is outside the hosts' subnets, so onehost never touches it".into()
         }
     };
-    format!("has the fleet's tags but is not in the ledger, and counts towards pool.max. {fate}")
+    format!("has the fleet's tags but is not in the ledger, and counts towards pool.max. {outlook}")
 }
 
 fn list(context: &Context, status: &PoolStatus) -> Result<(), Failure> {
-    let (rows, scene, strays) = (rows(status), &status.scene, &status.decision.strays);
-    let services: Vec<_> = (scene.instances.iter().filter(|it| it.is_alive()))
-        .filter_map(|it| Some((&it.id, it.service(&scene.host_subnets)?)))
-        .collect();
-    let others: Vec<_> = services
-        .iter()
-        .map(|(id, role)| json!({ "instance_id": id, "role": role }))
-        .collect();
-    context.print(
-        &json!({ "hosts": rows, "strays": strays, "services": others }),
-        || {
-            let header = [
-                "INSTANCE", "STATE", "EC2", "ZONE", "TYPE", "SANDBOX", "NOTE",
-            ];
-            let services = services
-                .iter()
-                .map(|(id, role)| format!("{id} is the fleet's {role}.\n"));
-            let strays = strays
-                .iter()
-                .map(|stray| format!("{} {}.\n", stray.id, about_stray(stray)));
-            terminal::table(&header, rows.iter().map(Row::cells))
-                + &services.chain(strays).collect::<String>()
-        },
-    )
+    let list = HostList::of(&status.scene, &status.decision);
+    context.print(&list, || {
+        let header = [
+            "INSTANCE", "STATE", "EC2", "ZONE", "TYPE", "SANDBOX", "NOTE",
+        ];
+        let services = (list.services.iter())
+            .map(|it| format!("{} is the fleet's {}.\n", it.instance_id, it.role));
+        let strays =
+            (list.strays.iter()).map(|stray| format!("{} {}.\n", stray.id, describe_stray(stray)));
+        terminal::table(&header, list.hosts.iter().map(cells))
+            + &services.chain(strays).collect::<String>()
+    })
 }
 
 fn show(context: &Context, found: &HostDetails) -> Result<(), Failure> {
-    let (instance, dossier) = (found.instance.as_ref(), found.quarantine_record.as_ref());
-    let row = found.host().map(|host| Row::of(host, instance));
-    let label = match (&row, &found.stray, &found.service) {
-        (Some(row), ..) => row.label.clone(),
-        (_, Some(_), _) => "stray".into(),
-        (.., Some(service)) => service.clone(),
-        _ => "gone".into(),
-    };
+    let (instance, record) = (found.instance.as_ref(), found.quarantine_record.as_ref());
+    let row = found.host().map(|host| HostSummary::of(host, instance));
+    let label = found.label();
     let mut result = row.as_ref().map_or_else(
         || json!({ "instance_id": found.id, "state": null, "label": label }),
         |row| json!(row),
     );
     result["instance_state"] = json!(instance.map(|it| it.state));
     result["owner_tag"] = json!(instance.and_then(Instance::owner));
-    result["assignment"] = json!(found.fate.clone().and_then(Disposition::assignment));
+    result["assignment"] = json!(found.disposition.clone().and_then(Disposition::assignment));
     result["quarantine"] =
-        json!(dossier.map(|dossier| json!({ "at": dossier.at, "reason": dossier.reason })));
+        json!(record.map(|record| json!({ "at": record.at, "reason": record.reason })));
     context.print(&result, || {
         let row = row.as_ref();
         let audit = row
@@ -234,11 +165,11 @@ fn show(context: &Context, found: &HostDetails) -> Result<(), Failure> {
                 found
                     .stray
                     .as_ref()
-                    .map(|stray| format!("it {}", about_stray(stray))),
+                    .map(|stray| format!("it {}", describe_stray(stray))),
             ),
             (
                 "evidence",
-                dossier.map(|it| format!("kept from {:.0}: {}", it.at, it.reason)),
+                record.map(|it| format!("kept from {:.0}: {}", it.at, it.reason)),
             ),
         ])
     })
@@ -246,13 +177,13 @@ fn show(context: &Context, found: &HostDetails) -> Result<(), Failure> {
 
 fn save(context: &Context, found: &HostDetails, path: &Path) -> Result<(), Failure> {
     let id = &found.id;
-    let Some(dossier) = &found.quarantine_record else {
+    let Some(record) = &found.quarantine_record else {
         return Err(Failure::usage(format!(
             "{id} was never quarantined, so no evidence of it is kept"
         ))
         .hint("use `onehost audit --save-evidence`"));
     };
-    let evidence = dossier.evidence().map_err(|problem| {
+    let evidence = record.evidence().map_err(|problem| {
         Failure::failed(format!("the evidence of {id} cannot be used: {problem}"))
     })?;
     crate::files::save(context, path, &evidence.save())

@@ -10,7 +10,7 @@ use onehost_engine::{Fleet, image};
 use serde_json::{Value, json};
 
 use crate::context::Context;
-use crate::exit::{Exit, Failure, Outcome};
+use crate::exit::{CommandResult, Exit, Failure};
 use crate::terminal;
 
 #[derive(Subcommand)]
@@ -40,7 +40,7 @@ pub enum Command {
     },
 }
 
-pub async fn run(context: &Context, command: Command) -> Outcome {
+pub async fn run(context: &Context, command: Command) -> CommandResult {
     let fleet = context.connect().await?;
     let promoted =
         |id: ImageId| context.print(&json!({ "id": id, "promoted": true }), || format!("{id}\n"));
@@ -70,7 +70,7 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
         Command::Rollback => promoted(image::rollback(&fleet).await?)?,
         Command::Prune { yes } => prune(context, &fleet, yes).await?,
     }
-    Ok(Exit::FINE)
+    Ok(Exit::SUCCESS)
 }
 
 async fn list(context: &Context, fleet: &Fleet) -> Result<(), Failure> {
@@ -124,18 +124,18 @@ async fn prune(context: &Context, fleet: &Fleet, yes: bool) -> Result<(), Failur
     let mut pruning = image::prunable(fleet).await?;
     if !pruning.is_empty() {
         if !yes {
-            context.terminal.say(in_words(&pruning, "delete"));
+            context.terminal.say(to_text(&pruning, "delete"));
         }
         context.terminal.confirm("Delete these for good?", yes)?;
         pruning = image::prune(fleet, &pruning).await?;
     }
     context.print(&pruning, || match pruning.is_empty() {
-        true => format!("{}There is nothing to prune.\n", in_words(&pruning, "")),
-        false => in_words(&pruning, "deleted"),
+        true => format!("{}There is nothing to prune.\n", to_text(&pruning, "")),
+        false => to_text(&pruning, "deleted"),
     })
 }
 
-fn in_words(pruning: &PrunePlan, verb: &str) -> String {
+fn to_text(pruning: &PrunePlan, verb: &str) -> String {
     let kept = (pruning.spared.iter())
         .map(|it| vec!["kept".into(), format!("image/{}", it.id), it.reason.clone()]);
     let going = (pruning.images.iter().map(|id| format!("image/{id}")))

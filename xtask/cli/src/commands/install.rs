@@ -16,7 +16,7 @@ use serde_json::json;
 
 use super::ship_logs;
 use crate::context::Context;
-use crate::exit::{Exit, Failure, Outcome};
+use crate::exit::{CommandResult, Exit, Failure};
 use crate::terminal;
 
 #[derive(Subcommand)]
@@ -37,14 +37,14 @@ pub struct Install {
     replace: bool,
 }
 
-pub async fn run(context: &Context, command: Command) -> Outcome {
+pub async fn run(context: &Context, command: Command) -> CommandResult {
     match command {
         Command::Install(args) => install(context, args).await,
         Command::ShipLogs(args) => ship_logs::run(context, args).await,
     }
 }
 
-async fn install(context: &Context, args: Install) -> Outcome {
+async fn install(context: &Context, args: Install) -> CommandResult {
     let config = context.config().await?;
     manager::require_enabled(&config)?;
     let path = (args.binary.map_or_else(|| context.system.executable(), Ok)).map_err(|error| {
@@ -70,9 +70,9 @@ async fn install(context: &Context, args: Install) -> Outcome {
     result["fleet"] = json!(config.name);
     result["log_group"] = json!(log_group);
     context.print(&result, || {
-        format!("{}\nIts logs go to {log_group}.\n", in_words(&installed))
+        format!("{}\nIts logs go to {log_group}.\n", to_text(&installed))
     })?;
-    Ok(Exit::FINE)
+    Ok(Exit::SUCCESS)
 }
 
 fn read(context: &Context, path: &Path, settings: &Manager) -> Result<Binary, Failure> {
@@ -93,7 +93,7 @@ fn read(context: &Context, path: &Path, settings: &Manager) -> Result<Binary, Fa
     })
 }
 
-fn in_words(installed: &Installed) -> String {
+fn to_text(installed: &Installed) -> String {
     let (version, sha256) = (
         terminal::plain(&installed.report.version),
         &installed.sha256,

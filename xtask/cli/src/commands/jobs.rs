@@ -12,7 +12,7 @@ use onehost_engine::sandbox::commands;
 use serde_json::json;
 
 use crate::context::Context;
-use crate::exit::{Exit, Failure, Outcome};
+use crate::exit::{CommandResult, Exit, Failure};
 use crate::system::System;
 use crate::terminal;
 
@@ -98,7 +98,7 @@ pub fn with_variables_of(system: &Arc<dyn System>, mut root: clap::Command) -> c
     root
 }
 
-pub async fn run(context: &Context, command: Command) -> Outcome {
+pub async fn run(context: &Context, command: Command) -> CommandResult {
     context.show_notice();
     let fleet = &context.connect().await?;
     match command {
@@ -112,17 +112,17 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
             let limit = timeout.map(|seconds| Duration::from_secs(seconds.into()));
             let job = commands::wait(fleet, &id, &job, limit).await?;
             context.print(&job, String::new)?;
-            return pass_on(&job);
+            return exit_of(&job);
         }
         Command::Kill { id, job, signal } => {
             let job = commands::kill(fleet, &id, &job, signal).await?;
             context.print(&job, || table(std::slice::from_ref(&job)))?;
         }
     }
-    Ok(Exit::FINE)
+    Ok(Exit::SUCCESS)
 }
 
-async fn exec(context: &Context, fleet: &Fleet, options: Exec) -> Outcome {
+async fn exec(context: &Context, fleet: &Fleet, options: Exec) -> CommandResult {
     let id = &options.id;
     let request = (options.request_id)
         .unwrap_or_else(|| RequestId::from_random(context.system.world().random()));
@@ -144,7 +144,7 @@ async fn exec(context: &Context, fleet: &Fleet, options: Exec) -> Outcome {
     if options.detach {
         let started = commands::start(fleet, id, &request, &command).await;
         context.print(&started.map_err(unsure)?, || format!("{job}\n"))?;
-        return Ok(Exit::FINE);
+        return Ok(Exit::SUCCESS);
     }
     let output = tokio::select! {
         output = commands::exec(fleet, id, &request, &command) => output.map_err(unsure)?,
@@ -154,7 +154,7 @@ async fn exec(context: &Context, fleet: &Fleet, options: Exec) -> Outcome {
         }
     };
     show(context, &output)?;
-    pass_on(&output.job)
+    exit_of(&output.job)
 }
 
 async fn logs(
@@ -212,12 +212,12 @@ fn show(
     Ok(())
 }
 
-fn pass_on(job: &Job) -> Outcome {
+fn exit_of(job: &Job) -> CommandResult {
     if job.state == JobState::TimedOut {
         tracing::warn!("the command was stopped at its time limit");
     }
     match (job.exit_code, job.state) {
-        (Some(code), _) => Ok(Exit::passing_on(code)),
+        (Some(code), _) => Ok(Exit::from_remote(code)),
         (None, JobState::Running) => Err(Failure::failed(format!("{} is still running", job.id))),
         (None, _) => Err(Failure::failed(format!(
             "{} has no exit code: it was interrupted, as when its host stops",

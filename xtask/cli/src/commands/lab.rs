@@ -6,7 +6,7 @@ use clap::{Subcommand, ValueEnum};
 use onehost_lab::{Hosts, Lab, Options, Release};
 
 use crate::context::{Context, NOTICE_VARIABLE};
-use crate::exit::{Exit, Failure, Outcome};
+use crate::exit::{CommandResult, Exit, Failure};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum HostKind {
@@ -66,7 +66,7 @@ pub enum Command {
     Serve,
 }
 
-pub async fn run(context: &Context, command: Command) -> Outcome {
+pub async fn run(context: &Context, command: Command) -> CommandResult {
     let dir = onehost_lab::default_dir();
     match command {
         Command::Up {
@@ -108,7 +108,7 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
         Command::Exec { instance, command } => {
             let output = Lab::open(&dir)?.exec(&instance, &command).await?;
             context.terminal.relay(&output.stdout, &output.stderr)?;
-            return Ok(Exit::passing_on(output.code));
+            return Ok(Exit::from_remote(output.code));
         }
         Command::Calls => context.terminal.out(
             Lab::open(&dir)?
@@ -125,11 +125,11 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
         },
         Command::Serve => onehost_lab::serve(&dir).await?,
     }
-    Ok(Exit::FINE)
+    Ok(Exit::SUCCESS)
 }
 
 async fn up(context: &Context, options: &Options, install: bool) -> Result<Lab, Failure> {
-    equip(options.hosts, install).await?;
+    ensure_requirements(options.hosts, install).await?;
     onehost_lab::prepare(options, &|progress| tracing::info!("{progress}")).await?;
     let mut server = std::process::Command::new(this_program(context)?);
     server.args(["lab", "serve"]);
@@ -144,7 +144,7 @@ pub fn this_program(context: &Context) -> Result<PathBuf, Failure> {
 }
 
 /// Makes sure that this machine has what the lab needs, or says what to do.
-pub async fn equip(hosts: Hosts, install: bool) -> Result<(), Failure> {
+pub async fn ensure_requirements(hosts: Hosts, install: bool) -> Result<(), Failure> {
     let instead = "`--hosts replay` needs only Python 3, and answers from recordings";
     if let Some(why) = onehost_lab::unsupported(hosts) {
         return Err(Failure::failed(format!("guests cannot run here: {why}")).hint(instead));

@@ -11,9 +11,12 @@ use serde_json::json;
 
 use super::pool_status;
 use crate::context::Context;
-use crate::exit::{Exit, Failure, Outcome};
+use crate::exit::{CommandResult, Exit, Failure};
 use crate::terminal;
 use onehost_server::listener::Listeners;
+
+/// As watch(1) has it. Each look costs a few requests.
+const WATCH_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -52,7 +55,7 @@ pub enum Command {
     Installed(super::install::Command),
 }
 
-pub async fn run(context: &Context, command: Command) -> Outcome {
+pub async fn run(context: &Context, command: Command) -> CommandResult {
     if let Command::Installed(command) = command {
         return super::install::run(context, command).await;
     }
@@ -80,7 +83,7 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
                 .await?;
             context
                 .terminal
-                .out(pool_status::render(context, &fleet, &status, false))?;
+                .out(pool_status::render(context, &fleet, &status, None))?;
         }
 
         Command::Status { watch: false } => show(context, &fleet).await?,
@@ -98,10 +101,10 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
         }
         Command::Recover { yes } => recover(context, &fleet, yes).await?,
     }
-    Ok(Exit::FINE)
+    Ok(Exit::SUCCESS)
 }
 
-async fn serve(context: &Context, listeners: Listeners, socket: Option<&Path>) -> Outcome {
+async fn serve(context: &Context, listeners: Listeners, socket: Option<&Path>) -> CommandResult {
     let fleet = context.connect().await?;
     context.show_notice();
     let options = onehost_server::Options {
@@ -111,25 +114,23 @@ async fn serve(context: &Context, listeners: Listeners, socket: Option<&Path>) -
         follows_published: context.fleet_name().is_some(),
     };
     onehost_server::run(fleet, options, context.interruption()).await?;
-    Ok(Exit::FINE)
+    Ok(Exit::SUCCESS)
+}
+
+async fn render_status(context: &Context, fleet: &Fleet) -> Result<String, onehost_engine::Error> {
+    let status = pool::status(fleet).await?;
+    let lease = Some(&status.lease.record);
+    Ok(pool_status::render(context, fleet, &status, lease))
 }
 
 async fn show(context: &Context, fleet: &Fleet) -> Result<(), Failure> {
-    context.terminal.out(pool_status::render(
-        context,
-        fleet,
-        &pool::status(fleet).await?,
-        true,
-    ))
+    context.terminal.out(render_status(context, fleet).await?)
 }
 
 async fn watch(context: &Context, fleet: &Fleet) -> Result<(), Failure> {
     let mut shown = String::new();
     loop {
-        match pool::status(fleet)
-            .await
-            .map(|status| pool_status::render(context, fleet, &status, true))
-        {
+        match render_status(context, fleet).await {
             Ok(text) if text == shown => {}
             Ok(text) => {
                 // Its reader has gone, as `head` does.
@@ -141,7 +142,7 @@ async fn watch(context: &Context, fleet: &Fleet) -> Result<(), Failure> {
             Err(error) if shown.is_empty() => return Err(error.into()),
             Err(error) => tracing::warn!("what is shown may be out of date: {error}"),
         }
-        tokio::time::sleep(Duration::from_secs(2)).await;
+        tokio::time::sleep(WATCH_INTERVAL).await;
     }
 }
 

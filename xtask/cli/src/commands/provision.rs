@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::plan_text;
 use crate::context::Context;
-use crate::exit::{Exit, Failure, Outcome};
+use crate::exit::{CommandResult, Exit, Failure};
 
 #[derive(Args)]
 pub struct Apply {
@@ -32,7 +32,7 @@ pub struct Destroy {
     delete_ledger: bool,
 }
 
-fn place(fleet: &Fleet) -> String {
+fn describe(fleet: &Fleet) -> String {
     format!(
         "fleet {} in account {}, region {}",
         fleet.config().name,
@@ -51,7 +51,7 @@ fn result(fleet: &Fleet, prepared: &PreparedPlan) -> Value {
     result
 }
 
-/// Against the configuration that was last applied. A first plan has nothing to widen.
+/// How the blast radius grows from that of the configuration last applied. A first plan has nothing to widen.
 fn widening(fleet: &Fleet, prepared: &PreparedPlan) -> Widening {
     let published = prepared.account.published().and_then(Result::ok);
     let changed = published.filter(|it| it.config != *fleet.config());
@@ -60,13 +60,13 @@ fn widening(fleet: &Fleet, prepared: &PreparedPlan) -> Widening {
     })
 }
 
-fn plan_in_words(fleet: &Fleet, prepared: &PreparedPlan) -> String {
+fn plan_text(fleet: &Fleet, prepared: &PreparedPlan) -> String {
     let PreparedPlan {
         plan, evictions, ..
     } = prepared;
     format!(
         "Plan for {}\n\n{}{}{}{}\n{}\n\n{}",
-        place(fleet),
+        describe(fleet),
         plan_text::evictions(evictions),
         plan_text::changes(&plan.changes),
         plan_text::remarks(plan),
@@ -76,26 +76,30 @@ fn plan_in_words(fleet: &Fleet, prepared: &PreparedPlan) -> String {
     )
 }
 
-async fn look(context: &Context) -> Result<(Fleet, PreparedPlan), Failure> {
+async fn connect_and_plan(context: &Context) -> Result<(Fleet, PreparedPlan), Failure> {
     let fleet = context.connect().await?;
     let prepared = provision::plan(&fleet).await?;
     Ok((fleet, prepared))
 }
 
-pub async fn plan(context: &Context) -> Outcome {
-    let (fleet, prepared) = look(context).await.map_err(Failure::unable_to_look)?;
+pub async fn plan(context: &Context) -> CommandResult {
+    let (fleet, prepared) = connect_and_plan(context)
+        .await
+        .map_err(Failure::into_incomplete)?;
     let mut result = result(&fleet, &prepared);
     result["cost"] = json!(cost::estimate(&fleet.blueprint));
     result["widens_blast_radius"] = json!(widening(&fleet, &prepared));
-    context.print(&result, || plan_in_words(&fleet, &prepared))?;
+    context.print(&result, || plan_text(&fleet, &prepared))?;
     Ok(Exit::of(
         !prepared.plan.refusals.is_empty(),
         !prepared.plan.gaps.is_empty(),
     ))
 }
 
-pub async fn drift(context: &Context) -> Outcome {
-    let (fleet, prepared) = look(context).await.map_err(Failure::unable_to_look)?;
+pub async fn drift(context: &Context) -> CommandResult {
+    let (fleet, prepared) = connect_and_plan(context)
+        .await
+        .map_err(Failure::into_incomplete)?;
     let plan = &prepared.plan;
     let all: Vec<&Change> = plan.changes.iter().chain(&plan.foreign).collect();
     let mut result = result(&fleet, &prepared);
@@ -109,7 +113,7 @@ pub async fn drift(context: &Context) -> Outcome {
         };
         format!(
             "{verdict} in {}\n{}{}",
-            place(&fleet),
+            describe(&fleet),
             plan_text::by_cause(&plan.changes),
             plan_text::remarks(plan)
         )
@@ -117,22 +121,22 @@ pub async fn drift(context: &Context) -> Outcome {
     Ok(Exit::of(!all.is_empty(), !plan.gaps.is_empty()))
 }
 
-pub async fn apply(context: &Context, args: Apply) -> Outcome {
-    let (fleet, mut prepared) = look(context).await?;
+pub async fn apply(context: &Context, args: Apply) -> CommandResult {
+    let (fleet, mut prepared) = connect_and_plan(context).await?;
     prepared.require_applicable()?;
     if !prepared.plan.changes.is_empty() {
         if args.yes {
             tracing::info!(
                 "applying {}: {}",
-                place(&fleet),
+                describe(&fleet),
                 plan_text::summary(&prepared.plan)
             );
         } else {
-            context.terminal.say(plan_in_words(&fleet, &prepared));
+            context.terminal.say(plan_text(&fleet, &prepared));
         }
         context
             .terminal
-            .confirm(&format!("Apply this to {}?", place(&fleet)), args.yes)?;
+            .confirm(&format!("Apply this to {}?", describe(&fleet)), args.yes)?;
     }
     if !prepared.is_settled() {
         prepared.plan = provision::apply(&fleet, &prepared, Timeouts::default()).await?;
@@ -145,14 +149,14 @@ pub async fn apply(context: &Context, args: Apply) -> Outcome {
         };
         format!(
             "{done} to {}.\n{}",
-            place(&fleet),
+            describe(&fleet),
             plan_text::remarks(&prepared.plan)
         )
     })?;
-    Ok(Exit::FINE)
+    Ok(Exit::SUCCESS)
 }
 
-pub async fn destroy(context: &Context, args: Destroy) -> Outcome {
+pub async fn destroy(context: &Context, args: Destroy) -> CommandResult {
     let fleet = context.connect().await?;
     let scope = DestroyScope {
         sandboxes: args.delete_sandboxes,
@@ -162,13 +166,13 @@ pub async fn destroy(context: &Context, args: Destroy) -> Outcome {
     teardown.prepared.require_applicable()?;
     if !teardown.is_empty() {
         if args.yes {
-            tracing::info!("destroying {}", place(&fleet));
+            tracing::info!("destroying {}", describe(&fleet));
         } else {
-            context.terminal.say(teardown_in_words(&teardown));
+            context.terminal.say(teardown_text(&teardown));
         }
         context
             .terminal
-            .confirm(&format!("Destroy {}?", place(&fleet)), args.yes)?;
+            .confirm(&format!("Destroy {}?", describe(&fleet)), args.yes)?;
         provision::destroy(&fleet, &teardown, scope, Timeouts::default()).await?;
     }
     let ledger = teardown
@@ -195,15 +199,15 @@ pub async fn destroy(context: &Context, args: Destroy) -> Outcome {
         });
         format!(
             "{done} {}.{}\n{}",
-            place(&fleet),
+            describe(&fleet),
             kept.unwrap_or_default(),
             plan_text::remarks(&teardown.prepared.plan)
         )
     })?;
-    Ok(Exit::FINE)
+    Ok(Exit::SUCCESS)
 }
 
-fn teardown_in_words(teardown: &Teardown) -> String {
+fn teardown_text(teardown: &Teardown) -> String {
     let images = teardown.images.iter().map(|id| format!("image/{id}"));
     let others = images.chain(teardown.snapshots.iter().map(|id| format!("snapshot/{id}")));
     let mut changes: Vec<Change> = others

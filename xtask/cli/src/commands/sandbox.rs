@@ -13,7 +13,7 @@ use onehost_engine::sandbox::{self, ClaimRequest};
 use serde_json::json;
 
 use crate::context::Context;
-use crate::exit::{Exit, Failure, Outcome};
+use crate::exit::{CommandResult, Exit, Failure};
 use crate::terminal;
 
 #[derive(Subcommand)]
@@ -85,7 +85,7 @@ fn on_expiry(text: &str) -> Result<OnExpiry, String> {
     serde_json::from_value(text.to_lowercase().into()).map_err(|_| "give stop or delete".into())
 }
 
-pub async fn run(context: &Context, command: Command) -> Outcome {
+pub async fn run(context: &Context, command: Command) -> CommandResult {
     let connect = || context.connect();
     let show = |view: View| context.print(&view, || details(&view));
     match command {
@@ -144,7 +144,7 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
             })?;
         }
     }
-    Ok(Exit::FINE)
+    Ok(Exit::SUCCESS)
 }
 
 async fn create(
@@ -161,7 +161,8 @@ async fn create(
         None => {
             let fleet = context.connect().await?;
             let (first, second) = (context.interruption(), context.interruption());
-            let insisted = async {
+            // The first interruption undoes the claim, and a second gives up at once.
+            let interrupted_twice = async {
                 second.await;
                 context.interruption().await;
             };
@@ -171,7 +172,7 @@ async fn create(
                     Err(Error::NoHostReady) => return Err(Error::NoHostReady.into()),
                     result => result.map_err(Failure::from),
                 },
-                () = insisted => Err(Error::Interrupted.into()),
+                () = interrupted_twice => Err(Error::Interrupted.into()),
             }
         }
     };

@@ -15,11 +15,12 @@ use tokio::process::Command;
 use tokio::time::sleep;
 
 use crate::context::Context;
-use crate::exit::{Exit, Failure, Outcome};
+use crate::exit::{CommandResult, Exit, Failure};
 
-/// How long lines are gathered for one request.
-const GATHER: Duration = Duration::from_secs(2);
-const MOST_GATHERED: usize = 1000;
+/// How long lines are gathered for one request. It keeps requests few, and the log nearly live.
+const BATCH_TIME: Duration = Duration::from_secs(2);
+/// Bounds the memory that a backlog takes, such as the whole journal on a first run.
+const MAX_BATCH_LINES: usize = 1000;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,7 +33,7 @@ pub struct Args {
     units: Vec<String>,
 }
 
-pub async fn run(context: &Context, args: Args) -> Outcome {
+pub async fn run(context: &Context, args: Args) -> CommandResult {
     let mut interruption = context.interruption();
     // It reads no configuration, so that a manager which cannot read its own is still heard.
     let fleet = context
@@ -60,8 +61,8 @@ pub async fn run(context: &Context, args: Args) -> Outcome {
         // The round that starts after the signal is the last, and gets the manager's last lines.
         let last = stopping;
         let (mut entries, mut ended) = (Vec::new(), false);
-        let mut round = std::pin::pin!(sleep(GATHER));
-        while !ended && entries.len() < MOST_GATHERED {
+        let mut round = std::pin::pin!(sleep(BATCH_TIME));
+        while !ended && entries.len() < MAX_BATCH_LINES {
             tokio::select! {
                 line = lines.next_segment() => match line.map_err(failed)? {
                     Some(line) => entries.extend(JournalEntry::parse(&String::from_utf8_lossy(&line))),
@@ -73,7 +74,7 @@ pub async fn run(context: &Context, args: Args) -> Outcome {
         }
         ship(&cloud, &group, &args, &entries).await?;
         if last {
-            return Ok(Exit::FINE);
+            return Ok(Exit::SUCCESS);
         }
         if ended && !stopping {
             return Err(Failure::failed("journalctl has exited"));

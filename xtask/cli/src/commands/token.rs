@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::sandbox::duration;
 use crate::context::Context;
-use crate::exit::{Exit, Outcome};
+use crate::exit::{CommandResult, Exit};
 use crate::terminal;
 
 #[derive(Subcommand)]
@@ -47,7 +47,7 @@ fn id(text: &str) -> Result<TokenId, String> {
     }
 }
 
-pub async fn run(context: &Context, command: Command) -> Outcome {
+pub async fn run(context: &Context, command: Command) -> CommandResult {
     let fleet = context.connect().await?;
     match command {
         Command::Create {
@@ -91,7 +91,7 @@ pub async fn run(context: &Context, command: Command) -> Outcome {
             })?;
         }
     }
-    Ok(Exit::FINE)
+    Ok(Exit::SUCCESS)
 }
 
 fn state(token: &Token, now: Timestamp) -> &'static str {

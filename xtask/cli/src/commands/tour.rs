@@ -15,7 +15,7 @@ use crate::exit::{Exit, Failure};
 use crate::system::{Child, ChildCommand, ChildOutput};
 
 /// How long an interrupted command has to undo its work. `image build` takes the longest.
-const GRACE: Duration = Duration::from_secs(300);
+const STOP_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Where the steps and their output are shown.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,7 +33,7 @@ pub struct Tour<'a> {
     pub environment: Vec<(String, Option<String>)>,
     /// Global options for every command.
     pub options: Vec<String>,
-    /// Whether the commands start with Ctrl-C and hangups ignored, so that only `halt` is sure to stop one.
+    /// Whether the commands start with Ctrl-C and hangups ignored, so that only `stop_command` is sure to stop one.
     pub ignores_ctrl_c: bool,
     context: &'a Context,
     program: PathBuf,
@@ -44,13 +44,13 @@ pub struct Tour<'a> {
 }
 
 /// A command that has ended.
-pub struct Ended {
+pub struct Finished {
     line: String,
     code: Option<i32>,
     stdout: Vec<u8>,
 }
 
-impl Ended {
+impl Finished {
     pub fn is(&self, exit: Exit) -> bool {
         self.code == Some(exit.0.into())
     }
@@ -86,13 +86,13 @@ impl<'a> Tour<'a> {
     }
 
     /// Minutes and seconds since the start.
-    pub fn clock(&self) -> String {
-        clock(self.started.elapsed().as_secs())
+    pub fn elapsed(&self) -> String {
+        minutes_and_seconds(self.started.elapsed().as_secs())
     }
 
     pub fn heading(&mut self, text: &str) -> Result<(), Failure> {
         self.step += 1;
-        let clock = self.style(format!("[{}]", self.clock())).dim();
+        let clock = self.style(format!("[{}]", self.elapsed())).dim();
         let title = self.style(format!("{}. {text}", self.step)).bold();
         self.tell(&format!("\n{clock} {title}\n"))
     }
@@ -105,7 +105,7 @@ impl<'a> Tour<'a> {
     }
 
     pub async fn show(&mut self, args: &[&str]) -> Result<String, Failure> {
-        self.show_expecting(args, Exit::FINE).await
+        self.show_expecting(args, Exit::SUCCESS).await
     }
 
     pub async fn show_expecting(&mut self, args: &[&str], exit: Exit) -> Result<String, Failure> {
@@ -114,30 +114,30 @@ impl<'a> Tour<'a> {
     }
 
     /// Prints a command, runs it, and prints its result.
-    pub async fn attempt(&mut self, args: &[&str]) -> Result<Ended, Failure> {
+    pub async fn attempt(&mut self, args: &[&str]) -> Result<Finished, Failure> {
         self.announce(args)?;
         // A sandbox's own output is not onehost's, so it is escaped.
         let is_relayed = args.get(1) == Some(&"exec");
         let colour = self.has_colour() && !is_relayed;
-        let ended = self.run(args, None, colour).await?;
+        let finished = self.run(args, None, colour).await?;
         match (is_relayed, self.narration) {
-            (true, Narration::Stdout) => self.context.terminal.relay(&ended.stdout, b""),
-            (true, Narration::Stderr) => self.context.terminal.relay(b"", &ended.stdout),
-            (false, _) => self.tell(&String::from_utf8_lossy(&ended.stdout)),
+            (true, Narration::Stdout) => self.context.terminal.relay(&finished.stdout, b""),
+            (true, Narration::Stderr) => self.context.terminal.relay(b"", &finished.stdout),
+            (false, _) => self.tell(&String::from_utf8_lossy(&finished.stdout)),
         }?;
-        Ok(ended)
+        Ok(finished)
     }
 
     /// Prints a command and runs it. Its input and output are data, and are not shown.
     pub async fn pipe(&mut self, args: &[&str], stdin: Option<File>) -> Result<Vec<u8>, Failure> {
         self.announce(args)?;
-        self.run(args, stdin, false).await?.expecting(Exit::FINE)
+        self.run(args, stdin, false).await?.expecting(Exit::SUCCESS)
     }
 
     pub async fn json(&mut self, args: &[&str]) -> Result<Value, Failure> {
         let in_json = [args, &["--format", "json"]].concat();
-        let ended = self.run(&in_json, None, false).await?;
-        serde_json::from_slice(&ended.expecting(Exit::FINE)?)
+        let finished = self.run(&in_json, None, false).await?;
+        serde_json::from_slice(&finished.expecting(Exit::SUCCESS)?)
             .map_err(|_| Failure::failed(format!("`onehost {}` gave no result", line(args))))
     }
 
@@ -168,12 +168,15 @@ impl<'a> Tour<'a> {
     }
 
     /// Asks the command that was cut off to stop, and waits for it. Without this it is killed.
-    pub async fn halt(&mut self) {
+    pub async fn stop_command(&mut self) {
         let Some(mut child) = self.running.take() else {
             return;
         };
         child.terminate();
-        if tokio::time::timeout(GRACE, child.wait()).await.is_err() {
+        if tokio::time::timeout(STOP_TIMEOUT, child.wait())
+            .await
+            .is_err()
+        {
             child.kill();
             let _ = child.wait().await;
         }
@@ -184,7 +187,7 @@ impl<'a> Tour<'a> {
         args: &[&str],
         stdin: Option<File>,
         colour: bool,
-    ) -> Result<Ended, Failure> {
+    ) -> Result<Finished, Failure> {
         let mut command = ChildCommand {
             args: self.options.clone(),
             dir: self.dir.clone(),
@@ -202,7 +205,7 @@ impl<'a> Tour<'a> {
         let child = self.context.system.spawn(command).map_err(failed)?;
         let ChildOutput { code, stdout } =
             self.running.insert(child).wait().await.map_err(failed)?;
-        Ok(Ended {
+        Ok(Finished {
             line: line(args),
             code,
             stdout,
@@ -241,6 +244,6 @@ pub fn line(args: &[&str]) -> String {
     shlex::try_join(args.iter().copied()).unwrap_or_default()
 }
 
-pub fn clock(seconds: u64) -> String {
+pub fn minutes_and_seconds(seconds: u64) -> String {
     format!("{}:{:02}", seconds / 60, seconds % 60)
 }

@@ -1,11 +1,13 @@
 //! What the pool should do next, from the ledger and EC2 as they were just seen.
 
 mod claims;
+mod details;
 mod host;
 mod images;
 pub mod recovery;
 mod stock;
 mod strays;
+mod summary;
 mod verdict;
 mod waiting;
 
@@ -14,11 +16,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 pub use self::claims::{ClaimPlan, Offer, plan_claim};
+pub use self::details::HostDetails;
 pub use self::host::{Step, Suspension, step_for};
 pub use self::stock::BlankCounts;
 pub use self::strays::{
     InstanceHistory, Ownership, Stray, StrayKind, abandoned_builders, unaccounted,
 };
+pub use self::summary::{HostList, HostSummary, PoolSummary, ServiceInstance, WaitReason};
 pub use self::verdict::{Verdict, verdict};
 pub use self::waiting::Waiting;
 use crate::model::config::Pool;

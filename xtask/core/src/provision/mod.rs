@@ -13,6 +13,8 @@ pub mod manager;
 pub mod plan;
 pub mod policy;
 pub mod resource;
+pub mod role;
+pub mod trial;
 
 use crate::model::config::{self, Config, Problem};
 

@@ -13,4 +13,6 @@ mod kinds;
 mod manual;
 mod plan;
 mod pool;
+mod roles;
 mod samples;
+mod summaries;

@@ -3,10 +3,8 @@
 use onehost_core::audit::records::QuarantineRecord;
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::{Instance, InstanceState};
-use onehost_core::model::ledger::{
-    Cause, Control, Disposition, Host, HostState, Pause, Power, Slot, Stored,
-};
-use onehost_core::pool::{Stray, StrayKind};
+use onehost_core::model::ledger::{Cause, Control, Disposition, Host, HostState, Pause, Power};
+use onehost_core::pool::{HostDetails, StrayKind};
 
 use super::host_audit::Probe;
 use super::{PoolStatus, drive, host_audit, steps};
@@ -52,84 +50,24 @@ pub(super) async fn update_control(
     }
 }
 
-/// All that is known of one instance. An action on it fails if its slot has changed since.
-pub struct HostDetails {
-    pub id: InstanceId,
-    pub slot: Option<Stored<Slot>>,
-    pub instance: Option<Instance>,
-    pub stray: Option<Stray>,
-    /// `builder` or `manager`, if it is no host.
-    pub service: Option<String>,
-    pub fate: Option<Disposition>,
-    pub quarantine_record: Option<QuarantineRecord>,
-}
-
-impl HostDetails {
-    /// The ledger's record of it, if a slot holds it.
-    pub fn host(&self) -> Option<&Host> {
-        self.slot.as_ref()?.host()
-    }
-
-    /// The sandbox whose data it may hold, by its tag or by any record.
-    pub fn owner(&self) -> Option<String> {
-        let tag = self
-            .instance
-            .as_ref()
-            .and_then(Instance::owner)
-            .map(str::to_owned);
-        let assigned = self
-            .fate
-            .clone()
-            .and_then(Disposition::assignment)
-            .map(|it| it.sandbox);
-        let recorded = self.host().and_then(|host| host.sandbox.clone());
-        tag.or_else(|| recorded.or(assigned).map(|id| id.to_string()))
-    }
-
-    fn changed(&self) -> Error {
-        Error::failed(
-            format!("{} changed state just now, so nothing was done", self.id),
-            "look at it again, with `onehost host show`",
-        )
-    }
-}
-
 /// Gathers what is known of an instance. It fails if neither EC2 nor the ledger knows it.
 pub async fn find(fleet: &Fleet, status: &PoolStatus, id: &InstanceId) -> Result<HostDetails> {
-    let scene = &status.scene;
-    let instance = scene.instances.iter().find(|instance| instance.id == *id);
-    let slot = scene.slots.iter().find(|slot| slot.instance() == Some(id));
-    let found = HostDetails {
-        id: id.clone(),
-        slot: slot.cloned(),
-        instance: instance.cloned(),
-        stray: status
-            .decision
-            .strays
-            .iter()
-            .find(|stray| stray.id == *id)
-            .cloned(),
-        service: instance
-            .filter(|_| slot.is_none())
-            .and_then(|it| it.service(&scene.host_subnets))
-            .map(str::to_owned),
-        fate: fleet.fate(id).await?,
-        quarantine_record: fleet
-            .record::<QuarantineRecord>(QuarantineRecord::key_of(id))
-            .await?
-            .map(|stored| stored.record),
-    };
-    if found.slot.is_none()
-        && found.instance.is_none()
-        && found.fate.is_none()
-        && found.quarantine_record.is_none()
-    {
-        return Err(Error::usage(
+    let disposition = fleet.fate(id).await?;
+    let stored = (fleet.record::<QuarantineRecord>(QuarantineRecord::key_of(id))).await?;
+    let record = stored.map(|stored| stored.record);
+    HostDetails::of(id, &status.scene, &status.decision, disposition, record).ok_or_else(|| {
+        Error::usage(
             format!("fleet {} has no host {id}", fleet.config().name),
             "see `onehost host list`",
-        ));
-    }
-    Ok(found)
+        )
+    })
+}
+
+fn changed(id: &InstanceId) -> Error {
+    Error::failed(
+        format!("{id} changed state just now, so nothing was done"),
+        "look at it again, with `onehost host show`",
+    )
 }
 
 /// Takes the host out of service at once, then collects its evidence, and then stops it unless
@@ -163,7 +101,7 @@ pub async fn quarantine(
             examine(Probe::Skip).await?,
         )
         .await?;
-        slot = quarantined.ok_or_else(|| found.changed())?;
+        slot = quarantined.ok_or_else(|| changed(id))?;
         if found
             .instance
             .as_ref()
@@ -195,7 +133,7 @@ pub async fn quarantine(
     };
     drive(
         fleet,
-        &stopping.ok_or_else(|| found.changed())?,
+        &stopping.ok_or_else(|| changed(id))?,
         &format!("{id} to stop"),
         is_off,
     )
@@ -211,9 +149,9 @@ pub async fn retire(fleet: &Fleet, found: &HostDetails, reason: &str) -> Result<
             .retire(slot, reason)
             .await?
             .map(drop)
-            .ok_or_else(|| found.changed()),
+            .ok_or_else(|| changed(id)),
         (None, Some(stray)) if stray.kind != StrayKind::Elsewhere => {
-            if let Some(Disposition::Assigned(assignment)) = &found.fate
+            if let Some(Disposition::Assigned(assignment)) = &found.disposition
                 && let Some(deletion) = fleet.deletion(&assignment.sandbox).await?
             {
                 fleet.commit(&[deletion]).await?;
@@ -221,7 +159,7 @@ pub async fn retire(fleet: &Fleet, found: &HostDetails, reason: &str) -> Result<
             steps::reap(fleet, id, reason)
                 .await?
                 .then_some(())
-                .ok_or_else(|| found.changed())
+                .ok_or_else(|| changed(id))
         }
         (None, _) if found.instance.as_ref().is_some_and(Instance::is_alive) => Err(Error::usage(
             format!(

@@ -40,18 +40,18 @@ pub async fn evidence(context: &Context, source: &Source) -> Result<Evidence, Fa
     if !source.select.is_empty() {
         let (cloud, region) = context.without_fleet("--select").await?;
         let evidence = audit::select(&cloud, region, &source.select, source.cloud_only).await;
-        let evidence = evidence.map_err(|error| Failure::from(error).unable_to_look())?;
+        let evidence = evidence.map_err(|error| Failure::from(error).into_incomplete())?;
         return Ok(Evidence {
             notice: context.notice.clone(),
             ..evidence
         });
     }
-    let fleet = context.connect().await.map_err(Failure::unable_to_look)?;
+    let fleet = context.connect().await.map_err(Failure::into_incomplete)?;
     let scope = AuditScope::of(&fleet, source.cloud_only, source.stored);
-    Ok(within(context, &fleet, scope).await)
+    Ok(of_fleet(context, &fleet, scope).await)
 }
 
-pub async fn within(context: &Context, fleet: &Fleet, scope: AuditScope) -> Evidence {
+pub async fn of_fleet(context: &Context, fleet: &Fleet, scope: AuditScope) -> Evidence {
     Evidence {
         notice: context.notice.clone(),
         ..audit::collect(fleet, scope).await

@@ -6,7 +6,7 @@ use onehost_core::audit::report::diff::Diff;
 
 use super::collect;
 use crate::context::Context;
-use crate::exit::{Exit, Failure, Outcome};
+use crate::exit::{CommandResult, Exit, Failure};
 
 #[derive(clap::Args)]
 #[command(
@@ -22,7 +22,7 @@ pub struct Args {
     all: bool,
 }
 
-pub fn run(context: &Context, args: Args) -> Outcome {
+pub fn run(context: &Context, args: Args) -> CommandResult {
     let (before, after) = (
         collect::load(context, &args.before)?,
         collect::load(context, &args.after)?,

@@ -6,7 +6,7 @@ use onehost_core::model::config;
 use serde_json::json;
 
 use crate::context::Context;
-use crate::exit::{Exit, Failure, Outcome};
+use crate::exit::{CommandResult, Exit, Failure};
 use crate::terminal;
 
 #[derive(clap::Args)]
@@ -18,7 +18,7 @@ pub struct Args {
     markdown: bool,
 }
 
-pub fn run(context: &Context, args: Args) -> Outcome {
+pub fn run(context: &Context, args: Args) -> CommandResult {
     if args.markdown {
         let page = explain::reference();
         context.print(&json!({ "markdown": page }), || page.clone())?;
@@ -50,5 +50,5 @@ pub fn run(context: &Context, args: Args) -> Outcome {
             terminal::table(&["CHECK", "SEVERITY", "TITLE"], all.iter().map(row))
         })?;
     }
-    Ok(Exit::FINE)
+    Ok(Exit::SUCCESS)
 }

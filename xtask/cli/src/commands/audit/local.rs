@@ -12,7 +12,7 @@ use tokio::process::Command;
 
 /// What a reply names in place of an instance.
 const THIS_MACHINE: &str = "local";
-/// The reply comes through a pipe of this process's own, so there is no other to mistake it for.
+/// It need not be random: the reply comes through this process's own pipe.
 const NONCE: &str = "0";
 /// The probe runs as root, so it takes no program from the caller's own folders.
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";

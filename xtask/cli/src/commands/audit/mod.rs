@@ -7,7 +7,7 @@ mod local;
 pub mod output;
 
 use crate::context::Context;
-use crate::exit::{Failure, Outcome};
+use crate::exit::{CommandResult, Failure};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -28,7 +28,7 @@ enum Command {
     Diff(diff::Args),
 }
 
-pub async fn run(context: &Context, args: Args) -> Outcome {
+pub async fn run(context: &Context, args: Args) -> CommandResult {
     match args.command {
         Some(Command::Explain(args)) => explain::run(context, args),
         Some(Command::Diff(args)) => diff::run(context, args),

@@ -8,7 +8,7 @@ use onehost_core::audit::{self, Evidence, Mode, Report, Status};
 use onehost_core::model::config::{self, AuditWaiver};
 
 use crate::context::Context;
-use crate::exit::{Exit, Failure, Outcome};
+use crate::exit::{CommandResult, Exit, Failure};
 use crate::files;
 
 #[derive(clap::Args)]
@@ -64,7 +64,7 @@ impl Args {
     }
 
     /// Writes both files if it can: the failure of one must not cost the other.
-    pub fn write(&self, context: &Context, evidence: &Evidence, report: &Report) -> Outcome {
+    pub fn write(&self, context: &Context, evidence: &Evidence, report: &Report) -> CommandResult {
         let saved = (self.save_evidence.as_deref())
             .map_or(Ok(()), |path| files::save(context, path, &evidence.save()));
         let format = context.format();

@@ -1,4 +1,4 @@
-//! `check`: drift and the audit in one report, and somebody told of it whatever happens.
+//! `check`: drift and the audit in one report. Every result is posted, failures too.
 
 mod delivery;
 
@@ -11,7 +11,7 @@ use onehost_engine::audit::AuditScope;
 use self::delivery::SecretUrl;
 use super::audit::{collect, output};
 use crate::context::Context;
-use crate::exit::{Exit, Failure, Outcome};
+use crate::exit::{CommandResult, Exit, Failure};
 use crate::system::System;
 use crate::terminal::Terminal;
 
@@ -38,7 +38,7 @@ pub async fn run(
     system: Arc<dyn System>,
     context: Result<Context, Failure>,
     args: Args,
-) -> Outcome {
+) -> CommandResult {
     let terminal = Terminal::new(system.clone());
     let url = |option, given: &Option<String>, variable| {
         let text = given.clone().or_else(|| system.variable(variable));
@@ -79,18 +79,18 @@ pub async fn run(
             && let Err(failure) = url.deliver(body).await
         {
             let failed = failure.report(&terminal);
-            return Ok(if exit == Exit::FINE { failed } else { exit });
+            return Ok(if exit == Exit::SUCCESS { failed } else { exit });
         }
     }
     Ok(exit)
 }
 
-async fn examine(context: &Context, args: &Args) -> Result<(Report, Outcome), Failure> {
+async fn examine(context: &Context, args: &Args) -> Result<(Report, CommandResult), Failure> {
     let waivers = args.output.prepare(context, None)?;
-    let fleet = context.connect().await.map_err(Failure::unable_to_look)?;
+    let fleet = context.connect().await.map_err(Failure::into_incomplete)?;
     let upkeep = onehost_engine::audit::collect_operations(&fleet).await;
     let scope = AuditScope::of(&fleet, args.cloud_only, args.stored);
-    let mut evidence = collect::within(context, &fleet, scope).await;
+    let mut evidence = collect::of_fleet(context, &fleet, scope).await;
     evidence.started_at = evidence.started_at.min(upkeep.lease_read_at);
     evidence.health = Some(upkeep);
     let report = output::judge(&mut evidence, waivers);

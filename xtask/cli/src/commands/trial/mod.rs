@@ -1,6 +1,6 @@
 //! `trial`: a fleet's whole life in the caller's own account, in a fleet made for the purpose.
 
-mod offer;
+mod proposal;
 mod steps;
 
 use std::fs::{self, File};
@@ -11,11 +11,11 @@ use onehost_core::model::config::Config;
 use onehost_core::model::ids::InstanceType;
 use serde_json::json;
 
-use self::offer::Offer;
-use self::steps::{Record, Status, Trial};
+use self::proposal::Proposal;
+use self::steps::{StepResult, StepStatus, Trial};
 use super::tour::{self, Narration, Tour};
 use crate::context::Context;
-use crate::exit::{Exit, Failure, Outcome};
+use crate::exit::{CommandResult, Exit, Failure};
 use crate::terminal;
 
 #[derive(clap::Args)]
@@ -34,11 +34,11 @@ pub struct Args {
     large_file_mib: u16,
 }
 
-pub async fn run(context: &Context, args: Args) -> Outcome {
-    let offer = Offer::draw_up(context, &args).await?;
-    let config = &offer.blueprint.config;
+pub async fn run(context: &Context, args: Args) -> CommandResult {
+    let proposal = Proposal::new(context, &args).await?;
+    let config = &proposal.blueprint.config;
     context.show_notice();
-    context.terminal.say(offer.in_words());
+    context.terminal.say(proposal.to_text());
     context.terminal.confirm("Run the trial?", args.yes)?;
 
     let file = format!("{}.yaml", config.name);
@@ -62,28 +62,30 @@ pub async fn run(context: &Context, args: Args) -> Outcome {
         "If this process is killed, remove the fleet with: {finish}"
     ));
     let mut trial = Trial::new(tour, args.large_file_mib);
-    let records = trial.take(interruption).await;
-    let is_clean = records.last().is_some_and(|it| it.status == Status::Passed);
+    let records = trial.run(interruption).await;
+    let is_clean = records
+        .last()
+        .is_some_and(|it| it.status == StepStatus::Passed);
     if is_clean && let Err(error) = fs::remove_file(&file) {
         tracing::warn!("cannot remove {}: {error}", file.display());
     }
 
     let any = |status| records.iter().any(|it| it.status == status);
-    let (verdict, exit) = if any(Status::Interrupted) {
+    let (verdict, exit) = if any(StepStatus::Interrupted) {
         ("was interrupted", Exit::FAILED)
-    } else if any(Status::Failed) {
+    } else if any(StepStatus::Failed) {
         ("failed", Exit::FAILED)
-    } else if any(Status::Incomplete) {
+    } else if any(StepStatus::Incomplete) {
         ("could not check everything", Exit::INCOMPLETE)
     } else {
-        ("passed", Exit::FINE)
+        ("passed", Exit::SUCCESS)
     };
     let result = json!({
         "fleet": config.name,
         "account": config.account,
         "region": config.region,
-        "hourly_usd": offer.hourly_usd(),
-        "passed": exit == Exit::FINE,
+        "hourly_usd": proposal.hourly_usd(),
+        "passed": exit == Exit::SUCCESS,
         "steps": records,
         "cleaned_up": is_clean,
         "finish_with": (!is_clean).then_some(&finish),
@@ -93,14 +95,14 @@ pub async fn run(context: &Context, args: Args) -> Outcome {
         let notice = (context.notice.iter()).map(|it| format!("{}\n", terminal::plain(it)));
         format!(
             "\nThe trial of {} {verdict}. {left} {} left.\n{}\n{}",
-            offer.place(),
+            proposal.describe_fleet(),
             if is_clean { "is" } else { "may be" },
             notice.collect::<String>(),
             summary(&records)
         )
     });
     if !is_clean {
-        let cause = format!("{} may still cost money", offer.place());
+        let cause = format!("{} may still cost money", proposal.describe_fleet());
         return Err(Failure::failed(cause).hint(format!("remove it with: {finish}")));
     }
     printed.map(|()| exit)
@@ -115,12 +117,12 @@ fn write(file: &Path, config: &Config) -> Result<(), Failure> {
         })
 }
 
-fn summary(records: &[Record]) -> String {
-    let row = |record: &Record| {
+fn summary(records: &[StepResult]) -> String {
+    let row = |record: &StepResult| {
         vec![
             record.step.to_owned(),
-            json!(record.status).as_str().unwrap_or_default().to_owned(),
-            terminal::or_dash(record.seconds.map(tour::clock)),
+            record.status.to_string(),
+            terminal::or_dash(record.seconds.map(tour::minutes_and_seconds)),
             record.message.clone().unwrap_or_default(),
         ]
     };

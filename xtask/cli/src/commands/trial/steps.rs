@@ -12,10 +12,11 @@ use crate::commands::tour::Tour;
 use crate::exit::{Exit, Failure};
 
 pub const DESTROY: &[&str] = &["destroy", "--yes", "--delete-sandboxes", "--delete-ledger"];
-/// How often `destroy` is run before the rest is left to the user.
-const SWEEPS: u32 = 4;
-/// Lets listings catch up between two runs of it.
-const SETTLE: Duration = Duration::from_secs(3);
+/// How often `destroy` is run before the rest is left to the user: once to remove the fleet, once to
+/// confirm that, and twice more for what listings showed late.
+const DESTROY_ATTEMPTS: u32 = 4;
+/// Lets EC2's listings, which usually trail by seconds, catch up between two runs of it.
+const DESTROY_PAUSE: Duration = Duration::from_secs(3);
 const SMALL_FILE: (&str, &[u8]) = ("hello.txt", b"hello\n");
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,9 +66,10 @@ impl Step {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
-pub enum Status {
+#[strum(serialize_all = "kebab-case")]
+pub enum StepStatus {
     Passed,
     /// It found nothing wrong, but could not see everything.
     Incomplete,
@@ -77,20 +79,20 @@ pub enum Status {
 }
 
 #[derive(Serialize)]
-pub struct Record {
+pub struct StepResult {
     pub step: &'static str,
-    pub status: Status,
+    pub status: StepStatus,
     pub seconds: Option<u64>,
     pub message: Option<String>,
 }
 
-impl Record {
-    fn new(step: &'static str, started: Instant, result: Result<Status, Failure>) -> Self {
-        let status = *result.as_ref().unwrap_or(&Status::Failed);
+impl StepResult {
+    fn new(step: &'static str, started: Instant, result: Result<StepStatus, Failure>) -> Self {
+        let status = *result.as_ref().unwrap_or(&StepStatus::Failed);
         Self {
             step,
             status,
-            seconds: (status != Status::NotRun).then(|| started.elapsed().as_secs()),
+            seconds: (status != StepStatus::NotRun).then(|| started.elapsed().as_secs()),
             message: result.err().map(|failure| failure.cause),
         }
     }
@@ -114,7 +116,7 @@ impl<'a> Trial<'a> {
     }
 
     /// A record of every step. The last is of the cleaning up, which nothing here skips or cuts short.
-    pub async fn take(&mut self, interruption: impl Future<Output = ()>) -> Vec<Record> {
+    pub async fn run(&mut self, interruption: impl Future<Output = ()>) -> Vec<StepResult> {
         let mut interruption = std::pin::pin!(interruption);
         let (mut records, mut goes_on) = (Vec::new(), true);
         for (step, name, heading) in STEPS {
@@ -122,36 +124,36 @@ impl<'a> Trial<'a> {
             let result = if goes_on && (step != Step::LargeFile || self.large_file_mib > 0) {
                 tokio::select! {
                     biased;
-                    () = &mut interruption => Ok(Status::Interrupted),
+                    () = &mut interruption => Ok(StepStatus::Interrupted),
                     result = self.perform(step, heading) => result,
                 }
             } else {
-                Ok(Status::NotRun)
+                Ok(StepStatus::NotRun)
             };
-            let record = Record::new(name, started, result);
-            if record.status == Status::Interrupted {
+            let record = StepResult::new(name, started, result);
+            if record.status == StepStatus::Interrupted {
                 tracing::info!("interrupted; cleaning up once the current command has stopped");
-                self.tour.halt().await;
+                self.tour.stop_command().await;
                 goes_on = false;
             }
-            goes_on &= record.status != Status::Failed || !step.is_needed();
+            goes_on &= record.status != StepStatus::Failed || !step.is_needed();
             records.push(record);
         }
         let started = Instant::now();
-        let cleaned = self.clean_up().await.map(|()| Status::Passed);
-        records.push(Record::new("clean-up", started, cleaned));
+        let cleaned = self.clean_up().await.map(|()| StepStatus::Passed);
+        records.push(StepResult::new("clean-up", started, cleaned));
         records
     }
 
-    async fn perform(&mut self, step: Step, heading: &str) -> Result<Status, Failure> {
+    async fn perform(&mut self, step: Step, heading: &str) -> Result<StepStatus, Failure> {
         self.tour.heading(heading)?;
         let [first, second] = self.sandboxes.clone();
         let tour = &mut self.tour;
         match step {
-            Step::Doctor => return self.look("doctor").await,
-            Step::Drift => return self.look("drift").await,
-            Step::Audit => return self.look("audit").await,
-            Step::BlastRadius => return self.look("blast-radius").await,
+            Step::Doctor => return self.inspect("doctor").await,
+            Step::Drift => return self.inspect("drift").await,
+            Step::Audit => return self.inspect("audit").await,
+            Step::BlastRadius => return self.inspect("blast-radius").await,
             Step::Apply => {
                 self.has_begun_to_create = true;
                 tour.show(&["apply", "--yes"]).await?;
@@ -184,30 +186,30 @@ impl<'a> Trial<'a> {
                 }
             }
         }
-        Ok(Status::Passed)
+        Ok(StepStatus::Passed)
     }
 
-    async fn look(&mut self, command: &str) -> Result<Status, Failure> {
+    async fn inspect(&mut self, command: &str) -> Result<StepStatus, Failure> {
         let ended = self.tour.attempt(&[command]).await?;
         match ended.is(Exit::INCOMPLETE) {
-            true => Ok(Status::Incomplete),
-            false => ended.expecting(Exit::FINE).map(|_| Status::Passed),
+            true => Ok(StepStatus::Incomplete),
+            false => ended.expecting(Exit::SUCCESS).map(|_| StepStatus::Passed),
         }
     }
 
     async fn round_trip(&mut self, sandbox: &str, file: (&str, &[u8])) -> Result<(), Failure> {
         let (name, bytes) = file;
-        let stdin = holding(bytes)
+        let stdin = file_with(bytes)
             .map_err(|error| Failure::io("write in", &std::env::temp_dir(), &error))?;
-        let place = format!("{sandbox}:{name}");
-        let copy = ["sandbox", "cp", "-", &place];
+        let remote = format!("{sandbox}:{name}");
+        let copy = ["sandbox", "cp", "-", &remote];
         self.tour.pipe(&copy, Some(stdin)).await?;
         self.fetch(sandbox, file).await
     }
 
     async fn fetch(&mut self, sandbox: &str, (name, bytes): (&str, &[u8])) -> Result<(), Failure> {
-        let place = format!("{sandbox}:{name}");
-        let copy = ["sandbox", "cp", &place, "-"];
+        let remote = format!("{sandbox}:{name}");
+        let copy = ["sandbox", "cp", &remote, "-"];
         let back = self.tour.pipe(&copy, None).await?;
         let claim = format!("the {} bytes came back as they were sent", bytes.len());
         self.tour.expect(back == bytes, &claim)
@@ -223,9 +225,9 @@ impl<'a> Trial<'a> {
         tour.heading("Destroy the fleet, and look for anything that is left")?;
         tour.attempt(DESTROY).await?;
         let mut problem = String::new();
-        for _ in 1..SWEEPS {
-            tokio::time::sleep(SETTLE).await;
-            match tour.json(DESTROY).await.map(|result| remains(&result)) {
+        for _ in 1..DESTROY_ATTEMPTS {
+            tokio::time::sleep(DESTROY_PAUSE).await;
+            match tour.json(DESTROY).await.map(|result| leftovers(&result)) {
                 Ok(found) if found.is_empty() => return tour.expect(true, "nothing is left"),
                 Ok(found) => problem = format!("`destroy` still found {}", found.join(", ")),
                 Err(failure) => problem = failure.cause,
@@ -236,7 +238,7 @@ impl<'a> Trial<'a> {
 }
 
 /// What a run of `destroy` came across, whether it could remove it or not.
-fn remains(result: &Value) -> Vec<String> {
+fn leftovers(result: &Value) -> Vec<String> {
     let lists = [
         "changes",
         "foreign",
@@ -253,7 +255,7 @@ fn is_empty(list: &Value) -> bool {
     list.as_array().is_some_and(Vec::is_empty)
 }
 
-fn holding(bytes: &[u8]) -> io::Result<File> {
+fn file_with(bytes: &[u8]) -> io::Result<File> {
     let mut file = tempfile::tempfile()?;
     file.write_all(bytes)?;
     file.rewind()?;

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use onehost_core::model::config::{self, Config};
+use onehost_core::model::config::Config;
 use onehost_core::model::ids::Region;
 use onehost_core::provision::blueprint::Blueprint;
 use onehost_core::provision::cost::{self, Estimate};
-use onehost_core::provision::parse_config;
+use onehost_core::provision::{parse_config, trial};
 use onehost_engine::Fleet;
 use serde_json::{Value, json};
 
@@ -16,14 +16,15 @@ use crate::context::Context;
 use crate::exit::Failure;
 use crate::terminal;
 
-pub struct Offer {
+/// What the user is asked to agree to.
+pub struct Proposal {
     pub blueprint: Arc<Blueprint>,
     caller: String,
     estimate: Estimate,
 }
 
-impl Offer {
-    pub async fn draw_up(context: &Context, args: &Args) -> Result<Self, Failure> {
+impl Proposal {
+    pub async fn new(context: &Context, args: &Args) -> Result<Self, Failure> {
         if context.fleet_name().is_some() {
             return Err(Failure::usage("a trial makes a fleet of its own")
                 .hint("leave out --fleet; --config lends it a file's settings"));
@@ -46,7 +47,7 @@ impl Offer {
         })
     }
 
-    pub fn place(&self) -> String {
+    pub fn describe_fleet(&self) -> String {
         let config = &self.blueprint.config;
         let account = terminal::or_dash(config.account.as_ref());
         format!(
@@ -61,7 +62,7 @@ impl Offer {
         is_whole.then(|| cost::hourly(self.estimate.monthly_usd))
     }
 
-    pub fn in_words(&self) -> String {
+    pub fn to_text(&self) -> String {
         let mut kinds = BTreeMap::<&str, u32>::new();
         for resource in &self.blueprint.resources {
             *kinds.entry(resource.address.kind.as_str()).or_default() += 1;
@@ -79,7 +80,7 @@ impl Offer {
              It creates an image, a builder, {} hosts, and: {}.\n\
              It then deletes them all, also if a step fails or you press Ctrl-C.\n\n\
              Cost: {} ${:.2} an hour, at {} list prices of {}. Requests, traffic, logs and the image are extra.\n{}",
-            self.place(),
+            self.describe_fleet(),
             terminal::plain(&self.caller),
             self.blueprint.config.pool.max,
             kinds.collect::<Vec<_>>().join(", "),
@@ -92,26 +93,8 @@ impl Offer {
     }
 }
 
-/// The name is always new, so no existing fleet can be reached. `model` lends what an account may
-/// insist on and what hosts are made of, but nobody's access, no manager and not its pool's size.
 fn settings(context: &Context, model: Option<&Config>, region: &Region, args: &Args) -> Value {
-    let mut settings = json!({
-        "version": config::VERSION,
-        "name": format!("trial-{:012x}", context.system.world().random() >> 80),
-        "region": region,
-        "pool": { "warm": 2, "max": 2 },
-    });
-    let model = json!(model);
-    for key in ["account", "tags", "network", "host", "image"] {
-        if !model[key].is_null() {
-            settings[key] = model[key].clone();
-        }
-    }
-    for key in ["permissions_boundary", "host_credentials"] {
-        if !model["access"][key].is_null() {
-            settings["access"][key] = model["access"][key].clone();
-        }
-    }
+    let mut settings = trial::settings(model, region, context.system.world().random());
     if let Some(base) = &args.base {
         settings["image"]["base"] = json!(base);
     }

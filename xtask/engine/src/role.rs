@@ -1,0 +1,106 @@
+//! Assuming the fleet's roles.
+
+use std::sync::Arc;
+
+use onehost_core::model::ids::{AccountId, ExternalId, FleetName, Region};
+use onehost_core::model::operator::Operator;
+use onehost_core::provision::account::Identity;
+use onehost_core::provision::role::{FleetRole, RoleChoice, session_name};
+
+use crate::cloud::{AssumeRole, Cloud, Connector, Reply, Session, Target};
+use crate::{Error, Fleet, Result};
+
+/// STS's code for a role that does not exist, or does not trust the caller.
+const DENIED: &str = "AccessDenied";
+
+/// What `--assume-role` and its options ask for.
+#[derive(Clone)]
+pub struct RoleRequest {
+    pub choice: RoleChoice,
+    pub external_id: Option<ExternalId>,
+    pub account: Option<AccountId>,
+}
+
+impl RoleRequest {
+    /// From the caller's `own` session to the role's. `configured` is the account that the fleet's file names.
+    pub async fn assume(
+        &self,
+        own: Arc<dyn Session>,
+        fleet: &FleetName,
+        region: &Region,
+        configured: Option<&AccountId>,
+    ) -> Result<Arc<dyn Session>> {
+        if let Some((given, configured)) = self.account.as_ref().zip(configured)
+            && given != configured
+        {
+            let cause = format!("--account is {given}, but the file says {configured}");
+            return Err(Error::usage(cause, "leave out --account"));
+        }
+        let caller = own.caller().await?;
+        let account =
+            (self.account.as_ref().or(configured)).map_or(&*caller.account, |id| id.as_str());
+        let role = FleetRole::new(self.choice.role, fleet, region, account);
+        // As on the installed manager, or in a CI job that has exchanged its token. A role does not trust itself.
+        if role.is_held_by(&caller) {
+            return Ok(own);
+        }
+        let request = AssumeRole {
+            role_arn: role.arn(&caller),
+            session_name: session_name(&caller),
+            external_id: self.external_id.as_ref().map(|id| id.as_str().into()),
+        };
+        let session = own.assume_role(&request).await;
+        match first_request(&session).await {
+            Err(fault) if fault.code == DENIED => Err(Error::failed(
+                format!("{} may not assume {}", caller.arn, request.role_arn),
+                self.choice.hint_if_denied(),
+            )),
+            // Anything else is met again, and waited out or reported, by the command's next request.
+            _ => Ok(session),
+        }
+    }
+}
+
+/// A role is only assumed when its session is used.
+async fn first_request(session: &Arc<dyn Session>) -> Reply<Identity> {
+    let cloud = session.clone().cloud();
+    cloud.provisioner.identity().await
+}
+
+/// The cloud in which a manager works in sandboxes: that of the `runner` role. `own_role` is how the
+/// manager came by its own credentials.
+pub async fn runner_cloud(
+    fleet: &Fleet,
+    connector: &dyn Connector,
+    target: &Target,
+    own_role: Option<&RoleRequest>,
+) -> Result<Cloud> {
+    let (config, caller) = (fleet.config(), &fleet.identity);
+    let mut own = connector.connect(target).await;
+    if let Some(request) = own_role {
+        let account = config.account.as_ref();
+        own = (request.assume(own, &config.name, &config.region, account)).await?;
+    }
+    let role = |role| FleetRole::new(role, &config.name, &config.region, &caller.account);
+    let arn = role(Operator::Runner).arn(caller);
+    let request = AssumeRole {
+        role_arn: arn.clone(),
+        session_name: session_name(caller),
+        external_id: None,
+    };
+    let runner = own.assume_role(&request).await;
+    match first_request(&runner).await {
+        Ok(_) => Ok(runner.cloud()),
+        // The manager's role may do no work in sandboxes itself. An administrator may, as with `sandbox exec`.
+        Err(fault) if fault.code == DENIED && !role(Operator::Manager).is_held_by(caller) => {
+            tracing::warn!(
+                event = "unconfined",
+                hint = "run the manager with --assume-role, or give it the role `runner` under access.principals",
+                "{} may not assume {arn}, so it works in sandboxes as itself",
+                caller.arn
+            );
+            Ok(own.cloud())
+        }
+        Err(fault) => Err(Error::failed(format!("cannot assume {arn}: {fault}"), "")),
+    }
+}
