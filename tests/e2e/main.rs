@@ -29,8 +29,6 @@ mod receiver;
 #[path = "../support/results.rs"]
 mod results;
 mod sandbox;
-mod service;
 mod terminal;
 mod trial;
 mod witness;
-mod work;

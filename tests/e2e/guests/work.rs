@@ -8,7 +8,6 @@ use onehost_lab::Effect;
 use serde_json::{Value, json};
 
 use super::ONE_FLEET;
-use crate::api::memory;
 use crate::harness::{BOOT_ID, Run, Site, action, items, text};
 
 const HOSTILE: &str = "$(reboot) `id` ; \"' {{ ssm:secret }} é\n*";
@@ -41,7 +40,6 @@ fn commands_and_files() {
     sandbox.links_lead_nowhere_on_the_host();
     sandbox.the_history_holds_nothing_readable();
     sandbox.jobs_are_followed_killed_and_interrupted();
-    memory::a_third_large_answer_waits_for_a_reader(&sandbox.site, &sandbox.id);
     assert_eq!(sandbox.site.objects(), [""; 0]);
 }
 

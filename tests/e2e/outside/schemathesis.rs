@@ -6,7 +6,7 @@ use onehost_lab::Effect;
 use serde_json::Value;
 
 use super::tools;
-use crate::api::{Client, id_in};
+
 use crate::harness::{Run, Site, repository, text};
 use crate::managers::Manager;
 
@@ -109,12 +109,12 @@ fn schemathesis_finds_no_server_error_and_no_answer_outside_the_document() {
     ));
     let token = site.token_of("fuzzer");
     let manager = site.manager_with("manager", "--preview-listen 127.0.0.1:0");
-    let sandbox = Client::holding(&site, &manager, &token).create();
+    let sandbox = text(&site.api(&manager, &token, "POST /v1/sandboxes", "", 201)["id"]);
     let target = Target {
         site: &site,
         manager: &manager,
         token: &token,
-        sandbox: id_in(&sandbox),
+        sandbox: &sandbox,
         job: "job-00000000000000000000",
     };
     let many = "--phases coverage,fuzzing --max-examples 50";

@@ -1,9 +1,8 @@
-//! What commands cost and what they leave behind, on replay hosts. `guests::work` shows what they do.
+//! What commands in a sandbox cost, and what they leave behind.
 
-use onehost_lab::Effect;
-use serde_json::Value;
+use onehost_fake::{Call, Effect};
 
-use crate::harness::{Site, action, error};
+use crate::harness::{Site, error};
 
 fn with_sandbox() -> (Site, String) {
     let site = Site::filled("pool: {warm: 1}");
@@ -11,8 +10,8 @@ fn with_sandbox() -> (Site, String) {
     (site, id)
 }
 
-fn count(calls: &[Value], name: &str) -> usize {
-    calls.iter().filter(|call| action(call) == name).count()
+fn count(calls: &[Call], name: &str) -> usize {
+    calls.iter().filter(|call| call.action == name).count()
 }
 
 #[test]
@@ -33,11 +32,11 @@ fn a_short_command_is_one_send_and_at_most_four_other_requests() {
     );
     let calls = site.calls_during(hello);
     let polls = count(&calls, "ssm:GetCommandInvocation");
-    let actions: Vec<_> = calls.iter().map(action).collect();
+    let actions: Vec<_> = calls.iter().map(|call| call.action).collect();
     assert_eq!(count(&calls, "ssm:SendCommand"), 1);
     assert!(polls >= 6 && calls.len() - polls - 1 <= 4, "{actions:?}");
 
-    // Polls that did not back off would number 40 or more. A slow machine makes them fewer.
+    // Polls that did not back off would number 40 or more.
     site.heal();
     let (reads, millis) = (0, 5000);
     site.inject(

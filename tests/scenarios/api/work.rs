@@ -1,48 +1,29 @@
 //! One owner's sandbox from start to end, with what that costs and what is logged.
 
-use std::io::{Read, Write};
-use std::net::{Shutdown, TcpStream};
-use std::time::Duration;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
-use onehost_lab::Effect;
+use onehost_fake::Effect;
+use onehost_server::network::Stream;
 use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::{Client, id_in};
-use crate::harness::{Site, action, eventually, text};
+use super::{as_runner, id_in, token_lookups};
+use crate::harness::{Client, Site, text};
 
 /// Sends the head and as much body as is given, and leaves the connection open.
-fn raw(client: &Client, line: &str, rest: &str) -> TcpStream {
-    let mut stream = TcpStream::connect(&client.address).unwrap();
-    // The limit only keeps a broken test from hanging.
-    stream
-        .set_read_timeout(Some(Duration::from_secs(300)))
-        .unwrap();
+fn raw(client: &Client, line: &str, rest: &str) -> Box<dyn Stream> {
     let token = &client.headers[0].1;
-    write!(
-        stream,
-        "{line} HTTP/1.1\r\nHost: api\r\nAuthorization: {token}\r\n{rest}"
-    )
-    .unwrap();
-    stream
+    let request = format!("{line} HTTP/1.1\r\nHost: api\r\nAuthorization: {token}\r\n{rest}");
+    client.site.block_on(async {
+        let mut stream = client.connect().await.unwrap();
+        stream.write_all(request.as_bytes()).await.unwrap();
+        stream
+    })
 }
 
-fn status_of(stream: &mut TcpStream) -> String {
+fn status_of(site: &Site, stream: &mut Box<dyn Stream>) -> String {
     let mut start = [0; 12];
-    stream.read_exact(&mut start).unwrap();
+    site.block_on(stream.read_exact(&mut start)).unwrap();
     String::from_utf8_lossy(&start[9..]).into()
-}
-
-fn as_runner(calls: &[Value]) -> Vec<String> {
-    let is_work =
-        |call: &&Value| call["app"] == "onehost.demo.sandbox.exec" && call["service"] != "sts";
-    let work: Vec<_> = calls.iter().filter(is_work).collect();
-    assert!(
-        work.iter()
-            .all(|call| text(&call["role"]).ends_with("-runner")),
-        "{work:?}"
-    );
-    work.into_iter().map(action).collect()
 }
 
 #[test]
@@ -77,7 +58,7 @@ fn a_command_runs_as_the_runner_at_its_stated_cost_and_is_logged_without_its_sec
     });
     site.heal();
     let mut work = as_runner(&calls);
-    work.retain(|action| action != "ssm:GetCommandInvocation");
+    work.retain(|action| *action != "ssm:GetCommandInvocation");
     assert_eq!(
         work,
         [
@@ -87,17 +68,13 @@ fn a_command_runs_as_the_runner_at_its_stated_cost_and_is_logged_without_its_sec
             "ssm:SendCommand"
         ]
     );
-    assert_eq!(
-        calls
-            .iter()
-            .filter(|call| call.to_string().contains(&text(&made["id"])))
-            .count(),
-        1
-    );
+    assert_eq!(token_lookups(&calls), 1);
 
-    // One that was not recorded fails on its host, and the other is refused with a message that quotes it.
+    // One fails on its way back from the host, and the other is refused with a message that quotes it.
     let secret = json!({ "argv": ["secret-argument"], "env": { "KEY": "secret-value" } });
+    site.inject("ssm:SendCommand", None, Effect::TruncateOutput(100));
     red.post(&exec, secret).refused(502, "failed");
+    site.heal();
     assert!(
         red.post(&exec, json!({ "argv": "secret-argument" }))
             .is(400)
@@ -149,7 +126,7 @@ fn a_command_runs_as_the_runner_at_its_stated_cost_and_is_logged_without_its_sec
         (&lines[1]["operation"], &lines[1]["status"]),
         (&json!("POST /v1/sandboxes/{id}/exec"), &json!(200))
     );
-    let log = site.read("api.log");
+    let log = manager.command.stderr();
     for secret in ["secret-", "X-Amz-Signature", &token[token.len() - 64..]] {
         assert!(!log.contains(secret), "{secret} is in {log}");
     }
@@ -224,9 +201,9 @@ fn bad_requests_and_lost_clients_reach_no_host_and_leave_nothing_half_done() {
             "Transfer-Encoding: chunked\r\n\r\n{:x}\r\n{huge}\r\n0\r\n\r\n",
             huge.len()
         );
-        assert_eq!(status_of(&mut raw(&red, &put, &chunked)), "413");
+        assert_eq!(status_of(&site, &mut raw(&red, &put, &chunked)), "413");
 
-        // The server asks for a body only once the request has its seat.
+        // The server asks for a body only once the request has its permit.
         let mut halves = [(); 2].map(|()| {
             raw(
                 &red,
@@ -234,7 +211,10 @@ fn bad_requests_and_lost_clients_reach_no_host_and_leave_nothing_half_done() {
                 "Content-Length: 10\r\nExpect: 100-continue\r\n\r\n",
             )
         });
-        assert_eq!(halves.each_mut().map(status_of), ["100", "100"]);
+        assert_eq!(
+            halves.each_mut().map(|half| status_of(&site, half)),
+            ["100", "100"]
+        );
         assert!(
             red.get(&sandbox)
                 .refused(429, "rate_limited")
@@ -243,10 +223,9 @@ fn bad_requests_and_lost_clients_reach_no_host_and_leave_nothing_half_done() {
         );
         let logged = manager.events("request").len();
         for mut half in halves {
-            half.write_all(b"half").unwrap();
-            half.shutdown(Shutdown::Both).unwrap();
+            site.block_on(half.write_all(b"half")).unwrap();
         }
-        eventually("both are given up", || {
+        site.eventually("both are given up", || {
             manager.events("request").len() == logged + 2
         });
         assert!(
@@ -258,18 +237,18 @@ fn bad_requests_and_lost_clients_reach_no_host_and_leave_nothing_half_done() {
     assert!(
         as_runner(&calls)
             .iter()
-            .all(|action| action == "dynamodb:BatchGetItem")
+            .all(|action| *action == "dynamodb:BatchGetItem")
     );
 
-    eventually("their seats are free", || red.get(&sandbox).status == 200);
+    site.eventually("their permits are free", || red.get(&sandbox).status == 200);
 
-    // A command whose result never comes keeps no seat once its client has gone, and is still started.
+    // A command whose result never comes keeps no permit once its client has gone, and is still started.
     let hello = json!({ "argv": ["echo", "hello"] });
     red.post(&format!("{sandbox}/exec"), hello.clone()).is(200);
     let sent = || {
-        as_runner(&site.lab().calls().unwrap())
+        as_runner(&site.account().calls)
             .iter()
-            .filter(|it| *it == "ssm:SendCommand")
+            .filter(|it| **it == "ssm:SendCommand")
             .count()
     };
     let (before, logged, hello) = (sent(), manager.events("request").len(), hello.to_string());
@@ -286,10 +265,10 @@ fn bad_requests_and_lost_clients_reach_no_host_and_leave_nothing_half_done() {
         &format!("POST {sandbox}/exec"),
         &format!("Content-Length: {}\r\n\r\n{hello}", hello.len()),
     );
-    eventually("it is sent", || sent() > before);
+    site.eventually("it is sent", || sent() > before);
     site.heal();
     drop(waiting);
-    eventually("it is given up", || {
+    site.eventually("it is given up", || {
         manager.events("request").len() > logged
     });
     assert_eq!(sent(), before + 2);
@@ -297,17 +276,17 @@ fn bad_requests_and_lost_clients_reach_no_host_and_leave_nothing_half_done() {
     // It hangs up while the deletion is held up, and the deletion is finished and logged all the same.
     site.inject("ec2:TerminateInstances", None, Effect::Throttle);
     let deleting = raw(&red, &format!("DELETE {sandbox}"), "\r\n");
-    eventually("it has begun", || {
+    site.eventually("it has begun", || {
         red.get(&sandbox).json()["state"] == "deleting"
     });
     drop(deleting);
     site.heal();
     let is_done =
         |line: &Value| line["operation"] == "DELETE /v1/sandboxes/{id}" && line["status"] != 400;
-    eventually("it is logged", || {
+    site.eventually("it is logged", || {
         manager.events("request").iter().any(is_done)
     });
-    eventually("it is deleted", || {
+    site.eventually("it is deleted", || {
         red.get(&sandbox).json()["state"] == "deleted"
     });
 }
@@ -315,7 +294,7 @@ fn bad_requests_and_lost_clients_reach_no_host_and_leave_nothing_half_done() {
 #[test]
 fn jobs_and_files_are_the_engines_and_a_job_outlives_its_manager() {
     let site = Site::filled("pool: {warm: 1, max: 1}");
-    let (mut first, token) = (site.manager("first"), site.token_of("red"));
+    let (first, token) = (site.manager("first"), site.token_of("red"));
     let red = Client::holding(&site, &first, &token);
     let sandbox = red.create();
     let started = red
@@ -325,7 +304,7 @@ fn jobs_and_files_are_the_engines_and_a_job_outlives_its_manager() {
         )
         .is(201)
         .json();
-    assert!(first.stop().success());
+    first.stop();
 
     let second = site.manager("second");
     let red = Client::holding(&site, &second, &token);
@@ -355,7 +334,7 @@ fn jobs_and_files_are_the_engines_and_a_job_outlives_its_manager() {
     );
     exec(["uname", "-r"]).refused(409, "conflict");
 
-    // More than there are seats for transfers, so each must give its own back.
+    // More than there are permits for transfers, so each must give its own back.
     for _ in 0..3 {
         red.send(&format!("PUT {sandbox}/file?path=hello.txt"), "hello\n")
             .is(204);

@@ -1,6 +1,4 @@
-//! A server in a sandbox's place, on the loopback address that the lab reports for its host.
-
-use std::net::Ipv4Addr;
+//! A server in a sandbox's place, at its host's address.
 
 use axum::Router;
 use axum::body::{Body, Bytes};
@@ -9,37 +7,43 @@ use axum::http::StatusCode;
 use axum::response::{AppendHeaders, IntoResponse};
 use axum::routing::get;
 use futures::{SinkExt, StreamExt, stream};
+use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
+use onehost_server::network::Network;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 use tokio_tungstenite::tungstenite::protocol::Role;
 
 use crate::harness::Site;
 
-/// Below the ephemeral ports, and unlikely to be listened on for every address.
 pub const PORT: u16 = 28431;
 
 /// It ends with the site's runtime.
 pub fn serve(site: &Site, instance: &str) {
-    let described = site.ec2(&format!("DescribeInstances InstanceId.1={instance}"));
-    let mut addresses = described
-        .all("privateIpAddress")
-        .into_iter()
-        .map(|it| it.parse::<Ipv4Addr>().unwrap());
-    let address = addresses
-        .find(Ipv4Addr::is_loopback)
-        .expect("the proxy must not leave this machine");
+    let instance = site.account().instance(&instance.parse().unwrap()).unwrap();
+    let address = (instance.address.unwrap(), PORT).into();
     let routes = Router::new()
         .route("/endless", get(endless))
         .route("/cookies", get(cookies))
         .route("/socket", get(socket))
         .fallback(echo);
-    let listener = site
-        .runtime
-        .block_on(tokio::net::TcpListener::bind((address, PORT)))
-        .unwrap();
-    site.runtime
-        .spawn(axum::serve(listener, routes).into_future());
+    site.block_on(async {
+        let (mut acceptor, _) = site.network().listen(address).await.unwrap();
+        tokio::spawn(async move {
+            while let Ok((stream, _)) = acceptor.accept().await {
+                let (stream, routes) = (
+                    TokioIo::new(stream),
+                    TowerToHyperService::new(routes.clone()),
+                );
+                tokio::spawn(
+                    http1::Builder::new()
+                        .serve_connection(stream, routes)
+                        .with_upgrades(),
+                );
+            }
+        });
+    });
 }
 
 fn head(request: &Request) -> String {

@@ -1,9 +1,12 @@
 //! Tokens, and what one owner can tell of another's sandboxes.
 
+use std::collections::BTreeSet;
+
+use onehost_core::model::ledger::Token;
 use serde_json::{Value, json};
 
-use super::{Client, id_in};
-use crate::harness::{Site, action, eventually, items, text};
+use super::{as_runner, id_in, ledger_text};
+use crate::harness::{Client, Site, items, text};
 
 const NONE: &str = "sb-00000000000000000000";
 
@@ -81,40 +84,27 @@ fn every_route_needs_a_token_and_knows_only_its_owners_sandboxes() {
             }
         }
     });
-    let as_runner = calls
-        .iter()
-        .filter(|call| call["app"] == "onehost.demo.sandbox.exec" && call["service"] != "sts");
     assert_eq!(
-        as_runner
-            .map(action)
-            .collect::<std::collections::BTreeSet<_>>(),
-        ["dynamodb:BatchGetItem".to_owned()].into()
+        BTreeSet::from_iter(as_runner(&calls)),
+        ["dynamodb:BatchGetItem"].into()
     );
     assert_eq!(red.get(&reds).json()["state"], "running");
     assert_eq!(site.state_of(&stray_host), "running");
 
     // Nothing that a reader of the ledger finds is a token, or makes one with a token's id.
-    let ledger = json!(site.ledger()).to_string();
+
     let (start, secret) = token.rsplit_once('_').unwrap();
-    let stored = site
-        .ledger()
-        .into_iter()
-        .find(|item| start.ends_with(&text(&item["sk"]["S"])))
-        .unwrap();
-    let stored: Value = serde_json::from_str(&text(&stored["data"]["S"])).unwrap();
-    assert!(!ledger.contains(secret));
-    Client::holding(
-        &site,
-        &manager,
-        &format!("{start}_{}", text(&stored["hash"])),
-    )
-    .get(&reds)
-    .is(401);
+    let id = start.strip_prefix("onehost_").unwrap().parse().unwrap();
+    let stored: Token = site.account().record(&Token::key_of(&id)).unwrap();
+    let ledger = ledger_text(&site);
+    assert!(ledger.contains(&stored.hash) && !ledger.contains(secret));
+    Client::holding(&site, &manager, &format!("{start}_{}", stored.hash))
+        .get(&reds)
+        .is(401);
 
     let second = Client::holding(&site, &manager, &site.token_of("red"));
     for _ in 0..2 {
-        site.ok(&format!("token revoke {}", text(&stored["id"])))
-            .prints("is revoked");
+        site.ok(&format!("token revoke {id}")).prints("is revoked");
         red.get(&reds).refused(401, "unauthorized");
     }
     second.get(&reds).is(200);
@@ -130,7 +120,7 @@ fn every_route_needs_a_token_and_knows_only_its_owners_sandboxes() {
             .map(|it| text(&it["state"]))
             .collect()
     };
-    eventually("it has expired", || {
+    site.eventually("it has expired", || {
         states() == ["revoked", "active", "expired"]
     });
     Client::holding(&site, &manager, &text(&brief["token"]))
@@ -145,10 +135,11 @@ fn every_route_needs_a_token_and_knows_only_its_owners_sandboxes() {
         .send(&format!("DELETE {reds}"), "")
         .refused(409, "conflict");
 
-    // A record from before there were owners, or one rebuilt from tags, is nobody's.
-    site.edit_ledger(&format!("sandbox#{}", id_in(&blues)), |record| {
-        drop(record.as_object_mut().unwrap().remove("owner"))
-    });
+    // A record that was rebuilt from tags has no owner, and is nobody's.
+    site.account()
+        .edit_ledger(&format!("sandbox#{}", id_in(&blues)), |record| {
+            drop(record.as_object_mut().unwrap().remove("owner"))
+        });
     blue.get(&blues).refused(404, "not_found");
     assert_eq!(blue.get("/v1/sandboxes").json(), json!({ "sandboxes": [] }));
 }

@@ -1,11 +1,13 @@
 //! Quotas and rates.
 
+use std::time::Duration;
+
 use futures::future::join_all;
-use onehost_lab::Effect;
+use onehost_fake::Effect;
 use serde_json::json;
 
-use super::{Client, id_in};
-use crate::harness::{Site, action, items};
+use super::{id_in, token_lookups};
+use crate::harness::{Client, Site, items};
 
 #[test]
 fn a_quota_holds_across_managers_and_frees_a_place_however_a_sandbox_ends() {
@@ -18,8 +20,8 @@ fn a_quota_holds_across_managers_and_frees_a_place_however_a_sandbox_ends() {
         Client::holding(&site, &managers[number % 2], &token)
             .with("idempotency-key", &format!("key-{number}"))
     };
-    let create = async |number| client(number).ask("POST /v1/sandboxes", "").await;
-    let answers = site.runtime.block_on(join_all((0..16).map(create)));
+    let create = async |number| client(number).ask("POST /v1/sandboxes", "").await.unwrap();
+    let answers = site.block_on(join_all((0..16).map(create)));
     let (made, refused): (Vec<_>, Vec<_>) = answers
         .into_iter()
         .enumerate()
@@ -70,37 +72,38 @@ fn a_quota_holds_across_managers_and_frees_a_place_however_a_sandbox_ends() {
 fn rates_are_each_owners_own_and_failures_bar_no_token_that_has_worked() {
     let site =
         Site::applied("pool: {warm: 0}\napi: {requests_per_minute: 1, failures_per_minute: 1}");
-    let manager = site.listening_manager("api");
+    let manager = site.manager_with("api", "");
     let tokens = ["red", "red", "blue"].map(|owner| site.token_of(owner));
     let [red, also_red, blue] = tokens
         .each_ref()
         .map(|token| Client::holding(&site, &manager, token));
-    // A budget refills once a minute, so a stall of the machine costs only one more request here.
-    let exhaust = |client: &Client, usual| {
-        let limited = (0..5)
-            .map(|_| client.get("/v1/sandboxes"))
-            .find(|it| it.status != usual);
-        let limited = limited.expect("it is limited").refused(429, "rate_limited");
+    let limited = |client: &Client| {
+        let limited = client.get("/v1/sandboxes").refused(429, "rate_limited");
         assert!((1..=61).contains(&limited.header("retry-after").parse().unwrap()));
         limited.body
     };
     red.get("/v1/sandboxes").is(200);
-    exhaust(&red, 200);
-    assert!(exhaust(&also_red, 200).contains("red may make 1"));
+    limited(&red);
+    assert!(limited(&also_red).contains("red may make 1"));
 
-    exhaust(&Client::of(&site, &manager.address), 401);
+    manager.get("/v1/sandboxes").is(401);
+    limited(&Client::of(&site, &manager.address));
     blue.get("/v1/sandboxes").is(200);
     let guesser = Client::holding(
         &site,
         &manager,
         &format!("onehost_tk-0123456789abcdef_{}", "0".repeat(64)),
     );
-    assert!(exhaust(&guesser, 401).contains("no good token"));
-    let calls = site.calls_during(|| (0..20).for_each(|_| drop(guesser.get("/v1/sandboxes"))));
-    let reads = calls.iter().filter(|call| {
-        action(call) == "dynamodb:BatchGetItem" && call.to_string().contains("tk-0123")
+    let calls = site.calls_during(|| {
+        guesser.get("/v1/sandboxes").is(401);
+        (0..20).for_each(|_| assert!(limited(&guesser).contains("no good token")));
     });
-    assert!(reads.count() < 5);
-    assert!(exhaust(&blue, 200).contains("blue may make 1"));
-    assert_eq!(manager.get("/healthz").0, 200);
+    // The guess that is allowed, and the one that brings the block.
+    assert_eq!(token_lookups(&calls), 2);
+    assert!(limited(&blue).contains("blue may make 1"));
+    manager.get("/healthz").is(200);
+
+    site.sleep(Duration::from_secs(60));
+    red.get("/v1/sandboxes").is(200);
+    guesser.get("/v1/sandboxes").is(401);
 }

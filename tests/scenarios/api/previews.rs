@@ -1,18 +1,19 @@
 //! Preview URLs and their proxy.
 
-use std::time::Duration;
-
 use futures::{SinkExt, StreamExt};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+
+use onehost_server::network::Stream;
 use serde_json::json;
-use tokio::net::TcpStream;
+use tokio::time::Instant;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::http::HeaderName;
 
 use super::upstream::{self, PORT};
-use super::{Client, id_in};
-use crate::harness::{Site, eventually, text};
-use crate::managers::Manager;
+use super::{id_in, ledger_text};
+use crate::harness::{Client, Manager, Site, assert_keeps_format_1, text};
 
 fn settings(ports: &str) -> String {
     format!("pool: {{warm: 2, max: 2}}\nmanager: {{enabled: true}}\npreviews: {{ports: [{ports}]}}")
@@ -24,7 +25,7 @@ fn site() -> Site {
 
 fn serving<'a>(site: &'a Site, name: &str, options: &str) -> Manager<'a> {
     let manager = site.manager_with(name, &format!("--preview-listen 0 {options}"));
-    eventually("it has announced itself", || {
+    site.eventually("it has announced itself", || {
         !manager.events("announced").is_empty()
     });
     manager
@@ -75,14 +76,14 @@ impl Url {
     }
 }
 
-async fn socket(client: &Client<'_>) -> Option<WebSocketStream<TcpStream>> {
+async fn socket(client: &Client<'_>) -> Option<WebSocketStream<Box<dyn Stream>>> {
     let mut request = "ws://replaced/socket".into_client_request().unwrap();
     for (name, value) in &client.headers {
         request
             .headers_mut()
             .insert(name.parse::<HeaderName>().unwrap(), value.parse().unwrap());
     }
-    let stream = TcpStream::connect(&client.address).await.unwrap();
+    let stream = client.connect().await.unwrap();
     Some(
         tokio_tungstenite::client_async(request, stream)
             .await
@@ -91,32 +92,34 @@ async fn socket(client: &Client<'_>) -> Option<WebSocketStream<TcpStream>> {
     )
 }
 
+/// A reply that never ends, of which the first piece has been read.
+async fn endless(browser: &Client<'_>) -> Incoming {
+    let mut body = browser.begin("GET /endless", "").await.unwrap().into_body();
+    let first = body.frame().await.unwrap().unwrap();
+    assert_eq!(first.into_data().unwrap(), "first");
+    body
+}
+
 /// Opens a WebSocket and a reply that never ends, does `ending`, and sees both cut.
 fn cuts_connections(browser: &Client, ending: impl FnOnce()) {
-    let runtime = &browser.site.runtime;
-    let (mut socket, mut reply) = runtime.block_on(async {
-        let (mut socket, mut reply) = (
-            socket(browser).await.unwrap(),
-            browser.begin("GET /endless", "").await,
-        );
-        socket.next().await.unwrap().unwrap();
-        assert_eq!(reply.chunk().await.unwrap().unwrap(), "first");
-        (socket, reply)
-    });
+    let site = browser.site;
+    let mut socket = site.block_on(socket(browser)).unwrap();
+    site.block_on(socket.next()).unwrap().unwrap();
+    let mut reply = site.block_on(endless(browser));
     ending();
-    let cut =
-        async { socket.next().await.is_none_or(|it| it.is_err()) && reply.chunk().await.is_err() };
-    // The limit only keeps a broken test from hanging.
-    assert_eq!(
-        runtime.block_on(async { tokio::time::timeout(Duration::from_secs(300), cut).await }),
-        Ok(true)
-    );
+    site.block_on(async {
+        let ended = Instant::now();
+        assert!(socket.next().await.is_none_or(|it| it.is_err()));
+        assert!(reply.frame().await.unwrap().is_err());
+        // Three checks, five seconds apart.
+        assert!(ended.elapsed().as_secs() <= 15, "{:?}", ended.elapsed());
+    });
 }
 
 #[test]
 fn a_url_opens_one_port_of_one_sandbox_and_passes_on_no_credential() {
     let site = site();
-    let mut manager = serving(&site, "first", "");
+    let manager = serving(&site, "first", "");
     let red = Client::holding(&site, &manager, &site.token_of("red"));
     let (sandbox, (neighbour, neighbours_host)) = (red.create(), site.claim());
     upstream::serve(&site, &text(&red.get(&sandbox).json()["instance_id"]));
@@ -138,7 +141,7 @@ fn a_url_opens_one_port_of_one_sandbox_and_passes_on_no_credential() {
     );
     issue(22).refused(409, "conflict");
     let printed = site.json(&format!("sandbox preview {neighbour} --port {PORT}"), 0);
-    crate::results::assert_keeps_format_1("sandbox preview", &printed);
+    assert_keeps_format_1("sandbox preview", &printed);
 
     // A browser trades the signature for a cookie. Any other client is served at once.
     let navigating = |from| {
@@ -182,10 +185,9 @@ fn a_url_opens_one_port_of_one_sandbox_and_passes_on_no_credential() {
     .with("x-forwarded-access-token", "secret");
     let seen = laden.send("POST /form?x=1", "the body").is(200).body;
     let mut talk = site
-        .runtime
         .block_on(socket(&laden.with("origin", &url.origin)))
         .unwrap();
-    let greeting = site.runtime.block_on(async {
+    let greeting = site.block_on(async {
         let greeting = talk.next().await.unwrap().unwrap().to_string();
         talk.send("ping".into()).await.unwrap();
         assert_eq!(talk.next().await.unwrap().unwrap(), "ping".into());
@@ -231,8 +233,7 @@ fn a_url_opens_one_port_of_one_sandbox_and_passes_on_no_credential() {
         browser.with(name, value).get("/").is(403);
     }
     assert!(
-        site.runtime
-            .block_on(socket(&browser.with("origin", &other.origin)))
+        site.block_on(socket(&browser.with("origin", &other.origin)))
             .is_none()
     );
     visitor.get("/").is(403);
@@ -253,29 +254,18 @@ fn a_url_opens_one_port_of_one_sandbox_and_passes_on_no_credential() {
             expiry.parse::<u64>().unwrap() + 1
         ))
         .is(403);
-    assert!(
-        !json!(site.ledger()).to_string().contains(key) && !site.read("first.log").contains(key)
-    );
+    assert!(!ledger_text(&site).contains(key) && !manager.command.stderr().contains(key));
 
     // It outlives the manager, and over TLS its cookie is one that no other host can set.
-    assert!(manager.stop().success());
+    manager.stop();
     site.certify("tls");
     let manager = serving(&site, "second", "--tls-cert tls.pem --tls-key tls.key");
-    let target = format!(
-        "https://{}{}",
-        url.visitor(&site, &manager).address,
-        url.signed("/")
-    );
-    (site.curl(&[
-        "--cacert",
-        "tls.pem",
-        "--header",
-        &format!("Host: {}", url.host()),
-        &target,
-    ]))
-    .prints("x-forwarded-proto: https")
-    .prints("set-cookie: __Host-onehost_preview=")
-    .prints("; Secure");
+    let visitor = url.visitor(&site, &manager).trusting("tls.pem");
+    let answer = visitor
+        .get(&url.signed("/"))
+        .says("x-forwarded-proto: https");
+    let cookie = answer.header("set-cookie");
+    assert!(cookie.starts_with("__Host-onehost_preview=") && cookie.ends_with("; Secure"));
     assert!(
         Url::from_cli(&site, &neighbour, "")
             .origin
@@ -292,21 +282,9 @@ fn a_url_and_its_connections_end_with_its_time_its_sandbox_or_its_hosts_owner_ta
     upstream::serve(&site, &disputed_host);
     let fresh = |sandbox: &str| Url::from_cli(&site, sandbox, "").browser(&site, &manager);
 
-    // On a machine so slow that the URL has expired before it is used, a longer one is tried.
-    let mut lengths = [3, 30, 200].into_iter();
-    let (brief, mut reply) = loop {
-        let expires = format!("--expires {}s", lengths.next().unwrap());
-        let brief = Url::from_cli(&site, &sandbox, &expires).browser(&site, &manager);
-        let mut reply = site.runtime.block_on(brief.begin("GET /endless", ""));
-        if reply.status() == 200 && site.runtime.block_on(reply.chunk()).is_ok() {
-            break (brief, reply);
-        }
-    };
-    let cut = site
-        .runtime
-        .block_on(async { tokio::time::timeout(Duration::from_secs(300), reply.chunk()).await });
-    assert!(cut.unwrap().is_err());
-    eventually("it has expired", || brief.get("/").status == 410);
+    let brief = Url::from_cli(&site, &sandbox, "--expires 3s").browser(&site, &manager);
+    cuts_connections(&brief, || {});
+    brief.get("/").is(410);
 
     let browser = fresh(&sandbox);
     cuts_connections(&browser, || {

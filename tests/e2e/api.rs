@@ -1,0 +1,136 @@
+//! The HTTP API of a real `pool run`: its sockets, its signals, and the requests that it sends to AWS.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::harness::{Site, eventually, text};
+use crate::managers::Manager;
+
+impl Site {
+    pub fn token_of(&self, owner: &str) -> String {
+        let made = self.ok(&format!("token create --owner {owner}"));
+        made.stdout.trim_end().to_owned()
+    }
+
+    /// Sends `line`, such as `GET /v1/sandboxes`, and returns the status and the body.
+    fn http(
+        &self,
+        address: &str,
+        line: &str,
+        headers: &[(&str, &str)],
+        body: &str,
+    ) -> (u16, String) {
+        let (method, path) = line.split_once(' ').unwrap();
+        let client = reqwest::Client::builder().no_proxy();
+        let client = client.redirect(reqwest::redirect::Policy::none());
+        let url = format!("http://{address}{path}");
+        let mut request = client
+            .build()
+            .unwrap()
+            .request(method.parse().unwrap(), url);
+        for &(name, value) in headers {
+            request = request.header(name, value);
+        }
+        self.runtime.block_on(async {
+            let reply = request.body(body.to_owned()).send().await.unwrap();
+            (reply.status().as_u16(), reply.text().await.unwrap())
+        })
+    }
+
+    /// Sends `line` to the API, and returns the body if the status is `expected`.
+    #[track_caller]
+    pub fn api(
+        &self,
+        manager: &Manager,
+        token: &str,
+        line: &str,
+        body: &str,
+        expected: u16,
+    ) -> Value {
+        let bearer = format!("Bearer {token}");
+        let (status, body) = self.http(&manager.address, line, &[("authorization", &bearer)], body);
+        assert_eq!(status, expected, "{line}: {body}");
+        serde_json::from_str(&body).unwrap_or(body.into())
+    }
+}
+
+#[test]
+fn every_operation_is_served_under_the_managers_role_until_it_is_terminated() {
+    let site = Site::filled(
+        "pool: {warm: 2, max: 2}\nmanager: {enabled: true}\npreviews: {ports: [3000]}\n\
+         access: {principals: [{principal: 123456789012, roles: [manager]}]}",
+    );
+    let mut manager = site.manager_with("api", "--assume-role --preview-listen 0");
+    eventually("it leads", || manager.metric("leader", "") == 1.0);
+    eventually("it is announced", || {
+        !manager.events("announced").is_empty()
+    });
+    assert_eq!(manager.get("/readyz").0, 200);
+    let made = site.json("--assume-role token create --owner red", 0);
+    let token = text(&made["token"]);
+    let api = |line: &str, body: &str, status| site.api(&manager, &token, line, body, status);
+
+    let id = text(&api("POST /v1/sandboxes", "", 201)["id"]);
+    let api = |line: &str, body: &str, status| {
+        api(
+            &line.replace('@', &format!("/v1/sandboxes/{id}")),
+            body,
+            status,
+        )
+    };
+    let (hello, large) = (r#"{"argv": ["echo", "hello"]}"#, "7".repeat(100_000));
+    let job = text(&api("POST @/jobs", hello, 201)["id"]);
+    let url = text(&api("POST @/previews", r#"{"port": 3000}"#, 201)["url"]);
+    let (host, query) = url["http://".len()..].split_once('/').unwrap();
+    let previews = text(&manager.events("previewing")[0]["address"]);
+    let browser = [("host", host), ("sec-fetch-mode", "navigate")];
+    let opened = site.http(&previews, &format!("GET /{query}"), &browser, "");
+    assert_eq!(opened.0, 303, "{opened:?}");
+    for (line, body, status) in [
+        ("GET /v1/sandboxes", "", 200),
+        ("GET @", "", 200),
+        ("POST @/exec", hello, 200),
+        ("GET @/jobs", "", 200),
+        ("GET @/jobs/JOB?wait_seconds=20", "", 200),
+        ("GET @/jobs/JOB/logs", "", 200),
+        ("POST @/jobs/JOB/kill", "", 200),
+        ("PUT @/file?path=hello.txt", "hello\n", 204),
+        ("GET @/file?path=hello.txt", "", 200),
+        ("GET @/files?path=.", "", 200),
+        // A replay host fails what was not recorded, after the requests for it have been sent.
+        ("PUT @/folder?path=large", &large, 502),
+        ("GET @/folder?path=large", "", 502),
+        ("POST @/extend", r#"{"lifetime_seconds": 31622400}"#, 200),
+        ("POST @/stop", "", 200),
+        ("POST @/resume", "", 200),
+        ("DELETE @", "", 200),
+    ] {
+        api(&line.replace("JOB", &job), body, status);
+    }
+    let served = manager.events("request");
+    let served: BTreeSet<_> = served.iter().map(|it| text(&it["operation"])).collect();
+    assert_eq!(served, crate::outside::schemathesis::operations(|_| true));
+    site.ok("token list").prints("red");
+    site.ok(&format!("token revoke {}", text(&made["id"])));
+    api("GET @", "", 401);
+
+    // The same claim over the socket, by the command and by any HTTP client.
+    let other = site.json("sandbox create --manager api.sock --request-id once", 0);
+    let again = site.runtime.block_on(manager.claim("once")).unwrap();
+    assert_eq!((&again["id"], &again["warm"]), (&other["id"], &json!(true)));
+    let other = text(&other["id"]);
+    site.ok(&format!("sandbox preview {other} --port 3000"));
+    site.ok(&format!("sandbox exec {other} -- echo hello"));
+    site.write("large", large);
+    let copy = || {
+        drop(
+            site.run(&format!("sandbox cp large {other}:large"))
+                .exits(4),
+        )
+    };
+    assert!(site.writes_during(copy).contains(&"s3:PutObject".into()));
+    assert_eq!(site.objects(), [""; 0]);
+
+    assert!(manager.stop().success() && !site.dir().join("api.sock").exists());
+}
