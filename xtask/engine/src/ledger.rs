@@ -52,11 +52,11 @@ impl Fleet {
         Ok(control.unwrap_or_else(|| Stored::unwritten(Control::default())))
     }
 
-    pub(crate) async fn fate(&self, instance: &InstanceId) -> Result<Option<Disposition>> {
-        let fate = self
+    pub(crate) async fn disposition(&self, instance: &InstanceId) -> Result<Option<Disposition>> {
+        let disposition = self
             .record::<Disposition>(Assignment::key_of(instance))
             .await?;
-        Ok(fate.map(|stored| stored.record))
+        Ok(disposition.map(|stored| stored.record))
     }
 
     pub(crate) async fn record<T: Record>(&self, key: Key) -> Result<Option<Stored<T>>> {

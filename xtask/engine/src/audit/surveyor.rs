@@ -78,11 +78,11 @@ impl Surveyor<'_> {
         let keys = sorted(instances)
             .into_iter()
             .filter_map(|id| Some(Assignment::key_of(&id.parse().ok()?)));
-        let fates = fleet
+        let stored = fleet
             .records::<Disposition>(keys.collect())
             .await?
             .into_iter();
-        let assignments = fates.filter_map(|fate| fate.record.assignment());
+        let assignments = stored.filter_map(|it| it.record.assignment());
         Ok(assignments
             .map(|it| (it.instance.to_string(), it.sandbox.to_string()))
             .collect())

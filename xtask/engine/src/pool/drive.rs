@@ -48,11 +48,11 @@ pub(crate) async fn drive(
             return Ok(Some(known));
         }
         // Expiry is the manager's business.
-        let restraint = Suspension {
+        let suspension = Suspension {
             paused: true,
             damaged: false,
         };
-        let step = pool::step_for(settings, host, instance.as_ref(), restraint, fleet.now());
+        let step = pool::step_for(settings, host, instance.as_ref(), suspension, fleet.now());
         let switching = matches!(step, Some(Step::Start | Step::Stop));
         let progressed = match (step, instance) {
             (None, _) => false,

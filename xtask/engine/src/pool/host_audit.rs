@@ -163,7 +163,12 @@ pub(super) async fn examine(
         id: Some(id.clone()),
         instance: Seen::Value(instance),
         records: Seen::Value(vec![host.clone()]),
-        assignment: Seen::Value(fleet.fate(id).await?.and_then(Disposition::assignment)),
+        assignment: Seen::Value(
+            fleet
+                .disposition(id)
+                .await?
+                .and_then(Disposition::assignment),
+        ),
         probe,
         ..HostEvidence::default()
     })

@@ -172,7 +172,7 @@ async fn launch_batch(
         // The intents first, so that a crash after the launch leaves a token to find it by.
         for (position, slot) in (0..).zip(&mut slots) {
             let mut host = Host::intended(launch.nth(position, size), source.sandbox_image.clone());
-            host.after_data_loss = control.data_loss.as_ref().map(|damage| damage.found_at);
+            host.after_data_loss = control.data_loss.as_ref().map(|loss| loss.found_at);
             if let Some(request) = request {
                 host = host.reserved(request, fleet.config().pool.admission(), now);
             }

@@ -52,7 +52,7 @@ pub(super) async fn update_control(
 
 /// Gathers what is known of an instance. It fails if neither EC2 nor the ledger knows it.
 pub async fn find(fleet: &Fleet, status: &PoolStatus, id: &InstanceId) -> Result<HostDetails> {
-    let disposition = fleet.fate(id).await?;
+    let disposition = fleet.disposition(id).await?;
     let stored = (fleet.record::<QuarantineRecord>(QuarantineRecord::key_of(id))).await?;
     let record = stored.map(|stored| stored.record);
     HostDetails::of(id, &status.scene, &status.decision, disposition, record).ok_or_else(|| {

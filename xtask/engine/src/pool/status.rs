@@ -100,16 +100,16 @@ pub(super) async fn history(
         .iter()
         .map(|instance| Assignment::key_of(&instance.id))
         .collect();
-    let fates = fleet.records::<Disposition>(keys).await?;
-    let fates: BTreeMap<_, _> = fates
+    let dispositions = fleet.records::<Disposition>(keys).await?;
+    let dispositions: BTreeMap<_, _> = dispositions
         .iter()
-        .map(|fate| (fate.record.instance(), &fate.record))
+        .map(|disposition| (disposition.record.instance(), &disposition.record))
         .collect();
     let owner = |instance: &Instance| -> Option<SandboxId> {
         match instance.owner() {
             Some(tag) => tag.parse().ok(),
             None => Some(
-                Disposition::clone(fates.get(&instance.id)?)
+                Disposition::clone(dispositions.get(&instance.id)?)
                     .assignment()?
                     .sandbox,
             ),
@@ -125,14 +125,16 @@ pub(super) async fn history(
         .map(|sandbox| (&sandbox.record.id, sandbox))
         .collect();
     let each = instances.iter().map(|instance| {
-        let fate = fates.get(&instance.id).map(|&fate| fate.clone());
+        let disposition = dispositions
+            .get(&instance.id)
+            .map(|&disposition| disposition.clone());
         let sandbox = owner(instance)
             .and_then(|id| sandboxes.get(&id))
             .map(|&sandbox| sandbox.clone());
         (
             instance.id.clone(),
             InstanceHistory {
-                disposition: fate,
+                disposition,
                 sandbox,
             },
         )

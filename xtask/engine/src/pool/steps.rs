@@ -138,7 +138,11 @@ pub(crate) async fn dispute_if_used(fleet: &Fleet, slot: &Stored<Slot>) -> Resul
     else {
         return Ok(false);
     };
-    let Some(used) = fleet.fate(id).await?.and_then(Disposition::assignment) else {
+    let Some(used) = fleet
+        .disposition(id)
+        .await?
+        .and_then(Disposition::assignment)
+    else {
         return Ok(false);
     };
     if fleet.slot(slot.record.index).await? == *slot {
@@ -180,13 +184,13 @@ async fn note_lost(fleet: &Fleet, slot: &Stored<Slot>, lost: bool) -> Result<boo
 /// Terminates an instance that no slot holds. It takes the instance's one assignment first, so
 /// that nothing can ever give it to a sandbox, and leaves alone one whose sandbox still lives.
 pub(super) async fn reap(fleet: &Fleet, id: &InstanceId, why: &str) -> Result<bool> {
-    let condemned = match fleet.fate(id).await? {
+    let condemned = match fleet.disposition(id).await? {
         None => {
-            let fate = Disposition::Condemned {
+            let disposition = Disposition::Condemned {
                 instance: id.clone(),
                 condemned_at: fleet.now(),
             };
-            fleet.commit(&[Stored::first(fate).put()]).await?
+            fleet.commit(&[Stored::first(disposition).put()]).await?
         }
         Some(Disposition::Condemned { .. }) => true,
         Some(Disposition::Assigned(assignment)) => {

@@ -203,21 +203,21 @@ async fn bring_up(
             .await?;
         return Ok(None);
     }
-    let provision = decisions::plan_claim(
+    let plan = decisions::plan_claim(
         &fleet.config().pool,
         scene,
         decision,
         request_id,
         fleet.world().random() as usize,
     );
-    if !status.is_managed() || provision == ClaimPlan::Wait {
+    if !status.is_managed() || plan == ClaimPlan::Wait {
         let tidied = tidy(fleet, status).await;
         // It fails the claim only if nothing else would bring a host.
-        if provision == ClaimPlan::Wait && decision.blank.coming == 0 {
+        if plan == ClaimPlan::Wait && decision.blank.coming == 0 {
             tidied?;
         }
     }
-    let slot = match provision {
+    let slot = match plan {
         ClaimPlan::Await(slot) => Some(slot),
         ClaimPlan::Reserve(slot) => fleet.commit(&[slot.put()]).await?.then_some(slot),
         ClaimPlan::Launch(slot, image) => {

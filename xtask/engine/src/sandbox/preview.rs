@@ -73,13 +73,13 @@ pub async fn issue(
         sandbox: id.clone(),
         port,
     };
-    let pass = UrlToken::new(fleet.now() + length, fleet.world().random());
+    let token = UrlToken::new(fleet.now() + length, fleet.world().random());
     let grant = PreviewGrant {
         sandbox: id.clone(),
         owner: view.owner,
-        signature: pass.sign(&origin),
+        signature: token.sign(&origin),
         port,
-        expires_at: pass.expires_at,
+        expires_at: token.expires_at,
         switched_at: host.switched_at,
     };
     // Nobody else can come upon its key, so a write that fails has met itself.
@@ -89,9 +89,9 @@ pub async fn issue(
         ..gateway
     };
     Ok(PreviewUrl {
-        url: origin.url(&settings.domain, gateway, &pass),
+        url: origin.url(&settings.domain, gateway, &token),
         port,
-        expires_at: pass.expires_at,
+        expires_at: token.expires_at,
     })
 }
 
@@ -118,13 +118,13 @@ pub async fn announce(fleet: &Fleet, gateway: PreviewGateway) -> Result<()> {
     fleet.commit(&[next.put()]).await.map(drop)
 }
 
-/// The grant that `pass` was made with, if that was for `origin`. A grant never changes.
+/// The grant that `token` was made with, if that was for `origin`. A grant never changes.
 pub async fn grant(
     fleet: &Fleet,
     origin: &Origin,
-    pass: &UrlToken,
+    token: &UrlToken,
 ) -> Result<Option<PreviewGrant>> {
-    let key = PreviewGrant::key_of(&origin.sandbox, &pass.sign(origin));
+    let key = PreviewGrant::key_of(&origin.sandbox, &token.sign(origin));
     Ok(fleet.record(key).await?.map(|stored| stored.record))
 }
 

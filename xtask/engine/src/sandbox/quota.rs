@@ -16,13 +16,13 @@ impl QuotaProof {
             return Ok(None);
         };
         let quota = fleet.config().api.quota_of(owner);
-        let mut holdings = holdings(fleet, owner).await?;
-        let held = &mut holdings.record.sandboxes;
+        let mut owned = read_owned(fleet, owner).await?;
+        let held = &mut owned.record.sandboxes;
         if held.len() >= quota as usize {
             *held = live(fleet, held).await?;
         }
         match held.len() < quota as usize {
-            true => Ok(Some(Self(holdings))),
+            true => Ok(Some(Self(owned))),
             false => Err(Error::OverQuota {
                 owner: owner.clone(),
                 quota,
@@ -32,18 +32,18 @@ impl QuotaProof {
 
     /// The write that counts `id` against the quota, for the claim's transaction. It fails if the record has changed.
     pub(crate) fn taken_by(&self, id: &SandboxId) -> Put {
-        let mut holdings = self.0.record.clone();
-        holdings.sandboxes.push(id.clone());
-        self.0.then(holdings).put()
+        let mut owned = self.0.record.clone();
+        owned.sandboxes.push(id.clone());
+        self.0.then(owned).put()
     }
 
     /// Whether another claim of the same owner has gone through since the check.
     pub(crate) async fn is_stale(&self, fleet: &Fleet) -> Result<bool> {
-        Ok(holdings(fleet, &self.0.record.owner).await?.revision != self.0.revision)
+        Ok(read_owned(fleet, &self.0.record.owner).await?.revision != self.0.revision)
     }
 }
 
-async fn holdings(fleet: &Fleet, owner: &OwnerName) -> Result<Stored<OwnedSandboxes>> {
+async fn read_owned(fleet: &Fleet, owner: &OwnerName) -> Result<Stored<OwnedSandboxes>> {
     let none = || {
         Stored::unwritten(OwnedSandboxes {
             owner: owner.clone(),

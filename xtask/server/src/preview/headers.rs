@@ -6,7 +6,7 @@ use onehost_core::sandbox::preview::{PARAMETER, UrlToken};
 
 /// How many cookies are tried. Each may cost a ledger read, but a stray one of the same name must not hide the real
 /// one.
-const MAX_PASSES: usize = 4;
+const MAX_TOKENS: usize = 4;
 const HOP_BY_HOP: [&str; 7] = [
     "connection",
     "keep-alive",
@@ -22,11 +22,11 @@ fn cookie_name(https: bool) -> String {
     format!("{}{PARAMETER}", if https { "__Host-" } else { "" })
 }
 
-pub(crate) fn cookie(pass: &UrlToken, seconds: i64, https: bool) -> String {
+pub(crate) fn cookie(token: &UrlToken, seconds: i64, https: bool) -> String {
     let (name, secure) = (cookie_name(https), if https { "; Secure" } else { "" });
     format!(
         "{name}={}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Strict{secure}",
-        pass.reveal()
+        token.reveal()
     )
 }
 
@@ -55,7 +55,7 @@ fn names_our_cookie(bytes: &[u8]) -> bool {
         .any(|part| part == PARAMETER.as_bytes())
 }
 
-pub(crate) fn passes(headers: &HeaderMap, https: bool) -> Vec<UrlToken> {
+pub(crate) fn url_tokens(headers: &HeaderMap, https: bool) -> Vec<UrlToken> {
     let start = cookie_name(https) + "=";
     let read = |cookie| {
         str::from_utf8(cookie)
@@ -64,7 +64,7 @@ pub(crate) fn passes(headers: &HeaderMap, https: bool) -> Vec<UrlToken> {
             .parse()
             .ok()
     };
-    cookies(headers).filter_map(read).take(MAX_PASSES).collect()
+    cookies(headers).filter_map(read).take(MAX_TOKENS).collect()
 }
 
 /// Splits a URL or a request's target into the rest of it and its signature, if it has one.

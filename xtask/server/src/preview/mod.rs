@@ -68,16 +68,16 @@ async fn serve(
     }
     let (target, signature) = headers::split_signature(&target);
     let is_cross_origin = headers::is_cross_origin(request.headers(), &own);
-    let passes = match signature {
+    let tokens = match signature {
         Some(signature) => signature.parse().into_iter().collect(),
         None if is_cross_origin => return Err(ProxyError::CrossOrigin),
-        None => headers::passes(request.headers(), https),
+        None => headers::url_tokens(request.headers(), https),
     };
     // In a task, so that hanging up does not keep a failure from being counted.
     let (resolver, wanted) = (proxy.resolver.clone(), origin.clone());
     let authorized =
-        crate::spawn(async move { resolver.authorize(&wanted, passes, peer.ip()).await });
-    let (pass, grant) = authorized.await.map_err(|_| ProxyError::Unavailable)??;
+        crate::spawn(async move { resolver.authorize(&wanted, tokens, peer.ip()).await });
+    let (token, grant) = authorized.await.map_err(|_| ProxyError::Unavailable)??;
     let (sandbox, port) = (origin.sandbox.as_str(), origin.port);
     let cookie = signature.and_then(|_| {
         tracing::info!(
@@ -87,8 +87,8 @@ async fn serve(
             peer = peer.ip().to_string(),
             "a preview URL of {sandbox}, port {port}, was opened"
         );
-        let left = fleet.now().duration_until(pass.expires_at).as_secs() + 1;
-        HeaderValue::try_from(headers::cookie(&pass, left, https)).ok()
+        let left = fleet.now().duration_until(token.expires_at).as_secs() + 1;
+        HeaderValue::try_from(headers::cookie(&token, left, https)).ok()
     });
 
     let navigates = request.method() == Method::GET

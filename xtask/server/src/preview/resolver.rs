@@ -1,4 +1,4 @@
-//! Checks a preview's pass, and finds the address of its sandbox.
+//! Checks a preview URL's token, and finds the address of its sandbox.
 
 use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
@@ -55,41 +55,41 @@ impl Resolver {
         self.service.manager().fleet().clone()
     }
 
-    /// The first of `passes` that was made for `origin`, and has not expired.
+    /// The first of `tokens` that was made for `origin`, and has not expired.
     pub(crate) async fn authorize(
         &self,
         origin: &Origin,
-        mut passes: Vec<UrlToken>,
+        mut tokens: Vec<UrlToken>,
         peer: IpAddr,
     ) -> Result<(UrlToken, PreviewGrant), ProxyError> {
         let fleet = self.fleet();
-        let offered = passes.len();
-        passes.retain(|pass| fleet.now() < pass.expires_at);
-        if passes.is_empty() {
+        let offered = tokens.len();
+        tokens.retain(|token| fleet.now() < token.expires_at);
+        if tokens.is_empty() {
             return Err(if offered == 0 {
                 ProxyError::Unsigned
             } else {
                 ProxyError::Ended
             });
         }
-        for pass in &passes {
-            if let Some(grant) = lock(&self.grants).get(&pass.sign(origin)) {
-                return Ok((pass.clone(), grant.clone()));
+        for token in &tokens {
+            if let Some(grant) = lock(&self.grants).get(&token.sign(origin)) {
+                return Ok((token.clone(), grant.clone()));
             }
         }
-        for pass in passes {
+        for token in tokens {
             let _permit = self
                 .failures
                 .permit_lookup(peer)
                 .await
                 .map_err(ProxyError::RateLimited)?;
-            if let Some(grant) = preview::grant(&fleet, origin, &pass).await? {
+            if let Some(grant) = preview::grant(&fleet, origin, &token).await? {
                 let mut grants = lock(&self.grants);
                 if grants.len() >= MAX_CACHED {
                     grants.clear();
                 }
                 grants.insert(grant.signature.clone(), grant.clone());
-                return Ok((pass, grant));
+                return Ok((token, grant));
             }
             (self
                 .failures
