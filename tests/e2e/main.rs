@@ -20,15 +20,12 @@ mod install;
 mod interruption;
 mod managers;
 mod offline;
-mod operator;
 mod outside;
 mod peering;
-mod pool;
 mod provision;
 mod receiver;
 #[path = "../support/results.rs"]
 mod results;
-mod sandbox;
 mod terminal;
 mod trial;
 mod witness;

@@ -1,9 +1,8 @@
 //! `pool install` and what it stands on, without guests. `guests::manager` runs a real one.
 
-mod account;
-mod lifecycle;
+mod bucket;
+mod installer;
 mod logs;
-mod station;
 
 use serde_json::json;
 

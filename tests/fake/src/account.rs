@@ -1,6 +1,6 @@
 //! The state of an account: what exists, whatever any reply said.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -67,6 +67,8 @@ pub struct Account {
     pub volumes: BTreeMap<String, Volume>,
     /// The account's own images, and the vendors'.
     pub images: BTreeMap<ImageId, StoredImage>,
+    /// When each new image becomes available, oldest first.
+    pub(crate) pending_images: VecDeque<(Duration, ImageId)>,
     pub snapshots: BTreeMap<String, StoredSnapshot>,
 
     /// What Run Command accepted, oldest first, with one entry for each instance of a command.
@@ -122,6 +124,7 @@ impl Account {
             denies_unknown_instances: 0.0,
             volumes: BTreeMap::new(),
             images: images::of_vendors(),
+            pending_images: VecDeque::new(),
             snapshots: BTreeMap::new(),
             commands: Vec::new(),
             programs: BTreeMap::new(),

@@ -1,7 +1,6 @@
 //! EC2's images and their snapshots.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use onehost_core::model::ids::{ImageId, InstanceId};
@@ -37,8 +36,6 @@ pub struct StoredImage {
     pub baked: bool,
     /// What is wrong with every instance of it.
     pub defect: Option<Defect>,
-    /// When it stops being pending, by the account's clock.
-    pending_until: Option<Duration>,
 }
 
 /// An EBS snapshot of this account's.
@@ -104,7 +101,6 @@ impl StoredImage {
             shared_with: Vec::new(),
             baked: false,
             defect: None,
-            pending_until: None,
         }
     }
 }
@@ -193,9 +189,8 @@ impl Account {
 
     /// Makes available the images whose time has come.
     pub(crate) fn finish_images(&mut self) {
-        for image in self.images.values_mut() {
-            let due = image.pending_until.take_if(|end| *end <= self.elapsed);
-            if due.is_some() {
+        while let Some((_, id)) = self.pending_images.pop_front_if(|it| it.0 <= self.elapsed) {
+            if let Some(image) = self.images.get_mut(&id) {
                 image.description.state = "available".into();
             }
         }
@@ -275,16 +270,17 @@ impl Account {
         let snapshot_id = self.new_id("snap");
         self.snapshots.insert(snapshot_id.clone(), snapshot);
 
-        let pending_until = Some(self.elapsed + self.timing.imaging);
         let image = self.add_image(&name, tags);
         (image.source, image.baked) = (Some(instance.clone()), baked);
-        (image.pending_until, image.description.state) = (pending_until, "pending".into());
+        image.description.state = "pending".into();
         image.description.snapshots.push(snapshot_id);
         if let Some(base) = base {
             image.description.architecture = base.architecture;
             image.description.imdsv2_only = base.imdsv2_only;
         }
         let id = image.description.id.clone();
+        let due = self.elapsed + self.timing.imaging;
+        self.pending_images.push_back((due, id.clone()));
         self.created(id.as_str(), NOT_FOUND);
         Ok(id)
     }

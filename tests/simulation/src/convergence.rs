@@ -46,10 +46,10 @@ impl Truth<'_> {
             return (host.state == HostState::Ready || host.lost_at.is_none()).then_some("is gone");
         }
         let assigned = host.state == HostState::Assigned;
-        let breaker = self.control().audit_breaker.is_some();
+        let breaker = || self.control().audit_breaker.is_some();
         let excused = assigned
             && (machine.guest.defect == Some(Defect::Silent)
-                || (machine.guest.defect.is_some() && breaker));
+                || (machine.guest.defect.is_some() && breaker()));
         let powered = match (host.power, state) {
             (Power::Off, Some(InstanceState::Stopped))
             | (Power::On, Some(InstanceState::Running)) => true,
@@ -102,10 +102,11 @@ impl Truth<'_> {
         }
         // A canary needs room, and a good host is never retired to make it.
         let promoted = self.promoted();
-        let has_rolled_out = room > total && self.working_images().any(|id| *id == promoted);
+        let has_rolled_out =
+            room > total && self.working_images().any(|id| id.as_str() == promoted);
         let old = blank
             .iter()
-            .find(|host| has_rolled_out && host.launch.image != promoted);
+            .find(|host| has_rolled_out && host.launch.image.as_str() != promoted);
         old.map(|host| format!("{:?} still has {}", host.instance, host.launch.image))
     }
 }

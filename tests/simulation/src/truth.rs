@@ -94,9 +94,8 @@ impl Truth<'_> {
         (self.resources.parameters).insert(name, (image.to_string(), tags));
     }
 
-    pub(crate) fn promoted(&self) -> ImageId {
-        let (value, _) = &self.resources.parameters[&image_parameter(&self.config.name)];
-        value.parse().expect("an image is promoted")
+    pub(crate) fn promoted(&self) -> &str {
+        &self.resources.parameters[&image_parameter(&self.config.name)].0
     }
 
     /// The fleet's images whose hosts pass the audit, oldest first.

@@ -1,92 +1,37 @@
-//! The manager's resources under `plan`, `drift`, `apply` and `destroy`.
+//! The fleet's bucket: signed links, versions of objects, and drift.
 
-use super::station::{Station, Then};
+use super::installer::{Installer, Then, fetch};
 use super::{BUCKET, ENABLED};
-use crate::behind::fleet_tags;
-use crate::harness::{Site, action, error, items, text};
+use crate::harness::{Site, error, items, text};
 
 #[test]
-fn the_manager_is_costed_and_goes_when_it_is_turned_off() {
-    let site = Site::applied("");
-    let cost = || {
-        site.json("plan", 0)["cost"]["monthly_usd"]
-            .as_f64()
-            .unwrap()
-    };
-    let (without, bare) = (cost(), site.counts());
-    site.configure("manager: {enabled: true}");
-    // A t3.small, 8 GiB of gp3 and a public address.
-    assert!((cost() - without - (15.18 + 0.64 + 3.65)).abs() < 0.005);
-
-    site.configure(ENABLED);
-    site.ok("apply --yes");
-    let station = Station::of(site);
-    let site = &station.site;
-    let id = station.install("one").1;
-    site.configure("");
-    site.ok("plan")
-        .prints(&format!("{id}: it is the installed manager"));
-    site.ok("apply --yes");
-    assert_eq!(site.counts(), bare);
-}
-
-#[test]
-fn destroy_stops_the_manager_before_anything_that_it_would_put_back() {
+fn a_binary_travels_by_a_signed_link_and_every_version_of_it_is_deleted() {
     let site = Site::replay();
     let before = site.counts();
-    site.configure(ENABLED);
-    for line in ["apply --yes", "image build --promote", "pool run --once"] {
-        site.ok(line);
-    }
-    let station = Station::of(site);
-    let site = &station.site;
-    site.s3(
-        "PUT",
-        "/sandboxes/sb-1/left",
-        "a transfer that is under way",
-    );
-    let id = station.install("one").1;
-    assert_eq!(site.objects(), ["sandboxes/sb-1/left"]);
+    let key = "arn:aws:kms:us-east-1:123456789012:key/1234abcd-12ab-34cd-56ef-1234567890ab";
+    site.configure(&format!("{ENABLED}\nhost: {{kms_key: '{key}'}}"));
+    site.ok("apply --yes");
+    let installer = Installer::of(site);
+    let site = &installer.site;
+    site.s3("PUT", "/sandboxes/sb-1/left", "a transfer");
+    let first = installer.install("one");
+    let link = installer.instances.lock().unwrap().links[0].clone();
+    assert_eq!(site.runtime.block_on(fetch(&link)).status(), 404);
+
     let versioning = "<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>";
     site.s3("PUT", "?versioning", versioning);
-    station.try_install("two", Then::Killed).unwrap_err();
+    assert_ne!(installer.install("one --replace"), first);
+    assert_eq!(site.objects(), ["sandboxes/sb-1/left"]);
+    installer.try_install("two", Then::Killed).unwrap_err();
 
     site.s3("PUT", "/theirs", "somebody's file");
-    let writes = site.writes_during(|| {
-        site.run("destroy --yes")
-            .exits(4)
-            .says("theirs")
-            .says("bucket/transfer");
-    });
-    assert_eq!(writes, [""; 0]);
+    site.run("destroy --yes").exits(4).says("theirs");
     let version = site
         .s3("GET", "?versions&prefix=theirs", "")
         .one("VersionId");
     site.s3("DELETE", &format!("/theirs?versionId={version}"), "");
-
-    let calls = site.calls_during(|| drop(site.ok("destroy --yes --delete-ledger")));
-    let removes = |call: &&serde_json::Value| {
-        let action = text(&call["action"]);
-        action.starts_with("Terminate") || action.starts_with("Delete")
-    };
-    let first = calls.iter().find(removes).unwrap();
-    assert_eq!(action(first), "ec2:TerminateInstances");
-    assert_eq!(first["params"]["InstanceId.1"], id);
+    site.ok("destroy --yes --delete-ledger");
     assert_eq!(site.counts(), before);
-}
-
-#[test]
-fn an_instance_elsewhere_with_the_managers_tags_is_never_used_or_terminated() {
-    let station = Station::of(Site::applied(ENABLED));
-    let site = &station.site;
-    let vpc = site.ec2("CreateVpc CidrBlock=10.1.0.0/16").one("vpcId");
-    let subnet = site.ec2(&format!("CreateSubnet VpcId={vpc} CidrBlock=10.1.0.0/24"));
-    let copy = site.launch_in(&subnet.one("subnetId"), &fleet_tags("instance", "manager"));
-
-    let installed = station.try_install("one", Then::Succeeds).unwrap();
-    site.run("destroy --yes").exits(4).says(&copy);
-    assert_eq!(installed.terminated, []);
-    assert_eq!(site.state_of(&copy), "running");
 }
 
 #[test]

@@ -1,13 +1,14 @@
 //! `sandbox`, and above all `never-reused`.
 
 use std::collections::BTreeSet;
-use std::process::Stdio;
 
-use onehost_lab::Effect;
+use onehost_core::model::ledger::Slot;
+use onehost_core::model::tags;
+use onehost_engine::cloud::PowerAction;
+use onehost_fake::Effect;
 use serde_json::json;
 
-use crate::behind::fleet_tags;
-use crate::harness::{BOOT_ID, Run, Site, error, eventually, findings, items, signal, text};
+use crate::harness::{BOOT_ID, Site, error, findings, fleet_tags, items, text};
 
 #[test]
 fn a_sandbox_from_claim_to_termination() {
@@ -36,9 +37,9 @@ fn a_sandbox_from_claim_to_termination() {
         (failing.stdout.as_str(), failing.stderr.as_str()),
         ("out\n", "err\n")
     );
-    site.run(&format!("sandbox exec {id} -- date"))
-        .exits(4)
-        .says("was not recorded");
+    site.run(&format!("sandbox exec {id} -- absent"))
+        .exits(127)
+        .says("not found");
 
     for _ in 0..2 {
         assert_eq!(
@@ -111,7 +112,7 @@ fn never_reused_a_restored_ledger_does_not_hand_out_a_used_host() {
     let site = Site::filled("pool: {warm: 1}");
     let backup = site.ledger();
     let (_, used) = site.claim();
-    site.restore_ledger(&backup);
+    site.account().ledger = backup;
 
     site.run("sandbox create --warm-only").exits(4);
     site.run("audit")
@@ -127,16 +128,10 @@ fn never_reused_a_restored_ledger_does_not_hand_out_a_used_host() {
 #[test]
 fn never_reused_the_assignment_alone_stops_a_second_claim() {
     let site = Site::filled("pool: {warm: 1}");
-    let ready = site
-        .ledger()
-        .into_iter()
-        .find(|item| item["pk"]["S"] == "slots")
-        .unwrap();
+    let ready = site.ledger().remove_entry(&Slot::key_of(0));
     let (_, used) = site.claim();
-    site.put_item(&ready);
-    site.ec2(&format!(
-        "DeleteTags ResourceId.1={used} Tag.1.Key=onehost:sandbox"
-    ));
+    site.account().ledger.extend(ready);
+    site.machine(&used, |it| it.description.tags.remove(tags::SANDBOX));
 
     site.run("audit --cloud-only")
         .exits(1)
@@ -205,7 +200,7 @@ fn never_reused_a_host_whose_termination_failed_never_returns_to_service() {
 fn a_sandbox_whose_host_is_gone_is_lost_and_never_moved() {
     let site = Site::filled("pool: {warm: 1}");
     let (id, host) = site.claim();
-    site.ec2(&format!("TerminateInstances InstanceId.1={host}"));
+    site.force(PowerAction::Terminate, &host);
     site.ok("pool run --once");
     let shown = site.json(&format!("sandbox show {id}"), 0);
     assert_eq!(
@@ -220,23 +215,10 @@ fn a_sandbox_whose_host_is_gone_is_lost_and_never_moved() {
 fn a_recycled_address_is_nobodys_identity() {
     let site = Site::filled("pool: {warm: 1}");
     let (id, host) = site.claim();
-    let described = site.ec2(&format!("DescribeInstances InstanceId.1={host}"));
-    // The one that onehost would connect to, not its interface's.
-    let address_of = |instance: &str| {
-        let described = site.ec2(&format!("DescribeInstances InstanceId.1={instance}"));
-        let mut addresses = described.all("privateIpAddress").into_iter();
-        addresses.find(|it| it.starts_with("127.")).unwrap()
-    };
-    let (address, subnet) = (address_of(&host), described.one("subnetId"));
-    site.ec2(&format!("TerminateInstances InstanceId.1={host}"));
-    let heir = site.launch_in(
-        &subnet,
-        &format!(
-            "PrivateIpAddress={address} {}",
-            fleet_tags("instance", "host")
-        ),
-    );
-    assert_eq!(address_of(&heir), address);
+    let address = site.machine(&host, |it| it.description.address);
+    site.force(PowerAction::Terminate, &host);
+    let heir = site.launch_stranger("hosts-1", fleet_tags("host"));
+    site.machine(&heir, |it| it.description.address = address);
 
     let writes = site.writes_during(|| {
         drop(
@@ -303,7 +285,7 @@ fn stop_resume_and_expiry() {
     }
 
     let brief = text(&site.json("sandbox create --lifetime 1s --on-expiry delete", 0)["id"]);
-    eventually("it has expired", || {
+    site.eventually("it has expired", || {
         site.ok("pool run --once");
         site.json(&format!("sandbox show {brief}"), 0)["state"] == "deleted"
     });
@@ -314,19 +296,11 @@ fn stop_resume_and_expiry() {
 fn ctrl_c_during_a_cold_claim_leaves_no_host() {
     let site = Site::baked("pool: {warm: 0}");
     site.inject("ssm:*", None, Effect::TruncateOutput(300));
-    let claim = site
-        .command("sandbox create")
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    eventually("it has launched a host", || {
+    let claim = site.start("sandbox create");
+    site.eventually("it has launched a host", || {
         !site.running_instances().is_empty()
     });
-    signal(claim.id(), "INT");
-    Run::of("sandbox create", claim.wait_with_output().unwrap())
-        .exits(4)
-        .says("no sandbox was made");
+    claim.stop().exits(4).says("no sandbox was made");
     assert_eq!(
         (
             site.running_instances(),
@@ -339,13 +313,11 @@ fn ctrl_c_during_a_cold_claim_leaves_no_host() {
 #[test]
 fn an_item_from_a_newer_onehost_stops_everything() {
     let site = Site::filled("pool: {warm: 1}");
-    let mut slot = site
-        .ledger()
-        .into_iter()
-        .find(|item| item["pk"]["S"] == "slots")
-        .unwrap();
-    slot["schema"]["N"] = "2".into();
-    site.put_item(&slot);
+    site.account()
+        .ledger
+        .get_mut(&Slot::key_of(0))
+        .unwrap()
+        .schema = 2;
     let writes = site.writes_during(|| {
         for line in ["sandbox create", "pool run --once", "destroy --yes"] {
             site.run(line).exits(4).says("upgrade onehost");

@@ -1,12 +1,8 @@
 //! `pool status`, `pause`, `resume` and `recover`, and `host`.
 
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
-
 use serde_json::json;
 
-use crate::behind::fleet_tags;
-use crate::harness::{BOOT_ID, INTRUDER, Site, findings, items, signal, text};
+use crate::harness::{BOOT_ID, Site, findings, fleet_tags, items, text};
 
 #[test]
 fn status_says_what_there_is_what_it_costs_and_why_it_waits() {
@@ -38,20 +34,13 @@ fn status_says_what_there_is_what_it_costs_and_why_it_waits() {
         1
     );
 
-    let mut watcher = site
-        .command("pool status --watch")
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let mut shown = BufReader::new(watcher.stdout.take().unwrap())
-        .lines()
-        .map(Result::unwrap);
-    assert!(shown.next().unwrap().starts_with("2 of 2 ready"));
+    let watcher = site.start("pool status --watch");
+    watcher.wait_for("ready");
+    assert!(watcher.stdout().starts_with("2 of 2 ready"));
     site.ok("pool pause --reason 'a \u{1b}[2J drill'")
         .prints(r"a \u{1b}[2J drill");
-    assert!(shown.any(|line| line.contains("was paused by arn:")));
-    signal(watcher.id(), "INT");
-    assert!(watcher.wait().unwrap().success());
+    watcher.wait_for("was paused by arn:");
+    watcher.stop().exits(0);
 
     site.claim();
     site.claim();
@@ -74,7 +63,7 @@ fn a_host_is_quarantined_with_its_evidence_and_then_retired() {
     let (sandbox, host) = site.claim();
     let exec = format!("sandbox exec {sandbox} -- {BOOT_ID}");
     site.ok(&exec);
-    site.ok(&format!("lab exec {host} -- {INTRUDER}"));
+    site.intrude(&host);
     site.run(&format!("host show {host} --save-evidence kept.json"))
         .exits(2)
         .says("never quarantined");
@@ -94,6 +83,7 @@ fn a_host_is_quarantined_with_its_evidence_and_then_retired() {
     site.ok(&format!("host retire {host} --yes"));
     site.ok(&format!("host retire {}", site.hosts("ready")[0]));
     assert_eq!(site.running_instances(), [""; 0]);
+    assert_eq!(site.state_of(&host), "terminated");
     assert_eq!(
         site.json(&format!("sandbox show {sandbox}"), 0)["state"],
         "deleted"
@@ -122,8 +112,8 @@ fn a_sandbox_that_fails_its_scheduled_audit_is_stopped_and_fails_every_audit_aft
     let site = Site::filled("pool: {warm: 1}");
     let (sandbox, host) = site.claim();
     site.ok(&format!("sandbox exec {sandbox} -- {BOOT_ID}"));
-    site.ok(&format!("lab exec {host} -- {INTRUDER}"));
-    site.edit_ledger("slots", |slot| {
+    site.intrude(&host);
+    site.account().edit_ledger("slots", |slot| {
         slot["host"]["audited"]["at"] = "2020-01-01T00:00:00Z".into()
     });
     site.ok("pool run --once")
@@ -135,15 +125,14 @@ fn a_sandbox_that_fails_its_scheduled_audit_is_stopped_and_fails_every_audit_aft
 #[test]
 fn a_stray_is_terminated_after_its_grace_and_a_copy_of_the_tags_elsewhere_never() {
     let site = Site::filled("pool: {warm: 1}");
-    let tags = fleet_tags("instance", "host");
-    let stray = site.launch_stranger(&tags);
-    let elsewhere = site.launch_in(&site.id_of("Subnets", "subnetId", "builder"), &tags);
+    let [stray, elsewhere] =
+        ["hosts-1", "builder"].map(|subnet| site.launch_stranger(subnet, fleet_tags("host")));
     site.ok("pool run --once")
         .prints(&format!("{stray} has the fleet's tags"))
         .prints("A manager terminates it from");
     assert_eq!(site.running_instances().len(), 3);
 
-    site.edit_ledger("pool", |item| {
+    site.account().edit_ledger("pool", |item| {
         if item.get("strays").is_some() {
             item["strays"] =
                 json!({ &stray: "2020-01-01T00:00:00Z", &elsewhere: "2020-01-01T00:00:00Z" });
@@ -170,7 +159,7 @@ fn one_command_recovers_from_a_restored_ledger() {
     let blank = site.hosts("ready").remove(0);
     site.ok(&format!("host quarantine {blank} --keep-running"));
     let (newer, _) = site.claim();
-    site.restore_ledger(&backup);
+    site.account().ledger = backup;
 
     let writes = site.writes_during(|| {
         drop(

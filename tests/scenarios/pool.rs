@@ -1,8 +1,11 @@
 //! `pool run`.
 
-use onehost_lab::Effect;
+use onehost_core::model::ledger::Slot;
+use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::blueprint::spec::Spec;
+use onehost_fake::Effect;
 
-use crate::harness::{Site, action, error, eventually};
+use crate::harness::{Site, error};
 
 #[test]
 fn it_fills_to_warm_and_stops_at_max() {
@@ -60,7 +63,7 @@ fn without_capacity_it_tries_each_zone_and_type() {
     assert_eq!(
         calls
             .iter()
-            .filter(|call| action(call) == "ec2:RunInstances")
+            .filter(|call| call.action == "ec2:RunInstances")
             .count(),
         4
     );
@@ -94,9 +97,7 @@ fn blank_until_assigned_a_host_that_fails_a_check_is_terminated() {
     site.run("pool run --once").exits(4).says("ssm:SendCommand");
     let host = site.hosts("admitting").remove(0);
     site.heal();
-    site.ec2(&format!(
-        "ModifyInstanceMetadataOptions InstanceId={host} HttpPutResponseHopLimit=2"
-    ));
+    site.machine(&host, |it| it.description.metadata.hop_limit = Some(2));
     site.run("pool run --once")
         .exits(4)
         .says("imdsv2: the hop limit is 2");
@@ -106,11 +107,14 @@ fn blank_until_assigned_a_host_that_fails_a_check_is_terminated() {
 #[test]
 fn nothing_is_launched_from_a_template_that_was_changed() {
     let site = Site::baked("");
-    let template = site.template();
-    site.ec2(&format!("CreateLaunchTemplateVersion LaunchTemplateId={template} SourceVersion=1 LaunchTemplateData.UserData=aWQK"));
-    site.ec2(&format!(
-        "ModifyLaunchTemplate LaunchTemplateId={template} SetDefaultVersion=2"
-    ));
+    {
+        let resources = &mut site.account().resources;
+        let id = resources.id("launch-template/host");
+        let mut template = resources.template(&id, "1").unwrap().clone();
+        template.user_data = "id\n".into();
+        let version = resources.add_version(&id, Spec::LaunchTemplate(template.into()));
+        resources.set_default_version(Kind::LaunchTemplate, &id, &version);
+    }
     site.run("pool run --once").exits(4).says("user_data");
     assert_eq!(site.running_instances(), [""; 0]);
 }
@@ -119,7 +123,7 @@ fn nothing_is_launched_from_a_template_that_was_changed() {
 fn an_instance_that_the_ledger_does_not_know_is_counted_and_left_alone() {
     let site = Site::filled("pool: {warm: 1, max: 1}");
     let (_, host) = site.claim();
-    site.restore_ledger(&[]);
+    site.account().ledger.clear();
     site.run("pool run --once")
         .exits(4)
         .says("the ledger has lost assignments");
@@ -133,19 +137,16 @@ fn an_instance_that_the_ledger_does_not_know_is_counted_and_left_alone() {
 fn an_instance_whose_launch_another_manager_gave_up_is_not_leaked() {
     let site = Site::baked("pool: {warm: 1}");
     site.inject("ec2:RunInstances", None, Effect::Throttle);
-    std::thread::scope(|scope| {
-        scope.spawn(|| site.ok("pool run --once"));
-        let intent = || {
-            site.ledger()
-                .into_iter()
-                .find(|item| item["pk"]["S"] == "slots")
-        };
-        eventually("the intent is recorded", || intent().is_some());
-        let mut emptied = intent().unwrap();
-        emptied["revision"]["N"] = "2".into();
-        emptied["data"]["S"] = r#"{"index":0,"host":null}"#.into();
-        site.put_item(&emptied);
-        site.heal();
+    let manager = site.start("pool run --once");
+    let key = Slot::key_of(0);
+    site.eventually("the intent is recorded", || {
+        site.ledger().contains_key(&key)
     });
+    site.account().ledger.entry(key).and_modify(|slot| {
+        slot.revision += 1;
+        slot.data = r#"{"index":0,"host":null}"#.into();
+    });
+    site.heal();
+    manager.wait().exits(0);
     assert_eq!(site.running_instances(), site.hosts("ready"));
 }

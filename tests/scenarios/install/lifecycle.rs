@@ -1,15 +1,15 @@
 //! Refusals, upgrades and installs that do not finish.
 
-use onehost_lab::Effect;
+use onehost_engine::cloud::PowerAction;
+use onehost_fake::{Effect, Installer};
 
-use super::ENABLED;
-use super::station::{Station, Then, fetch};
-use crate::harness::{Site, action, error};
+use super::{ENABLED, binary, install, managers, start_and_hang, try_install};
+use crate::harness::{Site, error};
 
 #[test]
 fn what_cannot_run_is_refused_before_any_request() {
-    let site = Site::replay();
-    let sound = site.binary("sound");
+    let site = Site::empty();
+    let sound = binary(&site, "sound");
     site.write("script", "#!/bin/sh\n# ship-logs");
     site.write("half", &sound[..sound.len() / 2]);
     let refused = |binary: &str| {
@@ -24,6 +24,7 @@ fn what_cannot_run_is_refused_before_any_request() {
         refused("absent").says("cannot read absent");
         refused("/dev/zero").says("it is not a file");
         // This onehost itself, on the other architecture.
+        site.write("onehost", &sound);
         let other = ["t4g", "t3"][usize::from(cfg!(target_arch = "aarch64"))];
         site.configure(&format!(
             "manager: {{enabled: true, instance_type: {other}.small}}"
@@ -48,31 +49,23 @@ fn what_cannot_run_is_refused_before_any_request() {
 #[test]
 fn a_repeat_changes_nothing_and_an_upgrade_keeps_the_instance() {
     let key = "arn:aws:kms:us-east-1:123456789012:key/1234abcd-12ab-34cd-56ef-1234567890ab";
-    let station = Station::of(Site::baked(&format!(
-        "{ENABLED}\nhost: {{kms_key: '{key}'}}"
-    )));
-    let site = &station.site;
-    let (outcome, id) = station.install("one");
+    let site = &Site::baked(&format!("{ENABLED}\nhost: {{kms_key: '{key}'}}"));
+    let (outcome, id) = install(site, "one");
     assert_eq!(outcome, "installed");
-    let link = station.instances.lock().unwrap().links[0].clone();
-    assert_eq!(site.runtime.block_on(fetch(&link)).status(), 404);
+    let link = site.account().commands.last().unwrap().parameters["source"].clone();
+    assert_eq!(site.account().fetch(&link).unwrap_err().code, "NoSuchKey");
 
-    let writes = site.writes_during(|| assert_eq!(station.install("one").0, "unchanged"));
+    let writes = site.writes_during(|| assert_eq!(install(site, "one").0, "unchanged"));
     let beyond_the_lock = writes.iter().filter(|it| !it.starts_with("dynamodb:"));
     assert_eq!(Vec::from_iter(beyond_the_lock), ["ssm:SendCommand"]);
 
+    site.account().installer = Installer::Fails;
     for line in ["two", "two --replace"] {
-        let failure = station.try_install(line, Then::Fails).unwrap_err();
-        assert!(
-            failure.to_string().contains("the manager exited"),
-            "{failure}"
-        );
-        assert_eq!(
-            (site.managers(), site.objects()),
-            (vec![id.clone()], vec![])
-        );
+        try_install(site, line).exits(4).says("the manager exited");
+        assert_eq!((managers(site), site.objects()), (vec![id.clone()], vec![]));
     }
-    assert_eq!(station.install("two"), ("upgraded".into(), id.clone()));
+    site.account().installer = Installer::Succeeds;
+    assert_eq!(install(site, "two"), ("upgraded".into(), id.clone()));
 
     // It is the fleet's own to every other command, and no host to any.
     site.ok("pool run --once");
@@ -82,26 +75,23 @@ fn a_repeat_changes_nothing_and_an_upgrade_keeps_the_instance() {
         site.json("pool status", 0)["unknown_instances"],
         serde_json::json!([])
     );
-    assert_eq!(site.managers(), [id]);
+    assert_eq!(managers(site), [id]);
 }
 
 #[test]
 fn an_instance_that_will_not_do_goes_only_after_its_successor_is_ready() {
-    let station = Station::of(Site::applied(ENABLED));
-    let site = &station.site;
-    let mut id = station.install("one").1;
+    let site = &Site::applied(ENABLED);
+    let mut id = install(site, "one").1;
     let mut moves = |line: &str, prepare: &dyn Fn(&str)| {
         prepare(&id);
         let old = id.clone();
-        let calls = site.calls_during(|| id = station.install(line).1);
+        let calls = site.calls_during(|| id = install(site, line).1);
         assert_ne!(id, old);
-        let last = |name| calls.iter().rposition(|call| action(call) == name).unwrap();
+        let last = |name| calls.iter().rposition(|call| call.action == name).unwrap();
         assert!(last("ssm:GetCommandInvocation") < last("ec2:TerminateInstances"));
     };
     moves("one --replace", &|_| {});
-    moves("one", &|id| {
-        drop(site.ec2(&format!("StopInstances InstanceId.1={id}")))
-    });
+    moves("one", &|id| site.force(PowerAction::Stop, id));
     for change in ["medium", "medium, base: debian-12"] {
         moves("one", &|_| {
             site.configure(&ENABLED.replace("small", change));
@@ -112,26 +102,27 @@ fn an_instance_that_will_not_do_goes_only_after_its_successor_is_ready() {
 
 #[test]
 fn an_install_that_does_not_finish_leaves_nothing_that_the_next_does_not_clear() {
-    let station = Station::of(Site::applied(ENABLED));
-    let site = &station.site;
-    let left = || (site.managers().len(), site.objects().len());
+    let site = &Site::applied(ENABLED);
+    let left = || (managers(site).len(), site.objects().len());
 
-    station.try_install("one", Then::CtrlC).unwrap_err();
-    assert_eq!(left(), (0, 0));
-    site.run("pool install --binary one")
+    start_and_hang(site, "one")
+        .stop()
         .exits(4)
-        .says("this host is a recording");
+        .says("interrupted");
+    assert_eq!(left(), (0, 0));
+    site.account().installer = Installer::Fails;
+    try_install(site, "one").exits(4).says("the manager exited");
+    site.account().installer = Installer::Succeeds;
     assert_eq!(left(), (0, 0));
     site.inject("ec2:RunInstances", None, Effect::LoseReply);
-    station.try_install("one", Then::Succeeds).unwrap_err();
+    try_install(site, "one").exits(4);
     assert_eq!(left(), (0, 0));
     site.heal();
     site.inject("s3:PutObject", Some(1), Effect::Deny);
-    let denied = station.try_install("one", Then::Succeeds).unwrap_err();
-    assert!(denied.to_string().contains("s3:PutObject"), "{denied}");
+    try_install(site, "one").exits(4).says("s3:PutObject");
     assert_eq!(left(), (0, 0));
 
-    station.try_install("one", Then::Killed).unwrap_err();
+    start_and_hang(site, "one").kill();
     assert_eq!(left(), (1, 1));
     site.inject(
         "ssm:SendCommand",
@@ -146,5 +137,5 @@ fn an_install_that_does_not_finish_leaves_nothing_that_the_next_does_not_clear()
     ] {
         site.inject(lost, Some(1), Effect::LoseReply);
     }
-    assert_eq!(station.install("one").0, "installed");
+    assert_eq!(install(site, "one").0, "installed");
 }

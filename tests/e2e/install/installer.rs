@@ -20,15 +20,11 @@ use crate::harness::{Site, repository};
 #[derive(Clone, Copy, PartialEq)]
 pub enum Then {
     Succeeds,
-    Fails,
-    CtrlC,
     Killed,
 }
 
 #[derive(Default)]
 pub struct Instances {
-    /// The hash of what runs on each.
-    pub running: BTreeMap<String, String>,
     pub links: Vec<String>,
     answers: BTreeMap<String, Invocation>,
 }
@@ -65,10 +61,7 @@ pub async fn fetch(link: &str) -> reqwest::Response {
 impl Model {
     async fn answer(&self, id: &str, parameters: &BTreeMap<&str, String>) -> Invocation {
         let (sha256, source) = (&parameters["sha256"], &parameters["source"]);
-        let running = self.instances.lock().unwrap().running.get(id).cloned();
-        let outcome = if running.as_ref() == Some(sha256) {
-            "unchanged"
-        } else if source == "none" {
+        let outcome = if source == "none" {
             "needs-binary"
         } else {
             let packed = fetch(source).await.bytes().await.unwrap();
@@ -76,15 +69,10 @@ impl Model {
             let mut instances = self.instances.lock().unwrap();
             instances.links.push(source.clone());
             self.fetched.notify_one();
-            match self.then {
-                Then::Succeeds => instances.running.insert(id.into(), sha256.clone()),
-                Then::Fails => {
-                    let (status, stderr) = ("Failed".into(), "the manager exited".into());
-                    return Invocation::Failed { status, stderr };
-                }
-                Then::CtrlC | Then::Killed => return Invocation::Running,
+            if self.then == Then::Killed {
+                return Invocation::Running;
             }
-            .map_or("installed", |_| "upgraded")
+            "installed"
         };
         let report = json!({ "outcome": outcome }).to_string();
         let reply = format!(r#"python3 -B "$0" {}"#, parameters["nonce"]);
@@ -116,12 +104,12 @@ impl Commands for Model {
     }
 }
 
-pub struct Station {
+pub struct Installer {
     pub site: Site,
     pub instances: Arc<Mutex<Instances>>,
 }
 
-impl Station {
+impl Installer {
     pub fn of(site: Site) -> Self {
         let instances = Arc::default();
         Self { site, instances }
@@ -145,15 +133,17 @@ impl Station {
             fetched: Notify::new(),
         });
         let commands = model.clone();
-        let when = async |event| match then == event {
-            true => model.fetched.notified().await,
-            false => std::future::pending().await,
+        let killed = async {
+            match then {
+                Then::Killed => model.fetched.notified().await,
+                Then::Succeeds => std::future::pending().await,
+            }
         };
         let result = site.runtime.block_on(async {
             let fleet = Fleet::connect(Cloud { commands, ..cloud }, &config).await?;
             tokio::select! {
-                result = manager::install(&fleet, request, when(Then::CtrlC)) => result,
-                () = when(Then::Killed) => Err(Error::Interrupted),
+                result = manager::install(&fleet, request, std::future::pending()) => result,
+                () = killed => Err(Error::Interrupted),
             }
         });
         if then == Then::Killed {
@@ -163,9 +153,9 @@ impl Station {
         result
     }
 
-    /// Returns the outcome and the instance, which is then the only manager.
+    /// Returns the instance, which is then the only manager.
     #[track_caller]
-    pub fn install(&self, line: &str) -> (String, String) {
+    pub fn install(&self, line: &str) -> String {
         let installed = self.try_install(line, Then::Succeeds).unwrap();
         let id = installed.instance_id.to_string();
         assert_eq!(self.site.managers(), [id.as_str()]);
@@ -174,6 +164,6 @@ impl Station {
             !objects.iter().any(|key| key.starts_with("manager/")),
             "{objects:?}"
         );
-        (crate::harness::text(&json!(installed.report.outcome)), id)
+        id
     }
 }
