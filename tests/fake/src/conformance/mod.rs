@@ -1,8 +1,10 @@
 //! What the engine relies on from AWS, written against [`Cloud`] alone. The fake and the real adapter
 //! on the lab both pass it, which is what lets a test on the fake speak for the adapter.
 
+mod answers;
 mod compute;
 mod ledger;
+mod resources;
 mod storage;
 
 use std::time::Duration;
@@ -26,6 +28,7 @@ pub async fn check(cloud: &Cloud, config: &Config) {
         config,
         account: fleet.expect("STS answers").observe().await,
     };
+    resources::check(cloud).await;
     ledger::check(&*cloud.ledger, &applied.found(Kind::Table, "ledger").id).await;
     storage::check(&applied).await;
     compute::check(&applied).await;
