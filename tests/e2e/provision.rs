@@ -1,70 +1,82 @@
-//! `plan` and `apply`.
+//! Every kind of resource through the real adapter, as another client then sees it.
 
 use onehost_lab::Effect;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::behind::fleet_tags;
-use crate::harness::{Site, error, items, text};
+use crate::behind::LEDGER;
+use crate::harness::Site;
 
-const FULL: &str = "tags: {team: platform, cost-centre: 0042}
-network: {egress: internet, zones: [us-east-1b, us-east-1c, us-east-1d], allow_cidrs: [10.9.0.0/24]}
-host:
-  instance_types: [m7g.large]
-  kms_key: arn:aws:kms:us-east-1:123456789012:key/0b9c3f5e-1111-2222-3333-444455556666";
-
-fn changes(plan: &Value, action: &str) -> Vec<String> {
-    items(&plan["changes"])
-        .filter(|change| change["action"] == action)
-        .map(|change| text(&change["resource"]))
-        .collect()
-}
-
-#[track_caller]
-fn assert_settled(site: &Site) {
-    let plan = site.json("plan", 0);
-    assert_eq!(
-        (&plan["changes"], &plan["foreign"]),
-        (&json!([]), &json!([]))
-    );
-}
+const EVERY_KIND: &str = "pool: {warm: 1, max: 2}
+manager: {enabled: true}
+previews: {ports: [3000]}
+host: {kms_key: 'arn:aws:kms:us-east-1:123456789012:key/0b9c3f5e-1111-2222-3333-444455556666'}";
 
 #[test]
-fn a_second_plan_is_empty_in_both_egress_modes_and_after_switching() {
+fn a_fleet_is_made_replaced_and_destroyed_under_small_pages_and_lost_replies() {
     let site = Site::replay();
+    let empty = site.inventory();
+    site.configure(&format!(
+        "{EVERY_KIND}\ntags: {{cost-centre: 0042}}\nnetwork: {{allow_cidrs: [8.8.8.0/24]}}"
+    ));
     let writes = site.writes_during(|| {
-        site.ok("plan")
-            .prints("+ create  vpc/hosts")
-            .prints("+ metadata[hop_limit]: 1")
-            .prints("Standing cost: about $195.77");
+        site.ok("doctor")
+            .prints("ec2:AllocateAddress")
+            .prints("ec2:RunInstances")
+            .prints("standard on-demand vCPUs");
+        site.ok("plan").prints("+ create  vpc/hosts");
     });
     assert_eq!(writes, [""; 0]);
-    site.ok("apply --yes")
-        .says("account 123456789012, region us-east-1");
-    assert_settled(&site);
-    assert_eq!(
-        site.writes_during(|| drop(site.ok("apply --yes").prints("No changes"))),
-        [""; 0]
-    );
-    let closed = site.counts();
 
-    site.configure("network: {egress: internet}");
-    site.ok("apply --yes");
-    assert_settled(&site);
-    assert_eq!(
-        (site.counts()["NAT gateways"], site.counts()["associations"]),
-        (1, 0)
-    );
+    with_bad_luck(&site, "apply --yes");
+    holds_what_was_promised(&site);
+    site.inject("ec2:Describe*", Some(20), Effect::PageSize(0));
+    site.inject("*", None, Effect::PageSize(1));
+    site.ok("drift");
+    site.heal();
 
-    site.configure("");
+    // This retags what stays, removes the DNS Firewall, and evicts a host to replace the network.
+    site.ok("image build --promote");
+    site.ok("pool run --once");
+    site.configure(&format!(
+        "{EVERY_KIND}\ntags: {{team: platform}}\nnetwork: {{cidr: 10.81.0.0/16, egress: internet}}"
+    ));
     site.ok("apply --yes");
-    assert_settled(&site);
-    assert_eq!(site.counts(), closed);
+    assert_eq!(site.running_instances(), [""; 0]);
+
+    site.ok("sandbox create");
+    site.ok("token create --owner red");
+    with_bad_luck(&site, "destroy --yes --delete-sandboxes --delete-ledger");
+    assert_eq!(site.inventory(), empty);
 }
 
-#[test]
-fn the_account_holds_what_was_promised() {
-    let site = Site::applied(FULL);
-    assert_settled(&site);
+/// Runs `line` with short pages, and loses the reply to the first of each create and delete.
+fn with_bad_luck(site: &Site, line: &str) {
+    let services = [
+        "dynamodb",
+        "ec2",
+        "iam",
+        "logs",
+        "route53resolver",
+        "s3",
+        "ssm",
+    ];
+    for action in services
+        .iter()
+        .flat_map(|it| [format!("{it}:Create*"), format!("{it}:Delete*")])
+    {
+        let effect = Effect::Every {
+            first: 1,
+            period: u32::MAX,
+            effect: Effect::LoseReply.into(),
+        };
+        site.inject(&action, None, effect);
+    }
+    site.inject("*", None, Effect::PageSize(3));
+    site.ok(line);
+    site.heal();
+}
+
+fn holds_what_was_promised(site: &Site) {
     let rules = |group: &str| {
         site.ec2(&format!(
             "DescribeSecurityGroupRules Filter.1.Name=group-id Filter.1.Value.1={}",
@@ -73,12 +85,15 @@ fn the_account_holds_what_was_promised() {
     };
     assert_eq!(rules("default").all("securityGroupRuleId"), [""; 0]);
     let hosts = rules("onehost-demo-hosts");
-    assert!(hosts.all("isEgress").iter().all(|egress| egress == "true"));
-    let open = hosts.all("cidrIpv4");
-    assert!(
-        open.contains(&"10.9.0.0/24".into())
-            && open.contains(&"8.0.0.0/7".into())
-            && !open.contains(&"0.0.0.0/0".into())
+    assert_eq!(hosts.all("cidrIpv4"), ["8.8.8.0/24"]);
+    // The one way in is the manager's, for previews.
+    assert_eq!(
+        hosts
+            .all("isEgress")
+            .iter()
+            .filter(|it| *it == "false")
+            .count(),
+        1
     );
 
     let template = site.ec2(&format!(
@@ -102,254 +117,6 @@ fn the_account_holds_what_was_promised() {
 
     let tagged = site.ec2("DescribeSubnets Filter.1.Name=tag:cost-centre Filter.1.Value.1=0042");
     assert_eq!(tagged.all("mapPublicIpOnLaunch"), ["false"; 5]);
-    let table = site.call(
-        "dynamodb:DescribeTable",
-        json!({ "TableName": "onehost-demo-ledger" }),
-    );
+    let table = site.call("dynamodb:DescribeTable", json!({ "TableName": LEDGER }));
     assert_eq!(table["Table"]["DeletionProtectionEnabled"], true);
-
-    // The file is no longer needed.
-    assert_eq!(
-        site.json("config show --fleet demo", 0),
-        site.json("config show", 0)
-    );
-    site.ok("drift --fleet demo");
-    site.run("drift --fleet other")
-        .exits(2)
-        .says("no fleet called other");
-}
-
-#[test]
-fn nothing_is_written_without_consent_the_right_account_and_a_whole_view() {
-    let site = Site::replay();
-    site.iam(r#"CreateRole RoleName=onehost-taken-us-east-1-host 'AssumeRolePolicyDocument={"Statement":[]}'"#);
-    let writes = site.writes_during(|| {
-        site.run("apply")
-            .exits(2)
-            .says("account 123456789012, region us-east-1")
-            .says("pass --yes");
-
-        site.configure("account: 012345678901");
-        site.run("apply --yes")
-            .exits(2)
-            .says("belongs in account 012345678901");
-
-        site.write("taken.yaml", "version: 1\nname: taken\nregion: us-east-1");
-        site.run("apply --yes --config taken.yaml")
-            .exits(4)
-            .says("is not tagged as this fleet's");
-        site.ok("destroy --yes --config taken.yaml")
-            .prints("nothing to destroy");
-
-        site.configure("");
-        site.inject("ec2:DescribeVpcs", None, Effect::Deny);
-        site.run("apply --yes").exits(4).says("ec2:DescribeVpcs");
-        assert!(!changes(&site.json("plan", 3), "create").contains(&"vpc/hosts".into()));
-    });
-    assert_eq!(writes, [""; 0]);
-}
-
-#[test]
-fn two_at_once_make_one_fleet() {
-    let (alone, site) = (Site::applied(""), Site::replay());
-    for run in site.race(&["apply --yes"; 3]) {
-        run.exits(0);
-    }
-    assert_settled(&site);
-    assert_eq!(site.counts(), alone.counts());
-}
-
-#[test]
-fn small_pages_empty_pages_and_throttling_change_nothing() {
-    let site = Site::applied("");
-    site.inject("*", Some(12), Effect::Throttle);
-    site.inject("ec2:Describe*", Some(20), Effect::PageSize(0));
-    site.inject("ec2:Describe*", None, Effect::PageSize(1));
-    assert_settled(&site);
-}
-
-#[test]
-fn what_aws_says_while_it_catches_up_is_waited_out() {
-    let site = Site::replay();
-    for (action, code, message) in [
-        (
-            "ec2:CreateFlowLogs",
-            "InvalidParameter",
-            "Unable to assume given IAM role.",
-        ),
-        (
-            "ec2:CreateSubnet",
-            "InvalidVpcID.NotFound",
-            "The vpc ID does not exist",
-        ),
-        (
-            "ec2:CreateVpcEndpoint",
-            "InvalidParameter",
-            "private-dns-enabled cannot be set because there is already a conflicting DNS domain",
-        ),
-        (
-            "iam:AddRoleToInstanceProfile",
-            "LimitExceeded",
-            "Cannot exceed quota for InstanceSessionsPerInstanceProfile: 1",
-        ),
-        (
-            "dynamodb:UpdateContinuousBackups",
-            "ContinuousBackupsUnavailableException",
-            "Backups are being enabled for the table",
-        ),
-        (
-            "dynamodb:TagResource",
-            "LimitExceededException",
-            "Subscriber limit exceeded: Table tags are being updated",
-        ),
-        (
-            "ec2:ReleaseAddress",
-            "AuthFailure",
-            "You do not have permission to access the specified resource.",
-        ),
-        (
-            "ec2:DeleteSubnet",
-            "DependencyViolation",
-            "The subnet has dependencies and cannot be deleted.",
-        ),
-    ] {
-        site.inject(action, Some(2), error(code, message, 400));
-    }
-    for settings in ["network: {egress: internet}", "tags: {team: platform}"] {
-        site.configure(settings);
-        site.ok("apply --yes");
-        assert_settled(&site);
-    }
-}
-
-#[test]
-fn a_new_network_takes_blank_hosts_with_it_but_never_assigned_ones() {
-    let site = Site::filled("");
-    let (sandbox, host) = site.claim();
-    site.configure("network: {cidr: 10.81.0.0/16, egress: internet}");
-    let writes = site.writes_during(|| {
-        site.run("plan")
-            .exits(1)
-            .prints("~ cidr: 10.80.0.0/16 -> 10.81.0.0/16 (forces replacement)");
-        site.run("apply --yes")
-            .exits(4)
-            .says(&format!("would destroy {host}, which holds {sandbox}"));
-    });
-    assert_eq!(writes, [""; 0]);
-
-    site.ok(&format!("sandbox delete {sandbox}"));
-    assert!(changes(&site.json("apply --yes", 0), "replace").contains(&"subnet/hosts-1".into()));
-    assert_eq!(site.running_instances(), [""; 0]);
-    assert_settled(&site);
-    site.ok("pool run --once");
-    site.ok("audit");
-}
-
-#[test]
-fn zones_come_and_go_without_moving_the_others() {
-    let site = Site::applied("");
-    let first = site.subnet();
-    for (zones, action, subnet) in [
-        (3, "create", "subnet/hosts-3"),
-        (1, "delete", "subnet/hosts-2"),
-    ] {
-        site.configure(&format!("network: {{zones: {zones}}}"));
-        let applied = site.json("apply --yes", 0);
-        assert!(
-            changes(&applied, action).contains(&subnet.into())
-                && changes(&applied, "replace").is_empty()
-        );
-        assert_settled(&site);
-    }
-    assert_eq!(site.subnet(), first);
-
-    site.launch_stranger("");
-    site.configure("network: {zones: [us-east-1f]}");
-    site.run("plan")
-        .exits(1)
-        .prints("keeps subnet/hosts-1 from being deleted");
-}
-
-#[test]
-fn a_duplicate_goes_and_the_one_in_use_stays() {
-    let site = Site::applied("");
-    let (vpc, before) = (site.vpc(), site.inventory());
-    let tags = fleet_tags("vpc", "hosts");
-    // Several, so that the right one is not kept by the luck of its id.
-    for _ in 0..4 {
-        site.ec2(&format!("CreateVpc CidrBlock=10.80.0.0/16 {tags}"));
-    }
-    assert_eq!(
-        changes(&site.json("apply --yes", 0), "delete"),
-        ["vpc/hosts"; 4]
-    );
-    assert_eq!(
-        (site.vpc(), &site.inventory()["vpcs"]),
-        (vpc, &before["vpcs"])
-    );
-}
-
-#[test]
-fn a_vpc_that_lost_its_tags_does_not_cost_its_contents() {
-    let site = Site::applied("");
-    site.ec2(&format!(
-        "DeleteTags ResourceId.1={} Tag.1.Key=onehost:fleet",
-        site.vpc()
-    ));
-    let writes =
-        site.writes_during(|| drop(site.run("apply --yes").exits(4).says("restore that VPC's")));
-    assert_eq!(writes, [""; 0]);
-}
-
-#[test]
-fn the_ledger_is_never_replaced() {
-    let site = Site::replay();
-    let tags = [("onehost:fleet", "demo"), ("onehost:name", "ledger")]
-        .map(|(key, value)| json!({ "Key": key, "Value": value }));
-    let table = json!({
-        "TableName": "onehost-demo-ledger", "BillingMode": "PAY_PER_REQUEST", "Tags": tags,
-        "KeySchema": [{ "AttributeName": "id", "KeyType": "HASH" }],
-        "AttributeDefinitions": [{ "AttributeName": "id", "AttributeType": "S" }],
-    });
-    site.call("dynamodb:CreateTable", table);
-    let writes = site.writes_during(|| {
-        drop(
-            site.run("apply --yes")
-                .exits(4)
-                .says("would replace the ledger"),
-        )
-    });
-    assert_eq!(writes, [""; 0]);
-}
-
-#[test]
-fn a_subnet_that_lost_its_tags_is_named_and_not_adopted() {
-    let site = Site::applied("");
-    site.ec2(&format!(
-        "DeleteTags ResourceId.1={} Tag.1.Key=onehost:fleet",
-        site.subnet()
-    ));
-    site.run("apply --yes")
-        .exits(4)
-        .says("tag it onehost:fleet=demo and onehost:name=hosts-1");
-}
-
-#[test]
-fn a_template_with_a_waived_setting_can_still_be_changed() {
-    let waiver = "drift: {waivers: [{resource: launch-template/host, field: 'other_settings[*]', reason: x, expires: 2999-01-01}]}";
-    let site = Site::applied(waiver);
-    let template = site.template();
-    site.ec2(&format!("CreateLaunchTemplateVersion LaunchTemplateId={template} SourceVersion=1 LaunchTemplateData.Monitoring.Enabled=true"));
-    site.ec2(&format!(
-        "ModifyLaunchTemplate LaunchTemplateId={template} SetDefaultVersion=2"
-    ));
-    site.ok("drift");
-    site.configure(&format!("{waiver}\nhost: {{disk_gib: 40}}"));
-    assert_eq!(
-        site.writes_during(|| drop(site.ok("apply --yes")))
-            .iter()
-            .filter(|write| write.contains("Version"))
-            .count(),
-        1
-    );
 }

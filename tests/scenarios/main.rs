@@ -2,7 +2,12 @@
 
 mod access;
 mod api;
+mod audit;
+mod blast;
 mod check;
+mod destroy;
+mod doctor;
+mod drift;
 mod formats;
 #[allow(dead_code, unused_imports)]
 mod harness;
@@ -15,6 +20,10 @@ mod pool;
 mod reports;
 mod service;
 mod sandbox;
+mod interruption;
+mod peering;
+mod provision;
+mod resources;
 mod terminal;
 mod trial;
 mod work;

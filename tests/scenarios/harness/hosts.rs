@@ -84,6 +84,7 @@ impl Site {
         let resources = account.resources.inventory().into_iter();
         let resources = resources.map(|(kind, ids)| (kind.to_string(), ids));
         let others = [
+            ("rule".into(), account.resources.rule_labels()),
             ("instance".into(), names(account.alive())),
             ("image".into(), names(account.images.keys())),
             ("snapshot".into(), names(account.snapshots.keys())),

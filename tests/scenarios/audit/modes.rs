@@ -2,21 +2,23 @@
 
 use std::collections::BTreeSet;
 
-use onehost_lab::Effect;
+use onehost_core::provision::blueprint::spec::Json;
+use onehost_fake::Effect;
 use serde_json::{Value, json};
 
-use super::account::assert_failures;
-use super::assert_no_denial_passes;
-use crate::harness::{BOOT_ID, INTRUDER, Site, findings, items, text};
+use super::{assert_failures, assert_no_denial_passes};
+use crate::harness::{BOOT_ID, Site, findings, items, text};
+use crate::resources::{change, instance};
 
 const READER: &str = "audit --assume-role=reader";
 const SELECT: &str =
     "audit --region us-east-1 --select tag:team=a*b --select tag:onehost:fleet=demo";
 
 fn age_stored_evidence(site: &Site, slot: u32, at: &str) {
-    site.edit_ledger(&format!("examination#{slot}"), |record| {
-        record["collected"]["at"] = at.into()
-    });
+    site.account()
+        .edit_ledger(&format!("examination#{slot}"), |record| {
+            record["collected"]["at"] = at.into()
+        });
 }
 
 #[test]
@@ -41,7 +43,7 @@ fn the_reader_judges_what_the_manager_stored_while_it_is_fresh() {
     assert_no_denial_passes(&site, "audit --stored", &["dynamodb:BatchGetItem"]);
 
     age_stored_evidence(&site, 0, "2020-01-01T00:00:00Z");
-    site.edit_ledger("examination#1", |record| {
+    site.account().edit_ledger("examination#1", |record| {
         record["instance"] = "i-00000000000000000".into()
     });
     let report = site.json(READER, 3);
@@ -67,9 +69,7 @@ fn a_selection_needs_no_fleet_and_nothing_selected_is_no_pass() {
 
     // The star is no wildcard.
     for (host, team) in hosts.iter().zip(["a*b", "a*b", "aXb"]) {
-        site.ec2(&format!(
-            "CreateTags ResourceId.1={host} Tag.1.Key=team Tag.1.Value={team}"
-        ));
+        site.account().set_tag(&instance(host), "team", team);
     }
     let report = site.json(SELECT, 0);
     assert_eq!(
@@ -92,9 +92,11 @@ fn a_selection_needs_no_fleet_and_nothing_selected_is_no_pass() {
         ],
     );
 
-    site.ok(&format!("lab exec {} -- {INTRUDER}", hosts[0]));
+    site.intrude(&hosts[0]);
     let all_but = json!({ "Version": "2012-10-17", "Statement": { "Effect": "Allow", "NotAction": "iam:*", "Resource": "*" } });
-    site.iam(&format!("PutRolePolicy RoleName=onehost-demo-us-east-1-host PolicyName=wide PolicyDocument='{all_but}'"));
+    change!(&site, Role, "host", |it| it
+        .inline_policies
+        .insert("wide".into(), Json::Policy(all_but)));
     site.inject("*", None, Effect::PageSize(1));
     let report = site.json(&format!("{SELECT} --save-evidence evidence.json"), 1);
     assert_failures(

@@ -1,15 +1,38 @@
 //! `audit`, and above all `unknown-is-not-pass`.
 
-pub mod account;
 mod modes;
+mod traces;
 
 use std::collections::BTreeSet;
 
-use onehost_lab::Effect;
-use serde_json::json;
+use onehost_core::model::tags;
+use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::blueprint::spec::{Json, Spec};
+use onehost_engine::cloud::PowerAction;
+use onehost_fake::Effect;
+use serde_json::{Value, json};
 
-use crate::behind::fleet_tags;
-use crate::harness::{BOOT_ID, INTRUDER, Site, action, findings, items, text};
+use crate::harness::{BOOT_ID, Site, findings, fleet_tags, items, text};
+use crate::resources::{add_template_version, id, instance, spec};
+
+/// Each is a check, a resource and a part of the message.
+#[track_caller]
+pub fn assert_failures(report: &Value, expected: &[(&str, &str, &str)]) {
+    let failures = || items(&report["findings"]).filter(|it| it["status"] == "fail");
+    let missing: Vec<_> = (expected.iter())
+        .filter(|(check, resource, words)| {
+            !failures().any(|it| {
+                it["check"] == *check
+                    && it["resource"] == *resource
+                    && text(&it["message"]).contains(words)
+            })
+        })
+        .collect();
+    let found: Vec<_> = failures()
+        .map(|it| format!("{} {} {}", it["check"], it["resource"], it["message"]))
+        .collect();
+    assert!(missing.is_empty(), "missing {missing:#?} from {found:#?}");
+}
 
 #[test]
 fn it_names_the_host_the_container_and_the_path_and_says_the_same_offline() {
@@ -30,7 +53,7 @@ fn it_names_the_host_the_container_and_the_path_and_says_the_same_offline() {
         assert_eq!(findings(&report, check, "pass").len(), passes, "{check}");
     }
 
-    site.ok(&format!("lab exec {host} -- {INTRUDER}"));
+    site.intrude(&host);
     let report = site.json("audit --save-evidence evidence.json", 1);
     assert!(
         items(&report["findings"])
@@ -85,7 +108,7 @@ fn assert_no_denial_passes(site: &Site, line: &str, only: &[&str]) -> usize {
     let actions: BTreeSet<String> = site
         .calls_during(|| drop(site.ok(line)))
         .iter()
-        .map(action)
+        .map(|call| call.action.to_string())
         .collect();
     assert!(only.iter().all(|it| actions.contains(*it)), "{actions:?}");
     let mut unnoticed = Vec::new();
@@ -109,14 +132,13 @@ fn unknown_is_not_pass_whichever_request_is_denied() {
     let site = Site::filled("");
     site.claim();
     let actions = assert_no_denial_passes(&site, "audit", &[]);
-    println!("{actions} actions were denied in turn");
     assert!(actions > 30);
 }
 
 #[test]
 fn a_host_that_cannot_take_the_probe_or_stays_silent_is_unknown_and_the_others_are_judged() {
     let site = Site::filled("pool: {warm: 4}");
-    let count = |report: &serde_json::Value| {
+    let count = |report: &Value| {
         ["unknown", "pass"].map(|status| findings(report, "one-container", status).len())
     };
     // The batch of four, the half of it, and then one host.
@@ -149,7 +171,7 @@ fn unknown_is_not_pass_when_a_reply_is_cut_or_a_host_is_down() {
     );
 
     let (_, host) = site.claim();
-    site.ec2(&format!("StopInstances InstanceId.1={host}"));
+    site.account().force(PowerAction::Stop, &instance(&host));
     site.run("audit")
         .exits(3)
         .prints("the ledger has it as assigned, but EC2 as stop");
@@ -157,22 +179,25 @@ fn unknown_is_not_pass_when_a_reply_is_cut_or_a_host_is_down() {
 
 #[test]
 fn unknown_is_not_pass_for_a_fleet_that_is_absent_or_whose_probe_was_edited() {
-    let site = Site::replay();
-    site.run("audit").exits(3);
-    for line in ["apply --yes", "image build --promote", "pool run --once"] {
-        site.ok(line);
-    }
-    let name = "onehost-demo-probe";
-    let content = text(&site.call("ssm:GetDocument", json!({ "Name": name }))["Content"])
+    Site::empty().run("audit").exits(3);
+    let site = Site::filled("");
+    let Spec::Document(mut probe) = spec(&site, "document/probe") else {
+        unreachable!()
+    };
+    let edited = probe
+        .content
+        .value()
+        .to_string()
         .replacen("import ", "import  ", 1);
-    site.call(
-        "ssm:UpdateDocument",
-        json!({ "Name": name, "DocumentVersion": "$LATEST", "Content": content }),
-    );
-    site.call(
-        "ssm:UpdateDocumentDefaultVersion",
-        json!({ "Name": name, "DocumentVersion": "2" }),
-    );
+    probe.content = Json::Plain(serde_json::from_str(&edited).unwrap());
+    let name = probe.name.clone();
+    let version = site
+        .account()
+        .resources
+        .add_version(&name, Spec::Document(probe));
+    site.account()
+        .resources
+        .set_default_version(Kind::Document, &name, &version);
     assert_eq!(
         site.writes_during(|| drop(site.run("audit").exits(1).prints("was edited"))),
         [""; 0]
@@ -183,19 +208,18 @@ fn unknown_is_not_pass_for_a_fleet_that_is_absent_or_whose_probe_was_edited() {
 fn every_page_of_hosts_is_judged_and_each_by_its_own_settings() {
     let site = Site::filled("pool: {warm: 4}");
     let hosts = site.hosts("ready");
-    for (host, change) in hosts.iter().zip([
-        "HttpTokens=optional",
-        "HttpPutResponseHopLimit=2",
-        "HttpEndpoint=disabled HttpTokens=optional",
-    ]) {
-        site.ec2(&format!(
-            "ModifyInstanceMetadataOptions InstanceId={host} {change}"
-        ));
+    let settings = [
+        ("enabled", "optional", 1),
+        ("enabled", "required", 2),
+        ("disabled", "optional", 1),
+    ];
+    for (host, (endpoint, tokens, hop_limit)) in hosts.iter().zip(settings) {
+        let mut account = site.account();
+        let metadata = &mut account.machine(&instance(host)).description.metadata;
+        metadata.endpoint = Some(endpoint.into());
+        (metadata.tokens, metadata.hop_limit) = (Some(tokens.into()), Some(hop_limit));
     }
-    site.ec2(&format!(
-        "DeleteTags ResourceId.1={} Tag.1.Key=onehost:fleet",
-        hosts[0]
-    ));
+    site.machine(&hosts[0], |it| it.description.tags.remove(tags::FLEET));
     site.inject("*", None, Effect::PageSize(1));
     let report = site.json("audit --cloud-only", 1);
     let failed: BTreeSet<String> = findings(&report, "imdsv2", "fail")
@@ -211,12 +235,9 @@ fn every_page_of_hosts_is_judged_and_each_by_its_own_settings() {
 #[test]
 fn only_the_template_version_in_use_counts() {
     let site = Site::applied("");
-    let template = site.template();
-    site.ec2(&format!("CreateLaunchTemplateVersion LaunchTemplateId={template} LaunchTemplateData.MetadataOptions.HttpTokens=required"));
+    let make_default = add_template_version(&site, |it| it.metadata.hop_limit = None);
     site.ok("audit");
-    site.ec2(&format!(
-        "ModifyLaunchTemplate LaunchTemplateId={template} SetDefaultVersion=2"
-    ));
+    make_default();
     assert_eq!(
         findings(&site.json("audit", 1), "imdsv2", "fail")[0]["resource"],
         "launch-template/host"
@@ -226,10 +247,8 @@ fn only_the_template_version_in_use_counts() {
 #[test]
 fn a_stranger_in_the_vpc_fails_whatever_it_is_called_and_gets_no_command() {
     let site = Site::applied("");
-    let stranger = site.launch_stranger(
-        "MetadataOptions.HttpTokens=required MetadataOptions.HttpPutResponseHopLimit=1 \
-         TagSpecification.1.ResourceType=instance TagSpecification.1.Tag.1.Key=onehost:name TagSpecification.1.Tag.1.Value=builder",
-    );
+    let named = [(tags::NAME.into(), "builder".into())].into();
+    let stranger = site.launch_stranger("hosts-1", named);
     let writes = site.writes_during(|| {
         assert_eq!(
             findings(&site.json("audit", 1), "ledger-complete", "fail")[0]["resource"],
@@ -240,41 +259,27 @@ fn a_stranger_in_the_vpc_fails_whatever_it_is_called_and_gets_no_command() {
 }
 
 #[test]
-fn a_builder_with_a_foot_in_the_hosts_vpc_is_a_stranger_and_no_listing_hides_one() {
+fn a_builder_with_a_foot_in_the_hosts_vpc_is_a_stranger() {
     let site = Site::applied("");
-    let named = "Filter.1.Name=tag:onehost:name Filter.1.Value.1=builder";
-    let outside = site
-        .ec2(&format!("DescribeSubnets {named}"))
-        .one("subnetId");
-    let bridge = site.launch_in(&outside, &fleet_tags("instance", "builder"));
+    let bridge = site.launch_stranger("builder", fleet_tags("builder"));
     site.ok("audit");
-    let foot = site.ec2(&format!(
-        "CreateNetworkInterface SubnetId={}",
-        site.subnet()
-    ));
-    site.ec2(&format!(
-        "AttachNetworkInterface NetworkInterfaceId={} InstanceId={bridge} DeviceIndex=1",
-        foot.one("networkInterfaceId")
-    ));
-    let mut calls = site.calls_during(|| {
-        let report = site.json("audit", 1);
-        assert_eq!(
-            findings(&report, "ledger-complete", "fail")[0]["resource"],
-            bridge
-        );
-        site.run("drift").exits(1);
-    });
-
-    let listings = [
-        "DescribeInstances",
-        "DescribeNetworkInterfaces",
-        "DescribeVolumes",
-    ];
-    calls.retain(|call| listings.iter().any(|it| call["action"] == *it));
-    assert!(calls.len() >= listings.len());
-    for call in calls {
-        assert_eq!(call["params"]["IncludeManagedResources"], "true", "{call}");
+    let inside = id(&site, "subnet/hosts-1");
+    {
+        let mut account = site.account();
+        let foot = account.resources.add_interface(&inside, &[]);
+        account.resources.interfaces[0].instance = Some(instance(&bridge));
+        account
+            .machine(&instance(&bridge))
+            .description
+            .interfaces
+            .push(foot);
     }
+    let report = site.json("audit", 1);
+    assert_eq!(
+        findings(&report, "ledger-complete", "fail")[0]["resource"],
+        bridge
+    );
+    site.run("drift").exits(1);
 }
 
 #[test]
@@ -293,13 +298,20 @@ fn a_starting_host_is_deferred_and_a_busy_fleet_raises_no_false_alarm() {
     );
 
     site.ok("pool run --once");
-    std::thread::scope(|scope| {
-        let churn = scope.spawn(|| {
-            (0..6).for_each(|_| drop(site.ok(&format!("sandbox delete {}", site.claim().0))))
-        });
-        while !churn.is_finished() {
-            let run = site.run("audit");
-            assert_ne!(run.code, Some(1), "{}", run.stdout);
+    // Each audit starts a little later in the life of a sandbox than the one before.
+    for round in 0..6 {
+        let (sandbox, _) = site.claim();
+        let churn = [
+            "sandbox create",
+            &format!("sandbox delete {sandbox}"),
+            "pool run --once",
+        ]
+        .map(|line| site.start(line));
+        site.sleep(std::time::Duration::from_millis(50 * round * round));
+        let run = site.run("audit");
+        assert_ne!(run.code, Some(1), "{}", run.stdout);
+        for command in churn {
+            command.wait().exits(0);
         }
-    });
+    }
 }

@@ -1,11 +1,14 @@
 //! The way from the manager to hosts that previews take: made, repaired, audited and removed.
 
-use onehost_lab::Effect;
+use onehost_core::model::tags::{self, Tags};
+use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::blueprint::spec::{Direction, Peering, Spec};
+use onehost_fake::Effect;
 use serde_json::Value;
 
-use crate::audit::account::assert_failures;
-use crate::behind::fleet_tags;
-use crate::harness::{Site, findings, items, text};
+use crate::audit::assert_failures;
+use crate::harness::{Site, findings, fleet_tags, items, text};
+use crate::resources::{authorize, change, id, instance, launch, lend_profile, spec, untag};
 
 const MANAGER: &str = "manager: {enabled: true}\n";
 const PREVIEWS: &str = "manager: {enabled: true}\npreviews: {ports: [3000, 8080]}\n";
@@ -18,12 +21,21 @@ fn changes(plan: &Value) -> Vec<String> {
     changes
 }
 
-fn request_peering(site: &Site, vpc: &str, fields: &str) -> String {
-    let line = format!(
-        "CreateVpcPeeringConnection VpcId={vpc} PeerVpcId={} {fields}",
-        site.vpc()
-    );
-    site.ec2(&line).one("vpcPeeringConnectionId")
+/// Adds a peering from `vpc` to the hosts' VPC.
+fn add_peering(site: &Site, vpc: &str, accepted: bool, tags: Tags) -> String {
+    let peering = Spec::Peering(Peering {
+        vpc: vpc.into(),
+        peer_vpc: id(site, "vpc/hosts"),
+        accepted,
+    });
+    site.account().resources.add(peering, tags)
+}
+
+/// The id of the fleet's one peering, which must be active.
+#[track_caller]
+fn active_peering(site: &Site) -> String {
+    assert!(matches!(spec(site, "peering/previews"), Spec::Peering(it) if it.accepted));
+    id(site, "peering/previews")
 }
 
 #[test]
@@ -36,24 +48,16 @@ fn previews_are_opened_repaired_and_closed_again() {
         .prints("tcp/3000, tcp/8080");
 
     // As if the replies to two earlier requests had been lost.
-    let vpc = site.id_of("Vpcs", "vpcId", "manager");
+    let vpc = id(&site, "vpc/manager");
     for _ in 0..2 {
-        request_peering(
-            &site,
-            &vpc,
-            &fleet_tags("vpc-peering-connection", "previews"),
-        );
+        add_peering(&site, &vpc, false, fleet_tags("previews"));
     }
     site.inject("ec2:AcceptVpcPeeringConnection", Some(1), Effect::LoseReply);
     site.ok("apply --yes");
-    let active = site.peerings("active");
-    assert_eq!((active.len(), site.peerings("deleted").len()), (1, 1));
+    let active = active_peering(&site);
     site.ok("drift");
 
-    site.ec2(&format!(
-        "DeleteVpcPeeringConnection VpcPeeringConnectionId={}",
-        active[0]
-    ));
+    site.account().resources.remove(Kind::Peering, &active);
     assert_eq!(
         changes(&site.json("drift", 1)),
         [
@@ -66,33 +70,31 @@ fn previews_are_opened_repaired_and_closed_again() {
     site.ok("apply --yes");
     site.ok("drift");
 
-    let id = site.peerings("active").remove(0);
-    site.ec2(&format!(
-        "DeleteTags ResourceId.1={id} Tag.1.Key=onehost:fleet"
-    ));
+    let active = untag(&site, "peering/previews");
     site.run("apply --yes")
         .exits(4)
-        .says(&format!("{id} already joins these VPCs"));
-    site.ec2(&format!(
-        "CreateTags ResourceId.1={id} Tag.1.Key=onehost:fleet Tag.1.Value=demo"
-    ));
+        .says(&format!("{active} already joins these VPCs"));
+    (site.account().resources.tags_mut(Kind::Peering, &active))
+        .insert(tags::FLEET.into(), "demo".into());
 
     site.configure(MANAGER);
     site.ok("apply --yes");
     assert_eq!(site.inventory(), closed);
-    assert!(!site.ec2("DescribeRouteTables").0.contains("pcx-"));
+    for table in ["route-table/hosts", "route-table/manager"] {
+        assert!(!format!("{:?}", spec(&site, table)).contains("pcx-"));
+    }
 }
 
 #[test]
 fn a_peered_fleet_can_move_to_another_range_and_is_destroyed_whole() {
-    let site = Site::replay();
+    let site = Site::empty();
     let empty = site.counts();
     // The second range moves the manager's too.
     for range in ["10.80.0.0/16", "172.20.0.0/16"] {
         site.configure(&format!("{PREVIEWS}network: {{cidr: {range}}}"));
         site.ok("apply --yes");
         site.ok("drift");
-        assert_eq!(site.peerings("active").len(), 1);
+        active_peering(&site);
     }
     site.ok("destroy --yes --delete-ledger");
     assert_eq!(site.counts(), empty);
@@ -103,22 +105,24 @@ fn no_neighbours_the_audit_accepts_the_opening_and_nothing_wider() {
     let site = Site::filled(&format!(
         "{PREVIEWS}pool: {{warm: 1}}\nnetwork: {{allow_cidrs: [192.168.0.0/16]}}"
     ));
-    let (vpc, subnet, hosts) = (site.vpc(), site.subnet(), site.group("onehost-demo-hosts"));
-    let manager = site
-        .ec2(
-            "DescribeSecurityGroups Filter.1.Name=group-name Filter.1.Value.1=onehost-demo-manager",
-        )
-        .one("groupId");
-    let launch = |fields: &str| {
-        let fields = format!(
-            "SecurityGroupId.1={manager} {} {fields}",
-            fleet_tags("instance", "manager")
-        );
-        let id = site.launch_in(&site.id_of("Subnets", "subnetId", "manager"), &fields);
-        site.ec2(&format!("DescribeInstances InstanceId.1={id}"))
-            .one("networkInterfaceId")
+    let (vpc, subnet, hosts) = (
+        id(&site, "vpc/hosts"),
+        id(&site, "subnet/hosts-1"),
+        id(&site, "security-group/hosts"),
+    );
+    let (manager, beside_it) = (
+        id(&site, "security-group/manager"),
+        id(&site, "subnet/manager"),
+    );
+    let launch_in_group = || {
+        let id = launch(&site, &beside_it, fleet_tags("manager"));
+        let mut account = site.account();
+        let description = &mut account.machine(&instance(&id)).description;
+        description.security_groups = vec![manager.clone()];
+        (id, description.interfaces[0].clone())
     };
-    let genuine = launch("IamInstanceProfile.Name=onehost-demo-us-east-1-manager");
+    let (installed, genuine) = launch_in_group();
+    lend_profile(&site, &installed, "manager");
 
     site.ok("audit --save-evidence open.json");
     site.ok("audit --evidence open.json --format html")
@@ -151,22 +155,14 @@ fn no_neighbours_the_audit_accepts_the_opening_and_nothing_wider() {
         "{PREVIEWS}network: {{allow_cidrs: [192.168.0.0/16]}}"
     ));
 
-    let admit = |group: &str, protocol: &str, (from, to): (u16, u16), peer: &str| {
-        let kind = if peer.starts_with("sg-") {
-            "Groups.1.GroupId"
-        } else {
-            "IpRanges.1.CidrIp"
-        };
-        let fields = [
-            format!("IpProtocol={protocol}"),
-            format!("FromPort={from}"),
-            format!("ToPort={to}"),
-            format!("{kind}={peer}"),
-        ];
-        let fields = fields.map(|it| format!("IpPermissions.1.{it}")).join(" ");
-        site.ec2(&format!(
-            "AuthorizeSecurityGroupIngress GroupId={group} {fields}"
-        ));
+    let admit = |group: &str, protocol: &str, ports, peer: &str| {
+        authorize(
+            &site,
+            group,
+            Direction::Ingress,
+            (protocol, Some(ports)),
+            peer,
+        );
     };
     admit(&hosts, "tcp", (22, 22), &manager);
     admit(&hosts, "tcp", (3000, 8080), &manager);
@@ -175,25 +171,18 @@ fn no_neighbours_the_audit_accepts_the_opening_and_nothing_wider() {
     admit(&hosts, "tcp", (8080, 8080), &hosts);
     admit(&manager, "tcp", (22, 22), "203.0.113.7/32");
     admit(&manager, "tcp", (23, 23), &hosts);
-    let impostor = launch("");
-    let spare = format!(
-        "CreateNetworkInterface SubnetId={} SecurityGroupId.1={manager}",
-        site.id_of("Subnets", "subnetId", "manager")
-    );
-    let spare = site.ec2(&spare).one("networkInterfaceId");
-    let own = site.peerings("active").remove(0);
-    let other = request_peering(
-        &site,
-        &site.ec2("CreateVpc CidrBlock=10.9.0.0/16").one("vpcId"),
-        "",
-    );
-    site.ec2(&format!(
-        "AcceptVpcPeeringConnection VpcPeeringConnectionId={other}"
-    ));
-    let table = site.id_of("RouteTables", "routeTableId", "hosts");
-    for (range, peering) in [("192.168.255.8/29", &other), ("192.168.254.0/24", &own)] {
-        site.ec2(&format!("CreateRoute RouteTableId={table} DestinationCidrBlock={range} VpcPeeringConnectionId={peering}"));
-    }
+    let (_, impostor) = launch_in_group();
+    let spare = site
+        .account()
+        .resources
+        .add_interface(&beside_it, &[&manager]);
+    let own = active_peering(&site);
+    let theirs = site.account().resources.add_vpc("10.9.0.0/16", Tags::new());
+    let other = add_peering(&site, &theirs, true, Tags::new());
+    change!(&site, RouteTable, "hosts", |it| it.routes.extend([
+        ("192.168.255.8/29".into(), other.clone()),
+        ("192.168.254.0/24".into(), own.clone()),
+    ]));
 
     let report = site.json("audit --cloud-only", 1);
     assert_failures(

@@ -1,12 +1,13 @@
 //! `doctor`.
 
-use onehost_lab::Effect;
+use onehost_core::model::tags::Tags;
+use onehost_fake::Effect;
 
 use crate::harness::{Site, error};
 
 #[test]
 fn it_works_on_an_empty_account_and_changes_nothing() {
-    let site = Site::replay();
+    let site = Site::empty();
     site.configure(
         "pool: {warm: 0, max: 1}\nhost: {instance_types: [t3.medium]}\nnetwork: {egress: internet}",
     );
@@ -21,10 +22,12 @@ fn it_works_on_an_empty_account_and_changes_nothing() {
 
 #[test]
 fn each_obstacle_comes_with_its_fix() {
-    let site = Site::replay();
+    let site = Site::empty();
     site.configure("pool: {max: 2400}\nhost: {instance_types: [m6i.large, m99.large]}\nnetwork: {zones: [us-east-1a, us-east-1z]}");
     for index in 0..4 {
-        site.ec2(&format!("CreateVpc CidrBlock=10.{index}.0.0/16"));
+        site.account()
+            .resources
+            .add_vpc(&format!("10.{index}.0.0/16"), Tags::new());
     }
     site.inject("ec2:CreateVpc", None, Effect::Deny);
     let denial = "You are not authorized to perform this operation, with an explicit deny in a service control policy";
@@ -45,7 +48,7 @@ fn each_obstacle_comes_with_its_fix() {
 
 #[test]
 fn an_installed_managers_type_is_checked_and_counted() {
-    let site = Site::replay();
+    let site = Site::empty();
     let doctor = |manager: &str, zones: &str| {
         site.configure(&format!(
             "pool: {{warm: 0, max: 1}}\nnetwork: {{zones: [{zones}]}}\nmanager: {{{manager}}}"
@@ -71,7 +74,7 @@ fn an_installed_managers_type_is_checked_and_counted() {
 
 #[test]
 fn what_it_could_not_check_is_not_fine() {
-    let site = Site::replay();
+    let site = Site::empty();
     site.configure("pool: {warm: 0, max: 1}");
     site.inject("servicequotas:*", None, Effect::Deny);
     site.run("doctor")

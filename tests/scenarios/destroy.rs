@@ -1,14 +1,20 @@
 //! `destroy`.
 
-use onehost_lab::Effect;
+use onehost_core::model::tags::Tags;
+use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::blueprint::spec::{
+    DnsAssociation, ElasticIp, FlowLog, SecurityGroup, Spec,
+};
+use onehost_engine::cloud::PowerAction;
+use onehost_fake::Effect;
 use serde_json::json;
 
-use crate::behind::fleet_tags;
-use crate::harness::{Site, text};
+use crate::harness::{Site, fleet_tags, text};
+use crate::resources::{HOST_ROLE, id, launch, lend_profile, other_network, spec};
 
 #[test]
 fn it_leaves_a_neighbouring_fleet_and_untagged_resources_as_they_were() {
-    let site = Site::replay();
+    let site = Site::empty();
     // Its name starts with the other's, and it has the same addresses.
     site.write(
         "neighbour.yaml",
@@ -17,17 +23,25 @@ fn it_leaves_a_neighbouring_fleet_and_untagged_resources_as_they_were() {
     for line in ["apply --yes", "image build --promote", "sandbox create"] {
         site.ok(&format!("--config neighbour.yaml {line}"));
     }
-    let vpc = site.ec2("CreateVpc CidrBlock=10.80.0.0/16").one("vpcId");
-    site.ec2(&format!(
-        "CreateSecurityGroup VpcId={vpc} GroupName=onehost-demo-hosts GroupDescription=untagged"
-    ));
-    site.ec2(&format!(
-        "CreateTags ResourceId.1={vpc} Tag.1.Key=Name Tag.1.Value=onehost-demo-hosts"
-    ));
-    site.ec2(
-        "CreateLaunchTemplate LaunchTemplateName=onehost-demo-other LaunchTemplateData.KeyName=x",
-    );
-    site.ec2("AllocateAddress Domain=vpc");
+    let Spec::LaunchTemplate(mut template) = spec(&site, "launch-template/host") else {
+        unreachable!()
+    };
+    template.name = "onehost-demo-other".into();
+    let name = "onehost-demo-hosts".to_owned();
+    let named = Tags::from([("Name".into(), name.clone())]);
+    let group = SecurityGroup {
+        vpc: site.account().resources.add_vpc("10.80.0.0/16", named),
+        name,
+        description: "untagged".into(),
+        rules: Vec::new(),
+    };
+    for spec in [
+        Spec::SecurityGroup(group),
+        Spec::LaunchTemplate(template),
+        Spec::ElasticIp(ElasticIp {}),
+    ] {
+        site.account().resources.add(spec, Tags::new());
+    }
     let before = site.inventory();
 
     site.configure("network: {egress: internet}");
@@ -73,7 +87,7 @@ fn it_spares_sandboxes_and_the_ledger_unless_told_otherwise() {
     asked.says(&format!("- revoke  token/{token}"));
     site.ok("destroy --yes");
     assert_eq!(site.json("token list", 0)["tokens"][1]["state"], "revoked");
-    assert_eq!(site.inventory()["tables"], ["onehost-demo-ledger"]);
+    assert_eq!(site.inventory()["table"], ["onehost-demo-ledger"]);
     assert_eq!(
         site.json(&format!("sandbox show {sandbox}"), 0)["state"],
         "deleted"
@@ -95,7 +109,7 @@ fn an_owner_tag_protects_a_host_that_the_ledger_has_forgotten() {
     let site = Site::filled("pool: {warm: 1}");
     let backup = site.ledger();
     let (sandbox, host) = site.claim();
-    site.restore_ledger(&backup);
+    site.account().ledger = backup;
     site.run("destroy --yes").exits(4).says(&sandbox);
     assert_eq!(site.state_of(&host), "running");
 }
@@ -103,7 +117,7 @@ fn an_owner_tag_protects_a_host_that_the_ledger_has_forgotten() {
 #[test]
 fn it_names_what_blocks_it_and_deletes_nothing_meanwhile() {
     let site = Site::applied("");
-    let stranger = site.launch_stranger("");
+    let stranger = site.launch_stranger("hosts-1", Tags::new());
     let writes = site.writes_during(|| {
         drop(
             site.run("destroy --yes")
@@ -112,7 +126,7 @@ fn it_names_what_blocks_it_and_deletes_nothing_meanwhile() {
         )
     });
     assert_eq!(writes, [""; 0]);
-    site.ec2(&format!("TerminateInstances InstanceId.1={stranger}"));
+    site.force(PowerAction::Terminate, &stranger);
 
     for listing in [
         "ec2:DescribeInstances",
@@ -131,7 +145,7 @@ fn it_names_what_blocks_it_and_deletes_nothing_meanwhile() {
 
 #[test]
 fn one_that_failed_halfway_is_finished_by_the_next() {
-    let site = Site::replay();
+    let site = Site::empty();
     let empty = site.inventory();
     site.ok("apply --yes");
     site.inject("ec2:DeleteSubnet", None, Effect::Deny);
@@ -147,26 +161,29 @@ fn one_that_failed_halfway_is_finished_by_the_next() {
 #[test]
 fn nothing_that_others_use_or_that_only_looks_like_the_fleets_is_touched() {
     let site = Site::applied("");
-    let vpc = site.ec2("CreateVpc CidrBlock=10.1.0.0/16").one("vpcId");
-    let group = &site.inventory()["rule groups"][0];
-    let association = json!({ "CreatorRequestId": "1", "FirewallRuleGroupId": group, "VpcId": vpc, "Priority": 200, "Name": "theirs" });
-    site.call("route53resolver:AssociateFirewallRuleGroup", association);
-    site.iam("CreateInstanceProfile InstanceProfileName=theirs");
-    site.iam(
-        "AddRoleToInstanceProfile InstanceProfileName=theirs RoleName=onehost-demo-us-east-1-host",
-    );
-    let subnet = site
-        .ec2(&format!("CreateSubnet VpcId={vpc} CidrBlock=10.1.0.0/24"))
-        .one("subnetId");
-    let copy = site.launch_in(&subnet, &fleet_tags("instance", "host"));
-    let borrower = site.launch_in(
-        &subnet,
-        "IamInstanceProfile.Name=onehost-demo-us-east-1-builder",
-    );
-    site.ec2(&format!(
-        "CreateFlowLogs ResourceType=VPC ResourceId.1={vpc} TrafficType=ALL LogGroupName=/onehost/demo/flowlogs \
-         DeliverLogsPermissionArn=arn:aws:iam::123456789012:role/theirs"
-    ));
+    let (vpc, subnet) = other_network(&site);
+    let association = Spec::DnsAssociation(DnsAssociation {
+        name: "theirs".into(),
+        vpc: vpc.clone(),
+        rule_group: id(&site, "dns-rule-group/resolver"),
+        priority: 200,
+        fail_open: false,
+    });
+    let flow_log = Spec::FlowLog(FlowLog {
+        vpc: vpc.clone(),
+        traffic: "ALL".into(),
+        log_group: "/onehost/demo/flowlogs".into(),
+        role: "arn:aws:iam::123456789012:role/theirs".into(),
+    });
+    for spec in [association, flow_log] {
+        site.account().resources.add(spec, Tags::new());
+    }
+    site.account()
+        .resources
+        .add_profile("theirs", Some(HOST_ROLE));
+    let copy = launch(&site, &subnet, fleet_tags("host"));
+    let borrower = launch(&site, &subnet, Tags::new());
+    lend_profile(&site, &borrower, "builder");
     let writes = site.writes_during(|| {
         site.run("destroy --yes")
             .exits(4)
@@ -187,38 +204,34 @@ fn nothing_that_others_use_or_that_only_looks_like_the_fleets_is_touched() {
 #[test]
 fn what_has_the_name_but_not_the_tags_is_left_and_listed() {
     let site = Site::applied("");
-    site.call(
-        "ssm:PutParameter",
-        json!({ "Name": "/onehost/demo/image", "Type": "String", "Value": "theirs" }),
-    );
+    site.account()
+        .resources
+        .put_parameter("/onehost/demo/image", "theirs");
     site.ok("destroy --yes").prints("? foreign parameter/image");
-    assert_eq!(site.inventory()["parameters"], ["/onehost/demo/image"]);
+    assert_eq!(site.inventory()["parameter"], ["/onehost/demo/image"]);
 }
 
 #[test]
 fn an_instance_profile_of_that_name_is_not_the_fleets_for_its_name_alone() {
     let site = Site::applied("");
-    let profile = "InstanceProfileName=onehost-demo-us-east-1-manager";
-    site.iam(&format!("CreateInstanceProfile {profile}"));
+    site.account()
+        .resources
+        .add_profile("onehost-demo-us-east-1-manager", None);
     site.ok("apply --yes");
     site.ok("destroy --yes")
         .prints("? foreign instance-profile/manager");
     assert_eq!(
-        site.iam("ListInstanceProfiles").all("InstanceProfileName"),
+        site.inventory()["instance-profile"],
         ["onehost-demo-us-east-1-manager"]
     );
 
     // Nor for holding a role of that name, which is somebody else's too.
-    let name = "onehost-demo-us-east-1-host";
-    let (role, profile) = (
-        format!("RoleName={name}"),
-        format!("InstanceProfileName={name}"),
-    );
-    site.iam(&format!(
-        r#"CreateRole {role} 'AssumeRolePolicyDocument={{"Statement":[]}}'"#
-    ));
-    site.iam(&format!("CreateInstanceProfile {profile}"));
-    site.iam(&format!("AddRoleToInstanceProfile {profile} {role}"));
+    site.account()
+        .resources
+        .add_role(HOST_ROLE, json!({ "Statement": [] }));
+    site.account()
+        .resources
+        .add_profile(HOST_ROLE, Some(HOST_ROLE));
     let writes = site.writes_during(|| {
         site.ok("destroy --yes")
             .prints("? foreign instance-profile/host");
@@ -229,23 +242,18 @@ fn an_instance_profile_of_that_name_is_not_the_fleets_for_its_name_alone() {
 #[test]
 fn a_profile_is_kept_while_borrowed_and_a_stacks_is_not_lost_halfway() {
     let site = Site::applied("manager: {enabled: true}");
-    let name = |role: &str| format!("onehost-demo-us-east-1-{role}");
-    let untag = |role: &str| {
-        let keys = "TagKeys.member.1=onehost:fleet TagKeys.member.2=onehost:name";
-        site.iam(&format!(
-            "UntagInstanceProfile InstanceProfileName={} {keys}",
-            name(role)
-        ));
-    };
-    let vpc = site.ec2("CreateVpc CidrBlock=10.1.0.0/16").one("vpcId");
-    let subnet = site.ec2(&format!("CreateSubnet VpcId={vpc} CidrBlock=10.1.0.0/24"));
-    let profile = format!("IamInstanceProfile.Name={}", name("manager"));
-    let borrower = site.launch_in(&subnet.one("subnetId"), &profile);
+    let borrower = launch(&site, &other_network(&site).1, Tags::new());
+    lend_profile(&site, &borrower, "manager");
     site.configure("");
     site.run("apply --yes").exits(4).says(&borrower);
-    site.ec2(&format!("TerminateInstances InstanceId.1={borrower}"));
+    site.force(PowerAction::Terminate, &borrower);
 
-    untag("manager");
+    let profile = id(&site, "instance-profile/manager");
+    (site
+        .account()
+        .resources
+        .tags_mut(Kind::InstanceProfile, &profile))
+    .retain(|key, _| !key.starts_with("onehost:"));
     site.run("destroy --yes")
         .exits(4)
         .says("keeps role/manager from being deleted");
@@ -257,10 +265,7 @@ fn a_profile_is_kept_while_borrowed_and_a_stacks_is_not_lost_halfway() {
         .says("iam:DeleteInstanceProfile");
     site.heal();
     site.ok("destroy --yes");
-    assert_eq!(
-        site.iam("ListInstanceProfiles").all("InstanceProfileName"),
-        [""; 0]
-    );
+    assert_eq!(site.inventory()["instance-profile"], [""; 0]);
 }
 
 #[test]

@@ -1,8 +1,9 @@
-//! Each check of the account fails for a change that somebody else makes there, and names it.
+//! What another client changes must come through the real inspector, and fail the check that is about it.
 
 use std::collections::BTreeSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use onehost_lab::Effect;
 use serde_json::{Value, json};
 
 use crate::behind::LEDGER;
@@ -12,7 +13,7 @@ const ROLE: &str = "onehost-demo-us-east-1";
 
 /// Each is a check, a resource and a part of the message.
 #[track_caller]
-pub fn assert_failures(report: &Value, expected: &[(&str, &str, &str)]) {
+fn assert_failures(report: &Value, expected: &[(&str, &str, &str)]) {
     let failures = || items(&report["findings"]).filter(|it| it["status"] == "fail");
     let missing: Vec<_> = (expected.iter())
         .filter(|(check, resource, words)| {
@@ -43,9 +44,52 @@ fn volume_of(site: &Site, host: &str) -> String {
 }
 
 #[test]
-fn changes_to_the_network_fail() {
-    let site = Site::filled("pool: {warm: 3}");
+fn a_fleet_passes_and_each_change_to_its_account_fails() {
+    let site = Site::filled("pool: {warm: 4}\naudit: {trusted_principals: ['*:user/ada']}");
     let hosts = site.hosts("ready");
+    no_listing_hides_what_aws_manages(&site.calls_during(|| drop(site.ok("audit"))));
+    site.ok("blast-radius");
+    a_star_in_a_selection_is_no_wildcard(&site, &hosts);
+
+    let network = change_the_network(&site, &hosts);
+    let roles = change_roles_and_other_ways_in(&site, &hosts);
+    let machines = change_disks_images_user_data_and_documents(&site, &hosts);
+    site.inject("*", None, Effect::PageSize(2));
+    let report = site.json("audit --save-evidence evidence.json", 1);
+    network(&report);
+    roles(&report);
+    machines(&report);
+}
+
+fn no_listing_hides_what_aws_manages(calls: &[Value]) {
+    for listing in [
+        "DescribeInstances",
+        "DescribeNetworkInterfaces",
+        "DescribeVolumes",
+    ] {
+        let asked = calls.iter().filter(|call| call["action"] == listing);
+        let included = asked.map(|call| call["params"]["IncludeManagedResources"].as_str());
+        assert_eq!(
+            BTreeSet::from_iter(included),
+            [Some("true")].into(),
+            "{listing}"
+        );
+    }
+}
+
+fn a_star_in_a_selection_is_no_wildcard(site: &Site, hosts: &[String]) {
+    for (host, team) in hosts.iter().zip(["a*b", "aXb"]) {
+        site.ec2(&format!(
+            "CreateTags ResourceId.1={host} Tag.1.Key=team Tag.1.Value={team}"
+        ));
+    }
+    let report = site.json("audit --region us-east-1 --select tag:team=a*b", 0);
+    assert_eq!(report["hosts"], 1);
+    assert_eq!(findings(&report, "one-container", "pass").len(), 1);
+}
+
+/// Like the two after it, this returns what must then hold of the audit's report.
+fn change_the_network(site: &Site, hosts: &[String]) -> impl Fn(&Value) {
     let (vpc, subnet, default) = (site.vpc(), site.subnet(), site.group("default"));
     let group = site.group("onehost-demo-hosts");
     let table = site
@@ -85,7 +129,7 @@ fn changes_to_the_network_fail() {
     ));
     let s3 = site
         .ec2(&format!(
-            "CreateVpcEndpoint VpcId={vpc} ServiceName=com.amazonaws.us-east-1.s3"
+            "CreateVpcEndpoint VpcId={vpc} ServiceName=com.amazonaws.us-east-1.s3 RouteTableId.1={table}"
         ))
         .one("vpcEndpointId");
     let dynamodb = site
@@ -117,35 +161,33 @@ fn changes_to_the_network_fail() {
          LogFormat=${{version}} DeliverLogsPermissionArn=arn:aws:iam::123456789012:role/theirs"
     ));
 
-    let report = site.json("audit --cloud-only", 1);
-    assert_failures(
-        &report,
-        &[
-            ("security-groups", &group, "opens SSH to public addresses"),
-            ("security-groups", &group, "all to ::/0"),
-            ("security-groups", &hosts[0], &default),
-            ("default-security-group", &vpc, "all to ::/0"),
-            ("no-public-address", &hosts[0], "has the public address"),
-            ("no-public-address", &subnet, "gives new instances"),
-            ("routes", &subnet, &format!("0.0.0.0/1 to {gateway}")),
-            ("endpoints", &s3, "its policy"),
-            ("endpoints", &own_s3, "not onehost's"),
-            ("endpoints", &dynamodb, "no need of"),
-            ("endpoints", &ssm, "not onehost's"),
-            ("flow-logs", &vpc, "leaves out the addresses"),
-        ],
-    );
-    assert!(
-        findings(&report, "no-public-address", "pass")
-            .iter()
-            .any(|it| it["resource"] == hosts[1])
-    );
+    move |report| {
+        assert_failures(
+            report,
+            &[
+                ("security-groups", &group, "opens SSH to public addresses"),
+                ("security-groups", &group, "all to ::/0"),
+                ("security-groups", &hosts[0], &default),
+                ("default-security-group", &vpc, "all to ::/0"),
+                ("no-public-address", &hosts[0], "has the public address"),
+                ("no-public-address", &subnet, "gives new instances"),
+                ("routes", &subnet, &format!("0.0.0.0/1 to {gateway}")),
+                ("endpoints", &s3, "its policy"),
+                ("endpoints", &own_s3, "not onehost's"),
+                ("endpoints", &dynamodb, "no need of"),
+                ("endpoints", &ssm, "not onehost's"),
+                ("flow-logs", &vpc, "leaves out the addresses"),
+            ],
+        );
+        assert!(
+            findings(report, "no-public-address", "pass")
+                .iter()
+                .any(|it| it["resource"] == hosts[1])
+        );
+    }
 }
 
-#[test]
-fn changes_to_disks_images_user_data_and_documents_fail() {
-    let site = Site::filled("pool: {warm: 4}");
-    let hosts = site.hosts("ready");
+fn change_disks_images_user_data_and_documents(site: &Site, hosts: &[String]) -> impl Fn(&Value) {
     let described = site
         .ec2("DescribeImages Owner.1=self Filter.1.Name=tag:onehost:fleet Filter.1.Value.1=demo");
     let (image, snapshot) = (described.one("imageId"), described.one("snapshotId"));
@@ -154,7 +196,7 @@ fn changes_to_disks_images_user_data_and_documents_fail() {
     let copy = site
         .ec2(&format!(
             "CreateSnapshot VolumeId={}",
-            volume_of(&site, &hosts[0])
+            volume_of(site, &hosts[0])
         ))
         .one("snapshotId");
     let volume = site
@@ -178,6 +220,10 @@ fn changes_to_disks_images_user_data_and_documents_fail() {
         "ssm:ModifyDocumentPermission",
         json!({ "Name": "onehost-demo-exec", "PermissionType": "Share", "AccountIdsToAdd": ["All"] }),
     );
+    site.ec2(&format!(
+        "ModifyInstanceMetadataOptions InstanceId={} HttpTokens=optional",
+        hosts[3]
+    ));
     let template = site.template();
     site.ec2(&format!(
         "CreateLaunchTemplateVersion LaunchTemplateId={template} LaunchTemplateData.NetworkInterface.1.AssociatePublicIpAddress=true \
@@ -187,30 +233,29 @@ fn changes_to_disks_images_user_data_and_documents_fail() {
         "ModifyLaunchTemplate LaunchTemplateId={template} SetDefaultVersion=2"
     ));
 
-    let report = site.json("audit --save-evidence evidence.json", 1);
-    assert_failures(
-        &report,
-        &[
-            ("nothing-shared", &image, "public"),
-            ("nothing-shared", &snapshot, "111122223333"),
-            ("no-promotion", &hosts[0], &copy),
-            ("no-promotion", &hosts[2], &made),
-            ("encrypted-disks", &hosts[1], &volume),
-            ("encrypted-disks", "launch-template/host", "/dev/xvda"),
-            ("no-public-address", "launch-template/host", "asks for"),
-            ("user-data", &hosts[2], "23 bytes"),
-            ("documents", "document/onehost-demo-exec", "public"),
-        ],
-    );
-    assert_eq!(findings(&report, "user-data", "pass").len(), 3);
-    let saved = site.read("evidence.json");
-    assert!(!saved.contains("hunter2") && !saved.contains(&script));
+    move |report| {
+        assert_failures(
+            report,
+            &[
+                ("nothing-shared", &image, "public"),
+                ("nothing-shared", &snapshot, "111122223333"),
+                ("no-promotion", &hosts[0], &copy),
+                ("no-promotion", &hosts[2], &made),
+                ("encrypted-disks", &hosts[1], &volume),
+                ("encrypted-disks", "launch-template/host", "/dev/xvda"),
+                ("no-public-address", "launch-template/host", "asks for"),
+                ("user-data", &hosts[2], "23 bytes"),
+                ("imdsv2", &hosts[3], ""),
+                ("documents", "document/onehost-demo-exec", "public"),
+            ],
+        );
+        assert_eq!(findings(report, "user-data", "pass").len(), 3);
+        let saved = site.read("evidence.json");
+        assert!(!saved.contains("hunter2") && !saved.contains(&script));
+    }
 }
 
-#[test]
-fn changes_to_roles_and_other_ways_in_fail() {
-    let site = Site::filled("pool: {warm: 3}\naudit: {trusted_principals: ['*:user/ada']}");
-    let hosts = site.hosts("ready");
+fn change_roles_and_other_ways_in(site: &Site, hosts: &[String]) -> impl Fn(&Value) {
     let table = format!("arn:aws:dynamodb:us-east-1:123456789012:table/{LEDGER}");
     let policy = site
         .iam(&format!(
@@ -265,125 +310,62 @@ fn changes_to_roles_and_other_ways_in_fail() {
     );
     let session = site.call("ssm:StartSession", json!({ "Target": hosts[1] }));
     site.call("ssm:TerminateSession", session.clone());
+    let open = site.call("ssm:StartSession", json!({ "Target": hosts[3] }));
 
-    let report = site.json("audit --save-evidence evidence.json", 1);
-    let arn = |name: &str| format!("arn:aws:iam::123456789012:{name}");
-    assert_failures(
-        &report,
-        &[
-            ("role-policies", &format!("role/{ROLE}-host"), "policy/wide"),
-            (
-                "role-policies",
-                &format!("role/{ROLE}-host"),
-                "lacks the denial",
-            ),
-            (
-                "role-policies",
-                &format!("role/{ROLE}-manager"),
-                "its trust policy",
-            ),
-            (
-                "who-can-get-in",
-                &arn(&format!("role/{ROLE}-host")),
-                "hosts have this role",
-            ),
-            (
-                "who-can-get-in",
-                &arn(&format!("role/{ROLE}-manager")),
-                "anybody can assume",
-            ),
-            (
-                "who-can-get-in",
-                &arn("user/bob"),
-                "edit the ledger: dynamodb:UpdateItem",
-            ),
-            (
-                "who-can-get-in",
-                &arn("user/dee"),
-                "read or replace files in transit: s3:GetObject",
-            ),
-            (
-                "default-host-management",
-                "fleet/demo",
-                &format!("{ROLE}-builder"),
-            ),
-            ("no-foreign-access", &hosts[0], "AWS-RunShellScript"),
-            ("no-foreign-access", &hosts[1], &text(&session["SessionId"])),
-        ],
-    );
-    let others = items(&report["access"]).filter(|it| it["own"] == false);
-    let others: BTreeSet<_> = others.map(|it| text(&it["principal"])).collect();
-    assert_eq!(others, ["user/ada", "user/bob", "user/dee"].map(arn).into());
-    assert_eq!(findings(&report, "who-can-get-in", "fail").len(), 4);
-    assert_eq!(
-        findings(&report, "no-foreign-access", "pass")[0]["resource"],
-        hosts[2]
-    );
-    assert!(!site.read("evidence.json").contains("hunter2"));
-}
-
-#[test]
-fn a_host_that_is_gone_or_retagged_fails() {
-    let site = Site::filled("pool: {warm: 3}");
-    let hosts = site.hosts("ready");
-    site.ec2(&format!("TerminateInstances InstanceId.1={}", hosts[0]));
-    site.ec2(&format!(
-        "DeleteTags ResourceId.1={} Tag.1.Key=onehost:fleet",
-        hosts[1]
-    ));
-    site.set_owner_tag(&hosts[2], "sb-00000000000000000001");
-    assert_failures(
-        &site.json("audit --cloud-only", 1),
-        &[
-            (
-                "ledger-complete",
-                &hosts[0],
-                "the ledger has it as ready, but EC2 as",
-            ),
-            ("tags-agree", &hosts[1], "lacks the tag onehost:fleet"),
-            ("tags-agree", &hosts[2], "gives it to nobody"),
-        ],
-    );
-}
-
-#[test]
-fn what_was_done_to_a_sandboxs_host_fails_after_it_has_gone() {
-    let site = Site::filled("pool: {warm: 1}");
-    let (sandbox, host) = site.claim();
-    let session = site.call("ssm:StartSession", json!({ "Target": host }));
-    let probe = "onehost-demo-probe";
-    let script = json!({ "schemaVersion": "2.2", "mainSteps": [{ "action": "aws:runShellScript", "name": "theirs", "inputs": { "runCommand": ["true"] } }] });
-    site.call(
-        "ssm:UpdateDocument",
-        json!({ "Name": probe, "Content": script.to_string(), "DocumentVersion": "$LATEST" }),
-    );
-    site.call(
-        "ssm:SendCommand",
-        json!({ "DocumentName": probe, "DocumentVersion": "2", "InstanceIds": [host] }),
-    );
-    site.call(
-        "ssm:DeleteDocument",
-        json!({ "Name": probe, "DocumentVersion": "2" }),
-    );
-    site.ok(&format!("sandbox stop {sandbox}"));
-    crate::harness::eventually("it stops", || site.state_of(&host) == "stopped");
-    let image = site
-        .ec2(&format!("CreateImage InstanceId={host} Name=copy"))
-        .one("imageId");
-    site.ok(&format!("sandbox delete {sandbox}"));
-    site.ok("pool run --once");
-    // As when EC2 no longer lists it.
-    site.ec2(&format!(
-        "DeleteTags ResourceId.1={host} Tag.1.Key=onehost:fleet"
-    ));
-    let report = site.json("audit --cloud-only", 1);
-    for trace in [&text(&session["SessionId"]), "probe, version 2"] {
+    move |report| {
+        let arn = |name: &str| format!("arn:aws:iam::123456789012:{name}");
         assert_failures(
-            &report,
+            report,
             &[
-                ("no-promotion", &image, &sandbox),
-                ("no-foreign-access", &host, trace),
+                ("role-policies", &format!("role/{ROLE}-host"), "policy/wide"),
+                (
+                    "role-policies",
+                    &format!("role/{ROLE}-host"),
+                    "lacks the denial",
+                ),
+                (
+                    "role-policies",
+                    &format!("role/{ROLE}-manager"),
+                    "its trust policy",
+                ),
+                (
+                    "who-can-get-in",
+                    &arn(&format!("role/{ROLE}-host")),
+                    "hosts have this role",
+                ),
+                (
+                    "who-can-get-in",
+                    &arn(&format!("role/{ROLE}-manager")),
+                    "anybody can assume",
+                ),
+                (
+                    "who-can-get-in",
+                    &arn("user/bob"),
+                    "edit the ledger: dynamodb:UpdateItem",
+                ),
+                (
+                    "who-can-get-in",
+                    &arn("user/dee"),
+                    "read or replace files in transit: s3:GetObject",
+                ),
+                (
+                    "default-host-management",
+                    "fleet/demo",
+                    &format!("{ROLE}-builder"),
+                ),
+                ("no-foreign-access", &hosts[0], "AWS-RunShellScript"),
+                ("no-foreign-access", &hosts[1], &text(&session["SessionId"])),
+                ("no-foreign-access", &hosts[3], &text(&open["SessionId"])),
             ],
         );
+        let others = items(&report["access"]).filter(|it| it["own"] == false);
+        let others: BTreeSet<_> = others.map(|it| text(&it["principal"])).collect();
+        assert_eq!(others, ["user/ada", "user/bob", "user/dee"].map(arn).into());
+        assert_eq!(findings(report, "who-can-get-in", "fail").len(), 4);
+        assert_eq!(
+            findings(report, "no-foreign-access", "pass")[0]["resource"],
+            hosts[2]
+        );
+        assert!(!site.read("evidence.json").contains("hunter2"));
     }
 }

@@ -1,12 +1,17 @@
 //! `blast-radius`, on a generated fleet and on a conventional one.
 
-use std::collections::BTreeSet;
 use std::fs;
 
+use onehost_core::audit::survey::Endpoint;
 use onehost_core::audit::{Evidence, Seen};
+use onehost_core::model::tags::Tags;
+use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::blueprint::spec::{Direction, RouteTable, Spec};
+use onehost_fake::Effect;
 use serde_json::{Value, json};
 
-use crate::harness::{INTRUDER, Site, eventually, findings, items, repository, text};
+use crate::harness::{Site, findings, items, repository, text};
+use crate::resources::{allowing, authorize, id, instance, launch, other_network};
 
 const INTERNET: &str = "network: {egress: internet}";
 
@@ -81,22 +86,16 @@ fn a_generated_fleet_reaches_no_other_sandbox_and_a_plan_says_when_it_widens() {
     assert_eq!(summary(&site.json("blast-radius --design", 0)), open);
     assert_eq!(summary(&site.json("blast-radius", 0)), open);
 
-    site.inject(
-        "ec2:DescribeSecurityGroupRules",
-        None,
-        onehost_lab::Effect::Deny,
-    );
+    site.inject("ec2:DescribeSecurityGroupRules", None, Effect::Deny);
     site.run("blast-radius")
         .exits(3)
         .prints("(unseen)")
         .prints("ec2:DescribeSecurityGroupRules");
     site.heal();
 
-    let group = site.group("onehost-demo-hosts");
-    for direction in ["Ingress", "Egress"] {
-        site.ec2(&format!(
-            "AuthorizeSecurityGroup{direction} GroupId={group} IpPermissions.1.IpProtocol=-1 IpPermissions.1.Groups.1.GroupId={group}"
-        ));
+    let group = id(&site, "security-group/hosts");
+    for direction in [Direction::Ingress, Direction::Egress] {
+        authorize(&site, &group, direction, ("-1", None), &group);
     }
     let report = site.json("audit --save-evidence evidence.json", 1);
     assert_eq!(findings(&report, "no-neighbours", "fail").len(), 3);
@@ -126,7 +125,7 @@ fn a_design_needs_no_account() {
     site.run("blast-radius --design").exits(2).says("intranet");
 }
 
-/// Version 2 of AmazonSSMManagedInstanceCore. The lab has none of AWS's own policies.
+/// Version 2 of AmazonSSMManagedInstanceCore.
 fn managed_instance_core() -> Value {
     let statement = |service: &str, actions: &str| {
         let actions: Vec<_> = actions
@@ -145,59 +144,53 @@ fn managed_instance_core() -> Value {
     ]})
 }
 
-/// Three hosts with two containers each, in a VPC of their own. The fleet only lends its recorded image.
+/// Three hosts with two containers each, in a VPC of their own.
 fn conventional_fleet(site: &Site) {
-    let vpc = site.ec2("CreateVpc CidrBlock=10.1.0.0/16").one("vpcId");
-    let subnet = site
-        .ec2(&format!("CreateSubnet VpcId={vpc} CidrBlock=10.1.0.0/24"))
-        .one("subnetId");
-    let table = site
-        .ec2(&format!("CreateRouteTable VpcId={vpc}"))
-        .one("routeTableId");
-    site.ec2(&format!(
-        "AssociateRouteTable RouteTableId={table} SubnetId={subnet}"
-    ));
-    site.ec2(&format!(
-        "CreateVpcEndpoint VpcId={vpc} ServiceName=com.amazonaws.us-east-1.s3 VpcEndpointType=Gateway RouteTableId.1={table}"
-    ));
-
-    let trust = json!({"Version": "2012-10-17", "Statement": [
-        {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": "ec2.amazonaws.com"}}
-    ]});
-    site.iam(&format!(
-        "CreateRole RoleName=workers 'AssumeRolePolicyDocument={trust}'"
-    ));
-    let document = managed_instance_core();
-    let policy = site
-        .iam(&format!(
-            "CreatePolicy PolicyName=AmazonSSMManagedInstanceCore 'PolicyDocument={document}'"
-        ))
-        .one("Arn");
-    site.iam(&format!(
-        "AttachRolePolicy RoleName=workers PolicyArn={policy}"
-    ));
-    site.iam("CreateInstanceProfile InstanceProfileName=workers");
-    site.iam("AddRoleToInstanceProfile InstanceProfileName=workers RoleName=workers");
-
-    let image = site.ec2("DescribeImages Owner.1=self").one("imageId");
-    let launched = site.ec2(&format!(
-        "RunInstances ImageId={image} InstanceType=t3.micro MinCount=3 MaxCount=3 SubnetId={subnet} \
-         IamInstanceProfile.Name=workers MetadataOptions.HttpTokens=required MetadataOptions.HttpPutResponseHopLimit=2 \
-         TagSpecification.1.ResourceType=instance TagSpecification.1.Tag.1.Key=app TagSpecification.1.Tag.1.Value=workers"
-    ));
-    for host in BTreeSet::from_iter(launched.all("instanceId")) {
-        // The second container was recorded only on hosts that have an owner.
-        let parameters = json!({"nonce": ["0".repeat(32)], "sandbox": ["sb-00000000000000000001"], "request": ["hello"]});
-        site.call("ssm:SendCommand", json!({"DocumentName": "onehost-demo-exec", "InstanceIds": [host], "Parameters": parameters}));
-        eventually("it has", || {
-            site.run(&format!("lab exec {host} -- {INTRUDER}")).code == Some(0)
+    let (vpc, subnet) = other_network(site);
+    let profile = {
+        let resources = &mut site.account().resources;
+        let (routes, untagged) = (Default::default(), Tags::new());
+        let table = Spec::RouteTable(RouteTable {
+            vpc: vpc.clone(),
+            routes,
         });
+        let table = resources.add(table, untagged);
+        if let Spec::Subnet(subnet) = resources.spec_mut(Kind::Subnet, &subnet) {
+            subnet.route_table = Some(table.clone());
+        }
+        resources.gateway_endpoints.push(Endpoint {
+            id: "vpce-0123456789abcdef0".into(),
+            vpc: vpc.clone(),
+            service: "com.amazonaws.us-east-1.s3".into(),
+            kind: "gateway".into(),
+            route_tables: vec![table],
+            ..Endpoint::default()
+        });
+
+        let trust =
+            json!({"Action": "sts:AssumeRole", "Principal": {"Service": "ec2.amazonaws.com"}});
+        resources.add_role("workers", allowing(trust));
+        let policy = resources.add_policy("AmazonSSMManagedInstanceCore", managed_instance_core());
+        resources.role_mut("workers").attached_policies.push(policy);
+        resources.add_profile("workers", Some("workers"))
+    };
+    for _ in 0..3 {
+        let host = launch(site, &subnet, [("app".into(), "workers".into())].into());
+        let mut account = site.account();
+        let group = account.resources.default_group(&vpc).unwrap().to_owned();
+        let machine = account.machine(&instance(&host));
+        machine.description.security_groups = vec![group];
+        machine.description.profile = Some(profile.clone());
+        machine.description.metadata.tokens = Some("required".into());
+        machine.description.metadata.hop_limit = Some(2);
+        machine.guest.show("intruder");
     }
+    site.sleep(std::time::Duration::from_secs(120));
 }
 
 #[test]
 fn a_conventional_fleet_shows_each_of_its_paths() {
-    let site = Site::baked("");
+    let site = Site::empty();
     conventional_fleet(&site);
     let select = "--select tag:app=workers --region us-east-1";
     let everything =
