@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use onehost_core::model::ledger::PreviewGateway;
+use onehost_core::model::text;
 use onehost_engine::Error;
 use rustls::ServerConfig;
 use rustls::crypto::aws_lc_rs::default_provider;
@@ -100,12 +101,18 @@ fn tls_acceptor(chain: &Path, key: &Path) -> Result<TlsAcceptor, Error> {
             "give a file in PEM, with no passphrase",
         )
     };
-    let certificates: Vec<_> = (CertificateDer::pem_file_iter(chain).and_then(Iterator::collect))
+    let read = |path: &Path, what: &str| {
+        let bytes = std::fs::read(path).map_err(|error| unusable(path, what, &error))?;
+        let pem = text::decode(&bytes).map_err(|error| unusable(path, what, &error))?;
+        Ok::<_, Error>(pem.into_owned().into_bytes())
+    };
+    let certificates = CertificateDer::pem_slice_iter(&read(chain, "a certificate")?)
+        .collect::<Result<Vec<_>, _>>()
         .map_err(|error| unusable(chain, "a certificate", &error))?;
     if certificates.is_empty() {
         return Err(unusable(chain, "a certificate", &"it holds none"));
     }
-    let private = PrivateKeyDer::from_pem_file(key)
+    let private = PrivateKeyDer::from_pem_slice(&read(key, "a private key")?)
         .map_err(|error| unusable(key, "a private key", &error))?;
     let mut config = ServerConfig::builder_with_provider(Arc::new(default_provider()))
         .with_safe_default_protocol_versions()

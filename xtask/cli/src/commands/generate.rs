@@ -5,6 +5,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
+use onehost_core::model::text::{self, NotText};
 use onehost_core::provision::blueprint::Blueprint;
 use onehost_core::provision::generate::{self, Files};
 use serde_json::json;
@@ -118,14 +119,18 @@ fn update(
 }
 
 fn manifest(out: &Path) -> Result<BTreeSet<String>, Failure> {
-    let bytes = read(&out.join(MANIFEST))?.unwrap_or_default();
+    let file = out.join(MANIFEST);
+    let bytes = read(&file)?.unwrap_or_default();
+    let listed = text::decode(&bytes).map_err(|error| {
+        Failure::usage(format!("cannot read {}: {error}", file.display())).hint(NotText::HINT)
+    })?;
     let stays_inside = |path: &&str| {
         !path.is_empty()
             && Path::new(path)
                 .components()
                 .all(|part| matches!(part, Component::Normal(_)))
     };
-    Ok(String::from_utf8_lossy(&bytes)
+    Ok(listed
         .lines()
         .filter(stays_inside)
         .map(str::to_owned)

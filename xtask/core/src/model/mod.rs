@@ -12,3 +12,4 @@ pub mod lifetime;
 pub mod operator;
 pub mod tags;
 pub mod template;
+pub mod text;

@@ -22,7 +22,7 @@ fn a_quota_is_read_by_owner_and_a_bad_limit_names_its_key() {
     assert_eq!(quotas, [0, 50, 2]);
     for (api, cause) in [
         ("{quotas: {Red: 1}}", "an owner's name"),
-        ("{quotas: {red: many}}", "for red"),
+        ("{quotas: {red: many}}", "api.quotas.red: \"many\""),
         ("{quotas: {red: 2401}}", "api.quotas.red"),
         ("{requests_per_minute: 0}", "api.requests_per_minute"),
         ("{upload_mib: 1025}", "api.upload_mib"),

@@ -27,7 +27,6 @@ fn a_file_as_people_save_it_means_the_same() {
         clean.replace('\n', "\r").into_bytes(),
         utf16(&marked, u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
-        utf16(&clean, u16::to_le_bytes),
         clean.replace('"', "").into_bytes(),
         clean
             .replace("internet", "Internet")
@@ -91,6 +90,15 @@ fn a_mistake_has_its_line_its_cause_and_a_hint() {
         ("pool:\n  max: 010", 5, "ambiguous", "leading zeros"),
         ("pool: {warm: -1}", 4, "not a whole number", "digits"),
         ("pool: 3", 4, "must be a map", "key: value"),
+        ("blast_radius: [99]", 4, "must be a map", "key: value"),
+        ("audit:\n  trusted_principals:", 5, "must be a list", "["),
+        (
+            "x-a: &a {max: 0}\npool:\n  <<: *a",
+            5,
+            "0 is out of range",
+            "1 to 2400",
+        ),
+        ("pool: {<<: 1}", 4, "only merge maps", "indentation"),
         ("pool: []", 4, "must be a map", "key: value"),
         (
             "host:\n  disk_gib: 30GB",
@@ -257,6 +265,15 @@ fn a_file_that_is_not_a_fleet_is_refused_by_its_cause() {
         (Vec::new(), "empty"),
         (b"# nothing\n".into(), "empty"),
         (b"name: caf\xe9".into(), "not UTF-8"),
+        (b"\xff\xfea\x00\x00\xd8".into(), "not UTF-16LE"),
+        (
+            FLEET.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            "not UTF-8",
+        ),
+        (
+            FLEET.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            "not UTF-8",
+        ),
         (b"version: 2\nfuture: true".into(), "format 2"),
         (
             b"name: demo\nregion: us-east-1".into(),

@@ -6,6 +6,7 @@ mod api;
 mod audit;
 mod blueprint;
 mod config;
+mod config_schema;
 mod formats;
 mod iam;
 mod image;

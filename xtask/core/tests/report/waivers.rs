@@ -112,7 +112,14 @@ fn a_file_of_waivers_may_be_written_in_several_ways() {
             "{text}"
         );
     }
-    for empty in ["", "# none\n", "waivers:", "waivers: []"] {
+    for empty in [
+        "",
+        "# none\n",
+        "waivers:",
+        "waivers: []",
+        "audit:",
+        "audit:\n  waivers:",
+    ] {
         assert_eq!(config::parse_waivers(empty), Ok(Vec::new()));
     }
 }
@@ -138,6 +145,8 @@ fn a_mistake_in_a_waiver_is_named_with_its_line() {
         ("2030-06-15", "", 5, "YYYY-MM-DD"),
         ("expires", "expiry", 5, "did you mean `expires`?"),
         ("waivers:", "waiver:", 1, "not a list of waivers"),
+        ("waivers:", "audit:", 1, "not a list of waivers"),
+        (ENTRY, "  check: imdsv2", 1, "not a list of waivers"),
         ("waivers:", "other: 1\nwaivers:", 1, "unknown key `other`"),
         (
             ENTRY,

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::audit::Evidence;
+use crate::model::text::{self, NotText};
 
 /// The format that this build writes, and the only one that it reads.
 const SCHEMA: u64 = 1;
@@ -34,8 +35,8 @@ impl Evidence {
     /// Reads an evidence file, and checks its format and its digest.
     pub fn load(bytes: &[u8]) -> Result<Self, String> {
         const FOREIGN: &str = "it was not written by `audit --save-evidence`";
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        let file: File = serde_json::from_slice(bytes).map_err(|error| match error.is_data() {
+        let json = text::decode(bytes).map_err(|error| format!("{error}; {}", NotText::HINT))?;
+        let file: File = serde_json::from_str(&json).map_err(|error| match error.is_data() {
             true => FOREIGN.to_owned(),
             false => format!("it is not whole JSON: {error}"),
         })?;

@@ -5,7 +5,6 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Config;
-use super::scalars::choice;
 use super::validate::{Checked, distinct, require};
 use crate::model::ids::{Claim, ExternalId, Issuer, PolicyArn, Principal};
 use crate::model::operator::Operator;
@@ -21,7 +20,6 @@ pub struct Access {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub permissions_boundary: Option<PolicyArn>,
     /// Where a host's credentials work. `vpc` refuses a request that AWS shows to come from outside the VPC. `strict` refuses any that it does not show to come from the host itself, and might keep the agent from connecting. `anywhere` sets no condition.
-    #[serde(deserialize_with = "choice")]
     pub host_credentials: HostCredentials,
 }
 
@@ -44,7 +42,6 @@ pub struct OidcGrant {
     /// The token's `iss`, such as `https://token.actions.githubusercontent.com`.
     pub issuer: Issuer,
     /// `new` has the bootstrap stack make the account's provider for this issuer. `existing` uses the one that is there.
-    #[serde(deserialize_with = "choice")]
     pub provider: Provider,
     /// The token's `aud`, such as `sts.amazonaws.com`.
     pub audience: Claim,

@@ -4,18 +4,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Config;
-use super::scalars::count;
-use super::validate::{Checked, in_range};
+use super::validate::Checked;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Audit {
     /// The greatest age of the image that hosts are launched from: 1 to 3,650 days.
-    #[serde(deserialize_with = "count")]
     #[schemars(range(min = 1, max = 3650))]
     pub max_image_days: u32,
     /// How far back Systems Manager's history is searched for foreign commands and sessions: 1 to 720 hours, which is all that it keeps.
-    #[serde(deserialize_with = "count")]
     #[schemars(range(min = 1, max = 720))]
     pub history_hours: u32,
     /// The ARNs of the users and roles that may be able to get at hosts or the ledger, besides the fleet's own. `*` stands for any text. If this is set, any other fails the audit.
@@ -38,12 +35,5 @@ impl Default for Audit {
 }
 
 pub(super) fn validate(config: &Config) -> Checked {
-    let audit = &config.audit;
-    for (key, value, most) in [
-        ("max_image_days", audit.max_image_days, 3650),
-        ("history_hours", audit.history_hours, 720),
-    ] {
-        in_range(&["audit", key], value as usize, 1, most)?;
-    }
-    super::waivers::validate(&audit.waivers, &["audit", "waivers"])
+    super::waivers::validate(&config.audit.waivers, &["audit", "waivers"])
 }

@@ -4,8 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Config;
-use super::scalars::{choice, count};
-use super::validate::{Checked, in_range, require};
+use super::validate::{Checked, require};
 use crate::model::ids::PinnedImage;
 
 /// The steps are published with the rest of the configuration, in 8 KB.
@@ -15,7 +14,6 @@ const MAX_STEP_BYTES: usize = 6000;
 #[serde(deny_unknown_fields, default)]
 pub struct Image {
     /// The vendor's image that hosts are built from: `amazon-linux-2023` or `debian-12`.
-    #[serde(deserialize_with = "choice")]
     pub base: Base,
     /// Your own container image for sandboxes, as `NAME@sha256:DIGEST`. Without it, they get Debian 12 with Python and Node.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -25,7 +23,6 @@ pub struct Image {
     /// Shell scripts to run as root in the sandbox image, in order. What they write is part of every sandbox.
     pub sandbox_steps: Vec<String>,
     /// The size of the builder's disk, and so of the image: from 8 GiB to `host.disk_gib`. Raise it for a large sandbox image.
-    #[serde(deserialize_with = "count")]
     #[schemars(range(min = 8, max = 16384))]
     pub disk_gib: u32,
 }
@@ -54,7 +51,6 @@ pub enum Base {
 pub(super) fn validate(config: &Config) -> Checked {
     let image = &config.image;
     let path = ["image", "disk_gib"];
-    in_range(&path, image.disk_gib as usize, 8, 16_384)?;
     require(
         image.disk_gib <= config.host.disk_gib,
         &path,

@@ -4,7 +4,6 @@ use ipnet::Ipv4Net;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::scalars::{choice, count, flag};
 use super::validate::{Checked, retention};
 use super::{Base, Config};
 use crate::model::ids::InstanceType;
@@ -13,15 +12,12 @@ use crate::model::ids::InstanceType;
 #[serde(deny_unknown_fields, default)]
 pub struct Manager {
     /// Whether `apply` makes the network and log group that `pool install` needs. Turning it off again removes them, with the installed manager and its logs.
-    #[serde(deserialize_with = "flag")]
     pub enabled: bool,
     /// The installed manager's instance type. Its architecture must be the binary's, and need not be the hosts'.
     pub instance_type: InstanceType,
     /// The vendor's image that the installed manager boots: `amazon-linux-2023` (glibc 2.34) or `debian-12` (glibc 2.36).
-    #[serde(deserialize_with = "choice")]
     pub base: Base,
     /// How many days the installed manager's logs are kept: one of the periods that CloudWatch Logs offers.
-    #[serde(deserialize_with = "count")]
     pub log_days: u32,
 }
 

@@ -4,15 +4,16 @@ mod access;
 mod api;
 mod audit;
 mod blast;
-mod decode;
 pub mod egress;
 mod image;
 mod load;
 mod manager;
 mod pool;
 mod previews;
+mod problem;
 mod reference;
 mod scalars;
+mod typed;
 mod validate;
 mod waivers;
 mod yaml;
@@ -26,15 +27,15 @@ pub use self::access::{Access, HostCredentials, OidcGrant, PrincipalGrant, Provi
 pub use self::api::Api;
 pub use self::audit::Audit;
 pub use self::blast::Budget;
-pub use self::decode::{MAX_BYTES, decode};
 pub use self::image::{Base, Image};
-pub use self::load::{Problem, starter};
+pub use self::load::{MAX_BYTES, decode};
 pub(crate) use self::load::{from_value, parse_with};
 pub use self::manager::{Manager, manager_range};
 pub use self::pool::{OnFailedAudit, Pool, Sandboxes};
 pub use self::previews::{PreviewIngress, Previews};
-pub use self::reference::{json_schema, reference};
-use self::scalars::{choice, cidr, cidrs, count, date, zones};
+pub use self::problem::Problem;
+pub use self::reference::{json_schema, reference, starter};
+use self::scalars::{cidr, cidrs, date, zones};
 pub(crate) use self::validate::{Checked, require};
 pub use self::waivers::{AuditWaiver, check_named, parse_waivers};
 pub(crate) use self::yaml::trusted;
@@ -56,7 +57,6 @@ fn is_default<T: Default + PartialEq>(section: &T) -> bool {
 #[serde(deny_unknown_fields)]
 pub struct Config {
     /// The format of this file: 1.
-    #[serde(deserialize_with = "count")]
     #[schemars(range(min = 1, max = 1))]
     pub version: u32,
     /// Names and tags every resource. Another name is another fleet.
@@ -118,14 +118,12 @@ pub struct Network {
     #[serde(deserialize_with = "zones")]
     pub zones: Zones,
     /// What hosts can reach: `none`, or the public `internet` through a NAT gateway.
-    #[serde(deserialize_with = "choice")]
     pub egress: Egress,
     /// Further IPv4 ranges that hosts may reach. A public one brings a NAT gateway with it; for a private one you supply the route.
     #[serde(deserialize_with = "cidrs")]
     #[schemars(with = "Vec<String>")]
     pub allow_cidrs: Vec<Ipv4Net>,
     /// How many days flow logs are kept: one of the periods that CloudWatch Logs offers.
-    #[serde(deserialize_with = "count")]
     pub flow_log_days: u32,
 }
 
@@ -171,7 +169,6 @@ pub struct Host {
     #[schemars(length(min = 1, max = 20))]
     pub instance_types: Vec<InstanceType>,
     /// The size of each host's encrypted gp3 disk, from 8 to 16,384 GiB.
-    #[serde(deserialize_with = "count")]
     #[schemars(range(min = 8, max = 16384))]
     pub disk_gib: u32,
     /// The ARN of a KMS key for disks and images. Without it, the account's default EBS key is used.

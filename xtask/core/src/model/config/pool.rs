@@ -5,40 +5,31 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Config;
-use super::scalars::{choice, count};
-use super::validate::{Checked, in_range, require};
+use super::validate::{Checked, require};
 use crate::model::lifetime::{Lifetime, OnExpiry};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Pool {
     /// How many blank hosts are kept running, ready to be claimed.
-    #[serde(deserialize_with = "count")]
     pub warm: u32,
     /// How many more are kept stopped. They cost only their disks, and reserve no capacity.
-    #[serde(deserialize_with = "count")]
     pub standby: u32,
     /// The most hosts that may exist at once, in any state: 1 to 2,400, Systems Manager's default quota.
-    #[serde(deserialize_with = "count")]
     #[schemars(range(min = 1, max = 2400))]
     pub max: u32,
     /// How long a host has to boot and pass the audit: 10 to 3,600 seconds.
-    #[serde(deserialize_with = "count")]
     #[schemars(range(min = 10, max = 3600))]
     pub admission_seconds: u32,
     /// The greatest age of a blank host, from its launch: 2 to 2,160 hours.
-    #[serde(deserialize_with = "count")]
     #[schemars(range(min = 2, max = 2160))]
     pub max_age_hours: u32,
     /// How often each running host is audited again: 1 to 1,440 minutes.
-    #[serde(deserialize_with = "count")]
     #[schemars(range(min = 1, max = 1440))]
     pub audit_minutes: u32,
     /// What happens to a sandbox's host that fails an audit: quarantine it and `stop` it, quarantine it and `keep-running`, or `terminate` it.
-    #[serde(deserialize_with = "choice")]
     pub on_failed_audit: OnFailedAudit,
     /// How long an instance with the fleet's tags may be unknown to the ledger before it is terminated: 1 to 10,080 minutes.
-    #[serde(deserialize_with = "count")]
     #[schemars(range(min = 1, max = 10080))]
     pub stray_minutes: u32,
 }
@@ -80,11 +71,9 @@ pub enum OnFailedAudit {
 #[serde(deny_unknown_fields, default)]
 pub struct Sandboxes {
     /// How long a sandbox lives unless its claim says otherwise, or it is extended: 1 to 527,040 minutes (366 days).
-    #[serde(deserialize_with = "count")]
-    #[schemars(range(min = 1, max = 527_040))]
+    #[schemars(range(min = 1, max = Lifetime::LONGEST.as_mins()))]
     pub lifetime_minutes: u32,
     /// What happens then: `stop` keeps its files and its place under pool.max, and `delete` does not.
-    #[serde(deserialize_with = "choice")]
     pub on_expiry: OnExpiry,
 }
 
@@ -105,27 +94,6 @@ impl Sandboxes {
 
 pub(super) fn validate(config: &Config) -> Checked {
     let pool = &config.pool;
-    let longest_life = Lifetime::LONGEST.as_mins() as usize;
-    for (path, value, least, most) in [
-        (["pool", "max"], pool.max, 1, 2400),
-        (
-            ["pool", "admission_seconds"],
-            pool.admission_seconds,
-            10,
-            3600,
-        ),
-        (["pool", "max_age_hours"], pool.max_age_hours, 2, 2160),
-        (["pool", "audit_minutes"], pool.audit_minutes, 1, 1440),
-        (["pool", "stray_minutes"], pool.stray_minutes, 1, 10_080),
-        (
-            ["sandbox", "lifetime_minutes"],
-            config.sandbox.lifetime_minutes,
-            1,
-            longest_life,
-        ),
-    ] {
-        in_range(&path, value as usize, least, most)?;
-    }
     require(
         pool.warm <= pool.max,
         &["pool", "warm"],

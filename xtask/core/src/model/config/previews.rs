@@ -8,7 +8,6 @@ use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::scalars::count;
 use super::validate::{Checked, distinct, require};
 use super::{Config, manager_range};
 
@@ -90,7 +89,7 @@ fn ports<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<u16>, D::Error> {
 }
 
 fn port<'de, D: Deserializer<'de>>(input: D) -> Result<u16, D::Error> {
-    let number = count(input)?;
+    let number = u32::deserialize(input)?;
     (u16::try_from(number).ok().filter(|port| *port != 0))
         .ok_or_else(|| Error::custom(format!("{number} is not a TCP port; use 1 to 65535")))
 }

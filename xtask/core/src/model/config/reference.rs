@@ -1,11 +1,19 @@
-//! The JSON Schema and the reference page, both made from the types.
+//! What tells a user how to write `fleet.yaml`: the starter file, and the JSON Schema and the
+//! reference page, which are made from the types.
 
 use schemars::generate::SchemaSettings;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Config;
+use crate::model::ids::{FleetName, Region};
 use crate::model::template::{self, Target};
+
+/// The file that `init` writes.
+pub fn starter(name: &FleetName, region: &Region) -> String {
+    let values = json!({ "name": name, "region": region });
+    template::render("fleet.yaml.hbs", Target::Yaml, &values)
+}
 
 /// The JSON Schema of `fleet.yaml`, for editors.
 pub fn json_schema() -> Value {

@@ -1,57 +1,19 @@
-//! Typed values from text. The YAML reader hands over every scalar as it was written, so that
-//! `012345678901` and `1.10` are not mangled on the way; published JSON has real numbers.
+//! The values that have a syntax of their own.
 
 use ipnet::Ipv4Net;
 use jiff::civil::Date;
-use serde::de::{DeserializeOwned, Error, IntoDeserializer};
+use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::Zones;
-
-pub fn count<'de, D: Deserializer<'de>>(input: D) -> Result<u32, D::Error> {
-    whole_number(&Value::deserialize(input)?).map_err(Error::custom)
-}
-
-pub fn whole_number(value: &Value) -> Result<u32, String> {
-    let text = value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned);
-    // YAML 1.1 reads 010 as eight and YAML 1.2 as ten.
-    if text.len() > 1 && text.starts_with('0') {
-        return Err(format!(
-            "{value} is ambiguous; write a whole number without leading zeros"
-        ));
-    }
-    text.trim().parse().map_err(|_| {
-        format!("{value} is not a whole number in range; write digits only, with no unit")
-    })
-}
-
-pub fn flag<'de, D: Deserializer<'de>>(input: D) -> Result<bool, D::Error> {
-    let value = Value::deserialize(input)?;
-    let written = || value.as_str()?.trim().to_lowercase().parse().ok();
-    // YAML 1.1 reads yes and no as these, and YAML 1.2 as text.
-    (value.as_bool().or_else(written))
-        .ok_or_else(|| Error::custom(format!("{value} is not a switch; write true or false")))
-}
-
-/// One of an enum's lower-case names, in any letter case.
-pub fn choice<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<T, D::Error> {
-    T::deserialize(
-        String::deserialize(input)?
-            .trim()
-            .to_lowercase()
-            .into_deserializer(),
-    )
-}
+use super::{Zones, typed};
 
 pub fn zones<'de, D: Deserializer<'de>>(input: D) -> Result<Zones, D::Error> {
     match Value::deserialize(input)? {
-        names @ Value::Array(_) => Vec::deserialize(names)
+        names @ Value::Array(_) => typed::read(&names)
             .map(Zones::Named)
-            .map_err(Error::custom),
-        other => whole_number(&other).map(Zones::Count).map_err(|_| {
+            .map_err(|it| Error::custom(format!("{}; {}", it.cause, it.hint))),
+        other => typed::read(&other).map(Zones::Count).map_err(|_| {
             Error::custom(format!(
                 "{other} is neither a number nor a list; write 2, or [us-east-1a, us-east-1b]"
             ))

@@ -1,8 +1,11 @@
 //! What a well-formed configuration must also satisfy: ranges, and agreement between keys.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
-use super::{Config, Problem, Zones, egress};
+use serde_json::{Value, json};
+
+use super::{Config, Problem, Zones, egress, json_schema};
 use crate::model::tags;
 
 const RETENTION_DAYS: [u32; 22] = [
@@ -51,6 +54,7 @@ pub(super) fn distinct<T: Ord + std::fmt::Display>(path: &[&str], items: &[T]) -
 }
 
 pub fn validate(config: &Config) -> Checked {
+    ranges(config)?;
     user_tags(config)?;
     network(config)?;
     host(config)?;
@@ -62,6 +66,23 @@ pub fn validate(config: &Config) -> Checked {
     super::previews::validate(config)?;
     drift(config)?;
     super::access::validate(config)
+}
+
+/// Holds each number of a section to the `range` that its field declares for the schema.
+fn ranges(config: &Config) -> Checked {
+    static SCHEMA: LazyLock<Value> = LazyLock::new(json_schema);
+    let number = |value: &Value| value.as_u64().map(|it| it as usize);
+    for (section, values) in json!(config).as_object().into_iter().flatten() {
+        for (key, value) in values.as_object().into_iter().flatten() {
+            let field = &SCHEMA["properties"][section]["properties"][key];
+            if let [Some(value), Some(least), Some(most)] =
+                [value, &field["minimum"], &field["maximum"]].map(number)
+            {
+                in_range(&[section, key], value, least, most)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// The characters that IAM, SSM and DynamoDB all accept in a tag. None means anything to a shell's
@@ -210,7 +231,6 @@ fn host(config: &Config) -> Checked {
             "one image serves one architecture: keep to one, or make two fleets",
         )?;
     }
-    in_range(&["host", "disk_gib"], host.disk_gib as usize, 8, 16_384)?;
     require(
         host.kms_key
             .as_ref()

@@ -6,10 +6,10 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::load::{explain, nearest, not_a_map, require_version, settle_nulls};
-use super::scalars::{date, whole_number};
-use super::validate::{Checked, require};
-use super::{Problem, yaml};
+use super::load::{drop_extensions, require_version};
+use super::problem::nearest;
+use super::scalars::date;
+use super::{Checked, Problem, require, typed, yaml};
 use crate::model::checks::Check;
 
 const MAX_TEXT: usize = 1000;
@@ -71,67 +71,41 @@ fn words<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
 
 /// Parses the file of `--waivers`: a list, alone or under `waivers`, or under `audit.waivers` as in `fleet.yaml`.
 pub fn parse_waivers(text: &str) -> Result<Vec<AuditWaiver>, Problem> {
-    from_value(yaml::read(text)?).map_err(|problem| Problem {
-        line: yaml::line_of(text, &problem.path).or(Some(1)),
-        ..problem
-    })
+    yaml::read(text, from_value)
 }
 
 fn from_value(mut value: Value) -> Result<Vec<AuditWaiver>, Problem> {
     if let Some(version) = value.as_object_mut().and_then(|top| top.remove("version")) {
-        require_version(Some(&version))?;
-        require(
-            whole_number(&version).is_ok(),
-            &["version"],
+        require_version(&version)?;
+        let (is_number, cause) = (
+            typed::read::<u32>(&version).is_ok(),
             "the version is not a number",
-            "write `version: 1`",
-        )?;
+        );
+        require(is_number, &["version"], cause, "write `version: 1`")?;
     }
-    let mut path: Vec<&str> = Vec::new();
+    let mut path = Vec::new();
     for key in ["audit", "waivers"] {
-        if let Some(map) = value.as_object_mut() {
-            map.retain(|key, _| !key.starts_with("x-"));
-            if let Some(inner) = map.remove(key) {
-                if let Some(other) = map.keys().next() {
-                    let hint = "this file holds `waivers` alone; check the indentation";
-                    return Err(Problem::new(format!("unknown key `{other}`"), hint).at(&[
-                        &path[..],
-                        &[other.as_str()],
-                    ]
-                    .concat()));
-                }
-                path.push(key);
-                value = inner;
+        drop_extensions(&mut value);
+        let Some(map) = value.as_object_mut() else {
+            break;
+        };
+        if let Some(inner) = map.remove(key) {
+            if let Some(other) = map.keys().next() {
+                let hint = "this file holds `waivers` alone; check the indentation";
+                return Err(Problem::new(format!("unknown key `{other}`"), hint)
+                    .at(&[other])
+                    .at(&path));
             }
+            path.push(key);
+            value = inner;
         }
     }
-    if value.is_null() {
-        return Ok(Vec::new());
-    }
+    // Like any section, `audit` is a map or is empty.
+    let is_list = value.is_null() || (value.is_array() && path != ["audit"]);
     let hint =
         "write `waivers:`, and beneath it a `- check:` with its resource, reason and expires";
-    require(
-        value.is_array(),
-        &path,
-        "this is not a list of waivers",
-        hint,
-    )?;
-    if let Some(index) = value
-        .as_array()
-        .into_iter()
-        .flatten()
-        .position(Value::is_array)
-    {
-        return Err(not_a_map().at(&[&path[..], &[&index.to_string()]].concat()));
-    }
-    settle_nulls(&mut value, false);
-    let waivers: Vec<AuditWaiver> = serde_path_to_error::deserialize(value).map_err(|error| {
-        let mut problem = explain(&error);
-        problem
-            .path
-            .splice(0..0, path.iter().map(|&step| step.to_owned()));
-        problem
-    })?;
+    require(is_list, &path, "this is not a list of waivers", hint)?;
+    let waivers: Vec<_> = typed::read(&value).map_err(|problem| problem.at(&path))?;
     validate(&waivers, &path).map(|()| waivers)
 }
 

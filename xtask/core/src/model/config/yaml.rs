@@ -4,17 +4,20 @@ use std::cell::Cell;
 use std::fmt;
 
 use serde::de::{
-    DeserializeOwned, DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess,
-    Visitor,
+    DeserializeOwned, DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor,
 };
 use serde_json::{Map, Value};
 
 use super::Problem;
 
+/// Far deeper than any configuration, and shallow enough for the stack.
 const MAX_DEPTH: usize = 32;
-/// Aliases can make a small file expand without bound.
+/// Aliases can make a small file expand without bound. No configuration that can be published comes near this.
 const MAX_NODES: usize = 20_000;
-const MERGE: &str = "<<";
+/// Each so many bytes of text count as one more node, or aliases would multiply a long text.
+const BYTES_PER_NODE: usize = 64;
+/// Far more than any configuration has, and few enough to scan at once.
+const MAX_BRACKETS: usize = 2000;
 
 /// Reads one of onehost's own compiled-in files.
 pub fn trusted<T: DeserializeOwned>(text: &str) -> T {
@@ -22,30 +25,19 @@ pub fn trusted<T: DeserializeOwned>(text: &str) -> T {
         .unwrap_or_else(|error| panic!("a compiled-in file is wrong: {error}"))
 }
 
-/// Reads a user's document, with anchors and merge keys resolved. Every scalar is a string that
-/// holds what was written, or null.
-pub fn read(text: &str) -> Result<Value, Problem> {
+/// Hands a user's document to `convert`, and finds the line of any problem. Anchors and merge keys
+/// are resolved, and every scalar is null or the text that was written, so `1.10` keeps its zero.
+pub fn read<T>(
+    text: &str,
+    convert: impl FnOnce(Value) -> Result<T, Problem>,
+) -> Result<T, Problem> {
     refuse_deep_brackets(text)?;
-    let budget = Cell::new(MAX_NODES);
-    // serde_yaml gives a scalar's own spelling only when asked for a string, so the first pass
-    // finds out where the scalars are.
-    Survey {
-        budget: &budget,
-        depth: 0,
-    }
-    .deserialize(serde_yaml::Deserializer::from_str(text))
-    .and_then(|shape| (&shape).deserialize(serde_yaml::Deserializer::from_str(text)))
-    .map_err(|error| syntax_problem(text, &error))
-}
-
-/// The line of the key or list item at `path`, or of its nearest ancestor that is written out.
-pub fn line_of(text: &str, path: &[String]) -> Option<usize> {
-    (1..=path.len()).rev().find_map(|length| {
-        let seek = Seek(&path[..length]).deserialize(serde_yaml::Deserializer::from_str(text));
-        let error = seek
-            .err()
-            .filter(|error| error.to_string().contains(FOUND))?;
-        Some(error.location()?.line())
+    let value = walk(text, None, None).and_then(|shape| walk(text, Some(&shape), None));
+    convert(value.map_err(|error| syntax_problem(text, &error))?).map_err(|problem| {
+        // A key that was merged in has no line of its own, so the nearest ancestor's serves.
+        let mut paths = (1..=problem.path.len()).rev().map(|it| &problem.path[..it]);
+        let found = paths.find_map(|path| walk(text, None, Some(path)).err()?.location());
+        problem.at_line(found.map_or(1, |it| it.line()))
     })
 }
 
@@ -57,7 +49,7 @@ fn refuse_deep_brackets(text: &str) -> Result<(), Problem> {
             opened += line.matches(['[', '{']).count();
         }
         // Closing brackets are not subtracted, since quoted ones would hide any depth.
-        if opened > 2000 {
+        if opened > MAX_BRACKETS {
             return Err(too_complex().at_line(index + 1));
         }
     }
@@ -113,88 +105,124 @@ fn syntax_problem(text: &str, error: &serde_yaml::Error) -> Problem {
     Problem { line, ..problem }
 }
 
-enum Shape {
-    Null,
-    Scalar,
-    List(Vec<Shape>),
-    Map(Vec<(String, Shape)>),
+fn walk(
+    text: &str,
+    shape: Option<&Value>,
+    stop_at: Option<&[String]>,
+) -> serde_yaml::Result<Value> {
+    let nodes = &Cell::new(0);
+    let walk = Walk {
+        nodes,
+        depth: 0,
+        shape,
+        stop_at,
+    };
+    walk.deserialize(serde_yaml::Deserializer::from_str(text))
 }
 
+/// One pass over a node of a document.
 #[derive(Clone, Copy)]
-struct Survey<'a> {
-    budget: &'a Cell<usize>,
+struct Walk<'a> {
+    nodes: &'a Cell<usize>,
     depth: usize,
+    /// What a first pass made of the node. serde_yaml gives a scalar's own spelling only when asked
+    /// for a string, so it takes one pass to find the scalars and another to read them.
+    shape: Option<&'a Value>,
+    /// The path from here to a node at which to fail, because only errors carry a position.
+    stop_at: Option<&'a [String]>,
 }
 
-impl<'de> DeserializeSeed<'de> for Survey<'_> {
-    type Value = Shape;
-
-    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Shape, D::Error> {
-        if self.budget.get() == 0 || self.depth > MAX_DEPTH {
-            return Err(Error::custom("limit exceeded"));
-        }
-        self.budget.set(self.budget.get() - 1);
-        input.deserialize_any(Survey {
+impl Walk<'_> {
+    fn below(self, step: &str, index: impl serde_json::value::Index) -> Self {
+        let on_the_way = self
+            .stop_at
+            .and_then(<[_]>::split_first)
+            .filter(|it| it.0 == step);
+        Self {
             depth: self.depth + 1,
+            shape: self.shape.map(|shape| &shape[index]),
+            stop_at: on_the_way.map(|(_, rest)| rest),
             ..self
-        })
+        }
+    }
+
+    fn count(self, nodes: usize) {
+        self.nodes.set(self.nodes.get() + nodes);
     }
 }
 
-macro_rules! scalars {
-    ($($method:ident: $type:ty),*) => {$(
-        fn $method<E: Error>(self, _: $type) -> Result<Shape, E> {
-            Ok(Shape::Scalar)
+impl<'de> DeserializeSeed<'de> for Walk<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Value, D::Error> {
+        self.count(1);
+        if self.nodes.get() > MAX_NODES || self.depth > MAX_DEPTH {
+            return Err(Error::custom("limit exceeded"));
+        }
+        match (self.stop_at, self.shape) {
+            (Some([]), _) => Key(|_: &str| Some(String::new()))
+                .deserialize(input)
+                .map(Value::from),
+            (_, Some(Value::String(_))) => input.deserialize_str(self),
+            _ => input.deserialize_any(self),
+        }
+    }
+}
+
+macro_rules! visit {
+    ($($method:ident($($type:ty)?)),* => $value:expr) => {$(
+        fn $method<E: Error>(self $(, _: $type)?) -> Result<Value, E> {
+            Ok($value)
         }
     )*};
 }
 
-impl<'de> Visitor<'de> for Survey<'_> {
-    type Value = Shape;
+impl<'de> Visitor<'de> for Walk<'_> {
+    type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a value without a !tag")
     }
 
-    scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_i128: i128, visit_u128: u128, visit_f64: f64);
+    visit!(visit_unit(), visit_none() => Value::Null);
+    visit!(visit_bool(bool), visit_f64(f64), visit_i64(i64), visit_u64(u64) => "".into());
+    visit!(visit_i128(i128), visit_u128(u128) => "".into());
 
-    fn visit_str<E: Error>(self, text: &str) -> Result<Shape, E> {
-        // Long text is charged too, or aliases would multiply it.
-        self.budget
-            .set(self.budget.get().saturating_sub(text.len() / 64));
-        Ok(Shape::Scalar)
+    fn visit_str<E: Error>(self, text: &str) -> Result<Value, E> {
+        self.count(text.len() / BYTES_PER_NODE);
+        Ok(text.into())
     }
 
-    fn visit_unit<E: Error>(self) -> Result<Shape, E> {
-        Ok(Shape::Null)
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
+        let item = |index: usize| self.below(&index.to_string(), index);
+        (0..)
+            .map_while(|it| items.next_element_seed(item(it)).transpose())
+            .collect()
     }
 
-    fn visit_none<E: Error>(self) -> Result<Shape, E> {
-        Ok(Shape::Null)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Shape, A::Error> {
-        let mut shapes = Vec::new();
-        while let Some(shape) = items.next_element_seed(self)? {
-            shapes.push(shape);
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
+        let mut map = Map::new();
+        while let Some(key) = entries.next_key_seed(Key(|key: &str| {
+            self.count(key.len() / BYTES_PER_NODE);
+            let stops = map.contains_key(key) || self.stop_at.is_some_and(|path| path == [key]);
+            stops.then(|| format!("the key `{key}` is given twice"))
+        }))? {
+            let value = entries.next_value_seed(self.below(&key, &key))?;
+            map.insert(key, value);
         }
-        Ok(Shape::List(shapes))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Shape, A::Error> {
-        let mut shapes: Vec<(String, Shape)> = Vec::new();
-        loop {
-            let repeated = |key: &str| {
-                self.budget
-                    .set(self.budget.get().saturating_sub(key.len() / 64));
-                let seen = shapes.iter().any(|(earlier, _)| earlier == key);
-                seen.then(|| format!("the key `{key}` is given twice"))
+        // The first pass leaves the tree as it is written, for the second to follow.
+        let sources = match self.shape.and_then(|_| map.remove("<<")) {
+            Some(Value::Array(sources)) => sources,
+            source => Vec::from_iter(source),
+        };
+        for source in sources {
+            let Value::Object(mut source) = source else {
+                return Err(Error::custom("`<<` can only merge maps"));
             };
-            let Some(key) = entries.next_key_seed(Key(repeated))? else {
-                return Ok(Shape::Map(shapes));
-            };
-            shapes.push((key, entries.next_value_seed(self)?));
+            source.append(&mut map);
+            map = source;
         }
+        Ok(map.into())
     }
 }
 
@@ -218,114 +246,5 @@ impl<F: FnOnce(&str) -> Option<String>> Visitor<'_> for Key<F> {
 
     fn visit_str<E: Error>(self, key: &str) -> Result<String, E> {
         self.0(key).map_or_else(|| Ok(key.to_owned()), |objection| Err(E::custom(objection)))
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for &Shape {
-    type Value = Value;
-
-    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Value, D::Error> {
-        match self {
-            Shape::Null => input
-                .deserialize_ignored_any(IgnoredAny)
-                .map(|_| Value::Null),
-            Shape::Scalar => serde::Deserialize::deserialize(input).map(Value::String),
-            Shape::List(shapes) => input.deserialize_seq(Items(shapes)),
-            Shape::Map(shapes) => input.deserialize_map(Entries(shapes)),
-        }
-    }
-}
-
-struct Items<'a>(&'a [Shape]);
-
-impl<'de> Visitor<'de> for Items<'_> {
-    type Value = Value;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a list")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        self.0
-            .iter()
-            .map(|shape| Ok(items.next_element_seed(shape)?.unwrap_or_default()))
-            .collect()
-    }
-}
-
-struct Entries<'a>(&'a [(String, Shape)]);
-
-impl<'de> Visitor<'de> for Entries<'_> {
-    type Value = Value;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a map")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
-        let mut map = Map::new();
-        for (key, shape) in self.0 {
-            entries.next_key::<IgnoredAny>()?;
-            map.insert(key.clone(), entries.next_value_seed(shape)?);
-        }
-        let merged = match map.remove(MERGE) {
-            None => Vec::new(),
-            Some(Value::Array(sources)) => sources,
-            Some(source) => vec![source],
-        };
-        for source in merged {
-            let Value::Object(source) = source else {
-                return Err(Error::custom("`<<` can only merge maps"));
-            };
-            for (key, value) in source {
-                map.entry(key).or_insert(value);
-            }
-        }
-        Ok(Value::Object(map))
-    }
-}
-
-const FOUND: &str = "\0found";
-
-/// Fails on arriving at a path, because only errors carry a position.
-struct Seek<'a>(&'a [String]);
-
-impl<'de> DeserializeSeed<'de> for Seek<'_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<(), D::Error> {
-        input.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Seek<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.0.is_empty() {
-            FOUND
-        } else {
-            "a map or a list"
-        })
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        let (step, rest) = self.0.split_first().ok_or_else(|| Error::custom(FOUND))?;
-        for _ in 0..step.parse::<usize>().map_err(Error::custom)? {
-            items.next_element::<IgnoredAny>()?;
-        }
-        items.next_element_seed(Seek(rest)).map(drop)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
-        let (step, rest) = self.0.split_first().ok_or_else(|| Error::custom(FOUND))?;
-        let arrive = |key: &str| (key == step && rest.is_empty()).then(|| FOUND.to_owned());
-        while let Some(key) = entries.next_key_seed(Key(arrive))? {
-            if key == *step {
-                return entries.next_value_seed(Seek(rest));
-            }
-            entries.next_value::<IgnoredAny>()?;
-        }
-        Ok(())
     }
 }

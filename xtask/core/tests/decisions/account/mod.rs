@@ -288,6 +288,10 @@ fn an_evidence_file_may_be_laid_out_again() {
     let saved = healthy().save();
     let pretty = format!("{:#}", serde_json::from_str::<Value>(&saved).unwrap());
     assert_eq!(Evidence::load(pretty.as_bytes()).unwrap().save(), saved);
+    let marked = format!("\u{feff}{pretty}");
+    let utf16 = Vec::from_iter(marked.encode_utf16().flat_map(u16::to_le_bytes));
+    assert_eq!(Evidence::load(&utf16).unwrap().save(), saved);
+    assert!(Evidence::load(&utf16[2..]).is_err_and(|it| it.contains("byte order mark")));
     assert!(
         Evidence::load(pretty.replace("required", "optional").as_bytes())
             .unwrap_err()

@@ -1,0 +1,31 @@
+//! From the bytes of a user's file to text.
+
+use std::borrow::Cow;
+
+/// Bytes that are not text in the encoding that they were read in.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the file is not {encoding} text")]
+pub struct NotText {
+    encoding: &'static str,
+    /// Where the first bad byte is.
+    pub line: usize,
+}
+
+impl NotText {
+    /// What to do about it.
+    pub const HINT: &str = "save it as UTF-8, or as UTF-16 with a byte order mark";
+}
+
+/// Reads UTF-8, or the encoding that a byte order mark names. Nothing is guessed or replaced.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, NotText> {
+    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
+    // UTF-16 without its mark can be valid UTF-8, but is full of NULs.
+    let replaced = malformed.then(|| text.find(char::REPLACEMENT_CHARACTER));
+    match text.find('\0').or(replaced.flatten()) {
+        None => Ok(text),
+        Some(at) => Err(NotText {
+            encoding: encoding.name(),
+            line: text[..at].matches('\n').count() + 1,
+        }),
+    }
+}
