@@ -89,7 +89,9 @@ pub(super) fn render(manager: &Manager, claims: &ClaimMetrics) -> String {
 
 fn describe(registry: &mut Registry, status: &PoolStatus) {
     let (decision, stock) = (&status.decision, status.decision.blank);
-    let hosts = HostState::ALL.map(|state| (state, decision.count(state)));
+    let hosts = HostState::ALL
+        .iter()
+        .map(|&state| (state, decision.count(state)));
     registry.register(
         "hosts",
         "Hosts by their state in the ledger",
@@ -134,7 +136,7 @@ fn describe(registry: &mut Registry, status: &PoolStatus) {
         "The longest that a running host has gone without an audit",
         ConstGauge::new(age),
     );
-    let waiting = Waiting::NAMES.map(|name| {
+    let waiting = Waiting::NAMES.iter().map(|&name| {
         (
             name,
             u32::from(decision.waiting.iter().any(|it| it.name() == name)),

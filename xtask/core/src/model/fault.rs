@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+/// What a failed request means for the caller: whether it was performed, and whether to repeat it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Class {
@@ -61,6 +62,7 @@ impl Fault {
         Self::new(class, action, code, message)
     }
 
+    /// A fault whose class the caller knows.
     pub fn new(class: Class, action: &str, code: &str, message: &str) -> Self {
         Self {
             action: action.into(),
@@ -86,6 +88,7 @@ impl Fault {
         Self::new(Class::Refused, action, NEWER_FORMAT, &message)
     }
 
+    /// Whether [`Self::newer_format`] made it.
     pub fn is_newer_format(&self) -> bool {
         self.code == NEWER_FORMAT
     }
@@ -100,7 +103,8 @@ impl Fault {
     }
 }
 
-/// Passing conditions that share their code with a real mistake, a quota or bad credentials.
+/// Temporary conditions that share their code with a real mistake, a quota or bad credentials, and
+/// can be told only by their message.
 const BY_MESSAGE: [(&str, Class); 7] = [
     // A new profile or role has not reached EC2 yet.
     ("invalid iam instance profile", Class::NotFound),

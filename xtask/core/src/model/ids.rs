@@ -10,6 +10,7 @@ use regex_lite::Regex;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use strum::IntoStaticStr;
 
 /// Text that does not have the form of the id that it should be.
 #[derive(Debug, thiserror::Error, PartialEq, Eq)]
@@ -21,13 +22,14 @@ pub struct BadId {
 }
 
 macro_rules! id {
-    ($(#[$doc:meta])* $name:ident, $pattern:literal, $what:literal, $form:literal) => {
-        $(#[$doc])*
+    ($(#[$doc:meta])+ $name:ident, $pattern:literal, $what:literal, $form:literal) => {
+        $(#[$doc])+
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(try_from = "String")]
         pub struct $name(String);
 
         impl $name {
+            /// Its text.
             pub fn as_str(&self) -> &str {
                 &self.0
             }
@@ -74,93 +76,106 @@ macro_rules! id {
 }
 
 id!(
-    /// At most 24 characters, so that every IAM name made from it fits in 64.
+    /// A fleet's name. At most 24 characters, so that every IAM name made from it fits in 64.
     FleetName,
     "^[a-z]([a-z0-9-]{0,22}[a-z0-9])?$",
     "a fleet name",
     "up to 24 lower-case letters, digits and hyphens, starting with a letter and not ending in a hyphen"
 );
 id!(
-    /// A container image. A tag alone could name other content at the next build.
+    /// A container image, pinned by digest. A tag alone could name other content at the next build.
     PinnedImage,
     "^[a-z0-9][A-Za-z0-9._:/-]{0,254}@sha256:[0-9a-f]{64}$",
     "an image pinned by digest",
     "NAME@sha256: and 64 lower-case hex digits, which `docker pull NAME` prints as Digest"
 );
 id!(
+    /// An AWS region's code.
     Region,
     "^[a-z]{2,4}(-[a-z]{3,9}){1,2}-[1-9][0-9]?$",
     "a region",
     "its code, such as us-east-1"
 );
 id!(
+    /// An availability zone's name.
     ZoneName,
     "^[a-z]{2,4}(-[a-z]{3,9}){1,2}-[1-9][0-9]?[a-z]$",
     "an availability zone",
     "its name, such as us-east-1a"
 );
 id!(
+    /// An AWS account's id.
     AccountId,
     "^[0-9]{12}$",
     "an account id",
     "all 12 digits, leading zeros included, without hyphens"
 );
 id!(
+    /// An EC2 instance type.
     InstanceType,
     r"^[a-z][a-z0-9-]{1,15}\.[a-z0-9-]{4,15}$",
     "an instance type",
     "a family and a size in lower case, such as m7i.large"
 );
 id!(
+    /// The ARN of a KMS key, and not of an alias.
     KmsKeyArn,
     "^arn:aws[a-z-]*:kms:[a-z0-9-]+:[0-9]{12}:key/[a-z0-9-]{32,40}$",
     "the ARN of a KMS key",
     "arn:aws:kms:REGION:ACCOUNT:key/KEY-ID, since an alias can be pointed elsewhere"
 );
 id!(
+    /// The ARN of a managed IAM policy.
     PolicyArn,
     "^arn:aws[a-z-]*:iam::([0-9]{12}|aws):policy(/[A-Za-z0-9_+=,.@-]{1,128}){1,8}$",
     "the ARN of a managed policy",
     "arn:aws:iam::ACCOUNT:policy/NAME"
 );
 id!(
+    /// An account's id, or the ARN of an account, a role or a user.
     Principal,
     "^([0-9]{12}|arn:aws[a-z-]*:iam::[0-9]{12}:(root|(role|user)(/[A-Za-z0-9_+=,.@-]{1,128}){1,8}))$",
     "an account, a role or a user",
     "an account's 12 digits, or arn:aws:iam::ACCOUNT:role/NAME or :user/NAME, without wildcards"
 );
 id!(
+    /// The external id that a caller gives to assume a role.
     ExternalId,
     "^[A-Za-z0-9_+=,.@:/-]{2,256}$",
     "an external id",
     "2 to 256 letters, digits and _ + = , . @ : / -"
 );
 id!(
+    /// The URL of an OIDC issuer.
     Issuer,
     r"^https://[a-z0-9-]+(\.[a-z0-9-]+)+(/[A-Za-z0-9._~-]+)*/?$",
     "an OIDC issuer",
     "the URL in the token's `iss`, with https:// and without a port or a query"
 );
 id!(
-    /// Braces may enclose a word, as Bitbucket's do, but not nest: CloudFormation expands `{{`.
-    Claim,
+    /// The exact value of a claim in an OIDC token. Braces may enclose a word, as Bitbucket's do, but
+    /// not nest: CloudFormation expands `{{`.
+    OidcClaim,
     r"^([A-Za-z0-9_.,:/@=+#|~()-]|\{[A-Za-z0-9-]+\})([A-Za-z0-9 _.,:/@=+#|~()-]|\{[A-Za-z0-9-]+\})*$",
     "the exact value of a claim",
     "it as the token has it, without wildcards or variables"
 );
 id!(
+    /// An EC2 instance's id.
     InstanceId,
     "^i-[0-9a-f]{8,17}$",
     "an instance id",
     "i- and up to 17 hex digits"
 );
 id!(
+    /// A machine image's id.
     ImageId,
     "^ami-[0-9a-f]{8,17}$",
     "an image id",
     "ami- and up to 17 hex digits"
 );
 id!(
+    /// A sandbox's id.
     SandboxId,
     "^sb-[0-9a-f]{20}$",
     "a sandbox id",
@@ -175,20 +190,21 @@ id!(
 );
 
 id!(
+    /// The id of a command that was started in a sandbox.
     JobId,
     "^job-[0-9a-f]{20}$",
     "a job id",
     "job- and 20 hex digits, as `sandbox jobs` shows"
 );
 id!(
-    /// Whom a token, and the sandboxes made with it, belong to.
+    /// The name of whoever holds a token, and owns the sandboxes made with it.
     OwnerName,
     "^[a-z0-9][a-z0-9._@-]{0,63}$",
     "an owner's name",
     "up to 64 lower-case letters, digits and . _ @ -, starting with a letter or a digit"
 );
 id!(
-    /// The part of a token that is no secret.
+    /// The id of an API token, which is the part of it that is not secret.
     TokenId,
     "^tk-[0-9a-f]{16}$",
     "a token id",
@@ -196,7 +212,7 @@ id!(
 );
 
 impl Region {
-    /// For what is written with no account at hand.
+    /// The partition that the region is in, for ARNs that are written without asking AWS.
     pub fn partition(&self) -> &'static str {
         let partitions = [
             ("cn-", "aws-cn"),
@@ -215,13 +231,14 @@ impl Region {
 }
 
 impl SandboxId {
+    /// A new id, from the top 80 bits of `random`.
     pub fn from_random(random: u128) -> Self {
         Self(format!("sb-{:020x}", random >> 48))
     }
 }
 
 impl JobId {
-    /// The same request names the same job, which a host starts only once.
+    /// The id of the job for `request`. A repeat names the same job, which a host starts only once.
     pub fn of(request: &RequestId) -> Self {
         let digest = Sha256::digest(request.as_str());
         Self(format!("job-{}", hex::encode(&digest[..10])))
@@ -229,13 +246,15 @@ impl JobId {
 }
 
 impl TokenId {
+    /// A new id, from the top 64 bits of `random`.
     pub fn from_random(random: u128) -> Self {
         Self(format!("tk-{:016x}", random >> 64))
     }
 }
 
 impl RequestId {
-    /// What the ledger knows this key by when `owner` gives it, so that no two owners' keys meet.
+    /// The id under which the ledger keeps this request of `owner`'s, so that two owners can use
+    /// the same key.
     pub fn scoped_to(&self, owner: &OwnerName) -> Self {
         Self(format!(
             "{owner}/{}",
@@ -243,24 +262,24 @@ impl RequestId {
         ))
     }
 
+    /// A new id, for a caller that gave none.
     pub fn from_random(random: u128) -> Self {
         Self(format!("{random:032x}"))
     }
 }
 
 /// A processor architecture, spelled as EC2 spells it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Architecture {
     X86_64,
     Arm64,
 }
 
 impl Architecture {
+    /// Its name in EC2.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::X86_64 => "x86_64",
-            Self::Arm64 => "arm64",
-        }
+        self.into()
     }
 }
 
@@ -281,8 +300,8 @@ impl InstanceType {
         parts.next().unwrap_or_default()
     }
 
-    /// Read from the name, so that it works offline: a `g` right after the generation means
-    /// Graviton. `doctor` confirms it with EC2.
+    /// The architecture, read from the name so that it works offline: a `g` right after the
+    /// generation means Graviton. `doctor` confirms it with EC2.
     pub fn architecture(&self) -> Architecture {
         let family = self.family();
         let options =

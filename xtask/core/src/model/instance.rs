@@ -1,16 +1,17 @@
 //! Instances and images, as EC2 describes them.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::net::Ipv4Addr;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 use crate::model::config::Config;
 use crate::model::ids::{ImageId, InstanceId, InstanceType};
 use crate::model::tags::{self, Tags};
 
+/// An EC2 instance.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Instance {
     pub id: InstanceId,
@@ -71,6 +72,7 @@ impl Instance {
             .chain(&self.security_groups)
     }
 
+    /// Whether it is not terminated yet. One that is shutting down still exists.
     pub fn exists(&self) -> bool {
         self.state != InstanceState::Terminated
     }
@@ -83,13 +85,13 @@ impl Instance {
         )
     }
 
-    /// See [`Launch::launch_key`](crate::model::ledger::Launch::launch_key).
+    /// Its client token and launch index, by which the ledger finds it before it knows its id.
     pub fn launch_key(&self) -> Option<(&str, u32)> {
         Some((self.client_token.as_deref()?, self.launch_index))
     }
 
-    /// What it is to its fleet, if that is the image builder or the installed manager. Anybody can
-    /// give an instance a name, so it must also have no owner and stand where no host does.
+    /// `builder` or `manager`, if it is one of those. Anybody can give an instance that name, so it
+    /// must also have no owner and be outside the hosts' subnets.
     pub fn service(&self, host_subnets: &BTreeSet<String>) -> Option<&str> {
         let name = self.tags.get(tags::NAME)?.as_str();
         ([tags::BUILDER, tags::MANAGER].contains(&name)
@@ -98,6 +100,7 @@ impl Instance {
         .then_some(name)
     }
 
+    /// Whether it is in one of `subnets`, given by id.
     pub fn is_in(&self, subnets: &BTreeSet<String>) -> bool {
         self.subnet
             .as_ref()
@@ -123,8 +126,10 @@ pub struct Metadata {
     pub tags: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// An instance's state in EC2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum InstanceState {
     Pending,
     Running,
@@ -135,17 +140,13 @@ pub enum InstanceState {
 }
 
 impl InstanceState {
+    /// Whether it is running or pending.
     pub fn is_up_or_starting(self) -> bool {
         matches!(self, Self::Pending | Self::Running)
     }
 }
 
-impl fmt::Display for InstanceState {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(serde_json::json!(self).as_str().unwrap_or_default())
-    }
-}
-
+/// A machine image (AMI).
 #[derive(Clone, Debug, PartialEq)]
 pub struct Image {
     pub id: ImageId,
@@ -160,10 +161,12 @@ pub struct Image {
 }
 
 impl Image {
+    /// Whether an instance can be launched from it.
     pub fn is_available(&self) -> bool {
         self.state == "available"
     }
 
+    /// The value of one of its tags.
     pub fn tag(&self, key: &str) -> Option<&str> {
         self.tags.get(key).map(String::as_str)
     }

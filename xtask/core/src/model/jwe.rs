@@ -13,16 +13,18 @@ use x25519_dalek::{X25519_BASEPOINT_BYTES, x25519};
 
 const ENCRYPTION: &str = "A256CBC-HS512";
 
+/// An X25519 public key, which is stored and sent as base64url.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct PublicKey([u8; 32]);
 
 impl PublicKey {
+    /// The public key of a private one.
     pub fn of(secret: [u8; 32]) -> Self {
         Self(x25519(secret, X25519_BASEPOINT_BYTES))
     }
 
-    /// `secret` and `vector` must be random, and used once.
+    /// Encrypts to this key. `secret` and `vector` must be random, and used once.
     pub fn seal(self, secret: [u8; 32], vector: [u8; 16], plaintext: &[u8]) -> String {
         let own = json!({ "crv": "X25519", "kty": "OKP", "x": Self::of(secret) });
         let header = json!({ "alg": "ECDH-ES", "enc": ENCRYPTION, "epk": own });
@@ -47,7 +49,7 @@ impl From<PublicKey> for String {
     }
 }
 
-/// The host's side of [`PublicKey::seal`].
+/// Decrypts what [`PublicKey::seal`] encrypted, as a host does.
 pub fn open(secret: [u8; 32], message: &str) -> Option<Vec<u8>> {
     let header = BASE64.decode(message.split('.').next()?).ok()?;
     let header: Value = serde_json::from_slice(&header).ok()?;
@@ -55,7 +57,7 @@ pub fn open(secret: [u8; 32], message: &str) -> Option<Vec<u8>> {
     Key::agreed(secret, sender).open(message)
 }
 
-/// Half for the tag, and half for the cipher.
+/// A content encryption key: one half for the authentication tag, and one for the cipher.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Key(pub [[u8; 32]; 2]);
@@ -84,6 +86,7 @@ impl Key {
             .chain_update((header.len() as u64 * 8).to_be_bytes())
     }
 
+    /// Encrypts with this key directly. `vector` must be random, and used once.
     pub fn seal(&self, vector: [u8; 16], plaintext: &[u8]) -> String {
         self.seal_under(
             &json!({ "alg": "dir", "enc": ENCRYPTION }),
@@ -104,7 +107,8 @@ impl Key {
         format!("{header}..{}", parts.join("."))
     }
 
-    /// The header chooses nothing, and is only covered by the tag.
+    /// Decrypts, or gives `None` if the message is malformed or forged. The header selects no
+    /// algorithm; it is only authenticated.
     pub fn open(&self, message: &str) -> Option<Vec<u8>> {
         let [header, "", vector, ciphertext, tag] = message.split('.').collect::<Vec<_>>()[..]
         else {

@@ -4,15 +4,17 @@ use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// What happens to a sandbox when its lifetime is over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(description = "")]
 pub enum OnExpiry {
     Stop,
     Delete,
 }
 
-/// It is part of the host's slot, so that an extension and an expiry are writes to one item and
-/// only the first can succeed.
+/// When a sandbox expires. It is stored in the host's slot, so that an extension and an expiry
+/// write the same item and only the first can succeed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lifetime {
     pub expires_at: Timestamp,
@@ -20,8 +22,10 @@ pub struct Lifetime {
 }
 
 impl Lifetime {
+    /// The most time that a sandbox can have left: a year, be it a leap year.
     pub const LONGEST: SignedDuration = SignedDuration::from_hours(366 * 24);
 
+    /// A lifetime of `length` from `now`, cut to [`Self::LONGEST`].
     pub fn starting(now: Timestamp, length: SignedDuration, on_expiry: OnExpiry) -> Self {
         Self {
             expires_at: now + length.clamp(SignedDuration::ZERO, Self::LONGEST),
@@ -39,6 +43,7 @@ impl Lifetime {
         }
     }
 
+    /// Whether the sandbox has expired.
     pub fn is_over(self, now: Timestamp) -> bool {
         now >= self.expires_at
     }

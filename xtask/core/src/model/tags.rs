@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use crate::model::fault::Fault;
 use crate::model::ids::FleetName;
 
+/// A resource's tags, by key.
 pub type Tags = BTreeMap<String, String>;
 
+/// Starts the key of every tag that onehost sets, but for `Name`.
 pub const PREFIX: &str = "onehost:";
 /// The fleet that a resource belongs to.
 pub const FLEET: &str = "onehost:fleet";
@@ -23,19 +25,22 @@ pub const BASE: &str = "onehost:base";
 /// On an image: the id of the container image baked into it.
 pub const SANDBOX_IMAGE: &str = "onehost:sandbox-image";
 
-/// [`NAME`] of a host, an image builder, the installed manager and an image, which no blueprint lists.
+/// [`NAME`] of a host. Like the next three, it is in no blueprint.
 pub const HOST: &str = "host";
+/// [`NAME`] of an image builder.
 pub const BUILDER: &str = "builder";
+/// [`NAME`] of the installed manager's instance.
 pub const MANAGER: &str = "manager";
+/// [`NAME`] of a machine image and its snapshots.
 pub const IMAGE: &str = "image";
 
-/// What `tags` say that a resource is to the fleet, or `None` if it is not the fleet's.
+/// The [`NAME`] in `tags`, or `None` if they are not those of one of `fleet`'s resources.
 pub fn name_in<'a>(tags: &'a Tags, fleet: &FleetName) -> Option<&'a str> {
     (tags.get(FLEET)? == fleet.as_str()).then_some(tags.get(NAME)?)
 }
 
-/// Fails the listing by `action` if what it calls `id` was tagged by a newer onehost. Nothing could
-/// be concluded from those tags, not even that it has no owner, so the listing is a gap.
+/// Fails if a newer onehost tagged the resource `id`, which `action` listed. Nothing can be
+/// concluded from such tags, not even that it has no owner, so the listing is incomplete.
 pub fn require_known_format(action: &str, id: &str, tags: &Tags) -> Result<(), Fault> {
     match tags.get(FORMAT) {
         Some(format) if format != "1" => Err(Fault::newer_format(

@@ -1,21 +1,16 @@
 //! Where a claim's host comes from.
 
+use super::balance::{is_suspect, why_outdated};
 use super::host::is_too_old;
-use super::stock::{is_suspect, why_outdated};
 use super::{Decision, Observation, Step, Waiting, images};
 use crate::model::config::Pool;
 use crate::model::ids::{ImageId, RequestId};
 use crate::model::instance::InstanceState;
 use crate::model::ledger::{HostState, Power, Slot, Stored};
 
-/// A host that the ledger has as ready, and EC2 as running with no owner tag.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Offer {
-    pub slot: Stored<Slot>,
-    /// It is about to be replaced, and is given out only if there is no other.
-    pub outdated: bool,
-    pub reserved_for: Option<RequestId>,
-}
+/// How many empty slots a claim chooses among: enough that simultaneous claims seldom collide, and
+/// few enough that the slots, which every pass reads, stay densely numbered.
+const MAX_SLOT_CHOICES: u32 = 64;
 
 /// What a claim does when no host is on offer.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,16 +25,17 @@ pub enum ClaimPlan {
     Refuse(Waiting),
 }
 
-/// `random` spreads simultaneous claims over the choices.
+/// Decides how `request` gets a host when none is on offer. `random` spreads simultaneous claims
+/// over the choices.
 pub fn plan_claim(
     pool: &Pool,
-    scene: &Observation,
+    observed: &Observation,
     decision: &Decision,
     request: &RequestId,
     random: usize,
 ) -> ClaimPlan {
-    let (control, now) = (&decision.control, scene.now);
-    let mut blank = scene.hosts();
+    let (control, now) = (&decision.control, observed.now);
+    let mut blank = observed.hosts();
     blank.retain(|it| {
         it.host.state.is_blank() && !is_suspect(it.host, control) && !is_too_old(pool, it.host, now)
     });
@@ -60,7 +56,7 @@ pub fn plan_claim(
                 .is_none_or(|instance| instance.is_alive() && instance.owner().is_none())
     });
     let mut usable: Vec<_> = (blank.iter())
-        .filter(|it| why_outdated(pool, it.host, control, scene).is_none() || decision.room == 0)
+        .filter(|it| why_outdated(pool, it.host, control, observed).is_none() || decision.room == 0)
         .filter_map(
             |it| match (it.host.state, it.host.power, it.instance?.state) {
                 (HostState::Admitting, ..) | (_, Power::Starting, _) => {
@@ -97,7 +93,7 @@ pub fn plan_claim(
         };
     }
     // With no manager to run a canary, the claim's own host is one, until the image has failed once.
-    let Some(promoted) = &scene.promoted else {
+    let Some(promoted) = &observed.promoted else {
         return ClaimPlan::Refuse(Waiting::NoImage);
     };
     let proven = control
@@ -112,16 +108,16 @@ pub fn plan_claim(
         return ClaimPlan::Refuse(breaker);
     }
     let canary_is_out = Some(image) != proven
-        && scene
+        && observed
             .slots
             .iter()
             .filter_map(Stored::host)
             .any(|host| host.launch.image == *image);
     let image = proven.filter(|_| canary_is_out).unwrap_or(image);
     // Only among as many as there is room for, so that any number of claims keep to the cap.
-    let slot = scene
+    let slot = observed
         .vacancies()
-        .nth(random % decision.room.min(64) as usize);
+        .nth(random % decision.room.min(MAX_SLOT_CHOICES) as usize);
     slot.map_or(ClaimPlan::Wait, |slot| {
         ClaimPlan::Launch(slot, image.clone())
     })

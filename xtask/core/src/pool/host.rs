@@ -1,6 +1,7 @@
 //! The next step for one host, whatever the others are doing.
 
 use jiff::{SignedDuration, Timestamp};
+use strum::IntoStaticStr;
 
 use crate::model::config::Pool;
 use crate::model::ids::InstanceId;
@@ -9,17 +10,23 @@ use crate::model::ledger::{Host, HostState, Power};
 use crate::model::lifetime::OnExpiry;
 use crate::model::tags;
 
-/// How long whoever recorded a launch has to make it, before another repeats it.
-const LAUNCHING: SignedDuration = SignedDuration::from_secs(10);
-/// How long EC2 may still call a host stopped after it has answered an audit.
-const STALE_STATE: SignedDuration = SignedDuration::from_secs(30);
-/// The longest wait for another audit after one that was no pass.
-const SECOND_LOOK: SignedDuration = SignedDuration::from_mins(1);
-/// How long a sandbox's host must have been missing before its slot may be used again.
-const MOURNING: SignedDuration = SignedDuration::from_hours(1);
+/// How long whoever recorded a launch has to make it, before another process repeats it. A repeat
+/// has the same token, so one that is too early costs only a request.
+const RELAUNCH_DELAY: SignedDuration = SignedDuration::from_secs(10);
+/// How long EC2, whose reads are eventually consistent, may still call a host stopped after it has
+/// answered an audit.
+const STATE_LAG: SignedDuration = SignedDuration::from_secs(30);
+/// The shortest wait for another audit after one that did not pass, so that a silent host does not
+/// use up Run Command's rate.
+const AUDIT_RETRY_DELAY: SignedDuration = SignedDuration::from_mins(1);
+/// How long a host must have been missing before its slot is used again. EC2 lists even a
+/// terminated instance for about an hour, so a shorter absence may be a gap in its listings.
+const LOST_SLOT_HOLD: SignedDuration = SignedDuration::from_hours(1);
 
-/// A step either writes the slot or acts on what the slot already says.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// The next thing to do for one host. It either writes the slot, or makes EC2 match what the slot
+/// says.
+#[derive(Clone, Debug, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Step {
     /// Repeat a launch whose outcome is not known, with the same token.
     Relaunch,
@@ -32,6 +39,7 @@ pub enum Step {
     Retire(String),
     /// Quarantine it as it is, because its owner is in doubt.
     Dispute(String),
+    #[strum(serialize = "tag")]
     RepairOwnerTag,
     /// Record that it should be stopped or started, with the reason if nobody asked for that.
     Switch(Power, Option<String>),
@@ -41,31 +49,19 @@ pub enum Step {
     /// EC2 does not list it. Look again, several times, before believing that.
     Search,
     /// Record that a host which nobody retired is gone.
+    #[strum(serialize = "lost")]
     MarkLost,
     /// Record that a host which was marked lost is there after all.
+    #[strum(serialize = "lost")]
     MarkFound,
     /// The instance is gone: empty the slot.
     Release,
 }
 
 impl Step {
+    /// Its name in logs.
     pub fn name(&self) -> &'static str {
-        match self {
-            Self::Relaunch => "relaunch",
-            Self::Record(_) => "record",
-            Self::Audit => "audit",
-            Self::Reject(_) => "reject",
-            Self::Retire(_) => "retire",
-            Self::Dispute(_) => "dispute",
-            Self::RepairOwnerTag => "tag",
-            Self::Switch(..) => "switch",
-            Self::Start => "start",
-            Self::Stop => "stop",
-            Self::Terminate => "terminate",
-            Self::Search => "search",
-            Self::MarkLost | Self::MarkFound => "lost",
-            Self::Release => "release",
-        }
+        self.into()
     }
 
     /// Whether it takes a blank host out of the pool.
@@ -87,7 +83,7 @@ impl Step {
     }
 }
 
-/// What keeps the pool from steps that it would otherwise take.
+/// The conditions of the pool that suspend some of a host's steps.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Suspension {
     /// Nothing expires or grows too old.
@@ -96,11 +92,13 @@ pub struct Suspension {
     pub damaged: bool,
 }
 
+/// The next step for `host`, whose instance is `None` if EC2 does not list it. `None` if it needs
+/// none.
 pub fn step_for(
     pool: &Pool,
     host: &Host,
     instance: Option<&Instance>,
-    restraint: Suspension,
+    suspension: Suspension,
     now: Timestamp,
 ) -> Option<Step> {
     let step = match instance {
@@ -110,28 +108,28 @@ pub fn step_for(
         }
         Some(instance) if !instance.is_alive() => ended(host, instance, now),
         Some(_) if host.state == HostState::Retiring => Some(Step::Terminate),
-        Some(instance) => alive(pool, host, instance, restraint.paused, now),
+        Some(instance) => alive(pool, host, instance, suspension, now),
     };
-    step.filter(|step| !restraint.damaged || !step.trusts_the_ledger())
+    step.filter(|step| !suspension.damaged || !step.trusts_the_ledger())
 }
 
 fn unlisted(host: &Host, now: Timestamp) -> Option<Step> {
     match (host.state, host.lost_at) {
         (HostState::Launching, _) => {
-            (now.duration_since(host.since).abs() >= LAUNCHING).then_some(Step::Relaunch)
+            (now.duration_since(host.since).abs() >= RELAUNCH_DELAY).then_some(Step::Relaunch)
         }
         // Only the answer to that call can show that an unlisted instance is gone.
         (HostState::Retiring, _) => Some(Step::Terminate),
         (HostState::Admitting, _) => host.launch.has_settled(now).then_some(Step::Search),
         (_, None) => Some(Step::Search),
-        (_, Some(at)) => {
-            (now.duration_since(at) > MOURNING && is_unwanted(host, now)).then_some(Step::Release)
-        }
+        (_, Some(at)) => (now.duration_since(at) > LOST_SLOT_HOLD
+            && has_no_live_sandbox(host, now))
+        .then_some(Step::Release),
     }
 }
 
 /// A lost sandbox stays in `sandbox list` until it would have expired.
-fn is_unwanted(host: &Host, now: Timestamp) -> bool {
+fn has_no_live_sandbox(host: &Host, now: Timestamp) -> bool {
     host.sandbox.is_none() || host.lifetime.is_some_and(|lifetime| lifetime.is_over(now))
 }
 
@@ -142,7 +140,7 @@ fn ended(host: &Host, instance: &Instance, now: Timestamp) -> Option<Step> {
         HostState::Ready => Some(Step::Retire(condition())),
         _ if instance.exists() => None,
         HostState::Retiring => Some(Step::Release),
-        _ if is_unwanted(host, now) => Some(Step::Release),
+        _ if has_no_live_sandbox(host, now) => Some(Step::Release),
         _ => host.lost_at.is_none().then_some(Step::MarkLost),
     }
 }
@@ -151,7 +149,7 @@ fn alive(
     pool: &Pool,
     host: &Host,
     instance: &Instance,
-    paused: bool,
+    suspension: Suspension,
     now: Timestamp,
 ) -> Option<Step> {
     use InstanceState::{Running, Stopped, Stopping};
@@ -164,7 +162,7 @@ fn alive(
     if let Some(conflict) = host.owner_conflict(instance.owner()) {
         return Some(Step::Dispute(conflict));
     }
-    if let Some(step) = by_the_clock(pool, host, now).filter(|_| !paused) {
+    if let Some(step) = expiry_step(pool, host, now).filter(|_| !suspension.paused) {
         return Some(step);
     }
     let late = host.switched_for(now) > pool.admission();
@@ -202,7 +200,7 @@ fn alive(
             ))
         }
         (_, Power::Starting, Stopped) => Some(Step::Start),
-        (state, Power::On, Stopping | Stopped) if host.switched_for(now) > STALE_STATE => {
+        (state, Power::On, Stopping | Stopped) if host.switched_for(now) > STATE_LAG => {
             Some(match state {
                 HostState::Ready => Step::Retire(condition()),
                 _ => Step::Switch(
@@ -217,7 +215,7 @@ fn alive(
     }
 }
 
-fn by_the_clock(pool: &Pool, host: &Host, now: Timestamp) -> Option<Step> {
+fn expiry_step(pool: &Pool, host: &Host, now: Timestamp) -> Option<Step> {
     if host.state == HostState::Ready && is_too_old(pool, host, now) {
         return Some(Step::Retire("it is older than pool.max_age_hours".into()));
     }
@@ -247,8 +245,10 @@ fn is_audit_due(pool: &Pool, host: &Host, now: Timestamp) -> bool {
     let period = SignedDuration::from_mins(pool.audit_minutes.into());
     match (host.power, &audited.doubt) {
         (Power::Starting, None) => true,
-        (Power::Starting, Some(_)) => age >= SECOND_LOOK || Some(audited.at) < host.switched_at,
-        (_, Some(_)) => age >= (period / 12).max(SECOND_LOOK),
+        (Power::Starting, Some(_)) => {
+            age >= AUDIT_RETRY_DELAY || Some(audited.at) < host.switched_at
+        }
+        (_, Some(_)) => age >= (period / 12).max(AUDIT_RETRY_DELAY),
         (_, None) => age >= period,
     }
 }

@@ -8,21 +8,29 @@ use crate::model::ledger::{
     Cause, Control, Host, HostState, ImageFailures, ObservedHost, ProvenImage,
 };
 
+/// Failed launches in a row that open an image's breaker. One or two may be a bad machine and not a
+/// bad image.
 const FAILURES_TO_TRIP: u32 = 3;
-const FIRST_REST: SignedDuration = SignedDuration::from_mins(5);
-/// The rest doubles this many times, to five hours and twenty minutes.
+/// How long the breaker stays open at first: short, since the cause may be a passing outage.
+const FIRST_COOLDOWN: SignedDuration = SignedDuration::from_mins(5);
+/// The cooldown doubles this many times, to five hours and twenty minutes, so that a broken image
+/// costs a few launches a day.
 const DOUBLINGS: u32 = 6;
 
 /// Brings `control` up to date with how hosts have fared. It reads that from the slots, so it does
 /// not matter who admitted or rejected them.
-pub(super) fn learn(control: &mut Control, scene: &Observation, hosts: &[ObservedHost]) {
+pub(super) fn update_control(
+    control: &mut Control,
+    observed: &Observation,
+    hosts: &[ObservedHost],
+) {
     let of = |image: ImageId| {
         hosts
             .iter()
             .map(|it| it.host)
             .filter(move |host| host.launch.image == image)
     };
-    if let Some(promoted) = &scene.promoted
+    if let Some(promoted) = &observed.promoted
         && let Some(host) = of(promoted.clone()).find(|host| host.container.is_some())
     {
         control.proven = Some(ProvenImage {
@@ -31,21 +39,21 @@ pub(super) fn learn(control: &mut Control, scene: &Observation, hosts: &[Observe
         });
     }
     let proven = control.proven.as_ref().map(|source| &source.image);
-    let images = proven.into_iter().chain(&scene.promoted);
+    let images = proven.into_iter().chain(&observed.promoted);
     control.image_failures = images
         .filter_map(|image| {
-            let trouble = trouble(
+            let streak = count_failures(
                 control.image_failures.get(image),
                 of(image.clone()).collect(),
             )?;
-            Some((image.clone(), trouble))
+            Some((image.clone(), streak))
         })
         .collect();
 }
 
-fn trouble(known: Option<&ImageFailures>, mut hosts: Vec<&Host>) -> Option<ImageFailures> {
+fn count_failures(known: Option<&ImageFailures>, mut hosts: Vec<&Host>) -> Option<ImageFailures> {
     let admitted = hosts.iter().filter_map(|host| host.admitted_at).max();
-    let mut trouble = known.filter(|known| Some(known.at) > admitted).cloned();
+    let mut streak = known.filter(|known| Some(known.at) > admitted).cloned();
     hosts.retain(|host| {
         host.state == HostState::Retiring
             && host.cause == Some(Cause::Admission)
@@ -53,31 +61,31 @@ fn trouble(known: Option<&ImageFailures>, mut hosts: Vec<&Host>) -> Option<Image
     });
     hosts.sort_by_key(|host| host.launch.at);
     for host in hosts {
-        if trouble.as_ref().is_none_or(|last| host.launch.at > last.at) {
-            trouble = Some(ImageFailures {
-                failures: trouble.map_or(1, |last| last.failures + 1),
+        if streak.as_ref().is_none_or(|last| host.launch.at > last.at) {
+            streak = Some(ImageFailures {
+                failures: streak.map_or(1, |last| last.failures + 1),
                 // Two clocks may have written these, and this host must not be counted again.
                 at: host.since.max(host.launch.at),
                 reason: host.reason.clone().unwrap_or_default(),
             });
         }
     }
-    trouble
+    streak
 }
 
-/// Why nothing may be launched from `image` now, if its breaker is open. After each rest one more
+/// Why nothing may be launched from `image` now, if its breaker is open. After each cooldown one more
 /// host is tried, so that an outage which looked like a broken image ends by itself.
 pub(super) fn breaker(control: &Control, image: &ImageId, now: Timestamp) -> Option<Waiting> {
-    let trouble = control.image_failures.get(image)?;
-    let doublings = trouble
+    let streak = control.image_failures.get(image)?;
+    let doublings = streak
         .failures
         .checked_sub(FAILURES_TO_TRIP)?
         .min(DOUBLINGS);
-    let until = trouble.at + FIRST_REST * (1 << doublings);
+    let until = streak.at + FIRST_COOLDOWN * (1 << doublings);
     (now < until).then(|| Waiting::ImageBreaker {
         image: image.clone(),
-        failures: trouble.failures,
-        cause: trouble.reason.clone(),
+        failures: streak.failures,
+        cause: streak.reason.clone(),
         until,
     })
 }

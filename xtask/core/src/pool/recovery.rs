@@ -14,6 +14,7 @@ use crate::model::ledger::{
 };
 use crate::model::lifetime::{Lifetime, OnExpiry};
 
+/// The writes that bring one host's records back into agreement with EC2.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Repair {
     pub instance_id: InstanceId,
@@ -24,6 +25,7 @@ pub struct Repair {
     pub puts: Vec<Put>,
 }
 
+/// What a [`Repair`] does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {
@@ -36,26 +38,27 @@ pub enum Action {
     Retire,
 }
 
-/// `history` covers every live instance with an owner tag, and `sandbox_images` says which container image each machine image holds. The error names a host
-/// that cannot be recovered.
+/// The repairs that a restored ledger needs. `history` covers every live instance with an owner
+/// tag, and `sandbox_images` says which container image each machine image holds. The error names a
+/// host that cannot be recovered.
 pub fn plan(
     config: &Config,
-    scene: &Observation,
+    observed: &Observation,
     history: &BTreeMap<InstanceId, InstanceHistory>,
     sandbox_images: &BTreeMap<ImageId, String>,
 ) -> Result<Vec<Repair>, String> {
-    let hosts = scene.hosts();
+    let hosts = observed.hosts();
     let held = |instance: &Instance| hosts.iter().find(|it| it.host.is(instance));
     let is_lost = |instance: &&Instance| {
         let host = held(instance).map(|it| it.host);
-        let is_host = host.is_some() || instance.is_in(&scene.host_subnets);
+        let is_host = host.is_some() || instance.is_in(&observed.host_subnets);
         is_host
             && history
                 .get(&instance.id)
                 .is_some_and(|history| lacks_a_record(instance, host, history))
     };
-    let lost: Vec<&Instance> = scene.instances.iter().filter(is_lost).collect();
-    let mut vacancies = scene.vacancies();
+    let lost: Vec<&Instance> = observed.instances.iter().filter(is_lost).collect();
+    let mut vacancies = observed.vacancies();
     let mut repairs = Vec::new();
     for instance in &lost {
         let id = &instance.id;
@@ -65,14 +68,15 @@ pub fn plan(
         {
             return Err(format!("{id} and {} have the same owner tag", twin.id));
         }
-        let place = match held(instance) {
+        let target = match held(instance) {
             Some(it) => Some((it.slot.clone(), it.host.clone())),
             None => vacancies
                 .next()
-                .zip(unrecorded(instance, sandbox_images, scene)),
+                .zip(unrecorded(instance, sandbox_images, observed)),
         };
-        let repair = place
-            .and_then(|(slot, host)| reinstate(config, scene, instance, &history[id], &slot, host));
+        let repair = target.and_then(|(slot, host)| {
+            reinstate(config, observed, instance, &history[id], &slot, host)
+        });
         repairs.push(repair.ok_or_else(|| {
             format!("{id} has an owner tag, but its image is not one of the fleet's")
         })?);
@@ -80,7 +84,7 @@ pub fn plan(
     let others = hosts
         .iter()
         .filter(|it| it.instance.is_none_or(|instance| !lost.contains(&instance)));
-    repairs.extend(others.filter_map(|it| bring_up_to_date(config, scene, it)));
+    repairs.extend(others.filter_map(|it| bring_up_to_date(config, observed, it)));
     Ok(repairs)
 }
 
@@ -114,13 +118,13 @@ fn lacks_a_record(instance: &Instance, host: Option<&Host>, history: &InstanceHi
 fn unrecorded(
     instance: &Instance,
     sandbox_images: &BTreeMap<ImageId, String>,
-    scene: &Observation,
+    observed: &Observation,
 ) -> Option<Host> {
     let image = instance.image.clone()?;
     let sandbox_image = sandbox_images.get(&image)?.clone();
     let launch = Launch {
         token: instance.client_token.clone().unwrap_or_default(),
-        at: instance.launched_at.unwrap_or(scene.now),
+        at: instance.launched_at.unwrap_or(observed.now),
         image,
         instance_type: instance.instance_type.clone()?,
         subnet: instance.subnet.clone()?,
@@ -129,7 +133,7 @@ fn unrecorded(
         template: String::new(),
         template_version: String::new(),
         // A guess: if the ports have changed since its launch, the audit objects.
-        previews: scene.previews.clone(),
+        previews: observed.previews.clone(),
         batch: None,
     };
     Some(Host::intended(launch, sandbox_image))
@@ -137,24 +141,24 @@ fn unrecorded(
 
 /// A running host gets no work until it has passed the audit, which compares its own record of its
 /// owner with the tag.
-fn as_found(host: &Host, instance: &Instance, scene: &Observation) -> Option<Host> {
+fn as_found(host: &Host, instance: &Instance, observed: &Observation) -> Option<Host> {
     let power = if instance.state.is_up_or_starting() {
         Power::Starting
     } else {
         Power::Off
     };
-    host.switched(power, None, scene.now)
+    host.switched(power, None, observed.now)
 }
 
 fn reinstate(
     config: &Config,
-    scene: &Observation,
+    observed: &Observation,
     instance: &Instance,
     history: &InstanceHistory,
     slot: &Stored<Slot>,
     host: Host,
 ) -> Option<Repair> {
-    let (sandbox, now): (SandboxId, _) = (instance.owner()?.parse().ok()?, scene.now);
+    let (sandbox, now): (SandboxId, _) = (instance.owner()?.parse().ok()?, observed.now);
     let host = Host {
         state: HostState::Assigned,
         since: now,
@@ -193,7 +197,8 @@ fn reinstate(
         None => Stored::first(record),
     };
     let mut puts = vec![
-        slot.holding(Some(as_found(&host, instance, scene)?)).put(),
+        slot.holding(Some(as_found(&host, instance, observed)?))
+            .put(),
         record.put(),
     ];
     puts.extend(
@@ -210,8 +215,8 @@ fn reinstate(
     })
 }
 
-fn bring_up_to_date(config: &Config, scene: &Observation, it: &ObservedHost) -> Option<Repair> {
-    let (host, now) = (it.host, scene.now);
+fn bring_up_to_date(config: &Config, observed: &Observation, it: &ObservedHost) -> Option<Repair> {
+    let (host, now) = (it.host, observed.now);
     let alive = it.instance.filter(|instance| instance.is_alive());
     if host
         .owner_conflict(alive.and_then(Instance::owner))
@@ -233,7 +238,7 @@ fn bring_up_to_date(config: &Config, scene: &Observation, it: &ObservedHost) -> 
                 Action::Renew,
                 Host {
                     lifetime,
-                    ..as_found(host, alive?, scene)?
+                    ..as_found(host, alive?, observed)?
                 },
             )
         }

@@ -5,55 +5,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use super::Observation;
+use super::{Observation, Ownership};
 use crate::model::config::{Config, Pool};
-use crate::model::ids::{InstanceId, SandboxId};
+use crate::model::ids::InstanceId;
 use crate::model::instance::Instance;
-use crate::model::ledger::{Control, DataLoss, Disposition, ObservedHost, Sandbox, Stored};
+use crate::model::ledger::{Control, DataLoss, ObservedHost};
 use crate::model::tags;
 
-/// More than all the time limits of a build together.
-const LONGEST_BUILD: SignedDuration = SignedDuration::from_hours(4);
-/// So that [`Control`] stays a small item. The rest wait their turn.
-const REMEMBERED: usize = 500;
+/// The age at which a builder counts as abandoned: more than all the time limits of a build
+/// together.
+const MAX_BUILD_TIME: SignedDuration = SignedDuration::from_hours(4);
+/// How many strays, and how many lost assignments, one pass records, so that [`Control`] stays a
+/// small item. The rest wait their turn.
+const MAX_TRACKED: usize = 500;
 
-/// What the ledger's history says of an instance that may have had an owner.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ownership {
-    /// The tag names a sandbox, and the ledger has heard of neither.
-    Lost,
-    /// Its sandbox was deleted.
-    Ended,
-    Doubtful,
-}
-
-/// The ledger's lasting records of an instance.
-#[derive(Clone, Debug)]
-pub struct InstanceHistory {
-    pub disposition: Option<Disposition>,
-    /// The one that its tag names, or else its assignment.
-    pub sandbox: Option<Stored<Sandbox>>,
-}
-
-impl InstanceHistory {
-    pub fn ownership(&self, instance: &Instance) -> Option<Ownership> {
-        let sandbox = self.sandbox.as_ref().map(|stored| &stored.record);
-        Some(match (instance.owner(), &self.disposition, sandbox) {
-            (None, None | Some(Disposition::Condemned { .. }), _) => return None,
-            (Some(tag), None, None) if tag.parse::<SandboxId>().is_ok() => Ownership::Lost,
-            (_, Some(Disposition::Assigned(assignment)), Some(sandbox))
-                if assignment.sandbox == sandbox.id
-                    && sandbox.instance == instance.id
-                    && sandbox.deleted_at.is_some() =>
-            {
-                Ownership::Ended
-            }
-            _ => Ownership::Doubtful,
-        })
-    }
-}
-
-/// It counts towards `pool.max`, and is never adopted.
+/// An instance with the fleet's tags and no slot. It counts towards `pool.max`, and is never
+/// adopted.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Stray {
     pub id: InstanceId,
@@ -62,6 +29,7 @@ pub struct Stray {
     pub terminated_from: Option<Timestamp>,
 }
 
+/// Whether a stray may hold somebody's data. Only an unowned one is terminated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum StrayKind {
@@ -73,20 +41,20 @@ pub enum StrayKind {
 }
 
 /// The live instances that no slot holds, or whose slot does not name the sandbox that their tag does.
-pub fn unaccounted(scene: &Observation) -> Vec<&Instance> {
+pub fn unaccounted(observed: &Observation) -> Vec<&Instance> {
     let explained = |it: &ObservedHost| {
         let tag = it.instance.and_then(Instance::owner);
         it.host.owner_conflict(tag).is_none()
     };
-    without(scene, scene.hosts().iter().filter(|it| explained(it)))
+    without(observed, observed.hosts().iter().filter(|it| explained(it)))
 }
 
 fn without<'a, 'b>(
-    scene: &'a Observation,
+    observed: &'a Observation,
     hosts: impl Iterator<Item = &'b ObservedHost<'b>>,
 ) -> Vec<&'a Instance> {
     let held: BTreeSet<&InstanceId> = hosts.filter_map(|it| Some(&it.instance?.id)).collect();
-    scene
+    observed
         .instances
         .iter()
         .filter(|instance| instance.is_alive() && !held.contains(&instance.id))
@@ -94,39 +62,39 @@ fn without<'a, 'b>(
 }
 
 /// Lists the strays, and notes in `control` when each was first seen and any damage to the ledger.
-pub(super) fn learn(
+pub(super) fn update_control(
     control: &mut Control,
     pool: &Pool,
-    scene: &Observation,
+    observed: &Observation,
     hosts: &[ObservedHost],
 ) -> Vec<Stray> {
-    for instance in lost(scene).into_iter().take(REMEMBERED) {
+    for instance in lost(observed).into_iter().take(MAX_TRACKED) {
         let data_loss = control.data_loss.get_or_insert_with(|| DataLoss {
-            found_at: scene.now,
+            found_at: observed.now,
             instances: BTreeSet::new(),
         });
         data_loss.instances.insert(instance.id.clone());
     }
 
-    let mut unheld = without(scene, hosts.iter());
-    unheld.retain(|instance| instance.service(&scene.host_subnets).is_none());
+    let mut unheld = without(observed, hosts.iter());
+    unheld.retain(|instance| instance.service(&observed.host_subnets).is_none());
     unheld.sort_by_key(|instance| &instance.id);
     let mut first_seen = BTreeMap::new();
     let grace = SignedDuration::from_mins(pool.stray_minutes.into());
     let strays = unheld.into_iter().map(|instance| {
         let id = instance.id.clone();
-        let kind = match (instance.owner(), scene.ownership.get(&id)) {
-            _ if !instance.is_in(&scene.host_subnets) => StrayKind::Elsewhere,
+        let kind = match (instance.owner(), observed.ownership.get(&id)) {
+            _ if !instance.is_in(&observed.host_subnets) => StrayKind::Elsewhere,
             (None, None) | (_, Some(Ownership::Ended)) => StrayKind::Unowned,
             _ => StrayKind::Owned,
         };
-        let seen = control.strays.get(&id).copied().unwrap_or(scene.now);
-        let doomed = kind == StrayKind::Unowned && first_seen.len() < REMEMBERED;
-        first_seen.extend(doomed.then(|| (id.clone(), seen)));
+        let seen = control.strays.get(&id).copied().unwrap_or(observed.now);
+        let will_terminate = kind == StrayKind::Unowned && first_seen.len() < MAX_TRACKED;
+        first_seen.extend(will_terminate.then(|| (id.clone(), seen)));
         Stray {
             id,
             kind,
-            terminated_from: doomed.then(|| seen + grace),
+            terminated_from: will_terminate.then(|| seen + grace),
         }
     });
     let strays = strays.collect();
@@ -135,12 +103,12 @@ pub(super) fn learn(
 }
 
 /// The hosts whose assignments the ledger has lost.
-fn lost(scene: &Observation) -> Vec<&Instance> {
+fn lost(observed: &Observation) -> Vec<&Instance> {
     let is_lost = |instance: &&Instance| {
-        scene.ownership.get(&instance.id) == Some(&Ownership::Lost)
-            && instance.is_in(&scene.host_subnets)
+        observed.ownership.get(&instance.id) == Some(&Ownership::Lost)
+            && instance.is_in(&observed.host_subnets)
     };
-    scene.instances.iter().filter(is_lost).collect()
+    observed.instances.iter().filter(is_lost).collect()
 }
 
 /// Builders that are older than any build that could still be running.
@@ -155,7 +123,7 @@ pub fn abandoned_builders<'a>(
             && instance.is_alive()
             && instance
                 .launched_at
-                .is_some_and(|at| now.duration_since(at) > LONGEST_BUILD)
+                .is_some_and(|at| now.duration_since(at) > MAX_BUILD_TIME)
     };
     instances.iter().filter(abandoned).collect()
 }

@@ -7,6 +7,7 @@ use crate::model::checks::Check;
 use crate::model::config::Pool;
 use crate::model::ledger::{Host, HostState};
 
+/// The result of the pool's audit of one host.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
     /// With the id of its container.
@@ -19,21 +20,26 @@ pub enum Verdict {
     OwnerConflict(String),
 }
 
-/// A reason quotes the host, and goes into its slot. Uncut, it could make every write of that slot too large.
-fn cut(reason: &str) -> String {
-    reason.chars().take(500).collect()
+/// A reason quotes the host and is stored in its slot. An unbounded one could make every write of
+/// that slot too large.
+const MAX_REASON_CHARACTERS: usize = 500;
+
+fn truncate(reason: &str) -> String {
+    reason.chars().take(MAX_REASON_CHARACTERS).collect()
 }
 
+/// Judges a host's evidence, allowing a booting host the time that `pool` gives it.
 pub fn verdict(pool: &Pool, host: &Host, evidence: &HostEvidence, now: Timestamp) -> Verdict {
     let in_time = host.is_booting() && host.switched_for(now) <= pool.admission();
     let reason = match audit::admission(evidence, now) {
         Admission::Admit(container) => return Verdict::Pass(container),
-        Admission::NotYet(reason) if in_time => return Verdict::NotYet(cut(&reason)),
+        Admission::NotYet(reason) if in_time => return Verdict::NotYet(truncate(&reason)),
         Admission::NotYet(reason) | Admission::Reject(reason) => reason,
     };
     let mut failures = audit::objections(evidence, now);
     failures.retain(|finding| finding.status == Status::Fail);
-    let describe = |finding: &audit::Note| cut(&format!("{}: {}", finding.check, finding.message));
+    let describe =
+        |finding: &audit::Note| truncate(&format!("{}: {}", finding.check, finding.message));
     let reuse = failures
         .iter()
         .find(|finding| finding.check == Check::NeverReused);
@@ -45,6 +51,6 @@ pub fn verdict(pool: &Pool, host: &Host, evidence: &HostEvidence, now: Timestamp
             Verdict::OwnerConflict(describe(finding))
         }
         (Some(finding), _) | (_, Some(finding)) => Verdict::Fail(finding.check, describe(finding)),
-        (_, None) => Verdict::Unknown(cut(&reason)),
+        (_, None) => Verdict::Unknown(truncate(&reason)),
     }
 }

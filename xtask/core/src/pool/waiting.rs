@@ -4,12 +4,15 @@ use std::fmt;
 
 use jiff::Timestamp;
 use serde::Serialize;
+use strum::{IntoStaticStr, VariantNames};
 
 use crate::model::ids::ImageId;
 use crate::model::ledger::{Control, DataLoss, Pause};
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+/// A reason why the pool is not at its target, or is holding back.
+#[derive(Clone, Debug, PartialEq, Serialize, IntoStaticStr, VariantNames)]
 #[serde(tag = "for", rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Waiting {
     Paused(Pause),
     Recovery(DataLoss),
@@ -44,28 +47,16 @@ pub enum Waiting {
 }
 
 impl Waiting {
-    pub const NAMES: [&str; 10] = [
-        "paused",
-        "recovery",
-        "audit-breaker",
-        "no-image",
-        "image-breaker",
-        "full",
-        "canary",
-        "replacing",
-        "terminations",
-        "hosts",
-    ];
+    /// The name of every reason.
+    pub const NAMES: &[&str] = Self::VARIANTS;
 
-    pub fn name(&self) -> String {
-        serde_json::json!(self)["for"]
-            .as_str()
-            .unwrap_or_default()
-            .to_owned()
+    /// Its name in JSON and in the metrics.
+    pub fn name(&self) -> &'static str {
+        self.into()
     }
 
-    /// Those that hold whatever the pool's numbers are.
-    pub(super) fn standing(control: &Control) -> Vec<Self> {
+    /// The reasons that apply however many hosts there are.
+    pub(super) fn from_control(control: &Control) -> Vec<Self> {
         let reasons = [
             control.data_loss.clone().map(Self::Recovery),
             control.pause.clone().map(Self::Paused),

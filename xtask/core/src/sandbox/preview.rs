@@ -13,7 +13,9 @@ use crate::model::ledger::PreviewGateway;
 pub const PARAMETER: &str = "onehost_preview";
 /// Where a manager serves previews unless it is told otherwise.
 pub const PORT: u16 = 9466;
+/// How long a URL works unless its maker says otherwise: short, since whoever has it can use it.
 pub const DEFAULT_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
+/// The longest that a URL can work: a week, as with S3's signed links.
 pub const MAX_LIFETIME: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 /// One port of one sandbox.
@@ -24,7 +26,7 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// From a `Host` header.
+    /// Parses a `Host` header. `None` unless it is exactly a preview's name under `domain`.
     pub fn of(authority: &str, domain: &str) -> Option<Self> {
         let authority = authority.to_ascii_lowercase();
         let host = match authority.split_once(':') {
@@ -43,6 +45,7 @@ impl Origin {
         format!("{}-{}.{domain}", self.port, self.sandbox)
     }
 
+    /// The URL that opens this origin in a browser.
     pub fn url(&self, domain: &str, gateway: PreviewGateway, pass: &UrlToken) -> String {
         let (scheme, usual) = if gateway.https {
             ("https", 443)
@@ -61,8 +64,8 @@ impl Origin {
     }
 }
 
-/// What a URL carries: its expiry, and a signing key of its own. The ledger keeps the signature and
-/// nobody keeps the key, so there is no secret to share among managers, and none for a reader to find.
+/// The credential in a preview URL: its expiry, and a signing key of its own. The ledger keeps only
+/// the signature, so managers share no secret and a reader of the ledger finds none.
 #[derive(Clone)]
 pub struct UrlToken {
     pub expires_at: Timestamp,
@@ -70,6 +73,7 @@ pub struct UrlToken {
 }
 
 impl UrlToken {
+    /// A token that expires at a whole second. `random` must be unpredictable.
     pub fn new(expires_at: Timestamp, random: u128) -> Self {
         Self {
             expires_at: Timestamp::from_second(expires_at.as_second()).unwrap_or(expires_at),
@@ -77,10 +81,12 @@ impl UrlToken {
         }
     }
 
+    /// Its text, key included, for a URL or a cookie.
     pub fn reveal(&self) -> String {
         format!("{}.{}", self.expires_at.as_second(), hex::encode(self.key))
     }
 
+    /// The signature by which the ledger finds this token's grant for `origin`.
     pub fn sign(&self, origin: &Origin) -> String {
         let mut mac = Hmac::<Sha256>::new_from_slice(&self.key).expect("HMAC takes any key");
         let expiry = self.expires_at.as_second();

@@ -302,7 +302,7 @@ fn a_file_that_is_not_a_fleet_is_refused_by_its_cause() {
 }
 
 #[test]
-fn a_section_that_an_older_manager_would_refuse_is_published_only_when_it_is_used() {
+fn api_and_previews_are_published_only_when_they_are_used() {
     let published = |settings| serde_json::json!(config(settings));
     let plain = published("");
     assert_eq!((plain.get("previews"), plain.get("api")), (None, None));

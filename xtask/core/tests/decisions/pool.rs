@@ -75,7 +75,7 @@ fn never_reused_no_path_leads_from_an_owner_to_ready_or_to_another_owner() {
 
 #[test]
 fn only_a_ready_host_can_be_claimed_and_every_write_of_the_claim_is_conditional() {
-    for state in HostState::ALL {
+    for &state in HostState::ALL {
         let new = sandbox::NewSandbox {
             id: SANDBOX.parse().unwrap(),
             request: "key".parse().unwrap(),

@@ -6,11 +6,13 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Config;
 use super::validate::{Checked, distinct, require};
-use crate::model::ids::{Claim, ExternalId, Issuer, PolicyArn, Principal};
+use crate::model::ids::{ExternalId, Issuer, OidcClaim, PolicyArn, Principal};
 use crate::model::operator::Operator;
 
+/// The `access` section.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
+#[schemars(description = "")]
 pub struct Access {
     /// AWS accounts, roles and users that may assume the fleet's roles.
     pub principals: Vec<PrincipalGrant>,
@@ -23,8 +25,10 @@ pub struct Access {
     pub host_credentials: HostCredentials,
 }
 
+/// An AWS principal, and the roles that it may assume.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(description = "")]
 pub struct PrincipalGrant {
     /// The ARN of a role or a user, or an account's id, which leaves the choice to that account's administrators.
     pub principal: Principal,
@@ -36,18 +40,20 @@ pub struct PrincipalGrant {
     pub external_id: Option<ExternalId>,
 }
 
+/// The CI jobs of one OIDC issuer, and the roles that they may assume.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(description = "")]
 pub struct OidcGrant {
     /// The token's `iss`, such as `https://token.actions.githubusercontent.com`.
     pub issuer: Issuer,
     /// `new` has the bootstrap stack make the account's provider for this issuer. `existing` uses the one that is there.
     pub provider: Provider,
     /// The token's `aud`, such as `sts.amazonaws.com`.
-    pub audience: Claim,
+    pub audience: OidcClaim,
     /// Each `sub` that is accepted, in full, such as `repo:acme/infra:ref:refs/heads/main`. There are no wildcards.
     #[schemars(length(min = 1))]
-    pub subjects: Vec<Claim>,
+    pub subjects: Vec<OidcClaim>,
     /// The roles that such a token may assume.
     #[serde(deserialize_with = "roles")]
     pub roles: Vec<Operator>,
@@ -60,15 +66,19 @@ impl OidcGrant {
     }
 }
 
+/// Whether the bootstrap stack makes the account's OIDC provider for an issuer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(description = "")]
 pub enum Provider {
     New,
     Existing,
 }
 
+/// Where a host's credentials work.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(description = "")]
 pub enum HostCredentials {
     #[default]
     Vpc,

@@ -12,8 +12,10 @@ use crate::model::ids::OwnerName;
 /// As many as a pool can hold.
 const LARGEST_QUOTA: usize = 2400;
 
+/// The `api` section.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
+#[schemars(description = "")]
 pub struct Api {
     /// How many sandboxes an owner may have at once, stopped ones included, from 0 to 2,400.
     #[schemars(range(max = LARGEST_QUOTA))]
@@ -52,6 +54,7 @@ impl Default for Api {
 }
 
 impl Api {
+    /// How many sandboxes `owner` may have at once.
     pub fn quota_of(&self, owner: &OwnerName) -> u32 {
         self.quotas.get(owner).copied().unwrap_or(self.quota)
     }

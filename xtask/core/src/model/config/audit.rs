@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 use super::Config;
 use super::validate::Checked;
 
+/// The `audit` section.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
+#[schemars(description = "")]
 pub struct Audit {
     /// The greatest age of the image that hosts are launched from: 1 to 3,650 days.
     #[schemars(range(min = 1, max = 3650))]

@@ -5,8 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::checks::PathKind;
 
+/// The `blast_radius` section: the most that a compromised sandbox may reach.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
+#[schemars(description = "")]
 pub struct Budget {
     /// How many other sandboxes a compromise of one may reach, from its container or as root on its host.
     pub max_sandboxes: u32,

@@ -8,8 +8,11 @@ const fn net(a: u8, b: u8, length: u8) -> Ipv4Net {
     Ipv4Net::new_assert(std::net::Ipv4Addr::new(a, b, 0, 0), length)
 }
 
+/// Every IPv4 address.
 pub const EVERYWHERE: Ipv4Net = net(0, 0, 0);
+/// The link-local range, where instance metadata is.
 pub const LINK_LOCAL: Ipv4Net = net(169, 254, 16);
+/// The range of Docker's default bridge, on every host.
 pub const DOCKER_BRIDGE: Ipv4Net = net(172, 17, 16);
 const PRIVATE: [Ipv4Net; 4] = [
     net(10, 0, 8),
@@ -19,18 +22,22 @@ const PRIVATE: [Ipv4Net; 4] = [
 ];
 const MULTICAST_AND_RESERVED: Ipv4Net = net(224, 0, 3);
 
+/// Whether two ranges share an address.
 pub fn overlap(a: Ipv4Net, b: Ipv4Net) -> bool {
     a.contains(&b) || b.contains(&a)
 }
 
+/// Whether the whole range is private (RFC 1918) or shared address space (RFC 6598).
 pub fn is_private(range: Ipv4Net) -> bool {
     PRIVATE.iter().any(|private| private.contains(&range))
 }
 
+/// Whether no address of the range is in [`not_public`].
 pub fn is_public(range: Ipv4Net) -> bool {
     not_public().all(|closed| !overlap(closed, range))
 }
 
+/// The private, link-local, multicast and reserved ranges.
 pub fn not_public() -> impl Iterator<Item = Ipv4Net> {
     PRIVATE
         .into_iter()

@@ -10,8 +10,10 @@ use crate::model::ids::PinnedImage;
 /// The steps are published with the rest of the configuration, in 8 KB.
 const MAX_STEP_BYTES: usize = 6000;
 
+/// The `image` section.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
+#[schemars(description = "")]
 pub struct Image {
     /// The vendor's image that hosts are built from: `amazon-linux-2023` or `debian-12`.
     pub base: Base,
@@ -39,7 +41,9 @@ impl Default for Image {
     }
 }
 
+/// A vendor's machine image that onehost can build on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(description = "")]
 pub enum Base {
     #[default]
     #[serde(rename = "amazon-linux-2023")]

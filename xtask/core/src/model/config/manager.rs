@@ -8,8 +8,10 @@ use super::validate::{Checked, retention};
 use super::{Base, Config};
 use crate::model::ids::InstanceType;
 
+/// The `manager` section.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
+#[schemars(description = "")]
 pub struct Manager {
     /// Whether `apply` makes the network and log group that `pool install` needs. Turning it off again removes them, with the installed manager and its logs.
     pub enabled: bool,

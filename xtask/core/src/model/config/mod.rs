@@ -47,7 +47,8 @@ use crate::model::tags::{self, Tags};
 /// The newest format of `fleet.yaml` that this build reads.
 pub const VERSION: u32 = 1;
 
-/// A section that is left out while unused does not stop an installed manager that predates it.
+/// `api` and `previews` are published only when they are used. To add them would show as drift in
+/// every fleet that has been applied.
 fn is_default<T: Default + PartialEq>(section: &T) -> bool {
     *section == T::default()
 }
@@ -107,8 +108,10 @@ impl Config {
     }
 }
 
+/// The `network` section.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
+#[schemars(description = "")]
 pub struct Network {
     /// The VPC's addresses: a private range from /16 to /24. Each zone gets an eighth of it.
     #[serde(deserialize_with = "cidr")]
@@ -139,14 +142,17 @@ impl Default for Network {
     }
 }
 
+/// The availability zones to use: a number of them, or their names.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(untagged)]
+#[schemars(description = "")]
 pub enum Zones {
     Count(#[schemars(range(min = 1, max = 6))] u32),
     Named(Vec<ZoneName>),
 }
 
 impl Zones {
+    /// How many zones there are.
     pub fn count(&self) -> usize {
         match self {
             Self::Count(count) => *count as usize,
@@ -155,15 +161,19 @@ impl Zones {
     }
 }
 
+/// What hosts can reach beyond the fleet's endpoints and `allow_cidrs`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(description = "")]
 pub enum Egress {
     None,
     Internet,
 }
 
+/// The `host` section.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
+#[schemars(description = "")]
 pub struct Host {
     /// Instance types in order of preference, all x86_64 or all arm64. The first also builds the image.
     #[schemars(length(min = 1, max = 20))]
@@ -189,18 +199,21 @@ impl Default for Host {
 }
 
 impl Host {
-    /// The first choice. A config that loaded has one.
+    /// The first of the instance types. A validated configuration has at least one.
     pub fn preferred_type(&self) -> &InstanceType {
         &self.instance_types[0]
     }
 
+    /// The architecture that all the instance types share.
     pub fn architecture(&self) -> Architecture {
         self.preferred_type().architecture()
     }
 }
 
+/// The `drift` section.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
+#[schemars(description = "")]
 pub struct Drift {
     /// Tags that others add and onehost leaves alone, by the start of their key. `aws:` tags are always left alone.
     pub ignore_tag_prefixes: Vec<String>,
@@ -208,8 +221,10 @@ pub struct Drift {
     pub waivers: Vec<DriftWaiver>,
 }
 
+/// A difference from the blueprint that is accepted until a date.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(description = "")]
 pub struct DriftWaiver {
     /// The resource as `drift` names it. `*` stands for any text.
     pub resource: String,

@@ -8,8 +8,10 @@ use super::Config;
 use super::validate::{Checked, require};
 use crate::model::lifetime::{Lifetime, OnExpiry};
 
+/// The `pool` section.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
+#[schemars(description = "")]
 pub struct Pool {
     /// How many blank hosts are kept running, ready to be claimed.
     pub warm: u32,
@@ -50,25 +52,31 @@ impl Default for Pool {
 }
 
 impl Pool {
+    /// How long a host has to boot and pass the audit.
     pub fn admission(&self) -> SignedDuration {
         SignedDuration::from_secs(self.admission_seconds.into())
     }
 
+    /// The greatest age of a blank host.
     pub fn max_age(&self) -> SignedDuration {
         SignedDuration::from_hours(self.max_age_hours.into())
     }
 }
 
+/// What happens to a sandbox's host that fails an audit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[schemars(description = "")]
 pub enum OnFailedAudit {
     Stop,
     KeepRunning,
     Terminate,
 }
 
+/// The `sandbox` section.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
+#[schemars(description = "")]
 pub struct Sandboxes {
     /// How long a sandbox lives unless its claim says otherwise, or it is extended: 1 to 527,040 minutes (366 days).
     #[schemars(range(min = 1, max = Lifetime::LONGEST.as_mins()))]
@@ -87,6 +95,7 @@ impl Default for Sandboxes {
 }
 
 impl Sandboxes {
+    /// How long a sandbox lives unless its claim says otherwise.
     pub fn lifetime(&self) -> SignedDuration {
         SignedDuration::from_mins(self.lifetime_minutes.into())
     }

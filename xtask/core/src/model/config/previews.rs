@@ -17,8 +17,10 @@ const MAX_PORTS: usize = 29;
 /// A name has at most 253 characters, and a preview puts a dot and one label before the domain.
 const MAX_DOMAIN: usize = 253 - 64;
 
+/// The `previews` section.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
+#[schemars(description = "")]
 pub struct Previews {
     /// Up to 29 TCP ports of a sandbox that the installed manager, and nothing else, may connect to. With none, previews are off. They need `manager.enabled`.
     #[serde(deserialize_with = "ports")]
@@ -47,6 +49,7 @@ impl Default for Previews {
 }
 
 impl Previews {
+    /// Whether any port is open to previews.
     pub fn enabled(&self) -> bool {
         !self.ports.is_empty()
     }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{Config, Problem, Zones, egress, json_schema};
 use crate::model::tags;
 
+/// The periods that CloudWatch Logs offers.
 const RETENTION_DAYS: [u32; 22] = [
     1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922,
     3288, 3653,

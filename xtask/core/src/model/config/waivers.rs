@@ -12,10 +12,13 @@ use super::scalars::date;
 use super::{Checked, Problem, require, typed, yaml};
 use crate::model::checks::Check;
 
+/// The longest resource or reason: room for a paragraph, which every report repeats.
 const MAX_TEXT: usize = 1000;
 
+/// A failure of one check that is accepted until a date.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(description = "")]
 pub struct AuditWaiver {
     /// One check, as `onehost audit explain` lists it.
     #[serde(deserialize_with = "check")]
@@ -33,7 +36,7 @@ pub struct AuditWaiver {
     pub expires: Date,
 }
 
-/// In any letter case, and with `_` for `-`.
+/// The check with this name, which may be in any letter case and have `_` for `-`.
 pub fn check_named(name: &str) -> Result<Check, Problem> {
     let wanted = name
         .trim()

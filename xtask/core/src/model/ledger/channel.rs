@@ -6,7 +6,8 @@ use super::{Key, Record};
 use crate::model::ids::SandboxId;
 use crate::model::jwe::PublicKey;
 
-/// It holds no secret. If it is lost or out of date, the next command writes it anew.
+/// The host's key and the exec document's version, as a sandbox's first command found them. It
+/// holds no secret, and if it is lost or out of date the next command writes it again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ExecChannel {
     pub sandbox: SandboxId,
@@ -19,6 +20,7 @@ pub struct ExecChannel {
 }
 
 impl ExecChannel {
+    /// The key of a sandbox's channel.
     pub fn key_of(id: &SandboxId) -> Key {
         Key::new(format!("sandbox#{id}"), "channel")
     }

@@ -9,11 +9,15 @@ use super::{Key, Record};
 use crate::model::config::Pool;
 use crate::model::ids::{ImageId, InstanceId};
 
-/// Their partition key.
+/// The partition that holds the [`Lease`] and the [`Control`].
 pub const CONTROL: &str = "pool";
 
-/// Held by the one manager that reconciles. Each of its writes rewrites this too, in the same
-/// transaction, so none succeeds once another manager has taken over.
+/// How long after its last renewal a lease still counts as live. A holder renews far more often;
+/// the margin is for clocks that differ.
+const LEASE_SILENCE: SignedDuration = SignedDuration::from_mins(5);
+
+/// The lease of the one manager that reconciles the pool. Each of that manager's writes rewrites it
+/// in the same transaction, so none succeeds once another manager has taken over.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Lease {
     /// Unique to one term of one manager.
@@ -26,14 +30,15 @@ pub struct Lease {
 }
 
 impl Lease {
+    /// The key of the fleet's one lease.
     pub fn key() -> Key {
         Key::new(CONTROL, "lease")
     }
 
-    /// Whether it is held, and not by a manager that has long been silent. The margin is for clocks
-    /// that differ; a manager that watches the revision stand still need not wait so long.
+    /// Whether it is held, and was renewed lately. A manager that sees the revision stand still
+    /// need not wait this long to take over.
     pub fn is_live(&self, now: Timestamp) -> bool {
-        let recent = |at| now.duration_since(at) < SignedDuration::from_mins(5);
+        let recent = |at| now.duration_since(at) < LEASE_SILENCE;
         self.holder.is_some() && self.renewed_at.is_some_and(recent)
     }
 }
@@ -44,7 +49,7 @@ impl Record for Lease {
     }
 }
 
-/// What one manager must hand on to the next.
+/// The state of the pool as a whole, which has to outlast any one manager.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Control {
@@ -64,6 +69,7 @@ pub struct Control {
     pub strays: BTreeMap<InstanceId, Timestamp>,
 }
 
+/// Who paused the pool, when and why.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pause {
     pub by: String,
@@ -71,14 +77,15 @@ pub struct Pause {
     pub reason: Option<String>,
 }
 
-/// That the ledger was set back, and the hosts whose owner tags show assignments that it has lost.
+/// The record that the ledger has lost writes, as after a restore, with the hosts whose owner tags
+/// show assignments that it lacks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DataLoss {
     pub found_at: Timestamp,
     pub instances: BTreeSet<InstanceId>,
 }
 
-/// A machine image, and the id of the container image baked into it.
+/// A machine image to launch hosts from, and the id of the container image baked into it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProvenImage {
     pub image: ImageId,
@@ -95,12 +102,14 @@ pub struct ImageFailures {
 }
 
 impl Control {
+    /// The key of the fleet's one control record.
     pub fn key() -> Key {
         Key::new(CONTROL, "control")
     }
 
-    /// Asks to take one of `sandboxes` away for failing an audit. More than three, and more than a
-    /// tenth of them, in an hour or in one round of audits is likelier a faulty check, and trips the breaker.
+    /// Whether one more of `sandboxes` may be quarantined for failing an audit, counting it if so.
+    /// More than three, and more than a tenth of them, in an hour or one round of audits is
+    /// likelier a faulty check, and trips the breaker.
     pub fn grant_quarantine(&mut self, pool: &Pool, sandboxes: u32, now: Timestamp) -> bool {
         let window = SignedDuration::from_mins(pool.audit_minutes.max(60).into());
         self.quarantines
@@ -131,7 +140,7 @@ impl Control {
         next
     }
 
-    /// Holds the managers back until `pool recover`.
+    /// With a [`DataLoss`] recorded, which holds the managers back until `pool recover`.
     pub fn with_data_loss(&self, now: Timestamp) -> Self {
         let found = DataLoss {
             found_at: now,
@@ -143,7 +152,7 @@ impl Control {
         }
     }
 
-    /// After `pool resume`.
+    /// As `pool resume` leaves it: not paused, and with both breakers reset.
     pub fn resumed(&self) -> Self {
         Self {
             pause: None,

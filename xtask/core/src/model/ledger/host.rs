@@ -1,9 +1,8 @@
 //! A host's life. These methods are the only edges between its states, and none leads back to `ready`.
 
-use std::fmt;
-
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+use strum::{Display, VariantArray};
 
 use super::Launch;
 use crate::model::checks::Check;
@@ -11,11 +10,27 @@ use crate::model::ids::{InstanceId, RequestId, SandboxId};
 use crate::model::instance::Instance;
 use crate::model::lifetime::Lifetime;
 
-/// How long a host that was brought up for one claim waits for that claim.
-const COLLECTION: SignedDuration = SignedDuration::from_mins(2);
+/// How long a host that is ready stays reserved for the claim that it was brought up for. It gives
+/// a client that lost its connection time to repeat the request, and frees the host soon if none
+/// does.
+const RESERVATION_GRACE: SignedDuration = SignedDuration::from_mins(2);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// The stage of its life that a host is in.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    VariantArray,
+    Display,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum HostState {
     /// The intent is recorded; the instance may or may not exist.
     Launching,
@@ -30,14 +45,8 @@ pub enum HostState {
 }
 
 impl HostState {
-    pub const ALL: [Self; 6] = [
-        Self::Launching,
-        Self::Admitting,
-        Self::Ready,
-        Self::Assigned,
-        Self::Retiring,
-        Self::Quarantined,
-    ];
+    /// Every state, in the order of a host's life.
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     /// Whether a host in this state holds nobody's data.
     pub fn is_blank(self) -> bool {
@@ -45,13 +54,7 @@ impl HostState {
     }
 }
 
-impl fmt::Display for HostState {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(serde_json::json!(self).as_str().unwrap_or_default())
-    }
-}
-
-/// What EC2 should say of a host. Whatever else it says, the pool undoes.
+/// Whether a host should be running. The pool starts or stops the instance to match.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Power {
@@ -68,7 +71,8 @@ impl Power {
     }
 }
 
-/// Why a host is retiring or quarantined. A quarantine with none is a doubt about the owner.
+/// Why a host is retiring or quarantined. A quarantine without a cause means that its owner is in
+/// doubt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Cause {
@@ -87,13 +91,14 @@ pub struct LastAudit {
     pub doubt: Option<String>,
 }
 
-/// That a blank host is being brought up for one claim.
+/// The one claim that a blank host is being brought up for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reservation {
     pub request: RequestId,
     pub until: Timestamp,
 }
 
+/// The ledger's record of a live host.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Host {
     pub state: HostState,
@@ -135,6 +140,7 @@ pub struct Host {
 }
 
 impl Host {
+    /// A host whose launch is about to be made.
     pub fn intended(launch: Launch, sandbox_image: String) -> Self {
         Self {
             state: HostState::Launching,
@@ -157,16 +163,19 @@ impl Host {
         }
     }
 
+    /// With its instance known. Like every transition, it is `None` if the host's state does not
+    /// allow it.
     pub fn launched(&self, instance: InstanceId, now: Timestamp) -> Option<Self> {
-        let next = self.edge(&[HostState::Launching], HostState::Admitting, now)?;
+        let next = self.transition(&[HostState::Launching], HostState::Admitting, now)?;
         Some(Self {
             instance: Some(instance),
             ..next
         })
     }
 
+    /// Ready, after its first audit passed with this container.
     pub fn admitted(&self, container: String, now: Timestamp) -> Option<Self> {
-        let next = self.edge(&[HostState::Admitting], HostState::Ready, now)?;
+        let next = self.transition(&[HostState::Admitting], HostState::Ready, now)?;
         self.sandbox.is_none().then_some(Self {
             container: Some(container),
             admitted_at: Some(now),
@@ -174,8 +183,9 @@ impl Host {
         })
     }
 
+    /// Given to `sandbox`. Only a ready, running host that has never had one can be.
     pub fn assigned(&self, sandbox: SandboxId, lifetime: Lifetime, now: Timestamp) -> Option<Self> {
-        let next = self.edge(&[HostState::Ready], HostState::Assigned, now)?;
+        let next = self.transition(&[HostState::Ready], HostState::Assigned, now)?;
         (self.sandbox.is_none() && self.power == Power::On).then_some(Self {
             sandbox: Some(sandbox),
             lifetime: Some(lifetime),
@@ -184,8 +194,8 @@ impl Host {
         })
     }
 
-    /// Only an audit leads to [`Power::On`], and only a host that has been admitted is ever stopped
-    /// and started again.
+    /// To be stopped or started. Only a host that has been admitted can be, and only an audit leads
+    /// to [`Power::On`].
     pub fn switched(&self, power: Power, why: Option<&str>, now: Timestamp) -> Option<Self> {
         let reason = match (self.state, power) {
             (HostState::Ready | HostState::Assigned, Power::Off | Power::Starting) => {
@@ -215,7 +225,7 @@ impl Host {
             (next.power, next.switched_at, next.reason) = (Power::On, Some(now), None);
         }
         if let Some(reservation) = &mut next.reservation {
-            reservation.until = reservation.until.min(now + COLLECTION);
+            reservation.until = reservation.until.min(now + RESERVATION_GRACE);
         }
         next
     }
@@ -235,7 +245,7 @@ impl Host {
     pub fn reserved(&self, request: &RequestId, boot: SignedDuration, now: Timestamp) -> Self {
         let reservation = Reservation {
             request: request.clone(),
-            until: now + boot + COLLECTION,
+            until: now + boot + RESERVATION_GRACE,
         };
         Self {
             reservation: Some(reservation),
@@ -243,11 +253,13 @@ impl Host {
         }
     }
 
+    /// With the cause of its retirement or quarantine.
     pub fn because(self, cause: Option<Cause>) -> Self {
         Self { cause, ..self }
     }
 
-    /// Instances of one launch share its token, so that alone does not tell.
+    /// Whether `instance` is this host's: by id, or until that is known by the launch's token and
+    /// index.
     pub fn is(&self, instance: &Instance) -> bool {
         match &self.instance {
             Some(id) => *id == instance.id,
@@ -284,6 +296,7 @@ impl Host {
         }
     }
 
+    /// To be terminated, for `reason`.
     pub fn retiring(&self, reason: &str, now: Timestamp) -> Option<Self> {
         let from = [
             HostState::Admitting,
@@ -293,10 +306,11 @@ impl Host {
         ];
         Some(Self {
             reason: Some(reason.into()),
-            ..self.edge(&from, HostState::Retiring, now)?
+            ..self.transition(&from, HostState::Retiring, now)?
         })
     }
 
+    /// Kept from all work, for `reason`.
     pub fn quarantined(&self, reason: &str, now: Timestamp) -> Option<Self> {
         let from = [HostState::Admitting, HostState::Ready, HostState::Assigned];
         Some(Self {
@@ -307,11 +321,11 @@ impl Host {
             } else {
                 Power::On
             },
-            ..self.edge(&from, HostState::Quarantined, now)?
+            ..self.transition(&from, HostState::Quarantined, now)?
         })
     }
 
-    fn edge(&self, from: &[HostState], to: HostState, now: Timestamp) -> Option<Self> {
+    fn transition(&self, from: &[HostState], to: HostState, now: Timestamp) -> Option<Self> {
         from.contains(&self.state).then(|| Self {
             state: to,
             since: now,

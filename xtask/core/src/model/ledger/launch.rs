@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use crate::model::config::PreviewIngress;
 use crate::model::ids::{ImageId, InstanceType};
 
-/// How long EC2 may take to show a new instance. AWS advises allowing up to five minutes.
+/// How long EC2 may take to list a new instance: three times the five minutes that AWS advises
+/// allowing.
 const VISIBILITY: SignedDuration = SignedDuration::from_mins(15);
 
 /// One call of RunInstances, recorded before it is made so that it can be repeated exactly. A
@@ -30,6 +31,7 @@ pub struct Launch {
     pub batch: Option<Batch>,
 }
 
+/// A host's part in a launch of several instances.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Batch {
     pub size: u32,
@@ -48,15 +50,17 @@ impl Launch {
         now.duration_since(self.at) > VISIBILITY
     }
 
+    /// How many instances the call asks for.
     pub fn size(&self) -> u32 {
         self.batch.map_or(1, |batch| batch.size)
     }
 
+    /// The launch index of this record's instance.
     pub fn position(&self) -> u32 {
         self.batch.map_or(0, |batch| batch.position)
     }
 
-    /// What tells its instance from every other, before the id is known.
+    /// The client token and launch index, which identify the instance before its id is known.
     pub fn launch_key(&self) -> (&str, u32) {
         (&self.token, self.position())
     }

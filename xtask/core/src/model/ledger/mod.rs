@@ -29,10 +29,14 @@ use crate::model::instance::Instance;
 
 /// The newest format of an item that this build reads.
 pub const SCHEMA: u32 = 1;
+/// The name of the table's partition key.
 pub const PARTITION_KEY: &str = "pk";
+/// The name of the table's sort key.
 pub const SORT_KEY: &str = "sk";
+/// The partition that holds every [`Slot`].
 pub const SLOTS: &str = "slots";
 
+/// An item's primary key.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
     pub partition: String,
@@ -64,6 +68,7 @@ pub struct Item {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Put(pub Item);
 
+/// An item that is damaged, or that a newer onehost wrote.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the ledger item {}/{} {problem}", key.partition, key.sort)]
 pub struct BadItem {
@@ -71,7 +76,9 @@ pub struct BadItem {
     problem: String,
 }
 
+/// A type that the ledger stores, one to an item.
 pub trait Record: Serialize + DeserializeOwned + Clone {
+    /// The key that this record is stored under.
     fn key(&self) -> Key;
 }
 
@@ -83,6 +90,7 @@ pub struct Stored<T> {
 }
 
 impl<T: Record> Stored<T> {
+    /// A record that the ledger does not hold yet.
     pub fn unwritten(record: T) -> Self {
         Self {
             revision: 0,
@@ -90,6 +98,7 @@ impl<T: Record> Stored<T> {
         }
     }
 
+    /// Decodes an item, and checks its format, revision and key.
     pub fn read(item: &Item) -> Result<Self, BadItem> {
         let bad = |problem: String| BadItem {
             key: item.key.clone(),
@@ -114,7 +123,7 @@ impl<T: Record> Stored<T> {
         })
     }
 
-    /// The record as it will be stored once [`Self::put`] of the result has succeeded.
+    /// The next revision, holding `record`. It is stored once its [`Self::put`] has succeeded.
     pub fn then(&self, record: T) -> Self {
         Self {
             revision: self.revision + 1,
@@ -122,6 +131,7 @@ impl<T: Record> Stored<T> {
         }
     }
 
+    /// The first revision of a record. Its write succeeds only if the key is unused.
     pub fn first(record: T) -> Self {
         Self {
             revision: 1,
@@ -129,6 +139,7 @@ impl<T: Record> Stored<T> {
         }
     }
 
+    /// The conditional write that stores this revision.
     pub fn put(&self) -> Put {
         let data = serde_json::to_string(&self.record).expect("a record is JSON");
         Put(Item {
@@ -148,6 +159,7 @@ pub struct Slot {
 }
 
 impl Slot {
+    /// The key of the slot with this index.
     pub fn key_of(index: u32) -> Key {
         Key::new(SLOTS, format!("{index:05}"))
     }
@@ -160,10 +172,12 @@ impl Record for Slot {
 }
 
 impl Stored<Slot> {
+    /// The host in the slot, if it is not empty.
     pub fn host(&self) -> Option<&Host> {
         self.record.host.as_ref()
     }
 
+    /// The id of its host's instance, once that is known.
     pub fn instance(&self) -> Option<&InstanceId> {
         self.host()?.instance.as_ref()
     }
@@ -173,6 +187,7 @@ impl Stored<Slot> {
         Self::unwritten(Slot { index, host: None })
     }
 
+    /// The slot's next revision, with `host` in it.
     pub fn holding(&self, host: Option<Host>) -> Self {
         self.then(Slot {
             index: self.record.index,
@@ -189,7 +204,7 @@ pub struct ObservedHost<'a> {
     pub instance: Option<&'a Instance>,
 }
 
-/// That an instance has had its one owner. A claim requires that there is none.
+/// The record that an instance was given to a sandbox. A claim requires that the instance has none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Assignment {
     pub instance: InstanceId,
@@ -198,6 +213,7 @@ pub struct Assignment {
 }
 
 impl Assignment {
+    /// The key of an instance's [`Disposition`].
     pub fn key_of(instance: &InstanceId) -> Key {
         Key::new(format!("instance#{instance}"), "assignment")
     }
@@ -209,8 +225,8 @@ impl Record for Assignment {
     }
 }
 
-/// What an instance's assignment key holds. It is written once, so that an instance is either
-/// given to a sandbox or terminated as a stray, and never both.
+/// What became of an instance. It is written once, so that an instance is either given to a sandbox
+/// or terminated as a stray, and never both.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Disposition {
@@ -222,6 +238,7 @@ pub enum Disposition {
 }
 
 impl Disposition {
+    /// The instance that it is about.
     pub fn instance(&self) -> &InstanceId {
         match self {
             Self::Assigned(Assignment { instance, .. }) | Self::Condemned { instance, .. } => {
@@ -230,6 +247,7 @@ impl Disposition {
         }
     }
 
+    /// The assignment, unless the instance was a stray.
     pub fn assignment(self) -> Option<Assignment> {
         match self {
             Self::Assigned(assignment) => Some(assignment),
@@ -244,6 +262,7 @@ impl Record for Disposition {
     }
 }
 
+/// The permanent record of a sandbox. Its changing state is in its host's slot.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sandbox {
     pub id: SandboxId,
@@ -260,6 +279,7 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
+    /// The key of a sandbox's record.
     pub fn key_of(id: &SandboxId) -> Key {
         Key::new(format!("sandbox#{id}"), "sandbox")
     }
@@ -279,6 +299,7 @@ pub struct Request {
 }
 
 impl Request {
+    /// The key of a request's record.
     pub fn key_of(id: &RequestId) -> Key {
         Key::new(format!("request#{id}"), "request")
     }
@@ -290,7 +311,8 @@ impl Record for Request {
     }
 }
 
-/// Held by whoever runs `apply` or `destroy`. Its holder shows that it lives by rewriting it.
+/// The lock that `apply` and `destroy` hold. The holder keeps rewriting it to show that it is
+/// alive.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lock {
     /// Unique to one run.
@@ -300,6 +322,7 @@ pub struct Lock {
 }
 
 impl Lock {
+    /// The key of the fleet's one lock.
     pub fn key() -> Key {
         Key::new("lock", "apply")
     }

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::{Key, Record};
 use crate::model::ids::{OwnerName, SandboxId};
 
-/// Every claim for the owner rewrites this in its transaction, so two cannot both take the last place.
+/// The sandboxes that count against an owner's quota. Every claim for the owner rewrites this in
+/// its transaction, so two claims cannot both take the last of the quota.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OwnedSandboxes {
     pub owner: OwnerName,
@@ -15,6 +16,7 @@ pub struct OwnedSandboxes {
 }
 
 impl OwnedSandboxes {
+    /// The key of an owner's record.
     pub fn key_of(owner: &OwnerName) -> Key {
         Key::new(format!("owner#{owner}"), "holdings")
     }

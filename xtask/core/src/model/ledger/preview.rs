@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::{Key, Record};
 use crate::model::ids::{OwnerName, SandboxId};
 
-/// That a preview URL was given out. The key that made the signature is in the URL alone.
+/// The record of a preview URL that was given out. The key that made the signature is only in the
+/// URL.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PreviewGrant {
     pub sandbox: SandboxId,
@@ -19,6 +20,7 @@ pub struct PreviewGrant {
 }
 
 impl PreviewGrant {
+    /// The key of the grant with this signature.
     pub fn key_of(sandbox: &SandboxId, signature: &str) -> Key {
         Key::new(format!("sandbox#{sandbox}"), format!("preview#{signature}"))
     }
@@ -38,6 +40,7 @@ pub struct PreviewGateway {
 }
 
 impl PreviewGateway {
+    /// The key of the fleet's one gateway record.
     pub fn key() -> Key {
         Key::new("pool", "previews")
     }

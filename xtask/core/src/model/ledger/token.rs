@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 use super::{Key, Record};
 use crate::model::ids::{OwnerName, TokenId};
 
+/// The partition that holds every [`Token`].
 pub const TOKENS: &str = "tokens";
 /// Lets a scanner of secrets recognise one.
 const PREFIX: &str = "onehost_";
@@ -21,6 +22,7 @@ pub struct Bearer {
 }
 
 impl Bearer {
+    /// A new token, from three unpredictable numbers.
     pub fn from_random([id, high, low]: [u128; 3]) -> Self {
         Self {
             id: TokenId::from_random(id),
@@ -28,11 +30,13 @@ impl Bearer {
         }
     }
 
+    /// The whole token, secret included, to show to its holder once.
     pub fn reveal(&self) -> String {
         format!("{PREFIX}{}_{}", self.id, self.secret)
     }
 
-    /// The secret is 256 random bits, so a slow or salted hash would add nothing.
+    /// The SHA-256 that the ledger keeps. The secret is 256 random bits, so a slow or salted hash
+    /// would add nothing.
     pub fn hash(&self) -> String {
         hex::encode(Sha256::digest(self.reveal()))
     }
@@ -54,6 +58,7 @@ impl FromStr for Bearer {
     }
 }
 
+/// The ledger's record of an API token.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Token {
     pub id: TokenId,
@@ -66,6 +71,7 @@ pub struct Token {
 }
 
 impl Token {
+    /// The key of a token's record.
     pub fn key_of(id: &TokenId) -> Key {
         Key::new(TOKENS, id.as_str())
     }
@@ -79,7 +85,8 @@ impl Token {
         }
     }
 
-    /// How long the comparison takes tells of the hash at most, which opens nothing.
+    /// Whether `bearer` is this token, and it still works. The comparison's timing could reveal
+    /// only the hash, which is no credential.
     pub fn admits(&self, bearer: &Bearer, now: Timestamp) -> bool {
         self.hash == bearer.hash() && self.why_invalid(now).is_none()
     }

@@ -17,6 +17,7 @@ pub struct Command {
 }
 
 impl Command {
+    /// A command with these arguments and nothing else set.
     pub fn of(argv: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self {
             argv: argv.into_iter().map(Into::into).collect(),
@@ -24,7 +25,8 @@ impl Command {
         }
     }
 
-    /// As the host reads it. The same command always gives the same bytes, by which a host knows a repeat.
+    /// Checks it, and gives the bytes that the host reads. The same command always gives the same
+    /// bytes, by which a host recognises a repeat.
     pub fn encode(&self) -> Result<Vec<u8>, BadRequest> {
         if self.argv.first().is_none_or(String::is_empty) {
             return Err(BadRequest::NoCommand);
@@ -57,7 +59,7 @@ impl Command {
     }
 }
 
-/// It goes to the command and to every process that the command started.
+/// A signal for a job. It goes to the command and to every process that the command started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Signal {

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{BadRequest, MAX_PATH_BYTES, WORKSPACE};
 
+/// One item of a folder's listing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     /// The sandbox chose it. Bytes that are not UTF-8 are shown as U+FFFD.
@@ -17,6 +18,7 @@ pub struct Entry {
     pub target: Option<String>,
 }
 
+/// The type of a folder's item.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum EntryKind {
@@ -26,7 +28,8 @@ pub enum EntryKind {
     Other,
 }
 
-/// `..` is left as it is: only the host's kernel can tell where it leads past a link.
+/// Checks a path, and puts a relative one under [`WORKSPACE`]. `..` is left as it is: only the
+/// host's kernel can tell where it leads past a link.
 pub fn absolute(path: &str) -> Result<String, BadRequest> {
     if path.contains('\0') {
         Err(BadRequest::Nul("a path"))

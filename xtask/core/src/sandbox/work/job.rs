@@ -2,9 +2,11 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 use crate::model::ids::JobId;
 
+/// A command that has been started, as its host reports it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Job {
     pub id: JobId,
@@ -21,8 +23,10 @@ pub struct Job {
     pub truncated: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// Whether a job is running, or how it ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum JobState {
     Running,
     Exited,
@@ -30,12 +34,6 @@ pub enum JobState {
     Killed,
     /// Its end was not seen, as when the host stops. It has no exit code, and is not started again.
     Interrupted,
-}
-
-impl std::fmt::Display for JobState {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(serde_json::json!(self).as_str().unwrap_or_default())
-    }
 }
 
 /// How many bytes of each stream the caller has already.
@@ -54,6 +52,7 @@ pub struct Output {
 }
 
 impl Job {
+    /// Whether it is no longer running.
     pub fn has_ended(&self) -> bool {
         self.state != JobState::Running
     }
@@ -68,7 +67,8 @@ impl Job {
 }
 
 impl Output {
-    /// `body` is stdout and then stderr. `None` if its length is not what the job says.
+    /// Splits a `body` that is stdout and then stderr. `None` if its length is not what the job
+    /// says.
     pub fn split(job: Job, from: Offsets, mut body: Vec<u8>) -> Option<Self> {
         let stdout = job.stdout_bytes.saturating_sub(from.stdout);
         let stderr = job.stderr_bytes.saturating_sub(from.stderr);

@@ -11,17 +11,24 @@ pub use self::command::{Command, Signal};
 pub use self::entry::{Entry, EntryKind, absolute};
 pub use self::job::{Job, JobState, Offsets, Output};
 
-/// How much of a command's stdout is kept, and of its stderr.
+/// How much of a command's stdout is kept, and of its stderr. It bounds what one reply takes of a
+/// manager's memory, and equals `KEPT_BYTES` in `supervisor.py`.
 pub const MAX_OUTPUT_BYTES: u64 = 16 * 1024 * 1024;
-/// The largest file, or folder as a tar archive.
+/// The largest file, or folder as a tar archive. It goes in one request to S3 and lies whole on a
+/// disk at each end, and equals `MAX_BYTES` in `transfer.py`.
 pub const MAX_TRANSFER_BYTES: u64 = 1024 * 1024 * 1024;
-/// A command's arguments and environment together.
+/// The most that a command's arguments and environment take together: half of the 2 MiB that Linux
+/// allows by default.
 pub const MAX_COMMAND_BYTES: usize = 1024 * 1024;
+/// The longest path, which has to fit in a request beside an inline body and a signed link.
 pub const MAX_PATH_BYTES: usize = 1024;
-/// For a command that is waited for. A detached one has no limit unless it is given one.
+/// The time limit of a command that is waited for, so that one which hangs does not hold its caller
+/// for long. A detached one has none unless it is given one.
 pub const DEFAULT_TIMEOUT_SECONDS: u32 = 300;
+/// The longest time limit: a week. A command that needs more runs detached, with none.
 pub const MAX_TIMEOUT_SECONDS: u32 = 7 * 24 * 3600;
-/// How long a host has for one task, and so how long a signed link lasts.
+/// How long a host has for one task, and so how long a signed link lasts: enough for the largest
+/// transfer at 1.2 MB/s.
 pub const TRANSFER_SECONDS: u32 = 900;
 /// What the exec document leaves of the 64 KB that SSM allows for it and its parameters.
 pub const MAX_REQUEST_CHARACTERS: usize = 14_000;

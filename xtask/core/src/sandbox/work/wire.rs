@@ -12,10 +12,11 @@ use crate::model::jwe::PublicKey;
 
 /// The request to which a host answers with its key.
 pub const HELLO: &str = "hello";
-/// A larger body goes through the bucket. This leaves a request room for a path and a signed link.
+/// The largest body that travels in a request, leaving room for a path and a signed link. A larger
+/// one goes through the bucket.
 pub const MAX_INLINE_BYTES: usize = 4096;
 
-/// Each is safe to send twice.
+/// What a host is asked to do. Each is safe to send twice.
 #[derive(Clone, Serialize)]
 #[serde(tag = "op", rename_all = "snake_case")]
 pub enum Task {
@@ -65,6 +66,7 @@ pub struct Watch {
     pub follow: bool,
 }
 
+/// The bytes that go with a task or an answer: in the message, or in the bucket.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Body {
@@ -115,6 +117,7 @@ impl Task {
     }
 }
 
+/// What the exec document prints, before anything is decrypted.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reply {
@@ -126,6 +129,7 @@ pub enum Reply {
     Sealed(String),
 }
 
+/// The decrypted content of a [`Reply::Sealed`].
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
@@ -134,13 +138,14 @@ pub enum Answer {
 }
 
 impl Answer {
-    /// The error quotes nothing of the answer, since it may be logged.
+    /// Decrypts and parses an answer. The error quotes nothing of it, since errors are logged.
     pub fn open(message: &str, key: &Key) -> Result<Self, &'static str> {
         let plaintext = key.open(message).ok_or("it is not sealed to this call")?;
         serde_json::from_slice(&plaintext).map_err(|_| "what it holds is malformed")
     }
 }
 
+/// Why a host could not do a task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ProblemKind {
@@ -151,6 +156,7 @@ pub enum ProblemKind {
     Failed,
 }
 
+/// The answer to a task that succeeded.
 #[derive(Deserialize)]
 pub struct Done {
     job: Option<serde_json::Map<String, Value>>,
@@ -159,6 +165,7 @@ pub struct Done {
 }
 
 impl Done {
+    /// The job that it reports, which the host sends without its id.
     pub fn job(&self, id: &JobId) -> Option<Job> {
         let mut facts = self.job.clone()?;
         facts.insert("id".into(), json!(id));

@@ -2,50 +2,37 @@
 //!
 //! A replacement is admitted before the host that it replaces is retired.
 
-use serde::Serialize;
-
 use super::host::is_too_old;
-use super::{Decision, Observation, Offer, Step, Waiting, images};
+use super::{BlankCounts, Decision, Observation, Offer, Step, Waiting, images};
 use crate::model::config::Pool;
 use crate::model::ids::ImageId;
 use crate::model::instance::InstanceState;
 use crate::model::ledger::{Control, Host, HostState, ObservedHost, Power};
 
-/// One in this many of the pool's hosts is replaced at a time.
-const SURGE: u32 = 5;
-
-/// The blank hosts that are kept for no claim in particular.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct BlankCounts {
-    /// Those that can be claimed now.
-    pub warm: u32,
-    /// Those that have stopped.
-    pub standby: u32,
-    /// Those that are launching, booting or starting.
-    pub coming: u32,
-    /// Those of `warm` and `standby` that are to be replaced.
-    pub outdated: u32,
-}
+/// One in this many blank hosts is replaced at a time, which bounds what a rollout adds to the
+/// pool's size and cost while any pool is done in five rounds.
+const SURGE_DIVISOR: u32 = 5;
 
 #[derive(Clone, Copy)]
-struct Ready<'a> {
-    paired: ObservedHost<'a>,
+struct ReadyHost<'a> {
+    observed: ObservedHost<'a>,
     outdated: Option<&'static str>,
 }
 
-impl Ready<'_> {
+impl ReadyHost<'_> {
     fn is(&self, state: InstanceState) -> bool {
-        self.paired
+        self.observed
             .instance
             .is_some_and(|instance| instance.state == state)
     }
 }
 
+/// The blank hosts that are not reserved, by what they are doing.
 #[derive(Default)]
-struct Shelves<'a> {
-    running: Vec<Ready<'a>>,
-    stopped: Vec<Ready<'a>>,
-    waking: u32,
+struct BlankHosts<'a> {
+    running: Vec<ReadyHost<'a>>,
+    stopped: Vec<ReadyHost<'a>>,
+    starting: u32,
     launched: u32,
     /// Those of an image on trial, which the pool does not rely on if it has another.
     canaries: u32,
@@ -55,7 +42,7 @@ pub(super) fn why_outdated(
     pool: &Pool,
     host: &Host,
     control: &Control,
-    scene: &Observation,
+    observed: &Observation,
 ) -> Option<&'static str> {
     if control
         .proven
@@ -63,9 +50,9 @@ pub(super) fn why_outdated(
         .is_some_and(|proven| proven.image != host.launch.image)
     {
         Some("another image has been rolled out")
-    } else if host.launch.previews != scene.previews {
+    } else if host.launch.previews != observed.previews {
         Some("previews.ports has changed")
-    } else if scene.now.duration_since(host.launch.at) >= pool.max_age() * 4 / 5 {
+    } else if observed.now.duration_since(host.launch.at) >= pool.max_age() * 4 / 5 {
         Some("it is nearing pool.max_age_hours")
     } else if host
         .audited
@@ -78,7 +65,8 @@ pub(super) fn why_outdated(
     }
 }
 
-/// A ledger that has lost assignments cannot vouch for any host that it had before.
+/// Whether the host dates from before a loss of the ledger's data, after which nothing shows that
+/// it is blank.
 pub(super) fn is_suspect(host: &Host, control: &Control) -> bool {
     control
         .data_loss
@@ -89,65 +77,65 @@ pub(super) fn is_suspect(host: &Host, control: &Control) -> bool {
 pub(super) fn balance(
     decision: &mut Decision,
     pool: &Pool,
-    scene: &Observation,
+    observed: &Observation,
     blank: &[(ObservedHost, Option<Step>)],
 ) {
-    let mut shelves = shelve(decision, pool, scene, blank);
-    let Shelves {
+    let mut sorted = sort_blank(decision, pool, observed, blank);
+    let BlankHosts {
         running, stopped, ..
-    } = &shelves;
+    } = &sorted;
     let count =
-        |shelf: &[Ready], state| shelf.iter().filter(|ready| ready.is(state)).count() as u32;
+        |group: &[ReadyHost], state| group.iter().filter(|ready| ready.is(state)).count() as u32;
     decision.blank = BlankCounts {
         warm: count(running, InstanceState::Running),
         standby: count(stopped, InstanceState::Stopped),
-        coming: shelves.waking + shelves.launched + shelves.canaries,
-        outdated: shelves.outdated(),
+        coming: sorted.starting + sorted.launched + sorted.canaries,
+        outdated: sorted.outdated(),
     };
     if decision.control.pause.is_some() {
         return;
     }
     if decision.control.data_loss.is_none() {
-        shelves.retire_surplus(decision, pool);
-        shelves.switch(decision, pool);
+        sorted.retire_surplus(decision, pool);
+        sorted.switch(decision, pool);
     }
-    launch(decision, pool, scene, &shelves, blank);
+    launch(decision, pool, observed, &sorted, blank);
 
-    let stock = decision.blank;
-    let short = stock.warm < pool.warm || stock.standby < pool.standby;
-    let settling = stock.coming > 0
-        || shelves.ready() > stock.warm + stock.standby
+    let counts = decision.blank;
+    let short = counts.warm < pool.warm || counts.standby < pool.standby;
+    let settling = counts.coming > 0
+        || sorted.ready() > counts.warm + counts.standby
         || !decision.launches.is_empty();
-    if stock.outdated > 0 {
+    if counts.outdated > 0 {
         decision.waiting.push(Waiting::Replacing {
-            hosts: stock.outdated,
+            hosts: counts.outdated,
         });
     }
     if short && settling {
         decision.waiting.push(Waiting::Hosts {
-            coming: stock.coming + decision.launches.len() as u32,
+            coming: counts.coming + decision.launches.len() as u32,
         });
     }
 }
 
-fn shelve<'a>(
+fn sort_blank<'a>(
     decision: &mut Decision,
     pool: &Pool,
-    scene: &Observation,
+    observed: &Observation,
     blank: &[(ObservedHost<'a>, Option<Step>)],
-) -> Shelves<'a> {
-    let (now, promoted) = (scene.now, scene.promoted.as_ref());
-    let mut shelves = Shelves::default();
-    for (paired, step) in blank {
-        let host = paired.host;
+) -> BlankHosts<'a> {
+    let (now, promoted) = (observed.now, observed.promoted.as_ref());
+    let mut sorted = BlankHosts::default();
+    for (it, step) in blank {
+        let host = it.host;
         let unfit = is_suspect(host, &decision.control)
             || (host.state == HostState::Ready && is_too_old(pool, host, now));
         if unfit || step.as_ref().is_some_and(Step::removes) {
             continue;
         }
-        let ready = Ready {
-            paired: *paired,
-            outdated: why_outdated(pool, host, &decision.control, scene),
+        let ready = ReadyHost {
+            observed: *it,
+            outdated: why_outdated(pool, host, &decision.control, observed),
         };
         let reserved_for = host.reserved_for(now).cloned();
         if host.state == HostState::Ready
@@ -155,50 +143,50 @@ fn shelve<'a>(
             && ready.is(InstanceState::Running)
         {
             decision.offers.push(Offer {
-                slot: paired.slot.clone(),
+                slot: it.slot.clone(),
                 outdated: ready.outdated.is_some(),
                 reserved_for: reserved_for.clone(),
             });
         }
         match (host.state, host.power) {
             _ if reserved_for.is_some() => {}
-            (HostState::Ready, Power::On) => shelves.running.push(ready),
-            (HostState::Ready, Power::Off) => shelves.stopped.push(ready),
-            (HostState::Ready, Power::Starting) => shelves.waking += 1,
+            (HostState::Ready, Power::On) => sorted.running.push(ready),
+            (HostState::Ready, Power::Off) => sorted.stopped.push(ready),
+            (HostState::Ready, Power::Starting) => sorted.starting += 1,
             _ if decision.control.proven.as_ref().is_some_and(|it| {
                 it.image != host.launch.image && Some(&host.launch.image) == promoted
             }) =>
             {
-                shelves.canaries += 1
+                sorted.canaries += 1
             }
             // One that is being rejected too: its failure must be learned before it is replaced.
-            _ => shelves.launched += 1,
+            _ => sorted.launched += 1,
         }
     }
-    // The last of each shelf is the first to go.
-    for shelf in [&mut shelves.running, &mut shelves.stopped] {
-        shelf.sort_by_key(|ready| {
+    // The last of each group is the first to go.
+    for group in [&mut sorted.running, &mut sorted.stopped] {
+        group.sort_by_key(|ready| {
             (
                 ready.outdated.is_some(),
-                std::cmp::Reverse(ready.paired.host.launch.at),
+                std::cmp::Reverse(ready.observed.host.launch.at),
             )
         });
     }
-    shelves
+    sorted
 }
 
-fn decide(decision: &mut Decision, ready: &Ready, step: Step) {
-    let index = ready.paired.slot.record.index;
+fn replace_step(decision: &mut Decision, ready: &ReadyHost, step: Step) {
+    let index = ready.observed.slot.record.index;
     decision
         .steps
         .retain(|(slot, _)| slot.record.index != index);
     decision
         .offers
         .retain(|offer| offer.slot.record.index != index);
-    decision.steps.push((ready.paired.slot.clone(), step));
+    decision.steps.push((ready.observed.slot.clone(), step));
 }
 
-impl Shelves<'_> {
+impl BlankHosts<'_> {
     fn ready(&self) -> u32 {
         (self.running.len() + self.stopped.len()) as u32
     }
@@ -211,24 +199,26 @@ impl Shelves<'_> {
             .count() as u32
     }
 
-    /// Takes off an outdated host if there is one, but not a running one that the pool is short of.
+    /// Retires one host: an outdated one if there is any, but not a running one that the pool is
+    /// short of.
     fn retire_one(&mut self, decision: &mut Decision, pool: &Pool) {
-        let outdated = |shelf: &[Ready]| shelf.last().is_some_and(|ready| ready.outdated.is_some());
+        let outdated =
+            |group: &[ReadyHost]| group.last().is_some_and(|ready| ready.outdated.is_some());
         let spare = self.running.len() as u32 > pool.warm;
         let from_running = match (outdated(&self.running), outdated(&self.stopped)) {
             (true, true) | (false, false) => spare,
             (running, _) => running,
         };
-        let shelf = if from_running {
+        let group = if from_running {
             &mut self.running
         } else {
             &mut self.stopped
         };
-        if let Some(ready) = shelf.pop() {
+        if let Some(ready) = group.pop() {
             let why = ready
                 .outdated
                 .unwrap_or("there are more blank hosts than pool.warm and pool.standby");
-            decide(decision, &ready, Step::Retire(why.into()));
+            replace_step(decision, &ready, Step::Retire(why.into()));
         }
     }
 
@@ -242,8 +232,8 @@ impl Shelves<'_> {
                 .steps
                 .iter()
                 .any(|(_, step)| matches!(step, Step::Retire(_)));
-        let at_rest = self.waking + self.launched + self.canaries == 0 && !leaving;
-        if decision.room == 0 && at_rest && self.outdated() > 0 {
+        let is_settled = self.starting + self.launched + self.canaries == 0 && !leaving;
+        if decision.room == 0 && is_settled && self.outdated() > 0 {
             self.retire_one(decision, pool);
         }
     }
@@ -251,14 +241,13 @@ impl Shelves<'_> {
     fn switch(&mut self, decision: &mut Decision, pool: &Pool) {
         let running = self.running.len() as u32;
         for ready in self.running.iter().skip(pool.warm as usize) {
-            decide(decision, ready, Step::Switch(Power::Off, None));
+            replace_step(decision, ready, Step::Switch(Power::Off, None));
         }
-        let startable = self
-            .stopped
-            .iter()
-            .filter(|ready| ready.is(InstanceState::Stopped) && ready.paired.host.reason.is_none());
-        for ready in startable.take(pool.warm.saturating_sub(running + self.waking) as usize) {
-            decide(decision, ready, Step::Switch(Power::Starting, None));
+        let startable = self.stopped.iter().filter(|ready| {
+            ready.is(InstanceState::Stopped) && ready.observed.host.reason.is_none()
+        });
+        for ready in startable.take(pool.warm.saturating_sub(running + self.starting) as usize) {
+            replace_step(decision, ready, Step::Switch(Power::Starting, None));
         }
     }
 }
@@ -266,15 +255,15 @@ impl Shelves<'_> {
 fn launch(
     decision: &mut Decision,
     pool: &Pool,
-    scene: &Observation,
-    shelves: &Shelves,
+    observed: &Observation,
+    sorted: &BlankHosts,
     blank: &[(ObservedHost, Option<Step>)],
 ) {
     let target = pool.warm + pool.standby;
-    let surge = shelves.outdated().min(target.div_ceil(SURGE));
+    let surge = sorted.outdated().min(target.div_ceil(SURGE_DIVISOR));
     let wanted =
-        (target + surge).saturating_sub(shelves.ready() + shelves.waking + shelves.launched);
-    let Some(promoted) = &scene.promoted else {
+        (target + surge).saturating_sub(sorted.ready() + sorted.starting + sorted.launched);
+    let Some(promoted) = &observed.promoted else {
         decision
             .waiting
             .extend((wanted > 0).then_some(Waiting::NoImage));
@@ -290,7 +279,7 @@ fn launch(
 
     let mut images = Vec::new();
     if proven != Some(promoted) && target > 0 {
-        let breaker = images::breaker(control, promoted, scene.now);
+        let breaker = images::breaker(control, promoted, observed.now);
         if breaker.is_none() && !on_trial(promoted) {
             images.push(promoted);
         }
@@ -301,7 +290,7 @@ fn launch(
             }));
     }
     if let Some(proven) = proven.filter(|_| wanted > 0) {
-        if let Some(breaker) = images::breaker(control, proven, scene.now) {
+        if let Some(breaker) = images::breaker(control, proven, observed.now) {
             decision.waiting.push(breaker);
         } else if !control.image_failures.contains_key(proven) {
             images.extend(std::iter::repeat_n(proven, wanted as usize));
@@ -310,10 +299,9 @@ fn launch(
         }
     }
 
-    let stuck =
-        decision.room == 0 && shelves.launched + shelves.canaries == 0 && !images.is_empty();
+    let stuck = decision.room == 0 && sorted.launched + sorted.canaries == 0 && !images.is_empty();
     // The lowest empty slots, so that whoever else launches contends for the same ones.
-    decision.launches = scene
+    decision.launches = observed
         .vacancies()
         .zip(images.into_iter().cloned())
         .take(decision.room as usize)

@@ -1,0 +1,58 @@
+//! The one transaction that gives a host to a sandbox.
+
+use jiff::Timestamp;
+
+use super::{View, view};
+use crate::model::ids::{OwnerName, RequestId, SandboxId};
+use crate::model::instance::InstanceState;
+use crate::model::ledger::{Assignment, Put, Request, Sandbox, Slot, Stored};
+use crate::model::lifetime::Lifetime;
+
+/// What a claim makes a sandbox of, besides a host.
+#[derive(Clone, Debug)]
+pub struct NewSandbox {
+    pub id: SandboxId,
+    pub request: RequestId,
+    pub owner: Option<OwnerName>,
+    /// Whether a host was ready when it was asked for.
+    pub warm: bool,
+    pub lifetime: Lifetime,
+}
+
+/// The writes of a claim, which go in one transaction, and the sandbox that they make. `None` if
+/// the slot's host is not ready.
+///
+/// Each would stop a second claim by itself: the slot has moved on, the instance has an
+/// assignment, or the request has its answer.
+pub fn claim(slot: &Stored<Slot>, new: &NewSandbox, now: Timestamp) -> Option<(Vec<Put>, View)> {
+    let NewSandbox { id, request, .. } = new;
+    let host = slot.host()?.assigned(id.clone(), new.lifetime, now)?;
+    let instance = host.instance.clone()?;
+    let sandbox = Sandbox {
+        id: id.clone(),
+        instance: instance.clone(),
+        slot: slot.record.index,
+        request: request.clone(),
+        warm: new.warm,
+        created_at: now,
+        deleted_at: None,
+        owner: new.owner.clone(),
+    };
+    let view = view(&sandbox, Some(&host), Some(InstanceState::Running));
+    let puts = vec![
+        slot.holding(Some(host)).put(),
+        Stored::first(Assignment {
+            instance,
+            sandbox: id.clone(),
+            at: now,
+        })
+        .put(),
+        Stored::first(sandbox).put(),
+        Stored::first(Request {
+            id: request.clone(),
+            sandbox: id.clone(),
+        })
+        .put(),
+    ];
+    Some((puts, view))
+}
