@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::resource::Kind;
 use onehost_engine::cloud::{AssumeRole, Connector, Session, Target};
 use onehost_fake::{Call, Effect, Process};
 use serde_json::json;

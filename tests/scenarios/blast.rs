@@ -5,8 +5,7 @@ use std::fs;
 use onehost_core::audit::survey::Endpoint;
 use onehost_core::audit::{Evidence, Seen};
 use onehost_core::model::tags::Tags;
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::{Direction, RouteTable, Spec};
+use onehost_core::provision::resource::{Direction, Kind, RouteTable, Spec};
 use onehost_fake::Effect;
 use serde_json::{Value, json};
 

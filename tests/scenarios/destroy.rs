@@ -1,9 +1,8 @@
 //! `destroy`.
 
 use onehost_core::model::tags::Tags;
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::{
-    DnsAssociation, ElasticIp, FlowLog, SecurityGroup, Spec,
+use onehost_core::provision::resource::{
+    DnsAssociation, ElasticIp, FlowLog, Kind, SecurityGroup, Spec,
 };
 use onehost_engine::cloud::PowerAction;
 use onehost_fake::Effect;

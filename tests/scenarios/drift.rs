@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use onehost_core::model::tags::Tags;
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::{Endpoint, Json, Spec};
+use onehost_core::provision::resource::{Endpoint, Json, Kind, Spec};
 use onehost_fake::Effect;
 use serde_json::json;
 

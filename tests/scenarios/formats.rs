@@ -3,7 +3,7 @@
 use std::fs;
 
 use onehost_core::model::tags::Tags;
-use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::resource::Kind;
 
 use crate::harness::{Site, assert_keeps_format_1, findings, repository, text};
 

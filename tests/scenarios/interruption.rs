@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use onehost_core::model::config;
 use onehost_core::model::ledger::Lock;
 use onehost_engine::Fleet;
-use onehost_engine::provision::{self, Prepared, Timing};
+use onehost_engine::provision::{self, PreparedPlan, Timeouts};
 use onehost_fake::{Call, Effect, Rule};
 
 use crate::harness::Site;
@@ -24,8 +23,8 @@ fn writes(site: &Site, work: impl FnOnce()) -> Vec<&'static str> {
 
 /// Runs the engine's `apply` again each time that it is killed, until it finishes.
 fn apply_until_done(site: &Site) {
-    let config = config::parse(&site.read("fleet.yaml")).unwrap();
-    let mut approved: Option<Prepared> = None;
+    let config = onehost_core::provision::parse_config(&site.read("fleet.yaml")).unwrap();
+    let mut approved: Option<PreparedPlan> = None;
     for _ in 0..200 {
         // `apply` plans again by itself, so one approval serves every run, once it shows the ledger.
         approved.take_if(|it| it.account.owned.is_empty());
@@ -36,7 +35,7 @@ fn apply_until_done(site: &Site) {
                 Some(earlier) => earlier,
                 None => approved.insert(provision::plan(&fleet).await.unwrap()),
             };
-            provision::apply(&fleet, approved, Timing::default())
+            provision::apply(&fleet, approved, Timeouts::default())
                 .await
                 .unwrap();
         }));

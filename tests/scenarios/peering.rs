@@ -1,8 +1,7 @@
 //! The way from the manager to hosts that previews take: made, repaired, audited and removed.
 
 use onehost_core::model::tags::{self, Tags};
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::{Direction, Peering, Spec};
+use onehost_core::provision::resource::{Direction, Kind, Peering, Spec};
 use onehost_fake::Effect;
 use serde_json::Value;
 

@@ -1,8 +1,7 @@
 //! `pool run`.
 
 use onehost_core::model::ledger::Slot;
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::Spec;
+use onehost_core::provision::resource::{Kind, Spec};
 use onehost_fake::Effect;
 
 use crate::harness::{Site, error};

@@ -1,8 +1,7 @@
 //! `plan` and `apply`.
 
 use onehost_core::model::tags::Tags;
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::{Direction, Spec, Table};
+use onehost_core::provision::resource::{Direction, Kind, Spec, Table};
 use onehost_fake::Effect;
 use serde_json::json;
 

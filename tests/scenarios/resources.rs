@@ -2,9 +2,7 @@
 
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::tags::{self, Tags};
-use onehost_core::provision::blueprint::Address;
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::{Direction, LaunchTemplate, Rule, Spec};
+use onehost_core::provision::resource::{Address, Direction, Kind, LaunchTemplate, Rule, Spec};
 use serde_json::{Value, json};
 
 use crate::harness::{Site, items, text};
@@ -36,8 +34,8 @@ pub fn spec(site: &Site, address: &str) -> Spec {
 /// Changes the settings of the fleet's resource at an address.
 macro_rules! change {
     ($site:expr, $kind:ident, $name:expr, |$spec:ident| $change:expr) => {{
-        use onehost_core::provision::blueprint::Kind;
-        use onehost_core::provision::blueprint::spec::Spec;
+        use onehost_core::provision::resource::Kind;
+        use onehost_core::provision::resource::Spec;
         let id = crate::resources::id($site, &Kind::$kind.named($name).to_string());
         match $site.account().resources.spec_mut(Kind::$kind, &id) {
             Spec::$kind($spec) => $change,

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use futures::future::join_all;
-use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::resource::Kind;
 use onehost_engine::Error;
 use onehost_engine::cloud::PowerAction;
 use onehost_engine::sandbox::ClaimRequest;

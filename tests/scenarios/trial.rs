@@ -5,7 +5,7 @@ use std::fs;
 use std::time::Duration;
 
 use onehost_core::model::tags::{self, Tags};
-use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::resource::Kind;
 use onehost_fake::{Call, Effect, Rule};
 use serde_json::Value;
 

@@ -6,8 +6,7 @@ mod traces;
 use std::collections::BTreeSet;
 
 use onehost_core::model::tags;
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::{Json, Spec};
+use onehost_core::provision::resource::{Json, Kind, Spec};
 use onehost_engine::cloud::PowerAction;
 use onehost_fake::Effect;
 use serde_json::{Value, json};

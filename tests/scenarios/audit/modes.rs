@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use onehost_core::provision::blueprint::spec::Json;
+use onehost_core::provision::resource::Json;
 use onehost_fake::Effect;
 use serde_json::{Value, json};
 

@@ -4,7 +4,7 @@ mod receiver;
 
 use std::time::Duration;
 
-use onehost_core::provision::blueprint::Kind;
+use onehost_core::provision::resource::Kind;
 use onehost_fake::Effect;
 use serde_json::json;
 

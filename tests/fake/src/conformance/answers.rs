@@ -5,8 +5,7 @@ use std::fmt::Debug;
 
 use onehost_core::audit::survey::{self, Fingerprint};
 use onehost_core::provision::account::Found;
-use onehost_core::provision::blueprint::Kind;
-use onehost_core::provision::blueprint::spec::{DnsRule, Endpoint, Json, Role, RouteTable, Spec};
+use onehost_core::provision::resource::{DnsRule, Endpoint, Json, Kind, Role, RouteTable, Spec};
 use onehost_engine::cloud::{Answer, Association, Cloud, DirectoryEntry, OccupantKind, Question};
 
 use super::all;

@@ -2,15 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use onehost_core::model::config;
 use onehost_core::model::fault::Class;
 use onehost_core::model::tags::{self, Tags};
 use onehost_core::provision::account::{Account, Bindings, Found};
-use onehost_core::provision::blueprint::spec::{Json, Spec};
-use onehost_core::provision::blueprint::{ACCOUNT, Blueprint, Resource};
-use onehost_core::provision::blueprint::{Kind, Lookup};
-use onehost_core::provision::plan::{self, Target, Tolerance};
-use onehost_engine::cloud::{Cloud, Detail, Selector};
+use onehost_core::provision::blueprint::{Blueprint, Resource};
+use onehost_core::provision::parse_config;
+use onehost_core::provision::plan::{self, Comparison, Tolerance};
+use onehost_core::provision::resource::{ACCOUNT, Json, Kind, Lookup, Spec};
+use onehost_engine::cloud::{Cloud, Selector};
 
 use super::{all, answers, class};
 
@@ -24,7 +23,7 @@ network: {zones: [us-east-1a, us-east-1b], allow_cidrs: [8.8.8.0/24]}";
 
 /// It makes a fleet called `conformance`, and removes it again.
 pub(super) async fn check(cloud: &Cloud) {
-    let blueprint = Blueprint::new(&config::parse(FLEET).expect("it is valid"));
+    let blueprint = Blueprint::new(&parse_config(FLEET).expect("it is valid"));
     let kinds = BTreeSet::from_iter(blueprint.resources.iter().map(|it| it.address.kind));
     assert_eq!(Vec::from_iter(kinds), Kind::ALL, "a kind is left out");
     let identity = cloud.provisioner.identity().await.expect("STS answers");
@@ -141,7 +140,7 @@ impl Suite<'_> {
         let mut listed = self.list(resource, spec).await;
         assert_eq!(listed.len(), 1, "{}", resource.address);
         let mut found = listed.remove(0);
-        let mut wanted = Vec::from_iter(Detail::of(spec.kind()).into_iter().map(|it| (it, None)));
+        let mut wanted = Vec::from_iter(spec.kind().details().into_iter().map(|it| (it, None)));
         while let Some((detail, page)) = wanted.pop() {
             let described = self.cloud.provisioner.describe(found, &detail, page).await;
             let described = described.expect("a detail is read");
@@ -152,7 +151,7 @@ impl Suite<'_> {
         found
     }
 
-    fn compare(&self, resource: &Resource, spec: &Spec, tags: &Tags, found: &Found) -> Target {
+    fn compare(&self, resource: &Resource, spec: &Spec, tags: &Tags, found: &Found) -> Comparison {
         let tolerance = Tolerance::new(&self.blueprint.config, self.cloud.world.now());
         plan::compare(
             &resource.address,
@@ -213,7 +212,7 @@ impl Suite<'_> {
         let whole = self.converge(resource, &spec, tags, created).await;
         self.is_not_made_twice(resource, &spec).await;
         let has_details =
-            !Detail::of(address.kind).is_empty() && address.kind != Kind::DefaultSecurityGroup;
+            !address.kind.details().is_empty() && address.kind != Kind::DefaultSecurityGroup;
         let listed = self.list(resource, &spec).await;
         assert_eq!(listed[0] != whole, has_details, "{address}");
         whole

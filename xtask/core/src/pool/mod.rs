@@ -2,8 +2,8 @@
 
 mod balance;
 mod claims;
-mod details;
 mod decision;
+mod details;
 mod host;
 mod images;
 mod observation;
@@ -16,14 +16,14 @@ mod waiting;
 
 use std::collections::BTreeMap;
 
-pub use self::details::HostDetails;
-pub use self::summary::{HostList, HostSummary, PoolSummary, ServiceInstance, WaitReason};
 pub use self::claims::{ClaimPlan, plan_claim};
 pub use self::decision::{BlankCounts, Decision, Offer};
+pub use self::details::HostDetails;
 pub use self::host::{Step, Suspension, step_for};
 pub use self::observation::Observation;
 pub use self::ownership::{InstanceHistory, Ownership};
 pub use self::strays::{Stray, StrayKind, abandoned_builders, unaccounted};
+pub use self::summary::{HostList, HostSummary, PoolSummary, ServiceInstance, WaitReason};
 pub use self::verdict::{Verdict, verdict};
 pub use self::waiting::Waiting;
 use crate::model::config::Pool;

@@ -1,7 +1,7 @@
 //! Which of the fleet's roles a command runs as, and how AWS names that role.
 
 use super::account::Identity;
-use super::blueprint::Kind;
+use super::resource::Kind;
 use crate::model::ids::{FleetName, Region};
 use crate::model::operator::Operator;
 
