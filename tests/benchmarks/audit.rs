@@ -1,12 +1,7 @@
 //! The audit's figures, on the lab with recorded hosts. `tests/bench` runs it.
 
-// These serve the end-to-end tests too, and the benchmarks need only a part of each.
-#[allow(dead_code)]
-#[path = "../e2e/harness.rs"]
+#[path = "../support/lab/mod.rs"]
 mod harness;
-#[allow(dead_code)]
-#[path = "../e2e/witness.rs"]
-mod witness;
 
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;

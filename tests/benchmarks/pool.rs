@@ -1,21 +1,10 @@
 //! The pool's figures that need the lab, with recorded hosts. `tests/bench` runs it.
 
-// These serve the end-to-end tests too, and the benchmarks need only a part of each.
-#[allow(dead_code)]
-#[path = "../e2e/behind.rs"]
-mod behind;
-#[allow(dead_code)]
-#[path = "../e2e/harness.rs"]
+#[path = "../support/lab/mod.rs"]
 mod harness;
 #[allow(dead_code)]
-#[path = "../e2e/in_process.rs"]
+#[path = "../contract/in_process.rs"]
 mod in_process;
-#[allow(dead_code)]
-#[path = "../e2e/managers.rs"]
-mod managers;
-#[allow(dead_code)]
-#[path = "../e2e/witness.rs"]
-mod witness;
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -27,9 +16,9 @@ use onehost_core::model::lifetime::{Lifetime, OnExpiry};
 use onehost_engine::cloud::Cloud;
 use serde_json::Value;
 
-use crate::behind::{LEDGER, fleet_tags};
+use crate::harness::behind::{LEDGER, fleet_tags};
+use crate::harness::managers::Manager;
 use crate::harness::{Site, action, eventually, text};
-use crate::managers::Manager;
 
 fn main() {
     let wanted: Vec<String> = std::env::args()

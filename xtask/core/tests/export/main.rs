@@ -1,4 +1,4 @@
-//! The exports, read back from the text that `generate` writes. `tests/e2e/outside` has the real
+//! The exports, read back from the text that `generate` writes. `tests/contract/outside` has the real
 //! tools judge and apply them.
 
 mod cloudformation;

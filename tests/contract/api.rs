@@ -4,15 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use crate::harness::managers::Manager;
 use crate::harness::{Site, eventually, text};
-use crate::managers::Manager;
 
 impl Site {
-    pub fn token_of(&self, owner: &str) -> String {
-        let made = self.ok(&format!("token create --owner {owner}"));
-        made.stdout.trim_end().to_owned()
-    }
-
     /// Sends `line`, such as `GET /v1/sandboxes`, and returns the status and the body.
     fn http(
         &self,
@@ -110,7 +105,7 @@ fn every_operation_is_served_under_the_managers_role_until_it_is_terminated() {
     }
     let served = manager.events("request");
     let served: BTreeSet<_> = served.iter().map(|it| text(&it["operation"])).collect();
-    assert_eq!(served, crate::outside::schemathesis::operations(|_| true));
+    assert_eq!(served, crate::harness::schemathesis::operations(|_| true));
     site.ok("token list").prints("red");
     site.ok(&format!("token revoke {}", text(&made["id"])));
     api("GET @", "", 401);

@@ -4,9 +4,8 @@ mod deploy;
 mod judges;
 mod reports;
 mod schedule;
-pub mod schemathesis;
+mod schemathesis;
 mod shell;
-pub mod tools;
 
 /// Every option that leaves the resolver closed, and text that either tool might act on.
 const CLOSED: &str = r#"

@@ -1,8 +1,22 @@
 //! A folder to work in, a lab of its own, and the program run there with a clean environment.
 
+// The contract tests, the guests' tests and the benchmarks each need only a part of it.
+#![allow(dead_code, unused_imports)]
+
+pub mod behind;
+pub mod managers;
+#[path = "../output.rs"]
+mod output;
+#[path = "../results.rs"]
+mod results;
+pub mod schemathesis;
+pub mod tools;
+mod witness;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use onehost_lab::{Effect, Fault, Lab};
@@ -10,7 +24,9 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
-use crate::witness::Witness;
+pub use self::output::{Run, findings, items, text};
+pub use self::results::assert_keeps_format_1;
+use self::witness::Witness;
 
 pub const FLEET: &str = "version: 1\nname: demo\nregion: us-east-1\n";
 /// Recorded for every replay host.
@@ -71,6 +87,17 @@ impl Site {
     pub fn filled(settings: &str) -> Self {
         let site = Self::baked(settings);
         site.ok("pool run --once");
+        site
+    }
+
+    /// Like `baked`, on guests. The image is baked only if no earlier test or run has left it in the cache.
+    pub fn on_guests(settings: &str) -> Self {
+        static BAKING: Mutex<()> = Mutex::new(());
+        let _turn = BAKING.lock();
+        let site = Self::with_lab("--hosts vm --keep-images");
+        site.configure(&format!("image: {{base: debian-12}}\n{settings}"));
+        site.ok("apply --yes");
+        site.ok("image build --promote --reuse");
         site
     }
 
@@ -234,14 +261,6 @@ impl Drop for Site {
     }
 }
 
-#[derive(Debug)]
-pub struct Run {
-    pub line: String,
-    pub code: Option<i32>,
-    pub stdout: String,
-    pub stderr: String,
-}
-
 impl Run {
     pub fn of(line: &str, output: Output) -> Self {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
@@ -252,67 +271,6 @@ impl Run {
             stderr: text(&output.stderr),
         }
     }
-
-    fn transcript(&self) -> String {
-        format!(
-            "\n$ {}\n{}{}[exit {:?}]",
-            self.line, self.stderr, self.stdout, self.code
-        )
-    }
-
-    #[track_caller]
-    pub fn exits(self, code: i32) -> Self {
-        assert!(
-            self.code == Some(code),
-            "expected exit {code}:{}",
-            self.transcript()
-        );
-        self
-    }
-
-    #[track_caller]
-    pub fn prints(self, text: &str) -> Self {
-        assert!(
-            self.stdout.contains(text),
-            "expected {text:?} on stdout:{}",
-            self.transcript()
-        );
-        self
-    }
-
-    #[track_caller]
-    pub fn says(self, text: &str) -> Self {
-        assert!(
-            self.stderr.contains(text),
-            "expected {text:?} on stderr:{}",
-            self.transcript()
-        );
-        self
-    }
-
-    #[track_caller]
-    pub fn json(&self) -> Value {
-        let json: Value = serde_json::from_str(&self.stdout)
-            .unwrap_or_else(|_| panic!("expected JSON:{}", self.transcript()));
-        assert_eq!(json["schema"], 1);
-        json
-    }
-}
-
-#[track_caller]
-pub fn text(value: &Value) -> String {
-    value
-        .as_str()
-        .unwrap_or_else(|| panic!("{value} is not text"))
-        .to_owned()
-}
-
-#[track_caller]
-pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value
-        .as_array()
-        .unwrap_or_else(|| panic!("{value} is not a list"))
-        .iter()
 }
 
 /// Such as `ec2:CreateVpc`.
@@ -326,13 +284,6 @@ pub fn error(code: &str, message: &str, status: u16) -> Effect {
         message: message.into(),
         status,
     }
-}
-
-/// The findings of an audit's report with this check and status.
-pub fn findings<'a>(report: &'a Value, check: &str, status: &str) -> Vec<&'a Value> {
-    items(&report["findings"])
-        .filter(|finding| finding["check"] == check && finding["status"] == status)
-        .collect()
 }
 
 /// The limit only keeps a broken test from hanging.

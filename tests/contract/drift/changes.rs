@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{ADMIN, OPEN_SSH, ROLE};
-use crate::behind::LEDGER;
+use crate::harness::behind::LEDGER;
 use crate::harness::{Site, items, text};
 
 /// One change, then the resource and the text that its report must hold.

@@ -3,10 +3,9 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
 
-use super::ONE_FLEET;
+use crate::harness::schemathesis::{Target, UNLIMITED, needs_a_host, operations};
+use crate::harness::tools;
 use crate::harness::{Run, Site, repository};
-use crate::outside::schemathesis::{Target, UNLIMITED, needs_a_host, operations};
-use crate::outside::tools;
 
 const PREVIEWS: &str = "--preview-listen 127.0.0.1:0";
 /// No other socket is bound to this address, so the port is still free when the second manager wants it.
@@ -31,25 +30,17 @@ impl Drop for Agent {
 }
 
 #[test]
+#[ignore = "needs guests"]
 fn an_agent_finishes_its_job() {
     let build = with_node_20(Command::new(repository().join("sdk/check")))
         .arg("--build")
         .output();
     Run::of("sdk/check --build", build.unwrap()).exits(0);
 
-    let _turn = ONE_FLEET.lock();
-    let site = Site::with_lab("--hosts vm --keep-images");
-    site.configure(&format!(
-        "image: {{base: debian-12}}\npool: {{warm: 1, max: 1}}\nmanager: {{enabled: true}}\n\
-         previews: {{ports: [18300]}}\napi: {{{UNLIMITED}}}"
+    let site = Site::on_guests(&format!(
+        "pool: {{warm: 1, max: 1}}\nmanager: {{enabled: true}}\npreviews: {{ports: [18300]}}\napi: {{{UNLIMITED}}}"
     ));
-    for line in [
-        "apply --yes",
-        "image build --promote --reuse",
-        "pool run --once",
-    ] {
-        site.ok(line);
-    }
+    site.ok("pool run --once");
     let (token, strangers) = (site.token_of("agent"), site.token_of("stranger"));
     let mut manager = site.manager_at("first", API, PREVIEWS);
 

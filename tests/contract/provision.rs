@@ -3,8 +3,8 @@
 use onehost_lab::Effect;
 use serde_json::json;
 
-use crate::behind::LEDGER;
 use crate::harness::Site;
+use crate::harness::behind::LEDGER;
 
 const EVERY_KIND: &str = "pool: {warm: 1, max: 2}
 manager: {enabled: true}

@@ -29,14 +29,10 @@ impl Manager<'_> {
 }
 
 #[test]
+#[ignore = "needs guests"]
 fn an_installed_manager_that_is_killed_comes_back_and_refills_the_pool() {
-    let _turn = super::ONE_FLEET.lock();
-    let site = Site::with_lab("--hosts vm --keep-images");
-    site.configure(
-        "image: {base: debian-12}\npool: {warm: 1, max: 1}\nmanager: {enabled: true, base: debian-12}",
-    );
-    site.ok("apply --yes");
-    site.ok("image build --promote --reuse");
+    let site =
+        Site::on_guests("pool: {warm: 1, max: 1}\nmanager: {enabled: true, base: debian-12}");
     // An emulated processor takes long to unpack and hash debug symbols.
     let mut strip = site.program("strip");
     strip.args(["-o", "first", env!("CARGO_BIN_EXE_onehost")]);
@@ -123,7 +119,7 @@ fn an_upgrade_takes_over_only_if_it_works(manager: &Manager) {
     assert_eq!(manager.process(), old);
 
     let upgraded = site.json("pool install --binary second", 0);
-    crate::results::assert_keeps_format_1("pool install", &upgraded);
+    crate::harness::assert_keeps_format_1("pool install", &upgraded);
     assert_eq!(upgraded["outcome"], "upgraded");
     let program = manager.run(&format!("readlink /proc/{}/exe", manager.process()));
     program.prints(&text(&upgraded["sha256"]));

@@ -17,6 +17,11 @@ pub struct Manager<'a> {
 }
 
 impl Site {
+    pub fn token_of(&self, owner: &str) -> String {
+        let made = self.ok(&format!("token create --owner {owner}"));
+        made.stdout.trim_end().to_owned()
+    }
+
     /// Returns once it is ready.
     pub fn manager(&self, name: &str) -> Manager<'_> {
         let manager = self.listening_manager(name);

@@ -1,4 +1,4 @@
-//! What the image promises of a container and its host. The scripts in `tests/guest` print what happens.
+//! What the image promises of a container and its host. The scripts in `tests/guests/scripts` print what happens.
 
 use std::fs;
 
@@ -216,9 +216,9 @@ impl Owned<'_> {
     }
 }
 
-/// A command that runs a file of `tests/guest`.
+/// A command that runs a file of `tests/guests/scripts`.
 pub fn script(name: &str) -> String {
-    let text = fs::read_to_string(repository().join("tests/guest").join(name)).unwrap();
+    let text = fs::read_to_string(repository().join("tests/guests/scripts").join(name)).unwrap();
     let interpreter = if name.ends_with(".py") {
         "python3"
     } else {

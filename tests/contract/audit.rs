@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use onehost_lab::Effect;
 use serde_json::{Value, json};
 
-use crate::behind::LEDGER;
+use crate::harness::behind::LEDGER;
 use crate::harness::{Site, findings, items, text};
 
 const ROLE: &str = "onehost-demo-us-east-1";

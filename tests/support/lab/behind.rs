@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{Site, items, text};
 
+pub const BUCKET: &str = "onehost-demo-123456789012-us-east-1";
 pub const LEDGER: &str = "onehost-demo-ledger";
 
 /// The fields that tag a new resource as onehost would.
@@ -221,6 +222,23 @@ impl Site {
     }
 
     /// Every item of the ledger.
+    /// `path` follows the bucket's name.
+    pub fn s3(&self, method: &str, path: &str, body: &str) -> Xml {
+        self.rest(method, &format!("/{BUCKET}{path}"), body)
+    }
+
+    /// The keys of all that is in the fleet's bucket.
+    pub fn objects(&self) -> Vec<String> {
+        self.s3("GET", "?versions", "").all("Key")
+    }
+
+    pub fn manager_log(&self, stream: &str) -> Vec<String> {
+        let request = json!({ "logGroupName": "/onehost/demo/manager" });
+        let reply = self.call("logs:FilterLogEvents", request);
+        let events = items(&reply["events"]).filter(|event| event["logStreamName"] == stream);
+        events.map(|event| text(&event["message"])).collect()
+    }
+
     pub fn ledger(&self) -> Vec<Value> {
         items(&self.call("dynamodb:Scan", json!({ "TableName": LEDGER }))["Items"])
             .cloned()

@@ -6,7 +6,6 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use super::ONE_FLEET;
 use crate::harness::{FLEET, Run, Site, eventually, items, signal, text};
 
 /// A database as apk keeps it, too large for one reply.
@@ -14,8 +13,8 @@ const MANY_PACKAGES: &str = r#"mkdir -p /lib/apk/db
 head -c 40000 /dev/urandom | xxd -p -c 16 | awk '{ print "P:p" NR "\nV:" $0 }' >/lib/apk/db/installed"#;
 
 #[test]
+#[ignore = "needs guests"]
 fn a_fleets_own_steps_and_image() {
-    let _turn = ONE_FLEET.lock();
     let site = Site::with_lab("--hosts vm");
     site.configure("pool: {warm: 1, max: 1}");
     site.ok("apply --yes");

@@ -7,7 +7,6 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use onehost_lab::Effect;
 use serde_json::{Value, json};
 
-use super::ONE_FLEET;
 use crate::harness::{BOOT_ID, Run, Site, action, items, text};
 
 const HOSTILE: &str = "$(reboot) `id` ; \"' {{ ssm:secret }} é\n*";
@@ -20,12 +19,9 @@ struct Sandbox {
 }
 
 #[test]
+#[ignore = "needs guests"]
 fn commands_and_files() {
-    let _turn = ONE_FLEET.lock();
-    let site = Site::with_lab("--hosts vm --keep-images");
-    site.configure("image: {base: debian-12}\npool: {warm: 1, max: 1}");
-    site.ok("apply --yes");
-    site.ok("image build --promote --reuse");
+    let site = Site::on_guests("pool: {warm: 1, max: 1}");
     let (id, host) = site.claim();
     let sandbox = Sandbox { site, id, host };
 

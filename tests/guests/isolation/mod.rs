@@ -1,15 +1,9 @@
-//! The same commands on real virtual machines. Boots are slow, so one pair of guests serves many cases.
+//! A sandbox's confinement and the audit's checks, by their effect. Boots are slow, so one pair of guests serves many cases.
 
-mod agent;
 mod hardening;
-mod local;
-mod manager;
 mod network;
-mod recipes;
-mod work;
 
 use std::fs;
-use std::sync::Mutex;
 
 use onehost_core::model::checks::Check;
 use serde_json::json;
@@ -17,8 +11,6 @@ use serde_json::json;
 use self::hardening::Owned;
 use crate::harness::{Run, Site, findings, repository, text};
 
-/// Two cores cannot emulate two fleets.
-static ONE_FLEET: Mutex<()> = Mutex::new(());
 /// The rest are judged from their recorded facts, in core's tests.
 const CASES: [&str; 9] = [
     "harmless-network",
@@ -33,30 +25,10 @@ const CASES: [&str; 9] = [
 ];
 
 #[test]
-fn the_tour() {
-    let _turn = ONE_FLEET.lock();
-    Site::offline()
-        .ok("demo")
-        .prints("local virtual machines")
-        .prints("is terminated and replaced")
-        .prints("Destroyed fleet demo");
-}
-
-#[test]
+#[ignore = "needs guests"]
 fn sandboxes_and_checks_by_their_effect() {
-    let _turn = ONE_FLEET.lock();
-    let site = Site::with_lab("--hosts vm --keep-images");
-    site.configure(&format!(
-        "image: {{base: debian-12}}\npool: {{warm: 2, max: 2}}\n{}",
-        network::PREVIEWS
-    ));
-    for line in [
-        "apply --yes",
-        "image build --promote --reuse",
-        "pool run --once",
-    ] {
-        site.ok(line);
-    }
+    let site = Site::on_guests(&format!("pool: {{warm: 2, max: 2}}\n{}", network::PREVIEWS));
+    site.ok("pool run --once");
     let blank = site.ledger();
     let (sandbox, host) = site.claim();
     let other = site.hosts("ready").remove(0);

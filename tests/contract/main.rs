@@ -1,0 +1,21 @@
+//! The real program and its AWS adapter, against the lab with recorded hosts. The requests that these
+//! tests make feed the IAM proof. `outside` needs other projects' tools.
+
+mod access;
+mod api;
+mod audit;
+mod check;
+mod conformance;
+mod demo;
+mod drift;
+#[path = "../support/lab/mod.rs"]
+mod harness;
+mod image;
+mod in_process;
+mod install;
+mod offline;
+mod outside;
+mod provision;
+mod receiver;
+mod terminal;
+mod trial;

@@ -1,0 +1,19 @@
+//! The tests that only `tests/run --all` runs.
+
+mod agent;
+mod local;
+mod manager;
+mod recipes;
+mod work;
+
+use crate::harness::Site;
+
+#[test]
+#[ignore = "needs guests"]
+fn the_tour() {
+    Site::offline()
+        .ok("demo")
+        .prints("local virtual machines")
+        .prints("is terminated and replaced")
+        .prints("Destroyed fleet demo");
+}
