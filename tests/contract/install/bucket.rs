@@ -1,7 +1,8 @@
 //! The fleet's bucket: signed links, versions of objects, and drift.
 
+use super::ENABLED;
 use super::installer::{Installer, Then, fetch};
-use super::{BUCKET, ENABLED};
+use crate::harness::behind::BUCKET;
 use crate::harness::{Site, error, items, text};
 
 #[test]

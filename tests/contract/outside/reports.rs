@@ -7,7 +7,7 @@ mod samples;
 use onehost_core::audit::report::Format;
 use onehost_core::audit::{Evidence, Status};
 
-use super::tools::folder;
+use crate::harness::tools::folder;
 use crate::harness::{Run, Site, repository};
 
 /// With `good.json`, and `bad.json`, which differs in that one host's hop limit is 2.
