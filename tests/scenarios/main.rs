@@ -9,7 +9,6 @@ mod destroy;
 mod doctor;
 mod drift;
 mod formats;
-#[allow(dead_code, unused_imports)]
 mod harness;
 mod image;
 mod install;

@@ -1,4 +1,4 @@
-// The requests that the end-to-end tests left, each judged for every role that its command has.
+// The requests that the tests left, each judged for every role that its command has.
 
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -38,6 +38,8 @@ export interface Verdict {
   failures: Map<string, string>;
   /** Such as `manager ec2:RunInstances`. */
   used: Set<string>;
+  /** Such as `pool run`. */
+  commands: Set<string>;
   counts: { requests: number; questions: number; absent: number; standIns: number; accepted: number };
 }
 
@@ -54,7 +56,8 @@ const SELECTION: Role = {
 const PROBING = ["ssm:SendCommand", "ssm:GetCommandInvocation", "ssm:ListCommandInvocations", "ssm:DescribeSessions"];
 
 export function read(folder: string): Entry[] {
-  return readdirSync(folder).flatMap((test) => {
+  const files = readdirSync(folder).filter((name) => name.endsWith(".jsonl"));
+  return files.flatMap((test) => {
     let config: Config | null = null;
     const lines = readFileSync(join(folder, test), "utf8").split("\n").filter(Boolean);
     return lines.flatMap((line) => {
@@ -69,16 +72,40 @@ export function read(folder: string): Entry[] {
   });
 }
 
+/** What the commands sent to the fake account, in lines such as `demo.pool.run ec2:RunInstances`. */
+export function readScenarios(folder: string): string[] {
+  const files = readdirSync(join(folder, "scenarios")).map((name) => join(folder, "scenarios", name));
+  return [...new Set(files.flatMap((file) => readFileSync(file, "utf8").split("\n").filter(Boolean)))];
+}
+
+/** The scenarios' commands that never ran on the lab, and their actions that were never judged for a role. */
+export function unjudged(scenarios: string[], verdict: Verdict): Set<string> {
+  const found = new Set<string>();
+  for (const [purpose = "", action = ""] of scenarios.map((line) => line.split(" "))) {
+    if (action.startsWith("sts:")) continue;
+    const [fleet, ...words] = purpose.split(".");
+    const command = words.join(" ");
+    if (!verdict.commands.has(command)) found.add(`\`${command}\``);
+    for (const role of fleet === NO_FLEET ? ["selection"] : rolesFor(command, action)) {
+      if (!verdict.used.has(`${role} ${action}`)) found.add(`${action} as the ${role}, in \`${command}\``);
+    }
+  }
+  return found;
+}
+
 function rolesOf({ command, config, call }: Entry): string[] {
   if (config.name === NO_FLEET) return ["selection"];
   const signer = list(call.role?.split("-").pop());
   // Assuming a role is done with the caller's own credentials, whatever the command.
   if (actionOf(call) === "sts:AssumeRole") return signer;
+  return [...new Set([...rolesFor(command, actionOf(call)), ...signer])];
+}
+
+function rolesFor(command: string, action: string): string[] {
   const words = command.split(" ");
   const roles = words.map((_, cut) => COMMANDS.get(words.slice(0, words.length - cut).join(" "))).find(Boolean);
   if (!roles?.length) throw new Error(`policies/commands.yaml gives \`${command}\` no role`);
-  const able = roles.filter((role) => role !== "reader" || !PROBING.includes(actionOf(call)));
-  return [...new Set([...able, ...signer])];
+  return roles.filter((role) => role !== "reader" || !PROBING.includes(action));
 }
 
 /** The lab had no such resource, so there were no tags to judge by, and nothing for a refusal to prevent. */
@@ -104,11 +131,12 @@ function isAccepted({ test, command }: Entry, { action }: Question): boolean {
 
 export async function judge(entries: Entry[]): Promise<Verdict> {
   const counts = { requests: 0, questions: 0, absent: 0, standIns: 0, accepted: 0 };
-  const verdict: Verdict = { failures: new Map(), used: new Set(), counts };
+  const verdict: Verdict = { failures: new Map(), used: new Set(), commands: new Set(), counts };
   const answers = new Map<string, boolean>();
   // It needs no permission, and no policy can refuse it.
   for (const entry of entries.filter(({ call }) => actionOf(call) !== "sts:GetCallerIdentity")) {
     counts.requests += 1;
+    verdict.commands.add(entry.command);
     try {
       await judgeOne(entry, verdict, answers);
     } catch (error) {

@@ -11,6 +11,7 @@ mod output;
 #[path = "../../support/results.rs"]
 mod results;
 mod system;
+mod witness;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -232,6 +233,9 @@ impl Drop for Site {
         // What a command drops may need the runtime.
         let _runtime = self.runtime.enter();
         drop(std::mem::take(&mut self.tasks));
+        if !std::thread::panicking() {
+            self.testify();
+        }
     }
 }
 

@@ -3,12 +3,14 @@
 import assert from "node:assert/strict";
 import test from "node:test";
 import { FULL, fleetOf, list, required } from "../policies.js";
-import { ACCEPTED, judge, read, type Verdict } from "../record.js";
+import { ACCEPTED, judge, read, readScenarios, unjudged, type Verdict } from "../record.js";
+
+const FOLDER = required(process.env.ONEHOST_PROOF_DIR, "$ONEHOST_PROOF_DIR");
 
 let judged: Promise<Verdict> | undefined;
 
 function verdict(): Promise<Verdict> {
-  judged ??= judge(read(required(process.env.ONEHOST_PROOF_DIR, "$ONEHOST_PROOF_DIR")));
+  judged ??= judge(read(FOLDER));
   return judged;
 }
 
@@ -42,6 +44,12 @@ test("whatever is excused is granted, and has a reason", () => {
 });
 
 if (process.env.ONEHOST_PROOF_PARTIAL !== "true") {
+  test("nothing is left out: what a command asks of the fake was judged on the lab", async () => {
+    const scenarios = readScenarios(FOLDER);
+    assert.notEqual(scenarios.length, 0);
+    none(unjudged(scenarios, await verdict()), "have a test in tests/contract send these");
+  });
+
   test("no more: every action that a role is allowed was used, or is excused", async (t) => {
     const { used } = await verdict();
     const idle = [...granted].filter((grant) => !used.has(grant));
