@@ -82,6 +82,9 @@ fn every_operation_is_served_under_the_managers_role_until_it_is_terminated() {
     let browser = [("host", host), ("sec-fetch-mode", "navigate")];
     let opened = site.http(&previews, &format!("GET /{query}"), &browser, "");
     assert_eq!(opened.0, 303, "{opened:?}");
+    // A replay host fails it with a message that quotes it, which the log must not.
+    let secret = r#"{"argv": ["secret-argument"], "env": {"KEY": "secret-value"}}"#;
+    api("POST @/exec", secret, 502);
     for (line, body, status) in [
         ("GET /v1/sandboxes", "", 200),
         ("GET @", "", 200),
@@ -106,6 +109,7 @@ fn every_operation_is_served_under_the_managers_role_until_it_is_terminated() {
     let served = manager.events("request");
     let served: BTreeSet<_> = served.iter().map(|it| text(&it["operation"])).collect();
     assert_eq!(served, crate::harness::schemathesis::operations(|_| true));
+    assert!(!site.read("api.log").contains("secret-"));
     site.ok("token list").prints("red");
     site.ok(&format!("token revoke {}", text(&made["id"])));
     api("GET @", "", 401);

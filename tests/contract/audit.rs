@@ -6,8 +6,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use onehost_lab::Effect;
 use serde_json::{Value, json};
 
-use crate::harness::behind::LEDGER;
-use crate::harness::{Site, findings, items, text};
+use crate::harness::behind::{LEDGER, fleet_tags};
+use crate::harness::{Site, action, findings, items, text};
 
 const ROLE: &str = "onehost-demo-us-east-1";
 
@@ -47,7 +47,10 @@ fn volume_of(site: &Site, host: &str) -> String {
 fn a_fleet_passes_and_each_change_to_its_account_fails() {
     let site = Site::filled("pool: {warm: 4}\naudit: {trusted_principals: ['*:user/ada']}");
     let hosts = site.hosts("ready");
-    no_listing_hides_what_aws_manages(&site.calls_during(|| drop(site.ok("audit"))));
+    no_listing_hides_what_aws_manages(&site.calls_during(|| {
+        site.ok("audit");
+        site.ok("drift");
+    }));
     site.ok("blast-radius");
     a_star_in_a_selection_is_no_wildcard(&site, &hosts);
 
@@ -59,6 +62,43 @@ fn a_fleet_passes_and_each_change_to_its_account_fails() {
     network(&report);
     roles(&report);
     machines(&report);
+    a_builder_with_an_interface_among_the_hosts_is_a_host(&site);
+}
+
+fn a_builder_with_an_interface_among_the_hosts_is_a_host(site: &Site) {
+    site.heal();
+    let outside = site.id_of("Subnets", "subnetId", "builder");
+    let bridge = site.launch_in(&outside, &fleet_tags("instance", "builder"));
+    let interface = site
+        .ec2(&format!(
+            "CreateNetworkInterface SubnetId={}",
+            site.subnet()
+        ))
+        .one("networkInterfaceId");
+    site.ec2(&format!(
+        "AttachNetworkInterface NetworkInterfaceId={interface} InstanceId={bridge} DeviceIndex=1"
+    ));
+    assert_failures(
+        &site.json("audit --cloud-only", 1),
+        &[("ledger-complete", &bridge, "")],
+    );
+}
+
+#[test]
+fn the_adapter_swallows_no_denial() {
+    let site = Site::filled("pool: {warm: 1}");
+    let mut tried = BTreeSet::new();
+    for line in ["drift", "--format json audit"] {
+        let calls = site.calls_during(|| drop(site.ok(line)));
+        for denied in calls.iter().map(action) {
+            if tried.insert(denied.clone()) {
+                site.inject(&denied, None, Effect::Deny);
+                let run = site.run(line).exits(3);
+                assert!(run.transcript().contains(&denied), "{denied}: {run:?}");
+                site.heal();
+            }
+        }
+    }
 }
 
 fn no_listing_hides_what_aws_manages(calls: &[Value]) {
@@ -184,6 +224,8 @@ fn change_the_network(site: &Site, hosts: &[String]) -> impl Fn(&Value) {
                 .iter()
                 .any(|it| it["resource"] == hosts[1])
         );
+        let saved = site.read("evidence.json");
+        assert!(saved.contains(&format!(r#""route_tables":["{table}"]"#)));
     }
 }
 
@@ -224,6 +266,14 @@ fn change_disks_images_user_data_and_documents(site: &Site, hosts: &[String]) ->
         "ModifyInstanceMetadataOptions InstanceId={} HttpTokens=optional",
         hosts[3]
     ));
+    for (host, change) in hosts.iter().zip([
+        "HttpPutResponseHopLimit=2",
+        "HttpEndpoint=disabled HttpTokens=optional",
+    ]) {
+        site.ec2(&format!(
+            "ModifyInstanceMetadataOptions InstanceId={host} {change}"
+        ));
+    }
     let template = site.template();
     site.ec2(&format!(
         "CreateLaunchTemplateVersion LaunchTemplateId={template} LaunchTemplateData.NetworkInterface.1.AssociatePublicIpAddress=true \
@@ -245,10 +295,13 @@ fn change_disks_images_user_data_and_documents(site: &Site, hosts: &[String]) ->
                 ("encrypted-disks", "launch-template/host", "/dev/xvda"),
                 ("no-public-address", "launch-template/host", "asks for"),
                 ("user-data", &hosts[2], "23 bytes"),
+                ("imdsv2", &hosts[0], ""),
                 ("imdsv2", &hosts[3], ""),
                 ("documents", "document/onehost-demo-exec", "public"),
             ],
         );
+        let exposed = findings(report, "imdsv2", "fail");
+        assert!(exposed.iter().all(|it| it["resource"] != hosts[1]));
         assert_eq!(findings(report, "user-data", "pass").len(), 3);
         let saved = site.read("evidence.json");
         assert!(!saved.contains("hunter2") && !saved.contains(&script));
@@ -308,6 +361,22 @@ fn change_roles_and_other_ways_in(site: &Site, hosts: &[String]) -> impl Fn(&Val
         "ssm:SendCommand",
         json!({ "DocumentName": "AWS-RunShellScript", "InstanceIds": [hosts[0]], "Parameters": { "commands": ["echo hunter2"] } }),
     );
+    // A version that is deleted again once it has run.
+    let probe = "onehost-demo-probe";
+    let step = json!({ "action": "aws:runShellScript", "name": "theirs", "inputs": { "runCommand": ["true"] } });
+    let script = json!({ "schemaVersion": "2.2", "mainSteps": [step] }).to_string();
+    site.call(
+        "ssm:UpdateDocument",
+        json!({ "Name": probe, "Content": script, "DocumentVersion": "$LATEST" }),
+    );
+    site.call(
+        "ssm:SendCommand",
+        json!({ "DocumentName": probe, "DocumentVersion": "2", "InstanceIds": [hosts[1]] }),
+    );
+    site.call(
+        "ssm:DeleteDocument",
+        json!({ "Name": probe, "DocumentVersion": "2" }),
+    );
     let session = site.call("ssm:StartSession", json!({ "Target": hosts[1] }));
     site.call("ssm:TerminateSession", session.clone());
     let open = site.call("ssm:StartSession", json!({ "Target": hosts[3] }));
@@ -355,6 +424,7 @@ fn change_roles_and_other_ways_in(site: &Site, hosts: &[String]) -> impl Fn(&Val
                 ),
                 ("no-foreign-access", &hosts[0], "AWS-RunShellScript"),
                 ("no-foreign-access", &hosts[1], &text(&session["SessionId"])),
+                ("no-foreign-access", &hosts[1], "probe, version 2"),
                 ("no-foreign-access", &hosts[3], &text(&open["SessionId"])),
             ],
         );

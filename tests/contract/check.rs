@@ -92,3 +92,21 @@ fn plain_http_needs_no_certificates_and_goes_through_no_proxy() {
     site.check("--config none.yaml", &variables).exits(2);
     assert_eq!(site.methods(), ["POST"]);
 }
+
+#[test]
+fn missing_credentials_are_posted_and_no_ping_follows() {
+    let site = Site::offline();
+    let receiver = site.receiver();
+    let url = receiver.url("200");
+    let variables = [
+        ("ONEHOST_WEBHOOK", url.as_str()),
+        ("ONEHOST_PING", &url),
+        ("AWS_ACCESS_KEY_ID", ""),
+        ("AWS_SECRET_ACCESS_KEY", ""),
+    ];
+    site.check("", &variables).exits(3).says("credentials");
+    let [post] = site.received().try_into().unwrap();
+    let body: serde_json::Value = serde_json::from_str(&text(&post["body"])).unwrap();
+    assert_eq!(body["verdict"], "error");
+    assert!(text(&body["error"]["cause"]).contains("credentials"));
+}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use onehost_aws::AwsConnector;
-use onehost_engine::cloud::{Cloud, Connector, Target, World};
+use onehost_engine::cloud::{Cloud, ConnectOptions, Connector, World};
 
 use crate::harness::Site;
 
@@ -29,7 +29,7 @@ impl Site {
     }
 
     pub fn cloud_for(&self, purpose: Option<String>) -> Cloud {
-        let target = Target {
+        let target = ConnectOptions {
             region: Some("us-east-1".into()),
             profile: None,
             purpose,

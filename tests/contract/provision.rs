@@ -120,3 +120,29 @@ fn holds_what_was_promised(site: &Site) {
     let table = site.call("dynamodb:DescribeTable", json!({ "TableName": LEDGER }));
     assert_eq!(table["Table"]["DeletionProtectionEnabled"], true);
 }
+
+#[test]
+fn destroy_sees_what_others_use_from_outside_the_fleet() {
+    let site = Site::applied("");
+    let vpc = site.ec2("CreateVpc CidrBlock=10.1.0.0/16").one("vpcId");
+    let group = &site.inventory()["rule groups"][0];
+    let association = json!({ "CreatorRequestId": "1", "FirewallRuleGroupId": group, "VpcId": vpc, "Priority": 200, "Name": "theirs" });
+    site.call("route53resolver:AssociateFirewallRuleGroup", association);
+    site.iam("CreateInstanceProfile InstanceProfileName=theirs");
+    site.iam(
+        "AddRoleToInstanceProfile InstanceProfileName=theirs RoleName=onehost-demo-us-east-1-host",
+    );
+    site.ec2(&format!(
+        "CreateFlowLogs ResourceType=VPC ResourceId.1={vpc} TrafficType=ALL LogGroupName=/onehost/demo/flowlogs \
+         DeliverLogsPermissionArn=arn:aws:iam::123456789012:role/theirs"
+    ));
+    let writes = site.writes_during(|| {
+        site.run("destroy --yes")
+            .exits(4)
+            .says(&format!("a flow log of {vpc}"))
+            .says("keeps dns-rule-group/resolver from being deleted")
+            .says("instance-profile theirs")
+            .says("keeps role/host from being deleted");
+    });
+    assert_eq!(writes, [""; 0]);
+}

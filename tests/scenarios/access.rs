@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use onehost_core::provision::resource::Kind;
-use onehost_engine::cloud::{AssumeRole, Connector, Session, Target};
+use onehost_engine::cloud::{AssumeRole, ConnectOptions, Connector, Session};
 use onehost_fake::{Call, Effect, Process};
 use serde_json::json;
 
@@ -26,7 +26,7 @@ struct InRole(Process, &'static str);
 
 #[async_trait]
 impl Connector for InRole {
-    async fn connect(&self, target: &Target) -> Arc<dyn Session> {
+    async fn connect(&self, target: &ConnectOptions) -> Arc<dyn Session> {
         let request = AssumeRole {
             role_arn: format!("{ROLES}{}", self.1),
             session_name: "given".into(),

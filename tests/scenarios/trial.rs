@@ -226,8 +226,9 @@ fn the_life_cycle_survives_every_fault_at_once() {
     // A deletion gets the same code when it is sent again.
     let lagged = |it: &Call| {
         failed(it, ".NotFound")
-            && !it.action.starts_with("ec2:De")
-            && !it.action.starts_with("ec2:Terminate")
+            && !["ec2:Delete", "ec2:Deregister", "ec2:Terminate"]
+                .iter()
+                .any(|verb| it.action.starts_with(verb))
     };
     assert!(
         calls.iter().any(lagged),

@@ -365,7 +365,11 @@ pub const OF_THE_SAME_RESOURCES: &[Case] = &[
     ),
     (
         |site| {
-            let version = new_template_version(site, "MetadataOptions.HttpTokens=optional");
+            let version = new_template_version(
+                site,
+                "MetadataOptions.HttpTokens=optional LaunchTemplateData.Monitoring.Enabled=true \
+                 LaunchTemplateData.UserData=aWQK",
+            );
             site.ec2(&format!(
                 "ModifyLaunchTemplate LaunchTemplateId={} SetDefaultVersion={version}",
                 site.template()
@@ -374,6 +378,13 @@ pub const OF_THE_SAME_RESOURCES: &[Case] = &[
         "launch-template/host",
         r#""field":"metadata[tokens]","from":"optional""#,
     ),
+    // The version above has these two changes as well.
+    (
+        |_| {},
+        "launch-template/host",
+        "other_settings[detailed monitoring]",
+    ),
+    (|_| {}, "launch-template/host", r#""field":"user_data""#),
     (
         |site| {
             drop(site.ec2(&format!(
@@ -415,4 +426,14 @@ pub const OF_THE_PUBLISHED_CONFIGURATION: &[Case] = &[(
     },
     "parameter/config",
     "value",
+)];
+
+/// It would hide every other change to that template.
+pub const OF_THE_HOSTS_TEMPLATE: &[Case] = &[(
+    |site| {
+        let template = site.template();
+        site.ec2(&format!("DeleteLaunchTemplate LaunchTemplateId={template}"));
+    },
+    "launch-template/host",
+    "create",
 )];

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use onehost_core::model::ids::InstanceId;
 use onehost_core::provision::manager::Binary;
-use onehost_engine::cloud::{Cloud, Commands, Invocation, PinnedDocument, Reply};
+use onehost_engine::cloud::{Cloud, CommandInvocation, Commands, PinnedDocument, Reply};
 use onehost_engine::manager::{self, InstallRequest, Installed};
 use onehost_engine::provision::Timeouts;
 use onehost_engine::{Error, Fleet};
@@ -26,7 +26,7 @@ pub enum Then {
 #[derive(Default)]
 pub struct Instances {
     pub links: Vec<String>,
-    answers: BTreeMap<String, Invocation>,
+    answers: BTreeMap<String, CommandInvocation>,
 }
 
 struct Model {
@@ -59,7 +59,7 @@ pub async fn fetch(link: &str) -> reqwest::Response {
 }
 
 impl Model {
-    async fn answer(&self, id: &str, parameters: &BTreeMap<&str, String>) -> Invocation {
+    async fn answer(&self, id: &str, parameters: &BTreeMap<&str, String>) -> CommandInvocation {
         let (sha256, source) = (&parameters["sha256"], &parameters["source"]);
         let outcome = if source == "none" {
             "needs-binary"
@@ -70,14 +70,14 @@ impl Model {
             instances.links.push(source.clone());
             self.fetched.notify_one();
             if self.then == Then::Killed {
-                return Invocation::Running;
+                return CommandInvocation::Running;
             }
             "installed"
         };
         let report = json!({ "outcome": outcome }).to_string();
         let reply = format!(r#"python3 -B "$0" {}"#, parameters["nonce"]);
         let stdout = shell(&reply, report.as_bytes(), id);
-        Invocation::Succeeded { stdout }
+        CommandInvocation::Succeeded { stdout }
     }
 }
 
@@ -98,7 +98,7 @@ impl Commands for Model {
         Ok(command)
     }
 
-    async fn invocation(&self, command: &str, instance: &InstanceId) -> Reply<Invocation> {
+    async fn invocation(&self, command: &str, instance: &InstanceId) -> Reply<CommandInvocation> {
         self.real.invocation(command, instance).await?;
         Ok(self.instances.lock().unwrap().answers[command].clone())
     }

@@ -8,7 +8,7 @@ use onehost_core::audit::survey::CommandRun;
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::InstanceState;
 use onehost_core::provision::resource::Kind;
-use onehost_engine::cloud::{Commands, Invocation, PinnedDocument, Probe, Reply};
+use onehost_engine::cloud::{CommandInvocation, Commands, PinnedDocument, Probe, Reply};
 
 use crate::Request;
 use crate::faults::refusal;
@@ -46,7 +46,7 @@ enum Progress {
     /// Its script waits for a job.
     Waiting(Box<Waiter>),
     /// What SSM says of it once the script has had time to run.
-    Known(Invocation),
+    Known(CommandInvocation),
 }
 
 /// What SendCommand is asked to run.
@@ -72,7 +72,7 @@ impl Commands for Connection {
         (self.send_document(document, instances, parameters.clone(), delivery_seconds)).await
     }
 
-    async fn invocation(&self, command: &str, instance: &InstanceId) -> Reply<Invocation> {
+    async fn invocation(&self, command: &str, instance: &InstanceId) -> Reply<CommandInvocation> {
         let (command, id) = (command.to_owned(), instance.clone());
         self.call(Request::new(POLL).about(instance), move |account| {
             let invocation = account.poll_command(&command, &id);
@@ -152,10 +152,10 @@ impl Account {
             version: command.version.clone(),
             at: Some(self.epoch + command.sent_at),
             status: match (&command.progress, self.result_of(command)) {
-                (_, Invocation::Running) => "InProgress",
-                (_, Invocation::Succeeded { .. }) => "Success",
-                (Progress::Undelivered(_), Invocation::Failed { .. }) => "TimedOut",
-                (_, Invocation::Failed { .. }) => "Failed",
+                (_, CommandInvocation::Running) => "InProgress",
+                (_, CommandInvocation::Succeeded { .. }) => "Success",
+                (Progress::Undelivered(_), CommandInvocation::Failed { .. }) => "TimedOut",
+                (_, CommandInvocation::Failed { .. }) => "Failed",
             }
             .into(),
         };
@@ -249,7 +249,7 @@ impl Account {
     }
 
     /// `None` if SSM does not know the command, or not yet.
-    fn poll_command(&mut self, id: &str, instance: &InstanceId) -> Option<Invocation> {
+    fn poll_command(&mut self, id: &str, instance: &InstanceId) -> Option<CommandInvocation> {
         let mut commands = self.commands.iter();
         let index = commands.rposition(|it| it.id == id && it.instance == *instance)?;
         if let Progress::Waiting(waiter) = &self.commands[index].progress {
@@ -265,27 +265,29 @@ impl Account {
         command.reads = command.reads.saturating_add(1);
         match by_reads.min(by_time) {
             0 => None,
-            1 | 2 => Some(Invocation::Running),
+            1 | 2 => Some(CommandInvocation::Running),
             _ => Some(self.result_of(&self.commands[index])),
         }
     }
 
-    fn result_of(&self, command: &SentCommand) -> Invocation {
+    fn result_of(&self, command: &SentCommand) -> CommandInvocation {
         let waited = self.elapsed - command.sent_at;
         match &command.progress {
-            _ if waited < self.timing.command => Invocation::Running,
+            _ if waited < self.timing.command => CommandInvocation::Running,
             // Where nothing takes time, neither does giving up.
             Progress::Undelivered(limit) if waited >= *limit || self.timing.command.is_zero() => {
-                Invocation::Failed {
+                CommandInvocation::Failed {
                     status: "DeliveryTimedOut".into(),
                     stderr: String::new(),
                 }
             }
-            Progress::Undelivered(_) | Progress::Waiting(_) => Invocation::Running,
+            Progress::Undelivered(_) | Progress::Waiting(_) => CommandInvocation::Running,
             // A reply is ASCII, so its bytes are characters.
-            Progress::Known(Invocation::Succeeded { stdout }) => Invocation::Succeeded {
-                stdout: stdout[..stdout.len().min(command.stdout_limit)].into(),
-            },
+            Progress::Known(CommandInvocation::Succeeded { stdout }) => {
+                CommandInvocation::Succeeded {
+                    stdout: stdout[..stdout.len().min(command.stdout_limit)].into(),
+                }
+            }
             Progress::Known(invocation) => invocation.clone(),
         }
     }
@@ -298,11 +300,11 @@ fn progress_of(
 ) -> Progress {
     Progress::Known(match step {
         Step::Waits(waiter) => return Progress::Waiting(waiter),
-        Step::Hangs => Invocation::Running,
-        Step::Replies(json) => Invocation::Succeeded {
+        Step::Hangs => CommandInvocation::Running,
+        Step::Replies(json) => CommandInvocation::Succeeded {
             stdout: crate::guest::envelope(&parameters["nonce"], instance, json),
         },
-        Step::Fails(stderr) => Invocation::Failed {
+        Step::Fails(stderr) => CommandInvocation::Failed {
             status: "Failed".into(),
             stderr,
         },

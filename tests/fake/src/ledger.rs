@@ -6,7 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use async_trait::async_trait;
 use onehost_core::model::ledger::{Item, Key, Put, Record, SLOTS, Stored};
 use onehost_core::provision::resource::Kind;
-use onehost_engine::cloud::{Batch, Ledger, Page, Reply};
+use onehost_engine::cloud::{BatchGetReply, Ledger, Page, Reply};
 use serde_json::Value;
 
 use crate::Request;
@@ -25,7 +25,7 @@ const QUERY: &str = "dynamodb:Query";
 
 #[async_trait]
 impl Ledger for Connection {
-    async fn get(&self, table: &str, keys: &[Key]) -> Reply<Batch> {
+    async fn get(&self, table: &str, keys: &[Key]) -> Reply<BatchGetReply> {
         let partitions: Vec<&str> = keys.iter().map(|key| key.partition.as_str()).collect();
         let request = Request::new(GET).about(partitions.join(" "));
         let (table, keys) = (table.to_owned(), keys.to_vec());
@@ -128,9 +128,9 @@ impl Account {
         }
     }
 
-    fn get_items(&mut self, keys: &[Key]) -> Reply<Batch> {
+    fn get_items(&mut self, keys: &[Key]) -> Reply<BatchGetReply> {
         require_distinct(GET, keys.iter())?;
-        let mut batch = Batch::default();
+        let mut batch = BatchGetReply::default();
         for key in keys {
             match self.chance(self.fault_rates.partial) {
                 true => batch.unread.push(key.clone()),

@@ -1,4 +1,4 @@
-//! Commands and files in a real sandbox, through the command line, and then large output through a manager.
+//! Commands and files in a real sandbox, through the command line.
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};

@@ -38,7 +38,17 @@ fn a_listener_that_would_expose_tokens_or_cannot_speak_tls_is_refused() {
 fn with_a_certificate_both_listeners_speak_only_tls_and_a_silent_client_holds_up_nobody() {
     let site = Site::applied("pool: {warm: 0}");
     site.certify("api");
-    let options = "--preview-listen 0 --tls-cert api.pem --tls-key api.key";
+    // As `openssl pkcs12` writes a name in Latin-1, and as Notepad saves a file.
+    let (certificate, key) = (site.read("api.pem"), site.read("api.key"));
+    site.write(
+        "exported.pem",
+        [b"friendlyName: caf\xe9\n", certificate.as_bytes()].concat(),
+    );
+    site.write(
+        "saved.key",
+        format!("\u{feff}{}", key.replace('\n', "\r\n")),
+    );
+    let options = "--preview-listen 0 --tls-cert exported.pem --tls-key saved.key";
     let manager = site.manager_with("api", options);
     let plain = Client::holding(&site, &manager, &site.token_of("red"));
     let mut silent = site.block_on(plain.connect()).unwrap();

@@ -1,6 +1,6 @@
 //! What was done to a host fails the audit, even once the host has gone.
 
-use onehost_core::audit::survey::{CommandRun, Session};
+use onehost_core::audit::survey::{CommandRun, SsmSession};
 use onehost_core::model::tags::{self, Tags};
 use onehost_engine::cloud::PowerAction;
 
@@ -35,7 +35,7 @@ fn what_was_done_to_a_sandboxs_host_fails_after_it_has_gone() {
     let site = Site::filled("pool: {warm: 1}");
     let (sandbox, host) = site.claim();
     let (session, at) = ("ada-0123456789abcdef0", Some(site.account().now()));
-    site.account().resources.open_sessions.push(Session {
+    site.account().resources.open_sessions.push(SsmSession {
         id: session.into(),
         instance: host.clone(),
         owner: "arn:aws:iam::123456789012:user/ada".into(),

@@ -1,6 +1,5 @@
 //! One command: how it is set up, and what can be done to it while it runs.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use onehost_engine::cloud::Connector;
@@ -46,11 +45,6 @@ impl<'a> Command<'a> {
         self
     }
 
-    pub fn env_remove(mut self, name: &str) -> Self {
-        self.setup.variables.remove(name);
-        self
-    }
-
     pub fn stdin(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.setup.stdin = bytes.into();
         self
@@ -70,12 +64,6 @@ impl<'a> Command<'a> {
 
     pub fn stderr_closed(mut self) -> Self {
         self.setup.stderr.is_closed = true;
-        self
-    }
-
-    /// The file that it takes for its own. It is otherwise `onehost` in the site's folder.
-    pub fn executable(mut self, path: impl Into<PathBuf>) -> Self {
-        self.setup.executable = path.into();
         self
     }
 

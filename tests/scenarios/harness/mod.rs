@@ -18,7 +18,6 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
-use onehost_engine::cloud::{Cloud, Connector, Target};
 use onehost_fake::{Account, Call, Effect, Fake, Rule};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -82,17 +81,6 @@ impl Site {
     /// The account's state, to read or to change. Do not hold it while a command runs.
     pub fn account(&self) -> MutexGuard<'_, Account> {
         self.fake.account()
-    }
-
-    /// For calling the engine directly. Its requests count as those of `command`, such as `pool.install`.
-    pub fn cloud(&self, command: &str) -> Cloud {
-        let target = Target {
-            profile: None,
-            region: Some(REGION.into()),
-            purpose: Some(format!("demo.{command}")),
-        };
-        let process = self.fake.process(command);
-        self.block_on(Connector::connect(&process, &target)).cloud()
     }
 
     /// Writes fleet.yaml: the fleet `demo`, with these further lines.

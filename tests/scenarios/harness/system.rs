@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, Once};
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 use onehost_cli::{Child, ChildCommand, ChildOutput, Invocation, Stream, System};
-use onehost_engine::cloud::{Connector, Session, Target, World};
+use onehost_engine::cloud::{ConnectOptions, Connector, Session, World};
 use onehost_fake::{Fake, Process};
 use onehost_server::network::Network;
 use tokio::sync::watch;
@@ -191,8 +191,8 @@ struct WithDefaultRegion {
 
 #[async_trait]
 impl Connector for WithDefaultRegion {
-    async fn connect(&self, target: &Target) -> Arc<dyn Session> {
-        let target = Target {
+    async fn connect(&self, target: &ConnectOptions) -> Arc<dyn Session> {
+        let target = ConnectOptions {
             region: target.region.clone().or(self.region.clone()),
             ..target.clone()
         };

@@ -7,7 +7,7 @@ use aws_sdk_dynamodb::operation::transact_write_items::TransactWriteItemsError;
 use aws_sdk_dynamodb::types::{self, AttributeValue, KeysAndAttributes, TransactWriteItem};
 use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::ledger::{Item, Key, PARTITION_KEY, Put, SORT_KEY};
-use onehost_engine::cloud::{Batch, Ledger, Page, Reply};
+use onehost_engine::cloud::{BatchGetReply, Ledger, Page, Reply};
 
 use crate::Aws;
 use crate::decode::page;
@@ -17,7 +17,7 @@ type Attributes = HashMap<String, AttributeValue>;
 
 #[async_trait]
 impl Ledger for Aws {
-    async fn get(&self, table: &str, keys: &[Key]) -> Reply<Batch> {
+    async fn get(&self, table: &str, keys: &[Key]) -> Reply<BatchGetReply> {
         let keys = KeysAndAttributes::builder()
             .set_keys(Some(keys.iter().map(write_key).collect()))
             .consistent_read(true);
@@ -37,7 +37,7 @@ impl Ledger for Aws {
             .into_iter()
             .flat_map(HashMap::values)
             .flat_map(KeysAndAttributes::keys);
-        Ok(Batch {
+        Ok(BatchGetReply {
             items: items.map(read_item).collect(),
             unread: unread.map(read_key).collect(),
         })

@@ -30,7 +30,7 @@ use aws_config::{AppName, BehaviorVersion, Region, SdkConfig};
 use aws_sdk_sts::config::SharedCredentialsProvider;
 use onehost_core::provision::account::Identity;
 use onehost_engine::cloud::{
-    AssumeRole, Cloud, Connector, Provisioner, Reply, Session, Target, World,
+    AssumeRole, Cloud, ConnectOptions, Connector, Provisioner, Reply, Session, World,
 };
 
 /// How long before its end a role's session of an hour is renewed, less up to half for jitter. It is
@@ -70,7 +70,7 @@ impl AwsConnector {
 
 #[async_trait]
 impl Connector for AwsConnector {
-    async fn connect(&self, target: &Target) -> Arc<dyn Session> {
+    async fn connect(&self, target: &ConnectOptions) -> Arc<dyn Session> {
         let config = load(target.clone(), self.isolated_endpoint.as_deref()).await;
         Arc::new(Aws::new(config, self.world.clone()))
     }
@@ -165,7 +165,7 @@ impl Session for Aws {
     }
 }
 
-async fn load(target: Target, isolated_endpoint: Option<&str>) -> SdkConfig {
+async fn load(target: ConnectOptions, isolated_endpoint: Option<&str>) -> SdkConfig {
     let timeouts = TimeoutConfig::builder()
         .connect_timeout(CONNECT_TIMEOUT)
         .operation_timeout(REQUEST_TIMEOUT);

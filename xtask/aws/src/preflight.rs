@@ -7,7 +7,7 @@ use onehost_core::model::ids::InstanceType;
 use onehost_core::model::tags::Tags;
 use onehost_core::provision::doctor::{InstanceTypeInfo, Quota, QuotaUsage};
 use onehost_core::provision::resource::DryRun;
-use onehost_engine::cloud::{Page, Preflight, QuotaResource, Reply};
+use onehost_engine::cloud::{Page, Preflight, QuotaResource, QuotaValue, Reply};
 
 use crate::Aws;
 use crate::decode::{derived, name_of, page, text};
@@ -144,8 +144,8 @@ impl Preflight for Aws {
         Ok(page(facts, reply.next_token()))
     }
 
-    async fn quota(&self, quota: &Quota, default: bool) -> Reply<u32> {
-        let found = if default {
+    async fn quota(&self, quota: &Quota, which: QuotaValue) -> Reply<u32> {
+        let found = if which == QuotaValue::Default {
             let request = self
                 .quotas
                 .get_aws_default_service_quota()
@@ -166,9 +166,9 @@ impl Preflight for Aws {
         value.ok_or_else(|| Fault::malformed("servicequotas:GetServiceQuota", "value"))
     }
 
-    async fn stock(
+    async fn in_use(
         &self,
-        stock: QuotaResource,
+        resource: QuotaResource,
         account: &str,
         token: Option<String>,
     ) -> Reply<Page<QuotaUsage>> {
@@ -181,7 +181,7 @@ impl Preflight for Aws {
         };
         // VPCs and subnets that another account shares are listed too, and count against its quota.
         let own = Query::by("owner-id", &[account], token.clone());
-        Ok(match stock {
+        Ok(match resource {
             QuotaResource::Vpcs => {
                 derived(vpc::fetch(self, own).await?, |it| [one(it.id, it.tags)])
             }

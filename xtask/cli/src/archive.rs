@@ -79,12 +79,12 @@ pub fn unpack(archive: impl Read, folder: &Path) -> io::Result<()> {
     for entry in Archive::new(io::BufReader::new(archive)).entries()? {
         let mut entry = entry?;
         let name = entry.path()?.into_owned();
-        place(&mut entry, &name, folder).map_err(|error| about(&name, &error))?;
+        unpack_entry(&mut entry, &name, folder).map_err(|error| about(&name, &error))?;
     }
     Ok(())
 }
 
-fn place(entry: &mut Entry<impl Read>, name: &Path, folder: &Path) -> io::Result<()> {
+fn unpack_entry(entry: &mut Entry<impl Read>, name: &Path, folder: &Path) -> io::Result<()> {
     let parts = name.components().filter(|part| *part != Component::CurDir);
     let parts: Vec<_> = parts.collect();
     if !parts.iter().all(|it| matches!(it, Component::Normal(_))) {

@@ -9,7 +9,7 @@ use onehost_core::model::config::Config;
 use onehost_core::model::ids::{AccountId, FleetName, Region};
 use onehost_core::provision::parse_config;
 use onehost_engine::Fleet;
-use onehost_engine::cloud::{Cloud, Session, Target};
+use onehost_engine::cloud::{Cloud, ConnectOptions, Session};
 use onehost_engine::role::RoleRequest;
 use serde::Serialize;
 
@@ -154,8 +154,8 @@ impl Context {
         self.system.connector().connect(&target).await
     }
 
-    fn target(&self, fleet: &str, command: &str, region: Option<&Region>) -> Target {
-        Target {
+    fn target(&self, fleet: &str, command: &str, region: Option<&Region>) -> ConnectOptions {
+        ConnectOptions {
             purpose: Some(format!("{fleet}.{command}")),
             profile: self.global.profile.clone(),
             region: region.map(ToString::to_string),

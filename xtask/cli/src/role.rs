@@ -6,7 +6,7 @@ use onehost_core::model::ids::{AccountId, ExternalId};
 use onehost_core::model::operator::Operator;
 use onehost_core::provision::role::RoleChoice;
 use onehost_engine::Fleet;
-use onehost_engine::cloud::{Cloud, Connector, Target};
+use onehost_engine::cloud::{Cloud, ConnectOptions, Connector};
 use onehost_engine::role::{RoleRequest, runner_cloud};
 use tokio::sync::OnceCell;
 
@@ -51,7 +51,7 @@ impl Options {
 /// The credentials with which a manager works in sandboxes. They are fetched at first use, and renew themselves.
 pub struct Runner {
     connector: Arc<dyn Connector>,
-    target: Target,
+    target: ConnectOptions,
     /// How the manager came by its own.
     own_role: Option<RoleRequest>,
     cloud: OnceCell<Cloud>,
@@ -60,7 +60,7 @@ pub struct Runner {
 impl Runner {
     pub fn new(
         connector: Arc<dyn Connector>,
-        target: Target,
+        target: ConnectOptions,
         own_role: Option<RoleRequest>,
     ) -> Self {
         Self {

@@ -1,6 +1,6 @@
 //! Asks an account whether it can hold a fleet. It changes nothing, and needs nothing to exist.
 
-use crate::cloud::{QuotaResource, Reply};
+use crate::cloud::{QuotaResource, QuotaValue, Reply};
 use onehost_core::model::config::Zones;
 use onehost_core::model::fault::Class;
 use onehost_core::model::tags;
@@ -74,7 +74,7 @@ async fn usage(fleet: &Fleet, resource: QuotaResource) -> Reply<Vec<QuotaUsage>>
         fleet
             .cloud
             .preflight
-            .stock(resource, &fleet.identity.account, page)
+            .in_use(resource, &fleet.identity.account, page)
     })
     .await
 }
@@ -201,7 +201,9 @@ async fn quotas(fleet: &Fleet, facts: Reply<Vec<InstanceTypeInfo>>) -> Vec<Diagn
         ),
     ];
     let mut needs: Vec<(QuotaNeed, QuotaResource)> = counted
-        .map(|(kind, quota, stock)| (QuotaNeed::of_kind(&fleet.blueprint, kind, quota), stock))
+        .map(|(kind, quota, resource)| {
+            (QuotaNeed::of_kind(&fleet.blueprint, kind, quota), resource)
+        })
         .into();
     let mut diagnoses = Vec::new();
     match facts {
@@ -230,9 +232,16 @@ async fn quotas(fleet: &Fleet, facts: Reply<Vec<InstanceTypeInfo>>) -> Vec<Diagn
 }
 
 async fn limit(fleet: &Fleet, quota: &Quota) -> Reply<u32> {
-    match retry(fleet.world(), || fleet.cloud.preflight.quota(quota, false)).await {
+    match retry(fleet.world(), || {
+        fleet.cloud.preflight.quota(quota, QuotaValue::Applied)
+    })
+    .await
+    {
         Err(fault) if fault.class == Class::NotFound => {
-            retry(fleet.world(), || fleet.cloud.preflight.quota(quota, true)).await
+            retry(fleet.world(), || {
+                fleet.cloud.preflight.quota(quota, QuotaValue::Default)
+            })
+            .await
         }
         reply => reply,
     }

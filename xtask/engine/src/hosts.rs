@@ -6,7 +6,7 @@ use std::time::Duration;
 use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::ids::{InstanceId, SandboxId};
 use onehost_core::model::instance::{Instance, InstanceState};
-use onehost_core::model::ledger::{Cause, Host, HostState, Put, Sandbox, Slot, Stored};
+use onehost_core::model::ledger::{Host, HostCause, HostState, Put, Sandbox, Slot, Stored};
 use onehost_core::model::tags;
 
 use crate::cloud::{InstanceFilter, PowerAction, Reply};
@@ -101,7 +101,7 @@ impl Fleet {
         &self,
         slot: &Stored<Slot>,
         reason: &str,
-        cause: Option<Cause>,
+        cause: Option<HostCause>,
     ) -> Result<Option<(Stored<Slot>, Vec<Put>)>> {
         let Some(host) = slot
             .host()

@@ -6,7 +6,7 @@ use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::ids::{ImageId, InstanceId};
 use onehost_core::model::ledger::Launch;
 use onehost_core::provision::account::Bindings;
-use onehost_core::provision::plan::{self, Tolerance};
+use onehost_core::provision::plan::{self, DriftTolerance};
 use onehost_core::provision::resource::{Kind, Spec};
 
 use crate::rate_limit::RateClass;
@@ -76,7 +76,7 @@ impl Fleet {
             .get(&address)
             .zip(account.get(&address))
             .ok_or_else(missing)?;
-        let tolerance = Tolerance::new(self.config(), self.now()).with_applied(&account);
+        let tolerance = DriftTolerance::new(self.config(), self.now()).with_applied(&account);
         let target = plan::compare(
             &address,
             bindings.resolve(resource),

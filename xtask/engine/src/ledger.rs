@@ -63,7 +63,7 @@ impl Fleet {
         Ok(self.records(vec![key]).await?.pop())
     }
 
-    /// Those of `keys` that exist, in no order.
+    /// The records that exist at `keys`, in no order.
     pub(crate) async fn records<T: Record>(&self, keys: Vec<Key>) -> Result<Vec<Stored<T>>> {
         let items = self.items(keys).await?;
         items.iter().map(|item| Ok(Stored::read(item)?)).collect()

@@ -87,6 +87,7 @@ impl Fleet {
             address.aws_name(self.config()),
             self.identity.account.clone(),
         );
+        // A name that all accounts share, as a bucket's is, could be a stranger's.
         if name.contains(ACCOUNT) {
             Selector::Owned {
                 name: name.replace(ACCOUNT, &account),
@@ -165,6 +166,7 @@ impl Fleet {
             .into_iter()
             .map(|d| (d, None))
             .collect();
+        // The bound ends a listing whose pages never run out.
         for _ in 0..1000 {
             let Some((detail, page)) = wanted.pop() else {
                 return Ok(found);
@@ -296,7 +298,7 @@ impl Fleet {
     }
 }
 
-/// Of those that were listed, the ones that are in or hold something of the fleet's.
+/// Adds the listed occupants that are in or hold something of the fleet's.
 fn add_occupants(account: &mut Account, what: &str, replies: Vec<Reply<Vec<Occupant>>>) {
     for reply in replies {
         match reply {

@@ -7,7 +7,7 @@ use onehost_core::model::operator::Operator;
 use onehost_core::provision::account::Identity;
 use onehost_core::provision::role::{FleetRole, RoleChoice, session_name};
 
-use crate::cloud::{AssumeRole, Cloud, Connector, Reply, Session, Target};
+use crate::cloud::{AssumeRole, Cloud, ConnectOptions, Connector, Reply, Session};
 use crate::{Error, Fleet, Result};
 
 /// STS's code for a role that does not exist, or does not trust the caller.
@@ -72,7 +72,7 @@ async fn first_request(session: &Arc<dyn Session>) -> Reply<Identity> {
 pub async fn runner_cloud(
     fleet: &Fleet,
     connector: &dyn Connector,
-    target: &Target,
+    target: &ConnectOptions,
     own_role: Option<&RoleRequest>,
 ) -> Result<Cloud> {
     let (config, caller) = (fleet.config(), &fleet.identity);

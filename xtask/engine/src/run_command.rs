@@ -10,7 +10,7 @@ use onehost_core::provision::documents::DocumentKind;
 use onehost_core::provision::resource::{Json, Kind, Spec};
 use serde::de::DeserializeOwned;
 
-use crate::cloud::{Invocation, PinnedDocument, Reply};
+use crate::cloud::{CommandInvocation, PinnedDocument, Reply};
 use crate::rate_limit::RateClass;
 use crate::retry::{Backoff, at_most_once, retry};
 use crate::{Error, Fleet, Result};
@@ -178,10 +178,10 @@ impl Fleet {
             })
             .await
             {
-                Ok(Invocation::Running) => {}
+                Ok(CommandInvocation::Running) => {}
                 Err(fault) if fault.class == Class::NotFound => {}
                 Err(fault) => return Err(fault.into()),
-                Ok(Invocation::Succeeded { stdout }) => {
+                Ok(CommandInvocation::Succeeded { stdout }) => {
                     return host::open_reply(&stdout, &nonce, instance.as_str()).map_err(|error| {
                         Error::failed(
                             format!("the reply of {instance} to {name} cannot be used: {error}"),
@@ -189,7 +189,7 @@ impl Fleet {
                         )
                     });
                 }
-                Ok(Invocation::Failed { status, stderr }) => {
+                Ok(CommandInvocation::Failed { status, stderr }) => {
                     return Err(Error::failed(
                         format!("{name} on {instance} ended as {status}: {}", stderr.trim()),
                         format!("its Run Command id is {command}"),

@@ -103,8 +103,7 @@ fn tls_acceptor(chain: &Path, key: &Path) -> Result<TlsAcceptor, Error> {
     };
     let read = |path: &Path, what: &str| {
         let bytes = std::fs::read(path).map_err(|error| unusable(path, what, &error))?;
-        let pem = text::decode(&bytes).map_err(|error| unusable(path, what, &error))?;
-        Ok::<_, Error>(pem.into_owned().into_bytes())
+        Ok::<_, Error>(text::decode_lossy(&bytes).into_owned().into_bytes())
     };
     let certificates = CertificateDer::pem_slice_iter(&read(chain, "a certificate")?)
         .collect::<Result<Vec<_>, _>>()

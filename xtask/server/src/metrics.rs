@@ -88,7 +88,7 @@ pub(super) fn render(manager: &Manager, claims: &ClaimMetrics) -> String {
 }
 
 fn describe(registry: &mut Registry, status: &PoolStatus) {
-    let (decision, stock) = (&status.decision, status.decision.blank);
+    let (decision, blank) = (&status.decision, status.decision.blank);
     let hosts = HostState::ALL
         .iter()
         .map(|&state| (state, decision.count(state)));
@@ -98,10 +98,10 @@ fn describe(registry: &mut Registry, status: &PoolStatus) {
         gauges("state", hosts),
     );
     let blank = [
-        ("warm", stock.warm),
-        ("standby", stock.standby),
-        ("coming", stock.coming),
-        ("outdated", stock.outdated),
+        ("warm", blank.warm),
+        ("standby", blank.standby),
+        ("coming", blank.coming),
+        ("outdated", blank.outdated),
     ];
     registry.register(
         "blank_hosts",
@@ -114,7 +114,7 @@ fn describe(registry: &mut Registry, status: &PoolStatus) {
         ConstGauge::new(decision.strays.len() as i64),
     );
     let in_service = status
-        .scene
+        .observation
         .slots
         .iter()
         .filter_map(|slot| slot.host())
@@ -130,7 +130,7 @@ fn describe(registry: &mut Registry, status: &PoolStatus) {
                 .map_or(host.since, |audited| audited.at)
         })
         .min();
-    let age = oldest.map_or(0, |at| status.scene.now.duration_since(at).as_secs());
+    let age = oldest.map_or(0, |at| status.observation.now.duration_since(at).as_secs());
     registry.register(
         "oldest_audit_seconds",
         "The longest that a running host has gone without an audit",

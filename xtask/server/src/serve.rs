@@ -51,7 +51,7 @@ pub(crate) async fn serve(
         };
         let (connection, peer) = match accepted {
             Ok(accepted) => accepted,
-            // Such as having no file descriptor left.
+            // Such as having no file descriptor left. The pause avoids spinning until one is free.
             Err(error) => {
                 tracing::warn!("cannot accept a connection on {name}: {error}");
                 sleep(Duration::from_secs(1)).await;

@@ -14,7 +14,7 @@ use onehost_core::provision::documents::{BakeLog, BakeTask};
 use onehost_core::provision::image::UNFINISHED_TAG;
 use onehost_core::provision::resource::{Kind, LaunchTemplate, Spec};
 use onehost_engine::cloud::{
-    ImageFilter, InstanceFilter, Invocation, PinnedDocument, PowerAction, Reply,
+    CommandInvocation, ImageFilter, InstanceFilter, PinnedDocument, PowerAction, Reply,
 };
 
 use super::{Applied, all, class, eventually};
@@ -33,6 +33,12 @@ pub(super) async fn check(fleet: &Applied<'_>) {
     fleet
         .switch(PowerAction::Stop, &first, InstanceState::Stopped)
         .await;
+    let users = all(|page| fleet.cloud.image_store.users(from_ref(&launch.image), page)).await;
+    let stopped = (launch.image.clone(), first.clone());
+    assert!(
+        users.contains(&stopped),
+        "a stopped instance uses its image"
+    );
     let image = fleet
         .an_image_is_named_once_and_finished_later(&first)
         .await;
@@ -201,9 +207,10 @@ impl Applied<'_> {
         let command = eventually("its agent answers", async || send(&pinned, id).await.ok()).await;
         let ended = async || {
             let invocation = commands.invocation(&command, id).await.ok();
-            invocation.filter(|it| *it != Invocation::Running)
+            invocation.filter(|it| *it != CommandInvocation::Running)
         };
-        let Invocation::Succeeded { stdout } = eventually("it has ended", ended).await else {
+        let CommandInvocation::Succeeded { stdout } = eventually("it has ended", ended).await
+        else {
             panic!("the command failed");
         };
         open_reply::<BakeLog>(&stdout, nonce, id.as_str()).unwrap();

@@ -216,6 +216,12 @@ impl Suite<'_> {
         )];
         assert_eq!(self.write("text", &puts).await, None);
         assert_eq!(self.stored(&puts).await, puts);
+
+        // The engine can refuse an item of a newer onehost only if it is told the item's version.
+        let mut newer = [put("schema", "a", 1, "")];
+        newer[0].0.schema = 2;
+        assert_eq!(self.write("schema", &newer).await, None);
+        assert_eq!(self.stored(&newer).await, newer);
     }
 
     async fn what_dynamodb_cannot_do_is_refused(&self) {

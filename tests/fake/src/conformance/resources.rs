@@ -7,7 +7,7 @@ use onehost_core::model::tags::{self, Tags};
 use onehost_core::provision::account::{Account, Bindings, Found};
 use onehost_core::provision::blueprint::{Blueprint, Resource};
 use onehost_core::provision::parse_config;
-use onehost_core::provision::plan::{self, Comparison, Tolerance};
+use onehost_core::provision::plan::{self, Comparison, DriftTolerance};
 use onehost_core::provision::resource::{ACCOUNT, Json, Kind, Lookup, Spec};
 use onehost_engine::cloud::{Cloud, Selector};
 
@@ -152,7 +152,7 @@ impl Suite<'_> {
     }
 
     fn compare(&self, resource: &Resource, spec: &Spec, tags: &Tags, found: &Found) -> Comparison {
-        let tolerance = Tolerance::new(&self.blueprint.config, self.cloud.world.now());
+        let tolerance = DriftTolerance::new(&self.blueprint.config, self.cloud.world.now());
         plan::compare(
             &resource.address,
             spec.clone(),

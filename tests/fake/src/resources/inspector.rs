@@ -3,8 +3,8 @@
 use async_trait::async_trait;
 use onehost_core::audit::Seen;
 use onehost_core::audit::survey::{
-    CommandRun, Document, Fingerprint, MachineImage, Principal, PrincipalKind, Session, Snapshot,
-    Template,
+    CommandRun, Document, Fingerprint, MachineImage, Principal, PrincipalKind, Snapshot,
+    SsmSession, Template,
 };
 use onehost_core::model::ids::{ImageId, InstanceId};
 use onehost_core::model::tags;
@@ -351,7 +351,7 @@ fn prepare(question: Question<'_>) -> (&'static str, Answering) {
             Ok(account.resources.open_sessions.clone())
         }),
         // No session ends here.
-        Q::SessionsSince(_) => about("ssm:DescribeSessions", &(), |_, ()| Ok(None::<Session>)),
+        Q::SessionsSince(_) => about("ssm:DescribeSessions", &(), |_, ()| Ok(None::<SsmSession>)),
     }
 }
 

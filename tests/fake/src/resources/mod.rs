@@ -49,7 +49,7 @@ pub struct Resources {
     /// Endpoints of the type that onehost never makes.
     pub gateway_endpoints: Vec<survey::Endpoint>,
     /// Session Manager's sessions that have not ended.
-    pub open_sessions: Vec<survey::Session>,
+    pub open_sessions: Vec<survey::SsmSession>,
     /// Commands that were sent by somebody other than onehost.
     pub foreign_commands: Vec<survey::CommandRun>,
 }

@@ -5,7 +5,7 @@ use onehost_core::model::ids::InstanceType;
 use onehost_core::model::tags::Tags;
 use onehost_core::provision::doctor::{InstanceTypeInfo, Quota, QuotaUsage};
 use onehost_core::provision::resource::{DryRun, Kind};
-use onehost_engine::cloud::{Page, Preflight, QuotaResource, Reply};
+use onehost_engine::cloud::{Page, Preflight, QuotaResource, QuotaValue, Reply};
 
 use super::actions;
 use crate::faults::refusal;
@@ -118,14 +118,14 @@ impl Preflight for Connection {
         .await
     }
 
-    async fn quota(&self, quota: &Quota, default: bool) -> Reply<u32> {
+    async fn quota(&self, quota: &Quota, which: QuotaValue) -> Reply<u32> {
         let known = QUOTAS.iter().find(|(code, ..)| *code == quota.code);
-        let (action, value) = match default {
-            true => (
+        let (action, value) = match which {
+            QuotaValue::Default => (
                 "servicequotas:GetAWSDefaultServiceQuota",
                 known.map(|it| it.1),
             ),
-            false => ("servicequotas:GetServiceQuota", known.and_then(|it| it.2)),
+            QuotaValue::Applied => ("servicequotas:GetServiceQuota", known.and_then(|it| it.2)),
         };
         let absent = move || {
             refusal(
@@ -138,13 +138,13 @@ impl Preflight for Connection {
         self.call(action, move |_| value.ok_or_else(absent)).await
     }
 
-    async fn stock(
+    async fn in_use(
         &self,
-        stock: QuotaResource,
+        resource: QuotaResource,
         _: &str,
         page: Option<String>,
     ) -> Reply<Page<QuotaUsage>> {
-        let kind = match stock {
+        let kind = match resource {
             QuotaResource::Vpcs => Some(Kind::Vpc),
             QuotaResource::InternetGateways => Some(Kind::InternetGateway),
             QuotaResource::ElasticIps => Some(Kind::ElasticIp),

@@ -39,8 +39,13 @@ impl Provisioner for Connection {
         selector: &Selector,
         page: Option<String>,
     ) -> Reply<Page<Found>> {
+        let name = match selector {
+            Selector::Name(name) | Selector::Owned { name, .. } => name.as_str(),
+            Selector::Tags(_) | Selector::Vpc(_) => "",
+        };
+        let request = Request::new(actions::of(kind).list).about(name);
         let selector = selector.clone();
-        self.call(actions::of(kind).list, move |account| {
+        self.call(request, move |account| {
             Ok(account.list_resources(kind, &selector, page))
         })
         .await

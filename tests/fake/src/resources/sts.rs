@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use onehost_core::provision::account::Identity;
 use onehost_core::provision::resource::{Kind, Spec};
-use onehost_engine::cloud::{AssumeRole, Cloud, Connector, Reply, Session, Target};
+use onehost_engine::cloud::{AssumeRole, Cloud, ConnectOptions, Connector, Reply, Session};
 use serde_json::Value;
 
 use super::Resources;
@@ -61,7 +61,7 @@ struct RegionalConnection {
 
 #[async_trait]
 impl Connector for Process {
-    async fn connect(&self, target: &Target) -> Arc<dyn Session> {
+    async fn connect(&self, target: &ConnectOptions) -> Arc<dyn Session> {
         Arc::new(RegionalConnection {
             connection: Connection {
                 purpose: target.purpose.as_deref().map(Into::into),

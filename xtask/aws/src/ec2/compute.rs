@@ -224,7 +224,7 @@ fn instance(it: &types::Instance) -> Option<Instance> {
     let options = it.metadata_options();
     Some(Instance {
         id: it.instance_id()?.parse().ok()?,
-        state: serde_json::from_value(state(it.state()?.name()).into()).ok()?,
+        state: state(it.state()?.name()).parse().ok()?,
         state_reason: given(it.state_reason().and_then(|reason| reason.message())),
         client_token: given(it.client_token()),
         launched_at: it

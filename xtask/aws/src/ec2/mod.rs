@@ -28,13 +28,13 @@ pub(crate) struct Query {
 }
 
 impl Query {
-    /// Those whose `name` is one of `values`.
+    /// Asks for the resources whose `name` is one of `values`.
     pub(crate) fn by(name: &str, values: &[impl ToString], token: Option<String>) -> Self {
         let values = values.iter().map(ToString::to_string);
         Self::filtered(vec![filter(name, values)], token)
     }
 
-    /// Those that `selector` selects.
+    /// Asks for the resources that `selector` selects.
     pub(crate) fn selected(selector: &Selector, token: Option<String>) -> Reply<Self> {
         let tag = |(key, value)| filter(&format!("tag:{key}"), [value]);
         match selector {
@@ -44,7 +44,7 @@ impl Query {
         }
     }
 
-    /// Those that pass all of `filters`, of which there may be none.
+    /// Asks for the resources that pass all of `filters`, of which there may be none.
     pub(crate) fn filtered(filters: Vec<Filter>, token: Option<String>) -> Self {
         Self {
             filters: Some(filters).filter(|filters| !filters.is_empty()),

@@ -7,7 +7,7 @@ use aws_sdk_ssm::types::{
     CommandFilter, CommandFilterKey, SessionFilter, SessionFilterKey, SessionState,
 };
 use jiff::Timestamp;
-use onehost_core::audit::survey::{CommandRun, Principal, PrincipalKind, Session};
+use onehost_core::audit::survey::{CommandRun, Principal, PrincipalKind, SsmSession};
 use onehost_core::model::fault::Fault;
 use onehost_engine::cloud::DirectoryEntry;
 
@@ -162,7 +162,7 @@ pub(crate) async fn runs(
     answers(runs, reply.next_token())
 }
 
-/// Those that have ended and began after `since`, or else all that are open.
+/// The sessions that have ended and began after `since`, or else all that are open.
 pub(crate) async fn sessions(
     ssm: &aws_sdk_ssm::Client,
     since: Option<Timestamp>,
@@ -180,7 +180,7 @@ pub(crate) async fn sessions(
         "ssm:DescribeSessions",
         request.max_results(200).set_next_token(token)
     )?;
-    let sessions = reply.sessions().iter().map(|session| Session {
+    let sessions = reply.sessions().iter().map(|session| SsmSession {
         id: text(session.session_id()),
         instance: text(session.target()),
         owner: text(session.owner()),

@@ -62,7 +62,7 @@ pub(crate) async fn volumes(ec2: &Client, instances: &[String], token: Option<St
     answers(volumes, reply.next_token())
 }
 
-/// Those with these ids, or else all of the account's own.
+/// The images with these ids, or else all of the account's own.
 pub(crate) async fn images(ec2: &Client, ids: Option<&[String]>, token: Option<String>) -> Answers {
     let request = match ids {
         Some(ids) => ec2.describe_images().filters(filter("image-id", ids)),

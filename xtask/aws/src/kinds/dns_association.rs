@@ -65,7 +65,7 @@ impl KindApi for DnsAssociation {
     }
 }
 
-/// Those of `vpc`, or else all of the region's.
+/// The associations of `vpc`, or else all of the region's.
 pub(crate) async fn fetch(
     aws: &Aws,
     vpc: Option<&str>,

@@ -1,7 +1,7 @@
 //! Security groups and their rules.
 
 use aws_sdk_ec2::types::{IpPermission, IpRange, UserIdGroupPair};
-use onehost_core::provision::description::SecurityGroupRule;
+use onehost_core::provision::description::GroupRule;
 
 use super::*;
 
@@ -59,7 +59,7 @@ pub(crate) async fn fetch(aws: &Aws, query: Query) -> Reply<Page<description::Se
     Ok(page(groups, reply.next_token()))
 }
 
-pub(crate) async fn fetch_rules(aws: &Aws, query: Query) -> Reply<Page<SecurityGroupRule>> {
+pub(crate) async fn fetch_rules(aws: &Aws, query: Query) -> Reply<Page<GroupRule>> {
     let query = query.in_pages_of(ec2::LARGEST_PAGE);
     let request = (aws.ec2.describe_security_group_rules()).set_filters(query.filters);
     let reply = send_query!("ec2:DescribeSecurityGroupRules", request, query)?;
@@ -77,14 +77,14 @@ pub(crate) async fn fetch_rules(aws: &Aws, query: Query) -> Reply<Page<SecurityG
             why: text(it.description()),
         };
         let (id, group) = (text(it.security_group_rule_id()), text(it.group_id()));
-        SecurityGroupRule { id, group, rule }
+        GroupRule { id, group, rule }
     });
     Ok(page(rules, reply.next_token()))
 }
 
 pub(super) async fn read_rules(rules: &mut Vec<Rule>, read: DetailRead<'_>) -> Next {
     let listed = fetch_rules(read.aws, Query::by("group-id", &[read.id], read.token)).await?;
-    for SecurityGroupRule { id, rule, .. } in listed.items {
+    for GroupRule { id, rule, .. } in listed.items {
         read.handles.rule_ids.insert(rule.label(), id);
         rules.push(rule);
     }

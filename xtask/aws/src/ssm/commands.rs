@@ -8,7 +8,7 @@ use aws_sdk_ssm::operation::send_command::builders::SendCommandFluentBuilder as 
 use aws_sdk_ssm::types::{CommandInvocationStatus as Status, DocumentHashType};
 use onehost_core::model::fault::Fault;
 use onehost_core::model::ids::InstanceId;
-use onehost_engine::cloud::{Commands, Invocation, PinnedDocument, Probe, Reply};
+use onehost_engine::cloud::{CommandInvocation, Commands, PinnedDocument, Probe, Reply};
 
 use crate::Aws;
 use crate::decode::text;
@@ -31,7 +31,7 @@ impl Commands for Aws {
         submit(request, delivery_seconds).await
     }
 
-    async fn invocation(&self, command: &str, instance: &InstanceId) -> Reply<Invocation> {
+    async fn invocation(&self, command: &str, instance: &InstanceId) -> Reply<CommandInvocation> {
         let request = self
             .ssm
             .get_command_invocation()
@@ -39,13 +39,13 @@ impl Commands for Aws {
             .instance_id(instance.as_str());
         let reply = send!("ssm:GetCommandInvocation", request)?;
         Ok(match reply.status() {
-            Some(Status::Success) => Invocation::Succeeded {
+            Some(Status::Success) => CommandInvocation::Succeeded {
                 stdout: text(reply.standard_output_content()),
             },
             Some(Status::Pending | Status::InProgress | Status::Delayed | Status::Cancelling) => {
-                Invocation::Running
+                CommandInvocation::Running
             }
-            status => Invocation::Failed {
+            status => CommandInvocation::Failed {
                 status: text(reply.status_details().or(status.map(Status::as_str))),
                 stderr: text(reply.standard_error_content()),
             },

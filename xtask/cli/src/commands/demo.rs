@@ -129,8 +129,9 @@ async fn run_steps(tour: &mut Tour<'_>, hosts: Hosts, accelerate: bool) -> Resul
     tour.show(&["pool", "run", "--once"]).await?;
     let gone = tour.json(&["sandbox", "show", &second]).await?["instance_state"] == "terminated";
     let pool = tour.json(&["pool", "status"]).await?;
-    let replaced =
-        pool["counts"]["ready"] == pool["warm"] && !pool["hosts"].to_string().contains(&host);
+    let hosts = pool["hosts"].as_array();
+    let replaced = pool["counts"]["ready"] == pool["warm"]
+        && hosts.is_some_and(|all| all.iter().all(|it| it["instance_id"] != host.as_str()));
     tour.expect(
         gone && replaced,
         &format!("{host} is terminated and replaced"),

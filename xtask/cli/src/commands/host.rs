@@ -114,7 +114,7 @@ pub fn describe_stray(stray: &Stray) -> String {
 }
 
 fn list(context: &Context, status: &PoolStatus) -> Result<(), Failure> {
-    let list = HostList::of(&status.scene, &status.decision);
+    let list = HostList::of(&status.observation, &status.decision);
     context.print(&list, || {
         let header = [
             "INSTANCE", "STATE", "EC2", "ZONE", "TYPE", "SANDBOX", "NOTE",

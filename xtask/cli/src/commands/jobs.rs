@@ -72,7 +72,8 @@ pub struct Exec {
 
 fn signal(text: &str) -> Result<Signal, String> {
     let name = text.to_uppercase();
-    serde_json::from_value(name.trim_start_matches("SIG").into())
+    name.trim_start_matches("SIG")
+        .parse()
         .map_err(|_| "give KILL, TERM, INT or HUP".into())
 }
 

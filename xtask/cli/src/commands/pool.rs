@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Subcommand;
-use onehost_core::pool::recovery::{Action, Repair};
+use onehost_core::pool::recovery::{RecoveryAction, Repair};
 use onehost_engine::Fleet;
 use onehost_engine::pool::{self, Manager, operator, recovery};
 use serde_json::json;
@@ -161,9 +161,9 @@ fn repairs(repairs: &[Repair]) -> String {
     let rows = repairs.iter().map(|repair| {
         let sandbox = terminal::or_dash(repair.sandbox.as_ref());
         let what = match repair.action {
-            Action::Reinstate => format!("reinstate {sandbox}, from the owner tag"),
-            Action::Renew => format!("keep {sandbox}, with a whole lifetime"),
-            Action::Retire => "terminate this blank host".into(),
+            RecoveryAction::Reinstate => format!("reinstate {sandbox}, from the owner tag"),
+            RecoveryAction::Renew => format!("keep {sandbox}, with a whole lifetime"),
+            RecoveryAction::Retire => "terminate this blank host".into(),
         };
         vec![repair.instance_id.to_string(), what]
     });

@@ -19,8 +19,8 @@ pub fn render(
     lease: Option<&Lease>,
 ) -> String {
     let (config, decision) = (fleet.config(), &status.decision);
-    let image_error = status.unread_pointer.as_ref().map(ToString::to_string);
-    let summary = PoolSummary::of(config, &status.scene, decision, lease, image_error);
+    let image_error = status.image_error.as_ref().map(ToString::to_string);
+    let summary = PoolSummary::of(config, &status.observation, decision, lease, image_error);
     context.render(&summary, || text(&summary, &decision.strays))
 }
 

@@ -82,7 +82,7 @@ pub(super) fn duration(text: &str) -> Result<SignedDuration, String> {
 }
 
 fn on_expiry(text: &str) -> Result<OnExpiry, String> {
-    serde_json::from_value(text.to_lowercase().into()).map_err(|_| "give stop or delete".into())
+    text.parse().map_err(|_| "give stop or delete".into())
 }
 
 pub async fn run(context: &Context, command: Command) -> CommandResult {
@@ -96,7 +96,7 @@ pub async fn run(context: &Context, command: Command) -> CommandResult {
             on_expiry,
             manager,
         } => {
-            let order = ClaimRequest {
+            let request = ClaimRequest {
                 request_id: request_id
                     .unwrap_or_else(|| RequestId::from_random(context.system.world().random())),
                 warm_only,
@@ -104,7 +104,7 @@ pub async fn run(context: &Context, command: Command) -> CommandResult {
                 on_expiry,
             };
             let manager = manager.map(|path| context.resolve(path));
-            create(context, &order, manager.as_deref()).await?;
+            create(context, &request, manager.as_deref()).await?;
         }
         Command::Preview(args) => super::preview::run(context, args).await?,
         Command::Stop { id } => show(sandbox::stop(&connect().await?, &id).await?)?,
@@ -149,13 +149,13 @@ pub async fn run(context: &Context, command: Command) -> CommandResult {
 
 async fn create(
     context: &Context,
-    order: &ClaimRequest,
+    request: &ClaimRequest,
     manager: Option<&Path>,
 ) -> Result<(), Failure> {
     let network = context.system.network();
     let claimed = match manager {
         Some(socket) => tokio::select! {
-            view = onehost_server::socket::claim(&*network, socket, order) => view.map_err(Failure::from),
+            view = onehost_server::socket::claim(&*network, socket, request) => view.map_err(Failure::from),
             () = context.interruption() => Err(Error::Interrupted.into()),
         },
         None => {
@@ -167,7 +167,7 @@ async fn create(
                 context.interruption().await;
             };
             tokio::select! {
-                result = sandbox::create(&fleet, order, first) => match result {
+                result = sandbox::create(&fleet, request, first) => match result {
                     Err(Error::Interrupted) => return Err(Failure::failed("interrupted; no sandbox was made")),
                     Err(Error::NoHostReady) => return Err(Error::NoHostReady.into()),
                     result => result.map_err(Failure::from),
@@ -177,7 +177,7 @@ async fn create(
         }
     };
     // The claim may have gone through, and this key is the only way back to it.
-    let key = shlex::try_quote(order.request_id.as_str()).unwrap_or_default();
+    let key = shlex::try_quote(request.request_id.as_str()).unwrap_or_default();
     let view = claimed.inspect_err(|_| {
         tracing::info!(
             "to repeat this claim without making a second sandbox, pass --request-id={key}"
@@ -194,10 +194,7 @@ async fn create(
 }
 
 fn expiry(view: &View) -> Option<String> {
-    let then = match view.on_expiry? {
-        OnExpiry::Stop => "stop",
-        OnExpiry::Delete => "delete",
-    };
+    let then = view.on_expiry?;
     Some(format!(
         "{:.0} ({then})",
         view.expires_at.filter(|_| view.deleted_at.is_none())?

@@ -31,11 +31,12 @@ pub use self::admission::{Admission, admission, objections};
 pub use self::catalogue::{CatalogueEntry, Framework, Mode, Promise, Scope, Severity};
 pub use self::checks::{KINDS, PrincipalAccess, judge_design};
 pub use self::evidence::{
-    Collected, Difference, Drift, Evidence, FleetHealth, HostEvidence, HostPhase, Intended, Subject,
+    Collected, Difference, DriftSummary, Evidence, FleetHealth, HostEvidence, HostPhase, Intended,
+    Subject,
 };
 pub use self::findings::{
     AppliedWaiver, Counts, Finding, Inapplicable, Report, WaiverState, WaiverUse, judge,
 };
 pub use self::judgement::{Basis, Judgement, Note, Status};
 pub use self::seen::Seen;
-pub use self::selector::Selector;
+pub use self::selector::TagSelector;

@@ -7,12 +7,12 @@ use crate::model::instance::Instance;
 
 /// Selects the instances that have a tag with exactly this value.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Selector {
+pub struct TagSelector {
     pub key: String,
     pub value: String,
 }
 
-impl Selector {
+impl TagSelector {
     /// Whether the instance has the tag.
     pub fn matches(&self, instance: &Instance) -> bool {
         instance.tags.get(&self.key) == Some(&self.value)
@@ -24,7 +24,7 @@ impl Selector {
     }
 }
 
-impl FromStr for Selector {
+impl FromStr for TagSelector {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -46,7 +46,7 @@ impl FromStr for Selector {
     }
 }
 
-impl fmt::Display for Selector {
+impl fmt::Display for TagSelector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "tag:{}={}", self.key, self.value)
     }

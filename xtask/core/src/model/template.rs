@@ -7,7 +7,7 @@ use crate::model::assets;
 
 /// What a template produces, which decides how `{{value}}` is escaped.
 #[derive(Clone, Copy, Debug)]
-pub enum Target {
+pub enum Escaping {
     /// Each value becomes exactly one shell word.
     Shell,
     /// Each value becomes one double-quoted YAML scalar.
@@ -22,7 +22,7 @@ pub enum Target {
 ///
 /// # Panics
 /// If the template is malformed or names a missing value, neither of which depends on input.
-pub fn render(path: &str, target: Target, values: &impl Serialize) -> String {
+pub fn render(path: &str, target: Escaping, values: &impl Serialize) -> String {
     let mut handlebars = Handlebars::new();
     handlebars.set_strict_mode(true);
     handlebars.register_escape_fn(move |value| escape(target, value));
@@ -31,11 +31,11 @@ pub fn render(path: &str, target: Target, values: &impl Serialize) -> String {
         .unwrap_or_else(|error| panic!("templates/{path}: {error}"))
 }
 
-fn escape(target: Target, value: &str) -> String {
+fn escape(target: Escaping, value: &str) -> String {
     match target {
-        Target::Shell => format!("'{}'", value.replace('\'', r"'\''")),
-        Target::Yaml => serde_json::Value::from(value).to_string(),
-        Target::Systemd => (value.bytes())
+        Escaping::Shell => format!("'{}'", value.replace('\'', r"'\''")),
+        Escaping::Yaml => serde_json::Value::from(value).to_string(),
+        Escaping::Systemd => (value.bytes())
             .map(|byte| match byte {
                 b'%' => "%%".into(),
                 b'$' => "$$".into(),
@@ -45,7 +45,7 @@ fn escape(target: Target, value: &str) -> String {
                 _ => format!(r"\x{byte:02x}"),
             })
             .collect(),
-        Target::Markdown => value
+        Escaping::Markdown => value
             .replace('<', "&lt;")
             .replace('|', r"\|")
             .replace(['\r', '\n'], " "),
@@ -59,7 +59,7 @@ mod tests {
     #[test]
     fn a_shell_value_stays_one_word() {
         for value in ["", "a b", "it's", "$(reboot)", "`id`\n; rm -rf /", "'\\''"] {
-            let words = shlex::split(&escape(Target::Shell, value));
+            let words = shlex::split(&escape(Escaping::Shell, value));
             assert_eq!(words, Some(vec![value.to_owned()]));
         }
     }

@@ -29,3 +29,9 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, NotText> {
         }),
     }
 }
+
+/// The same, with a replacement for each bad byte. It is for formats such as PEM, whose content is
+/// ASCII and whose comments are skipped.
+pub fn decode_lossy(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}

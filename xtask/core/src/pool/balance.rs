@@ -34,7 +34,7 @@ struct BlankHosts<'a> {
     stopped: Vec<ReadyHost<'a>>,
     starting: u32,
     launched: u32,
-    /// Those of an image on trial, which the pool does not rely on if it has another.
+    /// The hosts of an image on trial, which the pool does not rely on if it has another.
     canaries: u32,
 }
 

@@ -59,12 +59,12 @@ pub struct Offer {
 /// How many blank hosts there are, leaving out those reserved for a claim.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct BlankCounts {
-    /// Those that can be claimed now.
+    /// The hosts that can be claimed now.
     pub warm: u32,
-    /// Those that have stopped.
+    /// The hosts that have stopped.
     pub standby: u32,
-    /// Those that are launching, booting or starting.
+    /// The hosts that are launching, booting or starting.
     pub coming: u32,
-    /// Those of `warm` and `standby` that are to be replaced.
+    /// The hosts among `warm` and `standby` that are to be replaced.
     pub outdated: u32,
 }

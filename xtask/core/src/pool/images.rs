@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Observation, Waiting};
 use crate::model::ids::ImageId;
 use crate::model::ledger::{
-    Cause, Control, Host, HostState, ImageFailures, ObservedHost, ProvenImage,
+    Control, Host, HostCause, HostState, ImageFailures, ObservedHost, ProvenImage,
 };
 
 /// Failed launches in a row that open an image's breaker. One or two may be a bad machine and not a
@@ -56,7 +56,7 @@ fn count_failures(known: Option<&ImageFailures>, mut hosts: Vec<&Host>) -> Optio
     let mut streak = known.filter(|known| Some(known.at) > admitted).cloned();
     hosts.retain(|host| {
         host.state == HostState::Retiring
-            && host.cause == Some(Cause::Admission)
+            && host.cause == Some(HostCause::Admission)
             && Some(host.since) > admitted
     });
     hosts.sort_by_key(|host| host.launch.at);

@@ -18,7 +18,7 @@ use crate::model::lifetime::{Lifetime, OnExpiry};
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Repair {
     pub instance_id: InstanceId,
-    pub action: Action,
+    pub action: RecoveryAction,
     pub sandbox: Option<SandboxId>,
     /// One transaction.
     #[serde(skip)]
@@ -28,7 +28,7 @@ pub struct Repair {
 /// What a [`Repair`] does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Action {
+pub enum RecoveryAction {
     /// Write the lost assignment again, from the owner tag.
     Reinstate,
     /// Take a known sandbox as EC2 has it, with a whole lifetime that ends in a stop: a stop, a resume or an
@@ -209,7 +209,7 @@ fn reinstate(
     );
     Some(Repair {
         instance_id: instance.id.clone(),
-        action: Action::Reinstate,
+        action: RecoveryAction::Reinstate,
         sandbox: Some(sandbox),
         puts,
     })
@@ -226,7 +226,7 @@ fn bring_up_to_date(config: &Config, observed: &Observation, it: &ObservedHost) 
     }
     let (action, next) = match host.state {
         HostState::Admitting | HostState::Ready => (
-            Action::Retire,
+            RecoveryAction::Retire,
             host.retiring("the ledger was restored", now)?,
         ),
         HostState::Assigned => {
@@ -235,7 +235,7 @@ fn bring_up_to_date(config: &Config, observed: &Observation, it: &ObservedHost) 
                 ..lifetime.extended(now, config.sandbox.lifetime())
             });
             (
-                Action::Renew,
+                RecoveryAction::Renew,
                 Host {
                     lifetime,
                     ..as_found(host, alive?, observed)?

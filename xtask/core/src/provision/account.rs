@@ -12,7 +12,7 @@ use crate::model::tags::{self, Tags};
 use crate::provision::blueprint::{Blueprint, PublishedConfig, PublishedConfigError, Resource};
 use crate::provision::resource::{Address, Handles, Kind, Lookup, Ref, Spec};
 
-/// Whose credentials are in use.
+/// The caller's account and ARN, from STS.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Identity {
     pub account: String,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use onehost_core::provision::account::{Account, Found};
 use onehost_core::provision::blueprint::{Blueprint, Resource};
 use onehost_core::provision::cost;
-use onehost_core::provision::plan::{self, Tolerance};
+use onehost_core::provision::plan::{self, DriftTolerance};
 use onehost_core::provision::resource::{Kind, Ref, Spec};
 use serde_json::{Value, json};
 
@@ -57,7 +57,7 @@ fn a_kind_names_the_resources_that_it_uses_and_its_vpc() {
 #[test]
 fn a_change_to_any_field_is_drift_and_its_edits_suit_the_kind() {
     let blueprint = blueprint();
-    let tolerance = Tolerance::new(&blueprint.config, at(0));
+    let tolerance = DriftTolerance::new(&blueprint.config, at(0));
     for resource @ Resource { address, tags, .. } in &blueprint.resources {
         let spec = resolved(resource);
         let drift =
@@ -92,7 +92,7 @@ fn a_waived_difference_is_kept_in_what_is_written() {
         account.classify(&blueprint.config, None, found);
     };
     (blueprint.resources.iter()).for_each(|resource| classify(resource, resolved(resource)));
-    let tolerance = Tolerance::new(&blueprint.config, at(0)).with_applied(&account);
+    let tolerance = DriftTolerance::new(&blueprint.config, at(0)).with_applied(&account);
 
     let resource = blueprint.get(&Kind::LaunchTemplate.named("host")).unwrap();
     let (spec, mut tags) = (resolved(resource), resource.tags.clone());

@@ -2,7 +2,7 @@ use onehost_core::audit::{self, Evidence, Status};
 use onehost_core::model::fault::Fault;
 use onehost_core::provision::account::{Account, Bindings, Found, Gap, Owned, Phase};
 use onehost_core::provision::blueprint::Blueprint;
-use onehost_core::provision::plan::{self, Action, Cause, Tolerance};
+use onehost_core::provision::plan::{self, Action, Cause, DriftTolerance};
 use onehost_core::provision::resource::{Kind, Rule, Spec};
 
 use crate::samples::{at, config, identity};
@@ -114,7 +114,7 @@ fn a_waiver_holds_through_its_last_day_and_only_for_what_it_names() {
         "drift: {waivers: [{resource: role/*, field: 'tags[a.b]', reason: why, expires: 2026-06-01}]}",
     );
     let waiver = |seconds, resource: &str, field: &str| {
-        Tolerance::new(&config, at(seconds))
+        DriftTolerance::new(&config, at(seconds))
             .waiver(resource, field)
             .is_some()
     };

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use onehost_core::model::ids::JobId;
 use onehost_core::model::jwe::{self, Key, PublicKey};
-use onehost_core::sandbox::work::wire::{Answer, Body, MAX_INLINE_BYTES, Reply, Task, Watch};
+use onehost_core::sandbox::work::wire::{Body, MAX_INLINE_BYTES, Reply, Task, TaskReply, Watch};
 use onehost_core::sandbox::work::{
     BadRequest, Command, Job, MAX_REQUEST_CHARACTERS, Offsets, Output,
 };
@@ -149,10 +149,10 @@ proptest! {
     fn an_altered_answer_does_not_open(at: Index, replacement in "[A-Za-z0-9_.-]?") {
         let key = Key([[1; 32], [2; 32]]);
         let message = key.seal([3; 16], br#"{"done":{}}"#);
-        prop_assert!(Answer::open(&message, &key).is_ok());
+        prop_assert!(TaskReply::open(&message, &key).is_ok());
         let (mut altered, at) = (message.clone(), at.index(message.len()));
         altered.replace_range(at..=at, &replacement);
-        prop_assert_eq!(Answer::open(&altered, &key).is_ok(), altered == message);
+        prop_assert_eq!(TaskReply::open(&altered, &key).is_ok(), altered == message);
     }
 }
 

@@ -1,11 +1,11 @@
 use jiff::SignedDuration;
-use onehost_core::audit::{Difference, Drift, Evidence, FleetHealth, Report, Seen, Status};
+use onehost_core::audit::{Difference, DriftSummary, Evidence, FleetHealth, Report, Seen, Status};
 use onehost_core::model::checks::Check;
 use onehost_core::model::ledger::Lease;
 
 use crate::samples::{evidence, now};
 
-fn statuses(check: Check, drift: Seen<Drift>, lease: Seen<Lease>) -> Vec<Status> {
+fn statuses(check: Check, drift: Seen<DriftSummary>, lease: Seen<Lease>) -> Vec<Status> {
     let health = Some(FleetHealth {
         drift,
         lease,
@@ -31,7 +31,7 @@ fn drift_passes_only_if_everything_was_read_and_nothing_differs_unwaived() {
             what: "differs".into(),
             waived,
         };
-        Seen::Value(Drift {
+        Seen::Value(DriftSummary {
             differences: waived.iter().map(difference).collect(),
             gaps: vec!["denied".into(); gaps],
         })

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use onehost_core::audit::survey::{CommandRun, Directory, Document, History, Session, Survey};
+use onehost_core::audit::survey::{CommandRun, Directory, Document, History, SsmSession, Survey};
 use onehost_core::audit::{Evidence, HostPhase, Seen};
 use serde_json::Value;
 
@@ -95,7 +95,7 @@ impl Surveyor<'_> {
         };
         // The open ones first, so that one which ends in between is in the second list.
         let sessions = async {
-            let mut sessions: Vec<Session> = self.all(Question::OpenSessions).await?;
+            let mut sessions: Vec<SsmSession> = self.all(Question::OpenSessions).await?;
             sessions.extend(self.all(Question::SessionsSince(since)).await?);
             let former = self
                 .owners(

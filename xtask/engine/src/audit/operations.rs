@@ -1,6 +1,6 @@
 //! What a scheduled check reads besides the audit's evidence.
 
-use onehost_core::audit::{Drift, FleetHealth};
+use onehost_core::audit::{DriftSummary, FleetHealth};
 
 use crate::{Fleet, provision};
 
@@ -8,7 +8,9 @@ use crate::{Fleet, provision};
 pub async fn collect_operations(fleet: &Fleet) -> FleetHealth {
     let lease = fleet.pool_items().await.map(|(_, lease)| lease.record);
     let lease_read_at = fleet.now();
-    let drift = provision::plan(fleet).await.map(|it| Drift::from(&it.plan));
+    let drift = provision::plan(fleet)
+        .await
+        .map(|it| DriftSummary::from(&it.plan));
     FleetHealth {
         drift: drift.into(),
         lease: lease.into(),

@@ -12,7 +12,7 @@ use onehost_core::model::ids::InstanceId;
 use onehost_core::provision::documents::{self, DocumentKind};
 
 use super::surveyor::{Surveyor, each};
-use crate::cloud::{Invocation, PinnedDocument, Probe, Question};
+use crate::cloud::{CommandInvocation, PinnedDocument, Probe, Question};
 use crate::rate_limit::RateClass;
 use crate::retry::{Backoff, retry};
 use crate::run_command::DELIVERY_SECONDS;
@@ -130,14 +130,14 @@ impl Surveyor<'_> {
             self.rate_limiter.send(RateClass::Poll, 0, request)
         });
         let reply = match invocation.await {
-            Ok(Invocation::Running) => return None,
+            Ok(CommandInvocation::Running) => return None,
             Err(fault) if fault.class == Class::NotFound => return None,
             Err(fault) => Err(fault.to_string()),
-            Ok(Invocation::Failed { status, stderr }) => {
+            Ok(CommandInvocation::Failed { status, stderr }) => {
                 let stderr: String = stderr.trim().chars().take(500).collect();
                 Err(format!("the probe ended as {status}: {stderr}"))
             }
-            Ok(Invocation::Succeeded { stdout }) => {
+            Ok(CommandInvocation::Succeeded { stdout }) => {
                 host::open_reply(&stdout, &sent.nonce, host.as_str()).map_err(|it| it.to_string())
             }
         };

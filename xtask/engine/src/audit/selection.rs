@@ -1,6 +1,6 @@
 //! Evidence about anybody's instances, chosen by tag.
 
-use onehost_core::audit::{Evidence, HostEvidence, HostPhase, Seen, Selector, Subject};
+use onehost_core::audit::{Evidence, HostEvidence, HostPhase, Seen, Subject, TagSelector};
 use onehost_core::model::ids::Region;
 use onehost_core::model::instance::Instance;
 
@@ -15,7 +15,7 @@ use crate::retry::retry;
 pub async fn select(
     cloud: &Cloud,
     region: Region,
-    selectors: &[Selector],
+    selectors: &[TagSelector],
     cloud_only: bool,
 ) -> Result<Evidence> {
     let identity = retry(&*cloud.world, || cloud.provisioner.identity()).await?;

@@ -19,7 +19,7 @@ pub enum InstanceFilter {
     Profile(String),
     Token(String),
     /// It may list more than those that match all.
-    Tagged(Vec<onehost_core::audit::Selector>),
+    Tagged(Vec<onehost_core::audit::TagSelector>),
 }
 
 /// Which images to list.

@@ -9,7 +9,7 @@ use super::{Cloud, Reply};
 
 /// Where to connect. What is left out comes from the usual AWS variables and files.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Target {
+pub struct ConnectOptions {
     pub profile: Option<String>,
     pub region: Option<String>,
     /// The fleet and the command, such as `demo.pool.run`. It goes into each request's user agent.
@@ -28,7 +28,7 @@ pub struct AssumeRole {
 #[async_trait]
 pub trait Connector: Send + Sync {
     /// Makes no request. If there are no credentials, each request of the session fails.
-    async fn connect(&self, target: &Target) -> Arc<dyn Session>;
+    async fn connect(&self, target: &ConnectOptions) -> Arc<dyn Session>;
 }
 
 /// One set of credentials, in one region.

@@ -4,8 +4,8 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use onehost_core::audit::survey::{
     CommandRun, Document, Endpoint, Fingerprint, FlowLog, Group, GroupRule, Interface,
-    MachineImage, NetworkAcl, Peering, Principal, RouteTable, Session, Snapshot, Subnet, Template,
-    Volume, Vpc,
+    MachineImage, NetworkAcl, Peering, Principal, RouteTable, Snapshot, SsmSession, Subnet,
+    Template, Volume, Vpc,
 };
 use onehost_core::provision::resource::DnsRule;
 use serde_json::Value;
@@ -28,7 +28,7 @@ pub enum Question<'a> {
     RequestedPeerings(&'a [String]),
     AcceptedPeerings(&'a [String]),
     FlowLogs(&'a [String]),
-    /// Of these groups.
+    /// The rules of these groups.
     Rules(&'a [String]),
     /// Text: the ranges of a prefix list.
     PrefixList(&'a str),
@@ -37,7 +37,7 @@ pub enum Question<'a> {
     DnsSupport(&'a str),
     DnsFailOpen(&'a str),
     DnsAssociations(&'a str),
-    /// Of a rule group.
+    /// The rules of a rule group.
     DnsRules(&'a str),
     /// Text: the names in a domain list.
     Domains(&'a str),
@@ -46,7 +46,7 @@ pub enum Question<'a> {
         id: &'a str,
         version: &'a str,
     },
-    /// Those attached to these instances.
+    /// The volumes attached to these instances.
     Volumes(&'a [String]),
     /// All of this account's, without whom they are shared with.
     OwnImages,
@@ -149,7 +149,7 @@ answers! {
     Fingerprint(Fingerprint),
     Directory(DirectoryEntry),
     Run(CommandRun),
-    Session(Session),
+    SsmSession(SsmSession),
 }
 
 /// How the probe is sent to a host.

@@ -20,10 +20,10 @@ use onehost_core::model::ledger::{Item, Key, Put};
 use onehost_core::model::tags::Tags;
 
 pub use self::compute::{Compute, ImageFilter, InstanceFilter, PowerAction};
-pub use self::connector::{AssumeRole, Connector, Session, Target};
+pub use self::connector::{AssumeRole, ConnectOptions, Connector, Session};
 pub use self::image_store::ImageStore;
 pub use self::inspector::{Answer, Association, DirectoryEntry, Inspector, Probe, Question};
-pub use self::preflight::{Preflight, QuotaResource};
+pub use self::preflight::{Preflight, QuotaResource, QuotaValue};
 pub use self::provisioner::{Described, OccupantKind, Provisioner, Selector};
 
 pub use self::storage::{Logs, Objects};
@@ -72,7 +72,7 @@ pub struct PinnedDocument {
 
 /// The state of one command on one instance.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Invocation {
+pub enum CommandInvocation {
     Running,
     Succeeded { stdout: String },
     Failed { status: String, stderr: String },
@@ -90,7 +90,7 @@ pub trait Commands: Send + Sync {
         delivery_seconds: u32,
     ) -> Reply<String>;
     /// The state of a command. For a moment after it is sent, it may not be found.
-    async fn invocation(&self, command: &str, instance: &InstanceId) -> Reply<Invocation>;
+    async fn invocation(&self, command: &str, instance: &InstanceId) -> Reply<CommandInvocation>;
 }
 
 /// Parameter Store.
@@ -106,7 +106,7 @@ pub trait Parameters: Send + Sync {
 
 /// The reply to [`Ledger::get`]: the items that exist, and the keys that DynamoDB left unprocessed.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Batch {
+pub struct BatchGetReply {
     pub items: Vec<Item>,
     pub unread: Vec<Key>,
 }
@@ -115,7 +115,7 @@ pub struct Batch {
 #[async_trait]
 pub trait Ledger: Send + Sync {
     /// Reads at most 100 items, whose keys are all different.
-    async fn get(&self, table: &str, keys: &[Key]) -> Reply<Batch>;
+    async fn get(&self, table: &str, keys: &[Key]) -> Reply<BatchGetReply>;
     /// One page of a partition's items.
     async fn query(&self, table: &str, partition: &str, page: Option<String>) -> Reply<Page<Item>>;
     /// Writes all of `puts` or none. The same token makes a repeated transaction harmless.

@@ -29,13 +29,22 @@ pub trait Preflight: Send + Sync {
         types: &[InstanceType],
         page: Option<String>,
     ) -> Reply<Page<InstanceTypeInfo>>;
-    /// A quota's value: the account's own, or with `default`, AWS's. An account may have none of its own.
-    async fn quota(&self, quota: &Quota, default: bool) -> Reply<u32>;
+    /// A quota's value. An account may have no applied value.
+    async fn quota(&self, quota: &Quota, which: QuotaValue) -> Reply<u32>;
     /// One page of the resources that count against a quota.
-    async fn stock(
+    async fn in_use(
         &self,
-        stock: QuotaResource,
+        resource: QuotaResource,
         account: &str,
         page: Option<String>,
     ) -> Reply<Page<QuotaUsage>>;
+}
+
+/// Which of a quota's two values to read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum QuotaValue {
+    /// The account's own.
+    Applied,
+    /// The one that AWS gives every account.
+    Default,
 }

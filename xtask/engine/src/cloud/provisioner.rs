@@ -11,9 +11,9 @@ use super::{Page, Reply};
 /// Which resources of a kind to list. Follows the kind's [`Lookup`](onehost_core::provision::resource::Lookup).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Selector {
-    /// Those that have all of these tags.
+    /// The resources that have all of these tags.
     Tags(Tags),
-    /// Those with exactly this name.
+    /// The resources with exactly this name.
     Name(String),
     /// The one with exactly this name, if this account owns it.
     Owned { name: String, account: String },
@@ -47,7 +47,7 @@ pub enum OccupantKind {
     AcceptedPeerings,
     ExtraRanges,
     DnsAssociations,
-    /// Of any VPC. Asked for only before a log group is deleted.
+    /// The flow logs of any VPC. Asked for only before a log group is deleted.
     FlowLogs,
 }
 
@@ -73,7 +73,7 @@ impl OccupantKind {
 /// Lists, creates, edits and deletes the kinds of resource that a blueprint has.
 #[async_trait]
 pub trait Provisioner: Send + Sync {
-    /// Whose credentials these are.
+    /// Asks STS who the caller is.
     async fn identity(&self) -> Reply<Identity>;
     /// The region's ordinary availability zones.
     async fn zones(&self) -> Reply<Vec<String>>;

@@ -20,7 +20,7 @@ const SHAPE_TAG: &str = "onehost:shape";
 pub(super) struct ManagerInstance<'a> {
     fleet: &'a Fleet,
     launch: Launch,
-    /// Those that were there before, newest first.
+    /// The managers that were there before, newest first.
     pub earlier: Vec<Instance>,
     /// Whether `launch` may have made an instance.
     sent: bool,

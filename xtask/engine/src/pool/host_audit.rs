@@ -8,7 +8,9 @@ use onehost_core::model::checks::Check;
 use onehost_core::model::config::OnFailedAudit;
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::Instance;
-use onehost_core::model::ledger::{Cause, Disposition, Host, HostState, Power, Put, Slot, Stored};
+use onehost_core::model::ledger::{
+    Disposition, Host, HostCause, HostState, Power, Put, Slot, Stored,
+};
 use onehost_core::pool::{self, Verdict};
 use onehost_core::provision::documents::DocumentKind;
 use tokio::time::sleep;
@@ -25,7 +27,7 @@ const MAX_WRITE_ATTEMPTS: usize = 8;
 
 /// Whether [`examine`] also looks inside the host.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Probe {
+pub(super) enum ProbeMode {
     Run,
     Skip,
 }
@@ -41,12 +43,12 @@ pub(super) async fn audit(fleet: &Fleet, slot: &Stored<Slot>, instance: Instance
     }
     let judge =
         |evidence: &HostEvidence| pool::verdict(&fleet.config().pool, host, evidence, fleet.now());
-    let mut evidence = examine(fleet, host, id, Some(instance), Probe::Run).await?;
+    let mut evidence = examine(fleet, host, id, Some(instance), ProbeMode::Run).await?;
     let mut verdict = judge(&evidence);
     for pause in RECHECK_PAUSES {
         if host.state == HostState::Assigned && matches!(verdict, Verdict::Fail(..)) {
             sleep(pause).await;
-            evidence = examine(fleet, host, id, fleet.instance(id).await?, Probe::Run).await?;
+            evidence = examine(fleet, host, id, fleet.instance(id).await?, ProbeMode::Run).await?;
             verdict = judge(&evidence);
         }
     }
@@ -146,9 +148,9 @@ pub(super) async fn examine(
     host: &Host,
     id: &InstanceId,
     instance: Option<Instance>,
-    probe: Probe,
+    probe: ProbeMode,
 ) -> Result<HostEvidence> {
-    let probe = if probe == Probe::Run {
+    let probe = if probe == ProbeMode::Run {
         match fleet
             .probe(&fleet.document(DocumentKind::Probe).await?, id)
             .await
@@ -218,7 +220,7 @@ async fn act_on_failure(
     reason: &str,
     evidence: HostEvidence,
 ) -> Result<bool> {
-    let cause = Some(Cause::Audit(check));
+    let cause = Some(HostCause::Audit(check));
     // It may be the ledger that is wrong, and the files somebody else's.
     let in_doubt =
         check == Check::NeverReused || slot.host().is_some_and(|it| it.launch.is_rebuilt());
@@ -296,7 +298,7 @@ pub(crate) async fn dispute(fleet: &Fleet, slot: &Stored<Slot>, reason: &str) ->
     let Some((host, id)) = slot.host().zip(slot.instance()) else {
         return Ok(false);
     };
-    let evidence = examine(fleet, host, id, fleet.instance(id).await?, Probe::Skip).await?;
+    let evidence = examine(fleet, host, id, fleet.instance(id).await?, ProbeMode::Skip).await?;
     Ok(quarantine(fleet, slot, reason, None, evidence)
         .await?
         .is_some())
@@ -306,7 +308,7 @@ pub(super) async fn quarantine(
     fleet: &Fleet,
     slot: &Stored<Slot>,
     reason: &str,
-    cause: Option<Cause>,
+    cause: Option<HostCause>,
     evidence: HostEvidence,
 ) -> Result<Option<Stored<Slot>>> {
     let Some(host) = slot

@@ -189,7 +189,7 @@ impl Manager {
                 let decision = &status.decision;
                 let no_work = decision.steps.is_empty()
                     && decision.reap.is_empty()
-                    && decision.control == status.scene.control.record;
+                    && decision.control == status.observation.control.record;
                 if once && no_work && self.is_over(&status, None)? {
                     return Ok(Some(status));
                 }
@@ -251,7 +251,7 @@ impl Manager {
                     });
                     (
                         once || scheduler.backlog || moving || !decision.steps.is_empty(),
-                        status.scene.slots.len(),
+                        status.observation.slots.len(),
                     )
                 }
                 Err(error)
@@ -299,7 +299,7 @@ impl Manager {
         if !term.holds(&status.lease.record) {
             return Err(Error::LeaseLost);
         }
-        let (stored, learned) = (&status.scene.control, &status.decision.control);
+        let (stored, learned) = (&status.observation.control, &status.decision.control);
         let kept = stored.record == *learned
             || fleet.commit(&[stored.then(learned.clone()).put()]).await?;
         Ok(kept.then_some(status))
@@ -354,7 +354,7 @@ impl Manager {
             .waiting
             .iter()
             .filter(|waiting| !(at_target && matches!(waiting, Waiting::Paused(_))));
-        if let Some(error) = &status.unread_pointer {
+        if let Some(error) = &status.image_error {
             return Err(error.clone());
         }
         if at_target && waiting.clone().next().is_none() {
@@ -396,9 +396,9 @@ fn log_changes(before: Option<&PoolStatus>, now: &PoolStatus) {
         }
     }
     if let Some(error) = now
-        .unread_pointer
+        .image_error
         .as_ref()
-        .filter(|_| before.is_none_or(|it| it.unread_pointer.is_none()))
+        .filter(|_| before.is_none_or(|it| it.image_error.is_none()))
     {
         tracing::warn!("new hosts get the image that they had before: {error}");
     }

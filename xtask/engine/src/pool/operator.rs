@@ -3,10 +3,10 @@
 use onehost_core::audit::records::QuarantineRecord;
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::{Instance, InstanceState};
-use onehost_core::model::ledger::{Cause, Control, Disposition, Host, HostState, Pause, Power};
+use onehost_core::model::ledger::{Control, Disposition, Host, HostCause, HostState, Pause, Power};
 use onehost_core::pool::{HostDetails, StrayKind};
 
-use super::host_audit::Probe;
+use super::host_audit::ProbeMode;
 use super::{PoolStatus, drive, host_audit, steps};
 use crate::retry::{Backoff, CONTENTION_TIMEOUT};
 use crate::{Error, Fleet, Result};
@@ -55,7 +55,14 @@ pub async fn find(fleet: &Fleet, status: &PoolStatus, id: &InstanceId) -> Result
     let disposition = fleet.disposition(id).await?;
     let stored = (fleet.record::<QuarantineRecord>(QuarantineRecord::key_of(id))).await?;
     let record = stored.map(|stored| stored.record);
-    HostDetails::of(id, &status.scene, &status.decision, disposition, record).ok_or_else(|| {
+    HostDetails::of(
+        id,
+        &status.observation,
+        &status.decision,
+        disposition,
+        record,
+    )
+    .ok_or_else(|| {
         Error::usage(
             format!("fleet {} has no host {id}", fleet.config().name),
             "see `onehost host list`",
@@ -97,8 +104,8 @@ pub async fn quarantine(
             fleet,
             &slot,
             reason,
-            Some(Cause::Operator),
-            examine(Probe::Skip).await?,
+            Some(HostCause::Operator),
+            examine(ProbeMode::Skip).await?,
         )
         .await?;
         slot = quarantined.ok_or_else(|| changed(id))?;
@@ -107,7 +114,7 @@ pub async fn quarantine(
             .as_ref()
             .is_some_and(|instance| instance.state == InstanceState::Running)
         {
-            match examine(Probe::Run).await {
+            match examine(ProbeMode::Run).await {
                 Ok(evidence) => drop(
                     fleet
                         .commit(

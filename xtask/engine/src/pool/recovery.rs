@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use futures::future::try_join_all;
 use onehost_core::model::ledger::{Control, HostState};
 use onehost_core::model::tags;
-use onehost_core::pool::recovery::{self, Action, Repair};
+use onehost_core::pool::recovery::{self, RecoveryAction, Repair};
 use onehost_core::pool::{Observation, Step, Waiting};
 
 use super::{operator, power, status, steps};
@@ -20,14 +20,20 @@ pub async fn plan(fleet: &Fleet) -> Result<Vec<Repair>> {
     let images = image::list(fleet).await?.into_iter();
     let sandbox_images = images
         .filter_map(|image| Some((image.id.clone(), image.tag(tags::SANDBOX_IMAGE)?.to_owned())));
-    let scene = whole_scene(fleet).await?;
-    let tagged: Vec<_> = scene
+    let observation = whole_scene(fleet).await?;
+    let tagged: Vec<_> = observation
         .instances
         .iter()
         .filter(|it| it.is_alive() && it.owner().is_some())
         .collect();
     let history = status::history(fleet, &tagged).await?;
-    recovery::plan(fleet.config(), &scene, &history, &sandbox_images.collect()).map_err(|problem| {
+    recovery::plan(
+        fleet.config(),
+        &observation,
+        &history,
+        &sandbox_images.collect(),
+    )
+    .map_err(|problem| {
         Error::failed(
             format!("the ledger cannot be recovered: {problem}"),
             "find out whose it is, and end it with `onehost host retire`",
@@ -38,8 +44,8 @@ pub async fn plan(fleet: &Fleet) -> Result<Vec<Repair>> {
 /// Reads the pool until no listing has missed a host. Such a host would be retired as blank, with its owner tag unread.
 async fn whole_scene(fleet: &Fleet) -> Result<Observation> {
     for _ in 0..ROUNDS {
-        let scene = status(fleet).await?.scene;
-        let hosts = scene.hosts();
+        let observation = status(fleet).await?.observation;
+        let hosts = observation.hosts();
         let missing = hosts
             .iter()
             .filter(|it| it.instance.is_none() && it.host.state != HostState::Retiring);
@@ -47,7 +53,7 @@ async fn whole_scene(fleet: &Fleet) -> Result<Observation> {
             .filter_map(|it| it.host.instance.as_ref())
             .map(|id| fleet.is_unlisted(id, steps::SEARCH_TIMEOUT));
         if !try_join_all(searches).await?.contains(&false) {
-            return Ok(scene);
+            return Ok(observation);
         }
     }
     Err(Error::failed(
@@ -111,7 +117,7 @@ async fn finish(fleet: &Fleet, made: &[Repair]) -> Result<()> {
     }
     let retired: BTreeSet<_> = made
         .iter()
-        .filter(|repair| repair.action == Action::Retire)
+        .filter(|repair| repair.action == RecoveryAction::Retire)
         .map(|repair| &repair.instance_id)
         .collect();
     let retiring: Vec<_> = (status.decision.steps.iter())

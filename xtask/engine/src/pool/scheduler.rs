@@ -42,6 +42,7 @@ impl Lane {
     fn concurrency(self) -> usize {
         match self {
             Self::Supply | Self::Other => 64,
+            // Fewer, since each is a Run Command, which has a low rate limit.
             Self::Probe => 32,
             Self::Batch => usize::MAX,
         }
@@ -217,8 +218,11 @@ impl<'a> Scheduler<'a> {
                 async move { steps::reap(fleet, &id, "the ledger does not know it").await }.boxed()
             });
         }
-        let builders =
-            pool::abandoned_builders(fleet.config(), &status.scene.instances, status.scene.now);
+        let builders = pool::abandoned_builders(
+            fleet.config(),
+            &status.observation.instances,
+            status.observation.now,
+        );
         if !builders.is_empty()
             && decision.control.pause.is_none()
             && decision.control.data_loss.is_none()
@@ -241,7 +245,7 @@ impl<'a> Scheduler<'a> {
     fn dispatch_steps(&mut self, status: &PoolStatus) -> BTreeSet<Task> {
         let fleet = self.fleet;
         let instances: BTreeMap<&InstanceId, &Instance> = status
-            .scene
+            .observation
             .instances
             .iter()
             .map(|it| (&it.id, it))

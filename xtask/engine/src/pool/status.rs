@@ -15,17 +15,17 @@ use crate::{Error, Fleet, Result, image};
 
 /// One reading of the pool, with what was decided from it.
 pub struct PoolStatus {
-    pub scene: Observation,
+    pub observation: Observation,
     pub decision: Decision,
     pub lease: Stored<Lease>,
     /// Why the promoted image is not known. The pool goes on with the proven one.
-    pub unread_pointer: Option<Error>,
+    pub image_error: Option<Error>,
 }
 
 impl PoolStatus {
     /// Whether a manager holds the lease.
     pub fn is_managed(&self) -> bool {
-        self.lease.record.is_live(self.scene.now)
+        self.lease.record.is_live(self.observation.now)
     }
 }
 
@@ -50,12 +50,12 @@ pub async fn status(fleet: &Fleet) -> Result<PoolStatus> {
         .proven
         .as_ref()
         .map(|source| source.image.clone());
-    let (promoted, unread_pointer) = match pointer {
+    let (promoted, image_error) = match pointer {
         Ok(promoted) => (promoted, None),
         Err(error) if proven.is_none() => return Err(error),
         Err(error) => (proven, Some(error)),
     };
-    let mut scene = Observation {
+    let mut observation = Observation {
         previews: onehost_core::model::config::PreviewIngress::of(fleet.config()),
         instances,
         slots,
@@ -65,7 +65,7 @@ pub async fn status(fleet: &Fleet) -> Result<PoolStatus> {
         promoted,
         now: fleet.now(),
     };
-    let mut unaccounted = pool::unaccounted(&scene);
+    let mut unaccounted = pool::unaccounted(&observation);
     if !unaccounted.is_empty() {
         let subnets = fleet.host_subnets().await?;
         unaccounted.retain(|instance| instance.service(&subnets).is_none());
@@ -73,14 +73,14 @@ pub async fn status(fleet: &Fleet) -> Result<PoolStatus> {
         let ownership = unaccounted
             .iter()
             .filter_map(|it| Some((it.id.clone(), history.get(&it.id)?.ownership(it)?)));
-        scene.ownership = ownership.collect();
-        scene.host_subnets = subnets;
+        observation.ownership = ownership.collect();
+        observation.host_subnets = subnets;
     }
     Ok(PoolStatus {
-        decision: pool::step(&fleet.config().pool, &scene),
+        decision: pool::step(&fleet.config().pool, &observation),
         lease,
-        scene,
-        unread_pointer,
+        observation,
+        image_error,
     })
 }
 

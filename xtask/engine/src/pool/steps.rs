@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::Instance;
-use onehost_core::model::ledger::{Cause, Disposition, Host, Power, Sandbox, Slot, Stored};
+use onehost_core::model::ledger::{Disposition, Host, HostCause, Power, Sandbox, Slot, Stored};
 use onehost_core::pool::Step;
 
 use super::{Event, host_audit, launcher, power};
@@ -74,9 +74,7 @@ pub(crate) async fn take(
         (Step::Stop, _) => power::flush_and_stop(fleet, slot).await,
         (Step::Terminate, _) => power::one(fleet, PowerAction::Terminate, slot).await,
         (Step::Search, _) => search(fleet, slot, host).await,
-        (Step::MarkLost | Step::MarkFound, _) => {
-            note_lost(fleet, slot, *step == Step::MarkLost).await
-        }
+        (Step::MarkLost | Step::MarkFound, _) => note_lost(fleet, slot, step).await,
         (Step::Release, _) => {
             if fleet.release(slot).await? {
                 fleet.emit(Event::Terminated, slot, "is terminated");
@@ -97,7 +95,7 @@ pub(super) async fn retire(fleet: &Fleet, slot: &Stored<Slot>, reason: &str) -> 
 /// Terminates a host that was not admitted. It returns an error even when it succeeds, since somebody was waiting for
 /// that host.
 pub(super) async fn reject(fleet: &Fleet, slot: &Stored<Slot>, reason: &str) -> Result<bool> {
-    let Some(retiring) = begin_retirement(fleet, slot, reason, Some(Cause::Admission)).await?
+    let Some(retiring) = begin_retirement(fleet, slot, reason, Some(HostCause::Admission)).await?
     else {
         return Ok(true);
     };
@@ -118,7 +116,7 @@ async fn begin_retirement(
     fleet: &Fleet,
     slot: &Stored<Slot>,
     reason: &str,
-    cause: Option<Cause>,
+    cause: Option<HostCause>,
 ) -> Result<Option<Stored<Slot>>> {
     if dispute_if_used(fleet, slot).await? {
         return Ok(None);
@@ -164,11 +162,12 @@ async fn search(fleet: &Fleet, slot: &Stored<Slot>, host: &Host) -> Result<bool>
     }
     match host.state.is_blank() {
         true => retire(fleet, slot, "EC2 does not list it").await,
-        false => note_lost(fleet, slot, true).await,
+        false => note_lost(fleet, slot, &Step::MarkLost).await,
     }
 }
 
-async fn note_lost(fleet: &Fleet, slot: &Stored<Slot>, lost: bool) -> Result<bool> {
+async fn note_lost(fleet: &Fleet, slot: &Stored<Slot>, step: &Step) -> Result<bool> {
+    let lost = *step == Step::MarkLost;
     let noted = |host: &Host| {
         Some(Host {
             lost_at: lost.then(|| fleet.now()),

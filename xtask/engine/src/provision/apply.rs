@@ -7,7 +7,7 @@ use futures::stream::FuturesUnordered;
 use onehost_core::audit::{self, Evidence};
 use onehost_core::provision::account::{Bindings, Phase};
 use onehost_core::provision::blueprint::{Resource, ledger_address};
-use onehost_core::provision::plan::{self, Action, Plan, Refusal, Tolerance};
+use onehost_core::provision::plan::{self, Action, DriftTolerance, Evict, Plan, Refusal};
 use onehost_core::provision::resource::{Address, Kind};
 
 use super::converge::{converge, remove_all};
@@ -47,7 +47,7 @@ pub async fn plan(fleet: &Fleet) -> Result<PreparedPlan> {
         )
     }) {
         let (instances, slots) = evict::instances_and_slots(fleet, &account).await?;
-        evictions = plan::evictions(fleet.config(), &plan, false, &instances, &slots);
+        evictions = plan::evictions(fleet.config(), &plan, Evict::InTheWay, &instances, &slots);
     }
     for eviction in &evictions {
         plan.refusals.extend(eviction.owner.as_ref().map(|owner| {
@@ -83,7 +83,7 @@ pub async fn apply(fleet: &Fleet, approved: &PreparedPlan, timeouts: Timeouts) -
         let created = converge(
             fleet,
             timeouts,
-            &Tolerance::new(fleet.config(), fleet.now()),
+            &DriftTolerance::new(fleet.config(), fleet.now()),
             table,
             spec,
             None,
@@ -137,7 +137,8 @@ async fn build(
         .iter()
         .map(|resource| (resource, resource.dependencies()))
         .collect();
-    let tolerance = Tolerance::new(fleet.config(), fleet.now()).with_applied(&prepared.account);
+    let tolerance =
+        DriftTolerance::new(fleet.config(), fleet.now()).with_applied(&prepared.account);
     let mut done = BTreeSet::new();
     let mut running = FuturesUnordered::new();
     let mut failure = None;

@@ -8,7 +8,7 @@ use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::tags;
 use onehost_core::provision::account::{Found, Owned, Phase};
 use onehost_core::provision::blueprint::Resource;
-use onehost_core::provision::plan::{self, Tolerance};
+use onehost_core::provision::plan::{self, DriftTolerance};
 use onehost_core::provision::resource::{Edit, Kind, Lookup, Spec};
 use tokio::time::Instant;
 
@@ -59,7 +59,7 @@ async fn send(fleet: &Fleet, found: &Found, edits: &[Edit]) -> Reply<Option<Faul
 pub(super) async fn converge(
     fleet: &Fleet,
     timeouts: Timeouts,
-    tolerance: &Tolerance,
+    tolerance: &DriftTolerance,
     resource: &Resource,
     spec: Spec,
     mut id: Option<String>,
@@ -185,10 +185,10 @@ pub(super) async fn converge(
 }
 
 /// Deletes resources kind by kind, so that each goes before what it depends on.
-pub(super) async fn remove_all(fleet: &Fleet, doomed: &[Owned]) -> Result<()> {
+pub(super) async fn remove_all(fleet: &Fleet, deletions: &[Owned]) -> Result<()> {
     for &kind in Kind::ALL.iter().rev() {
         try_join_all(
-            doomed
+            deletions
                 .iter()
                 .filter(|owned| owned.address.kind == kind)
                 .map(|owned| remove(fleet, owned)),

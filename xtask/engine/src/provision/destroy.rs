@@ -26,7 +26,7 @@ pub struct Teardown {
     pub prepared: PreparedPlan,
     pub images: Vec<ImageId>,
     pub snapshots: Vec<String>,
-    /// Those to revoke: a ledger that is kept would let them into the next fleet of this name.
+    /// The tokens to revoke: a ledger that is kept would let them into the next fleet of this name.
     pub tokens: Vec<TokenId>,
 }
 
@@ -79,7 +79,7 @@ pub async fn teardown(fleet: &Fleet, scope: DestroyScope) -> Result<Teardown> {
     fleet.observe_borrowers(&mut account).await;
     let mut plan = plan::teardown(&account, scope.ledger);
     let (instances, slots) = evict::instances_and_slots(fleet, &account).await?;
-    let evictions = plan::evictions(fleet.config(), &plan, true, &instances, &slots);
+    let evictions = plan::evictions(fleet.config(), &plan, plan::Evict::All, &instances, &slots);
 
     plan.refusals.extend(plan::for_emptying(
         &account,
@@ -161,9 +161,9 @@ async fn all_but_the_ledger(
         evict::evict(fleet, &managers, reason).await?;
         teardown = look().await?;
     }
-    let mut doomed = std::mem::take(&mut teardown.prepared.plan.obsolete);
+    let mut deletions = std::mem::take(&mut teardown.prepared.plan.obsolete);
     // Before the hosts, since without the pointer a pool that runs elsewhere cannot replace them.
-    let about_images: Vec<Owned> = doomed
+    let about_images: Vec<Owned> = deletions
         .extract_if(.., |owned| is_about_images(&owned.address))
         .collect();
     // One at a time: Parameter Store takes only a few writes a second.
@@ -185,7 +185,7 @@ async fn all_but_the_ledger(
     for snapshot in &teardown.snapshots {
         image::delete_snapshot(fleet, snapshot).await?;
     }
-    let (ledger, others): (Vec<Owned>, Vec<Owned>) = doomed
+    let (ledger, others): (Vec<Owned>, Vec<Owned>) = deletions
         .into_iter()
         .partition(|owned| owned.address.kind == Kind::Table);
     remove_all(fleet, &others).await?;

@@ -133,7 +133,7 @@ impl Holder<'_> {
     }
 
     async fn rewrite(&self, lock: Lock) -> Result<()> {
-        // A second try, for a write of our own that landed late or whose reply was lost.
+        // Two more tries, for a write of our own that landed late or whose reply was lost.
         for _ in 0..3 {
             let stored = self.read().await?;
             if stored.record == lock && lock.holder.is_none() {

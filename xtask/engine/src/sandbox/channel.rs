@@ -10,7 +10,7 @@ use onehost_core::model::ledger::{self, Stored};
 use onehost_core::provision::documents::DocumentKind;
 use onehost_core::provision::resource::Kind;
 use onehost_core::sandbox::State;
-use onehost_core::sandbox::work::wire::{Answer, Done, HELLO, ProblemKind, Reply, Task};
+use onehost_core::sandbox::work::wire::{Done, HELLO, ProblemKind, Reply, Task, TaskReply};
 use onehost_core::sandbox::work::{BadRequest, MAX_REQUEST_CHARACTERS};
 use sha2::{Digest, Sha256};
 
@@ -121,13 +121,14 @@ impl<'a> Channel<'a> {
                 }
                 (Reply::Sealed(_), None) => return Err(self.unusable("it answers no request")),
                 (Reply::Sealed(message), Some(key)) => {
-                    let answer = Answer::open(&message, &key).map_err(|why| self.unusable(why))?;
+                    let answer =
+                        TaskReply::open(&message, &key).map_err(|why| self.unusable(why))?;
                     if let Some(key) = host_key {
                         self.remember(key, &document.pinned).await;
                     }
                     return match answer {
-                        Answer::Done(done) => Ok((done, staged)),
-                        Answer::Problem { kind, message } => {
+                        TaskReply::Done(done) => Ok((done, staged)),
+                        TaskReply::Problem { kind, message } => {
                             Err(self.problem(subject, kind, &message))
                         }
                     };

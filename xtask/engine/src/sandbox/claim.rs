@@ -191,21 +191,21 @@ async fn bring_up(
     status: &PoolStatus,
     request_id: &RequestId,
 ) -> Result<Option<Error>> {
-    let (scene, decision) = (&status.scene, &status.decision);
+    let (observation, decision) = (&status.observation, &status.decision);
     // Damage to the ledger must be on record before a host can be launched as having no part in it.
     // With no manager, nobody else would record a broken image either.
-    let stored = &scene.control.record;
+    let stored = &observation.control.record;
     if decision.control.data_loss != stored.data_loss
         || (!status.is_managed() && decision.control.image_failures != stored.image_failures)
     {
         fleet
-            .commit(&[scene.control.then(decision.control.clone()).put()])
+            .commit(&[observation.control.then(decision.control.clone()).put()])
             .await?;
         return Ok(None);
     }
     let plan = decisions::plan_claim(
         &fleet.config().pool,
-        scene,
+        observation,
         decision,
         request_id,
         fleet.world().random() as usize,
@@ -293,7 +293,7 @@ async fn abandon(fleet: &Fleet, request_id: &RequestId) -> Result<View> {
         host.reserved_for(fleet.now()) == Some(request_id) && host.admitted_at.is_none()
     };
     for slot in status
-        .scene
+        .observation
         .slots
         .iter()
         .filter(|slot| !status.is_managed() && slot.host().is_some_and(is_ours))

@@ -56,7 +56,7 @@ async fn read_owned(fleet: &Fleet, owner: &OwnerName) -> Result<Stored<OwnedSand
         .unwrap_or_else(none))
 }
 
-/// Those that are not deleted and still hold a slot, which are those that their owner can list.
+/// The sandboxes that are not deleted and still hold a slot, which are those that their owner can list.
 async fn live(fleet: &Fleet, ids: &[SandboxId]) -> Result<Vec<SandboxId>> {
     let mut sandboxes = fleet
         .records::<Sandbox>(ids.iter().map(Sandbox::key_of).collect())

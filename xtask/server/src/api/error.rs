@@ -14,11 +14,15 @@ use crate::rate_limit;
 /// A message may quote the request, which can be a megabyte long.
 const MAX_MESSAGE_CHARACTERS: usize = 1000;
 
+/// How long a client is told to wait for a transfer to end or for a manager to restart.
+pub(crate) const RETRY_AFTER: Duration = Duration::from_secs(4);
+
 pub(crate) type ApiResult<T> = Result<T, ApiError>;
 
 /// What went wrong, for programs. Each has one status.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[schema(as = ErrorCode)]
 pub(crate) enum Code {
     InvalidRequest,
@@ -104,7 +108,7 @@ impl ApiError {
 
     pub(crate) fn unavailable(message: &str) -> Self {
         Self {
-            retry_after: Some(Duration::from_secs(4)),
+            retry_after: Some(RETRY_AFTER),
             ..Self::new(Code::Unavailable, message).hint("try again, with the same Idempotency-Key")
         }
     }

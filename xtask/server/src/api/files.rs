@@ -22,7 +22,7 @@ use utoipa_axum::routes;
 
 use super::Api;
 use super::access::Caller;
-use super::error::{ApiError, ApiResult};
+use super::error::{ApiError, ApiResult, RETRY_AFTER};
 use super::extract::{self, Query, RunnerFleet, SandboxPath};
 use super::wire::{self, Entry};
 use crate::semaphore::{Limits, Permit};
@@ -48,7 +48,10 @@ struct Spool {
 }
 
 impl Spool {
-    async fn open(api: &Api, Target { caller, fleet, id }: Target) -> ApiResult<Self> {
+    async fn open(
+        api: &Api,
+        SandboxAccess { caller, fleet, id }: SandboxAccess,
+    ) -> ApiResult<Self> {
         sandbox::require(&fleet, &id).await?;
         let total = fleet.config().api.concurrent_transfers;
         let per_key = total.div_ceil(2);
@@ -56,9 +59,8 @@ impl Spool {
             .transfers
             .acquire(caller.owner.as_str(), Limits { per_key, total });
         let permit = timeout(QUEUE_TIMEOUT, permit).await;
-        let permit = permit.map_err(|_| {
-            ApiError::limited("too many transfers are under way", Duration::from_secs(4))
-        })?;
+        let permit = permit
+            .map_err(|_| ApiError::limited("too many transfers are under way", RETRY_AFTER))?;
         let file = tempfile::Builder::new()
             .prefix("onehost-")
             .tempfile()?
@@ -108,13 +110,13 @@ impl Spool {
 }
 
 /// The sandbox that a request is for, with who asks and the runner's credentials.
-struct Target {
+struct SandboxAccess {
     caller: Caller,
     fleet: Fleet,
     id: SandboxId,
 }
 
-impl FromRequestParts<Api> for Target {
+impl FromRequestParts<Api> for SandboxAccess {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> ApiResult<Self> {
@@ -160,7 +162,7 @@ struct WriteQuery {
     responses((status = 204, description = "It is written")))]
 async fn write_file(
     State(api): State<Api>,
-    target: Target,
+    target: SandboxAccess,
     Query(to): Query<WriteQuery>,
     body: Body,
 ) -> ApiResult<StatusCode> {
@@ -175,7 +177,7 @@ async fn write_file(
     responses((status = 200, description = "The file", body = inline(Bytes), content_type = "application/octet-stream")))]
 async fn read_file(
     State(api): State<Api>,
-    target: Target,
+    target: SandboxAccess,
     Query(from): Query<PathQuery>,
 ) -> ApiResult<Response> {
     let spool = Spool::open(&api, target).await?;
@@ -190,7 +192,10 @@ struct Listing {
 
 /// List a folder.
 #[utoipa::path(get, path = "/v1/sandboxes/{id}/files", params(SandboxPath, PathQuery), responses((status = 200, description = "What it holds", body = Listing)))]
-async fn list_files(target: Target, Query(of): Query<PathQuery>) -> ApiResult<Json<Listing>> {
+async fn list_files(
+    target: SandboxAccess,
+    Query(of): Query<PathQuery>,
+) -> ApiResult<Json<Listing>> {
     let entries = wire::all(files::list(&target.fleet, &target.id, &of.path).await?);
     Ok(Json(Listing { entries }))
 }
@@ -201,7 +206,7 @@ async fn list_files(target: Target, Query(of): Query<PathQuery>) -> ApiResult<Js
     responses((status = 204, description = "It is unpacked")))]
 async fn put_folder(
     State(api): State<Api>,
-    target: Target,
+    target: SandboxAccess,
     Query(to): Query<PathQuery>,
     body: Body,
 ) -> ApiResult<StatusCode> {
@@ -218,7 +223,7 @@ async fn put_folder(
     responses((status = 200, description = "The archive", body = inline(Bytes), content_type = "application/x-tar")))]
 async fn get_folder(
     State(api): State<Api>,
-    target: Target,
+    target: SandboxAccess,
     Query(from): Query<PathQuery>,
 ) -> ApiResult<Response> {
     let spool = Spool::open(&api, target).await?;

@@ -22,7 +22,7 @@ pub(super) struct LogEntry {
 impl LogEntry {
     pub(super) fn write(&self, response: &Response) {
         let error = response.extensions().get::<ApiError>();
-        let code = error.map(|error| serde_json::json!(error.code()));
+        let code = error.map(|error| <&str>::from(error.code()));
         let cause = error.and_then(|error| error.cause.as_deref());
         let (operation, status) = (self.operation.as_str(), response.status().as_u16());
         let owner = self.owner.as_ref().map(OwnerName::as_str);
@@ -35,7 +35,7 @@ impl LogEntry {
             token,
             sandbox,
             status,
-            code = code.as_ref().and_then(|code| code.as_str()),
+            code,
             peer = self.peer.to_string(),
             milliseconds = self.begun.elapsed().as_millis() as u64,
             hint = cause,

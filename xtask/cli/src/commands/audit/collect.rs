@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use onehost_core::audit::{Evidence, Selector};
+use onehost_core::audit::{Evidence, TagSelector};
 use onehost_engine::Fleet;
 use onehost_engine::audit::{self, AuditScope};
 
@@ -20,7 +20,7 @@ pub struct Source {
     pub stored: bool,
     /// Look at the instances that have this tag, whoever made them, and at no fleet. Repeat it to require several
     #[arg(long, value_name = "tag:KEY=VALUE", conflicts_with = "stored")]
-    pub select: Vec<Selector>,
+    pub select: Vec<TagSelector>,
     /// Judge a saved file again, offline
     #[arg(long, value_name = "FILE", conflicts_with_all = ["cloud_only", "stored", "select"])]
     pub evidence: Option<PathBuf>,

@@ -8,7 +8,7 @@ use super::network::{self, Delivery, Network};
 use super::nodes::{GuestState, HostSettings, Node};
 use super::path::Paths;
 use super::vpc_rules::VpcRules;
-use super::{Area, Certainty, Gap, Path, channels, inbound, on_host};
+use super::{AnalysisGap, Area, Certainty, Path, channels, inbound, on_host};
 use crate::audit::Evidence;
 use crate::audit::survey::{Principal, PrincipalKind};
 use crate::model::checks::PathKind;
@@ -27,7 +27,11 @@ pub(super) struct Position {
     pub tenants: usize,
 }
 
-pub(super) fn cohorts(evidence: &Evidence, nodes: &[Node<'_>], gaps: &mut Vec<Gap>) -> Vec<Cohort> {
+pub(super) fn cohorts(
+    evidence: &Evidence,
+    nodes: &[Node<'_>],
+    gaps: &mut Vec<AnalysisGap>,
+) -> Vec<Cohort> {
     let survey = &evidence.survey;
     let account = evidence.subject.account.as_deref().unwrap_or("*");
     let vpc_rules = VpcRules::new(survey);
@@ -106,9 +110,10 @@ pub(super) fn cohorts(evidence: &Evidence, nodes: &[Node<'_>], gaps: &mut Vec<Ga
         };
         let is_unconfined =
             matches!(&settings.guest, GuestState::Seen(summary) if summary.unconfined);
+        let as_root = true;
         cohorts.push(Cohort {
             nodes: members,
-            positions: [position(is_unconfined), position(true)],
+            positions: [position(is_unconfined), position(as_root)],
         });
     }
     cohorts
@@ -119,7 +124,7 @@ fn held(
     evidence: &Evidence,
     nodes: &[Node<'_>],
     settings: &HostSettings,
-    gaps: &mut Vec<Gap>,
+    gaps: &mut Vec<AnalysisGap>,
 ) -> Vec<Path> {
     let (survey, subject) = (&evidence.survey, &evidence.subject);
     let account = subject.account.as_deref().unwrap_or("*");
@@ -190,21 +195,23 @@ fn held(
                         &why,
                     ),
                 ]);
-                gaps.push(Gap::new(Area::Credentials, why));
+                gaps.push(AnalysisGap::new(Area::Credentials, why));
             }
         }
     }
     paths.list()
 }
 
-fn other_gaps(evidence: &Evidence, nodes: &[Node<'_>]) -> Vec<Gap> {
+fn other_gaps(evidence: &Evidence, nodes: &[Node<'_>]) -> Vec<AnalysisGap> {
     let survey = &evidence.survey;
     let mut gaps = Vec::new();
     for why in &evidence.listing_gaps {
-        gaps.extend(Gap::everywhere(format!("there may be other hosts: {why}")));
+        gaps.extend(AnalysisGap::everywhere(format!(
+            "there may be other hosts: {why}"
+        )));
     }
     if let Err(why) = survey.volumes.get() {
-        gaps.push(Gap::new(
+        gaps.push(AnalysisGap::new(
             Area::Channels,
             format!("volumes could not be read: {why}"),
         ));
@@ -220,7 +227,7 @@ fn other_gaps(evidence: &Evidence, nodes: &[Node<'_>]) -> Vec<Gap> {
             .get(vpc)
             .map_or(Err("it was not collected"), |it| it.get())
         {
-            gaps.push(Gap::new(
+            gaps.push(AnalysisGap::new(
                 Area::Channels,
                 format!("the resolver of {vpc} could not be read: {why}"),
             ));
@@ -228,7 +235,7 @@ fn other_gaps(evidence: &Evidence, nodes: &[Node<'_>]) -> Vec<Gap> {
     }
     for node in nodes {
         if let (Some(instance), GuestState::Unread(why)) = (node.instance, &node.settings.guest) {
-            gaps.push(Gap::new(
+            gaps.push(AnalysisGap::new(
                 Area::Sandboxes,
                 format!("{} could not be probed: {why}", instance.id),
             ));

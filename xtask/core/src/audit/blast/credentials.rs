@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::nodes::Node;
 use super::path::first_few;
-use super::{Area, Certainty, Gap, Path, channels};
-use crate::audit::iam::{Caller, Context, Decision, Grant, Permissions, Policy, Request};
+use super::{AnalysisGap, Area, Certainty, Path, channels};
+use crate::audit::iam::{AccessDecision, Caller, Context, Grant, Permissions, Policy, Request};
 use crate::audit::survey::{Directory, Principal, PrincipalKind};
 use crate::model::checks::PathKind;
 
@@ -91,7 +91,12 @@ struct HeldRole<'a> {
 
 impl<'a> Credentials<'a> {
     /// `given` says how the host comes by the role.
-    pub(super) fn paths(&self, role: &'a Principal, given: &str, gaps: &mut Vec<Gap>) -> Vec<Path> {
+    pub(super) fn paths(
+        &self,
+        role: &'a Principal,
+        given: &str,
+        gaps: &mut Vec<AnalysisGap>,
+    ) -> Vec<Path> {
         let own = self.hold(role, Certainty::Certain, Vec::new(), gaps);
         let mut paths = own.permissions(&role.name);
         let agent = AGENT
@@ -152,12 +157,12 @@ impl<'a> Credentials<'a> {
         role: &'a Principal,
         certainty: Certainty,
         chain: Vec<String>,
-        gaps: &mut Vec<Gap>,
+        gaps: &mut Vec<AnalysisGap>,
     ) -> HeldRole<'a> {
         let mut read = |name: &str, document: Result<&serde_json::Value, &str>| {
             let policy = document.map_err(str::to_owned).and_then(Policy::parse);
             let gap = |why| {
-                Gap::new(
+                AnalysisGap::new(
                     Area::Credentials,
                     format!("{name} could not be read: {why}"),
                 )
@@ -300,7 +305,7 @@ impl HeldRole<'_> {
         &self,
         other: &Principal,
         trust: &Permissions,
-    ) -> Option<(&'static str, Decision, Certainty)> {
+    ) -> Option<(&'static str, AccessDecision, Certainty)> {
         let assumed = self
             .permissions
             .assumes(&self.role.arn, &other.arn, trust, &self.context);

@@ -63,7 +63,7 @@ pub struct Radius {
     pub budget: Budget,
     /// How the budget is exceeded.
     pub excesses: Vec<String>,
-    pub gaps: Vec<Gap>,
+    pub gaps: Vec<AnalysisGap>,
     pub assumption: &'static str,
     /// What the analysis does not see.
     pub limits: Vec<String>,
@@ -76,9 +76,9 @@ pub struct Radius {
 pub struct Reach {
     /// Other sandboxes, by paths of any certainty.
     pub sandboxes: usize,
-    /// Those of them that do not count merely for a gap.
+    /// The same, without the sandboxes that count only because something could not be read.
     pub sandboxes_seen: usize,
-    /// Of all hosts together.
+    /// The paths of all hosts together.
     pub paths: Vec<Path>,
 }
 
@@ -95,13 +95,13 @@ pub struct Exposure {
 
 /// Something that the analysis needed and could not read.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Gap {
+pub struct AnalysisGap {
     pub why: String,
     /// Where it may hide a path.
     pub area: Area,
 }
 
-impl Gap {
+impl AnalysisGap {
     fn new(area: Area, why: String) -> Self {
         Self { area, why }
     }
@@ -187,7 +187,7 @@ impl Radius {
     }
 }
 
-fn is_incomplete(gaps: &[Gap], positions: [&Reach; 2]) -> bool {
+fn is_incomplete(gaps: &[AnalysisGap], positions: [&Reach; 2]) -> bool {
     let mut paths = positions.into_iter().flat_map(|it| &it.paths);
     !gaps.is_empty() || paths.any(|it| it.certainty == Certainty::Unseen)
 }

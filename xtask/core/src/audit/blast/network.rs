@@ -8,12 +8,12 @@ use super::flows::{External, Flow, Location};
 use super::nodes::{Firewall, Node, anywhere_in};
 use super::path::Paths;
 use super::vpc_rules::VpcRules;
-use super::{Area, Gap, Path, channels};
+use super::{AnalysisGap, Area, Path, channels};
 use crate::audit::host::ranges::{ALL_IPV4, ALL_IPV6};
 use crate::audit::survey::{Endpoint, Interface};
 use crate::model::checks::PathKind;
 
-/// Whose an address is.
+/// The owner of an IP address.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Owner {
     Node(usize),
@@ -43,7 +43,7 @@ impl<'a> Network<'a> {
         vpc_rules: VpcRules<'a>,
         account: &'a str,
         nodes: &[Node<'_>],
-        gaps: &mut Vec<Gap>,
+        gaps: &mut Vec<AnalysisGap>,
     ) -> Self {
         let survey = vpc_rules.survey;
         let endpoints = survey.endpoints.get().map_or(&[][..], Vec::as_slice);
@@ -100,7 +100,7 @@ impl<'a> Network<'a> {
         network
     }
 
-    fn add_interface(&mut self, interface: &Interface, owner: Owner, gaps: &mut Vec<Gap>) {
+    fn add_interface(&mut self, interface: &Interface, owner: Owner, gaps: &mut Vec<AnalysisGap>) {
         let mut omissions = self
             .vpc_rules
             .omissions(&interface.subnet, &interface.groups);
@@ -117,7 +117,7 @@ impl<'a> Network<'a> {
         gaps.extend(
             omissions
                 .into_iter()
-                .map(|why| Gap::new(Area::Network, why)),
+                .map(|why| AnalysisGap::new(Area::Network, why)),
         );
         for (location, private, public) in self.locations_of(interface) {
             let owner = owner.clone();
@@ -305,7 +305,7 @@ fn path(kind: PathKind, to: &str, flow: &Flow) -> Path {
 }
 
 /// The parts of the survey that the network's paths rest on and that could not be read.
-pub(super) fn gaps(vpc_rules: &VpcRules<'_>) -> Vec<Gap> {
+pub(super) fn gaps(vpc_rules: &VpcRules<'_>) -> Vec<AnalysisGap> {
     let survey = vpc_rules.survey;
     let parts = [
         ("VPCs", survey.vpcs.get().err()),
@@ -327,7 +327,7 @@ pub(super) fn gaps(vpc_rules: &VpcRules<'_>) -> Vec<Gap> {
         (*id, why.or(Some("it was not collected, or is no range")))
     });
     let gap = |(what, why): (&str, Option<&str>)| {
-        Some(Gap::new(
+        Some(AnalysisGap::new(
             Area::Network,
             format!("{what} could not be read: {}", why?),
         ))

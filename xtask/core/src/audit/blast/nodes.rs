@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use super::cells::{Cells, Span, net};
-use super::{Area, Gap, Traffic};
+use super::{AnalysisGap, Area, Traffic};
 use crate::audit::host::{Confinement, DroppedRange};
 use crate::audit::survey::{Interface, Survey};
 use crate::audit::{Evidence, HostEvidence, HostPhase};
@@ -141,7 +141,7 @@ impl Firewall<'_> {
     }
 }
 
-pub(super) fn nodes<'a>(evidence: &'a Evidence, gaps: &mut Vec<Gap>) -> Vec<Node<'a>> {
+pub(super) fn nodes<'a>(evidence: &'a Evidence, gaps: &mut Vec<AnalysisGap>) -> Vec<Node<'a>> {
     let survey = &evidence.survey;
     let mut attached = BTreeMap::<_, Vec<_>>::new();
     for interface in survey.interfaces.get().into_iter().flatten() {
@@ -154,7 +154,7 @@ pub(super) fn nodes<'a>(evidence: &'a Evidence, gaps: &mut Vec<Gap>) -> Vec<Node
     for (host, phase) in evidence.phases() {
         let Some(instance) = host.listed().filter(|it| it.is_alive()) else {
             if let (HostPhase::Unexplained(why), None) = (phase, host.listed()) {
-                gaps.extend(Gap::everywhere(format!("{}: {why}", host.name())));
+                gaps.extend(AnalysisGap::everywhere(format!("{}: {why}", host.name())));
             }
             continue;
         };
@@ -165,7 +165,7 @@ pub(super) fn nodes<'a>(evidence: &'a Evidence, gaps: &mut Vec<Gap>) -> Vec<Node
             instance.subnet.iter().map(guess).collect()
         });
         if interfaces.is_empty() && !matches!(phase, HostPhase::Deferred(_)) {
-            gaps.push(Gap::new(
+            gaps.push(AnalysisGap::new(
                 Area::Network,
                 format!("EC2 gave no subnet for {}", instance.id),
             ));
@@ -178,7 +178,7 @@ pub(super) fn nodes<'a>(evidence: &'a Evidence, gaps: &mut Vec<Gap>) -> Vec<Node
             .find(|id| !is_listed(id))
             .filter(|_| instance.interfaces.len() > 1)
         {
-            gaps.push(Gap::new(
+            gaps.push(AnalysisGap::new(
                 Area::Network,
                 format!(
                     "{id} of {} was not listed; it may be in another VPC",
@@ -191,7 +191,7 @@ pub(super) fn nodes<'a>(evidence: &'a Evidence, gaps: &mut Vec<Gap>) -> Vec<Node
                 "the metadata options of {} have not taken effect yet",
                 instance.id
             );
-            gaps.push(Gap::new(Area::Credentials, why));
+            gaps.push(AnalysisGap::new(Area::Credentials, why));
         }
         let settings = HostSettings {
             profile: instance.profile.clone(),
@@ -210,10 +210,12 @@ pub(super) fn nodes<'a>(evidence: &'a Evidence, gaps: &mut Vec<Gap>) -> Vec<Node
         .map(|config| next(evidence, config))
     {
         Some(Ok(next)) => nodes.push(next),
-        Some(Err(why)) => gaps.extend(Gap::everywhere(format!("the next host is unknown: {why}"))),
-        None if nodes.is_empty() => {
-            gaps.extend(Gap::everywhere("there is no host to analyse".into()))
-        }
+        Some(Err(why)) => gaps.extend(AnalysisGap::everywhere(format!(
+            "the next host is unknown: {why}"
+        ))),
+        None if nodes.is_empty() => gaps.extend(AnalysisGap::everywhere(
+            "there is no host to analyse".into(),
+        )),
         None => {}
     }
     nodes

@@ -9,7 +9,7 @@ use strum::VariantArray;
 
 use super::Traffic;
 use crate::audit::Basis;
-use crate::audit::iam::{Decision, Truth};
+use crate::audit::iam::{AccessDecision, Truth};
 use crate::model::checks::PathKind;
 
 /// A group of kinds of path, in the order in which results show them.
@@ -62,7 +62,7 @@ pub enum Certainty {
 }
 
 impl Certainty {
-    pub(super) fn of(decision: &Decision) -> Self {
+    pub(super) fn of(decision: &AccessDecision) -> Self {
         match decision.allowed {
             Truth::Yes => Self::Certain,
             _ if decision.unread => Self::Unseen,

@@ -17,7 +17,7 @@ use crate::audit::{
 };
 use crate::model::checks::Check;
 use crate::model::config::PreviewIngress;
-use crate::model::ledger::{Cause, HostState};
+use crate::model::ledger::{HostCause, HostState};
 use crate::provision::resource::Kind;
 
 /// The kinds of resource that the checks look at.
@@ -119,7 +119,7 @@ impl HostChecks<'_> {
 
 fn quarantine(host: &HostEvidence, check: Check) -> Option<Judgement> {
     let record = host.record()?;
-    (record.state == HostState::Quarantined && record.cause == Some(Cause::Audit(check))).then(
+    (record.state == HostState::Quarantined && record.cause == Some(HostCause::Audit(check))).then(
         || {
             let reason = record.reason.as_deref().unwrap_or_default();
             Judgement::fail(format!(

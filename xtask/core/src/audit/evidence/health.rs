@@ -10,14 +10,14 @@ use crate::provision::plan::{Action, Cause, Change, Plan};
 /// A fleet's drift and its manager's lease. It is part of the evidence, so that a saved check is judged the same again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FleetHealth {
-    pub drift: Seen<Drift>,
+    pub drift: Seen<DriftSummary>,
     pub lease: Seen<Lease>,
     pub lease_read_at: Timestamp,
 }
 
 /// How the account differs from the configuration, and what could not be compared.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Drift {
+pub struct DriftSummary {
     pub differences: Vec<Difference>,
     pub gaps: Vec<String>,
 }
@@ -31,7 +31,7 @@ pub struct Difference {
     pub waived: bool,
 }
 
-impl From<&Plan> for Drift {
+impl From<&Plan> for DriftSummary {
     fn from(plan: &Plan) -> Self {
         let changes = plan.changes.iter().chain(&plan.foreign).flat_map(|change| {
             let difference = |what| Difference {

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use jiff::tz::Offset;
 use serde::{Deserialize, Serialize};
 
-pub use self::health::{Difference, Drift, FleetHealth};
+pub use self::health::{Difference, DriftSummary, FleetHealth};
 pub use self::host::{Collected, HostEvidence};
 pub use self::intent::Intended;
 pub use self::phase::HostPhase;
@@ -48,7 +48,7 @@ pub struct Evidence {
     pub listing_gaps: Vec<String>,
     pub hosts: Vec<HostEvidence>,
     pub not_examined: Vec<String>,
-    /// Those of `--waivers`. A fleet's own are in `config`.
+    /// The waivers from `--waivers`. A fleet's own are in `config`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waivers: Vec<AuditWaiver>,
     /// Only `onehost check` collects it.

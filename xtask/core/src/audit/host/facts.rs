@@ -218,7 +218,7 @@ pub(crate) struct Listener {
     pub protocol: String,
     pub address: IpAddr,
     pub port: u16,
-    /// Of a process that holds it. Empty for loopback, and where the kernel itself listens.
+    /// The cgroup of a process that holds it. Empty for loopback, and where the kernel itself listens.
     pub cgroup: String,
 }
 

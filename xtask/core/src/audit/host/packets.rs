@@ -46,7 +46,7 @@ pub(crate) enum InputInterface {
 pub(crate) enum NonPreview<'a> {
     /// From any address outside this range.
     Source(Ipv4Net),
-    /// Of any protocol but TCP.
+    /// A packet of any protocol but TCP.
     Protocol,
     /// To any port but these.
     Ports(&'a BTreeSet<u16>),

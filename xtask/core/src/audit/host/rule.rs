@@ -15,7 +15,7 @@ const PROTOCOLS: [&str; 5] = ["tcp", "udp", "icmp", "icmpv6", "ipv6-icmp"];
 const MAX_RULE_CHARACTERS: usize = 200;
 
 /// What a statement does with a packet.
-pub(super) enum Verdict<'a> {
+pub(super) enum RuleVerdict<'a> {
     Nothing,
     Condition,
     Accept,
@@ -47,20 +47,20 @@ fn parts(statement: &Value) -> Option<(&str, &Value)> {
     fields.iter().next().map(|(key, it)| (key.as_str(), it))
 }
 
-pub(super) fn verdict(statement: &Value) -> Verdict<'_> {
+pub(super) fn verdict(statement: &Value) -> RuleVerdict<'_> {
     let Some((kind, body)) = parts(statement) else {
-        return Verdict::Unknown;
+        return RuleVerdict::Unknown;
     };
     match (kind, body["target"].as_str()) {
-        ("counter" | "log", _) => Verdict::Nothing,
-        ("match" | "limit" | "quota", _) => Verdict::Condition,
-        ("xt", _) if body["type"] == "match" => Verdict::Condition,
-        ("accept", _) => Verdict::Accept,
-        ("drop" | "reject", _) => Verdict::Drop,
-        ("return", _) => Verdict::Return,
-        ("jump", Some(target)) => Verdict::Jump(target),
-        ("goto", Some(target)) => Verdict::Goto(target),
-        _ => Verdict::Unknown,
+        ("counter" | "log", _) => RuleVerdict::Nothing,
+        ("match" | "limit" | "quota", _) => RuleVerdict::Condition,
+        ("xt", _) if body["type"] == "match" => RuleVerdict::Condition,
+        ("accept", _) => RuleVerdict::Accept,
+        ("drop" | "reject", _) => RuleVerdict::Drop,
+        ("return", _) => RuleVerdict::Return,
+        ("jump", Some(target)) => RuleVerdict::Jump(target),
+        ("goto", Some(target)) => RuleVerdict::Goto(target),
+        _ => RuleVerdict::Unknown,
     }
 }
 

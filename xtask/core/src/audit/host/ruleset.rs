@@ -12,7 +12,7 @@ use super::nft::{self, Chain, ListedRuleset};
 use super::packets::{NonPreview, Packets};
 use super::ranges::{ALL_IPV4, ALL_IPV6, DroppedRange, Exception, overlap};
 use super::rule::{
-    Match, Translation, Verdict, diverts_packets, excludes, filled_set, implied, matching,
+    Match, RuleVerdict, Translation, diverts_packets, excludes, filled_set, implied, matching,
     translation, verdict, wording,
 };
 use crate::model::config::PreviewIngress;
@@ -150,7 +150,7 @@ impl<'a> Ruleset<'a> {
             let (mut statements, mut conditions) = (rule.statements.iter(), Vec::new());
             let found = statements.find_map(|it| {
                 let kind = translation(it);
-                conditions.extend(matches!(verdict(it), Verdict::Condition).then_some(it));
+                conditions.extend(matches!(verdict(it), RuleVerdict::Condition).then_some(it));
                 kind
             });
             let Some(kind) = found else { continue };
@@ -253,28 +253,30 @@ impl<'a> Walk<'a> {
         let mut takes_all = true;
         for statement in &rule.statements {
             let goes_on = match verdict(statement) {
-                Verdict::Nothing => continue,
-                Verdict::Condition => {
+                RuleVerdict::Nothing => continue,
+                RuleVerdict::Condition => {
                     takes_all &= self.narrow(&mut set, statement, text)?;
                     match set.destinations.is_empty() {
                         true => return Ok(true),
                         false => continue,
                     }
                 }
-                Verdict::Unknown => {
+                RuleVerdict::Unknown => {
                     self.accept(&set, text)?;
                     return Ok(true);
                 }
                 // Packets that return skip the drops that follow in this chain.
-                Verdict::Accept | Verdict::Return => self.accept(&set, text).map(|()| false)?,
-                Verdict::Drop => {
+                RuleVerdict::Accept | RuleVerdict::Return => {
+                    self.accept(&set, text).map(|()| false)?
+                }
+                RuleVerdict::Drop => {
                     if let Some(condition) = implied(statement) {
                         takes_all &= self.narrow(&mut set, &condition, text)?;
                     }
                     self.drop(&set, text).map(|()| false)?
                 }
-                Verdict::Jump(target) => self.chain(target, &set, depth + 1)?,
-                Verdict::Goto(target) => {
+                RuleVerdict::Jump(target) => self.chain(target, &set, depth + 1)?,
+                RuleVerdict::Goto(target) => {
                     if self.chain(target, &set, depth + 1)? {
                         self.accept(&set, text)?;
                     }

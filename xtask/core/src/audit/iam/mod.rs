@@ -99,7 +99,7 @@ impl<'a> Request<'a> {
 
 /// Whether a request is allowed, and by which statement.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Decision {
+pub struct AccessDecision {
     pub allowed: Truth,
     /// The deciding statement, as in `statement Channel of NAME`, or why there is none.
     pub by: String,
@@ -107,7 +107,7 @@ pub struct Decision {
     pub unread: bool,
 }
 
-impl Decision {
+impl AccessDecision {
     /// Whether it is allowed, or might be.
     pub fn may(&self) -> bool {
         self.allowed != Truth::No
@@ -120,5 +120,5 @@ pub struct Grant {
     /// As the statement spells it, or else in lower case.
     pub action: String,
     pub resource: String,
-    pub decision: Decision,
+    pub decision: AccessDecision,
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::glob::Glob;
 use super::name_set::{NameSet, PatternList};
 use super::policy::{Bound, Naming, Policy, Statement};
-use super::{Caller, Context, Decision, Grant, Request, Truth};
+use super::{AccessDecision, Caller, Context, Grant, Request, Truth};
 
 /// Denies can cut a grant into exponentially many pieces. Past this many, the rest only cast doubt.
 const MAX_PIECES: usize = 256;
@@ -57,7 +57,7 @@ impl Permissions {
     }
 
     /// The most permissive decision on any part of the request.
-    pub fn decide(&self, request: Request<'_>) -> Decision {
+    pub fn decide(&self, request: Request<'_>) -> AccessDecision {
         let grants = self.grants(request).into_iter().map(|it| it.decision);
         let best = grants.rev().max_by_key(|it| (it.allowed, !it.unread));
         best.or_else(|| self.denial(request))
@@ -73,7 +73,13 @@ impl Permissions {
     }
 
     /// Whether the principal `arn`, which has these permissions, can assume `role`, which has that trust policy.
-    pub fn assumes(&self, arn: &str, role: &str, trust: &Self, context: &Context) -> Decision {
+    pub fn assumes(
+        &self,
+        arn: &str,
+        role: &str,
+        trust: &Self,
+        context: &Context,
+    ) -> AccessDecision {
         let request = Request::new("sts:AssumeRole", role, context).by(Caller::Arn(arn));
         let trusted = trust.decide(request);
         if !trusted.may() {
@@ -83,7 +89,7 @@ impl Permissions {
             return denial;
         }
         let own = self.decide(request);
-        let both = Decision {
+        let both = AccessDecision {
             allowed: own.allowed.min(trusted.allowed),
             by: format!("{}, and {}", own.by, trusted.by),
             unread: own.unread || trusted.unread,
@@ -161,7 +167,7 @@ impl Permissions {
                     .find(|it| it.eq_ignore_ascii_case(&action));
                 let action = spelt.cloned().unwrap_or(action);
                 if seen.insert((by.clone(), action.clone(), resource.clone(), allowed)) {
-                    let decision = Decision {
+                    let decision = AccessDecision {
                         allowed,
                         by: by.clone(),
                         unread,
@@ -178,7 +184,7 @@ impl Permissions {
     }
 
     /// A deny that alone refuses the whole request.
-    fn denial(&self, request: Request<'_>) -> Option<Decision> {
+    fn denial(&self, request: Request<'_>) -> Option<AccessDecision> {
         let asked = Piece::of(request);
         self.applicable(request)
             .find(|it| {
@@ -200,8 +206,8 @@ impl Permissions {
     }
 }
 
-fn refusal(by: String) -> Decision {
-    Decision {
+fn refusal(by: String) -> AccessDecision {
+    AccessDecision {
         allowed: Truth::No,
         by,
         unread: false,

@@ -78,7 +78,7 @@ fn of_verdict(report: &Report, destination: &Destination) -> Value {
     record["GeneratorId"] = "onehost/verdict".into();
     record["Title"] = field(&format!("onehost's verdict on {}", report.subject), 256);
     record["Description"] = wording::headline(report).into();
-    // There may be 50 fields, so the last takes all remarks that are left.
+    // A record may have 50 fields. Remarks get 40 of them, and the last takes all that are left.
     let mut remarks = wording::remarks(report);
     let rest = remarks.split_off(remarks.len().min(39));
     remarks.extend((!rest.is_empty()).then(|| rest.join(" ")));

@@ -130,7 +130,7 @@ fn named<'a>(items: &'a [Value], key: &str) -> Option<BTreeMap<&'a str, &'a Valu
         .filter(|it| it.len() == items.len())
 }
 
-/// Those of `these` that `those` lacks, in whatever order.
+/// The items of `these` that `those` lacks, in whatever order.
 fn lacking<'a>(these: &'a [Value], those: &[Value]) -> Vec<&'a Value> {
     let mut left: BTreeMap<String, isize> = BTreeMap::new();
     those

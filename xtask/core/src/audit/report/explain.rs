@@ -6,7 +6,7 @@ use serde_json::json;
 use super::wording;
 use crate::audit::{CatalogueEntry, Mode, Scope};
 use crate::model::checks::Check;
-use crate::model::template::{self, Target};
+use crate::model::template::{self, Escaping};
 
 /// A check, with its entry in the catalogue.
 #[derive(Serialize)]
@@ -65,7 +65,7 @@ pub fn reference() -> String {
     });
     template::render(
         "report/checks.md.hbs",
-        Target::Markdown,
+        Escaping::Markdown,
         &json!({ "checks": Vec::from_iter(checks) }),
     )
 }

@@ -51,7 +51,7 @@ pub struct Principal {
 
 /// What decides a principal's requests. Each policy has a label that says where to find it.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Permissions<'a> {
+pub struct PrincipalPolicies<'a> {
     pub policies: Vec<(String, &'a Value)>,
     pub boundary: Option<(String, &'a Value)>,
 }
@@ -70,7 +70,10 @@ impl Directory {
     }
 
     /// The principal's own policies and its groups', or which of them could not be read.
-    pub fn permissions<'a>(&'a self, principal: &'a Principal) -> Result<Permissions<'a>, String> {
+    pub fn permissions<'a>(
+        &'a self,
+        principal: &'a Principal,
+    ) -> Result<PrincipalPolicies<'a>, String> {
         let managed = |arn: &String| match self.managed.get(arn).map(Seen::get) {
             Some(Ok(policy)) => Ok((arn.clone(), policy)),
             Some(Err(gap)) => Err(format!("the policy {arn} could not be read: {gap}")),
@@ -89,7 +92,7 @@ impl Directory {
                 policies.push(managed(arn)?);
             }
         }
-        Ok(Permissions {
+        Ok(PrincipalPolicies {
             policies,
             boundary: principal.boundary.as_ref().map(managed).transpose()?,
         })
@@ -101,7 +104,7 @@ impl Directory {
 pub struct History {
     pub since: Timestamp,
     pub commands: Seen<Vec<CommandRun>>,
-    pub sessions: Seen<Vec<Session>>,
+    pub sessions: Seen<Vec<SsmSession>>,
 }
 
 /// The latest run of one version of one document on one host.
@@ -118,7 +121,7 @@ pub struct CommandRun {
 
 /// A Session Manager session on a host.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Session {
+pub struct SsmSession {
     pub id: String,
     pub instance: String,
     pub owner: String,

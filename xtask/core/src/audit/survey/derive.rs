@@ -1,8 +1,8 @@
 //! A survey's view of the resources that a plan reads too.
 
 use super::{
-    Endpoint, Fingerprint, FlowLog, Group, GroupRule, Interface, NetworkAcl, Peering, Route,
-    RouteTable, Subnet, Template, Vpc,
+    Endpoint, Fingerprint, FlowLog, Group, Interface, NetworkAcl, Peering, Route, RouteTable,
+    Subnet, Template, Vpc,
 };
 use crate::provision::description::{self, PeeringSide, RangeAssociation};
 
@@ -76,13 +76,6 @@ impl From<description::SecurityGroup> for Group {
     fn from(it: description::SecurityGroup) -> Self {
         let (id, vpc, name) = (it.id, it.vpc, it.name);
         Self { id, vpc, name }
-    }
-}
-
-impl From<description::SecurityGroupRule> for GroupRule {
-    fn from(it: description::SecurityGroupRule) -> Self {
-        let (id, group, rule) = (it.id, it.group, it.rule);
-        Self { id, group, rule }
     }
 }
 

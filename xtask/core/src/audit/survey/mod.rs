@@ -48,7 +48,7 @@ pub struct Survey {
 
     /// Each version that a host came from.
     pub templates: Seen<Vec<Template>>,
-    /// Those that are attached to a host.
+    /// The volumes that are attached to a host.
     pub volumes: Seen<Vec<Volume>>,
     /// The fleet's, those that hosts run, and those that were made from a host.
     pub images: Seen<Vec<MachineImage>>,

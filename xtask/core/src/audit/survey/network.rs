@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::model::ids::InstanceId;
 use crate::model::instance::Instance;
 use crate::provision::description::AclEntry;
-use crate::provision::resource::Rule;
+pub use crate::provision::description::GroupRule;
 
 /// A VPC, with its IPv4 and IPv6 ranges.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -64,14 +64,6 @@ pub struct Group {
     pub id: String,
     pub vpc: String,
     pub name: String,
-}
-
-/// One rule of a security group.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct GroupRule {
-    pub id: String,
-    pub group: String,
-    pub rule: Rule,
 }
 
 /// An elastic network interface.

@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 
 use super::Config;
 use crate::model::ids::{FleetName, Region};
-use crate::model::template::{self, Target};
+use crate::model::template::{self, Escaping};
 
 /// The file that `init` writes.
 pub fn starter(name: &FleetName, region: &Region) -> String {
     let values = json!({ "name": name, "region": region });
-    template::render("fleet.yaml.hbs", Target::Yaml, &values)
+    template::render("fleet.yaml.hbs", Escaping::Yaml, &values)
 }
 
 /// The JSON Schema of `fleet.yaml`, for editors.
@@ -37,7 +37,7 @@ pub fn json_schema() -> Value {
 pub fn reference() -> String {
     template::render(
         "config.md.hbs",
-        Target::Markdown,
+        Escaping::Markdown,
         &json!({ "keys": keys() }),
     )
 }

@@ -75,7 +75,7 @@ impl Power {
 /// doubt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Cause {
+pub enum HostCause {
     /// It never became ready, which counts against its image.
     Admission,
     Audit(Check),
@@ -113,7 +113,7 @@ pub struct Host {
     /// Why it is retiring or quarantined, or was stopped without being asked.
     pub reason: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cause: Option<Cause>,
+    pub cause: Option<HostCause>,
     #[serde(default, skip_serializing_if = "Power::is_on")]
     pub power: Power,
     /// When `power` last changed.
@@ -254,7 +254,7 @@ impl Host {
     }
 
     /// With the cause of its retirement or quarantine.
-    pub fn because(self, cause: Option<Cause>) -> Self {
+    pub fn because(self, cause: Option<HostCause>) -> Self {
         Self { cause, ..self }
     }
 

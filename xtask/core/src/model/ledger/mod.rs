@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::channel::ExecChannel;
 pub use self::control::{CONTROL, Control, DataLoss, ImageFailures, Lease, Pause, ProvenImage};
-pub use self::host::{Cause, Host, HostState, LastAudit, Power, Reservation};
+pub use self::host::{Host, HostCause, HostState, LastAudit, Power, Reservation};
 pub use self::launch::{Batch, Launch};
 pub use self::owner::OwnedSandboxes;
 pub use self::preview::{PreviewGateway, PreviewGrant};
@@ -228,6 +228,7 @@ impl Record for Assignment {
 /// What became of an instance. It is written once, so that an instance is either given to a sandbox
 /// or terminated as a stray, and never both.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+// The stored format has no tag, and tells the two apart by their fields.
 #[serde(untagged)]
 pub enum Disposition {
     Assigned(Assignment),
@@ -273,7 +274,7 @@ pub struct Sandbox {
     pub warm: bool,
     pub created_at: Timestamp,
     pub deleted_at: Option<Timestamp>,
-    /// Whose token made it. One without is nobody's, and the HTTP API shows it to no one.
+    /// The owner of the token that created it. The HTTP API hides a sandbox that has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub owner: Option<OwnerName>,
 }

@@ -32,7 +32,7 @@ pub struct InterfaceAttachment {
 }
 
 impl NetworkInterface {
-    /// It as something in a VPC, unless an instance, an endpoint or a NAT gateway accounts for it.
+    /// Converts this to an occupant of its VPC, unless an instance, an endpoint or a NAT gateway accounts for it.
     /// No instance accounts for a second interface: onehost never attaches one.
     pub fn occupant(self) -> Option<Occupant> {
         let accounted_for = match &self.attachment {
@@ -76,7 +76,7 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    /// It as a resource of a fleet, unless it is deleted.
+    /// Converts this to a fleet's resource, unless it is deleted.
     pub fn found(self) -> Option<Found> {
         let phase = match self.state.as_str() {
             "available" => Phase::Ready,
@@ -96,7 +96,7 @@ impl Endpoint {
         Some(Found::new(self.id, spec, self.tags).in_phase(phase))
     }
 
-    /// It as something in a VPC, unless it is deleted.
+    /// Converts this to an occupant of its VPC, unless it is deleted.
     pub fn occupant(self) -> Option<Occupant> {
         let about = format!("an endpoint for {}", self.service);
         let occupant = Occupant::in_vpc("endpoint", self.id, self.vpc, about)

@@ -51,7 +51,7 @@ pub struct FlowLog {
 }
 
 impl FlowLog {
-    /// It as a resource of a fleet.
+    /// Converts this to a fleet's resource.
     pub fn found(self) -> Option<Found> {
         let spec = resource::FlowLog {
             vpc: self.resource,
@@ -62,7 +62,7 @@ impl FlowLog {
         Some(Found::new(self.id, Spec::FlowLog(spec), self.tags))
     }
 
-    /// It as a user of a log group, in whichever VPC.
+    /// Converts this to a user of a log group, in whichever VPC.
     pub fn occupant(self) -> Option<Occupant> {
         Some(Occupant {
             kind: "flow-log",
@@ -88,7 +88,7 @@ pub struct DnsAssociation {
 }
 
 impl DnsAssociation {
-    /// It as a resource of a fleet, without its tags. It fails open until its VPC's setting is read.
+    /// Converts this to a fleet's resource, without its tags. It fails open until its VPC's setting is read.
     pub fn found(self) -> Option<Found> {
         let phase = match self.state.as_str() {
             "complete" => Phase::Ready,
@@ -109,7 +109,7 @@ impl DnsAssociation {
         )
     }
 
-    /// It as something in a VPC.
+    /// Converts this to an occupant of its VPC.
     pub fn occupant(self) -> Option<Occupant> {
         let (group, priority) = (self.rule_group, self.priority);
         let about = format!("the DNS Firewall rule group {group}, at priority {priority}");

@@ -35,7 +35,7 @@ pub struct Vpc {
 }
 
 impl Vpc {
-    /// It as a resource of a fleet, without its attributes.
+    /// Converts this to a fleet's resource, without its attributes.
     pub fn found(self) -> Option<Found> {
         let spec = Spec::Vpc(resource::Vpc {
             cidr: self.cidr,
@@ -71,7 +71,7 @@ pub struct Subnet {
 }
 
 impl Subnet {
-    /// It as a resource of a fleet, without its route table.
+    /// Converts this to a fleet's resource, without its route table.
     pub fn found(self) -> Option<Found> {
         let spec = Spec::Subnet(resource::Subnet {
             vpc: self.vpc,
@@ -83,7 +83,7 @@ impl Subnet {
         Some(Found::new(self.id, spec, self.tags).in_phase(ready_unless_pending(&self.state)))
     }
 
-    /// It as something in a VPC.
+    /// Converts this to an occupant of its VPC.
     pub fn occupant(self) -> Option<Occupant> {
         let about = format!("the subnet {}", self.cidr);
         Some(Occupant::in_vpc("subnet", self.id, self.vpc, about))
@@ -100,7 +100,7 @@ pub struct SecurityGroup {
 }
 
 impl SecurityGroup {
-    /// It as a resource of a fleet. A VPC's default group is of a kind of its own.
+    /// Converts this to a fleet's resource. A VPC's default group is of a kind of its own.
     pub fn found(self) -> Option<Found> {
         let (vpc, rules) = (self.vpc, Vec::new());
         let spec = match self.name.as_str() {
@@ -115,7 +115,7 @@ impl SecurityGroup {
         Some(Found::new(self.id, spec, self.tags))
     }
 
-    /// It as something in a VPC.
+    /// Converts this to an occupant of its VPC.
     pub fn occupant(self) -> Option<Occupant> {
         let about = format!("the security group {}", self.name);
         Some(Occupant::in_vpc("security-group", self.id, self.vpc, about))
@@ -123,7 +123,8 @@ impl SecurityGroup {
 }
 
 /// A rule of a security group.
-pub struct SecurityGroupRule {
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GroupRule {
     pub id: String,
     pub group: String,
     pub rule: resource::Rule,
@@ -154,7 +155,7 @@ pub struct AclEntry {
 }
 
 impl NetworkAcl {
-    /// It as something in a VPC. The default one counts only once it no longer allows everything.
+    /// Converts this to an occupant of its VPC. The default one counts only once it no longer allows everything.
     pub fn occupant(self) -> Option<Occupant> {
         let occupant = |about| Occupant::in_vpc("network-acl", &self.id, &self.vpc, about);
         if !self.is_default {

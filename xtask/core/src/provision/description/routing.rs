@@ -43,14 +43,14 @@ impl RouteTable {
         (added.map(|it| (it.destination.clone(), it.target.clone()))).collect()
     }
 
-    /// It as a resource of a fleet.
+    /// Converts this to a fleet's resource.
     pub fn found(self) -> Option<Found> {
         let (routes, vpc) = (self.added_routes(), self.vpc);
         let spec = Spec::RouteTable(resource::RouteTable { vpc, routes });
         Some(Found::new(self.id, spec, self.tags))
     }
 
-    /// It as something in a VPC. The main one counts only once it has routes added.
+    /// Converts this to an occupant of its VPC. The main one counts only once it has routes added.
     pub fn occupant(self) -> Option<Occupant> {
         let occupant = |about| Occupant::in_vpc("route-table", &self.id, &self.vpc, about);
         if !self.associations.iter().any(|it| it.main) {
@@ -79,7 +79,7 @@ pub struct InternetGateway {
 }
 
 impl InternetGateway {
-    /// It as a resource of a fleet.
+    /// Converts this to a fleet's resource.
     pub fn found(self) -> Option<Found> {
         let attached = (self.attachments.into_iter()).find(|(_, state)| state != "detached");
         let vpc = attached.map(|(vpc, _)| vpc);
@@ -87,7 +87,7 @@ impl InternetGateway {
         Some(Found::new(self.id, spec, self.tags))
     }
 
-    /// It as something in each VPC that it is attached to.
+    /// Converts this to an occupant of each VPC that it is attached to.
     pub fn occupants(self) -> Vec<Occupant> {
         let about = called("an internet gateway", &self.tags);
         (self.attachments.iter())
@@ -110,7 +110,7 @@ pub struct NatGateway {
 }
 
 impl NatGateway {
-    /// It as a resource of a fleet, unless it is deleted.
+    /// Converts this to a fleet's resource, unless it is deleted.
     pub fn found(self) -> Option<Found> {
         let phase = match self.state.as_str() {
             "available" => Phase::Ready,
@@ -124,7 +124,7 @@ impl NatGateway {
         Some(Found::new(self.id, spec, self.tags).in_phase(phase))
     }
 
-    /// It as something in a VPC, unless it has ended.
+    /// Converts this to an occupant of its VPC, unless it has ended.
     pub fn occupant(self) -> Option<Occupant> {
         let about = called("a NAT gateway", &self.tags);
         let occupant = Occupant::in_vpc("nat-gateway", self.id, self.vpc, about);
@@ -167,7 +167,7 @@ impl Peering {
         }
     }
 
-    /// It as a resource of a fleet, unless it has ended.
+    /// Converts this to a fleet's resource, unless it has ended.
     pub fn found(self) -> Option<Found> {
         let (phase, accepted) = match self.state.as_str() {
             "active" => (Phase::Ready, true),
@@ -187,7 +187,7 @@ impl Peering {
         Some(Found::new(self.id, spec, self.tags).in_phase(phase))
     }
 
-    /// It as something in the VPC at `side`, unless it has ended.
+    /// Converts this to an occupant of the VPC at `side`, unless it has ended.
     pub fn occupant(self, side: PeeringSide) -> Option<Occupant> {
         let (own, peer) = self.ends(side);
         let about = format!("a peering with {}", peer.id);

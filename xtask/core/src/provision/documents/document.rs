@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use super::recipe::BakeTask;
 use crate::model::assets;
 use crate::model::config::PreviewIngress;
-use crate::model::template::{self, Target};
+use crate::model::template::{self, Escaping};
 use crate::sandbox::work;
 
 /// One of a fleet's SSM documents. Its content is the same for every fleet.
@@ -106,8 +106,11 @@ impl DocumentKind {
     /// How long the agent lets the step run.
     pub fn timeout_seconds(self) -> u32 {
         match self {
+            // They take seconds, and far longer on a host whose sandbox is starving it.
             Self::Probe | Self::Tend => 180,
+            // It installs packages, pulls an image and runs the fleet's own steps.
             Self::Bake => 1800,
+            // It only removes files and stops services.
             Self::Seal => 300,
             // For the largest transfer. A command outlives the step that starts it.
             Self::Exec => work::TRANSFER_SECONDS,
@@ -185,7 +188,7 @@ impl DocumentKind {
             (Self::Bake, Some(name)) => name == "builder.py",
             (Self::Bake, None) => path != "seal.sh",
             (Self::Seal, None) => path == "seal.sh",
-            _ => false,
+            (Self::Probe | Self::Exec | Self::Tend, None) | (Self::Seal, Some(_)) => false,
         }
     }
 
@@ -218,7 +221,7 @@ impl DocumentKind {
             "program": program,
             "arguments": arguments,
         });
-        template::render("host/document.sh.hbs", Target::Shell, &values)
+        template::render("host/document.sh.hbs", Escaping::Shell, &values)
     }
 }
 
@@ -237,7 +240,7 @@ pub fn user_data(range: Ipv4Net, previews: Option<&PreviewIngress>) -> String {
         "manager": previews.map(|it| it.source.to_string()),
         "ports": previews.map(PreviewIngress::port_list),
     });
-    template::render("host/user-data.sh.hbs", Target::Shell, &values)
+    template::render("host/user-data.sh.hbs", Escaping::Shell, &values)
 }
 
 /// The user data of an image builder, which installs the SSM agent if the vendor's image lacks it.
@@ -248,5 +251,5 @@ pub fn builder_user_data(region: &str) -> String {
         "amazonaws.com"
     };
     let values = json!({ "region": region, "domain": domain });
-    template::render("host/builder-user-data.sh.hbs", Target::Shell, &values)
+    template::render("host/builder-user-data.sh.hbs", Escaping::Shell, &values)
 }

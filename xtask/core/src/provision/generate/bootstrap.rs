@@ -33,11 +33,14 @@ pub(super) fn files(config: &Config) -> Files {
 /// A statement to a line. Indented all the way down, the stack is larger than CloudFormation takes
 /// without a bucket, and a new account has none.
 fn laid_out(value: &Value, depth: usize) -> String {
-    const STATEMENTS: usize = 6;
+    // How deep a policy's statements lie in the template.
+    const STATEMENT_DEPTH: usize = 6;
     let inner = |value| laid_out(value, depth + 1);
     let (open, lines, close): (_, Vec<String>, _) = match value {
-        Value::Array(items) if depth < STATEMENTS => ('[', items.iter().map(inner).collect(), ']'),
-        Value::Object(members) if depth < STATEMENTS => {
+        Value::Array(items) if depth < STATEMENT_DEPTH => {
+            ('[', items.iter().map(inner).collect(), ']')
+        }
+        Value::Object(members) if depth < STATEMENT_DEPTH => {
             let member = |(key, value)| format!("{}: {}", json!(key), inner(value));
             ('{', members.iter().map(member).collect(), '}')
         }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::model::assets;
-use crate::model::template::{self, Target};
+use crate::model::template::{self, Escaping};
 use crate::provision::blueprint::{Blueprint, Resource};
 use crate::provision::export::{self, cloudformation, terraform};
 use crate::provision::manager;
@@ -96,5 +96,5 @@ fn readme(blueprint: &Blueprint, stack: &cloudformation::Export, template_bytes:
         "apply": export::APPLY,
         "build_image": export::BUILD_IMAGE,
     });
-    template::render("generated-readme.md.hbs", Target::Markdown, &values)
+    template::render("generated-readme.md.hbs", Escaping::Markdown, &values)
 }

@@ -6,7 +6,7 @@ use super::Files;
 use crate::model::assets;
 use crate::model::config::Config;
 use crate::model::operator::Operator;
-use crate::model::template::{Target, render};
+use crate::model::template::{Escaping, render};
 use crate::provision::resource::Kind;
 
 const GITHUB: &str = "token.actions.githubusercontent.com";
@@ -61,7 +61,7 @@ pub(super) fn files(config: &Config) -> Files {
         for kind in ["service", "timer"] {
             let unit = render(
                 &format!("schedule/job.{kind}.hbs"),
-                Target::Systemd,
+                Escaping::Systemd,
                 &values,
             );
             files.insert(format!("systemd/onehost-{}.{kind}", job.name), unit);
@@ -97,7 +97,7 @@ fn workflow(job: &Job, config: &Config) -> String {
         "install": step("install.sh"),
         "sign_in": step("sign-in.sh"),
     });
-    render("schedule/workflow.yml.hbs", Target::Yaml, &values)
+    render("schedule/workflow.yml.hbs", Escaping::Yaml, &values)
 }
 
 /// A script without its first line, indented for `run: |`.

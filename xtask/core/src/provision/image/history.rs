@@ -21,7 +21,7 @@ const LONGEST: usize = 100;
 pub struct PromotionHistory(Vec<ImageId>);
 
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct StoredHistory {
     schema: u32,
     /// Oldest first, each once.
     promoted: Vec<ImageId>,
@@ -47,7 +47,7 @@ impl PromotionHistory {
         if let Some(newer) = value["schema"].as_u64().filter(|it| *it > SCHEMA.into()) {
             return Err(HistoryError::Newer(newer));
         }
-        match serde_json::from_value::<Stored>(value) {
+        match serde_json::from_value::<StoredHistory>(value) {
             Ok(stored) if stored.schema == SCHEMA => Ok(Self(stored.promoted)),
             _ => Err(HistoryError::Damaged),
         }
@@ -56,7 +56,7 @@ impl PromotionHistory {
     /// The parameter's value.
     pub fn text(&self) -> String {
         let (schema, promoted) = (SCHEMA, self.0.clone());
-        serde_json::json!(Stored { schema, promoted }).to_string()
+        serde_json::json!(StoredHistory { schema, promoted }).to_string()
     }
 
     /// Whether `image` was ever promoted.

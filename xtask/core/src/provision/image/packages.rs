@@ -75,7 +75,7 @@ impl PackageList {
             .collect()
     }
 
-    /// Whose part a name is, and which. `None` for a name that [`Self::parts`] never gives.
+    /// The image and the part's number in a parameter's name. `None` for a name that [`Self::parts`] never gives.
     pub fn part_of(name: &str) -> Option<(ImageId, u32)> {
         match name.split('/').collect::<Vec<_>>()[..] {
             [Self::FOLDER, image, number] => Some((image.parse().ok()?, number.parse().ok()?)),

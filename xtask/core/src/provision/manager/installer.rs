@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::{DOCUMENT, TIMEOUT_SECONDS, units};
 use crate::model::assets;
 use crate::model::config::Config;
-use crate::model::template::{self, Target};
+use crate::model::template::{self, Escaping};
 
 /// Name, description and pattern. SSM pastes a value into the script as it is, so no pattern lets
 /// in a quote or a brace.
@@ -91,5 +91,5 @@ fn script(config: &Config) -> String {
         "arguments": arguments,
         "ports": [units::PORT, units::TRIAL_PORT],
     });
-    template::render("manager/document.sh.hbs", Target::Shell, &values)
+    template::render("manager/document.sh.hbs", Escaping::Shell, &values)
 }

@@ -7,7 +7,7 @@ use crate::model::assets;
 
 use crate::model::config::Config;
 
-use crate::model::template::{Target, render};
+use crate::model::template::{Escaping, render};
 
 /// The name of the manager's unit.
 pub const SERVICE: &str = "onehost-manager.service";
@@ -20,7 +20,11 @@ fn unit(template: &str, config: &Config, mut values: Value) -> String {
     values["fleet"] = json!(config.name);
     values["region"] = json!(config.region);
     values["hardening"] = assets::template("manager/hardening.conf").into();
-    render(&format!("manager/{template}.hbs"), Target::Systemd, &values)
+    render(
+        &format!("manager/{template}.hbs"),
+        Escaping::Systemd,
+        &values,
+    )
 }
 
 /// The unit that keeps `pool run` running.

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::waivers::Tolerance;
+use super::waivers::DriftTolerance;
 use crate::model::tags::Tags;
 use crate::provision::account::Found;
 use crate::provision::resource::{
-    Address, Edit, Entry, Field, FieldPath, FieldValue, Spec, differing, entries,
+    Address, Edit, Field, FieldEntry, FieldPath, FieldValue, Spec, differing, entries,
 };
 
 const TAGS: &str = "tags";
@@ -51,7 +51,7 @@ pub fn compare(
     mut spec: Spec,
     tags: &Tags,
     found: Option<&Found>,
-    tolerance: &Tolerance,
+    tolerance: &DriftTolerance,
 ) -> Comparison {
     let wanted = flatten(&spec, tags);
     let actual = found.map_or_else(BTreeMap::new, |found| flatten(&found.spec, &found.tags));
@@ -116,7 +116,7 @@ pub fn before_deletion(found: &Found) -> Vec<Edit> {
     found.spec.before_deletion(&found.handles)
 }
 
-fn flatten(spec: &Spec, tags: &Tags) -> BTreeMap<FieldPath, Entry> {
+fn flatten(spec: &Spec, tags: &Tags) -> BTreeMap<FieldPath, FieldEntry> {
     let mut fields = spec.fields();
     fields.push(Field {
         name: TAGS,
@@ -127,7 +127,7 @@ fn flatten(spec: &Spec, tags: &Tags) -> BTreeMap<FieldPath, Entry> {
 }
 
 /// An entry for people to read: without what it shares with `other`, and not too long.
-fn shown(entry: &Entry, other: Option<&Entry>) -> String {
+fn shown(entry: &FieldEntry, other: Option<&FieldEntry>) -> String {
     let other = other.map_or(&Value::Null, |other| &other.canonical);
     let value = without(entry.canonical.clone(), other);
     let text = value.as_str().map_or_else(|| value.to_string(), Into::into);

@@ -1,6 +1,6 @@
 //! What is somebody else's, and so is only reported.
 
-use super::{Action, Cause, Change, Plan, Tolerance, Waived};
+use super::{Action, Cause, Change, DriftTolerance, Plan, Waived};
 use crate::provision::account::{Account, Occupant};
 use crate::provision::resource::Kind;
 
@@ -21,7 +21,7 @@ pub(super) fn foreign_occupants(account: &Account) -> impl Iterator<Item = &Occu
         .filter(move |occupant| certain && !is_ours(occupant))
 }
 
-pub(super) fn report(plan: &mut Plan, account: &Account, tolerance: &Tolerance) {
+pub(super) fn report(plan: &mut Plan, account: &Account, tolerance: &DriftTolerance) {
     let occupants = foreign_occupants(account)
         .map(|occupant| (occupant.kind, &occupant.id, occupant.describe()));
     // Taking a boundary off would widen the role, so one that is not configured is only reported.

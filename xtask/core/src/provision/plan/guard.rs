@@ -132,7 +132,7 @@ fn misplaced(what: &str, vpc: &str) -> Refusal {
     )
 }
 
-/// What stands against terminating every one of a fleet's instances.
+/// The reasons to refuse to terminate all of a fleet's instances.
 pub fn for_emptying(
     account: &Account,
     evictions: &[Eviction],
@@ -206,18 +206,27 @@ pub struct Eviction {
     pub owner: Option<String>,
 }
 
-/// The fleet's instances that stand in something which `plan` deletes; with `all`, every one.
+/// Which of a fleet's instances are to be terminated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Evict {
+    /// The ones that use something which the plan deletes.
+    InTheWay,
+    All,
+}
+
+/// The fleet's instances that have to be terminated before `plan` is carried out.
 pub fn evictions(
     config: &Config,
     plan: &Plan,
-    all: bool,
+    scope: Evict,
     instances: &[Instance],
     slots: &[Stored<Slot>],
 ) -> Vec<Eviction> {
     let in_the_way = |instance: &Instance| {
-        all || instance
-            .uses()
-            .any(|id| plan.deletions().any(|owned| owned.found.id == *id))
+        scope == Evict::All
+            || instance
+                .uses()
+                .any(|id| plan.deletions().any(|owned| owned.found.id == *id))
     };
     let eviction = |instance: &Instance| {
         let slot = slots

@@ -1,4 +1,4 @@
-//! What stands between an account and a blueprint.
+//! Planning: the changes that bring an account to its blueprint.
 
 #![warn(clippy::wildcard_enum_match_arm)]
 
@@ -13,8 +13,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 pub use self::compare::{Comparison, FieldChange, before_deletion, compare, edits};
-pub use self::guard::{Eviction, Refusal, evictions, for_emptying, retag_hint};
-pub use self::waivers::Tolerance;
+pub use self::guard::{Evict, Eviction, Refusal, evictions, for_emptying, retag_hint};
+pub use self::waivers::DriftTolerance;
 pub(crate) use self::waivers::wildcard;
 use crate::model::config::DriftWaiver;
 use crate::provision::account::{Account, Bindings, Gap, Owned};
@@ -156,7 +156,7 @@ impl Plan {
 
 /// What `apply` would do, and what `drift` reports.
 pub fn plan(blueprint: &Blueprint, account: &Account, now: Timestamp) -> Plan {
-    let tolerance = Tolerance::new(&blueprint.config, now).with_applied(account);
+    let tolerance = DriftTolerance::new(&blueprint.config, now).with_applied(account);
     let mut plan = differences(blueprint, account, &tolerance);
     attribute_causes(&mut plan, account, &tolerance);
     foreign::report(&mut plan, account, &tolerance);
@@ -186,7 +186,7 @@ pub fn teardown(account: &Account, delete_ledger: bool) -> Plan {
     plan
 }
 
-fn differences(blueprint: &Blueprint, account: &Account, tolerance: &Tolerance) -> Plan {
+fn differences(blueprint: &Blueprint, account: &Account, tolerance: &DriftTolerance) -> Plan {
     let mut plan = Plan {
         gaps: account.gaps.clone(),
         ..Plan::default()
@@ -275,7 +275,7 @@ fn differences(blueprint: &Blueprint, account: &Account, tolerance: &Tolerance) 
 }
 
 /// A difference that the last applied blueprint has too was made in AWS.
-fn attribute_causes(plan: &mut Plan, account: &Account, tolerance: &Tolerance) {
+fn attribute_causes(plan: &mut Plan, account: &Account, tolerance: &DriftTolerance) {
     let applied = account
         .published()
         .and_then(Result::ok)

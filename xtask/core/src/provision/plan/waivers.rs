@@ -13,7 +13,7 @@ use crate::provision::resource::{Address, Spec};
 
 /// The differences that are let stand: waived ones, and ignored tags.
 #[derive(Clone, Debug, Default)]
-pub struct Tolerance {
+pub struct DriftTolerance {
     tag_prefixes: Vec<String>,
     waivers: Vec<DriftWaiver>,
     pub expired: Vec<DriftWaiver>,
@@ -21,7 +21,7 @@ pub struct Tolerance {
     pub(super) applied: BTreeMap<Address, (Spec, Tags)>,
 }
 
-impl Tolerance {
+impl DriftTolerance {
     /// What `config` tolerates at `now`.
     pub fn new(config: &Config, now: Timestamp) -> Self {
         let today = Offset::UTC.to_datetime(now).date();

@@ -41,14 +41,14 @@ impl Operator {
         let installed: &[&str] = match self {
             Self::Manager if config.manager.enabled => &["installed", "ssm-channel"],
             Self::Applier if config.manager.enabled => &["install", "launch", "disk-key"],
-
-            _ => &[],
+            Self::Manager | Self::Applier => &[],
+            Self::Reader | Self::Auditor | Self::Runner | Self::Imager => &[],
         };
         let values = match self {
-            Self::Applier => launching(config, tags::MANAGER, true),
-            Self::Manager => launching(config, tags::HOST, false),
-            Self::Imager => launching(config, tags::BUILDER, true),
-            _ => Placeholders::of(config),
+            Self::Applier => launching(config, tags::MANAGER),
+            Self::Manager => launching(config, tags::HOST),
+            Self::Imager => launching(config, tags::BUILDER),
+            Self::Reader | Self::Auditor | Self::Runner => Placeholders::of(config),
         };
         (files
             .iter()
@@ -64,7 +64,7 @@ impl Operator {
         let mut statements = match self {
             Self::Manager => values.statements("instance-trust"),
             Self::Runner => values.statements("trust-manager"),
-            _ => Vec::new(),
+            Self::Reader | Self::Auditor | Self::Imager | Self::Applier => Vec::new(),
         };
         let access = &config.access;
         for grant in (access.principals.iter()).filter(|it| it.roles.contains(&self)) {
@@ -91,7 +91,8 @@ impl Operator {
 }
 
 /// What `policies/launch.yaml` needs to know of the instances called `name`.
-fn launching<'a>(config: &'a Config, name: &str, public: bool) -> Placeholders<'a> {
+fn launching<'a>(config: &'a Config, name: &str) -> Placeholders<'a> {
+    let public = matches!(name, tags::MANAGER | tags::BUILDER);
     let arn =
         |kind: Kind| -> Vec<Text> { Placeholders::of(config).expand(&format!("<{kind}/{name}>")) };
     Placeholders::of(config)

@@ -112,21 +112,21 @@ pub(crate) struct FieldPath {
 
 /// What stands at a [`FieldPath`].
 #[derive(PartialEq)]
-pub(crate) struct Entry {
+pub(crate) struct FieldEntry {
     /// Equal for two values that mean the same.
     pub canonical: Value,
     pub replaces: bool,
 }
 
 /// Everything that `fields` hold, in a form that compares alike for every kind.
-pub(crate) fn entries(fields: Vec<Field<'_>>) -> BTreeMap<FieldPath, Entry> {
+pub(crate) fn entries(fields: Vec<Field<'_>>) -> BTreeMap<FieldPath, FieldEntry> {
     let mut entries = BTreeMap::new();
     for field in fields {
         let (name, replaces) = (field.name, field.replaces);
         for (key, canonical) in field.value.entries() {
             entries.insert(
                 FieldPath { name, key },
-                Entry {
+                FieldEntry {
                     canonical,
                     replaces,
                 },

@@ -94,7 +94,7 @@ pub trait ResourceKind: Sized {
         None
     }
 
-    /// It in CloudFormation's terms. `this` refers to its own id.
+    /// Its CloudFormation declarations. `this` refers to its own id.
     fn cloudformation(planned: &Self::Planned, this: &Text, tags: &Tags) -> Vec<Declaration>;
     /// Whether CloudFormation can give it this tag.
     fn cloudformation_takes_tag(_key: &str, _value: &str) -> bool {
@@ -104,7 +104,7 @@ pub trait ResourceKind: Sized {
     fn left_to_apply(_planned: &Self::Planned) -> Option<String> {
         None
     }
-    /// It in the AWS provider's terms, without the tags, which the main declaration gets.
+    /// Its Terraform declarations, without the tags, which the main declaration gets.
     fn terraform(planned: &Self::Planned, this: &Text) -> Vec<Declaration>;
     /// Whether, in an export, it waits for every resource of this kind without referring to it.
     fn exported_after(_other: Kind) -> bool {

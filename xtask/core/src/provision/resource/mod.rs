@@ -16,7 +16,7 @@ mod text;
 pub use self::address::{ACCOUNT, Address};
 pub(crate) use self::declaration::{CALL, Declaration, MAP, hcl_map};
 pub use self::dry_run::DryRun;
-pub(crate) use self::field::{Entry, Field, FieldPath, FieldValue, differing, entries};
+pub(crate) use self::field::{Field, FieldEntry, FieldPath, FieldValue, differing, entries};
 pub use self::handles::Handles;
 pub use self::json::{Json, normalise};
 pub(crate) use self::json::{one_or_many, resolve_json};

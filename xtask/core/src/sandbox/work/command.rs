@@ -60,8 +60,9 @@ impl Command {
 }
 
 /// A signal for a job. It goes to the command and to every process that the command started.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::EnumString)]
 #[serde(rename_all = "UPPERCASE")]
+#[strum(serialize_all = "UPPERCASE")]
 pub enum Signal {
     Hup,
     Int,

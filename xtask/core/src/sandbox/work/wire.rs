@@ -132,12 +132,12 @@ pub enum Reply {
 /// The decrypted content of a [`Reply::Sealed`].
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Answer {
+pub enum TaskReply {
     Done(Done),
     Problem { kind: ProblemKind, message: String },
 }
 
-impl Answer {
+impl TaskReply {
     /// Decrypts and parses an answer. The error quotes nothing of it, since errors are logged.
     pub fn open(message: &str, key: &Key) -> Result<Self, &'static str> {
         let plaintext = key.open(message).ok_or("it is not sealed to this call")?;

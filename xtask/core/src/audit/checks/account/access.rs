@@ -28,7 +28,7 @@ pub struct PrincipalAccess {
 
 /// The kind of resource that an action is asked about.
 #[derive(Clone, Copy)]
-enum On {
+enum ResourceType {
     Instances,
     Volumes,
     Subnets,
@@ -42,111 +42,129 @@ enum On {
 }
 
 /// Each kind of access, with the actions that are each enough for it.
-const KINDS_OF_ACCESS: [(&str, &[(&str, On)]); 7] = [
+const KINDS_OF_ACCESS: [(&str, &[(&str, ResourceType)]); 7] = [
     (
         "command hosts",
         &[
-            ("ssm:SendCommand", On::Instances),
-            ("ssm:StartSession", On::Instances),
-            ("ssm:CreateAssociation", On::Instances),
-            ("ssm:CreateAssociationBatch", On::Instances),
-            ("ssm:UpdateAssociation", On::Instances),
-            ("ssm:RegisterTaskWithMaintenanceWindow", On::Anything),
-            ("ssm:RegisterTargetWithMaintenanceWindow", On::Anything),
-            ("ssm:UpdateMaintenanceWindowTask", On::Anything),
-            ("ec2-instance-connect:SendSSHPublicKey", On::Instances),
+            ("ssm:SendCommand", ResourceType::Instances),
+            ("ssm:StartSession", ResourceType::Instances),
+            ("ssm:CreateAssociation", ResourceType::Instances),
+            ("ssm:CreateAssociationBatch", ResourceType::Instances),
+            ("ssm:UpdateAssociation", ResourceType::Instances),
+            (
+                "ssm:RegisterTaskWithMaintenanceWindow",
+                ResourceType::Anything,
+            ),
+            (
+                "ssm:RegisterTargetWithMaintenanceWindow",
+                ResourceType::Anything,
+            ),
+            ("ssm:UpdateMaintenanceWindowTask", ResourceType::Anything),
+            (
+                "ec2-instance-connect:SendSSHPublicKey",
+                ResourceType::Instances,
+            ),
             (
                 "ec2-instance-connect:SendSerialConsoleSSHPublicKey",
-                On::Instances,
+                ResourceType::Instances,
             ),
         ],
     ),
     (
         "copy hosts' disks",
         &[
-            ("ec2:CreateSnapshot", On::Volumes),
-            ("ec2:CreateSnapshots", On::Instances),
-            ("ec2:CreateImage", On::Instances),
-            ("ec2:DetachVolume", On::Volumes),
+            ("ec2:CreateSnapshot", ResourceType::Volumes),
+            ("ec2:CreateSnapshots", ResourceType::Instances),
+            ("ec2:CreateImage", ResourceType::Instances),
+            ("ec2:DetachVolume", ResourceType::Volumes),
             // AWS lists no key for the source's tags, so no policy can be trusted to keep it from hosts.
-            ("ec2:CopyVolumes", On::Anything),
+            ("ec2:CopyVolumes", ResourceType::Anything),
         ],
     ),
     (
         "launch or relaunch hosts",
         &[
-            ("ec2:RunInstances", On::Subnets),
-            ("ec2:ModifyInstanceAttribute", On::Instances),
-            ("ec2:CreateReplaceRootVolumeTask", On::Instances),
-            ("ec2:ReplaceIamInstanceProfileAssociation", On::Instances),
-            ("ec2:AssociateIamInstanceProfile", On::Instances),
-            ("ec2:RequestSpotInstances", On::Subnets),
+            ("ec2:RunInstances", ResourceType::Subnets),
+            ("ec2:ModifyInstanceAttribute", ResourceType::Instances),
+            ("ec2:CreateReplaceRootVolumeTask", ResourceType::Instances),
+            (
+                "ec2:ReplaceIamInstanceProfileAssociation",
+                ResourceType::Instances,
+            ),
+            ("ec2:AssociateIamInstanceProfile", ResourceType::Instances),
+            ("ec2:RequestSpotInstances", ResourceType::Subnets),
         ],
     ),
     (
         "edit the ledger",
         &[
-            ("dynamodb:PutItem", On::Ledger),
-            ("dynamodb:UpdateItem", On::Ledger),
-            ("dynamodb:DeleteItem", On::Ledger),
-            ("dynamodb:BatchWriteItem", On::Ledger),
-            ("dynamodb:PartiQLInsert", On::Ledger),
-            ("dynamodb:PartiQLUpdate", On::Ledger),
-            ("dynamodb:PartiQLDelete", On::Ledger),
-            ("dynamodb:DeleteTable", On::Ledger),
-            ("dynamodb:PutResourcePolicy", On::Ledger),
+            ("dynamodb:PutItem", ResourceType::Ledger),
+            ("dynamodb:UpdateItem", ResourceType::Ledger),
+            ("dynamodb:DeleteItem", ResourceType::Ledger),
+            ("dynamodb:BatchWriteItem", ResourceType::Ledger),
+            ("dynamodb:PartiQLInsert", ResourceType::Ledger),
+            ("dynamodb:PartiQLUpdate", ResourceType::Ledger),
+            ("dynamodb:PartiQLDelete", ResourceType::Ledger),
+            ("dynamodb:DeleteTable", ResourceType::Ledger),
+            ("dynamodb:PutResourcePolicy", ResourceType::Ledger),
         ],
     ),
     (
         "change what hosts run",
         &[
-            ("ssm:UpdateDocument", On::Documents),
-            ("ssm:UpdateDocumentDefaultVersion", On::Documents),
-            ("ssm:DeleteDocument", On::Documents),
-            ("ssm:PutParameter", On::Parameters),
+            ("ssm:UpdateDocument", ResourceType::Documents),
+            ("ssm:UpdateDocumentDefaultVersion", ResourceType::Documents),
+            ("ssm:DeleteDocument", ResourceType::Documents),
+            ("ssm:PutParameter", ResourceType::Parameters),
         ],
     ),
     (
         "read or replace files in transit",
         &[
-            ("s3:GetObject", On::Transfers),
-            ("s3:PutObject", On::Transfers),
-            ("s3:GetObjectVersion", On::Transfers),
-            ("s3:PutBucketPolicy", On::Bucket),
+            ("s3:GetObject", ResourceType::Transfers),
+            ("s3:PutObject", ResourceType::Transfers),
+            ("s3:GetObjectVersion", ResourceType::Transfers),
+            ("s3:PutBucketPolicy", ResourceType::Bucket),
         ],
     ),
     (
         "grant permissions",
         &[
-            ("iam:PutRolePolicy", On::Principals),
-            ("iam:PutUserPolicy", On::Principals),
-            ("iam:PutGroupPolicy", On::Principals),
-            ("iam:AttachRolePolicy", On::Principals),
-            ("iam:AttachUserPolicy", On::Principals),
-            ("iam:AttachGroupPolicy", On::Principals),
-            ("iam:CreatePolicyVersion", On::Principals),
-            ("iam:UpdateAssumeRolePolicy", On::Principals),
-            ("iam:AddUserToGroup", On::Principals),
-            ("iam:CreateAccessKey", On::Principals),
-            ("iam:SetDefaultPolicyVersion", On::Principals),
-            ("iam:CreateLoginProfile", On::Principals),
-            ("iam:UpdateLoginProfile", On::Principals),
-            ("iam:DeleteRolePermissionsBoundary", On::Principals),
-            ("iam:DeleteUserPermissionsBoundary", On::Principals),
-            ("iam:PutRolePermissionsBoundary", On::Principals),
-            ("iam:PutUserPermissionsBoundary", On::Principals),
+            ("iam:PutRolePolicy", ResourceType::Principals),
+            ("iam:PutUserPolicy", ResourceType::Principals),
+            ("iam:PutGroupPolicy", ResourceType::Principals),
+            ("iam:AttachRolePolicy", ResourceType::Principals),
+            ("iam:AttachUserPolicy", ResourceType::Principals),
+            ("iam:AttachGroupPolicy", ResourceType::Principals),
+            ("iam:CreatePolicyVersion", ResourceType::Principals),
+            ("iam:UpdateAssumeRolePolicy", ResourceType::Principals),
+            ("iam:AddUserToGroup", ResourceType::Principals),
+            ("iam:CreateAccessKey", ResourceType::Principals),
+            ("iam:SetDefaultPolicyVersion", ResourceType::Principals),
+            ("iam:CreateLoginProfile", ResourceType::Principals),
+            ("iam:UpdateLoginProfile", ResourceType::Principals),
+            (
+                "iam:DeleteRolePermissionsBoundary",
+                ResourceType::Principals,
+            ),
+            (
+                "iam:DeleteUserPermissionsBoundary",
+                ResourceType::Principals,
+            ),
+            ("iam:PutRolePermissionsBoundary", ResourceType::Principals),
+            ("iam:PutUserPermissionsBoundary", ResourceType::Principals),
         ],
     ),
 ];
 
 /// The resources and condition keys that requests about the subject would have.
-struct Target<'a> {
+struct RequestTargets<'a> {
     evidence: &'a Evidence,
-    /// Of the hosts, their volumes and their subnets.
+    /// The ids of the hosts, their volumes and their subnets.
     ids: BTreeSet<&'a str>,
 }
 
-impl<'a> Target<'a> {
+impl<'a> RequestTargets<'a> {
     fn of(evidence: &'a Evidence) -> Self {
         let instances = evidence.hosts.iter().filter_map(|host| host.listed());
         let subnets = evidence.survey.subnets.get().into_iter().flatten();
@@ -164,19 +182,19 @@ impl<'a> Target<'a> {
         }
     }
 
-    fn pattern(&self, on: On) -> Option<String> {
+    fn pattern(&self, on: ResourceType) -> Option<String> {
         let (subject, partition) = (&self.evidence.subject, &self.evidence.survey.partition);
         let (account, region) = subject.account.as_ref().zip(subject.region.as_ref())?;
         let ec2 = |kind| format!("arn:{partition}:ec2:{region}:{account}:{kind}/*");
         Some(match on {
-            On::Instances => ec2("instance"),
-            On::Volumes => ec2("volume"),
-            On::Subnets => ec2("subnet"),
-            On::Ledger => {
+            ResourceType::Instances => ec2("instance"),
+            ResourceType::Volumes => ec2("volume"),
+            ResourceType::Subnets => ec2("subnet"),
+            ResourceType::Ledger => {
                 let table = ledger_address().aws_name(self.evidence.config.as_ref()?);
                 format!("arn:{partition}:dynamodb:{region}:{account}:table/{table}")
             }
-            On::Documents => {
+            ResourceType::Documents => {
                 let probe = Kind::Document
                     .named("probe")
                     .aws_name(self.evidence.config.as_ref()?);
@@ -185,29 +203,38 @@ impl<'a> Target<'a> {
                     probe.trim_end_matches("probe")
                 )
             }
-            On::Parameters => {
+            ResourceType::Parameters => {
                 let config = config_parameter(subject.fleet.as_ref()?);
                 format!(
                     "arn:{partition}:ssm:{region}:{account}:parameter{}*",
                     config.trim_end_matches("config")
                 )
             }
-            On::Bucket => {
+            ResourceType::Bucket => {
                 let bucket = bucket_address().aws_name(self.evidence.config.as_ref()?);
                 let bucket = bucket.replace(ACCOUNT, account.as_str());
                 format!("arn:{partition}:s3:::{bucket}")
             }
-            On::Transfers => format!("{}/{TRANSFER_PREFIX}*", self.pattern(On::Bucket)?),
-            On::Anything => "*".into(),
-            On::Principals => format!("arn:{partition}:iam::{account}:*"),
+            ResourceType::Transfers => {
+                format!("{}/{TRANSFER_PREFIX}*", self.pattern(ResourceType::Bucket)?)
+            }
+            ResourceType::Anything => "*".into(),
+            ResourceType::Principals => format!("arn:{partition}:iam::{account}:*"),
         })
     }
 
     /// The fleet's tag is known only where IAM is sure to see it. A Deny that rests on it stops nothing elsewhere.
-    fn context(&self, action: &str, on: On) -> Context {
+    fn context(&self, action: &str, on: ResourceType) -> Context {
         match (on, &self.evidence.subject.fleet) {
             // An account can have DynamoDB keep a table's tags from IAM.
-            (On::Ledger | On::Bucket | On::Transfers | On::Principals | On::Anything, _)
+            (
+                ResourceType::Ledger
+                | ResourceType::Bucket
+                | ResourceType::Transfers
+                | ResourceType::Principals
+                | ResourceType::Anything,
+                _,
+            )
             | (_, None) => Context::default(),
             (_, Some(fleet)) => {
                 Context::default().with_resource_tag(action, tags::FLEET, fleet.as_str())
@@ -216,7 +243,11 @@ impl<'a> Target<'a> {
     }
 
     /// The first of `actions` that the permissions allow, with its statement.
-    fn granting_action(&self, permissions: &Permissions, actions: &[(&str, On)]) -> Option<String> {
+    fn granting_action(
+        &self,
+        permissions: &Permissions,
+        actions: &[(&str, ResourceType)],
+    ) -> Option<String> {
         actions.iter().find_map(|&(action, on)| {
             let pattern = self.pattern(on)?;
             let context = self.context(action, on);
@@ -224,8 +255,10 @@ impl<'a> Target<'a> {
             // One that names a single instance, volume or subnet may be about somebody else's.
             let ours = grants.into_iter().filter(|grant| {
                 let id = grant.resource.rsplit('/').next().unwrap_or_default();
-                !matches!(on, On::Instances | On::Volumes | On::Subnets)
-                    || id.contains(['*', '?'])
+                !matches!(
+                    on,
+                    ResourceType::Instances | ResourceType::Volumes | ResourceType::Subnets
+                ) || id.contains(['*', '?'])
                     || self.ids.contains(id)
             });
             let best = ours
@@ -244,7 +277,7 @@ impl<'a> Target<'a> {
 /// Every user and role that can get at the hosts, their files or the ledger.
 pub(crate) fn principals_with_access(evidence: &Evidence) -> Result<Vec<PrincipalAccess>, Gap> {
     let directory = read("the account's users and roles", &evidence.survey.directory)?;
-    let target = Target::of(evidence);
+    let target = RequestTargets::of(evidence);
     let mut principals = Vec::new();
     for principal in directory
         .principals

@@ -79,7 +79,7 @@ pub(super) fn judge(evidence: &Evidence, access: &Result<Vec<PrincipalAccess>, G
 struct CheckRun<'a, 'n> {
     evidence: &'a Evidence,
     survey: &'a Survey,
-    /// Those that have not gone.
+    /// The hosts that have not gone.
     hosts: &'a [(&'a HostEvidence, HostPhase)],
     check: Check,
     notes: &'n mut Vec<Note>,

@@ -10,7 +10,7 @@ use crate::provision::resource::entries;
 pub struct LaunchTemplate<T = String> {
     pub name: String,
     pub instance_profile: Option<T>,
-    /// Those of its one network interface.
+    /// The groups of its one network interface.
     pub security_groups: Vec<T>,
     pub public_address: Option<bool>,
     pub metadata: Metadata,
