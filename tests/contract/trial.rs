@@ -10,7 +10,7 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use onehost_lab::Effect;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::harness::{Run, Site, action, items, text};
 

@@ -9,7 +9,7 @@ use onehost_core::sandbox::work::MAX_TRANSFER_BYTES;
 use tar::{Archive, Builder, Entry, EntryType, Header};
 
 /// Links are kept as links. Devices, pipes and sockets are left out.
-pub fn pack(folder: &Path, into: impl Write) -> io::Result<()> {
+pub(crate) fn pack(folder: &Path, into: impl Write) -> io::Result<()> {
     let mut builder = Builder::new(io::BufWriter::new(into));
     builder.follow_symlinks(false);
     let (mut waiting, mut bytes) = (vec![PathBuf::new()], 0);
@@ -51,7 +51,7 @@ fn add(
 }
 
 /// Copies a file or a stream, up to the limit of a transfer.
-pub fn copy(from: impl Read, mut into: impl Write, length: Option<u64>) -> io::Result<()> {
+pub(crate) fn copy(from: impl Read, mut into: impl Write, length: Option<u64>) -> io::Result<()> {
     match io::copy(&mut from.take(MAX_TRANSFER_BYTES + 1), &mut into)? {
         copied if copied > MAX_TRANSFER_BYTES => Err(too_large()),
         copied => unchanged(length.is_none_or(|length| length == copied)),
@@ -69,12 +69,12 @@ fn too_large() -> io::Error {
 }
 
 /// A file from a sandbox is its owner's to change, nobody else's, and never setuid.
-pub fn safe_mode(mode: u32) -> u32 {
+pub(crate) fn safe_mode(mode: u32) -> u32 {
     mode & 0o755 | 0o600
 }
 
 /// No link beneath `folder` is followed, whether the archive made it or it was there before.
-pub fn unpack(archive: impl Read, folder: &Path) -> io::Result<()> {
+pub(crate) fn unpack(archive: impl Read, folder: &Path) -> io::Result<()> {
     fs::create_dir_all(folder)?;
     for entry in Archive::new(io::BufReader::new(archive)).entries()? {
         let mut entry = entry?;

@@ -25,7 +25,7 @@ Exit codes:
 /// Runs untrusted code on AWS with one EC2 instance per sandbox, never shared and never reused
 #[derive(Parser)]
 #[command(name = "onehost", version, after_help = EXIT_CODES)]
-pub struct Cli {
+pub(crate) struct Cli {
     #[command(flatten)]
     pub global: Global,
     #[command(subcommand)]
@@ -34,7 +34,7 @@ pub struct Cli {
 
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
-pub struct Global {
+pub(crate) struct Global {
     /// The fleet's file [default: fleet.yaml]
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -59,7 +59,7 @@ fn format_parser() -> impl TypedValueParser<Value = Format> {
 }
 
 /// The words by which `policies/commands.yaml` knows a command, such as `pool`, `run`.
-pub fn command_words(mut matches: &ArgMatches) -> Vec<String> {
+pub(crate) fn command_words(mut matches: &ArgMatches) -> Vec<String> {
     let mut words = Vec::new();
     while let Some((word, inner)) = matches.subcommand() {
         words.push(word.to_owned());
@@ -69,7 +69,7 @@ pub fn command_words(mut matches: &ArgMatches) -> Vec<String> {
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// Write a fleet.yaml to start from
     Init(config::Init),
     /// Show the configuration, its schema or its reference

@@ -21,10 +21,10 @@ use crate::system::System;
 use crate::terminal::Terminal;
 
 /// A line that every result should carry, such as that the hosts behind it are recordings.
-pub const NOTICE_VARIABLE: &str = "ONEHOST_NOTICE";
+pub(crate) const NOTICE_VARIABLE: &str = "ONEHOST_NOTICE";
 
 /// What every command is given.
-pub struct Context {
+pub(crate) struct Context {
     pub system: Arc<dyn System>,
     pub terminal: Terminal,
     global: Global,
@@ -35,7 +35,7 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(
+    pub(crate) fn new(
         system: Arc<dyn System>,
         global: Global,
         command: Vec<String>,
@@ -65,36 +65,36 @@ impl Context {
     }
 
     /// A path that the user gave, in the form to open it by.
-    pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
+    pub(crate) fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
         self.system.working_dir().join(path)
     }
 
     /// See [`System::interruption`].
-    pub fn interruption(&self) -> BoxFuture<'static, ()> {
+    pub(crate) fn interruption(&self) -> BoxFuture<'static, ()> {
         self.system.interruption()
     }
 
-    pub fn config_path(&self) -> &Path {
+    pub(crate) fn config_path(&self) -> &Path {
         self.global
             .config
             .as_deref()
             .unwrap_or(Path::new("fleet.yaml"))
     }
 
-    pub fn region(&self) -> Option<&Region> {
+    pub(crate) fn region(&self) -> Option<&Region> {
         self.global.region.as_ref()
     }
 
-    pub fn profile(&self) -> Option<&str> {
+    pub(crate) fn profile(&self) -> Option<&str> {
         self.global.profile.as_deref()
     }
 
-    pub fn fleet_name(&self) -> Option<&FleetName> {
+    pub(crate) fn fleet_name(&self) -> Option<&FleetName> {
         self.global.fleet.as_ref()
     }
 
     /// The fleet that --fleet or --config names, if either was given.
-    pub fn named_fleet(&self) -> Result<Option<FleetName>, Failure> {
+    pub(crate) fn named_fleet(&self) -> Result<Option<FleetName>, Failure> {
         match self.global.config {
             Some(_) => Ok(Some(self.read_file()?.name)),
             None => Ok(self.global.fleet.clone()),
@@ -102,19 +102,19 @@ impl Context {
     }
 
     /// The fleet's name if it can be found, for a message about a failure.
-    pub fn intended_fleet(&self) -> Option<FleetName> {
+    pub(crate) fn intended_fleet(&self) -> Option<FleetName> {
         (self.global.fleet.clone()).or_else(|| Some(self.read_file().ok()?.name))
     }
 
     /// The configuration. It needs no request, unless --fleet was given.
-    pub async fn config(&self) -> Result<Config, Failure> {
+    pub(crate) async fn config(&self) -> Result<Config, Failure> {
         match self.fleet_name() {
             Some(name) => Ok(self.published(name).await?.0),
             None => self.read_file(),
         }
     }
 
-    pub async fn connect(&self) -> Result<Fleet, Failure> {
+    pub(crate) async fn connect(&self) -> Result<Fleet, Failure> {
         let (config, cloud) = match self.fleet_name() {
             Some(name) => self.published(name).await?,
             None => {
@@ -163,13 +163,13 @@ impl Context {
     }
 
     /// The role for the API's work in sandboxes. Its requests are labelled as those of `sandbox exec`, which has the same role.
-    pub fn runner(&self, config: &Config) -> Runner {
+    pub(crate) fn runner(&self, config: &Config) -> Runner {
         let target = self.target(config.name.as_str(), "sandbox.exec", Some(&config.region));
         Runner::new(self.system.connector(), target, self.role.clone())
     }
 
     /// The account and region that the fleet called `name` is looked for in.
-    pub async fn cloud_of(&self, name: &FleetName) -> Result<(Cloud, Region), Failure> {
+    pub(crate) async fn cloud_of(&self, name: &FleetName) -> Result<(Cloud, Region), Failure> {
         let session = self.session(name.as_str(), self.region()).await;
         let region = region_of(&*session, "--fleet")?;
         let session = self.in_role(session, name, &region, None).await?;
@@ -177,13 +177,13 @@ impl Context {
     }
 
     /// The caller's own account and region, for an `option` that names no fleet.
-    pub async fn without_fleet(&self, option: &str) -> Result<(Cloud, Region), Failure> {
+    pub(crate) async fn without_fleet(&self, option: &str) -> Result<(Cloud, Region), Failure> {
         self.refuse_fleet(option)?;
         self.own_cloud(None, option).await
     }
 
     /// The caller's own account, in `region` or else the caller's own.
-    pub async fn own_cloud(
+    pub(crate) async fn own_cloud(
         &self,
         region: Option<&Region>,
         option: &str,
@@ -194,7 +194,7 @@ impl Context {
     }
 
     /// Refuses the options that name a fleet. They would be ignored, and the result taken for that fleet's.
-    pub fn refuse_fleet(&self, option: &str) -> Result<(), Failure> {
+    pub(crate) fn refuse_fleet(&self, option: &str) -> Result<(), Failure> {
         if self.global.config.is_some() || self.global.fleet.is_some() || self.role.is_some() {
             return Err(Failure::usage(format!("{option} is not about a fleet"))
                 .hint("leave out --config, --fleet and --assume-role"));
@@ -231,16 +231,16 @@ impl Context {
         }
     }
 
-    pub fn format(&self) -> Format {
+    pub(crate) fn format(&self) -> Format {
         self.global.format
     }
 
-    pub fn is_json(&self) -> bool {
+    pub(crate) fn is_json(&self) -> bool {
         self.global.format == Format::Json
     }
 
     /// The result in the chosen format. `result` must serialise as an object.
-    pub fn render(&self, result: &impl Serialize, text: impl FnOnce() -> String) -> String {
+    pub(crate) fn render(&self, result: &impl Serialize, text: impl FnOnce() -> String) -> String {
         if !self.is_json() {
             return text();
         }
@@ -252,7 +252,7 @@ impl Context {
         format!("{json:#}\n")
     }
 
-    pub fn print(
+    pub(crate) fn print(
         &self,
         result: &impl Serialize,
         text: impl FnOnce() -> String,
@@ -261,7 +261,7 @@ impl Context {
     }
 
     /// Logs the notice. It is for commands whose result rests on what hosts said.
-    pub fn show_notice(&self) {
+    pub(crate) fn show_notice(&self) {
         if let Some(notice) = &self.notice {
             tracing::info!("{notice}");
         }

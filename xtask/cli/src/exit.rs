@@ -10,7 +10,7 @@ use onehost_engine::Error;
 use crate::terminal::{Terminal, plain};
 
 /// A command ends with an exit code, or with a failure that is yet to be printed.
-pub type CommandResult = Result<Exit, Failure>;
+pub(crate) type CommandResult = Result<Exit, Failure>;
 
 /// An exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +40,7 @@ impl Exit {
 
 /// An error as the user sees it, with its exit code.
 #[derive(Debug)]
-pub struct Failure {
+pub(crate) struct Failure {
     exit: Exit,
     pub cause: String,
     /// The line of a user's file that it is about.
@@ -50,14 +50,14 @@ pub struct Failure {
 }
 
 impl Failure {
-    pub fn usage(cause: impl Into<String>) -> Self {
+    pub(crate) fn usage(cause: impl Into<String>) -> Self {
         Self {
             exit: Exit::USAGE,
             ..Self::failed(cause)
         }
     }
 
-    pub fn failed(cause: impl Into<String>) -> Self {
+    pub(crate) fn failed(cause: impl Into<String>) -> Self {
         Self {
             exit: Exit::FAILED,
             cause: cause.into(),
@@ -67,18 +67,18 @@ impl Failure {
         }
     }
 
-    pub fn io(doing: &str, path: &Path, error: &std::io::Error) -> Self {
+    pub(crate) fn io(doing: &str, path: &Path, error: &std::io::Error) -> Self {
         Self::failed(format!("cannot {doing} {}: {error}", path.display()))
     }
 
-    pub fn hint(self, hint: impl Into<String>) -> Self {
+    pub(crate) fn hint(self, hint: impl Into<String>) -> Self {
         Self {
             hint: Some(hint.into()),
             ..self
         }
     }
 
-    pub fn in_file(path: &Path, text: &str, problem: Problem) -> Self {
+    pub(crate) fn in_file(path: &Path, text: &str, problem: Problem) -> Self {
         let location = problem.line.map_or_else(
             || path.display().to_string(),
             |line| format!("{}:{line}", path.display()),
@@ -101,7 +101,7 @@ impl Failure {
     }
 
     /// Gives exit code 3 in place of 4. When a command only reads, a failure is incomplete evidence.
-    pub fn into_incomplete(self) -> Self {
+    pub(crate) fn into_incomplete(self) -> Self {
         Self {
             exit: if self.exit == Exit::FAILED {
                 Exit::INCOMPLETE
@@ -112,7 +112,7 @@ impl Failure {
         }
     }
 
-    pub fn report(self, terminal: &Terminal) -> Exit {
+    pub(crate) fn report(self, terminal: &Terminal) -> Exit {
         // Further lines are indented, so that a host's text cannot pass for onehost's own.
         let cause: Vec<String> = self.cause.lines().map(plain).collect();
         terminal.say(format!(

@@ -10,7 +10,7 @@ use crate::context::Context;
 use crate::exit::Failure;
 
 /// Reads a YAML file. `hint` is for when it cannot be opened.
-pub fn parse<T>(
+pub(crate) fn parse<T>(
     context: &Context,
     path: &Path,
     hint: &str,
@@ -31,7 +31,7 @@ pub fn parse<T>(
 }
 
 /// The same for every spelling of one file's path, whether or not it exists. A device has none.
-pub fn identity(path: &Path) -> Option<PathBuf> {
+pub(crate) fn identity(path: &Path) -> Option<PathBuf> {
     match fs::canonicalize(path) {
         Ok(existing) => existing.is_file().then_some(existing),
         Err(_) => Some(
@@ -42,12 +42,12 @@ pub fn identity(path: &Path) -> Option<PathBuf> {
     }
 }
 
-pub fn save(context: &Context, path: &Path, text: &str) -> Result<(), Failure> {
+pub(crate) fn save(context: &Context, path: &Path, text: &str) -> Result<(), Failure> {
     save_with(context, path, |out| out.write_all(text.as_bytes()))
 }
 
 /// Whole or not at all, so that a failure leaves an earlier file as it was.
-pub fn save_with(
+pub(crate) fn save_with(
     context: &Context,
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,

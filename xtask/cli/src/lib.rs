@@ -2,6 +2,8 @@
 //! so many can run in one process. `lab`, `demo`, `audit --local` and the log shipper are the
 //! exceptions: they are about the machine itself.
 
+#![warn(unreachable_pub)]
+
 mod archive;
 mod cli;
 mod commands;

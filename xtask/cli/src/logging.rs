@@ -17,7 +17,7 @@ use crate::system::System;
 use crate::terminal::plain;
 
 /// `ONEHOST_LOG=debug` shows retries and why a host is not ready yet.
-pub fn logger(system: Arc<dyn System>, format: Format) -> Dispatch {
+pub(crate) fn logger(system: Arc<dyn System>, format: Format) -> Dispatch {
     let level = system
         .variable("ONEHOST_LOG")
         .unwrap_or_else(|| "info".into());

@@ -13,7 +13,7 @@ use tokio::sync::OnceCell;
 use crate::exit::Failure;
 
 #[derive(clap::Args)]
-pub struct Options {
+pub(crate) struct Options {
     /// Run as the fleet's role for this command, or as ROLE
     #[arg(long, global = true, value_name = "ROLE", num_args = 0..=1, require_equals = true)]
     assume_role: Option<Option<Operator>>,
@@ -27,7 +27,7 @@ pub struct Options {
 
 impl Options {
     /// `None` if the caller's own credentials are to be used.
-    pub fn choose(&self, command: &[String]) -> Result<Option<RoleRequest>, Failure> {
+    pub(crate) fn choose(&self, command: &[String]) -> Result<Option<RoleRequest>, Failure> {
         let Some(asked) = self.assume_role else {
             // clap's `requires` does not see across the command's name.
             return match self.external_id.is_some() || self.account.is_some() {
@@ -49,7 +49,7 @@ impl Options {
 }
 
 /// The credentials with which a manager works in sandboxes. They are fetched at first use, and renew themselves.
-pub struct Runner {
+pub(crate) struct Runner {
     connector: Arc<dyn Connector>,
     target: ConnectOptions,
     /// How the manager came by its own.
@@ -58,7 +58,7 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub fn new(
+    pub(crate) fn new(
         connector: Arc<dyn Connector>,
         target: ConnectOptions,
         own_role: Option<RoleRequest>,

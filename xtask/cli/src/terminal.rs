@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::sync::Arc;
 
 use comfy_table::{Table, presets};
-pub use onehost_core::audit::report::escape::plain;
+pub(crate) use onehost_core::audit::report::escape::plain;
 use onehost_core::audit::report::escape::plain_except;
 
 use crate::exit::{Exit, Failure};
@@ -16,13 +16,13 @@ use crate::system::{Stream, System};
 const CLEAR_SCREEN: &str = "\r\x1b[2J\r\x1b[H";
 
 /// A command's standard streams.
-pub struct Terminal {
+pub(crate) struct Terminal {
     system: Arc<dyn System>,
     reader_has_gone: Cell<bool>,
 }
 
 impl Terminal {
-    pub fn new(system: Arc<dyn System>) -> Self {
+    pub(crate) fn new(system: Arc<dyn System>) -> Self {
         Self {
             system,
             reader_has_gone: Cell::new(false),
@@ -30,12 +30,12 @@ impl Terminal {
     }
 
     /// Writes a result to stdout.
-    pub fn out(&self, bytes: impl AsRef<[u8]>) -> Result<(), Failure> {
+    pub(crate) fn out(&self, bytes: impl AsRef<[u8]>) -> Result<(), Failure> {
         self.stream(|out| out.write_all(bytes.as_ref()))
     }
 
     /// A reader that has gone away, as `head` does, is not a failure. A full disk is.
-    pub fn stream(
+    pub(crate) fn stream(
         &self,
         write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<(), Failure> {
@@ -51,12 +51,12 @@ impl Terminal {
     }
 
     /// Whether stdout was found closed. It is for commands that would otherwise write for ever.
-    pub fn reader_has_gone(&self) -> bool {
+    pub(crate) fn reader_has_gone(&self) -> bool {
         self.reader_has_gone.get()
     }
 
     /// Replaces what a terminal shows, and appends anywhere else.
-    pub fn redraw(&self, text: &str) -> io::Result<()> {
+    pub(crate) fn redraw(&self, text: &str) -> io::Result<()> {
         let mut stdout = self.system.stdout();
         if self.system.is_terminal(Stream::Stdout) {
             stdout.write_all(CLEAR_SCREEN.as_bytes())?;
@@ -66,12 +66,12 @@ impl Terminal {
     }
 
     /// Writes a line to stderr.
-    pub fn say(&self, line: impl Display) {
+    pub(crate) fn say(&self, line: impl Display) {
         let _ = writeln!(self.system.stderr(), "{line}");
     }
 
     /// Passes on another program's output: byte for byte to a file or a pipe, and escaped to a terminal.
-    pub fn relay(&self, stdout: &[u8], stderr: &[u8]) -> Result<(), Failure> {
+    pub(crate) fn relay(&self, stdout: &[u8], stderr: &[u8]) -> Result<(), Failure> {
         let fit = |bytes: &[u8], stream| match self.system.is_terminal(stream) {
             true => plain_except(&String::from_utf8_lossy(bytes), &['\n', '\t']).into_bytes(),
             false => bytes.to_vec(),
@@ -81,7 +81,7 @@ impl Terminal {
     }
 
     /// Prints the help or the mistake that parsing ended with.
-    pub fn show_usage(&self, error: &clap::Error) -> Exit {
+    pub(crate) fn show_usage(&self, error: &clap::Error) -> Exit {
         let (mut out, has_colour, exit) = match error.use_stderr() {
             true => (
                 self.system.stderr(),
@@ -102,7 +102,7 @@ impl Terminal {
     }
 
     /// Asks before changing an account, unless `yes`.
-    pub fn confirm(&self, question: &str, yes: bool) -> Result<(), Failure> {
+    pub(crate) fn confirm(&self, question: &str, yes: bool) -> Result<(), Failure> {
         if yes {
             return Ok(());
         }
@@ -124,7 +124,7 @@ impl Terminal {
 }
 
 /// Aligned columns. An empty `header` gives none.
-pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+pub(crate) fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
     table.load_preset(presets::NOTHING);
     if !header.is_empty() {
@@ -141,7 +141,7 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> St
 }
 
 /// A name and its value on each line. Those with no value are left out.
-pub fn details(rows: impl IntoIterator<Item = (&'static str, Option<String>)>) -> String {
+pub(crate) fn details(rows: impl IntoIterator<Item = (&'static str, Option<String>)>) -> String {
     table(
         &[],
         rows.into_iter()
@@ -149,12 +149,12 @@ pub fn details(rows: impl IntoIterator<Item = (&'static str, Option<String>)>) -
     )
 }
 
-pub fn or_dash(value: Option<impl ToString>) -> String {
+pub(crate) fn or_dash(value: Option<impl ToString>) -> String {
     value.map_or_else(|| "-".into(), |value| value.to_string())
 }
 
 /// Parses an operator's reason. It is kept short, since the ledger stores it and tables show it.
-pub fn note(text: &str) -> Result<String, String> {
+pub(crate) fn note(text: &str) -> Result<String, String> {
     let text = text.trim();
     (1..=300)
         .contains(&text.chars().count())

@@ -12,7 +12,7 @@ use crate::exit::{CommandResult, Exit, Failure};
 use crate::terminal::{plain, table};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Work from the configuration alone, before anything exists
     #[arg(long, conflicts_with = "Source")]
     design: bool,
@@ -23,7 +23,7 @@ pub struct Args {
     max_sandboxes: Option<u32>,
 }
 
-pub async fn run(context: &Context, args: Args) -> CommandResult {
+pub(crate) async fn run(context: &Context, args: Args) -> CommandResult {
     let evidence = match args.design {
         true => blast::design(&context.config().await?),
         false => collect::evidence(context, &args.source).await?,
@@ -200,7 +200,7 @@ fn paths<'a>(paths: impl Iterator<Item = &'a Path>, hosts: usize) -> String {
 }
 
 /// The section of a plan that says how it widens the blast radius.
-pub fn widened(widening: &Widening) -> String {
+pub(crate) fn widened(widening: &Widening) -> String {
     if widening.is_empty() {
         return String::new();
     }

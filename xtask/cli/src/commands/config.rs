@@ -12,14 +12,14 @@ use crate::context::Context;
 use crate::exit::{CommandResult, Exit, Failure};
 
 #[derive(Args)]
-pub struct Init {
+pub(crate) struct Init {
     /// The fleet's name [default: sandboxes]
     #[arg(long)]
     name: Option<FleetName>,
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// Check the configuration, and print it as JSON with every default filled in
     Show,
     /// Print the JSON Schema of fleet.yaml, for editors
@@ -28,7 +28,7 @@ pub enum Command {
     Reference,
 }
 
-pub fn init(context: &Context, args: Init) -> CommandResult {
+pub(crate) fn init(context: &Context, args: Init) -> CommandResult {
     let name = args
         .name
         .or(context.fleet_name().cloned())
@@ -60,7 +60,7 @@ pub fn init(context: &Context, args: Init) -> CommandResult {
     Ok(Exit::SUCCESS)
 }
 
-pub async fn run(context: &Context, command: Command) -> CommandResult {
+pub(crate) async fn run(context: &Context, command: Command) -> CommandResult {
     match command {
         Command::Show => {
             let config = json!(context.config().await?);

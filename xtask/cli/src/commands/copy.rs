@@ -19,7 +19,7 @@ use crate::exit::Failure;
 use crate::terminal;
 
 #[derive(Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// Copy a file or a folder into or out of a sandbox
     Cp {
         /// A path here, ID:PATH in a sandbox, or - for stdin
@@ -41,7 +41,7 @@ pub enum Command {
 }
 
 #[derive(Clone)]
-pub enum Location {
+pub(crate) enum Location {
     Local(PathBuf),
     Stream,
     Sandbox(SandboxId, String),
@@ -62,7 +62,7 @@ fn location(text: &str) -> Result<Location, String> {
     }
 }
 
-pub async fn run(context: &Context, command: Command) -> Result<(), Failure> {
+pub(super) async fn run(context: &Context, command: Command) -> Result<(), Failure> {
     context.show_notice();
     match command {
         Command::Ls { id, path } => {

@@ -22,7 +22,7 @@ const INTRUDER: [&str; 10] = [
 ];
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     #[arg(long, value_enum, ignore_case = true, default_value_t = HostKind::Vm)]
     hosts: HostKind,
     /// Install the Debian packages that are missing
@@ -33,7 +33,7 @@ pub struct Args {
     accelerate: bool,
 }
 
-pub async fn run(context: &Context, args: Args) -> CommandResult {
+pub(crate) async fn run(context: &Context, args: Args) -> CommandResult {
     let hosts = args.hosts.into();
     lab::ensure_requirements(hosts, args.install).await?;
     // Guests' disks are too large for a /tmp that is kept in memory.

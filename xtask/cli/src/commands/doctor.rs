@@ -8,7 +8,7 @@ use crate::context::Context;
 use crate::exit::{CommandResult, Exit};
 use crate::terminal::plain;
 
-pub async fn run(context: &Context) -> CommandResult {
+pub(crate) async fn run(context: &Context) -> CommandResult {
     let diagnoses = match context.connect().await {
         Ok(fleet) => onehost_engine::doctor::examine(&fleet).await,
         Err(failure) if failure.is_about_credentials => vec![Diagnosis::new(

@@ -17,7 +17,7 @@ use crate::terminal::plain;
 const MANIFEST: &str = ".onehost-generated";
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// The folder to write in
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
@@ -26,7 +26,7 @@ pub struct Args {
     check: bool,
 }
 
-pub async fn run(context: &Context, args: Args) -> CommandResult {
+pub(crate) async fn run(context: &Context, args: Args) -> CommandResult {
     let files = generate::files(&Blueprint::new(&context.config().await?));
     let out = &context.resolve(&args.out);
     let earlier = manifest(out)?;

@@ -10,7 +10,7 @@ use crate::context::Context;
 use crate::exit::{CommandResult, Exit, Failure};
 
 #[derive(Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// Print the completion script for a shell
     Completions {
         #[arg(ignore_case = true)]
@@ -24,7 +24,7 @@ pub enum Command {
     },
 }
 
-pub fn run(context: &Context, command: Command) -> CommandResult {
+pub(crate) fn run(context: &Context, command: Command) -> CommandResult {
     match command {
         Command::Completions { shell } => {
             // The library panics if its output is closed.

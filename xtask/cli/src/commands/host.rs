@@ -16,7 +16,7 @@ use crate::exit::{CommandResult, Exit, Failure};
 use crate::terminal::{self, or_dash};
 
 #[derive(Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// List the hosts, and any other instance that has the fleet's tags
     List,
     /// Show one host, and what it was quarantined for if it ever was
@@ -44,7 +44,7 @@ pub enum Command {
     },
 }
 
-pub async fn run(context: &Context, command: Command) -> CommandResult {
+pub(crate) async fn run(context: &Context, command: Command) -> CommandResult {
     let fleet = &context.connect().await?;
     match command {
         Command::List => list(context, &pool::status(fleet).await?)?,
@@ -99,7 +99,7 @@ fn cells(host: &HostSummary) -> Vec<String> {
 }
 
 /// The rest of a sentence that begins with the stray's id.
-pub fn describe_stray(stray: &Stray) -> String {
+pub(crate) fn describe_stray(stray: &Stray) -> String {
     let outlook = match (stray.kind, stray.terminated_from) {
         (_, Some(at)) => format!("A manager terminates it from {at:.0}"),
         (StrayKind::Unowned, None) => "A manager will terminate it".into(),

@@ -14,7 +14,7 @@ use crate::exit::{CommandResult, Exit, Failure};
 use crate::terminal;
 
 #[derive(Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// Bake an image on a builder, audit it, and print its id
     Build {
         /// Make it the image that new hosts boot
@@ -40,7 +40,7 @@ pub enum Command {
     },
 }
 
-pub async fn run(context: &Context, command: Command) -> CommandResult {
+pub(crate) async fn run(context: &Context, command: Command) -> CommandResult {
     let fleet = context.connect().await?;
     let promoted =
         |id: ImageId| context.print(&json!({ "id": id, "promoted": true }), || format!("{id}\n"));

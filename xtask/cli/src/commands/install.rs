@@ -20,7 +20,7 @@ use crate::exit::{CommandResult, Exit, Failure};
 use crate::terminal;
 
 #[derive(Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// Run the manager on a small instance of its own, or upgrade it there
     Install(Install),
     #[command(name = SHIP_LOGS, hide = true)]
@@ -28,7 +28,7 @@ pub enum Command {
 }
 
 #[derive(Args)]
-pub struct Install {
+pub(crate) struct Install {
     /// The onehost to install [default: this one]
     #[arg(long, value_name = "FILE")]
     binary: Option<PathBuf>,
@@ -37,7 +37,7 @@ pub struct Install {
     replace: bool,
 }
 
-pub async fn run(context: &Context, command: Command) -> CommandResult {
+pub(super) async fn run(context: &Context, command: Command) -> CommandResult {
     match command {
         Command::Install(args) => install(context, args).await,
         Command::ShipLogs(args) => ship_logs::run(context, args).await,

@@ -17,7 +17,7 @@ use crate::system::System;
 use crate::terminal;
 
 #[derive(Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// Run a command in a sandbox, and exit with its code
     Exec(Exec),
     /// List a sandbox's commands, running or ended
@@ -48,7 +48,7 @@ pub enum Command {
 }
 
 #[derive(Args)]
-pub struct Exec {
+pub(crate) struct Exec {
     id: SandboxId,
     /// Print the job's id and return, and leave the command running
     #[arg(long, short)]
@@ -86,7 +86,10 @@ fn variable(text: &str, own: impl Fn(&str) -> Option<String>) -> Result<(String,
 }
 
 /// Has `sandbox exec --env NAME` take its value from `system`, which a derived parser cannot reach.
-pub fn with_variables_of(system: &Arc<dyn System>, mut root: clap::Command) -> clap::Command {
+pub(crate) fn with_variables_of(
+    system: &Arc<dyn System>,
+    mut root: clap::Command,
+) -> clap::Command {
     let exec = (root.find_subcommand_mut("sandbox"))
         .and_then(|sandbox| sandbox.find_subcommand_mut("exec"))
         .expect("it is defined above");
@@ -99,7 +102,7 @@ pub fn with_variables_of(system: &Arc<dyn System>, mut root: clap::Command) -> c
     root
 }
 
-pub async fn run(context: &Context, command: Command) -> CommandResult {
+pub(crate) async fn run(context: &Context, command: Command) -> CommandResult {
     context.show_notice();
     let fleet = &context.connect().await?;
     match command {

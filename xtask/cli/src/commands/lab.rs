@@ -26,7 +26,7 @@ impl From<HostKind> for Hosts {
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// Start a lab in $ONEHOST_LAB_DIR, and return when it is ready
     Up {
         #[arg(long, value_enum, ignore_case = true, default_value_t = HostKind::Vm)]
@@ -66,7 +66,7 @@ pub enum Command {
     Serve,
 }
 
-pub async fn run(context: &Context, command: Command) -> CommandResult {
+pub(crate) async fn run(context: &Context, command: Command) -> CommandResult {
     let dir = onehost_lab::default_dir();
     match command {
         Command::Up {
@@ -136,7 +136,7 @@ async fn up(context: &Context, options: &Options, install: bool) -> Result<Lab, 
     Ok(onehost_lab::up(options, server).await?)
 }
 
-pub fn this_program(context: &Context) -> Result<PathBuf, Failure> {
+pub(crate) fn this_program(context: &Context) -> Result<PathBuf, Failure> {
     context
         .system
         .executable()
@@ -144,7 +144,7 @@ pub fn this_program(context: &Context) -> Result<PathBuf, Failure> {
 }
 
 /// Makes sure that this machine has what the lab needs, or says what to do.
-pub async fn ensure_requirements(hosts: Hosts, install: bool) -> Result<(), Failure> {
+pub(crate) async fn ensure_requirements(hosts: Hosts, install: bool) -> Result<(), Failure> {
     let instead = "`--hosts replay` needs only Python 3, and answers from recordings";
     if let Some(why) = onehost_lab::unsupported(hosts) {
         return Err(Failure::failed(format!("guests cannot run here: {why}")).hint(instead));
@@ -173,7 +173,7 @@ pub async fn ensure_requirements(hosts: Hosts, install: bool) -> Result<(), Fail
         })
 }
 
-pub fn notice(hosts: Hosts) -> &'static str {
+pub(crate) fn notice(hosts: Hosts) -> &'static str {
     match hosts {
         Hosts::Vm => "Not AWS: the account is simulated, and the hosts are local virtual machines.",
         Hosts::Replay => {
@@ -183,7 +183,7 @@ pub fn notice(hosts: Hosts) -> &'static str {
 }
 
 /// `None` means unset.
-pub fn environment(lab: &Lab) -> Vec<(String, Option<String>)> {
+pub(crate) fn environment(lab: &Lab) -> Vec<(String, Option<String>)> {
     let mut variables = vec![(
         NOTICE_VARIABLE.to_owned(),
         Some(notice(lab.hosts()).to_owned()),

@@ -9,7 +9,7 @@ use onehost_core::provision::plan::{Action, Cause, Change, Eviction, FieldChange
 use crate::terminal::{plain, table};
 
 /// Each change with its fields.
-pub fn changes(changes: &[Change]) -> String {
+pub(super) fn changes(changes: &[Change]) -> String {
     let mut text = String::new();
     for change in changes {
         let action = match change.action {
@@ -58,7 +58,7 @@ fn field_change(change: &FieldChange) -> String {
 }
 
 /// Changes under a heading for each cause. They are shown as the repair that `apply` would make.
-pub fn by_cause(all: &[Change]) -> String {
+pub(super) fn by_cause(all: &[Change]) -> String {
     let headings = [
         (
             Cause::ChangedInAws,
@@ -81,7 +81,7 @@ pub fn by_cause(all: &[Change]) -> String {
     sections.concat()
 }
 
-pub fn evictions(evictions: &[Eviction]) -> String {
+pub(super) fn evictions(evictions: &[Eviction]) -> String {
     let line = |eviction: &Eviction| {
         let holding = eviction.owner.as_ref().map_or_else(
             || match eviction.instance.tags.get(tags::NAME).map(String::as_str) {
@@ -100,13 +100,13 @@ pub fn evictions(evictions: &[Eviction]) -> String {
     evictions.iter().map(line).collect()
 }
 
-pub fn revocations(tokens: &[TokenId]) -> String {
+pub(super) fn revocations(tokens: &[TokenId]) -> String {
     let line = |id| format!("{} token/{id}\n", style("- revoke ").red());
     tokens.iter().map(line).collect()
 }
 
 /// Everything in a plan but its changes.
-pub fn remarks(plan: &Plan) -> String {
+pub(super) fn remarks(plan: &Plan) -> String {
     let lines = |lines: Vec<String>| {
         lines
             .iter()
@@ -147,7 +147,7 @@ pub fn remarks(plan: &Plan) -> String {
     .concat()
 }
 
-pub fn summary(plan: &Plan) -> String {
+pub(super) fn summary(plan: &Plan) -> String {
     let count = |action| {
         plan.changes
             .iter()
@@ -170,7 +170,7 @@ pub fn summary(plan: &Plan) -> String {
     }
 }
 
-pub fn cost(estimate: &Estimate) -> String {
+pub(super) fn cost(estimate: &Estimate) -> String {
     let dollars = |price: Option<f64>| {
         price.map_or_else(|| "no price".to_owned(), |price| format!("${price:>7.2}"))
     };

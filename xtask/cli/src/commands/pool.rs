@@ -19,7 +19,7 @@ use onehost_server::listener::Listeners;
 const WATCH_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// Keep the pool of audited hosts, until interrupted. With --format json, the log is JSON lines
     Run {
         /// Return when the pool has reached its target, or fail saying why it cannot
@@ -55,7 +55,7 @@ pub enum Command {
     Installed(super::install::Command),
 }
 
-pub async fn run(context: &Context, command: Command) -> CommandResult {
+pub(crate) async fn run(context: &Context, command: Command) -> CommandResult {
     if let Command::Installed(command) = command {
         return super::install::run(context, command).await;
     }

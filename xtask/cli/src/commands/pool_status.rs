@@ -12,7 +12,7 @@ use crate::context::Context;
 use crate::terminal::{self, plain};
 
 /// With a `lease`, it also says whether a manager runs.
-pub fn render(
+pub(super) fn render(
     context: &Context,
     fleet: &Fleet,
     status: &PoolStatus,

@@ -9,7 +9,7 @@ use crate::context::Context;
 use crate::exit::Failure;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     id: SandboxId,
     /// One of previews.ports
     #[arg(long)]
@@ -19,7 +19,7 @@ pub struct Args {
     expires: Option<SignedDuration>,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<(), Failure> {
+pub(super) async fn run(context: &Context, args: Args) -> Result<(), Failure> {
     let fleet = context.connect().await?;
     let link = preview::issue(&fleet, &args.id, args.port, args.expires, None).await?;
     tracing::info!(

@@ -13,14 +13,14 @@ use crate::context::Context;
 use crate::exit::{CommandResult, Exit, Failure};
 
 #[derive(Args)]
-pub struct Apply {
+pub(crate) struct Apply {
     /// Do not ask first
     #[arg(long, short)]
     yes: bool,
 }
 
 #[derive(Args)]
-pub struct Destroy {
+pub(crate) struct Destroy {
     /// Do not ask first
     #[arg(long, short)]
     yes: bool,
@@ -82,7 +82,7 @@ async fn connect_and_plan(context: &Context) -> Result<(Fleet, PreparedPlan), Fa
     Ok((fleet, prepared))
 }
 
-pub async fn plan(context: &Context) -> CommandResult {
+pub(crate) async fn plan(context: &Context) -> CommandResult {
     let (fleet, prepared) = connect_and_plan(context)
         .await
         .map_err(Failure::into_incomplete)?;
@@ -96,7 +96,7 @@ pub async fn plan(context: &Context) -> CommandResult {
     ))
 }
 
-pub async fn drift(context: &Context) -> CommandResult {
+pub(crate) async fn drift(context: &Context) -> CommandResult {
     let (fleet, prepared) = connect_and_plan(context)
         .await
         .map_err(Failure::into_incomplete)?;
@@ -121,7 +121,7 @@ pub async fn drift(context: &Context) -> CommandResult {
     Ok(Exit::of(!all.is_empty(), !plan.gaps.is_empty()))
 }
 
-pub async fn apply(context: &Context, args: Apply) -> CommandResult {
+pub(crate) async fn apply(context: &Context, args: Apply) -> CommandResult {
     let (fleet, mut prepared) = connect_and_plan(context).await?;
     prepared.require_applicable()?;
     if !prepared.plan.changes.is_empty() {
@@ -156,7 +156,7 @@ pub async fn apply(context: &Context, args: Apply) -> CommandResult {
     Ok(Exit::SUCCESS)
 }
 
-pub async fn destroy(context: &Context, args: Destroy) -> CommandResult {
+pub(crate) async fn destroy(context: &Context, args: Destroy) -> CommandResult {
     let fleet = context.connect().await?;
     let scope = DestroyScope {
         sandboxes: args.delete_sandboxes,

@@ -17,7 +17,7 @@ use crate::exit::{CommandResult, Exit, Failure};
 use crate::terminal;
 
 #[derive(Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// Claim a host, and print the id of its sandbox
     Create {
         /// Makes it safe to repeat: the same key always gives the same sandbox
@@ -85,7 +85,7 @@ fn on_expiry(text: &str) -> Result<OnExpiry, String> {
     text.parse().map_err(|_| "give stop or delete".into())
 }
 
-pub async fn run(context: &Context, command: Command) -> CommandResult {
+pub(crate) async fn run(context: &Context, command: Command) -> CommandResult {
     let connect = || context.connect();
     let show = |view: View| context.print(&view, || details(&view));
     match command {

@@ -23,7 +23,7 @@ const BATCH_TIME: Duration = Duration::from_secs(2);
 const MAX_BATCH_LINES: usize = 1000;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     #[arg(long)]
     stream: String,
     /// The file that remembers how far the journal has been shipped
@@ -33,7 +33,7 @@ pub struct Args {
     units: Vec<String>,
 }
 
-pub async fn run(context: &Context, args: Args) -> CommandResult {
+pub(super) async fn run(context: &Context, args: Args) -> CommandResult {
     let mut interruption = context.interruption();
     // It reads no configuration, so that a manager which cannot read its own is still heard.
     let fleet = context

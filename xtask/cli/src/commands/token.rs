@@ -13,7 +13,7 @@ use crate::exit::{CommandResult, Exit};
 use crate::terminal;
 
 #[derive(Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// Make a token, and print it. It cannot be shown again
     Create {
         /// Whose it is. An owner's tokens all reach the same sandboxes, and share one quota
@@ -47,7 +47,7 @@ fn id(text: &str) -> Result<TokenId, String> {
     }
 }
 
-pub async fn run(context: &Context, command: Command) -> CommandResult {
+pub(crate) async fn run(context: &Context, command: Command) -> CommandResult {
     let fleet = context.connect().await?;
     match command {
         Command::Create {

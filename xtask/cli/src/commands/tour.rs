@@ -19,14 +19,14 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Where the steps and their output are shown.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Narration {
+pub(super) enum Narration {
     /// They are the result.
     Stdout,
     /// They are progress, and the work goes on if nobody can see it.
     Stderr,
 }
 
-pub struct Tour<'a> {
+pub(super) struct Tour<'a> {
     /// The commands' working folder.
     pub dir: PathBuf,
     /// Variables to set, or to unset.
@@ -44,19 +44,19 @@ pub struct Tour<'a> {
 }
 
 /// A command that has ended.
-pub struct Finished {
+pub(super) struct Finished {
     line: String,
     code: Option<i32>,
     stdout: Vec<u8>,
 }
 
 impl Finished {
-    pub fn is(&self, exit: Exit) -> bool {
+    pub(super) fn is(&self, exit: Exit) -> bool {
         self.code == Some(exit.0.into())
     }
 
     /// What it printed, if it ended with `exit`.
-    pub fn expecting(self, exit: Exit) -> Result<Vec<u8>, Failure> {
+    pub(super) fn expecting(self, exit: Exit) -> Result<Vec<u8>, Failure> {
         if self.is(exit) {
             return Ok(self.stdout);
         }
@@ -70,7 +70,11 @@ impl Finished {
 }
 
 impl<'a> Tour<'a> {
-    pub fn new(context: &'a Context, dir: PathBuf, narration: Narration) -> Result<Self, Failure> {
+    pub(super) fn new(
+        context: &'a Context,
+        dir: PathBuf,
+        narration: Narration,
+    ) -> Result<Self, Failure> {
         Ok(Self {
             dir,
             environment: Vec::new(),
@@ -86,35 +90,39 @@ impl<'a> Tour<'a> {
     }
 
     /// Minutes and seconds since the start.
-    pub fn elapsed(&self) -> String {
+    pub(super) fn elapsed(&self) -> String {
         minutes_and_seconds(self.started.elapsed().as_secs())
     }
 
-    pub fn heading(&mut self, text: &str) -> Result<(), Failure> {
+    pub(super) fn heading(&mut self, text: &str) -> Result<(), Failure> {
         self.step += 1;
         let clock = self.style(format!("[{}]", self.elapsed())).dim();
         let title = self.style(format!("{}. {text}", self.step)).bold();
         self.tell(&format!("\n{clock} {title}\n"))
     }
 
-    pub fn expect(&self, holds: bool, claim: &str) -> Result<(), Failure> {
+    pub(super) fn expect(&self, holds: bool, claim: &str) -> Result<(), Failure> {
         if !holds {
             return Err(Failure::failed(format!("it is not so that {claim}")));
         }
         self.tell(&format!("{}\n", self.style(format!("=> {claim}")).green()))
     }
 
-    pub async fn show(&mut self, args: &[&str]) -> Result<String, Failure> {
+    pub(super) async fn show(&mut self, args: &[&str]) -> Result<String, Failure> {
         self.show_expecting(args, Exit::SUCCESS).await
     }
 
-    pub async fn show_expecting(&mut self, args: &[&str], exit: Exit) -> Result<String, Failure> {
+    pub(super) async fn show_expecting(
+        &mut self,
+        args: &[&str],
+        exit: Exit,
+    ) -> Result<String, Failure> {
         let stdout = self.attempt(args).await?.expecting(exit)?;
         Ok(console::strip_ansi_codes(String::from_utf8_lossy(&stdout).trim()).into_owned())
     }
 
     /// Prints a command, runs it, and prints its result.
-    pub async fn attempt(&mut self, args: &[&str]) -> Result<Finished, Failure> {
+    pub(super) async fn attempt(&mut self, args: &[&str]) -> Result<Finished, Failure> {
         self.announce(args)?;
         // A sandbox's own output is not onehost's, so it is escaped.
         let is_relayed = args.get(1) == Some(&"exec");
@@ -129,12 +137,16 @@ impl<'a> Tour<'a> {
     }
 
     /// Prints a command and runs it. Its input and output are data, and are not shown.
-    pub async fn pipe(&mut self, args: &[&str], stdin: Option<File>) -> Result<Vec<u8>, Failure> {
+    pub(super) async fn pipe(
+        &mut self,
+        args: &[&str],
+        stdin: Option<File>,
+    ) -> Result<Vec<u8>, Failure> {
         self.announce(args)?;
         self.run(args, stdin, false).await?.expecting(Exit::SUCCESS)
     }
 
-    pub async fn json(&mut self, args: &[&str]) -> Result<Value, Failure> {
+    pub(super) async fn json(&mut self, args: &[&str]) -> Result<Value, Failure> {
         let in_json = [args, &["--format", "json"]].concat();
         let finished = self.run(&in_json, None, false).await?;
         serde_json::from_slice(&finished.expecting(Exit::SUCCESS)?)
@@ -142,7 +154,7 @@ impl<'a> Tour<'a> {
     }
 
     /// Two sandboxes, once they have shown that they do not share a kernel.
-    pub async fn claim_two(&mut self) -> Result<[String; 2], Failure> {
+    pub(super) async fn claim_two(&mut self) -> Result<[String; 2], Failure> {
         let first = self.show(&["sandbox", "create"]).await?;
         let second = self.show(&["sandbox", "create"]).await?;
         self.show(&["sandbox", "list"]).await?;
@@ -156,7 +168,7 @@ impl<'a> Tour<'a> {
         Ok([first, second])
     }
 
-    pub async fn run_a_command(&mut self, sandbox: &str) -> Result<(), Failure> {
+    pub(super) async fn run_a_command(&mut self, sandbox: &str) -> Result<(), Failure> {
         let script = "echo $((6 * 7)) > /tmp/answer; cat /tmp/answer";
         let answer = self.exec(sandbox, &["sh", "-c", script]).await?;
         self.expect(answer == "42", "the command ran")
@@ -168,7 +180,7 @@ impl<'a> Tour<'a> {
     }
 
     /// Asks the command that was cut off to stop, and waits for it. Without this it is killed.
-    pub async fn stop_command(&mut self) {
+    pub(super) async fn stop_command(&mut self) {
         let Some(mut child) = self.running.take() else {
             return;
         };
@@ -240,10 +252,10 @@ impl<'a> Tour<'a> {
 }
 
 /// Arguments as they would be typed in a shell.
-pub fn line(args: &[&str]) -> String {
+pub(super) fn line(args: &[&str]) -> String {
     shlex::try_join(args.iter().copied()).unwrap_or_default()
 }
 
-pub fn minutes_and_seconds(seconds: u64) -> String {
+pub(super) fn minutes_and_seconds(seconds: u64) -> String {
     format!("{}:{:02}", seconds / 60, seconds % 60)
 }

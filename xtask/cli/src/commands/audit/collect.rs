@@ -11,7 +11,7 @@ use crate::context::Context;
 use crate::exit::Failure;
 
 #[derive(clap::Args)]
-pub struct Source {
+pub(crate) struct Source {
     /// Send no command to any host, and judge only what AWS says
     #[arg(long)]
     pub cloud_only: bool,
@@ -29,7 +29,7 @@ pub struct Source {
     pub local: bool,
 }
 
-pub async fn evidence(context: &Context, source: &Source) -> Result<Evidence, Failure> {
+pub(crate) async fn evidence(context: &Context, source: &Source) -> Result<Evidence, Failure> {
     if let Some(path) = &source.evidence {
         return saved(context, path);
     }
@@ -51,7 +51,7 @@ pub async fn evidence(context: &Context, source: &Source) -> Result<Evidence, Fa
     Ok(of_fleet(context, &fleet, scope).await)
 }
 
-pub async fn of_fleet(context: &Context, fleet: &Fleet, scope: AuditScope) -> Evidence {
+pub(crate) async fn of_fleet(context: &Context, fleet: &Fleet, scope: AuditScope) -> Evidence {
     Evidence {
         notice: context.notice.clone(),
         ..audit::collect(fleet, scope).await
@@ -72,7 +72,7 @@ fn saved(context: &Context, path: &Path) -> Result<Evidence, Failure> {
     }
 }
 
-pub fn load(context: &Context, path: &Path) -> Result<Evidence, Failure> {
+pub(crate) fn load(context: &Context, path: &Path) -> Result<Evidence, Failure> {
     let unusable = |why: String| {
         Failure::usage(format!(
             "{} cannot be used as evidence: {why}",

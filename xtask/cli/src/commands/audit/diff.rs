@@ -12,7 +12,7 @@ use crate::exit::{CommandResult, Exit, Failure};
 #[command(
     after_help = "Exits with 1 if AFTER has a new failure, or else with 3 if it saw less than BEFORE."
 )]
-pub struct Args {
+pub(super) struct Args {
     /// A file from --save-evidence
     before: PathBuf,
     /// A later one
@@ -22,7 +22,7 @@ pub struct Args {
     all: bool,
 }
 
-pub fn run(context: &Context, args: Args) -> CommandResult {
+pub(super) fn run(context: &Context, args: Args) -> CommandResult {
     let (before, after) = (
         collect::load(context, &args.before)?,
         collect::load(context, &args.after)?,

@@ -10,7 +10,7 @@ use crate::exit::{CommandResult, Exit, Failure};
 use crate::terminal;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// Such as one-container. Without it, all are listed
     check: Option<String>,
     /// Print all of them as the manual's page
@@ -18,7 +18,7 @@ pub struct Args {
     markdown: bool,
 }
 
-pub fn run(context: &Context, args: Args) -> CommandResult {
+pub(super) fn run(context: &Context, args: Args) -> CommandResult {
     if args.markdown {
         let page = explain::reference();
         context.print(&json!({ "markdown": page }), || page.clone())?;

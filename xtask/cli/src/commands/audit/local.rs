@@ -19,7 +19,7 @@ const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 /// As in `ami/scripts/dockerd.py`.
 const DOCKER_SOCKET: &str = "/run/docker.sock";
 
-pub async fn evidence(world: &dyn World) -> Evidence {
+pub(super) async fn evidence(world: &dyn World) -> Evidence {
     let name = std::fs::read_to_string("/proc/sys/kernel/hostname");
     let subject = Subject {
         machine: Some(name.map_or("localhost".into(), |name| name.trim().into())),

@@ -1,17 +1,17 @@
 //! `audit`.
 
-pub mod collect;
+pub(crate) mod collect;
 mod diff;
 mod explain;
 mod local;
-pub mod output;
+pub(crate) mod output;
 
 use crate::context::Context;
 use crate::exit::{CommandResult, Failure};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
-pub struct Args {
+pub(crate) struct Args {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
@@ -28,7 +28,7 @@ enum Command {
     Diff(diff::Args),
 }
 
-pub async fn run(context: &Context, args: Args) -> CommandResult {
+pub(crate) async fn run(context: &Context, args: Args) -> CommandResult {
     match args.command {
         Some(Command::Explain(args)) => explain::run(context, args),
         Some(Command::Diff(args)) => diff::run(context, args),

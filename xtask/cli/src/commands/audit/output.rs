@@ -13,7 +13,7 @@ use crate::files;
 
 #[derive(clap::Args)]
 #[group(id = "reporting")]
-pub struct Args {
+pub(crate) struct Args {
     /// Accept the failures that this file names, besides those in the fleet's configuration
     #[arg(long, value_name = "FILE")]
     waivers: Option<PathBuf>,
@@ -30,7 +30,7 @@ pub struct Args {
 
 impl Args {
     /// Finds the mistakes that need no evidence, before time is spent on that. Returns the file's waivers.
-    pub fn prepare(
+    pub(crate) fn prepare(
         &self,
         context: &Context,
         evidence: Option<&Path>,
@@ -64,7 +64,12 @@ impl Args {
     }
 
     /// Writes both files if it can: the failure of one must not cost the other.
-    pub fn write(&self, context: &Context, evidence: &Evidence, report: &Report) -> CommandResult {
+    pub(crate) fn write(
+        &self,
+        context: &Context,
+        evidence: &Evidence,
+        report: &Report,
+    ) -> CommandResult {
         let saved = (self.save_evidence.as_deref())
             .map_or(Ok(()), |path| files::save(context, path, &evidence.save()));
         let format = context.format();
@@ -94,7 +99,7 @@ impl Args {
     }
 }
 
-pub fn judge(evidence: &mut Evidence, mut waivers: Vec<AuditWaiver>) -> Report {
+pub(crate) fn judge(evidence: &mut Evidence, mut waivers: Vec<AuditWaiver>) -> Report {
     waivers.retain(|waiver| !evidence.waivers.contains(waiver));
     evidence.waivers.extend(waivers);
     audit::judge(evidence)

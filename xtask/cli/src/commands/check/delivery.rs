@@ -16,14 +16,14 @@ const PAUSES: [u64; 3] = [1, 2, 4];
 const LONGEST_PAUSE: u64 = 30;
 
 /// The value of `--webhook` or `--ping`.
-pub struct SecretUrl {
+pub(super) struct SecretUrl {
     option: &'static str,
     url: Url,
 }
 
 impl SecretUrl {
     /// Empty text is none, since that is what a CI system gives for a secret that is not set.
-    pub fn parse(option: &'static str, text: Option<&str>) -> Result<Option<Self>, Failure> {
+    pub(super) fn parse(option: &'static str, text: Option<&str>) -> Result<Option<Self>, Failure> {
         let Some(text) = text.map(str::trim).filter(|text| !text.is_empty()) else {
             return Ok(None);
         };
@@ -36,7 +36,7 @@ impl SecretUrl {
     }
 
     /// A POST of `json`, or without it a GET. Only a 2xx counts: a redirect could lead the result anywhere.
-    pub async fn deliver(&self, json: Option<String>) -> Result<(), Failure> {
+    pub(super) async fn deliver(&self, json: Option<String>) -> Result<(), Failure> {
         let mut pauses = PAUSES.into_iter();
         loop {
             let attempt = tokio::time::timeout(TIMEOUT, self.send(json.clone())).await;

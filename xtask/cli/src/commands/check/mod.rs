@@ -16,7 +16,7 @@ use crate::system::System;
 use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Send no command to any host, and judge only what AWS says
     #[arg(long)]
     cloud_only: bool,
@@ -34,7 +34,7 @@ pub struct Args {
 }
 
 /// It takes a context that could not be made, since that too is a result to post.
-pub async fn run(
+pub(crate) async fn run(
     system: Arc<dyn System>,
     context: Result<Context, Failure>,
     args: Args,

@@ -19,7 +19,7 @@ use crate::exit::{CommandResult, Exit, Failure};
 use crate::terminal;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Do not ask first
     #[arg(long, short)]
     yes: bool,
@@ -34,7 +34,7 @@ pub struct Args {
     large_file_mib: u16,
 }
 
-pub async fn run(context: &Context, args: Args) -> CommandResult {
+pub(crate) async fn run(context: &Context, args: Args) -> CommandResult {
     let proposal = Proposal::new(context, &args).await?;
     let config = &proposal.blueprint.config;
     context.show_notice();

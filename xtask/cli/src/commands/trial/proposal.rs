@@ -17,14 +17,14 @@ use crate::exit::Failure;
 use crate::terminal;
 
 /// What the user is asked to agree to.
-pub struct Proposal {
+pub(super) struct Proposal {
     pub blueprint: Arc<Blueprint>,
     caller: String,
     estimate: Estimate,
 }
 
 impl Proposal {
-    pub async fn new(context: &Context, args: &Args) -> Result<Self, Failure> {
+    pub(super) async fn new(context: &Context, args: &Args) -> Result<Self, Failure> {
         if context.fleet_name().is_some() {
             return Err(Failure::usage("a trial makes a fleet of its own")
                 .hint("leave out --fleet; --config lends it a file's settings"));
@@ -47,7 +47,7 @@ impl Proposal {
         })
     }
 
-    pub fn describe_fleet(&self) -> String {
+    pub(super) fn describe_fleet(&self) -> String {
         let config = &self.blueprint.config;
         let account = terminal::or_dash(config.account.as_ref());
         format!(
@@ -57,12 +57,12 @@ impl Proposal {
     }
 
     /// `None` if some part has no price.
-    pub fn hourly_usd(&self) -> Option<f64> {
+    pub(super) fn hourly_usd(&self) -> Option<f64> {
         let is_whole = (self.estimate.items.iter()).all(|it| it.monthly_usd.is_some());
         is_whole.then(|| cost::hourly(self.estimate.monthly_usd))
     }
 
-    pub fn to_text(&self) -> String {
+    pub(super) fn to_text(&self) -> String {
         let mut kinds = BTreeMap::<&str, u32>::new();
         for resource in &self.blueprint.resources {
             *kinds.entry(resource.address.kind.as_str()).or_default() += 1;

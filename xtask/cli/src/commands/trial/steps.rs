@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use crate::commands::tour::Tour;
 use crate::exit::{Exit, Failure};
 
-pub const DESTROY: &[&str] = &["destroy", "--yes", "--delete-sandboxes", "--delete-ledger"];
+pub(super) const DESTROY: &[&str] = &["destroy", "--yes", "--delete-sandboxes", "--delete-ledger"];
 /// How often `destroy` is run before the rest is left to the user: once to remove the fleet, once to
 /// confirm that, and twice more for what listings showed late.
 const DESTROY_ATTEMPTS: u32 = 4;
@@ -69,7 +69,7 @@ impl Step {
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-pub enum StepStatus {
+pub(super) enum StepStatus {
     Passed,
     /// It found nothing wrong, but could not see everything.
     Incomplete,
@@ -79,7 +79,7 @@ pub enum StepStatus {
 }
 
 #[derive(Serialize)]
-pub struct StepResult {
+pub(super) struct StepResult {
     pub step: &'static str,
     pub status: StepStatus,
     pub seconds: Option<u64>,
@@ -98,7 +98,7 @@ impl StepResult {
     }
 }
 
-pub struct Trial<'a> {
+pub(super) struct Trial<'a> {
     tour: Tour<'a>,
     large_file_mib: u16,
     sandboxes: [String; 2],
@@ -106,7 +106,7 @@ pub struct Trial<'a> {
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(tour: Tour<'a>, large_file_mib: u16) -> Self {
+    pub(super) fn new(tour: Tour<'a>, large_file_mib: u16) -> Self {
         Self {
             tour,
             large_file_mib,
@@ -116,7 +116,7 @@ impl<'a> Trial<'a> {
     }
 
     /// A record of every step. The last is of the cleaning up, which nothing here skips or cuts short.
-    pub async fn run(&mut self, interruption: impl Future<Output = ()>) -> Vec<StepResult> {
+    pub(super) async fn run(&mut self, interruption: impl Future<Output = ()>) -> Vec<StepResult> {
         let mut interruption = std::pin::pin!(interruption);
         let (mut records, mut goes_on) = (Vec::new(), true);
         for (step, name, heading) in STEPS {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Zones, typed};
 
-pub fn zones<'de, D: Deserializer<'de>>(input: D) -> Result<Zones, D::Error> {
+pub(super) fn zones<'de, D: Deserializer<'de>>(input: D) -> Result<Zones, D::Error> {
     match Value::deserialize(input)? {
         names @ Value::Array(_) => typed::read(&names)
             .map(Zones::Named)
@@ -41,18 +41,18 @@ impl<'de> Deserialize<'de> for Cidr {
     }
 }
 
-pub fn cidr<'de, D: Deserializer<'de>>(input: D) -> Result<Ipv4Net, D::Error> {
+pub(super) fn cidr<'de, D: Deserializer<'de>>(input: D) -> Result<Ipv4Net, D::Error> {
     Cidr::deserialize(input).map(|cidr| cidr.0)
 }
 
-pub fn cidrs<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Ipv4Net>, D::Error> {
+pub(super) fn cidrs<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Ipv4Net>, D::Error> {
     Ok(Vec::<Cidr>::deserialize(input)?
         .into_iter()
         .map(|cidr| cidr.0)
         .collect())
 }
 
-pub fn date<'de, D: Deserializer<'de>>(input: D) -> Result<Date, D::Error> {
+pub(super) fn date<'de, D: Deserializer<'de>>(input: D) -> Result<Date, D::Error> {
     let text = String::deserialize(input)?;
     // %Y alone would take 01-02-03 for the year 1.
     Date::strptime("%Y-%m-%d", text.trim())

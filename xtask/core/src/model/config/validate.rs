@@ -54,7 +54,7 @@ pub(super) fn distinct<T: Ord + std::fmt::Display>(path: &[&str], items: &[T]) -
     })
 }
 
-pub fn validate(config: &Config) -> Checked {
+pub(super) fn validate(config: &Config) -> Checked {
     ranges(config)?;
     user_tags(config)?;
     network(config)?;
