@@ -126,7 +126,7 @@ fn a_fleets_whole_life_runs_in_its_own_roles() {
 
 #[test]
 fn a_refusal_by_sts_is_final_and_a_session_that_has_ended_is_renewed() {
-    let site = Site::applied("");
+    let site = Site::applied(GRANTS);
     site.inject("sts:AssumeRole", None, Effect::Deny);
     let denied = || {
         site.run("--assume-role pool status")

@@ -13,7 +13,15 @@ fn prune_sees_a_disabled_image_and_removes_all_of_an_unused_one() {
     let before = site.inventory();
     let unused = build();
     site.ok(&format!("image packages {unused}"));
+    let with_unused = site.inventory();
+    // The newest image is spared.
+    build();
+    let mut expected = site.inventory();
+    for (kind, ids) in &mut expected {
+        ids.retain(|id| before[kind].contains(id) || !with_unused[kind].contains(id));
+    }
+    assert_ne!(site.inventory(), expected);
     assert_eq!(site.json("image prune --yes", 0)["images"], json!([unused]));
-    assert_eq!(site.inventory(), before);
+    assert_eq!(site.inventory(), expected);
     site.ok("image prune").prints("it is disabled");
 }

@@ -16,6 +16,9 @@ use tokio::io::{AsyncWriteExt, BufWriter};
 use crate::Aws;
 use crate::faults::fault;
 
+/// Large, because tokio hands each read and write of a file to another thread.
+const BUFFER_BYTES: usize = 1 << 20;
+
 /// An upload is one request, and a large file outlasts the minute that other requests get.
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(1800);
 
@@ -64,7 +67,7 @@ impl Objects for Aws {
     async fn upload(&self, bucket: &Bucket, key: &str, file: &Path) -> Reply<()> {
         let body = ByteStream::read_from()
             .path(file)
-            .buffer_size(1 << 20)
+            .buffer_size(BUFFER_BYTES)
             .build()
             .await;
         let body = body.map_err(|error| local("s3:PutObject", file, error))?;
@@ -77,7 +80,7 @@ impl Objects for Aws {
         let mut body = send!("s3:GetObject", request)?.body;
         let cannot = |error| local("s3:GetObject", file, error);
         let output = tokio::fs::File::create(file).await.map_err(cannot)?;
-        let (mut output, mut length) = (BufWriter::with_capacity(1 << 20, output), 0);
+        let (mut output, mut length) = (BufWriter::with_capacity(BUFFER_BYTES, output), 0);
         while length <= limit
             && let Some(chunk) = body.next().await
         {

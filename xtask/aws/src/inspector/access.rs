@@ -16,6 +16,11 @@ use crate::decode::{given, text};
 use crate::faults::built;
 use crate::iam;
 
+// The most that each of these listings takes.
+const LARGEST_PAGE_OF_PRINCIPALS: i32 = 1000;
+const LARGEST_PAGE_OF_INVOCATIONS: i32 = 50;
+const LARGEST_PAGE_OF_SESSIONS: i32 = 200;
+
 const DEFAULT_HOST_ROLE: &str = "/ssm/managed-instance/default-ec2-instance-management-role";
 
 fn principal(
@@ -41,7 +46,9 @@ fn principal(
 
 pub(crate) async fn directory(iam: &aws_sdk_iam::Client, token: Option<String>) -> Answers {
     const ACTION: &str = "iam:GetAccountAuthorizationDetails";
-    let request = iam.get_account_authorization_details().max_items(1000);
+    let request = iam
+        .get_account_authorization_details()
+        .max_items(LARGEST_PAGE_OF_PRINCIPALS);
     let reply = send!(
         "iam:GetAccountAuthorizationDetails",
         request.set_marker(token)
@@ -149,7 +156,9 @@ pub(crate) async fn runs(
         .set_filters(filter);
     let reply = send!(
         "ssm:ListCommandInvocations",
-        request.max_results(50).set_next_token(token)
+        request
+            .max_results(LARGEST_PAGE_OF_INVOCATIONS)
+            .set_next_token(token)
     )?;
     let runs = reply.command_invocations().iter().map(|run| CommandRun {
         id: text(run.command_id()),
@@ -178,7 +187,9 @@ pub(crate) async fn sessions(
     };
     let reply = send!(
         "ssm:DescribeSessions",
-        request.max_results(200).set_next_token(token)
+        request
+            .max_results(LARGEST_PAGE_OF_SESSIONS)
+            .set_next_token(token)
     )?;
     let sessions = reply.sessions().iter().map(|session| SsmSession {
         id: text(session.session_id()),

@@ -17,6 +17,9 @@ use crate::decode::{given, state, text};
 use crate::ec2::{LARGEST_PAGE, filter, read_tags};
 use crate::kinds::{document, launch_template};
 
+/// The most that DescribeVolumes returns at once.
+const LARGEST_PAGE_OF_VOLUMES: i32 = 500;
+
 pub(crate) async fn template(ec2: &Client, id: &str, version: &str) -> Answers {
     let request = (ec2.describe_launch_template_versions())
         .include_managed_resources(true)
@@ -47,7 +50,9 @@ pub(crate) async fn volumes(ec2: &Client, instances: &[String], token: Option<St
         .filters(filter("attachment.instance-id", instances));
     let reply = send!(
         "ec2:DescribeVolumes",
-        request.max_results(500).set_next_token(token)
+        request
+            .max_results(LARGEST_PAGE_OF_VOLUMES)
+            .set_next_token(token)
     )?;
     let volumes = reply.volumes().iter().map(|volume| Volume {
         id: text(volume.volume_id()),

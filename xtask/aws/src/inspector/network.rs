@@ -10,6 +10,9 @@ use crate::decode::{derived, text};
 use crate::ec2::{LARGEST_PAGE, Query};
 use crate::kinds::{dns_association, endpoint, peering};
 
+/// The most that GetManagedPrefixListEntries takes.
+const LARGEST_PAGE_OF_ENTRIES: i32 = 100;
+
 pub(crate) async fn endpoints(aws: &Aws, query: Query) -> Answers {
     let endpoints = endpoint::fetch(aws, query).await?;
     Ok(derived(endpoints, |it| {
@@ -32,7 +35,7 @@ pub(crate) async fn peerings(
 
 pub(crate) async fn prefix_list(aws: &Aws, id: &str, token: Option<String>) -> Answers {
     let request = (aws.ec2.get_managed_prefix_list_entries().prefix_list_id(id))
-        .max_results(100)
+        .max_results(LARGEST_PAGE_OF_ENTRIES)
         .set_next_token(token);
     let reply = send!("ec2:GetManagedPrefixListEntries", request)?;
     let ranges = reply.entries().iter().map(|it| text(it.cidr()));
