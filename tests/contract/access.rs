@@ -78,6 +78,9 @@ fn a_fleets_whole_life_runs_in_its_own_roles() {
     };
     let fleet = "--fleet demo --region us-east-1";
     by("applier", "apply --yes");
+    site.iam("DeleteRolePermissionsBoundary RoleName=onehost-demo-us-east-1-manager");
+    let writes = site.writes_during(|| by("applier", "apply --yes"));
+    assert!(writes.contains(&"iam:PutRolePermissionsBoundary".into()));
     by("applier", "doctor");
     by("reader", &format!("{fleet} drift"));
     by("imager", "image build --promote");

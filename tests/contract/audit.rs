@@ -63,6 +63,13 @@ fn a_fleet_passes_and_each_change_to_its_account_fails() {
     roles(&report);
     machines(&report);
     a_builder_with_an_interface_among_the_hosts_is_a_host(&site);
+    let selection = || site.run("audit --region us-east-1 --select tag:team=a*b");
+    let calls = site.calls_during(|| drop(selection().exits(1)));
+    assert!(
+        calls
+            .iter()
+            .any(|it| it["action"] == "GetManagedPrefixListEntries")
+    );
 }
 
 fn a_builder_with_an_interface_among_the_hosts_is_a_host(site: &Site) {

@@ -15,7 +15,7 @@ fn prune_sees_a_disabled_image_and_removes_all_of_an_unused_one() {
     site.ok(&format!("image packages {unused}"));
     let with_unused = site.inventory();
     // The newest image is spared.
-    build();
+    let newest = build();
     let mut expected = site.inventory();
     for (kind, ids) in &mut expected {
         ids.retain(|id| before[kind].contains(id) || !with_unused[kind].contains(id));
@@ -24,4 +24,9 @@ fn prune_sees_a_disabled_image_and_removes_all_of_an_unused_one() {
     assert_eq!(site.json("image prune --yes", 0)["images"], json!([unused]));
     assert_eq!(site.inventory(), expected);
     site.ok("image prune").prints("it is disabled");
+
+    site.ok(&format!("image promote {newest}"));
+    site.ok("image build --promote");
+    assert_eq!(site.json("image rollback", 0)["id"], newest);
+    site.ok("image list").prints(&newest);
 }

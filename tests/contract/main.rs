@@ -14,6 +14,7 @@ mod image;
 mod in_process;
 mod install;
 mod offline;
+mod operator;
 mod outside;
 mod provision;
 mod receiver;

@@ -81,8 +81,10 @@ export function readScenarios(folder: string): string[] {
 /** The scenarios' commands that never ran on the lab, and their actions that were never judged for a role. */
 export function unjudged(scenarios: string[], verdict: Verdict): Set<string> {
   const found = new Set<string>();
-  for (const [purpose = "", action = ""] of scenarios.map((line) => line.split(" "))) {
-    if (action.startsWith("sts:")) continue;
+  for (const [purpose = "", request = ""] of scenarios.map((line) => line.split(" "))) {
+    if (request.startsWith("sts:")) continue;
+    // IAM judges a transaction by its parts, and onehost's are all puts.
+    const action = request === "dynamodb:TransactWriteItems" ? "dynamodb:PutItem" : request;
     const [fleet, ...words] = purpose.split(".");
     const command = words.join(" ");
     if (!verdict.commands.has(command)) found.add(`\`${command}\``);
