@@ -8,6 +8,7 @@ use onehost_lab::{Hosts, Lab, Options, Release};
 use crate::context::{Context, NOTICE_VARIABLE};
 use crate::exit::{CommandResult, Exit, Failure};
 
+/// What the lab runs in place of an instance.
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum HostKind {
     /// Each instance is a QEMU guest with its own kernel

@@ -1,5 +1,6 @@
 //! The policies of one principal or one resource, evaluated together.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use serde_json::Value;
@@ -26,8 +27,11 @@ struct Applicable<'a> {
     policy: &'a str,
     statement: &'a Statement,
     applies: Truth,
-    at_most: PatternList,
-    at_least: PatternList,
+    context: &'a Context,
+    one_resource: bool,
+    // Its resources are worked out when first needed, because most statements are about other actions.
+    at_most: OnceCell<PatternList>,
+    at_least: OnceCell<PatternList>,
 }
 
 /// A part of a request: some actions on some resources.
@@ -219,7 +223,7 @@ fn applicable<'a>(
     request: Request<'a>,
     naming: Naming,
 ) -> impl Iterator<Item = Applicable<'a>> {
-    let one = Glob::new(request.resource).is_literal();
+    let one_resource = Glob::new(request.resource).is_literal();
     let statements = policy.iter().flat_map(|it| &it.statements);
     statements.filter_map(move |statement| {
         let named = statement.names(request.caller, naming);
@@ -228,8 +232,10 @@ fn applicable<'a>(
             policy: name,
             statement,
             applies,
-            at_most: statement.resources(request.context, Bound::AtMost, one),
-            at_least: statement.resources(request.context, Bound::AtLeast, one),
+            context: request.context,
+            one_resource,
+            at_most: OnceCell::new(),
+            at_least: OnceCell::new(),
         })
     })
 }
@@ -239,6 +245,14 @@ impl Applicable<'_> {
         format!("{} of {}", self.statement.label, self.policy)
     }
 
+    fn resources(&self, bound: Bound) -> &PatternList {
+        let cell = match bound {
+            Bound::AtMost => &self.at_most,
+            Bound::AtLeast => &self.at_least,
+        };
+        cell.get_or_init(|| (self.statement).resources(self.context, bound, self.one_resource))
+    }
+
     /// The parts of `piece` that the statement may apply to.
     fn meet(&self, piece: &Piece) -> Vec<Piece> {
         let mut parts = Vec::new();
@@ -246,9 +260,9 @@ impl Applicable<'_> {
         if actions.is_empty() {
             return parts;
         }
-        for resources in piece.resources.inside(&self.at_most) {
+        for resources in piece.resources.inside(self.resources(Bound::AtMost)) {
             let certain = resources
-                .inside(&self.at_least)
+                .inside(self.resources(Bound::AtLeast))
                 .iter()
                 .any(NameSet::has_example);
             parts.extend(actions.iter().map(|actions| Piece {
@@ -274,8 +288,8 @@ impl Applicable<'_> {
             })
             .collect();
         for actions in piece.actions.inside(&self.statement.actions) {
-            for resources in piece.resources.beyond(&self.at_least) {
-                let sure = piece.sure && resources.inside(&self.at_most).is_empty();
+            for resources in piece.resources.beyond(self.resources(Bound::AtLeast)) {
+                let sure = piece.sure && resources.inside(self.resources(Bound::AtMost)).is_empty();
                 rest.push(Piece {
                     actions: actions.clone(),
                     resources,
