@@ -7,28 +7,9 @@ use onehost_lab::Effect;
 use serde_json::{Value, json};
 
 use crate::harness::behind::{LEDGER, fleet_tags};
-use crate::harness::{Site, action, findings, items, text};
+use crate::harness::{Site, action, assert_failures, findings, items, text};
 
 const ROLE: &str = "onehost-demo-us-east-1";
-
-/// Each is a check, a resource and a part of the message.
-#[track_caller]
-fn assert_failures(report: &Value, expected: &[(&str, &str, &str)]) {
-    let failures = || items(&report["findings"]).filter(|it| it["status"] == "fail");
-    let missing: Vec<_> = (expected.iter())
-        .filter(|(check, resource, words)| {
-            !failures().any(|it| {
-                it["check"] == *check
-                    && it["resource"] == *resource
-                    && text(&it["message"]).contains(words)
-            })
-        })
-        .collect();
-    let found: Vec<_> = failures()
-        .map(|it| format!("{} {} {}", it["check"], it["resource"], it["message"]))
-        .collect();
-    assert!(missing.is_empty(), "missing {missing:#?} from {found:#?}");
-}
 
 fn allowing(action: &str, resource: &str) -> String {
     let statement = json!({ "Effect": "Allow", "Action": action, "Resource": resource });

@@ -5,8 +5,7 @@ use onehost_core::provision::resource::{Direction, Kind, Peering, Spec};
 use onehost_fake::Effect;
 use serde_json::Value;
 
-use crate::audit::assert_failures;
-use crate::harness::{Site, findings, fleet_tags, items, text};
+use crate::harness::{Site, assert_failures, findings, fleet_tags, items, text};
 use crate::resources::{authorize, change, id, instance, launch, lend_profile, spec, untag};
 
 const MANAGER: &str = "manager: {enabled: true}\n";

@@ -82,3 +82,22 @@ pub fn findings<'a>(report: &'a Value, check: &str, status: &str) -> Vec<&'a Val
         .filter(|finding| finding["check"] == check && finding["status"] == status)
         .collect()
 }
+
+/// Asserts that an audit has these failures. Each is a check, a resource and a part of the message.
+#[track_caller]
+pub fn assert_failures(report: &Value, expected: &[(&str, &str, &str)]) {
+    let failures = || items(&report["findings"]).filter(|it| it["status"] == "fail");
+    let missing: Vec<_> = (expected.iter())
+        .filter(|(check, resource, words)| {
+            !failures().any(|it| {
+                it["check"] == *check
+                    && it["resource"] == *resource
+                    && text(&it["message"]).contains(words)
+            })
+        })
+        .collect();
+    let found: Vec<_> = failures()
+        .map(|it| format!("{} {} {}", it["check"], it["resource"], it["message"]))
+        .collect();
+    assert!(missing.is_empty(), "missing {missing:#?} from {found:#?}");
+}

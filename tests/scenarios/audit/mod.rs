@@ -14,25 +14,6 @@ use serde_json::{Value, json};
 use crate::harness::{BOOT_ID, Site, findings, fleet_tags, items, text};
 use crate::resources::{add_template_version, id, instance, spec};
 
-/// Each is a check, a resource and a part of the message.
-#[track_caller]
-pub fn assert_failures(report: &Value, expected: &[(&str, &str, &str)]) {
-    let failures = || items(&report["findings"]).filter(|it| it["status"] == "fail");
-    let missing: Vec<_> = (expected.iter())
-        .filter(|(check, resource, words)| {
-            !failures().any(|it| {
-                it["check"] == *check
-                    && it["resource"] == *resource
-                    && text(&it["message"]).contains(words)
-            })
-        })
-        .collect();
-    let found: Vec<_> = failures()
-        .map(|it| format!("{} {} {}", it["check"], it["resource"], it["message"]))
-        .collect();
-    assert!(missing.is_empty(), "missing {missing:#?} from {found:#?}");
-}
-
 #[test]
 fn it_names_the_host_the_container_and_the_path_and_says_the_same_offline() {
     let site = Site::filled("");

@@ -6,8 +6,8 @@ use onehost_core::provision::resource::Json;
 use onehost_fake::Effect;
 use serde_json::{Value, json};
 
-use super::{assert_failures, assert_no_denial_passes};
-use crate::harness::{BOOT_ID, Site, findings, items, text};
+use super::assert_no_denial_passes;
+use crate::harness::{BOOT_ID, Site, assert_failures, findings, items, text};
 use crate::resources::{change, instance};
 
 const READER: &str = "audit --assume-role=reader";

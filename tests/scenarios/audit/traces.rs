@@ -4,8 +4,7 @@ use onehost_core::audit::survey::{CommandRun, SsmSession};
 use onehost_core::model::tags::{self, Tags};
 use onehost_engine::cloud::PowerAction;
 
-use super::assert_failures;
-use crate::harness::Site;
+use crate::harness::{Site, assert_failures};
 use crate::resources::instance;
 
 #[test]

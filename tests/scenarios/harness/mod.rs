@@ -30,7 +30,7 @@ pub use self::command::{Command, Running};
 pub use self::hosts::fleet_tags;
 pub use self::manager::Manager;
 use self::network::MemoryNetwork;
-pub use self::output::{Run, findings, items, text};
+pub use self::output::{Run, assert_failures, findings, items, text};
 pub use self::results::assert_keeps_format_1;
 
 pub const FLEET: &str = "version: 1\nname: demo\nregion: us-east-1\n";

@@ -24,7 +24,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
-pub use self::output::{Run, findings, items, text};
+pub use self::output::{Run, assert_failures, findings, items, text};
 pub use self::results::assert_keeps_format_1;
 use self::witness::Witness;
 
