@@ -94,6 +94,7 @@ pub fn saying(text: &str) -> Report {
         own: false,
         can: vec![text.into()],
         assumed_by: vec![text.into()],
+        trust_gap: None,
     };
     Report {
         access: vec![entrant],

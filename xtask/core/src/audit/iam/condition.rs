@@ -31,9 +31,32 @@ enum Test {
 
 impl Condition {
     pub(super) fn holds(&self, context: &Context, variables: bool) -> Truth {
-        let Some(actual) = context.get(&self.key) else {
+        match context.get(&self.key) {
+            Some(actual) => self.holds_for(actual, context, variables),
+            None if context.rules_out(&self.key, &self.values) => self.holds_unmatched(context),
+            None => Truth::Maybe,
+        }
+    }
+
+    /// The answer for a key that matches none of the values, and may be absent.
+    fn holds_unmatched(&self, context: &Context) -> Truth {
+        let operator = self.operator.to_lowercase();
+        let name = operator.rsplit(':').next().unwrap_or_default();
+        let name = name.trim_end_matches("ifexists");
+        let Some(Test::Equal | Test::EqualInAnyCase | Test::Like | Test::Arn) =
+            Test::named(&name.replacen("not", "", 1))
+        else {
             return Truth::Maybe;
         };
+        let if_present = Truth::from(name.contains("not"));
+        if context.is_present(&self.key) || self.holds_for(&[], context, false) == if_present {
+            if_present
+        } else {
+            Truth::Maybe
+        }
+    }
+
+    fn holds_for(&self, actual: &[String], context: &Context, variables: bool) -> Truth {
         let operator = self.operator.to_lowercase();
         if operator == "null" {
             let absent = |it: &String| flag(it).map(|it| it == actual.is_empty()).into();

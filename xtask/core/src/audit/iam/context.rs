@@ -1,6 +1,6 @@
 //! What is known of a request's condition keys, and the policy variables that read them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::glob::Glob;
 
@@ -9,7 +9,12 @@ use super::glob::Glob;
 pub struct Context {
     keys: BTreeMap<String, Vec<String>>,
     complete: bool,
+    rules_out: Option<RulesOut>,
+    present: BTreeSet<String>,
 }
+
+/// Given an unknown key in lower case and a pattern, whether no value of the key can match the pattern.
+pub type RulesOut = fn(&str, &str) -> bool;
 
 impl Context {
     /// A context in which every key that is not set is absent.
@@ -46,6 +51,27 @@ impl Context {
     pub fn with_all(mut self, key: &str, values: Vec<String>) -> Self {
         self.keys.insert(key.to_lowercase(), values);
         self
+    }
+
+    /// Says what unknown keys cannot be, as one can for a stranger's account or subject.
+    pub fn ruling_out(mut self, rules_out: RulesOut) -> Self {
+        self.rules_out = Some(rules_out);
+        self
+    }
+
+    /// Marks an unknown key as one that the request is sure to have.
+    pub fn with_present(mut self, key: &str) -> Self {
+        self.present.insert(key.to_lowercase());
+        self
+    }
+
+    pub(super) fn rules_out(&self, key: &str, patterns: &[String]) -> bool {
+        let key = key.to_lowercase();
+        (self.rules_out).is_some_and(|test| patterns.iter().all(|it| test(&key, it)))
+    }
+
+    pub(super) fn is_present(&self, key: &str) -> bool {
+        self.present.contains(&key.to_lowercase())
     }
 
     /// `None` if it is unknown, and empty if it is absent.

@@ -8,7 +8,7 @@ mod name_set;
 mod permissions;
 mod policy;
 
-pub use self::context::Context;
+pub use self::context::{Context, RulesOut};
 pub use self::permissions::Permissions;
 pub use self::policy::Policy;
 
@@ -61,6 +61,8 @@ pub enum Caller<'a> {
     /// A role or a user.
     Arn(&'a str),
     AnyService,
+    /// A service or an identity provider, by its name in a policy.
+    Named(&'a str),
 }
 
 /// Asks whether any action that matches `action` is allowed on any resource that matches `resource`.

@@ -1,5 +1,7 @@
 //! Policy documents, in any of the spellings that IAM accepts.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value};
 
 use super::condition::Condition;
@@ -59,6 +61,18 @@ impl Policy {
         Ok(Self {
             statements: statements.collect::<Result<_, _>>()?,
         })
+    }
+
+    /// The principals of its Allow statements, as pairs such as `("aws", ARN)`. `NotPrincipal` counts as `*`.
+    pub fn allowed_principals(&self) -> BTreeSet<(&str, &str)> {
+        let mut all = BTreeSet::new();
+        for statement in self.statements.iter().filter(|it| it.allows) {
+            match &statement.principals {
+                Some((named, false)) => all.extend(named.iter().map(|it| (&*it.0, &*it.1))),
+                Some((_, true)) | None => all.extend([("aws", "*")]),
+            }
+        }
+        all
     }
 }
 
@@ -173,6 +187,7 @@ impl Statement {
                         ("aws", _) if name == "*" => Truth::Yes,
                         (_, Caller::Unknown) | ("service", Caller::AnyService) => Truth::Maybe,
 
+                        ("service" | "federated", Caller::Named(it)) => (name == it).into(),
                         ("aws", Caller::Arn(arn)) => is(name, arn, naming),
                         _ => Truth::No,
                     }),

@@ -3,6 +3,7 @@
 mod hosts;
 mod network;
 mod roles;
+mod trust;
 
 use std::collections::BTreeSet;
 
@@ -166,9 +167,17 @@ fn trust(evidence: &mut Evidence, condition: Value) {
 }
 
 fn trust_in(evidence: &mut Evidence, principal: Value, condition: Value) {
-    let statement = json!({ "Effect": "Allow", "Principal": principal, "Action": "sts:AssumeRole", "Condition": condition });
+    let action = match principal.get("Federated") {
+        Some(_) => "sts:AssumeRoleWithWebIdentity",
+        None => "sts:AssumeRole",
+    };
+    let statement = json!({ "Effect": "Allow", "Principal": principal, "Action": action, "Condition": condition });
+    set_trust(evidence, statement);
+}
+
+fn set_trust(evidence: &mut Evidence, statement: Value) {
     for role in &mut seen(&mut evidence.survey.directory).principals {
-        role.trust = Some(json!({ "Statement": statement }));
+        role.trust = Some(json!({ "Version": "2012-10-17", "Statement": statement }));
     }
 }
 

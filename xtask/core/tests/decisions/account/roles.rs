@@ -1,11 +1,11 @@
-//! What roles may do, and who may assume them.
+//! What roles may do.
 
 use onehost_core::audit::Evidence;
-use onehost_core::audit::Status::{self, Fail, Pass, Unknown};
+use onehost_core::audit::Status::{Fail, Pass, Unknown};
 use onehost_core::model::checks::Check;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{allow, fence, healthy, host_role, judged, selected, trust_in};
+use super::{allow, fence, healthy, host_role, judged, selected};
 
 #[test]
 fn a_role_is_judged_however_its_policy_is_written() {
@@ -72,114 +72,5 @@ fn a_fence_by_tag_holds_where_the_tag_is_seen() {
             Pass,
             "{key}"
         );
-    }
-}
-
-#[test]
-fn a_role_is_anybodys_unless_its_conditions_name_somebody() {
-    const GITHUB: &str = "token.actions.githubusercontent.com";
-    let wrong = [
-        ("aws:PrincipalOrgID", "o-1", Pass),
-        ("aws:PrincipalOrgID", "*", Fail),
-        ("aws:PrincipalArn", "arn:aws:iam::111122223333:role/*", Pass),
-        ("aws:PrincipalArn", "arn:aws:iam::*:role/deploy", Fail),
-        ("aws:PrincipalArn", "*/deploy", Fail),
-        ("aws:PrincipalOrgID", "o-*", Fail),
-        ("aws:PrincipalAccount", "1111*", Fail),
-        ("aws:PrincipalOrgPaths", "o-1/*", Pass),
-        ("aws:PrincipalOrgPaths", "o-*/*", Fail),
-        ("aws:userid", "AROAEXAMPLE:*", Pass),
-        ("aws:userid", "AROA*", Fail),
-        ("aws:SourceArn", "arn:aws:s3:::acme", Pass),
-        ("aws:SourceArn", "arn:aws:s3:::acme/*", Pass),
-        ("aws:SourceArn", "arn:aws:s3:::acme*", Fail),
-        ("aws:SourceArn", "arn:aws:route53:::hostedzone/*", Fail),
-        ("aud", "sts.amazonaws.com", Fail),
-        ("sub", "repo:acme/*", Pass),
-        ("sub", "repo:acme*", Fail),
-        ("sub", "repo:*", Fail),
-        ("repository_owner_id", "1", Pass),
-        ("repository_owner_id", "1*", Fail),
-        ("repository", "acme/*", Pass),
-        ("repository", "acme*", Fail),
-    ]
-    .into_iter()
-    .filter(|(key, value, expected)| {
-        let (principal, key) = match key.starts_with("aws:") {
-            true => (json!("*"), (*key).to_owned()),
-            false => (
-                json!({ "Federated": format!("arn:aws:iam::123456789012:oidc-provider/{GITHUB}") }),
-                format!("{GITHUB}:{key}"),
-            ),
-        };
-        let change =
-            |it: &mut Evidence| trust_in(it, principal, json!({ "StringLike": { key: value } }));
-        judged(healthy(), Check::WhoCanGetIn, change).0 != *expected
-    });
-    assert_eq!(Vec::from_iter(wrong), []);
-}
-
-#[test]
-fn a_shared_issuer_is_anybody_until_its_customer_is_named() {
-    const COGNITO: &str = "cognito-identity.amazonaws.com";
-    const POOL: (&str, &str) = ("aud", "us-east-1:1");
-    const AUDIT_LOG: &str = "oidc-configuration.audit-log.githubusercontent.com";
-    type Claims = &'static [(&'static str, &'static str)];
-    #[rustfmt::skip]
-    let cases: &[(&str, Claims, Status)] = &[
-        (COGNITO, &[], Fail),
-        (COGNITO, &[("amr", "authenticated")], Fail),
-        (COGNITO, &[POOL], Fail),
-        (COGNITO, &[POOL, ("amr", "unauthenticated")], Fail),
-        (COGNITO, &[POOL, ("amr", "*authenticated")], Fail),
-        (COGNITO, &[POOL, ("amr", "authenticated")], Pass),
-        (COGNITO, &[("aud", "us-east-1:*"), ("amr", "authenticated")], Fail),
-        (COGNITO, &[("sub", "us-east-1:2")], Pass),
-        (COGNITO, &[("sub", "us-east-1:*")], Fail),
-        ("accounts.google.com", &[("oaud", "acme")], Fail),
-        ("accounts.google.com", &[("aud", "1234")], Pass),
-        ("accounts.google.com", &[("sub", "1*")], Fail),
-        ("graph.facebook.com", &[], Fail),
-        ("graph.facebook.com", &[("app_id", "1")], Pass),
-        ("www.amazon.com", &[("user_id", "amzn1.account.1")], Pass),
-        ("api.pulumi.com/oidc", &[("sub", "pulumi:deploy:*")], Fail),
-        ("api.pulumi.com/oidc", &[("aud", "acme")], Pass),
-        ("scalr.io", &[("aud", "acme")], Fail),
-        ("scalr.io", &[("sub", "account:*")], Fail),
-        ("scalr.io", &[("sub", "account:acme:*")], Pass),
-        (AUDIT_LOG, &[("sub", "https://github.com/*")], Fail),
-        (AUDIT_LOG, &[("sub", "https://github.com/acme")], Pass),
-        ("login.acme.example", &[], Pass),
-    ];
-    let wrong = cases.iter().filter(|(issuer, claims, expected)| {
-        let built_in = [
-            COGNITO,
-            "accounts.google.com",
-            "graph.facebook.com",
-            "www.amazon.com",
-        ];
-        let name = match built_in.contains(issuer) {
-            true => (*issuer).to_owned(),
-            false => format!("arn:aws:iam::123456789012:oidc-provider/{issuer}"),
-        };
-        let keys = claims
-            .iter()
-            .map(|(claim, value)| (format!("{issuer}:{claim}"), *value));
-        let condition = json!({ "ForAnyValue:StringLike": Value::from_iter(keys) });
-        let change = |it: &mut Evidence| trust_in(it, json!({ "Federated": name }), condition);
-        judged(healthy(), Check::WhoCanGetIn, change).0 != *expected
-    });
-    let wrong: Vec<_> = wrong.collect();
-    assert!(wrong.is_empty(), "{wrong:?}");
-}
-
-#[test]
-fn an_optional_condition_binds_only_a_key_that_is_never_absent() {
-    let issuer = json!({ "Federated": "arn:aws:iam::123456789012:oidc-provider/gitlab.com" });
-    let condition =
-        json!({ "ForAllValues:StringLike": { "gitlab.com:sub": "project_path:acme/*" } });
-    for (principal, expected) in [(issuer, Pass), (json!("*"), Fail)] {
-        let change = |it: &mut Evidence| trust_in(it, principal, condition.clone());
-        assert_eq!(judged(healthy(), Check::WhoCanGetIn, change).0, expected);
     }
 }

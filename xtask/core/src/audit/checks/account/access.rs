@@ -24,6 +24,9 @@ pub struct PrincipalAccess {
     pub can: Vec<String>,
     /// Whom a role trusts.
     pub assumed_by: Vec<String>,
+    /// Why that is not known, for a role whose trust policy could not be read.
+    #[serde(skip)]
+    pub trust_gap: Option<String>,
 }
 
 /// The kind of resource that an action is asked about.
@@ -294,12 +297,18 @@ pub(crate) fn principals_with_access(evidence: &Evidence) -> Result<Vec<Principa
         let can: Vec<_> = ways.collect();
         if !can.is_empty() {
             let roles = evidence.intended.as_ref().map(|it| &it.roles);
+            let assumed_by = match &principal.trust {
+                Some(trust) => trusted(&principal.arn, trust),
+                None if principal.kind == PrincipalKind::Role => Err("IAM listed none".into()),
+                None => Ok(Vec::new()),
+            };
             principals.push(PrincipalAccess {
                 principal: principal.arn.clone(),
                 own: principal.kind == PrincipalKind::Role
                     && roles.is_some_and(|it| it.contains_key(&principal.name)),
                 can,
-                assumed_by: principal.trust.as_ref().map(trusted).unwrap_or_default(),
+                trust_gap: assumed_by.as_ref().err().cloned(),
+                assumed_by: assumed_by.unwrap_or_default(),
             });
         }
     }
@@ -351,6 +360,10 @@ pub(super) fn judge(
         } else if !access.own && listed.is_some_and(|it| !is_listed(it)) {
             "it is not in audit.trusted_principals"
         } else {
+            if let Some(gap) = &access.trust_gap {
+                let message = format!("its trust policy could not be read: {gap}");
+                run.note(&access.principal, Judgement::unknown(message));
+            }
             continue;
         };
         run.note(

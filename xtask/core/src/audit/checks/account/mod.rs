@@ -9,6 +9,7 @@ mod network;
 mod previews;
 mod roles;
 mod storage;
+mod strangers;
 mod templates;
 mod trust;
 
