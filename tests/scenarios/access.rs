@@ -245,3 +245,31 @@ fn doctor_does_not_blame_a_role_for_staying_inside_the_fleet() {
         .prints("lack ec2:CreateSubnet")
         .prints("denies ec2:RunInstances");
 }
+
+#[test]
+fn no_role_is_made_for_a_subject_that_any_repository_can_have() {
+    let site = Site::applied("");
+    let grant = |subject: &str| {
+        site.configure(&format!(
+            "access: {{oidc: [{{issuer: 'https://token.actions.githubusercontent.com', provider: existing, \
+             audience: aws, subjects: ['{subject}'], roles: [manager]}}]}}"
+        ));
+    };
+    grant("environment:production");
+    site.ok("config show");
+    let writes = site.writes_during(|| {
+        for (line, code) in [("apply --yes", 4), ("generate --out out", 2)] {
+            let run = site.run(line).exits(code);
+            assert!(run.transcript().contains("names no repository"), "{run:?}");
+        }
+    });
+    assert!(
+        !writes.iter().any(|it| it.starts_with("iam:")),
+        "{writes:?}"
+    );
+    assert!(!site.dir().join("out").exists());
+
+    grant("repo:acme/infra:environment:production");
+    site.ok("apply --yes");
+    site.ok("generate --out out");
+}

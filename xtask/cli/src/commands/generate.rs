@@ -5,6 +5,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
+use onehost_core::audit;
 use onehost_core::model::text::{self, NotText};
 use onehost_core::provision::blueprint::Blueprint;
 use onehost_core::provision::generate::{self, Files};
@@ -27,7 +28,12 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(context: &Context, args: Args) -> CommandResult {
-    let files = generate::files(&Blueprint::new(&context.config().await?));
+    let config = context.config().await?;
+    // `apply` refuses it too, but the exports and the bootstrap stack are deployed without `apply`.
+    if let Some(open) = audit::open_subjects(&config).pop() {
+        return Err(Failure::usage(open.message).hint("change `subjects` under `access.oidc`"));
+    }
+    let files = generate::files(&Blueprint::new(&config));
     let out = &context.resolve(&args.out);
     let earlier = manifest(out)?;
     let mut outdated = Vec::new();

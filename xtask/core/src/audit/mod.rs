@@ -29,7 +29,7 @@ pub mod survey;
 
 pub use self::admission::{Admission, admission, objections};
 pub use self::catalogue::{CatalogueEntry, Framework, Mode, Promise, Scope, Severity};
-pub use self::checks::{KINDS, PrincipalAccess, judge_design};
+pub use self::checks::{KINDS, PrincipalAccess, judge_design, open_subjects};
 pub use self::evidence::{
     Collected, Difference, DriftSummary, Evidence, FleetHealth, HostEvidence, HostPhase, Intended,
     Subject,

@@ -11,6 +11,7 @@ pub(super) mod waivers;
 use jiff::Timestamp;
 
 pub use self::account::PrincipalAccess;
+pub use self::account::open_subjects;
 pub(super) use self::account::principals_with_access;
 use crate::audit::{
     Basis, Evidence, HostEvidence, HostPhase, Judgement, Mode, Note, Scope, Status,
@@ -62,6 +63,7 @@ pub(super) fn notes(
 pub fn judge_design(evidence: &Evidence) -> Vec<Note> {
     let mut notes = account::of_design(evidence);
     notes.push(reach::of_design(evidence));
+    notes.extend(evidence.config.iter().flat_map(open_subjects));
     notes.retain(|note| note.status != Status::Pass);
     notes
 }

@@ -184,6 +184,8 @@ impl Statement {
                 principals
                     .iter()
                     .map(|(kind, name)| match (kind.as_str(), caller) {
+                        // It is not established that `AWS: *` covers a caller with a token, so no Deny rests on it.
+                        ("aws", Caller::Named(_)) if name == "*" => Truth::Maybe,
                         ("aws", _) if name == "*" => Truth::Yes,
                         (_, Caller::Unknown) | ("service", Caller::AnyService) => Truth::Maybe,
 

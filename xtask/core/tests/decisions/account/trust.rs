@@ -170,7 +170,11 @@ fn a_deny_counts_only_if_it_stops_every_stranger() {
         assert_eq!(status_with(&both), expected, "{both}");
     }
 
-    for (denied, expected) in [(github(), Pass), (json!({ "AWS": "111122223333" }), Fail)] {
+    for (denied, expected) in [
+        (github(), Pass),
+        (anybody, Fail),
+        (json!({ "AWS": "111122223333" }), Fail),
+    ] {
         let mut deny = statement("Deny", &denied, "*");
         deny["Condition"] = json!({ "StringNotLike": { format!("{GITHUB}:sub"): "repo:acme/*" } });
         let both = json!([statement("Allow", &github(), "sts:*"), deny]);

@@ -18,6 +18,7 @@ use std::collections::BTreeMap;
 pub use self::access::PrincipalAccess;
 pub(crate) use self::access::principals_with_access;
 pub(super) use self::templates::of_design;
+pub use self::trust::open_subjects;
 use crate::audit::survey::{Interface, Survey};
 use crate::audit::{Evidence, HostEvidence, HostPhase, Intended, Judgement, Mode, Note, Seen};
 use crate::model::checks::Check;

@@ -8,6 +8,9 @@ use serde_json::Value;
 use super::Gap;
 use super::strangers::{COGNITO, is_shared, names_somebody};
 use crate::audit::iam::{Caller, Context, Permissions, Policy, Request};
+use crate::audit::{Judgement, Note};
+use crate::model::checks::Check;
+use crate::model::config::Config;
 
 pub(super) const ANYBODY: &str = "*";
 const ASSUME: &str = "sts:AssumeRole";
@@ -46,6 +49,27 @@ pub(super) fn trusted(role: &str, trust: &Value) -> Result<Vec<String>, Gap> {
         }
     }
     Ok(names.into_iter().collect())
+}
+
+/// A failure for each subject of `access.oidc` that a stranger's token can have.
+pub fn open_subjects(config: &Config) -> Vec<Note> {
+    let mut notes = Vec::new();
+    for grant in &config.access.oidc {
+        let issuer = grant.provider_name().to_lowercase();
+        for subject in grant.subjects.iter().map(|it| it.as_str()) {
+            if is_shared(&issuer) && !names_somebody(&format!("{issuer}:sub"), subject) {
+                let message = format!(
+                    "anybody can get a token from {issuer} with the subject {subject:?}, which names no repository or owner"
+                );
+                notes.push(Note::new(
+                    Check::WhoCanGetIn,
+                    "access.oidc",
+                    Judgement::fail(message),
+                ));
+            }
+        }
+    }
+    notes
 }
 
 /// What is known of the requests of callers whom no condition names.
