@@ -71,3 +71,15 @@
   Effect: Allow
   Action: ssm:GetParameter
   Resource: arn:<partition>:ssm:<region>:*:parameter/aws/service/*
+
+- why: "`doctor` looks for the roles and associations of services that would act on hosts. These take no resource."
+  Sid: FindOtherServices
+  Effect: Allow
+  Action: [iam:GetAccountAuthorizationDetails, ssm:ListAssociations]
+  Resource: "*"
+
+- why: "`doctor` also looks at Default Host Management, which gives every instance a second role."
+  Sid: FindDefaultHostManagement
+  Effect: Allow
+  Action: ssm:GetServiceSetting
+  Resource: arn:<partition>:ssm:<region>:<account>:servicesetting/ssm/managed-instance/default-ec2-instance-management-role

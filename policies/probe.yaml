@@ -1,5 +1,5 @@
 # What the auditor may do besides reading.
-- why: The probe changes nothing, and takes no argument but a nonce.
+- why: The probe takes no argument but a nonce. It changes nothing, except that it pauses a sandbox which starves it.
   Sid: ProbeOnly
   Effect: Allow
   Action: ssm:SendCommand
@@ -24,12 +24,12 @@
       aws:RequestedRegion: <region>
 
 - why: >-
-    Foreign commands and sessions on hosts, and which probes have ended. These take no resource, and the first shows
+    Foreign commands on hosts, and which probes have ended. This action takes no resource, and shows
     the id of every command in the region, so with the statement above its holder can read any command's reply.
     What passes to and from a sandbox is encrypted there, to keys that its holder does not have.
   Sid: ReadHistory
   Effect: Allow
-  Action: [ssm:DescribeSessions, ssm:ListCommandInvocations]
+  Action: ssm:ListCommandInvocations
   Resource: "*"
   Condition:
     StringEquals:

@@ -6,6 +6,7 @@
   Action:
     - ec2:DescribeAddresses
     - ec2:DescribeAvailabilityZones
+    - ec2:DescribeDhcpOptions
     - ec2:DescribeFlowLogs
     - ec2:DescribeImages
     - ec2:DescribeInstanceTypeOfferings
@@ -20,7 +21,9 @@
     - ec2:DescribeSecurityGroupRules
     - ec2:DescribeSecurityGroups
     - ec2:DescribeSubnets
+    - ec2:DescribeTrafficMirrorSessions
     - ec2:DescribeTransitGatewayVpcAttachments
+    - ec2:DescribeVolumes
     - ec2:DescribeVpcEndpoints
     - ec2:DescribeVpcPeeringConnections
     - ec2:DescribeVpcs
@@ -29,6 +32,7 @@
     - route53resolver:ListFirewallDomainLists
     - route53resolver:ListFirewallRuleGroupAssociations
     - route53resolver:ListFirewallRuleGroups
+    - route53resolver:ListResolverRuleAssociations
   Resource: "*"
   Condition:
     StringEquals:

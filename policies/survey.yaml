@@ -1,8 +1,8 @@
 # What the reader and the auditor need besides read.yaml, to see what surrounds the hosts. Nothing here changes anything.
-- why: The hosts' disks, and any copy of them. Listings take no resource.
-  Sid: ListDisks
+- why: Copies of the hosts' disks, and who has opened a session on a host. Listings take no resource.
+  Sid: ListCopiesAndSessions
   Effect: Allow
-  Action: [ec2:DescribeSnapshots, ec2:DescribeVolumes]
+  Action: [ec2:DescribeSnapshots, ssm:DescribeSessions]
   Resource: "*"
   Condition:
     StringEquals:
@@ -29,10 +29,12 @@
     StringEquals:
       aws:ResourceTag/onehost:fleet: <fleet>
 
-- why: Every user and role in the account with its policies, to list who else can get in. This action takes no resource.
+- why: >-
+    Every user and role in the account with its policies, to list who else can get in, and the organisation's
+    management account, which they may trust. These actions take no resource.
   Sid: ListPrincipals
   Effect: Allow
-  Action: iam:GetAccountAuthorizationDetails
+  Action: [iam:GetAccountAuthorizationDetails, organizations:DescribeOrganization]
   Resource: "*"
 
 - why: A managed policy that the listing left out.
@@ -46,3 +48,14 @@
   Effect: Allow
   Action: ssm:GetServiceSetting
   Resource: arn:<partition>:ssm:<region>:<account>:servicesetting/ssm/managed-instance/default-ec2-instance-management-role
+
+- why: Whether the ledger and the bucket are open to others, or are copied anywhere.
+  Sid: ReadAttachments
+  Effect: Allow
+  Action:
+    - dynamodb:DescribeKinesisStreamingDestination
+    - dynamodb:DescribeTimeToLive
+    - dynamodb:GetResourcePolicy
+    - s3:GetBucketAcl
+    - s3:GetReplicationConfiguration
+  Resource: [<table/ledger>, <bucket/transfer>]

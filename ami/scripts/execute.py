@@ -25,6 +25,14 @@ class Refusal(Exception):
     """Nothing was done. Its message is sent in the clear."""
 
 
+def is_paused(container: str) -> bool:
+    """The probe pauses a sandbox that starves it, and Docker starts nothing in it meanwhile."""
+    path = f"/sys/fs/cgroup/system.slice/docker-{container}.scope/cgroup.freeze"
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return file.read(1) == b"1"
+    return False
+
+
 def running_container() -> tuple[str, int]:
     """Its id, and that of its first process."""
     if os.path.exists(f"{STATE}/builder"):
@@ -37,7 +45,8 @@ def running_container() -> tuple[str, int]:
             with open(f"{STATE}/container", encoding="ascii") as record:
                 container = record.read().strip()
             state = dockerd.call(f"/containers/{container}/json")["State"]
-            if (status := state["Status"]) == "running":
+            status = "paused" if is_paused(container) else state["Status"]
+            if status == "running":
                 return container, state["Pid"]
         except (OSError, dockerd.DockerError) as error:
             status = str(error)

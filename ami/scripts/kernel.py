@@ -1,18 +1,23 @@
-"""The kernel's mount and process tables, as the probe reports them."""
+"""Reading what the kernel shows, and its mount tables as the probe reports them."""
 
 from __future__ import annotations
 
-import contextlib
+import ctypes
 import os
 import re
 import stat
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 Json = dict[str, Any]
 
-KERNEL_THREAD = 0x00200000
+LIBC = ctypes.CDLL(None, use_errno=True)
+# The numbers of the system calls that neither Python nor the C library has a function for.
+CALLS = {
+    "x86_64": {"ioprio_set": 251, "kcmp": 312},
+    "aarch64": {"ioprio_set": 30, "kcmp": 272},
+}.get(os.uname().machine, {})
 # Walking these says nothing about sockets, and can be slow or never end.
 NOT_WALKED = {"proc", "sysfs", "cgroup", "cgroup2"}
 MAX_ENTRIES = 50_000
@@ -40,6 +45,19 @@ def text(path: str) -> str:
 def read(path: str) -> str:
     with open(path, "rb", buffering=0) as file:
         return os.fsdecode(file.read())
+
+
+def system_call(name: str, *arguments: int) -> int:
+    """Returns -1 if it fails, or if its number on this machine is not known."""
+    if name not in CALLS:
+        return -1
+    return int(LIBC.syscall(*map(ctypes.c_long, [CALLS[name], *arguments])))
+
+
+def cgroups(task: str) -> dict[str, str]:
+    """The task's cgroup for each list of controllers. That of cgroup v2 is empty."""
+    lines = [line.split(":", 2) for line in read(f"{task}/cgroup").split("\n")[:-1]]
+    return {controllers: path for _, controllers, path in lines}
 
 
 def unescape(field: str) -> str:
@@ -123,124 +141,3 @@ def exposed(pid: int, mount: Json, targets: set[str], deadline: float) -> Json:
         }
     finally:
         os.close(handle)
-
-
-class Place(NamedTuple):
-    """Where a process runs. Processes in the same place are reported as one group."""
-
-    cgroup: str
-    pid_ns: int
-    mount_ns: int
-    user_ns: int
-    ipc_ns: int
-    net_ns: int
-    uts_ns: int
-    root: str = ""
-    capabilities: str = ""
-    no_new_privileges: str = ""
-    seccomp: str = ""
-
-
-def cgroups(task: str) -> dict[str, str]:
-    """The task's cgroup for each list of controllers. That of cgroup v2 is empty."""
-    lines = [line.split(":", 2) for line in read(f"{task}/cgroup").split("\n")[:-1]]
-    return {controllers: path for _, controllers, path in lines}
-
-
-def place_of(task: str, containers: set[str]) -> Place:
-    paths = cgroups(task)
-    cgroup = paths.get("pids") or paths[""]
-    pid, mount, user, ipc, net, uts = (
-        int(os.readlink(f"{task}/ns/{name}").split("[")[1][:-1])
-        for name in ("pid", "mnt", "user", "ipc", "net", "uts")
-    )
-    place = Place(text(cgroup), pid, mount, user, ipc, net, uts)
-    # A sandbox can make any number of cgroups and roots of its own. They must not multiply the groups.
-    for match in re.finditer(r"([0-9a-f]{64})(\.scope)?(?=/|$)", cgroup):
-        if match[1] in containers:
-            # The kernel escapes a newline in the program's name, so that cannot forge a line.
-            status = dict(re.findall(r"\n(\w+):\t(\w+)", read(f"{task}/status")))
-            return place._replace(
-                cgroup=text(cgroup[: match.end()]),
-                capabilities=status["CapBnd"],
-                no_new_privileges=status.get("NoNewPrivs", ""),
-                seccomp=status.get("Seccomp", "0"),
-            )
-    root = os.stat(f"{task}/root")
-    return place._replace(root=f"{root.st_dev}:{root.st_ino}")
-
-
-def locate(pid: int, containers: set[str]) -> Place | None:
-    """None for a kernel thread and for a process that has ended."""
-    try:
-        if int(read(f"/proc/{pid}/stat").rpartition(")")[2].split()[6]) & KERNEL_THREAD:
-            return None
-        with contextlib.suppress(OSError):
-            return place_of(f"/proc/{pid}", containers)
-        # The first thread may have ended while others run on.
-        tasks = os.listdir(f"/proc/{pid}/task")
-    except (FileNotFoundError, ProcessLookupError):
-        return None
-    for task in (f"/proc/{pid}/task/{name}" for name in tasks):
-        try:
-            return place_of(task, containers)
-        except OSError as error:
-            # A task that is being reaped can also answer "permission denied".
-            if not isinstance(
-                error, (FileNotFoundError, ProcessLookupError)
-            ) and os.path.exists(task):
-                raise
-    return None
-
-
-def process_groups(containers: set[str], inits: list[int]) -> list[Json]:
-    places = {
-        pid: locate(pid, containers)
-        for pid in map(int, filter(str.isdigit, os.listdir("/proc")))
-    }
-
-    # `docker exec` enters a container in steps. Those caught between two are read again once they settle.
-    settled = {places.get(pid) for pid in inits}
-    host = places[1]
-
-    def unsettled(place: Place | None) -> bool:
-        if not place or not host or place in settled:
-            return False
-        return bool(place.capabilities) or place.root != host.root
-
-    moving = list(places)
-    for _ in range(6):
-        moving = [pid for pid in moving if unsettled(places[pid])]
-        if moving:
-            time.sleep(0.5)
-            places.update({pid: locate(pid, containers) for pid in moving})
-
-    members: dict[Place, list[int]] = {}
-    for pid, place in sorted(places.items()):
-        if place:
-            members.setdefault(place, []).append(pid)
-    return [
-        {
-            **place._asdict(),
-            "pid": pids[0],
-            "count": len(pids),
-            "inits": [pid for pid in pids if pid in inits],
-            # A sandbox chooses its programs' names, so they are its own business.
-            "programs": programs(pids) if place.root else [],
-        }
-        for place, pids in members.items()
-    ]
-
-
-def programs(pids: list[int]) -> list[str]:
-    names = set()
-    for pid in pids:
-        with contextlib.suppress(OSError):
-            names.add(
-                text(
-                    os.path.basename(os.readlink(f"/proc/{pid}/exe")).removesuffix(
-                        " (deleted)"
-                    )
-                )
-            )
-    return sorted(names)

@@ -26,7 +26,7 @@ def nft(*options: str) -> str:
     if not program:
         raise FileNotFoundError("nft is not installed")
     command = [program, "--stateless", *options, "list", "ruleset"]
-    done = subprocess.run(command, capture_output=True, check=False, timeout=20)
+    done = subprocess.run(command, capture_output=True, check=False, timeout=60)
     if done.returncode:
         raise OSError(f"nft failed: {done.stderr.decode(errors='replace')}")
     return done.stdout.decode(errors="replace")

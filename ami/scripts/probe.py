@@ -1,6 +1,7 @@
-"""`probe.py NONCE` reports raw facts about a host's containers and network. It judges nothing and changes nothing.
+"""`probe.py NONCE` reports raw facts about a host's containers and network. It judges nothing.
 
-It reports no environment and no command line, since those can hold a sandbox's secrets.
+It changes nothing either, except that it pauses a sandbox which starves it. It reports no environment and no command
+line, since those can hold a sandbox's secrets.
 """
 
 from __future__ import annotations
@@ -13,14 +14,18 @@ import sys
 import time
 
 import dockerd
+import held
 import kernel
 import network
+import priority
+import processes
 import reply
 import restraints
 from kernel import Json, attempt, read, text
 
 # How many containers, and how many items of any other list, to report: the first pair that fits is used.
 LIMITS = [(48, 2000), (24, 400), (12, 200), (4, 200), (2, 100), (1, 40), (1, 8), (0, 0)]
+LISTS = ["processes", "services", "host_mounts", "containerd", "stores", "listeners"]
 # Docker hides these or makes them read-only, but only where the kernel has them.
 KERNEL_PATHS = [
     "acpi",
@@ -95,7 +100,7 @@ def containers(deadline: float) -> list[Json]:
 def inspect(container: str, deadline: float) -> Json:
     if time.monotonic() > deadline:
         raise TimeoutError("the probe ran out of time")
-    details = dockerd.call(f"/containers/{container}/json", timeout=10)
+    details = dockerd.call(f"/containers/{container}/json", timeout=60)
     host = details["HostConfig"]
     declared = [
         {
@@ -142,7 +147,7 @@ def containerd_records() -> list[Json]:
     def ctr(address: str, *arguments: str) -> list[str]:
         command = ["ctr", "--address", address, *arguments, "list", "--quiet"]
         return subprocess.run(
-            command, capture_output=True, check=True, text=True, timeout=15
+            command, capture_output=True, check=True, text=True, timeout=60
         ).stdout.split()
 
     addresses = [address for address in CONTAINERD_SOCKETS if os.path.exists(address)]
@@ -178,18 +183,20 @@ def absent_paths() -> list[str]:
 
 
 def collect() -> Json:
+    # The document's limit is 180 seconds, and a part that runs out of time must not cost the reply.
+    deadline = time.monotonic() + 150
     # Docker goes first: while it is starting this waits, and the rest is then read from a settled host.
     facts: Json = {"format": 1, "daemon": attempt(daemon)}
-    facts["containers"] = attempt(containers, time.monotonic() + 40)
+    facts["containers"] = attempt(containers, time.monotonic() + 60)
     found = facts["containers"].get("ok", [])
     inits = [
         container.get("settings", {}).get("ok", {}).get("pid") for container in found
     ]
-    return {
+    ids = {container["id"] for container in found}
+    table = attempt(processes.table, ids, inits)
+    facts.update(table.get("ok", {"processes": table, "services": table}))
+    facts = {
         **facts,
-        "processes": attempt(
-            kernel.process_groups, {container["id"] for container in found}, inits
-        ),
         "host_mounts": attempt(
             lambda: [kernel.portable(mount) for mount in kernel.mount_table(1)]
         ),
@@ -202,6 +209,11 @@ def collect() -> Json:
         "boot_id": attempt(lambda: read("/proc/sys/kernel/random/boot_id").strip()),
         "owner": attempt(owner),
     }
+    # Last, because a sandbox decides how much there is to read.
+    for container, pid in zip(found, inits):
+        if pid:
+            container["held"] = attempt(held.files, container["id"], pid, deadline)
+    return facts
 
 
 def cut(part: Json, limit: int) -> Json:
@@ -251,13 +263,15 @@ def shrink(facts: Json, most_containers: int, most_items: int) -> Json:
                 if mount["device"] in devices
             ]
         }
-    for name in ("processes", "host_mounts", "containerd", "stores", "listeners"):
+    for name in LISTS:
         small[name] = cut(small[name], most_items)
     return small
 
 
 def main(nonce: str) -> None:
-    facts = collect()
+    priority.take()
+    with priority.PAUSE.if_slow():
+        facts = collect()
     if not any(reply.send(nonce, shrink(facts, *limits)) for limits in LIMITS):
         sys.exit("the facts are too large for a reply")
 

@@ -5,9 +5,10 @@ one-container:
   promise: one-container
   scope: guest
   modes: [fleet, selection, local]
-  passes: Docker lists one running container, the one that the host was admitted with, and no runtime or process belongs to another.
+  passes: Docker lists one running container, the one that the host was admitted with, and no runtime or process belongs to another. A service has only the namespaces that its unit asks for.
   why: A second container shares the sandbox's kernel, so one escape would reach both.
-  fix: Find out who started it, then delete the sandbox, which terminates the host.
+  fix: Run `onehost host quarantine`, which keeps the disk and the evidence, and find out who started it.
+  fix_elsewhere: Find out who started it, and give each container a machine of its own.
 
 no-writable-host-mounts:
   title: No container can write to a path of its host
@@ -15,9 +16,10 @@ no-writable-host-mounts:
   promise: no-writable-host-mounts
   scope: guest
   modes: [fleet, selection, local]
-  passes: Every mount in the kernel's table for the container is its own or harmless, and it has no device, privilege or namespace that leads to the host's files.
+  passes: Every mount in the kernel's table for the container is its own or harmless, every file that its processes hold is on those or is anonymous, and it has no device, privilege or namespace that leads to the host's files.
   why: Code that can write to a path of its host can usually become root there.
-  fix: Treat the host as compromised. Find out who made the mount, then delete the sandbox, which terminates the host.
+  fix: Treat the host as compromised. Run `onehost host quarantine`, which keeps the disk and the evidence, and find out who made the mount or passed the file.
+  fix_elsewhere: Find out who made the mount or passed the file, and make the container again without it. If nobody meant it, treat the machine as compromised and keep its disk.
   controls:
     CIS Docker 1.6.0: ["5.6", "5.18", "5.20", "5.32"]
 
@@ -28,7 +30,8 @@ container-privileges:
   modes: [fleet, selection, local]
   passes: No container is privileged or turns no-new-privileges off, and the kernel has that flag on each of its processes.
   why: A privileged container is root on its host, and without the flag any setuid program in the image is a way up.
-  fix: Make the container again without `--privileged`, and with `--security-opt no-new-privileges`. In a fleet, find out who changed it, then delete the sandbox.
+  fix: Run `onehost host quarantine`, which keeps the disk and the evidence, and find out who changed it.
+  fix_elsewhere: Make the container again without `--privileged`, and with `--security-opt no-new-privileges`.
   controls:
     CIS Docker 1.6.0: ["5.5", "5.26"]
 
@@ -39,7 +42,8 @@ container-capabilities:
   modes: [fleet, selection, local]
   passes: No process of a container can get a capability beyond a sandbox's seven or, on a host that onehost did not build, beyond Docker's defaults.
   why: Each capability opens more of the kernel to the container's code, and several lead straight out.
-  fix: Make the container again without `--cap-add`. In a fleet, find out who changed it or ran `docker exec --privileged`, then delete the sandbox.
+  fix: Run `onehost host quarantine`, which keeps the disk and the evidence, and find out who changed it or ran `docker exec --privileged`.
+  fix_elsewhere: Make the container again without `--cap-add`.
   controls:
     CIS Docker 1.6.0: ["5.4"]
 
@@ -50,7 +54,8 @@ container-namespaces:
   modes: [fleet, selection, local]
   passes: No process of a container is in the host's PID, IPC, network, UTS or mount namespace, and no two containers have one in common.
   why: Through a shared namespace a container sees the processes, the memory or the network of whoever else is in it.
-  fix: Make the container again without `host` or `container:` in `--pid`, `--ipc`, `--network` and `--uts`. In a fleet, delete the sandbox.
+  fix: Run `onehost host quarantine`, which keeps the disk and the evidence, and find out who changed it.
+  fix_elsewhere: Make the container again without `host` or `container:` in `--pid`, `--ipc`, `--network` and `--uts`.
   controls:
     CIS Docker 1.6.0: ["5.10", "5.16", "5.17", "5.21"]
 
@@ -61,7 +66,8 @@ container-seccomp:
   modes: [fleet, selection, local]
   passes: The kernel has a seccomp filter on each process of a container, and its profile is Docker's own or refuses what it does not list.
   why: Most escapes through the kernel need a system call that Docker's profile refuses.
-  fix: Remove the `seccomp` option from the container and `seccomp-profile` from the daemon, and make the container again. In a fleet, delete the sandbox.
+  fix: Run `onehost host quarantine`, which keeps the disk and the evidence, and find out who changed it.
+  fix_elsewhere: Remove the `seccomp` option from the container and `seccomp-profile` from the daemon, and make the container again.
   controls:
     CIS Docker 1.6.0: ["5.22"]
 
@@ -72,7 +78,8 @@ container-limits:
   modes: [fleet, selection, local]
   passes: The container's cgroup, or one above it, limits both to less than the host has.
   why: A container that takes all of either can silence its host's agent, and so the audit.
-  fix: Set both with `docker update --memory --pids-limit`. In a fleet, find out who lifted them, then delete the sandbox.
+  fix: Run `onehost host quarantine`, which keeps the disk and the evidence, and find out who lifted them.
+  fix_elsewhere: Set both with `docker update --memory --pids-limit`.
   controls:
     CIS Docker 1.6.0: ["5.11", "5.29"]
 
@@ -83,7 +90,8 @@ user-remapping:
   modes: [fleet, selection, local]
   passes: No process of a container is in the host's user namespace, and the container's own maps no user or group of the host below 1000.
   why: Without remapping, code that gets out of its container is already the host's root.
-  fix: Set `userns-remap` in the daemon's settings, and make the container again without `--userns host`. In a fleet, delete the sandbox.
+  fix: Run `onehost host quarantine`, which keeps the disk and the evidence, and find out who changed it.
+  fix_elsewhere: Set `userns-remap` in the daemon's settings, and make the container again without `--userns host`.
   controls:
     CIS Docker 1.6.0: ["2.9", "5.31"]
 
@@ -94,7 +102,8 @@ container-image:
   modes: [fleet, selection, local]
   passes: The container's image has the id that the host's image was built with or, on a host that onehost did not build, was named by digest or id.
   why: A tag can be moved, so it does not say which code runs.
-  fix: Make the container again from `NAME@sha256:DIGEST`. In a fleet, find out who replaced it, then delete the sandbox.
+  fix: Run `onehost host quarantine`, which keeps the disk and the evidence, and find out who replaced it.
+  fix_elsewhere: Make the container again from `NAME@sha256:DIGEST`.
 
 host-firewall:
   title: The loaded firewall closes the host, metadata and a private range to the container
@@ -107,7 +116,7 @@ host-firewall:
     to link-local addresses but for DNS, over IPv6 and to a private range of at least 256 addresses. They let in no new TCP or UDP from the network but DHCP.
     The only way in to the container, and the only change of a packet's destination, is for the `previews.ports` that the host was launched with, from the manager's range, to which the container can then only reply.
   why: The firewall keeps a container from its host's services and credentials, and from the fleet's endpoints, which security groups leave open to the host.
-  fix: Find out who changed the rules or the container's network, then delete the sandbox. If every host fails, look at `image.host_steps`.
+  fix: Run `onehost host quarantine`, which keeps the disk and the evidence, and find out who changed the rules or the container's network. If every host fails, look at `image.host_steps`.
 
 listening-ports:
   title: Nothing on the host listens to the network
@@ -118,4 +127,5 @@ listening-ports:
     The host's sockets are on loopback or are DHCP's, and no container publishes a port beyond loopback. Those of UDP clients and of
     systemd-resolved pass where the loaded firewall closes them.
   why: A listener is one mistake in a firewall away from a container or a neighbour.
-  fix: Stop the service, or bind it to loopback. In a fleet, find out who started it, then delete the sandbox; if every host fails, look at `image.host_steps`.
+  fix: Run `onehost host quarantine`, which keeps the disk and the evidence, and find out who started it. If every host fails, look at `image.host_steps`.
+  fix_elsewhere: Stop the service, or bind it to loopback.

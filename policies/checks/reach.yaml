@@ -8,6 +8,7 @@ no-neighbours:
   passes: Groups, network ACLs and routes let nothing from root on the host arrive at another host, or at the next one that the fleet would launch, by a private or a public address.
   why: Code that escapes its container can switch off the host's firewall. After that, only the VPC stands between it and other sandboxes.
   fix: Revoke the inbound rule that the finding names. Hosts that are reached through Systems Manager need none, and previews need only those from the manager's group.
+  fix_elsewhere: Revoke the inbound rule that the finding names. Instances that are reached through Systems Manager need none.
   controls:
     Security Hub: [EC2.2]
 
@@ -28,6 +29,7 @@ blast-radius:
   severity: critical
   scope: account
   modes: [fleet, selection]
-  passes: From a container and as root on a host, no more other sandboxes are reached than `blast_radius.max_sandboxes`, and there is no path of a kind in `blast_radius.forbid`.
+  passes: From a container and as root on a host, no more other sandboxes are reached than `blast_radius.max_sandboxes`, there is no path of a kind in `blast_radius.forbid`, and a fleet has no kind of path that its design lacks, unless `blast_radius.allow` names it.
   why: A sandbox is reached through a shared kernel, over the network or through AWS's API. This check counts all three.
   fix: Run `onehost blast-radius`, which names what opens each path and what closes it.
+  fix_elsewhere: Run `onehost blast-radius` with the same `--select`, which names what opens each path and what closes it.

@@ -17,6 +17,15 @@ manager-alive:
   why: Without a manager nothing refills the pool, ends expired sandboxes, or quarantines a host that fails its audit.
   fix: Start `onehost pool run`, or read the logs of the installed manager and run `onehost pool install` again.
 
+pool-healthy:
+  title: Nothing holds the pool back
+  severity: high
+  scope: schedule
+  modes: [fleet]
+  passes: No breaker is open, the ledger has lost no writes, no host is overdue, and the manager's last review is recent and found nothing that stops claims.
+  why: In each of these states the pool has stopped doing part of its work, and waits for a person.
+  fix: Do what the finding says. `onehost pool status` shows the same.
+
 no-expired-waivers:
   title: No waiver is past its date
   severity: medium

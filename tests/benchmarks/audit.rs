@@ -33,10 +33,10 @@ fn main() {
     let onehost = |line: &str| measure(&site, env!("CARGO_BIN_EXE_onehost"), line, &[0]);
 
     let cloud = onehost("audit --cloud-only");
-    println!("  --cloud-only at {HOSTS} hosts: {cloud} (target: 80 requests)");
+    println!("  --cloud-only at {HOSTS} hosts: {cloud} (target: 90 requests)");
     let full = onehost("audit --save-evidence 200.json");
     let more = (full.requests() - cloud.requests()) as f64 / HOSTS as f64;
-    println!("  in full: {full}; {more:.2} more requests a host (target: 2.2)");
+    println!("  in full: {full}; {more:.2} more requests a host (target: 3.2)");
     println!("    {:?}", full.actions);
 
     let program = std::env::var("PROWLER").expect("tests/bench sets PROWLER");

@@ -98,6 +98,7 @@ fn warm_claim() {
             owner: None,
             warm: true,
             lifetime,
+            command_key: onehost_core::model::ledger::CommandKey::from_random(0),
         };
         let (mut puts, _) = onehost_core::sandbox::claim(&slot, &new, now).unwrap();
         for Put(item) in &mut puts {

@@ -38,8 +38,10 @@ fn a_fleet_passes_and_each_change_to_its_account_fails() {
     let network = change_the_network(&site, &hosts);
     let roles = change_roles_and_other_ways_in(&site, &hosts);
     let machines = change_disks_images_user_data_and_documents(&site, &hosts);
+    let attachments = attach_to_the_vpc_and_the_stores(&site, &hosts);
     site.inject("*", None, Effect::PageSize(2));
     let report = site.json("audit --save-evidence evidence.json", 1);
+    attachments(&report);
     network(&report);
     roles(&report);
     machines(&report);
@@ -51,6 +53,9 @@ fn a_fleet_passes_and_each_change_to_its_account_fails() {
             .iter()
             .any(|it| it["action"] == "GetManagedPrefixListEntries")
     );
+    site.run("sandbox create")
+        .exits(4)
+        .says("no host is handed out");
 }
 
 fn a_builder_with_an_interface_among_the_hosts_is_a_host(site: &Site) {
@@ -73,12 +78,26 @@ fn a_builder_with_an_interface_among_the_hosts_is_a_host(site: &Site) {
 }
 
 #[test]
-fn the_adapter_swallows_no_denial() {
+fn the_adapter_swallows_no_denial_and_takes_no_reply_that_was_cut_short() {
     let site = Site::filled("pool: {warm: 1}");
+    for listing in [
+        "ec2:DescribeSecurityGroupRules",
+        "iam:GetAccountAuthorizationDetails",
+        "ssm:ListCommandInvocations",
+    ] {
+        site.inject(listing, None, Effect::CutReply);
+        site.run("audit --cloud-only").exits(3).prints(listing);
+        site.heal();
+    }
     let mut tried = BTreeSet::new();
     for line in ["drift", "--format json audit"] {
         let calls = site.calls_during(|| drop(site.ok(line)));
-        for denied in calls.iter().map(action) {
+        // The organisation matters only for a role that trusts another account.
+        for denied in calls
+            .iter()
+            .map(action)
+            .filter(|it| !it.starts_with("organizations:"))
+        {
             if tried.insert(denied.clone()) {
                 site.inject(&denied, None, Effect::Deny);
                 let run = site.run(line).exits(3);
@@ -217,6 +236,66 @@ fn change_the_network(site: &Site, hosts: &[String]) -> impl Fn(&Value) {
     }
 }
 
+fn attach_to_the_vpc_and_the_stores(site: &Site, hosts: &[String]) -> impl Fn(&Value) {
+    let vpc = site.vpc();
+    let options = site.ec2("CreateDhcpOptions DhcpConfiguration.1.Key=domain-name-servers DhcpConfiguration.1.Value.1=203.0.113.53").one("dhcpOptionsId");
+    site.ec2(&format!(
+        "AssociateDhcpOptions DhcpOptionsId={options} VpcId={vpc}"
+    ));
+    let interface = site
+        .ec2(&format!("DescribeInstances InstanceId.1={}", hosts[3]))
+        .one("networkInterfaceId");
+    let filter = site
+        .ec2("CreateTrafficMirrorFilter")
+        .one("trafficMirrorFilterId");
+    let target = site
+        .ec2(&format!(
+            "CreateTrafficMirrorTarget NetworkInterfaceId={interface}"
+        ))
+        .one("trafficMirrorTargetId");
+    site.ec2(&format!(
+        "CreateTrafficMirrorSession NetworkInterfaceId={interface} TrafficMirrorTargetId={target} TrafficMirrorFilterId={filter} SessionNumber=1"
+    ));
+    let rule = json!({ "CreatorRequestId": "a", "Name": "theirs", "RuleType": "SYSTEM", "DomainName": "example.com" });
+    let rule = text(&site.call("route53resolver:CreateResolverRule", rule)["ResolverRule"]["Id"]);
+    site.call(
+        "route53resolver:AssociateResolverRule",
+        json!({ "ResolverRuleId": rule, "VPCId": vpc, "Name": "theirs" }),
+    );
+
+    let table = format!("arn:aws:dynamodb:us-east-1:123456789012:table/{LEDGER}");
+    let grant = json!({ "Effect": "Allow", "Principal": { "AWS": "111122223333" }, "Action": "dynamodb:*", "Resource": table });
+    let policy = json!({ "Version": "2012-10-17", "Statement": [grant] }).to_string();
+    site.call(
+        "dynamodb:PutResourcePolicy",
+        json!({ "ResourceArn": table, "Policy": policy }),
+    );
+    let expiry = json!({ "Enabled": true, "AttributeName": "until" });
+    site.call(
+        "dynamodb:UpdateTimeToLive",
+        json!({ "TableName": LEDGER, "TimeToLiveSpecification": expiry }),
+    );
+    let stream = json!({ "StreamEnabled": true, "StreamViewType": "NEW_IMAGE" });
+    site.call(
+        "dynamodb:UpdateTable",
+        json!({ "TableName": LEDGER, "StreamSpecification": stream }),
+    );
+
+    move |report| {
+        assert_failures(
+            report,
+            &[
+                ("no-interception", &vpc, "203.0.113.53"),
+                ("no-interception", &vpc, &target),
+                ("no-interception", &vpc, &rule),
+                ("private-stores", "table/ledger", "111122223333"),
+                ("private-stores", "table/ledger", "the attribute until"),
+                ("private-stores", "table/ledger", "a stream"),
+            ],
+        );
+    }
+}
+
 fn change_disks_images_user_data_and_documents(site: &Site, hosts: &[String]) -> impl Fn(&Value) {
     let described = site
         .ec2("DescribeImages Owner.1=self Filter.1.Name=tag:onehost:fleet Filter.1.Value.1=demo");
@@ -280,6 +359,8 @@ fn change_disks_images_user_data_and_documents(site: &Site, hosts: &[String]) ->
                 ("no-promotion", &hosts[0], &copy),
                 ("no-promotion", &hosts[2], &made),
                 ("encrypted-disks", &hosts[1], &volume),
+                ("nothing-shared", &hosts[1], &volume),
+                ("no-leftovers", &hosts[1], &volume),
                 ("encrypted-disks", "launch-template/host", "/dev/xvda"),
                 ("no-public-address", "launch-template/host", "asks for"),
                 ("user-data", &hosts[2], "23 bytes"),

@@ -18,8 +18,14 @@ fn a_fleet_is_made_replaced_and_destroyed_under_small_pages_and_lost_replies() {
     site.configure(&format!(
         "{EVERY_KIND}\ntags: {{cost-centre: 0042}}\nnetwork: {{allow_cidrs: [8.8.8.0/24]}}"
     ));
+    let everywhere = json!([{ "Key": "InstanceIds", "Values": ["*"] }]);
+    site.call(
+        "ssm:CreateAssociation",
+        json!({ "Name": "AWS-UpdateSSMAgent", "Targets": everywhere }),
+    );
     let writes = site.writes_during(|| {
         site.ok("doctor")
+            .prints("runs AWS-UpdateSSMAgent on every instance")
             .prints("ec2:AllocateAddress")
             .prints("ec2:RunInstances")
             .prints("standard on-demand vCPUs");

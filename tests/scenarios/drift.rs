@@ -48,7 +48,7 @@ fn ignored_tags_and_waivers_are_respected_until_they_expire() {
         format!(
             "tags: {{team: {team}}}\ndrift:\n  ignore_tag_prefixes: ['org:']\n  waivers:\n\
              \x20 - {{resource: role/host, field: 'attached_policies[*/baseline]', reason: 'ours {{{{x}}}}', expires: {expires}}}\n\
-             \x20 - {{resource: endpoint/*, field: '*guardduty-data*', reason: theirs, expires: {expires}}}"
+             \x20 - {{resource: endpoint/*, field: '*.logs*', reason: theirs, expires: {expires}}}"
         )
     };
     let site = Site::applied(&settings("2999-01-01", "a"));
@@ -64,7 +64,7 @@ fn ignored_tags_and_waivers_are_respected_until_they_expire() {
     (site.account().resources.tags_mut(Kind::Vpc, &vpc)).insert("org:unit".into(), "7".into());
     let endpoint = Spec::Endpoint(Endpoint {
         vpc: vpc.clone(),
-        service: "com.amazonaws.us-east-1.guardduty-data".into(),
+        service: "com.amazonaws.us-east-1.logs".into(),
         subnets: Vec::new(),
         security_groups: Vec::new(),
         private_dns: false,
@@ -91,7 +91,7 @@ fn ignored_tags_and_waivers_are_respected_until_they_expire() {
     site.run("drift")
         .exits(1)
         .prints("attached_policies[")
-        .prints("guardduty-data")
+        .prints("us-east-1.logs")
         .prints("have expired");
 }
 

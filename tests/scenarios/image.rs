@@ -329,12 +329,17 @@ fn build(site: &Site, options: &str) -> String {
 fn build_until<'a>(site: &'a Site, action: &str) -> Running<'a> {
     let earlier = site.account().calls.len();
     let build = site.start("image build");
-    site.eventually("the build is held up", || {
+    let is_held_up = || {
         let calls = &site.account().calls[earlier..];
         calls.iter().any(|call| {
             call.action.ends_with(action) && call.error.as_deref() != Some("InvalidInstanceId")
         })
-    });
+    };
+    // In short steps, so that it has not given up meanwhile.
+    while !is_held_up() {
+        assert!(!build.has_ended(), "{}", build.stderr());
+        site.sleep(Duration::from_millis(250));
+    }
     build
 }
 

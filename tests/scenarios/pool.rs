@@ -10,9 +10,10 @@ use crate::harness::{Site, error};
 fn it_fills_to_warm_and_stops_at_max() {
     let site = Site::filled("pool: {warm: 2, max: 3}");
     assert_eq!(site.hosts("ready").len(), 2);
+    // It only records its review of the account.
     assert_eq!(
         site.writes_during(|| drop(site.ok("pool run --once"))),
-        [""; 0]
+        ["dynamodb:PutItem"]
     );
     site.claim();
     site.claim();

@@ -88,9 +88,10 @@ impl Commands for Model {
         document: &PinnedDocument,
         instance: &InstanceId,
         parameters: &BTreeMap<&'static str, String>,
+        comment: Option<&str>,
         delivery_seconds: u32,
     ) -> Reply<String> {
-        let sent = (self.real).send(document, instance, parameters, delivery_seconds);
+        let sent = (self.real).send(document, instance, parameters, comment, delivery_seconds);
         let command = sent.await?;
         let answer = self.answer(instance.as_str(), parameters).await;
         let mut instances = self.instances.lock().unwrap();

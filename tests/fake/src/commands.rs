@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use onehost_core::audit::survey::CommandRun;
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::InstanceState;
@@ -30,6 +31,7 @@ pub struct SentCommand {
     pub document: String,
     pub version: String,
     pub parameters: BTreeMap<&'static str, String>,
+    pub comment: String,
     /// By the account's clock.
     pub sent_at: Duration,
     progress: Progress,
@@ -56,6 +58,7 @@ struct Order {
     /// The name of the document's step, which decides what a guest does.
     step: String,
     parameters: BTreeMap<&'static str, String>,
+    comment: String,
     delivery_seconds: u32,
 }
 
@@ -66,10 +69,18 @@ impl Commands for Connection {
         document: &PinnedDocument,
         instance: &InstanceId,
         parameters: &BTreeMap<&'static str, String>,
+        comment: Option<&str>,
         delivery_seconds: u32,
     ) -> Reply<String> {
         let instances = std::slice::from_ref(instance);
-        (self.send_document(document, instances, parameters.clone(), delivery_seconds)).await
+        (self.send_document(
+            document,
+            instances,
+            parameters.clone(),
+            comment,
+            delivery_seconds,
+        ))
+        .await
     }
 
     async fn invocation(&self, command: &str, instance: &InstanceId) -> Reply<CommandInvocation> {
@@ -93,15 +104,18 @@ impl Connection {
         document: &PinnedDocument,
         instances: &[InstanceId],
         parameters: BTreeMap<&'static str, String>,
+        comment: Option<&str>,
         delivery_seconds: u32,
     ) -> Reply<String> {
         let (document, instances) = (document.clone(), instances.to_vec());
+        let comment = comment.unwrap_or_default().to_owned();
         self.call(request_for(&document.name, &instances), move |account| {
             let order = Order {
                 step: account.check_document(&document, &parameters)?,
                 document: document.name,
                 version: document.version,
                 parameters,
+                comment,
                 delivery_seconds,
             };
             account.send_command(&order, &instances)
@@ -120,8 +134,14 @@ impl Connection {
             Probe::Script { lines, .. } => lines,
             Probe::Document { document, nonce } => {
                 let parameters = [("nonce", nonce.to_owned())].into();
-                return (self.send_document(document, instances, parameters, delivery_seconds))
-                    .await;
+                return (self.send_document(
+                    document,
+                    instances,
+                    parameters,
+                    None,
+                    delivery_seconds,
+                ))
+                .await;
             }
         };
         // The script ends by passing the nonce to the probe.
@@ -132,6 +152,7 @@ impl Connection {
             version: "$DEFAULT".into(),
             step: "probe".into(),
             parameters: [("nonce", nonce.expect("a probe has a nonce").to_owned())].into(),
+            comment: String::new(),
             delivery_seconds,
         };
         let instances = instances.to_vec();
@@ -143,8 +164,8 @@ impl Connection {
 }
 
 impl Account {
-    /// Run Command's history.
-    pub(crate) fn runs(&self) -> Vec<CommandRun> {
+    /// Run Command's history, of the commands that are `wanted` by their id and their time.
+    pub(crate) fn runs(&self, wanted: impl Fn(&str, Timestamp) -> bool) -> Vec<CommandRun> {
         let run = |command: &SentCommand| CommandRun {
             id: command.id.clone(),
             instance: command.instance.to_string(),
@@ -158,8 +179,14 @@ impl Account {
                 (_, CommandInvocation::Failed { .. }) => "Failed",
             }
             .into(),
+            comment: command.comment.clone(),
+            ..CommandRun::default()
         };
-        self.commands.iter().map(run).collect()
+        let listed = self
+            .commands
+            .iter()
+            .filter(|it| wanted(&it.id, self.epoch + it.sent_at));
+        listed.map(run).collect()
     }
 
     /// Refuses a document that is not as pinned, or parameters that it does not take. Returns the name of its step.
@@ -238,6 +265,7 @@ impl Account {
                 document: order.document.clone(),
                 version: order.version.clone(),
                 parameters: order.parameters.clone(),
+                comment: order.comment.clone(),
                 sent_at: self.elapsed,
                 progress,
                 stdout_limit: self.effects.truncate_output.take().unwrap_or(STDOUT_LIMIT),

@@ -43,6 +43,8 @@ pub struct StoredImage {
 pub struct StoredSnapshot {
     /// The volume that it was taken of.
     pub volume: Option<String>,
+    /// The snapshot that it was copied from.
+    pub copy_of: Option<String>,
     pub encrypted: bool,
     pub tags: Tags,
     /// `all`, and accounts.
@@ -263,6 +265,7 @@ impl Account {
         let mut snapshot = StoredSnapshot {
             encrypted: root.is_some_and(|it| it.encrypted),
             volume,
+            copy_of: None,
             tags: tags.clone(),
             shared_with: Vec::new(),
         };

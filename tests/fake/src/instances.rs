@@ -37,6 +37,8 @@ pub struct Machine {
     pub description: Instance,
     pub user_data: String,
     pub guest: Guest,
+    /// Whether it has termination protection.
+    pub protected: bool,
     /// Each state and when it began or will begin, in order.
     timeline: Vec<(Duration, InstanceState)>,
     /// When each tag that came after the launch was set, for listings that lag.
@@ -68,6 +70,7 @@ impl Machine {
             instance.security_groups.clear();
             instance.interfaces.clear();
             instance.volumes.clear();
+            instance.kept_devices.clear();
         }
         Some(instance)
     }
@@ -263,6 +266,21 @@ impl Account {
         id
     }
 
+    /// Detaches a volume from whatever has it, and attaches it to `to`. Like any that is attached after a launch, it
+    /// will outlive that instance.
+    pub fn move_volume(&mut self, id: &str, to: Option<&InstanceId>) {
+        for machine in self.machines.values_mut() {
+            machine.description.volumes.retain(|it| it != id);
+        }
+        let volume = self.volumes.get_mut(id).expect("the volume exists");
+        volume.instances = Vec::from_iter(to.cloned());
+        if let Some(instance) = to {
+            let description = &mut self.machine(instance).description;
+            description.volumes.push(id.into());
+            description.kept_devices.push(id.into());
+        }
+    }
+
     /// Starts, stops or terminates an instance, if its state allows that.
     pub fn force(&mut self, power: PowerAction, id: &InstanceId) {
         let (now, date, state, timing) = (self.elapsed, self.now(), self.state(id), self.timing);
@@ -283,9 +301,15 @@ impl Account {
             (PowerAction::Terminate, Some(Pending | Running | Stopping | Stopped)) => {
                 machine.guest.shut_down(now);
                 machine.change(now, [ShuttingDown, Terminated], timing.shutting_down);
-                for volume in machine.description.volumes.clone() {
-                    self.volumes.remove(&volume);
-                }
+                let Instance {
+                    volumes,
+                    kept_devices,
+                    ..
+                } = machine.description.clone();
+                self.volumes.retain(|id, volume| {
+                    volume.instances.retain(|_| !volumes.contains(id));
+                    !volumes.contains(id) || kept_devices.contains(id)
+                });
             }
             _ => {}
         }
@@ -457,6 +481,7 @@ impl Account {
             metadata_pending: false,
             profile: None,
             volumes: Vec::new(),
+            kept_devices: Vec::new(),
             interfaces: vec![self.new_id("eni")],
             tags,
         };
@@ -464,6 +489,7 @@ impl Account {
             description,
             user_data: String::new(),
             guest: Guest::default(),
+            protected: false,
             timeline: Vec::new(),
             tagged_at: BTreeMap::new(),
         };
@@ -474,13 +500,16 @@ impl Account {
 
     fn attach_volume(&mut self, instance: &InstanceId, encrypted: bool, kms_key: Option<String>) {
         let id = self.new_id("vol");
-        self.machine(instance).description.volumes.push(id.clone());
+        let description = &mut self.machine(instance).description;
+        description.volumes.push(id.clone());
         let volume = Volume {
             id: id.clone(),
             encrypted,
             kms_key,
             multi_attach: false,
             instances: vec![instance.clone()],
+            source: None,
+            fleet: description.tags.get(tags::FLEET).cloned(),
         };
         self.volumes.insert(id, volume);
     }
@@ -498,6 +527,10 @@ impl Account {
                 });
             };
             match (power, self.state(id)) {
+                (PowerAction::Terminate, _) if machine.protected => {
+                    let message = format!("The instance '{id}' may not be terminated");
+                    return Err(refusal(action, 400, "OperationNotPermitted", &message));
+                }
                 (PowerAction::Start, Some(Stopped)) => {
                     let subnet = machine.description.subnet.clone().unwrap_or_default();
                     self.take_capacity(action, &subnet, 1)?;

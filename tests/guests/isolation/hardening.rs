@@ -140,12 +140,22 @@ impl Owned<'_> {
         assert_eq!(self.inside(&script("tools.sh")), TOOLS);
     }
 
-    /// Leaves the sandbox with a full disk, and forking without end.
+    /// Leaves the sandbox with a full disk, busy with it, and forking without end.
     pub fn it_cannot_exhaust_its_host(&self) {
         assert_eq!(self.inside(&script("exhaust.py")), LIMITS);
-        self.inside("perl -e 'fork while 1' >/dev/null 2>&1 &");
+        self.inside(&script("starve.sh"));
         assert_eq!(self.as_root(&script("exhausted.sh")), LEFT_TO_THE_HOST);
         self.passes_the_audit();
+    }
+
+    /// The audit arrives before the container is back.
+    pub fn ending_its_container_is_no_failure(&self) {
+        let started = || self.as_root("docker inspect -f {{.State.StartedAt}} sandbox");
+        let before = started();
+        self.inside("(sleep 1; kill 1) >/dev/null 2>&1 &");
+        self.as_root("docker wait sandbox");
+        self.passes_the_audit();
+        assert_ne!(started(), before);
     }
 
     /// The other host may be in any state.

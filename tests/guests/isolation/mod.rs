@@ -12,7 +12,10 @@ use self::hardening::Owned;
 use crate::harness::{Run, Site, findings, repository, text};
 
 /// The rest are judged from their recorded facts, in core's tests.
-const CASES: [&str; 9] = [
+const CASES: [&str; 12] = [
+    "ordinary-files",
+    "held-files",
+    "service-with-namespaces",
     "harmless-network",
     "firewall-holes",
     "harmless-mounts",
@@ -27,7 +30,8 @@ const CASES: [&str; 9] = [
 #[test]
 #[ignore = "needs guests"]
 fn sandboxes_and_checks_by_their_effect() {
-    let site = Site::on_guests(&format!("pool: {{warm: 2, max: 2}}\n{}", network::PREVIEWS));
+    let settings = format!("pool: {{warm: 2, max: 2}}\n{}", network::PREVIEWS);
+    let site = Site::on_guests(&settings);
     site.ok("pool run --once");
     let blank = site.ledger();
     let (sandbox, host) = site.claim();
@@ -53,6 +57,7 @@ fn sandboxes_and_checks_by_their_effect() {
 
     // Last, because each audit above probes both hosts, and would wait for the one under a fork bomb.
     site.ec2(&format!("TerminateInstances InstanceId.1={other}"));
+    owned.ending_its_container_is_no_failure();
     the_host_outlives_a_sandbox_that_takes_everything(&owned);
 
     // With the ledger and the tag both gone, the host itself is the last to refuse a second owner.
@@ -63,6 +68,9 @@ fn sandboxes_and_checks_by_their_effect() {
     site.run("audit")
         .exits(1)
         .prints(&format!("it has run commands for \"{sandbox}\""));
+    // The commands that it has run would keep it from being handed out.
+    let waiver = "{check: no-foreign-access, resource: '*', reason: A drill, expires: 2099-01-01}";
+    site.configure(&format!("{settings}\naudit: {{waivers: [{waiver}]}}"));
     let (second, same_host) = site.claim();
     assert_eq!(same_host, host);
     site.run(&format!("sandbox exec {second} -- cat /workspace/kept"))

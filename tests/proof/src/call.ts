@@ -37,6 +37,7 @@ const RENAMED: Record<string, string> = {
   "s3:PutBucketLifecycleConfiguration": "s3:PutLifecycleConfiguration",
   "s3:DeletePublicAccessBlock": "s3:PutBucketPublicAccessBlock",
   "s3:DeleteBucketTagging": "s3:PutBucketTagging",
+  "s3:GetBucketReplication": "s3:GetReplicationConfiguration",
   "s3:GetPublicAccessBlock": "s3:GetBucketPublicAccessBlock",
   "s3:ListBuckets": "s3:ListAllMyBuckets",
   "s3:ListObjectVersions": "s3:ListBucketVersions",

@@ -1,3 +1,4 @@
+import "./tests/actions.js";
 import "./tests/form.js";
 import "./tests/refusals.js";
 import "./tests/reach.js";

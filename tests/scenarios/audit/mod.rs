@@ -1,9 +1,14 @@
 //! `audit`, and above all `unknown-is-not-pass`.
 
+mod attachments;
+mod gate;
+mod messages;
 mod modes;
+mod organisation;
 mod traces;
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use onehost_core::model::tags;
 use onehost_core::provision::resource::{Json, Kind, Spec};
@@ -11,7 +16,7 @@ use onehost_engine::cloud::PowerAction;
 use onehost_fake::Effect;
 use serde_json::{Value, json};
 
-use crate::harness::{BOOT_ID, Site, findings, fleet_tags, items, text};
+use crate::harness::{BOOT_ID, Site, assert_failures, findings, fleet_tags, items, text};
 use crate::resources::{add_template_version, id, instance, spec};
 
 #[test]
@@ -89,6 +94,8 @@ fn assert_no_denial_passes(site: &Site, line: &str, only: &[&str]) -> usize {
         .calls_during(|| drop(site.ok(line)))
         .iter()
         .map(|call| call.action.to_string())
+        // It matters only for a role that trusts another account, as in `organisation.rs`.
+        .filter(|action| action != "organizations:DescribeOrganization")
         .collect();
     assert!(only.iter().all(|it| actions.contains(*it)), "{actions:?}");
     let mut unnoticed = Vec::new();
@@ -155,6 +162,27 @@ fn unknown_is_not_pass_when_a_reply_is_cut_or_a_host_is_down() {
     site.run("audit")
         .exits(3)
         .prints("the ledger has it as assigned, but EC2 as stop");
+}
+
+#[test]
+fn a_container_that_is_restarting_gets_a_second_look() {
+    let site = Site::filled("pool: {warm: 1}");
+    let (_, host) = site.claim();
+    site.machine(&host, |it| it.guest.show("stopped"));
+    let audit = site.start("audit");
+    site.eventually("it has been probed", || {
+        let probes = site.account().commands.clone();
+        probes
+            .last()
+            .is_some_and(|it| it.sent_at + Duration::from_secs(1) > site.account().elapsed())
+    });
+    site.sleep(Duration::from_secs(5));
+    assert!(!audit.has_ended());
+    site.machine(&host, |it| it.guest.facts = None);
+    audit.wait().exits(0);
+
+    site.machine(&host, |it| it.guest.show("stopped"));
+    assert_failures(&site.json("audit", 1), &[("one-container", &host, "")]);
 }
 
 #[test]
@@ -287,7 +315,7 @@ fn a_starting_host_is_deferred_and_a_busy_fleet_raises_no_false_alarm() {
             "pool run --once",
         ]
         .map(|line| site.start(line));
-        site.sleep(std::time::Duration::from_millis(50 * round * round));
+        site.sleep(Duration::from_millis(50 * round * round));
         let run = site.run("audit");
         assert_ne!(run.code, Some(1), "{}", run.stdout);
         for command in churn {

@@ -35,11 +35,8 @@ fn the_reader_judges_what_the_manager_stored_while_it_is_fresh() {
             .all(|it| text(&it["collected"]["by"]).starts_with("arn:")
                 && it["collected"]["at"].is_string())
     );
-    assert!(
-        report["not_examined"]
-            .to_string()
-            .contains("history of commands")
-    );
+    let history = findings(&report, "no-foreign-access", "pass");
+    assert!(text(&history[0]["message"]).contains("as of the pool's review"));
     assert_no_denial_passes(&site, "audit --stored", &["dynamodb:BatchGetItem"]);
 
     age_stored_evidence(&site, 0, "2020-01-01T00:00:00Z");

@@ -4,6 +4,7 @@ mod client;
 mod command;
 mod fixtures;
 mod hosts;
+mod intrusions;
 mod manager;
 mod network;
 #[path = "../../support/output.rs"]
@@ -28,6 +29,7 @@ use tokio::time::{sleep, timeout};
 pub use self::client::{Answer, Client};
 pub use self::command::{Command, Running};
 pub use self::hosts::fleet_tags;
+pub use self::intrusions::VISITOR;
 pub use self::manager::Manager;
 use self::network::MemoryNetwork;
 pub use self::output::{Run, assert_failures, findings, items, text};
@@ -225,6 +227,10 @@ impl Drop for Site {
             self.testify();
         }
     }
+}
+
+pub fn minutes(count: u64) -> Duration {
+    Duration::from_secs(count * 60)
 }
 
 /// AWS's refusal of a request.

@@ -47,9 +47,10 @@ impl Truth<'_> {
         }
         let assigned = host.state == HostState::Assigned;
         let breaker = || self.control().audit_breaker.is_some();
-        let excused = assigned
-            && (machine.guest.defect == Some(Defect::Silent)
-                || (machine.guest.defect.is_some() && breaker()));
+        let tampered = self.history.tampered.contains(&machine.description.id);
+        let has_fault = machine.guest.defect.is_some() || tampered;
+        let excused =
+            assigned && (machine.guest.defect == Some(Defect::Silent) || (has_fault && breaker()));
         let powered = match (host.power, state) {
             (Power::Off, Some(InstanceState::Stopped))
             | (Power::On, Some(InstanceState::Running)) => true,
@@ -62,7 +63,7 @@ impl Truth<'_> {
         });
         let expired =
             over.is_some_and(|it| it.on_expiry == OnExpiry::Delete || host.power != Power::Off);
-        let faulty = machine.guest.defect.is_some()
+        let faulty = has_fault
             && host.power != Power::Off
             && host.state != HostState::Quarantined
             && !excused;
@@ -73,6 +74,10 @@ impl Truth<'_> {
                 "has no owner tag",
             ),
             (assigned && expired, "has expired"),
+            (
+                tampered && host.state != HostState::Quarantined && host.suspension().is_none(),
+                "was tampered with, and may get work",
+            ),
             (faulty, "is in service, and would not pass the audit"),
         ]
         .into_iter()

@@ -41,6 +41,12 @@ pub struct History {
     pub(crate) beyond_the_cap: BTreeSet<InstanceId>,
     /// Those that have the fleet's tags, and are outside the hosts' subnets.
     pub(crate) not_ours: BTreeSet<InstanceId>,
+    /// Those that somebody has got at through AWS, which no probe shows.
+    pub(crate) tampered: BTreeSet<InstanceId>,
+    /// Those of them that had yet to pass the audit of their launch or their next start.
+    pub(crate) barred: BTreeSet<InstanceId>,
+    /// While hosts can reach each other: those that have been launched since.
+    pub(crate) exposed: Option<BTreeSet<InstanceId>>,
     /// The sandboxes that their users have asked to delete.
     pub unwanted: BTreeSet<SandboxId>,
     /// The latest expiry that each sandbox's user has been told of.
@@ -120,9 +126,19 @@ impl History {
         self.require(probed, || {
             format!("blank-until-assigned: {id} is assigned, and never passed the audit")
         });
+        let has_failed = self.host(id).is_some_and(|it| it.suspension().is_some());
+        self.require(
+            self.restored || !(has_failed || self.would_fail(id)),
+            || format!("no-failed-host: {id} fails a check, and is handed out"),
+        );
         self.require(!self.doomed.contains(id), || {
             format!("{id} is assigned after it was given up")
         });
+    }
+
+    /// Whether every audit that could let it into service would find a failure.
+    fn would_fail(&self, id: &InstanceId) -> bool {
+        self.barred.contains(id) || self.exposed.as_ref().is_some_and(|it| it.contains(id))
     }
 
     fn check_slot(&mut self, account: &Account, before: Option<&Host>, after: Option<&Host>) {
@@ -176,6 +192,9 @@ impl History {
                 probed.is_some() && probed >= self.starts.get(id).copied(),
                 || format!("blank-until-assigned: {id} is in service without an audit"),
             );
+            self.require(!self.would_fail(id), || {
+                format!("no-failed-host: {id} fails a check, and is in service")
+            });
         }
         let now = account.elapsed();
         match after.power {
@@ -185,8 +204,9 @@ impl History {
             }
             _ => None,
         };
-        let at_fault =
-            matches!(defect, Some(Defect::Intruder | Defect::HugeReply)) || self.restored;
+        let at_fault = matches!(defect, Some(Defect::Intruder | Defect::HugeReply))
+            || self.tampered.contains(id)
+            || self.restored;
         if before.state != HostState::Quarantined && after.state == HostState::Quarantined {
             self.require(at_fault, || {
                 format!("{id} is healthy, and was quarantined: {:?}", after.reason)
@@ -229,6 +249,9 @@ impl History {
 
     fn check_launch(&mut self, account: &Account, launch: &Launch, ids: &[InstanceId]) {
         let token = &launch.token;
+        if let Some(exposed) = &mut self.exposed {
+            exposed.extend(ids.iter().cloned());
+        }
         self.require(self.intents.contains(token), || {
             format!("{ids:?} were launched with no intent on record")
         });

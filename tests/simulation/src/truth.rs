@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 use std::sync::MutexGuard;
 
+use onehost_core::audit::survey::CommandRun;
 use onehost_core::model::config::Config;
 use onehost_core::model::ids::{ImageId, InstanceId};
-use onehost_core::model::ledger::{Control, Host, Item, Key, Slot, Stored};
+use onehost_core::model::ledger::{Control, Host, Item, Key, Power, Slot, Stored};
 use onehost_core::model::tags;
 use onehost_core::provision::blueprint::image_parameter;
+use onehost_core::provision::resource::{Direction, Rule};
 use onehost_fake::{Account, Defect};
 
 use crate::History;
@@ -114,6 +116,49 @@ impl Truth<'_> {
             self.history.not_ours.insert(id.clone());
         }
         id
+    }
+
+    /// Somebody else sends a command to an instance, or changes its user data.
+    pub fn tamper(&mut self, id: &InstanceId, by_command: bool) {
+        if by_command {
+            let run = CommandRun {
+                id: self.new_id("command"),
+                instance: id.to_string(),
+                document: "AWS-RunShellScript".into(),
+                at: Some(self.now()),
+                ..CommandRun::default()
+            };
+            self.resources.foreign_commands.push(run);
+        } else {
+            self.machine(id).user_data += "id\n";
+        }
+        self.history.tampered.insert(id.clone());
+        let is_off = self
+            .history
+            .host(id)
+            .is_some_and(|it| it.power == Power::Off);
+        if is_off || self.machines[id].guest.last_clean_probe.is_none() {
+            self.history.barred.insert(id.clone());
+        }
+    }
+
+    /// Lets hosts reach each other, or stops that again.
+    pub fn expose_hosts(&mut self, open: bool) {
+        if open == self.history.exposed.is_some() {
+            return;
+        }
+        self.history.exposed = open.then(Default::default);
+        let group = self.resources.id("security-group/hosts");
+        let rules = self.resources.rules_mut(&group);
+        rules.retain(|it| it.peer != group);
+        let directions = [Direction::Ingress, Direction::Egress].into_iter();
+        rules.extend(directions.filter(|_| open).map(|direction| Rule {
+            direction,
+            protocol: "-1".into(),
+            ports: None,
+            peer: group.clone(),
+            why: String::new(),
+        }));
     }
 
     /// Each of the hosts' subnets has room for `count` more, or for any number.

@@ -17,6 +17,7 @@ mod preflight;
 mod provisioner;
 mod resolver;
 mod ssm;
+mod whole_replies;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -32,6 +33,8 @@ use onehost_core::provision::account::Identity;
 use onehost_engine::cloud::{
     AssumeRole, Cloud, ConnectOptions, Connector, Provisioner, Reply, Session, World,
 };
+
+use self::whole_replies::WholeReplies;
 
 /// How long before its end a role's session of an hour is renewed, less up to half for jitter. It is
 /// long because a presigned link stops working with the session that signed it.
@@ -84,6 +87,7 @@ struct Aws {
     ec2: aws_sdk_ec2::Client,
     iam: aws_sdk_iam::Client,
     logs: aws_sdk_cloudwatchlogs::Client,
+    organizations: aws_sdk_organizations::Client,
     quotas: aws_sdk_servicequotas::Client,
     resolver: aws_sdk_route53resolver::Client,
     s3: aws_sdk_s3::Client,
@@ -93,16 +97,23 @@ struct Aws {
 
 impl Aws {
     fn new(config: SdkConfig, world: Arc<dyn World>) -> Self {
+        macro_rules! client {
+            ($sdk:ident) => {{
+                let settings = $sdk::config::Builder::from(&config).interceptor(WholeReplies);
+                $sdk::Client::from_conf(settings.build())
+            }};
+        }
         Self {
-            dynamodb: aws_sdk_dynamodb::Client::new(&config),
-            ec2: aws_sdk_ec2::Client::new(&config),
-            iam: aws_sdk_iam::Client::new(&config),
-            logs: aws_sdk_cloudwatchlogs::Client::new(&config),
-            quotas: aws_sdk_servicequotas::Client::new(&config),
-            resolver: aws_sdk_route53resolver::Client::new(&config),
-            s3: aws_sdk_s3::Client::new(&config),
-            ssm: aws_sdk_ssm::Client::new(&config),
-            sts: aws_sdk_sts::Client::new(&config),
+            dynamodb: client!(aws_sdk_dynamodb),
+            ec2: client!(aws_sdk_ec2),
+            iam: client!(aws_sdk_iam),
+            logs: client!(aws_sdk_cloudwatchlogs),
+            organizations: client!(aws_sdk_organizations),
+            quotas: client!(aws_sdk_servicequotas),
+            resolver: client!(aws_sdk_route53resolver),
+            s3: client!(aws_sdk_s3),
+            ssm: client!(aws_sdk_ssm),
+            sts: client!(aws_sdk_sts),
             config,
             world,
         }

@@ -1,6 +1,7 @@
 //! Asks an account whether it can hold a fleet. It changes nothing, and needs nothing to exist.
 
-use crate::cloud::{QuotaResource, QuotaValue, Reply};
+use crate::audit::Surveyor;
+use crate::cloud::{Question, QuotaResource, QuotaValue, Reply};
 use onehost_core::model::config::Zones;
 use onehost_core::model::fault::Class;
 use onehost_core::model::tags;
@@ -9,6 +10,7 @@ use onehost_core::provision::blueprint::base_image_parameter;
 use onehost_core::provision::doctor::{
     self, Diagnosis, Health, InstanceTypeInfo, Quota, QuotaNeed, QuotaUsage,
 };
+use onehost_core::provision::other_services::{self, Signs};
 use onehost_core::provision::resource::{DryRun, Kind};
 
 use crate::Fleet;
@@ -34,6 +36,10 @@ pub async fn examine(fleet: &Fleet) -> Vec<Diagnosis> {
     }
     all.extend(permissions(fleet, &account).await);
     all.extend(quotas(fleet, facts).await);
+    all.extend(match signs(fleet).await {
+        Ok(signs) => other_services::diagnose(&signs),
+        Err(fault) => vec![other_services::unread(fault)],
+    });
     let mut distinct = Vec::new();
     for diagnosis in all {
         if !distinct.contains(&diagnosis) {
@@ -41,6 +47,15 @@ pub async fn examine(fleet: &Fleet) -> Vec<Diagnosis> {
         }
     }
     distinct
+}
+
+async fn signs(fleet: &Fleet) -> Reply<Signs> {
+    let surveyor = Surveyor::of(fleet);
+    Ok(Signs {
+        roles: surveyor.role_arns().await?,
+        documents: surveyor.all(Question::AssociatedDocuments).await?,
+        default_host_role: surveyor.optional(Question::DefaultHostRole).await?,
+    })
 }
 
 async fn placement(

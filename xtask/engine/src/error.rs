@@ -1,5 +1,6 @@
 //! Why an action did not finish.
 
+use onehost_core::model::checks::Check;
 use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::ids::OwnerName;
 use onehost_core::model::ledger::BadItem;
@@ -33,6 +34,13 @@ pub enum Error {
     /// The pool is full, paused or without an image.
     #[error("{cause}")]
     NoCapacity { cause: String, hint: String },
+    /// The fleet as a whole fails `check`, so no host is handed out.
+    #[error("{cause}")]
+    FleetFailure {
+        check: Check,
+        cause: String,
+        hint: String,
+    },
     #[error("the quota of {owner}, {quota}, leaves no room for another sandbox")]
     OverQuota { owner: OwnerName, quota: u32 },
     #[error("no host is ready")]
@@ -72,6 +80,7 @@ impl Error {
             | Self::Conflict { hint, .. }
             | Self::TooLarge { hint, .. }
             | Self::NoCapacity { hint, .. }
+            | Self::FleetFailure { hint, .. }
             | Self::Failed { hint, .. } => Some(hint.clone()),
             Self::OverQuota { .. } => Some("delete one, or have api.quota raised".into()),
             Self::NoHostReady => Some("run `onehost pool run`, or leave out --warm-only".into()),

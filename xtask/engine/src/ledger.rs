@@ -3,7 +3,7 @@
 use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::ledger::{
-    self, Assignment, Control, Disposition, Item, Key, Put, Record, Slot, Stored,
+    self, Assignment, Control, Disposition, Item, Key, Put, Record, Review, Slot, Stored,
 };
 use onehost_core::provision::blueprint::ledger_address;
 
@@ -50,6 +50,11 @@ impl Fleet {
     pub(crate) async fn control(&self) -> Result<Stored<Control>> {
         let control = self.record(Control::key()).await?;
         Ok(control.unwrap_or_else(|| Stored::unwritten(Control::default())))
+    }
+
+    pub(crate) async fn last_review(&self) -> Result<Stored<Review>> {
+        let review = self.record(Review::key()).await?;
+        Ok(review.unwrap_or_else(|| Stored::unwritten(Review::default())))
     }
 
     pub(crate) async fn disposition(&self, instance: &InstanceId) -> Result<Option<Disposition>> {

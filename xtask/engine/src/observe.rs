@@ -194,9 +194,9 @@ impl Fleet {
             role.found.handles.profiles.iter().map(|profile| Occupant {
                 kind: "instance-profile",
                 id: profile.clone(),
-                vpc: None,
                 about: format!("an instance profile that holds {}", role.address),
                 holds: vec![role.found.id.clone()],
+                ..Occupant::default()
             })
         });
         let objects = account.of_kind(Kind::Bucket).flat_map(|bucket| {
@@ -209,9 +209,9 @@ impl Fleet {
             others.take(SHOWN_OBJECTS).map(|object| Occupant {
                 kind: "object",
                 id: format!("{}/{}", bucket.found.id, object.key),
-                vpc: None,
                 about: format!("an object in {}", bucket.address),
                 holds: vec![bucket.found.id.clone()],
+                ..Occupant::default()
             })
         });
         account.occupants = profiles.chain(objects).collect();
@@ -256,7 +256,7 @@ impl Fleet {
                     id: instance.id.to_string(),
                     about: format!("an instance that has {}", profile.address),
                     holds: vec![profile.found.id.clone()],
-                    vpc: None,
+                    ..Occupant::default()
                 };
                 foreign.map(occupant).collect()
             }));
@@ -276,6 +276,7 @@ impl Fleet {
                 about: format!("a {} instance", instance.state),
                 holds: instance.uses().cloned().collect(),
                 vpc: instance.vpc,
+                ..Occupant::default()
             })
             .collect())
     }

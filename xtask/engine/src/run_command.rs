@@ -6,6 +6,7 @@ use std::time::Duration;
 use onehost_core::audit::host::{self, Facts};
 use onehost_core::model::fault::Class;
 use onehost_core::model::ids::InstanceId;
+use onehost_core::model::ledger::CommandKey;
 use onehost_core::provision::documents::DocumentKind;
 use onehost_core::provision::resource::{Json, Kind, Spec};
 use serde::de::DeserializeOwned;
@@ -124,7 +125,7 @@ impl Fleet {
         parameters: BTreeMap<&'static str, String>,
     ) -> Result<T> {
         let name = document.info.name;
-        let sent = self.send(document, instance, parameters).await;
+        let sent = self.send(document, instance, parameters, None).await;
         let sent = sent.map_err(|fault| match fault.class {
             Class::Ambiguous if !document.info.repeatable => Error::failed(
                 format!("{name} on {instance} may or may not have started: {fault}"),
@@ -140,14 +141,19 @@ impl Fleet {
         document: &VerifiedDocument,
         instance: &InstanceId,
         mut parameters: BTreeMap<&'static str, String>,
+        key: Option<&CommandKey>,
     ) -> Reply<SentCommand> {
         let nonce = self.random_token();
         parameters.insert("nonce", nonce.clone());
+        let comment = key.map(|it| it.comment(&nonce));
         let send = || {
-            let request =
-                self.cloud
-                    .commands
-                    .send(&document.pinned, instance, &parameters, DELIVERY_SECONDS);
+            let request = self.cloud.commands.send(
+                &document.pinned,
+                instance,
+                &parameters,
+                comment.as_deref(),
+                DELIVERY_SECONDS,
+            );
             self.shared.rate_limiter.send(RateClass::Send, 0, request)
         };
         let command = match document.info.repeatable {

@@ -1,11 +1,14 @@
 //! What the clones of a [`Fleet`](crate::Fleet) share in one process. Losing any of it costs only requests and time.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
+use onehost_core::audit::Intended;
 use onehost_core::model::fault::Fault;
 use onehost_core::model::ids::InstanceType;
+use onehost_core::pool::review::Conclusions;
 use onehost_core::provision::documents::DocumentKind;
 use tokio::time::Instant;
 
@@ -25,6 +28,8 @@ pub(crate) struct Shared {
     pub documents: Cache<DocumentKind, VerifiedDocument>,
     pub launch_target: Cache<(), LaunchTarget>,
     pub host_subnets: Cache<(), BTreeSet<String>>,
+    pub intended: OnceLock<Intended>,
+    pub reviews: SharedRead<Conclusions>,
     /// When each instance type last had no capacity in each subnet.
     pub no_capacity: Mutex<BTreeMap<(InstanceType, String), (Instant, Fault)>>,
     pub events: Mutex<BTreeMap<Event, u64>>,
@@ -55,5 +60,35 @@ impl<K: Ord, V: Clone> Cache<K, V> {
         let value = Box::pin(read).await?;
         entries.insert(key, (Instant::now(), value.clone()));
         Ok(value)
+    }
+}
+
+/// A read whose result is never older than the call for it, and which callers that wait at the same time share.
+pub(crate) struct SharedRead<T> {
+    begun: AtomicU64,
+    latest: tokio::sync::Mutex<Option<(u64, Result<Arc<T>>)>>,
+}
+
+impl<T> Default for SharedRead<T> {
+    fn default() -> Self {
+        Self {
+            begun: AtomicU64::new(0),
+            latest: tokio::sync::Mutex::default(),
+        }
+    }
+}
+
+impl<T> SharedRead<T> {
+    /// The result of `read`, or of another caller's that began after this call did.
+    pub(crate) async fn get(&self, read: impl Future<Output = Result<T>>) -> Result<Arc<T>> {
+        let too_early = self.begun.load(Ordering::SeqCst);
+        let mut latest = self.latest.lock().await;
+        if let Some((_, result)) = latest.as_ref().filter(|(number, _)| *number > too_early) {
+            return result.clone();
+        }
+        let number = self.begun.fetch_add(1, Ordering::SeqCst) + 1;
+        let result = read.await.map(Arc::new);
+        *latest = Some((number, result.clone()));
+        result
     }
 }

@@ -32,6 +32,8 @@ pub enum Effect {
     },
     /// The request is performed, and then answered with a 500.
     LoseReply,
+    /// The reply loses its second half, and states the length that is left.
+    CutReply,
     /// A listing returns at most this many items. At 0 a page is empty, yet has a token.
     PageSize(u32),
     /// The stdout of a command's first host is cut to this many characters. Commands are counted, not requests.
@@ -64,6 +66,7 @@ pub(crate) struct Delay {
 pub(crate) struct Effects {
     pub refusal: Option<Refusal>,
     pub lose_reply: bool,
+    pub cut_reply: bool,
     pub page_size: Option<usize>,
     pub truncate_output: Option<usize>,
     pub silence: bool,
@@ -143,6 +146,7 @@ impl Faults {
                     };
                 }
                 Effect::LoseReply => effects.lose_reply = true,
+                Effect::CutReply => effects.cut_reply = true,
                 Effect::PageSize(size) => effects.page_size = Some(*size as usize),
                 Effect::TruncateOutput(length) => effects.truncate_output = Some(*length),
             }

@@ -148,8 +148,20 @@ impl Suite<'_> {
                     shared_with: Vec::new(),
                 };
                 assert_eq!(
-                    self.ask::<survey::Document>(Question::Document(id)).await,
+                    self.ask::<survey::Document>(Question::Document {
+                        name: id,
+                        version: "$DEFAULT"
+                    })
+                    .await,
                     [expected]
+                );
+                let by_number = Question::Document {
+                    name: id,
+                    version: "1",
+                };
+                assert_eq!(
+                    self.ask::<survey::Document>(by_number).await[0].version,
+                    "1"
                 );
                 assert_eq!(
                     self.ask::<String>(Question::DocumentSharing(id)).await,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::slice::from_ref;
 
 use onehost_core::audit::host::open_reply;
+use onehost_core::audit::survey::CommandRun;
 use onehost_core::model::fault::Class;
 use onehost_core::model::ids::{ImageId, InstanceId};
 use onehost_core::model::instance::{Image, Instance, InstanceState};
@@ -14,7 +15,7 @@ use onehost_core::provision::documents::{BakeLog, BakeTask};
 use onehost_core::provision::image::UNFINISHED_TAG;
 use onehost_core::provision::resource::{Kind, LaunchTemplate, Spec};
 use onehost_engine::cloud::{
-    CommandInvocation, ImageFilter, InstanceFilter, PinnedDocument, PowerAction, Reply,
+    CommandInvocation, ImageFilter, InstanceFilter, PinnedDocument, PowerAction, Question, Reply,
 };
 
 use super::{Applied, all, class, eventually};
@@ -202,7 +203,9 @@ impl Applied<'_> {
         ]
         .into();
         let send = async |document: &PinnedDocument, id: &InstanceId| {
-            commands.send(document, id, &parameters, 60).await
+            commands
+                .send(document, id, &parameters, Some("signed"), 60)
+                .await
         };
         let command = eventually("its agent answers", async || send(&pinned, id).await.ok()).await;
         let ended = async || {
@@ -214,6 +217,11 @@ impl Applied<'_> {
             panic!("the command failed");
         };
         open_reply::<BakeLog>(&stdout, nonce, id.as_str()).unwrap();
+        let runs = all(|page| self.cloud.inspector.ask(Question::Runs(&command), page)).await;
+        let comments = runs
+            .into_iter()
+            .map(|it| CommandRun::try_from(it).unwrap().comment);
+        assert_eq!(Vec::from_iter(comments), ["signed"]);
         let elsewhere = commands.invocation(&command, &absent_instance()).await;
         assert_eq!(class(elsewhere), Some(Class::NotFound));
 
@@ -224,7 +232,7 @@ impl Applied<'_> {
             (send(&unreleased, id).await, "InvalidDocumentVersion"),
             (send(&pinned, &absent_instance()).await, "InvalidInstanceId"),
             (
-                commands.send(&pinned, id, &BTreeMap::new(), 60).await,
+                commands.send(&pinned, id, &BTreeMap::new(), None, 60).await,
                 "InvalidParameters",
             ),
         ] {

@@ -22,6 +22,8 @@ static INTRUDER: LazyLock<String> =
     LazyLock::new(|| compact(include_str!("../../../fixtures/hosts/intruder.json")));
 static NO_CONTAINER: LazyLock<String> =
     LazyLock::new(|| compact(include_str!("../../../fixtures/hosts/no-container.json")));
+/// The range of the fleet that the facts were recorded in.
+const RECORDED_RANGE: &str = "10.80.0.0/16";
 const PREVIEW_FIREWALL: &str = include_str!("../../../fixtures/hosts/rules/previews.json");
 /// It has the rules for previews, with nothing in their sets.
 static BUILDER: LazyLock<String> =
@@ -51,15 +53,15 @@ impl Guest {
         let facts = match (&self.facts, self.defect) {
             (Some(facts), _) => facts.to_string(),
             (None, Some(Defect::HugeReply)) => INTRUDER.replace("intruder", &"x".repeat(450_000)),
-            (None, Some(Defect::Intruder)) => with_previews(&INTRUDER, user_data),
+            (None, Some(Defect::Intruder)) => configured(&INTRUDER, user_data),
             (None, None) if has_container => {
                 self.last_clean_probe = Some(now);
                 match self.disk {
                     Disk::Built => BUILDER.clone(),
-                    _ => with_previews(&BLANK, user_data),
+                    _ => configured(&BLANK, user_data),
                 }
             }
-            (None, _) => with_previews(&NO_CONTAINER, user_data),
+            (None, _) => configured(&NO_CONTAINER, user_data),
         };
         match &self.owner {
             Some(owner) => {
@@ -71,19 +73,32 @@ impl Guest {
     }
 }
 
-/// `facts`, with the firewall that `user_data` loads if it opens ports for previews.
-fn with_previews(facts: &str, user_data: &str) -> String {
+/// `facts`, with the firewall that `user_data` loads.
+fn configured(facts: &str, user_data: &str) -> String {
     let variable = |assignment: &str| {
         let mut lines = user_data.lines();
         let value = lines.find_map(|line| line.strip_prefix(assignment))?;
         Some(value.trim_matches('\''))
     };
-    let Some((manager, ports)) = variable("manager=").zip(variable("ports=")) else {
-        return facts.into();
-    };
-    let (address, length) = manager.split_once('/').expect("that is a range");
-    let manager = json!([{ "prefix": { "addr": address, "len": parse(length) } }]);
-    with_preview_rules(facts, manager, parse(&format!("[{ports}]")))
+    let range = variable("range=").unwrap_or(RECORDED_RANGE);
+    let facts = facts.replace(
+        &prefix(RECORDED_RANGE).to_string(),
+        &prefix(range).to_string(),
+    );
+    match variable("manager=").zip(variable("ports=")) {
+        Some((manager, ports)) => with_preview_rules(
+            &facts,
+            json!([prefix(manager)]),
+            parse(&format!("[{ports}]")),
+        ),
+        None => facts,
+    }
+}
+
+/// A range, as nftables writes it.
+fn prefix(range: &str) -> Value {
+    let (address, length) = range.split_once('/').expect("that is a range");
+    json!({ "prefix": { "addr": address, "len": parse(length) } })
 }
 
 fn with_preview_rules(facts: &str, manager: Value, ports: Value) -> String {

@@ -1,10 +1,10 @@
 //! Each question of an audit, answered from the state that every other request sees.
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use onehost_core::audit::Seen;
 use onehost_core::audit::survey::{
-    CommandRun, Document, Fingerprint, MachineImage, Principal, PrincipalKind, Snapshot,
-    SsmSession, Template,
+    CommandRun, Document, Fingerprint, MachineImage, Principal, PrincipalKind, Snapshot, Template,
 };
 use onehost_core::model::ids::{ImageId, InstanceId};
 use onehost_core::model::tags;
@@ -15,7 +15,7 @@ use onehost_engine::cloud::{
 };
 
 use super::network::GATEWAY_PREFIX_LIST;
-use super::{Resources, actions};
+use super::{Extras, Resources, actions, part_id};
 use crate::faults::refusal;
 use crate::{ACCOUNT_ID, Account, Connection};
 
@@ -118,6 +118,7 @@ fn images(account: &Account, wanted: impl Fn(&MachineImage) -> bool) -> Vec<Mach
         created_at: image.description.created_at.parse().ok(),
         source: image.source.as_ref().map(ToString::to_string),
         snapshots: image.description.snapshots.clone(),
+        tag_keys: image.description.tags.keys().cloned().collect(),
         shared_with: Seen::default(),
     });
     all.filter(wanted).collect()
@@ -127,6 +128,8 @@ fn snapshots(account: &Account, wanted: impl Fn(&Snapshot) -> bool) -> Vec<Snaps
     let all = account.snapshots.iter().map(|(id, snapshot)| Snapshot {
         id: id.clone(),
         volume: snapshot.volume.clone(),
+        copy_of: snapshot.copy_of.clone(),
+        tag_keys: snapshot.tags.keys().cloned().collect(),
         encrypted: snapshot.encrypted,
         shared_with: Seen::default(),
     });
@@ -154,18 +157,32 @@ fn directory(resources: &Resources) -> Vec<DirectoryEntry> {
                 .collect(),
         }))
     });
+    let roles = roles.chain(
+        resources
+            .extras
+            .principals
+            .iter()
+            .cloned()
+            .map(DirectoryEntry::Principal),
+    );
     let policies = resources.policies.clone().into_iter();
     (roles.chain(policies.map(|(arn, policy)| DirectoryEntry::Policy(arn, policy)))).collect()
 }
 
-fn runs(account: &Account, wanted: impl Fn(&CommandRun) -> bool) -> Vec<CommandRun> {
-    let foreign = account.resources.foreign_commands.iter().cloned();
-    account
-        .runs()
-        .into_iter()
-        .chain(foreign)
-        .filter(wanted)
-        .collect()
+fn runs(account: &Account, wanted: impl Fn(&str, Timestamp) -> bool) -> Vec<CommandRun> {
+    let foreign = account.resources.foreign_commands.iter();
+    let foreign = foreign.filter(|it| it.at.is_some_and(|at| wanted(&it.id, at)));
+    [account.runs(&wanted), foreign.cloned().collect()].concat()
+}
+
+/// A question about what onehost never makes.
+fn extra<T: Into<Answer> + 'static, I: IntoIterator<Item = T> + 'static>(
+    action: &'static str,
+    read: fn(&Extras) -> I,
+) -> (&'static str, Answering) {
+    about(action, &(), move |account, ()| {
+        Ok(read(&account.resources.extras))
+    })
 }
 
 /// The action that the real adapter sends for a question, and its answer.
@@ -201,6 +218,27 @@ fn prepare(question: Question<'_>) -> (&'static str, Answering) {
                 .then(|| [range.to_owned()])
                 .ok_or("InvalidPrefixListID.NotFound")
         }),
+        Q::DhcpOptions(id) => about("ec2:DescribeDhcpOptions", id, |account, id| {
+            let mut changed = account.resources.extras.dhcp_options.iter();
+            let its = changed.find(|(vpc, _)| part_id("dopt", vpc) == id);
+            Ok(its.map(|it| it.1.clone()).unwrap_or_default())
+        }),
+        Q::MirrorSessions => extra("ec2:DescribeTrafficMirrorSessions", |it| {
+            it.mirror_sessions.clone()
+        }),
+        Q::ResolverRules(vpc) => about(
+            "route53resolver:ListResolverRuleAssociations",
+            vpc,
+            |account, vpc| {
+                Ok(account
+                    .resources
+                    .extras
+                    .resolver_rules
+                    .get(vpc)
+                    .cloned()
+                    .unwrap_or_default())
+            },
+        ),
 
         Q::DnsSupport(vpc) => about_resource("ec2:DescribeVpcAttribute", Kind::Vpc, vpc, |it| {
             vec![matches!(&it.spec, Spec::Vpc(it) if it.dns_support)]
@@ -259,6 +297,23 @@ fn prepare(question: Question<'_>) -> (&'static str, Answering) {
                     .cloned(),
             ))
         }),
+        Q::AllVolumes => about("ec2:DescribeVolumes", &(), |account, ()| {
+            Ok(Vec::from_iter(account.volumes.values().cloned()))
+        }),
+        Q::LooseVolumes(fleet) => about("ec2:DescribeVolumes", fleet, |account, fleet| {
+            let loose = account
+                .volumes
+                .values()
+                .filter(|it| it.instances.is_empty());
+            Ok(Vec::from_iter(
+                loose
+                    .filter(|it| it.fleet.as_deref() == Some(fleet))
+                    .cloned(),
+            ))
+        }),
+        Q::OwnSnapshots => about("ec2:DescribeSnapshots", &(), |account, ()| {
+            Ok(snapshots(account, |_| true))
+        }),
         Q::OwnImages => about("ec2:DescribeImages", ACCOUNT_ID, |account, owner| {
             Ok(images(account, |it| it.owner == owner))
         }),
@@ -297,17 +352,25 @@ fn prepare(question: Question<'_>) -> (&'static str, Answering) {
                 _ => Vec::new(),
             },
         ),
-        Q::Document(name) => {
-            about_resource("ssm:GetDocument", Kind::Document, name, |it| {
-                match &it.spec {
-                    Spec::Document(document) => vec![Document {
-                        name: document.name.clone(),
-                        version: it.handles.version.clone().unwrap_or_default(),
-                        content: Fingerprint::of_json(document.content.value()),
-                        shared_with: Vec::new(),
-                    }],
-                    _ => Vec::new(),
-                }
+        Q::Document { name, version } => {
+            let version = version.to_owned();
+            about("ssm:GetDocument", name, move |account, name| {
+                let found = account.resources.get(Kind::Document, name);
+                let default = &found
+                    .ok_or(actions::of(Kind::Document).not_found)?
+                    .handles
+                    .version;
+                let version = default
+                    .clone()
+                    .filter(|_| version == "$DEFAULT")
+                    .unwrap_or(version);
+                let content = account.resources.document_version(name, &version);
+                Ok([Document {
+                    name: name.into(),
+                    content: Fingerprint::of_json(content.ok_or("InvalidDocumentVersion")?),
+                    version,
+                    shared_with: Vec::new(),
+                }])
             })
         }
         Q::UserData(id) => about("ec2:DescribeInstanceAttribute", id, |account, id| {
@@ -323,6 +386,41 @@ fn prepare(question: Question<'_>) -> (&'static str, Answering) {
             )])
         }),
 
+        Q::TablePolicy(_) => extra("dynamodb:GetResourcePolicy", |it| it.table_policy.clone()),
+        Q::TableCopies(_) => extra("dynamodb:DescribeTable", |it| it.table_copies.clone()),
+        Q::TableDestinations(_) => extra("dynamodb:DescribeKinesisStreamingDestination", |it| {
+            it.table_destinations.clone()
+        }),
+        Q::TableExpiry(_) => extra("dynamodb:DescribeTimeToLive", |it| it.table_expiry.clone()),
+        Q::BucketPolicy(bucket) => about_resource(
+            "s3:GetBucketPolicy",
+            Kind::Bucket,
+            bucket.name,
+            |it| match &it.spec {
+                Spec::Bucket(bucket) => {
+                    Vec::from_iter(bucket.policy.iter().map(|it| it.value().clone()))
+                }
+                _ => Vec::new(),
+            },
+        ),
+        Q::BucketGrantees(_) => extra("s3:GetBucketAcl", |it| it.bucket_grantees.clone()),
+        Q::BucketReplicas(_) => extra("s3:GetReplicationConfiguration", |it| {
+            it.bucket_replicas.clone()
+        }),
+
+        Q::ManagementAccount => extra("organizations:DescribeOrganization", |it| {
+            it.management_account.clone()
+        }),
+        Q::AssociatedDocuments => {
+            extra("ssm:ListAssociations", |it| it.associated_documents.clone())
+        }
+        Q::Roles => {
+            about("iam:GetAccountAuthorizationDetails", &(), |account, ()| {
+                let mut all = directory(&account.resources);
+                all.retain(|it| matches!(it, DirectoryEntry::Principal(it) if it.kind == PrincipalKind::Role));
+                Ok(all)
+            })
+        }
         Q::Directory => about("iam:GetAccountAuthorizationDetails", &(), |account, ()| {
             Ok(directory(&account.resources))
         }),
@@ -342,16 +440,20 @@ fn prepare(question: Question<'_>) -> (&'static str, Answering) {
             Ok(account.resources.default_host_role.clone())
         }),
         Q::CommandsSince(since) => about("ssm:ListCommandInvocations", &since, |account, since| {
-            Ok(runs(account, |it| it.at >= Some(*since)))
+            Ok(runs(account, |_, at| at >= *since))
         }),
         Q::Runs(command) => about("ssm:ListCommandInvocations", command, |account, command| {
-            Ok(runs(account, |it| it.id == command))
+            Ok(runs(account, |id, _| id == command))
         }),
         Q::OpenSessions => about("ssm:DescribeSessions", &(), |account, ()| {
             Ok(account.resources.open_sessions.clone())
         }),
-        // No session ends here.
-        Q::SessionsSince(_) => about("ssm:DescribeSessions", &(), |_, ()| Ok(None::<SsmSession>)),
+        Q::SessionsSince(since) => about("ssm:DescribeSessions", &since, |account, since| {
+            let ended = account.resources.ended_sessions.iter();
+            Ok(Vec::from_iter(
+                ended.filter(|it| it.at >= Some(*since)).cloned(),
+            ))
+        }),
     }
 }
 

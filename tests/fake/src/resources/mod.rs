@@ -50,8 +50,34 @@ pub struct Resources {
     pub gateway_endpoints: Vec<survey::Endpoint>,
     /// Session Manager's sessions that have not ended.
     pub open_sessions: Vec<survey::SsmSession>,
+    pub ended_sessions: Vec<survey::SsmSession>,
     /// Commands that were sent by somebody other than onehost.
     pub foreign_commands: Vec<survey::CommandRun>,
+    /// What onehost only ever reads.
+    pub extras: Extras,
+}
+
+/// Settings that onehost never makes. A table's or a bucket's apply to every one.
+#[derive(Clone, Default)]
+pub struct Extras {
+    /// By VPC. One without an entry has AWS's defaults.
+    pub dhcp_options: BTreeMap<String, Vec<survey::DhcpOption>>,
+    /// By VPC.
+    pub resolver_rules: BTreeMap<String, Vec<survey::ResolverRuleAssociation>>,
+    /// The account of each VPC that is shared with this one.
+    pub vpc_owners: BTreeMap<String, String>,
+    pub mirror_sessions: Vec<survey::MirrorSession>,
+    pub table_policy: Option<Value>,
+    pub table_copies: Vec<String>,
+    pub table_destinations: Vec<String>,
+    pub table_expiry: Option<String>,
+    pub bucket_grantees: Vec<String>,
+    pub bucket_replicas: Vec<String>,
+    pub management_account: Option<String>,
+    /// The documents that State Manager runs on every instance.
+    pub associated_documents: Vec<String>,
+    /// Users, and roles that have a path.
+    pub principals: Vec<survey::Principal>,
 }
 
 /// One resource, with every detail filled in.
@@ -116,7 +142,9 @@ impl Default for Resources {
             interfaces: Vec::new(),
             gateway_endpoints: Vec::new(),
             open_sessions: Vec::new(),
+            ended_sessions: Vec::new(),
             foreign_commands: Vec::new(),
+            extras: Extras::default(),
         };
         let vpc = resources.add_vpc("172.31.0.0/16", Tags::new());
         resources.add_subnet(&vpc, "172.31.0.0/20");
@@ -154,6 +182,13 @@ impl Resources {
             }
             _ => None,
         }
+    }
+
+    /// The content of any version of a document.
+    fn document_version(&self, name: &str, version: &str) -> Option<&Value> {
+        let versions = &self.records.get(&Kind::Document)?.get(name)?.versions;
+        let spec = versions.get(version.parse::<usize>().ok()?.checked_sub(1)?)?;
+        Some(spec.try_as_document_ref()?.content.value())
     }
 
     /// A subnet's settings.

@@ -33,6 +33,14 @@ impl Resources {
             let ranges = vec![self.vpc(id)?.cidr.clone()];
             Some(Vpc {
                 id: id.clone(),
+                owner: Some(
+                    self.extras
+                        .vpc_owners
+                        .get(id)
+                        .map_or(ACCOUNT_ID, String::as_str)
+                        .into(),
+                ),
+                dhcp_options: Some(part_id("dopt", id)),
                 ranges,
             })
         };

@@ -29,13 +29,7 @@ pub(super) fn action(kind: OccupantKind) -> &'static str {
 }
 
 fn occupant(kind: &'static str, id: &str, vpc: &str, about: String) -> Occupant {
-    Occupant {
-        kind,
-        id: id.into(),
-        vpc: Some(vpc.into()),
-        about,
-        holds: vec![vpc.into()],
-    }
+    Occupant::in_vpc(kind, id, vpc, about)
 }
 
 fn of_resource(resources: &Resources, found: &Found) -> Option<Occupant> {
@@ -50,9 +44,10 @@ fn of_resource(resources: &Resources, found: &Found) -> Option<Occupant> {
         Spec::RouteTable(_) => this("route-table", called("a route table")),
         Spec::SecurityGroup(_) | Spec::DefaultSecurityGroup(_) => {
             let name = create::name(&found.spec)?;
-            this("security-group", format!("the security group {name}"))
+            this("security-group", format!("the security group {name}")).named(name)
         }
         Spec::Endpoint(it) => this("endpoint", format!("an endpoint for {}", it.service))
+            .named(&it.service)
             .also_holding(&it.subnets)
             .also_holding(&it.security_groups),
         Spec::InternetGateway(_) => this("internet-gateway", called("an internet gateway")),

@@ -149,6 +149,7 @@ impl Storm {
             let mut account = self.sim.account();
             account.fault_rates = FaultRates::default();
             account.limit_capacity(None);
+            account.expose_hosts(false);
             let newest = account.working_images().last().cloned();
             account.set_promoted(&newest.expect("the first image works"));
         }
@@ -296,7 +297,7 @@ impl Storm {
                 .choice(alive)
                 .filter(|id| !account.history.not_ours.contains(id))
         };
-        match (self.below(13), victim) {
+        match (self.below(16), victim) {
             (0, Some(id)) => self.sim.account().force(PowerAction::Terminate, &id),
             (1, Some(id)) => self.sim.account().force(PowerAction::Stop, &id),
             (2, Some(id)) => self.sim.account().force(PowerAction::Start, &id),
@@ -344,6 +345,15 @@ impl Storm {
                         false => process.run(operator::resume(&process.fleet)).await,
                     }
                 });
+            }
+            (12 | 13, Some(id)) => {
+                let by_command = self.below(2) == 0;
+                self.sim.account().tamper(&id, by_command);
+            }
+            (14, _) => {
+                let mut account = self.sim.account();
+                let open = account.history.exposed.is_none();
+                account.expose_hosts(open);
             }
             _ => {}
         }

@@ -261,9 +261,27 @@ fn instance(it: &types::Instance) -> Option<Instance> {
         interfaces: (it.network_interfaces().iter())
             .map(|it| text(it.network_interface_id()))
             .collect(),
+        kept_devices: kept_devices(it),
         metadata_pending: state(options.and_then(|options| options.state())) == "pending",
         tags: read_tags(it.tags()),
     })
+}
+
+/// The volumes and interfaces that EC2 says it will not delete with the instance.
+fn kept_devices(it: &types::Instance) -> Vec<String> {
+    let disks = (it
+        .block_device_mappings()
+        .iter()
+        .filter_map(|disk| disk.ebs()))
+    .map(|it| (it.volume_id(), it.delete_on_termination()));
+    let interfaces = (it.network_interfaces().iter()).map(|it| {
+        (
+            it.network_interface_id(),
+            it.attachment().and_then(|to| to.delete_on_termination()),
+        )
+    });
+    let kept = disks.chain(interfaces).filter(|it| it.1 == Some(false));
+    kept.map(|it| text(it.0)).collect()
 }
 
 fn image(it: &types::Image) -> Option<Image> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use aws_sdk_iam::types::{AttachedPermissionsBoundary, AttachedPolicy, PolicyDetail};
+use aws_sdk_iam::types::{AttachedPermissionsBoundary, AttachedPolicy, EntityType, PolicyDetail};
 use aws_sdk_ssm::types::{
     CommandFilter, CommandFilterKey, SessionFilter, SessionFilterKey, SessionState,
 };
@@ -14,7 +14,7 @@ use onehost_engine::cloud::DirectoryEntry;
 use super::{Answers, answers, time};
 use crate::decode::{given, text};
 use crate::faults::built;
-use crate::iam;
+use crate::{Aws, iam};
 
 // The most that each of these listings takes.
 const LARGEST_PAGE_OF_PRINCIPALS: i32 = 1000;
@@ -44,10 +44,15 @@ fn principal(
     }
 }
 
-pub(crate) async fn directory(iam: &aws_sdk_iam::Client, token: Option<String>) -> Answers {
+pub(crate) async fn directory(
+    iam: &aws_sdk_iam::Client,
+    only: Option<EntityType>,
+    token: Option<String>,
+) -> Answers {
     const ACTION: &str = "iam:GetAccountAuthorizationDetails";
     let request = iam
         .get_account_authorization_details()
+        .set_filter(only.map(|it| vec![it]))
         .max_items(LARGEST_PAGE_OF_PRINCIPALS);
     let reply = send!(
         "iam:GetAccountAuthorizationDetails",
@@ -139,6 +144,33 @@ pub(crate) async fn default_host_role(ssm: &aws_sdk_ssm::Client) -> Answers {
     )
 }
 
+pub(crate) async fn management_account(aws: &Aws) -> Answers {
+    let request = aws.organizations.describe_organization();
+    let organization = match send!("organizations:DescribeOrganization", request) {
+        Err(fault) if fault.code == "AWSOrganizationsNotInUseException" => None,
+        reply => reply?.organization,
+    };
+    answers(organization.and_then(|it| it.master_account_id), None)
+}
+
+pub(crate) async fn associated_documents(
+    ssm: &aws_sdk_ssm::Client,
+    token: Option<String>,
+) -> Answers {
+    let reply = send!(
+        "ssm:ListAssociations",
+        ssm.list_associations().set_next_token(token)
+    )?;
+    let on_every_instance = reply.associations().iter().filter(|it| {
+        let mut targets = it.targets().iter();
+        targets.any(|it| it.key() == Some("InstanceIds") && it.values() == ["*"])
+    });
+    answers(
+        on_every_instance.map(|it| text(it.name())),
+        reply.next_token(),
+    )
+}
+
 /// Never with details, which would hold the output.
 pub(crate) async fn runs(
     ssm: &aws_sdk_ssm::Client,
@@ -167,6 +199,8 @@ pub(crate) async fn runs(
         version: text(run.document_version()),
         at: time(run.requested_date_time()),
         status: text(run.status().map(AsRef::as_ref)),
+        comment: text(run.comment()),
+        ..CommandRun::default()
     });
     answers(runs, reply.next_token())
 }

@@ -1,7 +1,9 @@
 //! Templates, disks, images, user data and documents.
 
 use aws_sdk_ec2::Client;
-use aws_sdk_ec2::types::{ImageAttributeName, InstanceAttributeName, SnapshotAttributeName};
+use aws_sdk_ec2::types::{
+    self, Filter, ImageAttributeName, InstanceAttributeName, SnapshotAttributeName,
+};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use onehost_core::audit::Seen;
@@ -43,18 +45,21 @@ pub(crate) async fn user_data(ec2: &Client, instance: &str) -> Answers {
     answers([Fingerprint::of(bytes)], None)
 }
 
-pub(crate) async fn volumes(ec2: &Client, instances: &[String], token: Option<String>) -> Answers {
+pub(crate) async fn volumes(ec2: &Client, filters: Vec<Filter>, token: Option<String>) -> Answers {
     let request = ec2
         .describe_volumes()
         .include_managed_resources(true)
-        .filters(filter("attachment.instance-id", instances));
+        .set_filters(Some(filters).filter(|it| !it.is_empty()));
     let reply = send!(
         "ec2:DescribeVolumes",
         request
             .max_results(LARGEST_PAGE_OF_VOLUMES)
             .set_next_token(token)
     )?;
-    let volumes = reply.volumes().iter().map(|volume| Volume {
+    let is_kept = |it: &&types::Volume| !state(it.state()).starts_with("delet");
+    let volumes = reply.volumes().iter().filter(is_kept).map(|volume| Volume {
+        source: given(volume.source_volume_id()).or(given(volume.snapshot_id())),
+        fleet: read_tags(volume.tags()).remove(tags::FLEET),
         id: text(volume.volume_id()),
         encrypted: volume.encrypted() == Some(true),
         kms_key: given(volume.kms_key_id()),
@@ -87,6 +92,7 @@ pub(crate) async fn images(ec2: &Client, ids: Option<&[String]>, token: Option<S
         snapshots: (image.block_device_mappings().iter())
             .filter_map(|disk| given(disk.ebs()?.snapshot_id()))
             .collect(),
+        tag_keys: read_tags(image.tags()).into_keys().collect(),
         shared_with: Seen::default(),
     });
     answers(images, reply.next_token())
@@ -94,14 +100,13 @@ pub(crate) async fn images(ec2: &Client, ids: Option<&[String]>, token: Option<S
 
 pub(crate) async fn snapshots(
     ec2: &Client,
-    by: &str,
-    ids: &[String],
+    filter: Option<Filter>,
     token: Option<String>,
 ) -> Answers {
     let request = ec2
         .describe_snapshots()
         .owner_ids("self")
-        .filters(filter(by, ids));
+        .set_filters(filter.map(|it| vec![it]));
     let reply = send!(
         "ec2:DescribeSnapshots",
         request.max_results(LARGEST_PAGE).set_next_token(token)
@@ -109,6 +114,12 @@ pub(crate) async fn snapshots(
     let snapshots = reply.snapshots().iter().map(|snapshot| Snapshot {
         id: text(snapshot.snapshot_id()),
         volume: given(snapshot.volume_id()),
+        // A copy has a volume id that means nothing, and unless it was given another, a description that names its source.
+        copy_of: (snapshot
+            .description()
+            .and_then(|it| it.strip_prefix("[Copied ")))
+        .and_then(|it| given(it.split(' ').next())),
+        tag_keys: read_tags(snapshot.tags()).into_keys().collect(),
         encrypted: snapshot.encrypted() == Some(true),
         shared_with: Seen::default(),
     });
@@ -150,9 +161,8 @@ pub(crate) async fn snapshot_sharing(ec2: &Client, id: &str) -> Answers {
     answers(grantees, None)
 }
 
-/// Its default version.
-pub(crate) async fn document(aws: &Aws, name: &str) -> Answers {
-    let (version, content) = document::content(aws, name, Some("$DEFAULT".into())).await?;
+pub(crate) async fn document(aws: &Aws, name: &str, version: &str) -> Answers {
+    let (version, content) = document::content(aws, name, Some(version.into())).await?;
     let document = Document {
         name: name.into(),
         version,

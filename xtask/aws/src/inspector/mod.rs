@@ -3,12 +3,15 @@
 mod access;
 mod machines;
 mod network;
+mod stores;
 
 use async_trait::async_trait;
 use aws_sdk_ec2::primitives::DateTime;
+use aws_sdk_iam::types::EntityType;
 use jiff::Timestamp;
 use onehost_core::audit::survey;
 use onehost_core::model::ids::InstanceId;
+use onehost_core::model::tags;
 use onehost_core::provision::description::PeeringSide::{Accepter, Requester};
 use onehost_core::provision::resource::{DnsRule, VpcDetail};
 use onehost_engine::cloud::{Answer, Inspector, Page, Probe, Question, Reply};
@@ -16,7 +19,7 @@ use onehost_engine::cloud::{Answer, Inspector, Page, Probe, Question, Reply};
 use crate::Aws;
 use crate::decode::{derived, page};
 use crate::ec2::network::{acls, interfaces};
-use crate::ec2::{LARGEST_PAGE, Query};
+use crate::ec2::{LARGEST_PAGE, Query, filter};
 use crate::kinds::{
     dns_association, dns_domain_list, dns_rule_group, document, flow_log, route_table,
     security_group, subnet, vpc,
@@ -60,6 +63,9 @@ impl Inspector for Aws {
                 listed::<survey::GroupRule, _>(security_group::fetch_rules(self, query))
             }
             Q::PrefixList(id) => boxed(network::prefix_list(self, id, token)),
+            Q::DhcpOptions(id) => boxed(network::dhcp_options(self, id)),
+            Q::MirrorSessions => boxed(network::mirror_sessions(self, token)),
+            Q::ResolverRules(vpc) => boxed(network::resolver_rules(self, vpc, token)),
 
             Q::DnsSupport(id) => flag(vpc::attribute(self, id, &VpcDetail::DnsSupport)),
             Q::DnsFailOpen(vpc) => flag(dns_association::fails_open(self, vpc)),
@@ -68,18 +74,47 @@ impl Inspector for Aws {
             Q::Domains(list) => listed::<String, _>(dns_domain_list::domains(self, list, token)),
 
             Q::Template { id, version } => boxed(machines::template(ec2, id, version)),
-            Q::Volumes(instances) => boxed(machines::volumes(ec2, instances, token)),
+            Q::Volumes(instances) => {
+                let filters = vec![filter("attachment.instance-id", instances)];
+                boxed(machines::volumes(ec2, filters, token))
+            }
+            Q::AllVolumes => boxed(machines::volumes(ec2, Vec::new(), token)),
+            Q::LooseVolumes(fleet) => {
+                let tagged = filter(&format!("tag:{}", tags::FLEET), &[fleet.to_owned()]);
+                let filters = vec![tagged, filter("status", &["available".to_owned()])];
+                boxed(machines::volumes(ec2, filters, token))
+            }
             Q::OwnImages => boxed(machines::images(ec2, None, token)),
             Q::Images(ids) => boxed(machines::images(ec2, Some(ids), token)),
-            Q::Snapshots(ids) => boxed(machines::snapshots(ec2, "snapshot-id", ids, token)),
-            Q::SnapshotsOfVolumes(ids) => boxed(machines::snapshots(ec2, "volume-id", ids, token)),
+            Q::OwnSnapshots => boxed(machines::snapshots(ec2, None, token)),
+            Q::Snapshots(ids) => boxed(machines::snapshots(
+                ec2,
+                Some(filter("snapshot-id", ids)),
+                token,
+            )),
+            Q::SnapshotsOfVolumes(ids) => boxed(machines::snapshots(
+                ec2,
+                Some(filter("volume-id", ids)),
+                token,
+            )),
             Q::ImageSharing(id) => boxed(machines::image_sharing(ec2, id)),
             Q::SnapshotSharing(id) => boxed(machines::snapshot_sharing(ec2, id)),
             Q::DocumentSharing(name) => listed::<String, _>(document::sharing(self, name, token)),
-            Q::Document(name) => boxed(machines::document(self, name)),
+            Q::Document { name, version } => boxed(machines::document(self, name, version)),
             Q::UserData(instance) => boxed(machines::user_data(ec2, instance)),
 
-            Q::Directory => boxed(access::directory(iam, token)),
+            Q::TablePolicy(arn) => boxed(stores::table_policy(self, arn)),
+            Q::TableCopies(table) => boxed(stores::table_copies(self, table)),
+            Q::TableDestinations(table) => boxed(stores::table_destinations(self, table)),
+            Q::TableExpiry(table) => boxed(stores::table_expiry(self, table)),
+            Q::BucketPolicy(bucket) => boxed(stores::bucket_policy(self, bucket)),
+            Q::BucketGrantees(bucket) => boxed(stores::bucket_grantees(self, bucket)),
+            Q::BucketReplicas(bucket) => boxed(stores::bucket_replicas(self, bucket)),
+
+            Q::Directory => boxed(access::directory(iam, None, token)),
+            Q::Roles => boxed(access::directory(iam, Some(EntityType::Role), token)),
+            Q::ManagementAccount => boxed(access::management_account(self)),
+            Q::AssociatedDocuments => boxed(access::associated_documents(ssm, token)),
             Q::DefaultVersion(arn) => boxed(access::default_version(iam, arn)),
             Q::Policy { arn, version } => boxed(access::policy(iam, arn, version)),
             Q::DefaultHostRole => boxed(access::default_host_role(ssm)),

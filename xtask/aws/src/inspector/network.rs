@@ -1,6 +1,9 @@
 //! What is in a VPC, and its resolver.
 
-use onehost_core::audit::survey::{Endpoint, Peering};
+use aws_sdk_route53resolver::types::Filter;
+use onehost_core::audit::survey::{
+    DhcpOption, Endpoint, MirrorSession, Peering, ResolverRuleAssociation,
+};
 use onehost_core::provision::description::PeeringSide;
 use onehost_engine::cloud::Association;
 
@@ -48,4 +51,50 @@ pub(crate) async fn dns_associations(aws: &Aws, vpc: &str, token: Option<String>
         let (priority, group) = (it.priority, it.rule_group);
         (it.vpc == vpc && it.state != "deleting").then(|| Association { priority, group }.into())
     }))
+}
+
+pub(crate) async fn dhcp_options(aws: &Aws, id: &str) -> Answers {
+    let request = aws.ec2.describe_dhcp_options().dhcp_options_ids(id);
+    let reply = send!("ec2:DescribeDhcpOptions", request)?;
+    let settings = reply
+        .dhcp_options()
+        .iter()
+        .flat_map(|it| it.dhcp_configurations());
+    let options = settings.map(|it| DhcpOption {
+        key: text(it.key()),
+        values: it.values().iter().map(|it| text(it.value())).collect(),
+    });
+    answers(options, None)
+}
+
+pub(crate) async fn mirror_sessions(aws: &Aws, token: Option<String>) -> Answers {
+    let request = aws
+        .ec2
+        .describe_traffic_mirror_sessions()
+        .set_next_token(token);
+    let reply = send!("ec2:DescribeTrafficMirrorSessions", request)?;
+    let sessions = reply
+        .traffic_mirror_sessions()
+        .iter()
+        .map(|it| MirrorSession {
+            id: text(it.traffic_mirror_session_id()),
+            interface: text(it.network_interface_id()),
+            target: text(it.traffic_mirror_target_id()),
+        });
+    answers(sessions, reply.next_token())
+}
+
+pub(crate) async fn resolver_rules(aws: &Aws, vpc: &str, token: Option<String>) -> Answers {
+    let request = (aws.resolver.list_resolver_rule_associations())
+        .filters(Filter::builder().name("VPCId").values(vpc).build())
+        .set_next_token(token);
+    let reply = send!("route53resolver:ListResolverRuleAssociations", request)?;
+    let all = reply.resolver_rule_associations().iter();
+    let rules = all
+        .filter(|it| it.vpc_id() == Some(vpc))
+        .map(|it| ResolverRuleAssociation {
+            id: text(it.id()),
+            rule: text(it.resolver_rule_id()),
+        });
+    answers(rules, reply.next_token())
 }

@@ -65,6 +65,9 @@ pub(crate) async fn fetch(aws: &Aws, query: Query) -> Reply<Page<description::Vp
         });
         description::Vpc {
             id: text(it.vpc_id()),
+            owner: given(it.owner_id()),
+            // A VPC with none has this word in place of an id.
+            dhcp_options: given(it.dhcp_options_id()).filter(|id| id != "default"),
             state: state(it.state()),
             cidr: text(it.cidr_block()),
             ranges: ipv4.chain(ipv6).collect(),

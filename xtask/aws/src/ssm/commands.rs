@@ -20,6 +20,7 @@ impl Commands for Aws {
         document: &PinnedDocument,
         instance: &InstanceId,
         parameters: &BTreeMap<&'static str, String>,
+        comment: Option<&str>,
         delivery_seconds: u32,
     ) -> Reply<String> {
         let parameters = parameters
@@ -27,6 +28,7 @@ impl Commands for Aws {
             .map(|(name, value)| ((*name).to_owned(), vec![value.clone()]));
         let request = pinned(&self.ssm, document)
             .instance_ids(instance.as_str())
+            .set_comment(comment.map(str::to_owned))
             .set_parameters(Some(parameters.collect()));
         submit(request, delivery_seconds).await
     }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
+use onehost_core::audit::Evidence;
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::Instance;
 use onehost_core::model::ledger::{Disposition, HostState};
@@ -143,9 +144,14 @@ fn show(context: &Context, found: &HostDetails) -> Result<(), Failure> {
         json!(record.map(|record| json!({ "at": record.at, "reason": record.reason })));
     context.print(&result, || {
         let row = row.as_ref();
-        let audit = row
-            .and_then(|row| row.audited)
-            .map(|it| format!("{:.0}: {}", it.at, it.doubt.as_deref().unwrap_or("passed")));
+        // A pass from before its quarantine or its failure says nothing of the host as it is.
+        let has_failed = (found.host())
+            .is_some_and(|it| it.state == HostState::Quarantined || it.objection.is_some());
+        let audit = row.and_then(|row| row.audited).and_then(|it| {
+            let result = it.doubt.as_deref().or((!has_failed).then_some("passed"))?;
+            Some(format!("{:.0}: {result}", it.at))
+        });
+        let objection = found.host().and_then(|it| it.objection.as_ref());
         terminal::details([
             ("host", Some(found.id.to_string())),
             ("state", Some(label)),
@@ -159,6 +165,7 @@ fn show(context: &Context, found: &HostDetails) -> Result<(), Failure> {
             ("launched", row.map(|row| format!("{:.0}", row.launched_at))),
             ("owner", found.owner()),
             ("last audit", audit),
+            ("failed", objection.map(ToString::to_string)),
             ("note", row.and_then(|row| row.reason).map(str::to_owned)),
             (
                 "note",
@@ -186,5 +193,6 @@ fn save(context: &Context, found: &HostDetails, path: &Path) -> Result<(), Failu
     let evidence = record.evidence().map_err(|problem| {
         Failure::failed(format!("the evidence of {id} cannot be used: {problem}"))
     })?;
-    crate::files::save(context, path, &evidence.save())
+    let notice = context.notice.clone();
+    crate::files::save(context, path, &Evidence { notice, ..evidence }.save())
 }

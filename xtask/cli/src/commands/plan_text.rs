@@ -117,6 +117,8 @@ pub(super) fn remarks(plan: &Plan) -> String {
         .waived
         .iter()
         .map(|waived| format!("{} {}: {}", waived.resource, waived.field, waived.reason));
+    let recognised =
+        (plan.recognised.iter()).map(|it| format!("{} {}: {}", it.service, it.resource, it.about));
     let expired = plan.expired_waivers.iter().map(|waiver| {
         format!(
             "{}, on {}: {}",
@@ -135,6 +137,10 @@ pub(super) fn remarks(plan: &Plan) -> String {
         section(
             "Not the fleet's, and so never changed by onehost:",
             &changes(&plan.foreign),
+        ),
+        section(
+            "Added by AWS's services, and harmless:",
+            &lines(recognised.collect()),
         ),
         section("Waived:", &lines(waived.collect())),
         section("Waivers that have expired:", &lines(expired.collect())),

@@ -97,9 +97,9 @@ pub(crate) async fn plan(context: &Context) -> CommandResult {
 }
 
 pub(crate) async fn drift(context: &Context) -> CommandResult {
-    let (fleet, prepared) = connect_and_plan(context)
-        .await
-        .map_err(Failure::into_incomplete)?;
+    let fleet = context.connect().await.map_err(Failure::into_incomplete)?;
+    let prepared = provision::drift(&fleet).await;
+    let prepared = prepared.map_err(|error| Failure::from(error).into_incomplete())?;
     let plan = &prepared.plan;
     let all: Vec<&Change> = plan.changes.iter().chain(&plan.foreign).collect();
     let mut result = result(&fleet, &prepared);
@@ -162,7 +162,7 @@ pub(crate) async fn destroy(context: &Context, args: Destroy) -> CommandResult {
         sandboxes: args.delete_sandboxes,
         ledger: args.delete_ledger,
     };
-    let teardown = provision::teardown(&fleet, scope).await?;
+    let mut teardown = provision::teardown(&fleet, scope).await?;
     teardown.prepared.require_applicable()?;
     if !teardown.is_empty() {
         if args.yes {
@@ -175,6 +175,7 @@ pub(crate) async fn destroy(context: &Context, args: Destroy) -> CommandResult {
             .confirm(&format!("Destroy {}?", describe(&fleet)), args.yes)?;
         provision::destroy(&fleet, &teardown, scope, Timeouts::default()).await?;
     }
+    provision::add_loose_volumes(&fleet, &mut teardown.prepared.plan).await;
     let ledger = teardown
         .prepared
         .account

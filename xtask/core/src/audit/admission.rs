@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::audit::checks::HostChecks;
-use crate::audit::{Basis, HostEvidence, HostPhase, Mode, Note, Status};
+use crate::audit::{Basis, HostEvidence, HostPhase, Judgement, Mode, Note, Status};
 use crate::model::checks::Check;
 
 /// Whether a new host may join the pool.
@@ -17,7 +17,7 @@ pub enum Admission {
     Reject(String),
 }
 
-/// The notes about a running host that are not passes, worst first.
+/// The notes about a running host that are not passes, worst first. They include what the pool's review found.
 pub fn objections(host: &HostEvidence, now: Timestamp) -> Vec<Note> {
     let checks = HostChecks {
         host,
@@ -28,6 +28,9 @@ pub fn objections(host: &HostEvidence, now: Timestamp) -> Vec<Note> {
         now,
     };
     let mut notes = checks.notes();
+    let objection = host.record().and_then(|it| it.objection.as_ref());
+    notes
+        .extend(objection.map(|it| Note::new(it.check, host.name(), Judgement::fail(&it.message))));
     notes.retain(|note| note.status != Status::Pass);
     notes.sort_by_key(|note| note.status);
     notes

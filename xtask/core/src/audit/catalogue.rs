@@ -22,7 +22,10 @@ pub struct CatalogueEntry {
     /// When it passes.
     pub passes: String,
     pub why: String,
+    /// What to do in a fleet.
     pub fix: String,
+    /// What to do about a selection or a single machine, if that differs.
+    pub fix_elsewhere: Option<String>,
     #[serde(default)]
     pub controls: BTreeMap<Framework, Vec<String>>,
 }
@@ -96,6 +99,13 @@ impl Check {
         static CATALOGUE: LazyLock<BTreeMap<Check, CatalogueEntry>> =
             LazyLock::new(|| config::trusted(&assets::policies_in("checks/").concat()));
         &CATALOGUE[&self]
+    }
+
+    /// What to do about a failure in an audit of this kind.
+    pub fn fix(self, mode: Mode) -> &'static str {
+        let entry = self.entry();
+        let elsewhere = entry.fix_elsewhere.as_ref().filter(|_| mode != Mode::Fleet);
+        elsewhere.unwrap_or(&entry.fix)
     }
 
     /// Whether it can only be judged from inside a host.

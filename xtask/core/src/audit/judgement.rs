@@ -3,7 +3,7 @@
 use serde::Serialize;
 use strum::Display;
 
-use crate::model::checks::Check;
+use crate::model::checks::{Check, Origin};
 
 /// The result of a check, worst first.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -66,6 +66,8 @@ pub struct Note {
     pub resource: String,
     pub status: Status,
     pub basis: Basis,
+    /// Notes with different origins stay apart, so that a waiver of one hides no other.
+    pub origin: Option<Origin>,
     pub message: String,
 }
 
@@ -77,6 +79,7 @@ impl Note {
             resource: resource.into(),
             status: judgement.status,
             basis: Basis::ControlPlane,
+            origin: None,
             message: judgement.message,
         }
     }

@@ -4,14 +4,15 @@
 //!
 //! | Modules | Hold |
 //! | --- | --- |
-//! | `seen`, `judgement`, `catalogue`, `selector` | The vocabulary: gaps, statuses, and what each check is |
+//! | `seen`, `judgement`, `catalogue`, `actions`, `selector` | The vocabulary: gaps, statuses, checks and IAM actions |
 //! | [`survey`], [`host`], [`iam`] | What AWS says, what a host says, and what a policy allows |
 //! | `evidence` | All that one audit collected, and its file |
-//! | [`blast`], [`records`] | The blast radius, and evidence that is kept in the ledger |
+//! | [`blast`] | The blast radius |
 //! | [`checks`] | Every check |
-//! | `findings`, `admission` | The report, and whether a new host may join the pool |
+//! | `findings`, `admission`, [`records`] | The report, whether a new host may join the pool, and evidence in the ledger |
 //! | [`report`] | The report's formats |
 
+mod actions;
 mod admission;
 pub mod blast;
 mod catalogue;
@@ -29,7 +30,7 @@ pub mod survey;
 
 pub use self::admission::{Admission, admission, objections};
 pub use self::catalogue::{CatalogueEntry, Framework, Mode, Promise, Scope, Severity};
-pub use self::checks::{KINDS, PrincipalAccess, judge_design, open_subjects};
+pub use self::checks::{KINDS, PrincipalAccess, foreign_traces, judge_design, open_subjects};
 pub use self::evidence::{
     Collected, Difference, DriftSummary, Evidence, FleetHealth, HostEvidence, HostPhase, Intended,
     Subject,

@@ -38,6 +38,8 @@ pub enum Check {
     NeverReused,
     LedgerComplete,
     TagsAgree,
+    HostsEndOnTime,
+    NoLeftovers,
 
     // reach.yaml
     NoNeighbours,
@@ -52,8 +54,10 @@ pub enum Check {
     Routes,
     Endpoints,
     FlowLogs,
+    NoInterception,
     EncryptedDisks,
     NothingShared,
+    PrivateStores,
     NoPromotion,
     ImageAge,
     UserData,
@@ -66,12 +70,23 @@ pub enum Check {
     // schedule.yaml
     NoDrift,
     ManagerAlive,
+    PoolHealthy,
     NoExpiredWaivers,
 }
 
 impl Check {
     /// Every check, in order.
     pub const ALL: &[Self] = Self::VARIANTS;
+}
+
+/// What a failure is due to, where a waiver can name that apart from the resource.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    /// The name of a Run Command document.
+    Document(String),
+    /// The ARN of a user or a role.
+    Principal(String),
 }
 
 /// A kind of path that leads out of a sandbox, in the order in which the blast radius shows them.

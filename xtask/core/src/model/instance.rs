@@ -44,6 +44,9 @@ pub struct Instance {
     /// The ids of its network interfaces, whichever VPC they are in.
     #[serde(default)]
     pub interfaces: Vec<String>,
+    /// Those of its volumes and interfaces that EC2 will not delete with it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept_devices: Vec<String>,
     pub metadata: Metadata,
     /// Whether a change to the metadata options has yet to take effect.
     pub metadata_pending: bool,

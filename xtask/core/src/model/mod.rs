@@ -10,6 +10,7 @@ pub mod jwe;
 pub mod ledger;
 pub mod lifetime;
 pub mod operator;
+pub mod services;
 pub mod tags;
 pub mod template;
 pub mod text;

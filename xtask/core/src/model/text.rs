@@ -1,4 +1,4 @@
-//! From the bytes of a user's file to text.
+//! Users' text: from the bytes of a file, and as patterns.
 
 use std::borrow::Cow;
 
@@ -34,4 +34,21 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, NotText> {
 /// ASCII and whose comments are skipped.
 pub fn decode_lossy(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// A test for the texts that `pattern` matches. `*` is the only wildcard: names are full of brackets and dots.
+pub fn wildcard(pattern: &str) -> impl Fn(&str) -> bool + use<'_> {
+    move |text| {
+        let mut pieces = pattern.split('*');
+        let (first, last) = (pieces.next().unwrap_or_default(), pieces.next_back());
+        let middle = text.strip_prefix(first).and_then(|rest| match last {
+            Some(last) => rest.strip_suffix(last),
+            None => rest.is_empty().then_some(rest),
+        });
+        let after = |rest: &str, piece: &str| Some(rest.find(piece)? + piece.len());
+        middle.is_some_and(|middle| {
+            let end = pieces.try_fold(0, |at, piece| Some(at + after(&middle[at..], piece)?));
+            end.is_some()
+        })
+    }
 }

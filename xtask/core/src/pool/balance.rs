@@ -129,6 +129,7 @@ fn sort_blank<'a>(
     for (it, step) in blank {
         let host = it.host;
         let unfit = is_suspect(host, &decision.control)
+            || (host.state == HostState::Ready && host.suspension().is_some())
             || (host.state == HostState::Ready && is_too_old(pool, host, now));
         if unfit || step.as_ref().is_some_and(Step::removes) {
             continue;

@@ -37,7 +37,10 @@ pub fn plan_claim(
     let (control, now) = (&decision.control, observed.now);
     let mut blank = observed.hosts();
     blank.retain(|it| {
-        it.host.state.is_blank() && !is_suspect(it.host, control) && !is_too_old(pool, it.host, now)
+        it.host.state.is_blank()
+            && it.host.suspension().is_none()
+            && !is_suspect(it.host, control)
+            && !is_too_old(pool, it.host, now)
     });
     if let Some(own) = blank
         .iter()

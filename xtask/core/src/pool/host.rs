@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use strum::IntoStaticStr;
 
+use crate::model::checks::Check;
 use crate::model::config::Pool;
 use crate::model::ids::InstanceId;
 use crate::model::instance::{Instance, InstanceState};
@@ -39,6 +40,8 @@ pub enum Step {
     Retire(String),
     /// Quarantine it as it is, because its owner is in doubt.
     Dispute(String),
+    /// Quarantine a blank host that has a disk or an interface which is not its own. Terminating it could delete that.
+    Quarantine(String),
     #[strum(serialize = "tag")]
     RepairOwnerTag,
     /// Record that it should be stopped or started, with the reason if nobody asked for that.
@@ -66,7 +69,10 @@ impl Step {
 
     /// Whether it takes a blank host out of the pool.
     pub(super) fn removes(&self) -> bool {
-        matches!(self, Self::Retire(_) | Self::Dispute(_))
+        matches!(
+            self,
+            Self::Retire(_) | Self::Dispute(_) | Self::Quarantine(_)
+        )
     }
 
     /// Whether it is right only if the ledger is.
@@ -162,6 +168,9 @@ fn alive(
     if let Some(conflict) = host.owner_conflict(instance.owner()) {
         return Some(Step::Dispute(conflict));
     }
+    if let Some(step) = failure_step(host, instance) {
+        return Some(step);
+    }
     if let Some(step) = expiry_step(pool, host, now).filter(|_| !suspension.paused) {
         return Some(step);
     }
@@ -215,6 +224,23 @@ fn alive(
     }
 }
 
+/// Takes a blank host that has failed out of the pool, whether or not it is running.
+fn failure_step(host: &Host, instance: &Instance) -> Option<Step> {
+    if !host.state.is_blank() {
+        return None;
+    }
+    if let Some(message) = host.foreign_devices(instance) {
+        let reason = format!("{}: {message}", Check::NothingShared);
+        return Some(Step::Quarantine(reason));
+    }
+    let reason = host.suspension()?;
+    Some(match (host.state, &host.objection) {
+        (_, Some(it)) if it.check == Check::NothingShared => Step::Quarantine(reason),
+        (HostState::Admitting, _) => Step::Reject(reason),
+        _ => Step::Retire(reason),
+    })
+}
+
 fn expiry_step(pool: &Pool, host: &Host, now: Timestamp) -> Option<Step> {
     if host.state == HostState::Ready && is_too_old(pool, host, now) {
         return Some(Step::Retire("it is older than pool.max_age_hours".into()));
@@ -245,6 +271,8 @@ fn is_audit_due(pool: &Pool, host: &Host, now: Timestamp) -> bool {
     let period = SignedDuration::from_mins(pool.audit_minutes.into());
     match (host.power, &audited.doubt) {
         (Power::Starting, None) => true,
+        // The audit is what acts on a review's objection to a sandbox's host.
+        (_, None) if host.objection.is_some() => true,
         (Power::Starting, Some(_)) => {
             age >= AUDIT_RETRY_DELAY || Some(audited.at) < host.switched_at
         }

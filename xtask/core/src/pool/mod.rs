@@ -9,6 +9,7 @@ mod images;
 mod observation;
 mod ownership;
 pub mod recovery;
+pub mod review;
 mod strays;
 mod summary;
 mod verdict;
@@ -27,6 +28,8 @@ pub use self::summary::{HostList, HostSummary, PoolSummary, ServiceInstance, Wai
 pub use self::verdict::{Verdict, verdict};
 pub use self::waiting::Waiting;
 use crate::model::config::Pool;
+use crate::model::instance::{Instance, InstanceState};
+use crate::model::ledger::{HostState, ObservedHost};
 
 /// Decides one pass of the pool: a step for each host that needs one, and what to launch and
 /// terminate.
@@ -52,10 +55,15 @@ pub fn step(pool: &Pool, observed: &Observation) -> Decision {
         strays,
         control,
     };
+    let review = &observed.review.record;
+    let is_halted = !review.failures.is_empty();
     let mut blank = Vec::new();
     for it in &hosts {
         *decision.hosts.entry(it.host.state).or_default() += 1;
-        let step = step_for(pool, it.host, it.instance, suspension, observed.now);
+        // While the fleet fails no host can be admitted, so none is audited for that.
+        let waits = is_halted && it.host.state.is_blank() && it.host.is_booting();
+        let step = step_for(pool, it.host, it.instance, suspension, observed.now)
+            .filter(|step| !(waits && *step == Step::Audit && it.host.objection.is_none()));
         if it.host.state.is_blank() {
             blank.push((*it, step.clone()));
         }
@@ -64,6 +72,24 @@ pub fn step(pool: &Pool, observed: &Observation) -> Decision {
             .extend(step.map(|step| (it.slot.clone(), step)));
     }
     balance::balance(&mut decision, pool, observed, &blank);
+    if is_halted {
+        decision.launches.clear();
+    }
+    if is_halted || !review.is_current(pool, observed.now) {
+        decision.offers.clear();
+    }
+    let is_overdue = |it: &&ObservedHost| {
+        let is_up = |it: &Instance| it.state == InstanceState::Running;
+        let is_there =
+            it.host.state == HostState::Retiring && it.instance.is_some_and(Instance::is_alive);
+        it.host.is_overdue(observed.now) && (is_there || it.instance.is_some_and(is_up))
+    };
+    let overdue = hosts.iter().filter(is_overdue).count() as u32;
+    let alarms = [
+        (review.failures.first().cloned()).map(Waiting::FleetFailure),
+        (overdue > 0 && !suspension.damaged).then_some(Waiting::Overdue { hosts: overdue }),
+    ];
+    decision.waiting.splice(..0, alarms.into_iter().flatten());
 
     if !suspension.paused && !suspension.damaged {
         let due = |stray: &&Stray| {

@@ -8,7 +8,7 @@ use super::Ownership;
 use crate::model::config::PreviewIngress;
 use crate::model::ids::{ImageId, InstanceId};
 use crate::model::instance::Instance;
-use crate::model::ledger::{Control, ObservedHost, Slot, Stored};
+use crate::model::ledger::{Control, ObservedHost, Review, Slot, Stored};
 
 /// The ledger and EC2 at one moment: everything that the pool's decisions depend on.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +18,7 @@ pub struct Observation {
     pub instances: Vec<Instance>,
     pub slots: Vec<Stored<Slot>>,
     pub control: Stored<Control>,
+    pub review: Stored<Review>,
     /// What the ledger's history says of each instance that [`unaccounted`](super::unaccounted) lists, if it may have had an owner.
     pub ownership: BTreeMap<InstanceId, Ownership>,
     /// Needed only if [`unaccounted`](super::unaccounted) lists any.

@@ -183,6 +183,7 @@ fn reinstate(
         created_at: now,
         deleted_at: None,
         owner: None,
+        command_key: None,
     };
     let assignment = Assignment {
         instance: instance.id.clone(),

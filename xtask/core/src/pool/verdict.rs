@@ -24,7 +24,7 @@ pub enum Verdict {
 /// that slot too large.
 const MAX_REASON_CHARACTERS: usize = 500;
 
-fn truncate(reason: &str) -> String {
+pub(super) fn truncate(reason: &str) -> String {
     reason.chars().take(MAX_REASON_CHARACTERS).collect()
 }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 use strum::{IntoStaticStr, VariantNames};
 
 use crate::model::ids::ImageId;
-use crate::model::ledger::{Control, DataLoss, Pause};
+use crate::model::ledger::{Control, DataLoss, FleetFailure, Pause};
 
 /// A reason why the pool is not at its target, or is holding back.
 #[derive(Clone, Debug, PartialEq, Serialize, IntoStaticStr, VariantNames)]
@@ -18,6 +18,12 @@ pub enum Waiting {
     Recovery(DataLoss),
     AuditBreaker {
         since: Timestamp,
+    },
+    /// The last review found a failure that every new sandbox would share.
+    FleetFailure(FleetFailure),
+    /// Hosts that should have stopped or been terminated have not.
+    Overdue {
+        hosts: u32,
     },
     NoImage,
     ImageBreaker {
@@ -55,6 +61,18 @@ impl Waiting {
         self.into()
     }
 
+    /// Whether a person has to hear of it.
+    pub fn is_alarm(&self) -> bool {
+        matches!(
+            self,
+            Self::Recovery(_)
+                | Self::AuditBreaker { .. }
+                | Self::FleetFailure(_)
+                | Self::Overdue { .. }
+                | Self::ImageBreaker { .. }
+        )
+    }
+
     /// The reasons that apply however many hosts there are.
     pub(super) fn from_control(control: &Control) -> Vec<Self> {
         let reasons = [
@@ -73,6 +91,12 @@ impl Waiting {
             Self::Paused(_) => "run `onehost pool resume`",
             Self::Recovery(_) => "run `onehost pool recover`",
             Self::AuditBreaker { .. } => "run `onehost audit`, and then `onehost pool resume`",
+            Self::FleetFailure(_) => {
+                "run `onehost audit`, and mend what it names or accept that in audit.waivers"
+            }
+            Self::Overdue { .. } => {
+                "run `onehost audit`, and turn off the stop or termination protection of the hosts that it names"
+            }
             Self::NoImage => "run `onehost image build --promote`",
             Self::ImageBreaker { .. } => {
                 "run `onehost image rollback`, or mend the cause and run `onehost pool resume`"
@@ -112,7 +136,19 @@ impl fmt::Display for Waiting {
             }
             Self::AuditBreaker { since } => write!(
                 f,
-                "too many sandboxes failed their audits, so none has been quarantined since {since:.0}"
+                "too many sandboxes failed their audits, so since {since:.0} those that fail only get no work, and none is quarantined"
+            ),
+            Self::FleetFailure(FleetFailure {
+                check,
+                resource,
+                message,
+            }) => write!(
+                f,
+                "no host is handed out while {resource} fails {check}: {message}"
+            ),
+            Self::Overdue { hosts } => write!(
+                f,
+                "hosts that should have stopped or been terminated have not ({hosts})"
             ),
             Self::NoImage => f.write_str("the fleet has no image yet"),
             Self::ImageBreaker {

@@ -94,7 +94,7 @@ pub struct Owned {
 }
 
 /// Anything that is in one of the fleet's VPCs or uses one of its resources, whoever made it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Occupant {
     pub kind: &'static str,
     pub id: String,
@@ -102,6 +102,10 @@ pub struct Occupant {
     pub about: String,
     /// The ids of what it uses, which cannot be deleted without breaking it.
     pub holds: Vec<String>,
+    /// A security group's name, or an endpoint's service.
+    pub name: String,
+    /// The service that manages it, where AWS itself says so.
+    pub manager: Option<&'static str>,
 }
 
 impl Occupant {
@@ -119,7 +123,14 @@ impl Occupant {
             vpc: Some(vpc.clone()),
             about,
             holds: vec![vpc],
+            ..Self::default()
         }
+    }
+
+    /// The same, with its name.
+    pub fn named(self, name: impl Into<String>) -> Self {
+        let name = name.into();
+        Self { name, ..self }
     }
 
     /// The same, as a part of its VPC that is deleted along with it.

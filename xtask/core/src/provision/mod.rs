@@ -10,6 +10,7 @@ mod export;
 pub mod generate;
 pub mod image;
 pub mod manager;
+pub mod other_services;
 pub mod plan;
 pub mod policy;
 pub mod resource;

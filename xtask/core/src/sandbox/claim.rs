@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{View, view};
 use crate::model::ids::{OwnerName, RequestId, SandboxId};
 use crate::model::instance::InstanceState;
-use crate::model::ledger::{Assignment, Put, Request, Sandbox, Slot, Stored};
+use crate::model::ledger::{Assignment, CommandKey, Put, Request, Sandbox, Slot, Stored};
 use crate::model::lifetime::Lifetime;
 
 /// What a claim makes a sandbox of, besides a host.
@@ -17,6 +17,7 @@ pub struct NewSandbox {
     /// Whether a host was ready when it was asked for.
     pub warm: bool,
     pub lifetime: Lifetime,
+    pub command_key: CommandKey,
 }
 
 /// The writes of a claim, which go in one transaction, and the sandbox that they make. `None` if
@@ -37,6 +38,7 @@ pub fn claim(slot: &Stored<Slot>, new: &NewSandbox, now: Timestamp) -> Option<(V
         created_at: now,
         deleted_at: None,
         owner: new.owner.clone(),
+        command_key: Some(new.command_key.clone()),
     };
     let view = view(&sandbox, Some(&host), Some(InstanceState::Running));
     let puts = vec![

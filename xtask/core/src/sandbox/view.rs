@@ -43,7 +43,7 @@ pub struct View {
     pub deleted_at: Option<Timestamp>,
     pub expires_at: Option<Timestamp>,
     pub on_expiry: Option<OnExpiry>,
-    /// Why its host is quarantined or retiring, or was stopped without being asked.
+    /// Why its host is quarantined or retiring, was stopped without being asked, or gets no work.
     pub reason: Option<String>,
 }
 
@@ -90,6 +90,6 @@ pub fn view(sandbox: &Sandbox, host: Option<&Host>, instance_state: Option<Insta
         deleted_at: sandbox.deleted_at,
         expires_at: lifetime.map(|lifetime| lifetime.expires_at),
         on_expiry: lifetime.map(|lifetime| lifetime.on_expiry),
-        reason: host.and_then(|host| host.reason.clone()),
+        reason: host.and_then(|host| host.reason.clone().or_else(|| host.suspension())),
     }
 }

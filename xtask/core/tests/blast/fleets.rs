@@ -100,7 +100,7 @@ fn an_open_group_is_found_before_there_is_a_second_host() {
     }
     let mut scene = Scene::new("", 0);
     scene.grant(allow("ssm:GetParameter", "*"));
-    assert_eq!(checks(&scene), [Status::Pass, Status::Fail, Status::Pass]);
+    assert_eq!(checks(&scene), [Status::Pass, Status::Fail, Status::Fail]);
 }
 
 #[test]

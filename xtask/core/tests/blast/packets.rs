@@ -160,6 +160,7 @@ fn evidence(world: &World, present: &[usize], selected: &[usize]) -> Evidence {
                 .map(|it| Vpc {
                     id: vpc(it),
                     ranges: texts(model::vpc_ranges(it)),
+                    ..Vpc::default()
                 })
                 .collect(),
         ),

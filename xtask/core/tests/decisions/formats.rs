@@ -156,12 +156,7 @@ fn evidence_1() {
     let report = audit::judge(&Evidence::load(saved.as_bytes()).unwrap());
     assert_eq!((report.verdict, report.hosts), (Status::Fail, 2));
     // Checks of what the file does not hold are unknown. Those that it was collected for are not.
-    for check in [
-        Check::OneContainer,
-        Check::NoWritableHostMounts,
-        Check::NeverReused,
-        Check::Imdsv2,
-    ] {
+    for check in [Check::OneContainer, Check::NeverReused, Check::Imdsv2] {
         let mut findings = report
             .findings
             .iter()
@@ -170,6 +165,14 @@ fn evidence_1() {
         assert!(findings.peek().is_some(), "{check}");
         assert!(findings.all(|it| it.status != Status::Unknown), "{check}");
     }
+    let mounts = (report.findings.iter()).filter(|it| it.check == Check::NoWritableHostMounts);
+    let (statuses, messages): (BTreeSet<_>, String) =
+        mounts.map(|it| (it.status, it.message.as_str())).unzip();
+    assert_eq!(statuses, [Status::Fail, Status::Unknown].into());
+    assert!(
+        messages.contains("/host-etc") && messages.contains("the files that"),
+        "{messages}"
+    );
     let mut newer: Value = serde_json::from_str(&saved).unwrap();
     newer["schema"] = 2.into();
     assert!(
@@ -250,7 +253,9 @@ fn ledger_1_with_every_kind_of_item() {
         );
     }
     for it in take::<StoredProbe>(ledger, "examination#", "") {
-        it.facts(&it.instance, 60, it.collected.at).get().unwrap();
+        it.facts(&it.instance, &Default::default(), it.collected.at)
+            .get()
+            .unwrap();
     }
     assert_eq!(*ledger, []);
 }
@@ -271,6 +276,13 @@ fn evidence_1_with_a_survey() {
         (Check::RolePolicies, Status::Pass),
         (Check::NoForeignAccess, Status::Pass),
         (Check::NoDrift, Status::Pass),
+        (Check::HostsEndOnTime, Status::Pass),
+        // The file holds nothing for these, or only a part.
+        (Check::NoLeftovers, Status::Unknown),
+        (Check::NoInterception, Status::Unknown),
+        (Check::PrivateStores, Status::Unknown),
+        (Check::NoPromotion, Status::Unknown),
+        (Check::PoolHealthy, Status::Unknown),
     ] {
         let findings = report.findings.iter().filter(|it| it.check == check);
         assert_eq!(findings.map(|it| it.status).min(), Some(status), "{check}");

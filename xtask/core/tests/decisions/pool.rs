@@ -6,7 +6,7 @@ use onehost_core::model::lifetime::{Lifetime, OnExpiry};
 use onehost_core::pool::{self as decisions, Decision, Observation, Step, abandoned_builders};
 use onehost_core::sandbox;
 
-use crate::samples::{INSTANCE_STATES, SANDBOX, at, config, host, instance, slot};
+use crate::samples::{INSTANCE_STATES, SANDBOX, at, config, host, instance, reviewed, slot};
 
 fn pool(warm: u32, max: u32) -> Pool {
     Pool {
@@ -27,6 +27,7 @@ fn step(
         instances: instances.to_vec(),
         slots: slots.to_vec(),
         control: Stored::unwritten(Control::default()),
+        review: reviewed(now),
         ownership: [].into(),
         host_subnets: ["subnet-1".to_owned()].into(),
         promoted: "ami-00000001".parse().ok(),
@@ -82,6 +83,7 @@ fn only_a_ready_host_can_be_claimed_and_every_write_of_the_claim_is_conditional(
             owner: None,
             warm: true,
             lifetime: lifetime(),
+            command_key: onehost_core::model::ledger::CommandKey::from_random(0),
         };
         let puts = sandbox::claim(&slot(0, state), &new, at(1));
         let revisions =

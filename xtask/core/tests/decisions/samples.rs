@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use onehost_core::model::config::Config;
 use onehost_core::model::instance::{Instance, InstanceState, Metadata};
-use onehost_core::model::ledger::{Host, HostState, LastAudit, Launch, Slot, Stored};
+use onehost_core::model::ledger::{Host, HostState, LastAudit, Launch, Review, Slot, Stored};
 use onehost_core::model::tags;
 use onehost_core::provision::account::Identity;
 use onehost_core::provision::parse_config;
@@ -51,6 +51,8 @@ pub fn host(index: u32, state: HostState) -> Host {
         audited: Some(LastAudit {
             at: at(0),
             doubt: None,
+            failed: None,
+            suspended: false,
         }),
         ..Host::intended(launch, "sha256:1".into())
     }
@@ -68,6 +70,7 @@ pub fn instance(index: u32, state: InstanceState, owner: Option<&str>) -> Instan
     tags.extend(owner.map(|owner| (tags::SANDBOX.to_owned(), owner.to_owned())));
     Instance {
         address: None,
+        kept_devices: Vec::new(),
         id: format!("i-{index:08x}").parse().unwrap(),
         state,
         state_reason: None,
@@ -101,3 +104,11 @@ pub const INSTANCE_STATES: [InstanceState; 6] = [
     InstanceState::ShuttingDown,
     InstanceState::Terminated,
 ];
+
+/// A review that found nothing.
+pub fn reviewed(at: Timestamp) -> Stored<Review> {
+    Stored::first(Review {
+        at: Some(at),
+        ..Review::default()
+    })
+}

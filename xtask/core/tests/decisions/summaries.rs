@@ -6,7 +6,7 @@ use onehost_core::model::tags;
 use onehost_core::pool::{HostDetails, HostList, Observation, PoolSummary, step};
 use serde_json::json;
 
-use crate::samples::{SANDBOX, at, config, instance, slot};
+use crate::samples::{SANDBOX, at, config, instance, reviewed, slot};
 
 fn observation(slots: Vec<Stored<Slot>>, instances: Vec<Instance>) -> Observation {
     Observation {
@@ -14,6 +14,7 @@ fn observation(slots: Vec<Stored<Slot>>, instances: Vec<Instance>) -> Observatio
         instances,
         slots,
         control: Stored::unwritten(Control::default()),
+        review: reviewed(at(1)),
         ownership: [].into(),
         host_subnets: ["subnet-1".to_owned()].into(),
         promoted: "ami-00000001".parse().ok(),

@@ -166,8 +166,9 @@ fn docker_convicts_when_the_kernel_shows_nothing() {
 }
 
 #[test]
-fn only_a_service_on_the_hosts_root_may_have_private_namespaces() {
+fn a_service_on_the_hosts_root_may_have_only_the_namespaces_that_it_asks_for() {
     let service = "/system.slice/a.service";
+    let asked = json!({ "unit": "a.service", "namespaces": ["mount", "net"], "mains": [] });
     let rootless = "/user.slice/user-1000.slice/user@1000.service/user.slice/docker-1.scope";
     for (changes, wanted) in [
         (
@@ -175,6 +176,13 @@ fn only_a_service_on_the_hosts_root_may_have_private_namespaces() {
             "pass",
         ),
         (json!({ "cgroup": service, "root": "1:1" }), "pass"),
+        (json!({ "cgroup": service, "user_ns": 1 }), "fail"),
+        (json!({ "cgroup": service, "uts_ns": 1 }), "fail"),
+        (
+            json!({ "cgroup": "/system.slice/b.service", "mount_ns": 1 }),
+            "fail",
+        ),
+        (json!({ "cgroup": "/init.scope", "mount_ns": 1 }), "fail"),
         (
             json!({ "cgroup": service, "mount_ns": 1, "root": "1:1" }),
             "fail",
@@ -193,8 +201,15 @@ fn only_a_service_on_the_hosts_root_may_have_private_namespaces() {
         let mut host = Host::blank();
         let like = host.host_group();
         host.add_group(like, changes.clone());
+        host.list("/services").push(asked.clone());
         assert_eq!(host.verdicts()[0], wanted, "{changes}");
     }
+
+    let mut host = Host::blank();
+    let like = host.host_group();
+    host.add_group(like, json!({ "cgroup": service, "mount_ns": 1 }));
+    host.0.as_object_mut().unwrap().remove("services");
+    assert_eq!(host.verdicts()[0], "unknown");
 }
 
 #[test]

@@ -78,7 +78,8 @@ fn no_field_that_the_checks_use_can_be_left_out() {
         }
     }
     tolerated.sort();
-    assert_eq!(tolerated, ["/boot_id", "/owner"]);
+    // No service of a blank host has a namespace of its own. `edited.rs` has one that does.
+    assert_eq!(tolerated, ["/boot_id", "/owner", "/services"]);
 }
 
 #[test]

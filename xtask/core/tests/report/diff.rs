@@ -63,6 +63,7 @@ fn only_a_change_for_the_worse_counts() {
     let mut with_history = saved();
     with_history.survey.history = Some(History {
         since: with_history.started_at,
+        sessions_only: false,
         commands: Seen::Value(Vec::new()),
         sessions: Seen::Value(Vec::new()),
     });

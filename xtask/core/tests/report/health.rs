@@ -10,6 +10,7 @@ fn statuses(check: Check, drift: Seen<DriftSummary>, lease: Seen<Lease>) -> Vec<
         drift,
         lease,
         lease_read_at: now(),
+        alarms: Seen::Value(Vec::new()),
     });
     let report = Report::new(
         &Evidence {
@@ -34,6 +35,7 @@ fn drift_passes_only_if_everything_was_read_and_nothing_differs_unwaived() {
         Seen::Value(DriftSummary {
             differences: waived.iter().map(difference).collect(),
             gaps: vec!["denied".into(); gaps],
+            recognised: Vec::new(),
         })
     };
     for (drift, expected) in [

@@ -56,6 +56,8 @@ pub fn waiver(check: Check, resource: &str, expires: &str) -> AuditWaiver {
     AuditWaiver {
         check,
         resource: resource.into(),
+        document: None,
+        principal: None,
         reason: "agreed with security".into(),
         expires: expires.parse().unwrap(),
     }
@@ -94,6 +96,7 @@ pub fn saying(text: &str) -> Report {
         own: false,
         can: vec![text.into()],
         assumed_by: vec![text.into()],
+        other_accounts: Vec::new(),
         trust_gap: None,
     };
     Report {

@@ -1,42 +1,88 @@
-//! The account's principals, and what Systems Manager has done to the hosts.
+//! The account's principals, and the organisation that it is in.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use jiff::Timestamp;
-use onehost_core::audit::survey::{CommandRun, Directory, Document, History, SsmSession, Survey};
-use onehost_core::audit::{Evidence, HostPhase, Seen};
+use onehost_core::audit::survey::{Directory, Principal, PrincipalKind, Survey};
+use onehost_core::audit::{Evidence, Seen};
 use serde_json::Value;
 
-use super::surveyor::{Surveyor, each, sorted};
+use super::surveyor::{Surveyor, each, existing, sorted};
 use crate::cloud::{DirectoryEntry, Question, Reply};
 
 impl Surveyor<'_> {
     /// A survey that has only the IAM parts.
-    pub(super) async fn access(&self) -> Survey {
-        let (directory, default_role) = futures::join!(
-            self.directory(),
-            self.all::<String>(Question::DefaultHostRole)
-        );
+    pub(super) async fn access(&self, evidence: &Evidence) -> Survey {
+        let default_role = self.optional(Question::DefaultHostRole).await;
+        let profiles = sorted(existing(&evidence.hosts).filter_map(|it| it.profile.as_ref()));
+        // A review judges only the fleet's roles, and those that hosts have.
+        let matters = |role: &Principal| {
+            let own = evidence.intended.as_ref().map(|it| &it.roles);
+            let default = default_role
+                .iter()
+                .flatten()
+                .flat_map(|it| it.rsplit('/').next());
+            own.is_some_and(|it| it.contains_key(&role.name))
+                || default
+                    .into_iter()
+                    .any(|it| it.eq_ignore_ascii_case(&role.name))
+                || role.profiles.iter().any(|it| profiles.contains(&it))
+        };
+        let (directory, management_account) = match self.is_review {
+            true => (
+                self.directory(Question::Roles, matters).await,
+                Seen::default(),
+            ),
+            false => futures::join!(self.directory(Question::Directory, |_| true), async {
+                self.optional(Question::ManagementAccount).await.into()
+            }),
+        };
         Survey {
             directory: directory.into(),
-            default_host_role: default_role.map(|mut roles| roles.pop()).into(),
+            default_host_role: default_role.into(),
+            management_account,
             ..Survey::default()
         }
     }
 
-    async fn directory(&self) -> Reply<Directory> {
+    /// The answer to a question that has one text or none.
+    pub(crate) async fn optional(&self, question: Question<'_>) -> Reply<Option<String>> {
+        Ok(self.all(question).await?.pop())
+    }
+
+    /// The ARN of every role.
+    pub(crate) async fn role_arns(&self) -> Reply<Vec<String>> {
+        let principals = self.directory(Question::Roles, |_| false).await?.principals;
+        let roles = principals
+            .into_iter()
+            .filter(|it| it.kind == PrincipalKind::Role);
+        Ok(roles.map(|it| it.arn).collect())
+    }
+
+    /// The principals that `listing` gives, with the managed policies of those that `matter`.
+    async fn directory(
+        &self,
+        listing: Question<'_>,
+        matters: impl Fn(&Principal) -> bool,
+    ) -> Reply<Directory> {
         let (mut principals, mut listed) = (Vec::new(), BTreeMap::new());
-        for entry in self.all(Question::Directory).await? {
+        for entry in self.all(listing).await? {
             match entry {
                 DirectoryEntry::Principal(principal) => principals.push(principal),
                 DirectoryEntry::Policy(arn, policy) => drop(listed.insert(arn, policy)),
             }
         }
         principals.sort_by(|a, b| a.arn.cmp(&b.arn));
-        let in_use = principals
-            .iter()
-            .flat_map(|it| it.attached.iter().chain(&it.boundary));
-        let read = sorted(in_use.cloned()).into_iter().map(|arn| {
+        let mut in_use = Vec::new();
+        for principal in principals.iter().filter(|it| matters(it)) {
+            in_use.extend(
+                principal
+                    .attached
+                    .iter()
+                    .chain(&principal.boundary)
+                    .cloned(),
+            );
+        }
+        let read = sorted(in_use).into_iter().map(|arn| {
             let listed = listed.remove(&arn);
             async move {
                 let policy = match listed {
@@ -59,64 +105,5 @@ impl Surveyor<'_> {
         let version: String = self.one(Question::DefaultVersion(arn)).await?;
         let version = &version;
         self.one(Question::Policy { arn, version }).await
-    }
-
-    /// The commands and sessions on the hosts, and on former hosts that had a sandbox.
-    pub(super) async fn history(
-        &self,
-        evidence: &Evidence,
-        documents: &Seen<Vec<Document>>,
-        since: Timestamp,
-    ) -> History {
-        let ids: BTreeSet<&str> = (evidence.phases().filter(|(_, it)| *it != HostPhase::Gone))
-            .filter_map(|(host, _)| Some(host.id.as_ref()?.as_str()))
-            .collect();
-        let commands = async {
-            let mut runs: Vec<CommandRun> = self.all(Question::CommandsSince(since)).await?;
-            let is_ours =
-                (evidence.config.as_ref()).map(|it| CommandRun::is_onehosts(it, documents));
-            let others = runs.iter().filter(|run| {
-                !ids.contains(run.instance.as_str()) && !is_ours.as_ref().is_some_and(|it| it(run))
-            });
-            let former = self.owners(others.map(|run| &run.instance)).await?;
-            runs.retain(|run| {
-                ids.contains(run.instance.as_str()) || former.contains_key(&run.instance)
-            });
-            let key = |run: &CommandRun| {
-                (
-                    run.instance.clone(),
-                    run.document.clone(),
-                    run.version.clone(),
-                )
-            };
-            runs.sort_by_cached_key(|run| (key(run), std::cmp::Reverse(run.at)));
-            runs.dedup_by_key(|run| key(run));
-            crate::Result::Ok(runs)
-        };
-        // The open ones first, so that one which ends in between is in the second list.
-        let sessions = async {
-            let mut sessions: Vec<SsmSession> = self.all(Question::OpenSessions).await?;
-            sessions.extend(self.all(Question::SessionsSince(since)).await?);
-            let former = self
-                .owners(
-                    sessions
-                        .iter()
-                        .map(|it| &it.instance)
-                        .filter(|id| !ids.contains(id.as_str())),
-                )
-                .await?;
-            sessions.retain(|it| {
-                ids.contains(it.instance.as_str()) || former.contains_key(&it.instance)
-            });
-            sessions.sort_by(|a, b| a.id.cmp(&b.id));
-            sessions.dedup_by(|a, b| a.id == b.id);
-            crate::Result::Ok(sessions)
-        };
-        let (commands, sessions) = futures::join!(commands, sessions);
-        History {
-            since,
-            commands: commands.into(),
-            sessions: sessions.into(),
-        }
     }
 }

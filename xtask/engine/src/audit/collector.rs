@@ -8,6 +8,7 @@ use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::{Instance, InstanceState};
 use onehost_core::model::ledger::{Assignment, Disposition, Host, HostState, Slot, Stored};
 use onehost_core::model::tags;
+use onehost_core::pool::review;
 
 use super::ProbeSource;
 use super::surveyor::{Surveyor, sorted};
@@ -51,6 +52,11 @@ impl Collector<'_> {
             let mut hosts = self.list(&before).await;
             hosts.retain(|host| !settled.contains_key(&host.name()));
             self.examine(&mut hosts, &before).await;
+            // A review judges nothing that a claim or a deletion changes, and a busy pool never stands still.
+            if self.surveyor.is_review {
+                self.evidence.hosts = hosts;
+                return;
+            }
             let after = self.slots().await;
             let mut moved = false;
             for mut host in hosts {
@@ -196,6 +202,7 @@ impl Collector<'_> {
                 let note = format!("{id}, {service}");
                 if instance.exists() && !self.evidence.not_examined.contains(&note) {
                     self.evidence.not_examined.push(note);
+                    self.evidence.services.push(id.clone());
                 }
                 continue;
             }
@@ -241,6 +248,16 @@ impl Collector<'_> {
     }
 
     async fn examine(&mut self, hosts: &mut [HostEvidence], slots: &Seen<Vec<Stored<Slot>>>) {
+        self.surveyor
+            .volumes(&mut self.evidence.survey, hosts)
+            .await;
+        let config = self.fleet.config();
+        if self.surveyor.is_review {
+            let last = self.evidence.review.get().ok().and_then(|it| it.at);
+            let recorded = Vec::from_iter(hosts.iter_mut().filter(|it| it.record().is_some()));
+            let wanted = review::needing_user_data(recorded, last);
+            return self.surveyor.user_data(wanted.into_iter()).await;
+        }
         let keys = hosts
             .iter()
             .filter_map(|host| host.id.as_ref())
@@ -258,9 +275,6 @@ impl Collector<'_> {
                 .map(|all| all.get(host.id.as_ref()?).cloned())
                 .into();
         }
-        self.surveyor
-            .volumes(&mut self.evidence.survey, hosts)
-            .await;
         match self.probes {
             ProbeSource::LeftOut => return,
             ProbeSource::Probed => self.probe(hosts).await,
@@ -270,7 +284,6 @@ impl Collector<'_> {
             }
         }
         // Not a stranger's, which may hold secrets and is not the fleet's to read.
-        let config = self.fleet.config();
         self.surveyor
             .user_data(hosts.iter_mut().filter(|host| is_ours(host, config)))
             .await;
@@ -323,7 +336,7 @@ impl Collector<'_> {
                 Ok(None) => Seen::Gap(StoredProbe::NONE.into()),
                 Ok(Some(last)) => {
                     host.collected = (last.instance == id).then(|| last.collected.clone());
-                    last.facts(&id, self.fleet.config().pool.audit_minutes, now)
+                    last.facts(&id, &self.fleet.config().pool, now)
                 }
             };
         }

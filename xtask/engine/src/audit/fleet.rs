@@ -1,13 +1,14 @@
 //! Evidence about a fleet: its own resources, its hosts, and what surrounds them.
 
-use jiff::SignedDuration;
-use onehost_core::audit::{self, Evidence, Intended, Seen};
+use onehost_core::audit::{self, Evidence, Intended, Seen, blast};
+use onehost_core::model::ledger::Review;
 use onehost_core::model::operator::Operator;
 use onehost_core::model::tags;
 use onehost_core::provision::documents::DocumentKind;
 use onehost_core::provision::resource::{Kind, Spec};
 
 use super::collector::{Collector, SERVICES};
+use super::history::HistoryScope;
 use super::previews;
 use super::surveyor::{Surveyor, blank_survey, existing};
 use crate::Fleet;
@@ -25,12 +26,12 @@ pub enum ProbeSource {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AuditScope {
     pub probes: ProbeSource,
-    /// Whether Systems Manager's history is searched.
-    pub history: bool,
+    /// Whether Run Command's history is searched.
+    pub commands: bool,
 }
 
 impl AuditScope {
-    /// The scope for these flags and credentials. The reader's role can neither probe nor see the history, so it does
+    /// The scope for these flags and credentials. The reader's role can neither probe nor list commands, so it does
     /// not try. Anybody else who is refused either gets `unknown`.
     pub fn of(fleet: &Fleet, cloud_only: bool, stored: bool) -> Self {
         let reader = Kind::Role
@@ -46,14 +47,48 @@ impl AuditScope {
                 (false, true) => ProbeSource::Stored,
                 (false, false) => ProbeSource::Probed,
             },
-            history: !is_reader,
+            commands: !is_reader,
         }
     }
 }
 
 /// Collects the evidence about a fleet.
 pub async fn collect(fleet: &Fleet, scope: AuditScope) -> Evidence {
+    let review = fleet.last_review().await.map(|it| it.record).into();
+    Box::pin(gather(fleet, Surveyor::of(fleet), scope, review)).await
+}
+
+/// Collects the evidence for the pool's review, which goes on from `last`.
+pub(crate) async fn collect_for_review(fleet: &Fleet, last: &Review) -> Evidence {
+    let surveyor = Surveyor {
+        is_review: true,
+        ..Surveyor::of(fleet)
+    };
+    let scope = AuditScope {
+        probes: ProbeSource::LeftOut,
+        commands: true,
+    };
+    Box::pin(gather(fleet, surveyor, scope, Seen::Value(last.clone()))).await
+}
+
+fn intended(fleet: &Fleet) -> &Intended {
+    fleet.shared.intended.get_or_init(|| {
+        let design = Evidence::of_design(&fleet.blueprint, &fleet.identity, fleet.now());
+        Intended {
+            paths: Some(blast::path_kinds(&design)),
+            ..Intended::of(&fleet.blueprint, &fleet.identity)
+        }
+    })
+}
+
+async fn gather(
+    fleet: &Fleet,
+    surveyor: Surveyor<'_>,
+    scope: AuditScope,
+    review: Seen<Review>,
+) -> Evidence {
     let mut evidence = Evidence {
+        review,
         cloud_only: scope.probes == ProbeSource::LeftOut,
         survey: blank_survey(),
         ..Evidence::new(fleet.config(), &fleet.identity.account, fleet.now())
@@ -90,18 +125,11 @@ pub async fn collect(fleet: &Fleet, scope: AuditScope) -> Evidence {
             .get(&Kind::Vpc.named(name))
             .map(|found| found.id.clone())
     };
-    evidence.intended = Some(Intended::of(
-        &fleet.blueprint,
-        &fleet.identity,
-        vpc("hosts"),
-    ));
+    evidence.intended = Some(Intended {
+        vpc: vpc("hosts"),
+        ..intended(fleet).clone()
+    });
     evidence.survey.manager_link = previews::manager_link(fleet, vpc(tags::MANAGER)).await;
-    let surveyor = Surveyor {
-        cloud: &fleet.cloud,
-        rate_limiter: &fleet.shared.rate_limiter,
-        identity: &fleet.identity,
-        fleet: Some(fleet),
-    };
     let mut collector = Collector {
         fleet,
         surveyor,
@@ -125,9 +153,13 @@ pub async fn collect(fleet: &Fleet, scope: AuditScope) -> Evidence {
     let vpcs = collector.vpcs(existing(&collector.evidence.hosts));
     let mut evidence = collector.evidence;
     previews::add_members(fleet, &mut evidence.survey).await;
-    let hours = SignedDuration::from_hours(fleet.config().audit.history_hours.into());
-    let since = scope.history.then(|| evidence.started_at - hours);
-    surveyor.surroundings(&mut evidence, &vpcs, since).await;
+    let history = match surveyor.is_review {
+        true => HistoryScope::of_review(&evidence),
+        false => HistoryScope::of_audit(&evidence, !scope.commands),
+    };
+    surveyor
+        .surroundings(&mut evidence, &vpcs, Some(history))
+        .await;
     Evidence {
         finished_at: fleet.now(),
         ..evidence

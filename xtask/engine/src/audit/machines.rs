@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use onehost_core::audit::survey::{Document, MachineImage, Snapshot, Survey, Template};
+use onehost_core::audit::survey::{Document, MachineImage, Remains, Snapshot, Survey, Template};
 use onehost_core::audit::{Evidence, HostEvidence, Seen};
 use onehost_core::model::fault::Class;
 
@@ -11,7 +11,7 @@ use crate::cloud::{Question, Reply};
 use crate::retry::retry;
 
 impl Surveyor<'_> {
-    /// A survey that has only templates, images, snapshots and documents.
+    /// A survey that has only templates, images, snapshots, remains and documents.
     pub(super) async fn machines(&self, evidence: &Evidence) -> Survey {
         let (templates, images, current_image, documents) = futures::join!(
             self.templates(evidence),
@@ -19,18 +19,23 @@ impl Surveyor<'_> {
             self.current_image(evidence),
             self.documents(evidence)
         );
-        let (images, former_owners) = match images {
+        let (images, mut former_owners) = match images {
             Ok((images, owners)) => (Ok(images), owners),
             Err(error) => (Err(error), BTreeMap::new()),
         };
-        let snapshots = match &images {
-            Ok(images) => self.snapshots(evidence, images).await.into(),
-            Err(error) => Seen::Gap(error.to_string()),
+        let copies = match &images {
+            Ok(images) => self.copies(evidence, images, &mut former_owners).await,
+            Err(error) => Err(error.clone()),
+        };
+        let (snapshots, remains) = match copies {
+            Ok((snapshots, remains)) => (Seen::Value(snapshots), remains),
+            Err(error) => (Seen::Gap(error.to_string()), Seen::Gap(error.to_string())),
         };
         Survey {
             templates: templates.into(),
             images: images.into(),
             snapshots,
+            remains,
             former_owners,
             current_image: current_image.into(),
             documents: documents.into(),
@@ -50,7 +55,7 @@ impl Surveyor<'_> {
 
     async fn templates(&self, evidence: &Evidence) -> Reply<Vec<Template>> {
         // A fleet's are only compared with its hosts' user data.
-        let is_needed = !evidence.cloud_only || evidence.subject.fleet.is_none();
+        let is_needed = !evidence.cloud_only || self.is_review || self.fleet.is_none();
         let hosts = if is_needed { &evidence.hosts[..] } else { &[] };
         let present = (hosts.iter()).filter(|host| host.listed().is_some_and(|it| it.exists()));
         let versions = sorted(present.filter_map(HostEvidence::template));
@@ -93,23 +98,51 @@ impl Surveyor<'_> {
         Ok((images, former))
     }
 
-    async fn snapshots(
+    /// The snapshots of `images` and of hosts' disks, and what else is left of hosts. The owners of the former hosts
+    /// that those come from are added to `former_owners`.
+    async fn copies(
         &self,
         evidence: &Evidence,
         images: &[MachineImage],
-    ) -> Reply<Vec<Snapshot>> {
+        former_owners: &mut BTreeMap<String, String>,
+    ) -> crate::Result<(Vec<Snapshot>, Seen<Remains>)> {
         let own = images.iter().filter(|it| it.owner == self.identity.account);
         let of_images = sorted(own.flat_map(|image| image.snapshots.clone()));
         let volumes = sorted(existing(&evidence.hosts).flat_map(|it| it.volumes.clone()));
-        let mut snapshots: Vec<Snapshot> = self.about(&of_images, Question::Snapshots).await?;
-        snapshots.extend(self.about(&volumes, Question::SnapshotsOfVolumes).await?);
+        let mut snapshots: Vec<Snapshot>;
+        let mut remains = Seen::Value(Remains::default());
+        if let Some(fleet) = self.fleet.filter(|_| !self.is_review) {
+            snapshots = self.all(Question::OwnSnapshots).await?;
+            remains = self.remains(fleet, evidence, &snapshots).await.into();
+            let found = remains.get().ok();
+            snapshots.retain(|it| {
+                of_images.contains(&it.id)
+                    || it
+                        .volume
+                        .as_ref()
+                        .is_some_and(|id| volumes.binary_search(id).is_ok())
+                    || found.is_some_and(|found| found.hosts.contains_key(&it.id))
+            });
+            let mut hosts = BTreeSet::new();
+            for found in found.iter() {
+                let left = found.leftovers.iter().filter_map(|it| it.host.as_ref());
+                hosts.extend(found.hosts.values().chain(left).map(ToString::to_string));
+            }
+            for instance in existing(&evidence.hosts).filter(|it| it.is_alive()) {
+                hosts.remove(instance.id.as_str());
+            }
+            former_owners.extend(self.owners(hosts.iter()).await?);
+        } else {
+            snapshots = self.about(&of_images, Question::Snapshots).await?;
+            snapshots.extend(self.about(&volumes, Question::SnapshotsOfVolumes).await?);
+        }
         snapshots.sort_by(|a, b| a.id.cmp(&b.id));
         snapshots.dedup_by(|a, b| a.id == b.id);
         each(snapshots.iter_mut().map(|snapshot| async {
             snapshot.shared_with = self.sharing(Question::SnapshotSharing(&snapshot.id)).await;
         }))
         .await;
-        Ok(snapshots)
+        Ok((snapshots, remains))
     }
 
     async fn sharing(&self, question: Question<'_>) -> Seen<Vec<String>> {
@@ -129,7 +162,12 @@ impl Surveyor<'_> {
         let read = names.map(|name| async move {
             Ok(Document {
                 shared_with: self.all(Question::DocumentSharing(name)).await?,
-                ..self.one(Question::Document(name)).await?
+                ..self
+                    .one(Question::Document {
+                        name,
+                        version: "$DEFAULT",
+                    })
+                    .await?
             })
         });
         each(read).await.into_iter().filter_map(if_found).collect()

@@ -1,16 +1,21 @@
 //! Collects evidence. It judges nothing, and it does not fail: what it cannot read becomes a gap.
 
 mod access;
+mod attachments;
 mod collector;
 mod fleet;
+mod history;
 mod machines;
 mod network;
 mod operations;
 mod previews;
 mod probes;
+mod remains;
 mod selection;
 mod surveyor;
 
+pub(crate) use self::fleet::collect_for_review;
 pub use self::fleet::{AuditScope, ProbeSource, collect};
 pub use self::operations::collect_operations;
 pub use self::selection::select;
+pub(crate) use self::surveyor::Surveyor;

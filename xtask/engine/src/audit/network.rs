@@ -21,7 +21,7 @@ impl Surveyor<'_> {
             self.about::<Group>(ids, Question::Groups),
             self.about(ids, Question::Endpoints),
             self.peerings(ids),
-            self.about(ids, Question::FlowLogs),
+            self.about(if self.is_review { &[] } else { ids }, Question::FlowLogs),
         );
         let rules: Reply<Vec<GroupRule>> = match &groups {
             Ok(groups) => {

@@ -11,6 +11,8 @@ use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::ids::InstanceId;
 use onehost_core::provision::documents::{self, DocumentKind};
 
+use tokio::time::sleep;
+
 use super::surveyor::{Surveyor, each};
 use crate::cloud::{CommandInvocation, PinnedDocument, Probe, Question};
 use crate::rate_limit::RateClass;
@@ -37,6 +39,21 @@ impl Surveyor<'_> {
         document: Option<&PinnedDocument>,
         hosts: &[InstanceId],
     ) -> Replies {
+        let mut replies = self.probe_once(document, hosts).await;
+        for pause in host::RESTART_PAUSES {
+            let restarting =
+                (replies.iter()).filter(|(_, it)| it.get().is_ok_and(Facts::is_restarting));
+            let restarting = Vec::from_iter(restarting.map(|(id, _)| id.clone()));
+            if !restarting.is_empty() {
+                sleep(pause).await;
+                let again = self.probe_once(document, &restarting).await;
+                replies.extend(again.into_iter().filter(|(_, it)| it.get().is_ok()));
+            }
+        }
+        replies
+    }
+
+    async fn probe_once(&self, document: Option<&PinnedDocument>, hosts: &[InstanceId]) -> Replies {
         let batches = hosts.chunks(HOSTS_PER_COMMAND).map(|hosts| async move {
             let (sent, mut replies) = self.send(document, hosts).await;
             let answers = join_all(sent.iter().map(|sent| self.gather(sent))).await;

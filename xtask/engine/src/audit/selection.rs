@@ -1,14 +1,18 @@
 //! Evidence about anybody's instances, chosen by tag.
 
+use std::collections::BTreeMap;
+
 use onehost_core::audit::{Evidence, HostEvidence, HostPhase, Seen, Subject, TagSelector};
-use onehost_core::model::ids::Region;
+use onehost_core::model::ids::{FleetName, InstanceId, Region};
 use onehost_core::model::instance::Instance;
+use onehost_core::model::tags;
+use onehost_core::provision::documents::DocumentKind;
 
 use super::surveyor::{Surveyor, blank_survey, existing, sorted};
-use crate::Result;
-use crate::cloud::{Cloud, InstanceFilter};
+use crate::cloud::{Cloud, InstanceFilter, PinnedDocument};
 use crate::rate_limit::RateLimiter;
 use crate::retry::retry;
+use crate::{Error, Fleet, Result};
 
 /// Collects evidence about the instances that match all of `selectors`, which is not empty. It fails only if it cannot
 /// find out whose account this is.
@@ -24,6 +28,7 @@ pub async fn select(
         rate_limiter: &RateLimiter::default(),
         identity: &identity,
         fleet: None,
+        is_review: false,
     };
     let subject = Subject {
         selection: sorted(selectors.iter().map(ToString::to_string)),
@@ -60,8 +65,28 @@ pub async fn select(
         let up = evidence
             .phases()
             .filter(|(_, it)| *it == HostPhase::Running);
-        let up: Vec<_> = up.filter_map(|(host, _)| host.id.clone()).collect();
-        let mut replies = surveyor.probe(None, &up).await;
+        let mut by_fleet: BTreeMap<Option<FleetName>, Vec<InstanceId>> = BTreeMap::new();
+        for instance in up.filter_map(|(host, _)| host.listed()) {
+            let fleet = instance
+                .tags
+                .get(tags::FLEET)
+                .and_then(|it| it.parse().ok());
+            by_fleet.entry(fleet).or_default().push(instance.id.clone());
+        }
+        let mut replies = BTreeMap::new();
+        for (fleet, ids) in by_fleet {
+            replies.extend(match own_probe(cloud, fleet.as_ref()).await {
+                Ok(document) => surveyor.probe(document.as_ref(), &ids).await,
+                Err(error) => {
+                    let why = format!(
+                        "it is a fleet's host, which takes only that fleet's own probe: {error}"
+                    );
+                    ids.into_iter()
+                        .map(|id| (id, Seen::Gap(why.clone())))
+                        .collect()
+                }
+            });
+        }
         for host in &mut evidence.hosts {
             if let Some(reply) = host.id.as_ref().and_then(|id| replies.remove(id)) {
                 host.probe = reply;
@@ -70,6 +95,17 @@ pub async fn select(
     }
     evidence.finished_at = surveyor.now();
     Ok(evidence)
+}
+
+/// The probe of the fleet with this name, if there is one. To a fleet, a script on one of its hosts is a break-in.
+async fn own_probe(cloud: &Cloud, fleet: Option<&FleetName>) -> Result<Option<PinnedDocument>> {
+    let Some(name) = fleet else { return Ok(None) };
+    let config = match Fleet::published(cloud, name).await {
+        Err(Error::Usage { .. }) => return Ok(None),
+        config => config?,
+    };
+    let fleet = Fleet::connect(cloud.clone(), &config).await?;
+    Ok(Some(fleet.pin(DocumentKind::Probe).await?.pinned))
 }
 
 fn host(instance: Instance) -> HostEvidence {

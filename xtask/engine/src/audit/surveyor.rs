@@ -7,25 +7,39 @@ use jiff::Timestamp;
 use onehost_core::audit::survey::{Interface, Survey};
 use onehost_core::audit::{Evidence, HostEvidence, Seen};
 use onehost_core::model::fault::Fault;
+use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::Instance;
 use onehost_core::model::ledger::{Assignment, Disposition};
 use onehost_core::provision::account::Identity;
 
+use super::history::HistoryScope;
 use crate::cloud::{Answer, Cloud, InstanceFilter, Question, Reply};
 use crate::rate_limit::{RateClass, RateLimiter};
 use crate::retry::{MAX_CONCURRENT_REQUESTS, MAX_FILTER_VALUES, pages};
 use crate::{Fleet, Result};
 
 #[derive(Clone, Copy)]
-pub(super) struct Surveyor<'a> {
+pub(crate) struct Surveyor<'a> {
     pub cloud: &'a Cloud,
     pub rate_limiter: &'a RateLimiter,
     pub identity: &'a Identity,
     /// For its ledger, if the hosts are a fleet's.
     pub fleet: Option<&'a Fleet>,
+    /// Whether it is for the pool's review, which reads only what bears on present hosts and new claims.
+    pub is_review: bool,
 }
 
-impl Surveyor<'_> {
+impl<'f> Surveyor<'f> {
+    pub(crate) fn of(fleet: &'f Fleet) -> Self {
+        Self {
+            cloud: &fleet.cloud,
+            rate_limiter: &fleet.shared.rate_limiter,
+            identity: &fleet.identity,
+            fleet: Some(fleet),
+            is_review: false,
+        }
+    }
+
     pub(crate) fn now(&self) -> Timestamp {
         self.cloud.world.now()
     }
@@ -115,41 +129,78 @@ impl Surveyor<'_> {
         );
     }
 
-    /// The rest of the survey. `history` is when the search of Systems Manager's history begins.
-    pub(crate) async fn surroundings(
+    /// The rest of the survey. Systems Manager's history is searched only if there is a `history` to search.
+    pub(super) async fn surroundings(
         &self,
         evidence: &mut Evidence,
         vpcs: &[String],
-        history: Option<Timestamp>,
+        history: Option<HistoryScope>,
     ) {
         let machines = async {
             let mut found = self.machines(evidence).await;
-            if let Some(since) = history {
-                found.history = Some(self.history(evidence, &found.documents, since).await);
+            let services = with_builders(evidence, &found);
+            if let Some(scope) = history {
+                let read = self.history(evidence, &services, &found.documents, scope);
+                found.history = Some(read.await);
+            }
+            (found, services)
+        };
+        let network = async {
+            let mut found = self.network(vpcs).await;
+            if self.fleet.is_some() && !self.is_review {
+                found.network_attachments = match found.vpcs.get() {
+                    Ok(vpcs) => self.network_attachments(vpcs).await.into(),
+                    Err(gap) => Seen::Gap(gap.into()),
+                };
             }
             found
         };
-        let (network, machines, access) =
-            futures::join!(self.network(vpcs), machines, self.access());
+        let (network, (machines, services), access, stores) = futures::join!(
+            network,
+            machines,
+            self.access(evidence),
+            self.store_attachments()
+        );
         let before = std::mem::take(&mut evidence.survey);
+        evidence.services = services;
         evidence.survey = Survey {
             partition: self.identity.partition().into(),
             interfaces: before.interfaces,
             manager_link: before.manager_link,
             volumes: before.volumes,
+            store_attachments: stores.into(),
 
             templates: machines.templates,
             images: machines.images,
             former_owners: machines.former_owners,
             snapshots: machines.snapshots,
+            remains: machines.remains,
             current_image: machines.current_image,
             documents: machines.documents,
             directory: access.directory,
             default_host_role: access.default_host_role,
+            management_account: access.management_account,
             history: machines.history,
             ..network
         };
     }
+}
+
+/// The fleet's other instances, with the builders that its images were made from.
+fn with_builders(evidence: &Evidence, machines: &Survey) -> Vec<InstanceId> {
+    let fleet = evidence.subject.fleet.as_ref().map(|it| it.as_str());
+    let images = machines.images.get().into_iter().flatten();
+    let sources = images.filter(|it| fleet.is_some() && it.fleet.as_deref() == fleet);
+    let is_host = |id: &InstanceId| {
+        machines.former_owners.contains_key(id.as_str())
+            || (evidence.hosts.iter()).any(|it| it.id.as_ref() == Some(id) && it.record().is_some())
+    };
+    let builders = sources.filter_map(|it| it.source.as_ref()?.parse().ok());
+    sorted(
+        builders
+            .filter(|id| !is_host(id))
+            .chain(evidence.services.iter().cloned()),
+    )
 }
 
 /// A survey to which interfaces and volumes can be added.

@@ -3,9 +3,9 @@
 use async_trait::async_trait;
 use jiff::Timestamp;
 use onehost_core::audit::survey::{
-    CommandRun, Document, Endpoint, Fingerprint, FlowLog, Group, GroupRule, Interface,
-    MachineImage, NetworkAcl, Peering, Principal, RouteTable, Snapshot, SsmSession, Subnet,
-    Template, Volume, Vpc,
+    CommandRun, DhcpOption, Document, Endpoint, Fingerprint, FlowLog, Group, GroupRule, Interface,
+    MachineImage, MirrorSession, NetworkAcl, Peering, Principal, ResolverRuleAssociation,
+    RouteTable, Snapshot, SsmSession, Subnet, Template, Volume, Vpc,
 };
 use onehost_core::provision::resource::DnsRule;
 use serde_json::Value;
@@ -33,6 +33,13 @@ pub enum Question<'a> {
     /// Text: the ranges of a prefix list.
     PrefixList(&'a str),
 
+    /// The settings of a set of DHCP options.
+    DhcpOptions(&'a str),
+    /// All of the region's.
+    MirrorSessions,
+    /// The Resolver rules that are associated with a VPC.
+    ResolverRules(&'a str),
+
     /// A flag of a VPC.
     DnsSupport(&'a str),
     DnsFailOpen(&'a str),
@@ -48,8 +55,13 @@ pub enum Question<'a> {
     },
     /// The volumes attached to these instances.
     Volumes(&'a [String]),
+    /// All of the region's that are not being deleted.
+    AllVolumes,
+    /// Those that have this fleet's tag, and are attached to nothing.
+    LooseVolumes(&'a str),
     /// All of this account's, without whom they are shared with.
     OwnImages,
+    OwnSnapshots,
     Images(&'a [String]),
     /// This account's, without whom they are shared with.
     Snapshots(&'a [String]),
@@ -58,13 +70,37 @@ pub enum Question<'a> {
     ImageSharing(&'a str),
     SnapshotSharing(&'a str),
     DocumentSharing(&'a str),
-    /// Without whom it is shared with.
-    Document(&'a str),
+    /// One version, by its number or as `$DEFAULT`, without whom it is shared with.
+    Document {
+        name: &'a str,
+        version: &'a str,
+    },
     /// The fingerprint of an instance's.
     UserData(&'a str),
 
+    /// The resource policy of the table with this ARN, if it has one.
+    TablePolicy(&'a str),
+    /// Text: a table's stream and its replicas.
+    TableCopies(&'a str),
+    /// Text: the Kinesis streams that a table is sent to.
+    TableDestinations(&'a str),
+    /// Text: the attribute by which a table's items expire, if they do.
+    TableExpiry(&'a str),
+    /// A bucket's policy, if it has one.
+    BucketPolicy(OwnBucket<'a>),
+    /// Text: those whom its access list names, besides its owner.
+    BucketGrantees(OwnBucket<'a>),
+    /// Text: the buckets that it is replicated to.
+    BucketReplicas(OwnBucket<'a>),
+
     /// Users, groups, roles, and managed policies.
     Directory,
+    /// The roles alone, which is far quicker.
+    Roles,
+    /// Text: the organisation's management account, if this account is in one.
+    ManagementAccount,
+    /// Text: the documents of the State Manager associations that target every instance.
+    AssociatedDocuments,
     /// Text: the id of a managed policy's default version.
     DefaultVersion(&'a str),
     Policy {
@@ -80,6 +116,13 @@ pub enum Question<'a> {
     Runs(&'a str),
     OpenSessions,
     SessionsSince(Timestamp),
+}
+
+/// A bucket, with the account that must own it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OwnBucket<'a> {
+    pub name: &'a str,
+    pub owner: &'a str,
 }
 
 /// A DNS Firewall rule group that is bound to a VPC.
@@ -139,6 +182,9 @@ answers! {
     Endpoint(Endpoint),
     Peering(Peering),
     FlowLog(FlowLog),
+    DhcpOption(DhcpOption),
+    MirrorSession(MirrorSession),
+    ResolverRule(ResolverRuleAssociation),
     Association(Association),
     DnsRule(DnsRule),
     Template(Template),

@@ -22,7 +22,9 @@ use onehost_core::model::tags::Tags;
 pub use self::compute::{Compute, ImageFilter, InstanceFilter, PowerAction};
 pub use self::connector::{AssumeRole, ConnectOptions, Connector, Session};
 pub use self::image_store::ImageStore;
-pub use self::inspector::{Answer, Association, DirectoryEntry, Inspector, Probe, Question};
+pub use self::inspector::{
+    Answer, Association, DirectoryEntry, Inspector, OwnBucket, Probe, Question,
+};
 pub use self::preflight::{Preflight, QuotaResource, QuotaValue};
 pub use self::provisioner::{Described, OccupantKind, Provisioner, Selector};
 
@@ -87,6 +89,7 @@ pub trait Commands: Send + Sync {
         document: &PinnedDocument,
         instance: &InstanceId,
         parameters: &BTreeMap<&'static str, String>,
+        comment: Option<&str>,
         delivery_seconds: u32,
     ) -> Reply<String>;
     /// The state of a command. For a moment after it is sent, it may not be found.

@@ -20,6 +20,8 @@ pub enum Event {
     Lost,
     Reaped,
     AuditUnknown,
+    /// Two audits in a row could not tell, so the sandbox gets no work.
+    Suspended,
     AuditFailed,
     Quarantined,
 }
@@ -39,7 +41,7 @@ impl Fleet {
         *lock(&self.shared.events).entry(event).or_default() += 1;
         let name = event.to_string();
         match event {
-            Event::AuditFailed | Event::Quarantined => {
+            Event::Suspended | Event::AuditFailed | Event::Quarantined => {
                 tracing::error!(
                     event = name,
                     subject,

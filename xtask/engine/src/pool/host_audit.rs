@@ -1,26 +1,21 @@
 //! Audits one host for the pool, and acts on the verdict.
 
-use std::time::Duration;
-
+use onehost_core::audit::host::RESTART_PAUSES;
 use onehost_core::audit::records::{QuarantineRecord, StoredProbe};
-use onehost_core::audit::{Collected, Evidence, HostEvidence, Seen};
+use onehost_core::audit::{Collected, Evidence, HostEvidence, Seen, checks};
 use onehost_core::model::checks::Check;
 use onehost_core::model::config::OnFailedAudit;
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::Instance;
 use onehost_core::model::ledger::{
-    Disposition, Host, HostCause, HostState, Power, Put, Slot, Stored,
+    Device, Devices, Disposition, Host, HostCause, HostState, Power, Put, Sandbox, Slot, Stored,
 };
 use onehost_core::pool::{self, Verdict};
 use onehost_core::provision::documents::DocumentKind;
 use tokio::time::sleep;
 
-use super::{Event, power, steps};
+use super::{Event, power, review, steps};
 use crate::{Error, Fleet, Result};
-
-/// A sandbox may end its own container, which is back within seconds. So a sandbox's host has
-/// failed only if it still does after each of these pauses.
-const RECHECK_PAUSES: [Duration; 2] = [Duration::from_secs(8), Duration::from_secs(12)];
 
 /// Hosts that fail together contend for the breaker's record. One that loses this often is left to the next pass.
 const MAX_WRITE_ATTEMPTS: usize = 8;
@@ -45,11 +40,32 @@ pub(super) async fn audit(fleet: &Fleet, slot: &Stored<Slot>, instance: Instance
         |evidence: &HostEvidence| pool::verdict(&fleet.config().pool, host, evidence, fleet.now());
     let mut evidence = examine(fleet, host, id, Some(instance), ProbeMode::Run).await?;
     let mut verdict = judge(&evidence);
-    for pause in RECHECK_PAUSES {
-        if host.state == HostState::Assigned && matches!(verdict, Verdict::Fail(..)) {
+    for pause in RESTART_PAUSES {
+        let may_recover = host.state == HostState::Assigned && host.objection.is_none();
+        if may_recover && matches!(verdict, Verdict::Fail(..)) {
             sleep(pause).await;
             evidence = examine(fleet, host, id, fleet.instance(id).await?, ProbeMode::Run).await?;
             verdict = judge(&evidence);
+        }
+    }
+
+    // Nothing goes into service on its own word alone.
+    if host.is_booting() && matches!(verdict, Verdict::Pass(_)) {
+        let conclusions = review(fleet).await?;
+        if let Some(refusal) =
+            review::refusal(&conclusions.review).filter(|_| host.state.is_blank())
+        {
+            return Err(refusal);
+        }
+        let obstacle = match conclusions.hosts.get(id) {
+            Some(conclusion) => conclusion.obstacle(),
+            None => Some("the audit of the account did not find it".into()),
+        };
+        if let Some(why) = obstacle {
+            verdict = match host.switched_for(fleet.now()) <= fleet.config().pool.admission() {
+                true => Verdict::NotYet(why),
+                false => Verdict::Unknown(why),
+            };
         }
     }
 
@@ -61,28 +77,48 @@ pub(super) async fn audit(fleet: &Fleet, slot: &Stored<Slot>, instance: Instance
         );
     }
 
+    // The first audit that a host passes records its devices, which must never have been another's.
+    let devices = evidence.listed().and_then(Devices::of);
+    let devices = devices.filter(|_| host.devices.is_none() && matches!(verdict, Verdict::Pass(_)));
+    let keys = devices.iter().flat_map(Devices::keys).collect();
+    let known = fleet.records::<Device>(keys).await?;
+    if let Some(Device {
+        id: device,
+        instance: first,
+    }) = (known.iter().map(|it| &it.record)).find(|it| it.instance != *id)
+    {
+        let reason = format!(
+            "{}: it has {device}, which was {first}'s",
+            Check::NothingShared
+        );
+        verdict = Verdict::Fail(Check::NothingShared, reason);
+    }
+
     match (verdict, host.state) {
         (Verdict::NotYet(reason), _) => {
             tracing::debug!("{id} is not ready: {reason}");
             Ok(false)
         }
-        (Verdict::Pass(container), HostState::Admitting) => {
-            let ready = fleet
-                .advance(slot, |host| host.admitted(container, fleet.now()))
-                .await?;
-            ready
-                .inspect(|slot| fleet.emit(Event::Admitted, slot, "passed the audit and is ready"));
-            Ok(true)
-        }
-        (Verdict::Pass(container), _) => {
-            // A recovered host has no container on record until now.
-            let passed = |host: &Host| {
-                Some(Host {
+        (Verdict::Pass(container), state) => {
+            let passed = match state {
+                HostState::Admitting => host.admitted(container, fleet.now()),
+                // A recovered host has no container on record until now.
+                _ => Some(Host {
                     container: Some(container),
                     ..host.passed(fleet.now())
-                })
+                }),
             };
-            fleet.advance(slot, passed).await.map(|_| true)
+            let Some(mut passed) = passed else {
+                return Ok(true);
+            };
+            let mut puts = Vec::from_iter(devices.iter().flat_map(|it| it.puts(id, &known)));
+            passed.devices = passed.devices.or(devices);
+            let next = slot.holding(Some(passed));
+            puts.push(next.put());
+            if fleet.commit(&puts).await? && state == HostState::Admitting {
+                fleet.emit(Event::Admitted, &next, "passed the audit and is ready");
+            }
+            Ok(true)
         }
         (Verdict::OwnerConflict(reason), _) => quarantine(fleet, slot, &reason, None, evidence)
             .await
@@ -90,27 +126,31 @@ pub(super) async fn audit(fleet: &Fleet, slot: &Stored<Slot>, instance: Instance
         (Verdict::Unknown(reason), _)
             if host.state == HostState::Assigned || !host.is_booting() =>
         {
-            record_no_pass(fleet, slot, Event::AuditUnknown, &reason, Vec::new()).await
+            record_no_pass(fleet, slot, None, &reason, Vec::new()).await
         }
-        (Verdict::Unknown(reason) | Verdict::Fail(_, reason), _)
+        (ref verdict @ (Verdict::Unknown(ref reason) | Verdict::Fail(_, ref reason)), state)
             if fleet.control().await?.record.data_loss.is_some() =>
         {
-            let event = Event::AuditFailed;
-            if host.state == HostState::Admitting {
-                Ok(false)
-            } else {
-                record_no_pass(fleet, slot, event, &reason, Vec::new()).await
+            match (verdict, state) {
+                (_, HostState::Admitting) => Ok(false),
+                (Verdict::Fail(check, _), _) => {
+                    record_no_pass(fleet, slot, Some(*check), reason, Vec::new()).await
+                }
+                _ => record_no_pass(fleet, slot, None, reason, Vec::new()).await,
             }
         }
         (Verdict::Fail(check, reason), HostState::Assigned) => {
             act_on_failure(fleet, slot, check, &reason, evidence).await
+        }
+        (Verdict::Fail(Check::NothingShared, reason), _) => {
+            hold_foreign_devices(fleet, slot, &reason).await
         }
         (Verdict::Unknown(reason) | Verdict::Fail(_, reason), HostState::Admitting) => {
             steps::reject(fleet, slot, &reason).await
         }
         (Verdict::Unknown(reason) | Verdict::Fail(_, reason), _) => {
             let retired = steps::retire(fleet, slot, &reason).await?;
-            if retired {
+            if retired.is_some() {
                 fleet.emit(
                     Event::AuditFailed,
                     slot,
@@ -176,24 +216,29 @@ pub(super) async fn examine(
     })
 }
 
-/// Records that an audit was no pass, and leaves the host as it is.
+/// Records that an audit was no pass, and leaves the host in its state. `failed` is `None` if the audit could not tell.
 async fn record_no_pass(
     fleet: &Fleet,
     slot: &Stored<Slot>,
-    event: Event,
+    failed: Option<Check>,
     reason: &str,
     mut puts: Vec<Put>,
 ) -> Result<bool> {
-    puts.push(
-        slot.holding(slot.host().map(|host| host.doubted(reason, fleet.now())))
-            .put(),
-    );
+    let host = slot
+        .host()
+        .map(|it| it.doubted(failed, reason, fleet.now()));
+    let (event, outcome) = match (failed, host.as_ref().and_then(Host::suspension)) {
+        (Some(_), _) => (Event::AuditFailed, "gets no work"),
+        (None, Some(_)) => (Event::Suspended, "gets no work"),
+        (None, None) => (Event::AuditUnknown, "is left as it is"),
+    };
+    puts.push(slot.holding(host).put());
     let written = fleet.commit(&puts).await?;
     if written {
         fleet.emit(
             event,
             slot,
-            &format!("did not pass its audit, and is left as it is: {reason}"),
+            &format!("did not pass its audit, and {outcome}: {reason}"),
         );
     }
     Ok(written)
@@ -222,8 +267,15 @@ async fn act_on_failure(
 ) -> Result<bool> {
     let cause = Some(HostCause::Audit(check));
     // It may be the ledger that is wrong, and the files somebody else's.
-    let in_doubt =
-        check == Check::NeverReused || slot.host().is_some_and(|it| it.launch.is_rebuilt());
+    // What was done to a host from outside is not its sandbox's doing, and its disk is evidence.
+    let in_doubt = matches!(check, Check::NeverReused | Check::NothingShared)
+        || (slot.host()).is_some_and(|it| it.launch.is_rebuilt() || it.objection.is_some());
+    let key = slot
+        .host()
+        .and_then(|it| it.sandbox.as_ref())
+        .map(Sandbox::key_of);
+    let sandbox = fleet.records::<Sandbox>(Vec::from_iter(key)).await?.pop();
+    let owner = sandbox.and_then(|it| it.record.owner);
     let policy = match fleet.config().pool.on_failed_audit {
         OnFailedAudit::Terminate if in_doubt => OnFailedAudit::Stop,
         policy => policy,
@@ -246,11 +298,16 @@ async fn act_on_failure(
         let control = fleet.control().await?;
         let mut next = control.record.clone();
         let granted = next.data_loss.is_none()
-            && next.grant_quarantine(&fleet.config().pool, sandboxes as u32, fleet.now());
+            && next.grant_quarantine(
+                &fleet.config().pool,
+                sandboxes as u32,
+                owner.as_ref(),
+                fleet.now(),
+            );
         let mut puts: Vec<Put> = evidence_put.iter().cloned().collect();
         puts.extend((next != control.record).then(|| control.then(next).put()));
         if !granted {
-            if record_no_pass(fleet, slot, Event::AuditFailed, reason, puts).await? {
+            if record_no_pass(fleet, slot, Some(check), reason, puts).await? {
                 return Ok(true);
             }
             continue;
@@ -264,7 +321,7 @@ async fn act_on_failure(
                     .flat_map(|(_, puts)| puts),
             );
         } else {
-            let host = host
+            let host = (host.doubted(Some(check), reason, fleet.now()))
                 .quarantined(reason, fleet.now())
                 .and_then(|host| match policy {
                     OnFailedAudit::Stop => {
@@ -300,6 +357,22 @@ pub(crate) async fn dispute(fleet: &Fleet, slot: &Stored<Slot>, reason: &str) ->
     };
     let evidence = examine(fleet, host, id, fleet.instance(id).await?, ProbeMode::Skip).await?;
     Ok(quarantine(fleet, slot, reason, None, evidence)
+        .await?
+        .is_some())
+}
+
+/// Quarantines a blank host that has a disk or an interface which is not its own.
+pub(super) async fn hold_foreign_devices(
+    fleet: &Fleet,
+    slot: &Stored<Slot>,
+    reason: &str,
+) -> Result<bool> {
+    let Some((host, id)) = slot.host().zip(slot.instance()) else {
+        return Ok(false);
+    };
+    let evidence = examine(fleet, host, id, fleet.instance(id).await?, ProbeMode::Skip).await?;
+    let cause = Some(HostCause::Audit(Check::NothingShared));
+    Ok(quarantine(fleet, slot, reason, cause, evidence)
         .await?
         .is_some())
 }
@@ -344,7 +417,7 @@ pub(super) async fn keep_evidence(
     };
     let evidence = Evidence {
         hosts: vec![host],
-        resources: Seen::Gap(format!("only {id} was examined")),
+        only: Some(checks::of_one_host()),
         ..Evidence::new(fleet.config(), &fleet.identity.account, fleet.now())
     };
     let record = QuarantineRecord::new(&id, reason, evidence);

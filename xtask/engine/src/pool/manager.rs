@@ -183,9 +183,18 @@ impl Manager {
 
     async fn follow(&self, once: bool) -> Result<Arc<PoolStatus>> {
         let mut candidate = Candidate::new(&self.fleet);
+        let mut reviewed = false;
         loop {
             let turn = async {
-                let status = self.survey().await?;
+                let mut status = self.survey().await?;
+                // Claims rely on the last review while the lease is held, and it may be from long before.
+                if !status.is_managed() && !std::mem::replace(&mut reviewed, true) {
+                    match super::review(&self.fleet).await {
+                        Err(error) if once => return Err(error),
+                        Err(error) => tracing::warn!(hint = error.hint(), "{error}"),
+                        Ok(_) => status = self.survey().await?,
+                    }
+                }
                 let decision = &status.decision;
                 let no_work = decision.steps.is_empty()
                     && decision.reap.is_empty()
@@ -354,8 +363,8 @@ impl Manager {
             .waiting
             .iter()
             .filter(|waiting| !(at_target && matches!(waiting, Waiting::Paused(_))));
-        if let Some(error) = &status.image_error {
-            return Err(error.clone());
+        if let Some(error) = status.image_error.clone().or(status.fleet_failure()) {
+            return Err(error);
         }
         if at_target && waiting.clone().next().is_none() {
             return Ok(true);
@@ -384,7 +393,7 @@ fn log_changes(before: Option<&PoolStatus>, now: &PoolStatus) {
     };
     for waiting in now.decision.waiting.iter().filter(is_new) {
         match waiting {
-            Waiting::Recovery(_) | Waiting::AuditBreaker { .. } | Waiting::ImageBreaker { .. } => {
+            _ if waiting.is_alarm() => {
                 tracing::error!(
                     event = "waiting",
                     alert = true,

@@ -2,7 +2,6 @@
 //! whatever has changed since.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -12,7 +11,7 @@ use onehost_core::pool::Offer;
 use tokio::time::Instant;
 
 use super::{PoolStatus, status};
-use crate::shared::lock;
+use crate::shared::{SharedRead, lock};
 use crate::{Fleet, Result};
 
 /// A claim's conditions do not notice a host that has died, so offers expire. This is three of an idle manager's
@@ -30,8 +29,7 @@ pub(crate) enum Pick {
 
 #[derive(Default)]
 pub(crate) struct ReadyHostCache {
-    surveys_begun: AtomicU64,
-    latest: tokio::sync::Mutex<Option<(u64, Result<Arc<PoolStatus>>)>>,
+    surveys: SharedRead<PoolStatus>,
     cached: Mutex<Offers>,
 }
 
@@ -71,25 +69,19 @@ impl Drop for HeldOffer<'_> {
 impl ReadyHostCache {
     /// Reads the pool, by a survey that began after this call did. Callers that wait at the same time share one.
     pub(crate) async fn survey(&self, fleet: &Fleet) -> Result<Arc<PoolStatus>> {
-        let too_early = self.surveys_begun.load(Ordering::SeqCst);
-        let mut latest = self.latest.lock().await;
-        if let Some((_, result)) = latest.as_ref().filter(|(number, _)| *number > too_early) {
-            return result.clone();
-        }
-        let (number, begun) = (
-            self.surveys_begun.fetch_add(1, Ordering::SeqCst) + 1,
-            Instant::now(),
-        );
-        let result = Box::pin(status(fleet)).await.map(Arc::new);
-        if let Ok(status) = &result {
+        let survey = async {
+            let begun = Instant::now();
+            let status = status(fleet).await?;
             let offers = status.decision.offers.clone();
             let offered: BTreeSet<_> = offers.iter().map(|offer| key(&offer.slot)).collect();
             let mut cached = lock(&self.cached);
             cached.taken.retain(|taken| offered.contains(taken));
-            (cached.offers, cached.seen) = (offers, Some(begun));
-        }
-        *latest = Some((number, result.clone()));
-        result
+            // Offers are kept only while a manager would withdraw one that fails.
+            let is_reviewed = status.is_reviewed(&fleet.config().pool);
+            (cached.offers, cached.seen) = (offers, is_reviewed.then_some(begun));
+            Ok(status)
+        };
+        self.surveys.get(Box::pin(survey)).await
     }
 
     /// For a claim that lost a race, after which other offers are likely to be gone too.

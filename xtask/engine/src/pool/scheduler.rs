@@ -56,6 +56,7 @@ enum Task {
     Launch,
     Reap(InstanceId),
     Builders,
+    Review,
 }
 
 struct TaskState {
@@ -209,6 +210,13 @@ impl<'a> Scheduler<'a> {
             wanted.insert(Task::Launch);
             self.start(Task::Launch, Lane::Supply, || {
                 launcher::fill(fleet, decision.launches.clone(), decision.control.clone()).boxed()
+            });
+        }
+        let (review, now) = (&status.observation.review.record, status.observation.now);
+        if review.is_due(&fleet.config().pool, now) {
+            wanted.insert(Task::Review);
+            self.start(Task::Review, Lane::Batch, || {
+                async move { super::review(fleet).await.map(|_| true) }.boxed()
             });
         }
         for id in &decision.reap {

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use onehost_core::model::config::Pool;
 use onehost_core::model::ids::{InstanceId, SandboxId};
 use onehost_core::model::instance::Instance;
 use onehost_core::model::ledger::{
-    Assignment, CONTROL, Control, Disposition, Item, Key, Lease, Record, Sandbox, Stored,
+    Assignment, CONTROL, Control, Disposition, Item, Key, Lease, Record, Review, Sandbox, Stored,
 };
 use onehost_core::model::tags;
 use onehost_core::pool::{self, Decision, InstanceHistory, Observation};
@@ -27,6 +28,16 @@ impl PoolStatus {
     pub fn is_managed(&self) -> bool {
         self.lease.record.is_live(self.observation.now)
     }
+
+    /// Whether a manager keeps reviewing the account, so that a claim need not.
+    pub(crate) fn is_reviewed(&self, pool: &Pool) -> bool {
+        self.is_managed() && (self.observation.review.record).is_current(pool, self.observation.now)
+    }
+
+    /// Why no host is handed out, if the fleet as a whole has failed.
+    pub(crate) fn fleet_failure(&self) -> Option<Error> {
+        super::review::refusal(&self.observation.review.record)
+    }
 }
 
 /// Reads the pool and decides its next steps. It changes nothing.
@@ -44,7 +55,7 @@ pub async fn status(fleet: &Fleet) -> Result<PoolStatus> {
             })
         });
     let (instances, slots) = fleet.instances_and_slots().await?;
-    let (control, lease) = fleet.pool_items().await?;
+    let (control, lease, review) = fleet.pool_items().await?;
     let proven = control
         .record
         .proven
@@ -60,6 +71,7 @@ pub async fn status(fleet: &Fleet) -> Result<PoolStatus> {
         instances,
         slots,
         control,
+        review,
         ownership: BTreeMap::new(),
         host_subnets: BTreeSet::new(),
         promoted,
@@ -143,9 +155,15 @@ pub(super) async fn history(
 }
 
 impl Fleet {
-    pub(crate) async fn pool_items(&self) -> Result<(Stored<Control>, Stored<Lease>)> {
+    pub(crate) async fn pool_items(
+        &self,
+    ) -> Result<(Stored<Control>, Stored<Lease>, Stored<Review>)> {
         let items = self.partition(CONTROL).await?;
-        Ok((find(&items, &Control::key())?, find(&items, &Lease::key())?))
+        Ok((
+            find(&items, &Control::key())?,
+            find(&items, &Lease::key())?,
+            find(&items, &Review::key())?,
+        ))
     }
 
     pub(crate) async fn host_subnets(&self) -> Result<BTreeSet<String>> {

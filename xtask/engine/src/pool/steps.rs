@@ -41,6 +41,9 @@ pub(crate) async fn take(
         (Step::Reject(reason), _) => reject(fleet, slot, reason).await,
         (Step::Retire(reason), _) => retire(fleet, slot, reason).await.map(|_| true),
         (Step::Dispute(reason), _) => host_audit::dispute(fleet, slot, reason).await,
+        (Step::Quarantine(reason), _) => {
+            host_audit::hold_foreign_devices(fleet, slot, reason).await
+        }
         (Step::RepairOwnerTag, _) => match host.instance.as_ref().zip(host.sandbox.as_ref()) {
             Some((id, sandbox)) => fleet.confirm_owner(slot, id, sandbox).await.map(|_| true),
             None => Ok(false),
@@ -85,11 +88,16 @@ pub(crate) async fn take(
 }
 
 /// Marks a host as retiring. The next pass terminates all that are, in one request.
-pub(super) async fn retire(fleet: &Fleet, slot: &Stored<Slot>, reason: &str) -> Result<bool> {
+pub(super) async fn retire(
+    fleet: &Fleet,
+    slot: &Stored<Slot>,
+    reason: &str,
+) -> Result<Option<Stored<Slot>>> {
     let retiring = begin_retirement(fleet, slot, reason, None).await?;
-    Ok(retiring
-        .inspect(|slot| fleet.emit(Event::Retired, slot, &format!("is retiring: {reason}")))
-        .is_some())
+    Ok(
+        retiring
+            .inspect(|slot| fleet.emit(Event::Retired, slot, &format!("is retiring: {reason}"))),
+    )
 }
 
 /// Terminates a host that was not admitted. It returns an error even when it succeeds, since somebody was waiting for
@@ -161,7 +169,9 @@ async fn search(fleet: &Fleet, slot: &Stored<Slot>, host: &Host) -> Result<bool>
         return Ok(false);
     }
     match host.state.is_blank() {
-        true => retire(fleet, slot, "EC2 does not list it").await,
+        true => retire(fleet, slot, "EC2 does not list it")
+            .await
+            .map(|it| it.is_some()),
         false => note_lost(fleet, slot, &Step::MarkLost).await,
     }
 }

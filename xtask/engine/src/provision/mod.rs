@@ -1,8 +1,9 @@
-//! `plan`, `apply` and `destroy`.
+//! `plan`, `drift`, `apply` and `destroy`.
 
 mod apply;
 mod converge;
 mod destroy;
+mod drift;
 mod evict;
 pub(crate) mod lock;
 
@@ -13,6 +14,7 @@ use onehost_core::provision::plan::{Eviction, Plan};
 
 pub use self::apply::{apply, plan};
 pub use self::destroy::{DestroyScope, Teardown, destroy, teardown};
+pub use self::drift::{add_loose_volumes, drift};
 use crate::{Error, Result};
 
 /// A plan, with what it was made from.

@@ -9,13 +9,12 @@ use onehost_core::model::jwe::PublicKey;
 use onehost_core::model::ledger::{self, Stored};
 use onehost_core::provision::documents::DocumentKind;
 use onehost_core::provision::resource::Kind;
-use onehost_core::sandbox::State;
 use onehost_core::sandbox::work::wire::{Done, HELLO, ProblemKind, Reply, Task, TaskReply};
 use onehost_core::sandbox::work::{BadRequest, MAX_REQUEST_CHARACTERS};
 use sha2::{Digest, Sha256};
 
 use super::staged_body::StagedBody;
-use super::{confirm, find_with, wrong_state};
+use super::{confirm, find_with, host_for_work};
 use crate::cloud::PinnedDocument;
 use crate::run_command::VerifiedDocument;
 use crate::{Error, Fleet, Result};
@@ -32,6 +31,7 @@ pub(super) struct Channel<'a> {
     fleet: &'a Fleet,
     sandbox: SandboxId,
     instance: InstanceId,
+    command_key: Option<ledger::CommandKey>,
     revision: u64,
     known: Option<ledger::ExecChannel>,
 }
@@ -40,15 +40,15 @@ impl<'a> Channel<'a> {
     pub(crate) async fn open(fleet: &'a Fleet, id: &SandboxId) -> Result<Self> {
         let (sandbox, slot, item) =
             find_with(fleet, id, Some(ledger::ExecChannel::key_of(id))).await?;
-        let (view, _) = confirm(fleet, sandbox, slot).await?;
-        if view.state != State::Running {
-            return Err(wrong_state(&view));
-        }
+        let command_key = sandbox.record.command_key.clone();
+        let (view, slot) = confirm(fleet, sandbox, slot).await?;
+        host_for_work(&view, slot.as_ref())?;
         let stored = item.as_ref().map(Stored::read).transpose()?;
         Ok(Self {
             fleet,
             sandbox: id.clone(),
             instance: view.instance_id,
+            command_key,
             revision: stored.as_ref().map_or(0, |it| it.revision),
             known: stored.map(|it| it.record),
         })
@@ -93,7 +93,12 @@ impl<'a> Channel<'a> {
             }
             let parameters = [("sandbox", self.sandbox.to_string()), ("request", request)];
             let sent = match fleet
-                .send(&document, instance, BTreeMap::from(parameters))
+                .send(
+                    &document,
+                    instance,
+                    BTreeMap::from(parameters),
+                    self.command_key.as_ref(),
+                )
                 .await
             {
                 Ok(sent) => sent,

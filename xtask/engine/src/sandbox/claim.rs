@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use jiff::SignedDuration;
 use onehost_core::model::ids::{RequestId, SandboxId};
-use onehost_core::model::ledger::{Host, HostState, Request, Slot, Stored};
+use onehost_core::model::ledger::{CommandKey, Host, HostState, Request, Slot, Stored};
 use onehost_core::model::lifetime::{Lifetime, OnExpiry};
 use onehost_core::pool::{self as decisions, ClaimPlan, Step};
 use onehost_core::sandbox::{self, View};
@@ -77,7 +77,7 @@ pub(crate) async fn claim(
     let admission = Duration::from_secs(fleet.config().pool.admission_seconds.into());
     let limit = admission * MAX_FAILED_HOSTS + pool::POWER_CYCLE;
     let mut backoff = Backoff::new(fleet.world(), limit);
-    let (mut warm, mut failures) = (true, 0);
+    let (mut warm, mut failures, mut reviewed) = (true, 0, false);
     loop {
         let mut status = None;
         let mut held = ready_hosts
@@ -85,7 +85,16 @@ pub(crate) async fn claim(
             .then(|| ready_hosts.take(request_id, pick))
             .flatten();
         if held.is_none() {
-            status = Some(ready_hosts.survey(fleet).await?);
+            let mut seen = ready_hosts.survey(fleet).await?;
+            // With no manager to keep looking at the account, the claim looks for itself.
+            if !seen.is_reviewed(&fleet.config().pool) && !std::mem::replace(&mut reviewed, true) {
+                if let Some(view) = existing(fleet, request_id).await? {
+                    return Ok(view);
+                }
+                pool::review(fleet).await?;
+                seen = ready_hosts.survey(fleet).await?;
+            }
+            status = Some(seen);
             held = ready_hosts.take(request_id, pick);
         }
         if let Some(held) = held {
@@ -118,6 +127,8 @@ pub(crate) async fn claim(
         } else if let Err(error) = QuotaProof::check(fleet).await {
             // No host is launched for an owner who could not have it. A twin of this request may have just taken the last place.
             return existing(fleet, request_id).await?.ok_or(error);
+        } else if let Some(failure) = status.as_ref().and_then(|it| it.fleet_failure()) {
+            return Err(failure);
         } else if request.warm_only {
             return Err(Error::NoHostReady);
         } else if let Some(status) = status {
@@ -162,6 +173,7 @@ async fn try_offer(
             owner: owner.cloned(),
             warm,
             lifetime,
+            command_key: CommandKey::from_random(fleet.world().random()),
         };
         let Some((mut puts, view)) = sandbox::claim(slot, &new, now) else {
             return Ok(None);

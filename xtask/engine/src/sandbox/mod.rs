@@ -117,6 +117,22 @@ async fn view(
     ))
 }
 
+/// The host of a sandbox that may be given work: it is running, and has not failed its audit.
+fn host_for_work<'a>(view: &View, slot: Option<&'a Stored<Slot>>) -> Result<&'a Host> {
+    let host = slot.and_then(Stored::host);
+    let host = (host.filter(|_| view.state == State::Running)).ok_or_else(|| wrong_state(view))?;
+    match host.suspension() {
+        None => Ok(host),
+        Some(why) => Err(Error::Conflict {
+            cause: format!(
+                "{} gets no work until its host passes the audit: {why}",
+                view.id
+            ),
+            hint: "it keeps its files, and a manager audits it again within minutes".into(),
+        }),
+    }
+}
+
 fn wrong_state(view: &View) -> Error {
     let id = &view.id;
     let why = view

@@ -10,7 +10,7 @@ use onehost_core::sandbox::preview::{self, Origin, UrlToken};
 use onehost_core::sandbox::{self, State};
 use serde::Serialize;
 
-use super::{find, find_confirmed, wrong_state};
+use super::{find, find_confirmed, host_for_work};
 use crate::{Error, Fleet, Result};
 
 /// A signed URL for one port of one sandbox.
@@ -48,10 +48,7 @@ pub async fn issue(
             hint: "list the port in previews.ports, and run `onehost apply`".into(),
         });
     }
-    let host = slot.as_ref().and_then(Stored::host);
-    let host = host
-        .filter(|_| view.state == State::Running)
-        .ok_or_else(|| wrong_state(&view))?;
+    let host = host_for_work(&view, slot.as_ref())?;
     if !host
         .launch
         .previews
@@ -151,7 +148,7 @@ pub async fn locate(
         return Ok(None);
     };
     let runs = |ec2| sandbox::view(&stored.record, Some(host), Some(ec2)).state == State::Running;
-    if !runs(InstanceState::Running) {
+    if !runs(InstanceState::Running) || host.suspension().is_some() {
         return Ok(None);
     }
     if recent.is_some_and(|recent| recent.switched_at == host.switched_at) {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Context;
 use super::wire::{Answer, Call, Reply, ensure};
@@ -24,6 +24,12 @@ pub async fn serve(context: Context<'_>, done: &mut Transactions, call: &Call) -
             params["Limit"] = asked.min(size.max(1) as u64).into();
             let body = params.to_string().into();
             context.moto.forward_as(call, body).await
+        }
+        // moto has no such destinations, so no table has one.
+        ("DescribeKinesisStreamingDestination", ..) => {
+            let table = &call.params["TableName"];
+            let none = json!({ "TableName": table, "KinesisDataStreamDestinations": [] });
+            Ok(Reply::from_json(call, &none))
         }
         _ => context.moto.forward(call).await,
     }

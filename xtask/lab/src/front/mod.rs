@@ -155,7 +155,11 @@ impl Front {
         if effects.lose_reply {
             answer = Err(fault::lost(&call.service));
         }
-        let reply = answer.unwrap_or_else(|refusal| refusal.as_reply_to(call));
+        let mut reply = answer.unwrap_or_else(|refusal| refusal.as_reply_to(call));
+        if effects.cut_reply {
+            reply.body.truncate(reply.body.len() / 2);
+            reply.headers.remove(axum::http::header::CONTENT_LENGTH);
+        }
         let role = self.sessions.lock().await.role_of(call);
         journal::write(&self.calls, call, role, scene, effects, &reply);
         reply

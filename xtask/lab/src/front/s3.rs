@@ -17,10 +17,12 @@ use super::xml::{Xml, node};
 use crate::moto::ACCOUNT;
 
 /// The parts of a bucket that have their own actions, by the word in the query.
-const SETTINGS: [(&str, &str); 4] = [
+const SETTINGS: [(&str, &str); 6] = [
+    ("acl", "BucketAcl"),
     ("lifecycle", "BucketLifecycleConfiguration"),
     ("policy", "BucketPolicy"),
     ("publicAccessBlock", "PublicAccessBlock"),
+    ("replication", "BucketReplication"),
     ("tagging", "BucketTagging"),
 ];
 

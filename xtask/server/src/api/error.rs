@@ -133,7 +133,9 @@ impl ApiError {
             Error::Conflict { .. } => Code::Conflict,
             Error::TooLarge { .. } => Code::TooLarge,
             Error::OverQuota { .. } => Code::QuotaExceeded,
-            Error::NoHostReady | Error::NoCapacity { .. } => Code::NoCapacity,
+            Error::NoHostReady | Error::NoCapacity { .. } | Error::FleetFailure { .. } => {
+                Code::NoCapacity
+            }
             Error::Failed { .. } => Code::Failed,
             _ => Code::Unavailable,
         };
@@ -162,6 +164,12 @@ impl From<Error> for ApiError {
             Error::NoCapacity { .. } => Self::new(Code::NoCapacity, "the pool has no host to give")
                 .hint("try again later, or ask the fleet's operator")
                 .because(&error),
+            Error::FleetFailure { check, .. } => Self::new(
+                Code::NoCapacity,
+                format!("no host is handed out while the fleet fails {check}"),
+            )
+            .hint("ask the fleet's operator; running sandboxes are not affected")
+            .because(&error),
             Error::Failed { .. } => full.because(&error),
             // AWS's messages name the account's roles and resources.
             _ => {

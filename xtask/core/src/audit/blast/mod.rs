@@ -26,6 +26,7 @@ pub use self::path::{Area, Certainty, Path, first_few};
 pub use self::traffic::Traffic;
 pub use self::widening::{Widening, widening};
 use crate::audit::{Evidence, Status, Subject};
+use crate::model::checks::PathKind;
 use crate::model::config::{Budget, Config};
 use crate::provision::account::Identity;
 use crate::provision::blueprint::Blueprint;
@@ -147,7 +148,11 @@ impl Radius {
                 paths: merged(&exposures, position),
             }
         });
-        let excesses = excesses(&budget, &container, &host_root);
+        let designed = evidence.config.as_ref().filter(|_| !design).map(|config| {
+            let kept = evidence.intended.as_ref().and_then(|it| it.paths.clone());
+            kept.unwrap_or_else(|| path_kinds(&self::design(config)))
+        });
+        let excesses = excesses(&budget, designed.as_ref(), [&container, &host_root], &gaps);
         let gaps = Vec::from_iter(BTreeSet::from_iter(gaps));
         Self {
             verdict: match (
@@ -246,23 +251,48 @@ fn merged(exposures: &[Exposure], position: usize) -> Vec<Path> {
     all.list()
 }
 
-fn excesses(budget: &Budget, container: &Reach, host_root: &Reach) -> Vec<String> {
+/// The kinds of path that there are from a container, and as root on a host.
+pub fn path_kinds(evidence: &Evidence) -> [BTreeSet<PathKind>; 2] {
+    let radius = Radius::of(evidence);
+    [radius.container, radius.host_root].map(|reach| reach.paths.iter().map(|it| it.kind).collect())
+}
+
+/// `designed` is `None` where there is no design to compare with.
+fn excesses(
+    budget: &Budget,
+    designed: Option<&[BTreeSet<PathKind>; 2]>,
+    positions: [&Reach; 2],
+    gaps: &[AnalysisGap],
+) -> Vec<String> {
     let mut excesses = Vec::new();
-    for (who, reach) in [
-        ("code in a container", container),
-        ("root on a host", host_root),
-    ] {
+    for (position, who) in ["code in a container", "root on a host"].iter().enumerate() {
+        let reach = positions[position];
         if reach.sandboxes_seen > budget.max_sandboxes as usize {
             let (count, most) = (sandboxes(reach.sandboxes_seen), budget.max_sandboxes);
             excesses.push(format!("{who} reaches {count}, and the budget is {most}"));
         }
-        let forbidden =
-            |it: &&Path| budget.forbid.contains(&it.kind) && it.certainty != Certainty::Unseen;
-        for path in reach.paths.iter().filter(forbidden) {
-            excesses.push(format!(
-                "{who} reaches {path}, and the budget forbids {}",
-                path.kind
-            ));
+        for path in (reach.paths.iter()).filter(|it| it.certainty != Certainty::Unseen) {
+            let kind = path.kind;
+            // A gap can leave a path undecided, or a part of the network look like something else. A container's
+            // path is also undecided if its firewall was not examined, and then root has the same one.
+            let is_shown = match path.certainty {
+                Certainty::Certain => kind.area() != Area::Network || gaps.is_empty(),
+                _ => position == 1 && gaps.is_empty(),
+            };
+            // Paths to other sandboxes are held to their number instead.
+            let is_new = is_shown
+                && kind.area() != Area::Sandboxes
+                && !budget.allow.contains(&kind)
+                && designed.is_some_and(|it| !it[position].contains(&kind));
+            if budget.forbid.contains(&kind) {
+                excesses.push(format!(
+                    "{who} reaches {path}, and the budget forbids {kind}"
+                ));
+            } else if is_new {
+                excesses.push(format!(
+                    "{who} reaches {path}, and the fleet's design has no path of the kind {kind}"
+                ));
+            }
         }
     }
     excesses

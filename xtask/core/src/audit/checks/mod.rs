@@ -11,8 +11,9 @@ pub(super) mod waivers;
 use jiff::Timestamp;
 
 pub use self::account::PrincipalAccess;
-pub use self::account::open_subjects;
+pub(super) use self::account::history_known_since;
 pub(super) use self::account::principals_with_access;
+pub use self::account::{foreign_traces, open_subjects};
 use crate::audit::{
     Basis, Evidence, HostEvidence, HostPhase, Judgement, Mode, Note, Scope, Status,
 };
@@ -45,14 +46,19 @@ pub(super) fn notes(
             cloud_only: evidence.cloud_only,
             now: evidence.seen_at(host),
         };
-        notes.extend(checks.notes());
+        let mut of_host = checks.notes();
+        of_host.retain(|it| evidence.covers(it.check) || it.status == Status::Fail);
+        notes.extend(of_host);
+        if evidence.covers(Check::NeverReused) {
+            notes.extend(recorded_failures(host));
+        }
     }
-    if mode == Mode::Fleet {
+    if evidence.covers(Check::NeverReused) {
         for judgement in reuse::shared_sandboxes(evidence) {
             notes.push(Note::new(Check::NeverReused, &subject, judgement));
         }
     }
-    if mode != Mode::Local {
+    if evidence.covers(Check::BlastRadius) {
         notes.extend(reach::notes(evidence));
     }
     notes.extend(account::judge(evidence, access));
@@ -71,13 +77,19 @@ pub fn judge_design(evidence: &Evidence) -> Vec<Note> {
 /// The checks that an audit of this evidence must report on.
 fn required(evidence: &Evidence) -> impl Iterator<Item = Check> + '_ {
     Check::ALL.iter().copied().filter(|check| {
-        check.applies_to(evidence.subject.mode())
+        evidence.covers(*check)
             && match check.entry().scope {
                 Scope::Guest => !evidence.cloud_only,
                 Scope::Account => true,
                 Scope::Schedule | Scope::Waivers => false,
             }
     })
+}
+
+/// The checks that the pool's audit of one host collects evidence for.
+pub fn of_one_host() -> Vec<Check> {
+    let inside = Check::ALL.iter().copied().filter(|it| it.needs_guest());
+    inside.chain([Check::NeverReused, Check::Imdsv2]).collect()
 }
 
 /// The checks that need nothing but one host's evidence. Admission runs them too, so a check added
@@ -100,12 +112,11 @@ impl HostChecks<'_> {
             let from_control_plane = match check {
                 Check::Imdsv2 => Some(imdsv2::instance(host, phase)),
                 Check::NeverReused => Some(reuse::by_control_plane(host, phase, self.now)),
+                Check::NothingShared => (host.record().zip(host.listed()))
+                    .and_then(|(record, instance)| record.foreign_devices(instance))
+                    .map(Judgement::fail),
                 _ => None,
             };
-            // The failure stands while the host is kept, although a stopped host cannot show it again.
-            let from_control_plane = from_control_plane
-                .into_iter()
-                .chain(quarantine(host, check));
             notes.extend(from_control_plane.map(|it| Note::new(check, &name, it)));
             if !self.cloud_only {
                 let from_guest = host::check(check, host, phase, self.mode, self.previews);
@@ -119,15 +130,32 @@ impl HostChecks<'_> {
     }
 }
 
-fn quarantine(host: &HostEvidence, check: Check) -> Option<Judgement> {
-    let record = host.record()?;
-    (record.state == HostState::Quarantined && record.cause == Some(HostCause::Audit(check))).then(
-        || {
-            let reason = record.reason.as_deref().unwrap_or_default();
-            Judgement::fail(format!(
-                "it was quarantined at {:.0}, for {reason}",
-                record.since
-            ))
-        },
-    )
+/// What the pool has on record against a host. It stands although a stopped host cannot show it again.
+fn recorded_failures(host: &HostEvidence) -> Vec<Note> {
+    let Some(record) = host.record() else {
+        return Vec::new();
+    };
+    let failure = |check, message| Note::new(check, host.name(), Judgement::fail(message));
+    if let (HostState::Quarantined, Some(HostCause::Audit(check))) = (record.state, record.cause) {
+        let (at, reason) = (record.since, record.reason.as_deref().unwrap_or_default());
+        return vec![failure(
+            check,
+            format!("it was quarantined at {at:.0}, for {reason}"),
+        )];
+    }
+    let audit = record.audited.as_ref().and_then(|audit| {
+        let (at, reason) = (audit.at, audit.doubt.as_ref()?);
+        let message = format!("it has not passed the pool's audit, last at {at:.0}, for {reason}");
+        Some(failure(audit.failed?, message))
+    });
+    let review = (record.objection.as_ref()).map(|it| {
+        failure(
+            it.check,
+            format!("the pool's review found that {}", it.message),
+        )
+    });
+    match record.state {
+        HostState::Retiring => Vec::new(),
+        _ => Vec::from_iter(review.or(audit)),
+    }
 }

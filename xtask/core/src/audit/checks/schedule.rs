@@ -1,4 +1,4 @@
-//! `no-drift` and `manager-alive`, which only `onehost check` runs.
+//! `no-drift`, `manager-alive` and `pool-healthy`, which only `onehost check` runs.
 
 use crate::audit::{Evidence, FleetHealth, Judgement, Note, Status};
 use crate::model::checks::Check;
@@ -22,6 +22,8 @@ pub(crate) fn notes(evidence: &Evidence) -> Vec<Note> {
         )
     };
     let mut notes = vec![Note::new(Check::ManagerAlive, &fleet, manager(health))];
+    let of_pool = pool(health).into_iter();
+    notes.extend(of_pool.map(|it| Note::new(Check::PoolHealthy, &fleet, it)));
     match health.drift.get() {
         Err(why) => notes.push(unknown(why)),
         Ok(drift) => {
@@ -41,11 +43,28 @@ pub(crate) fn notes(evidence: &Evidence) -> Vec<Note> {
                 } else {
                     message
                 };
-                notes.push(of_drift(&fleet, Status::Pass, message.into()));
+                let added = drift
+                    .recognised
+                    .iter()
+                    .map(|it| format!("; {it} is harmless"));
+                let message = String::from_iter([message.to_owned()].into_iter().chain(added));
+                notes.push(of_drift(&fleet, Status::Pass, message));
             }
         }
     }
     notes
+}
+
+fn pool(health: &FleetHealth) -> Vec<Judgement> {
+    match health.alarms.get() {
+        Err(why) => vec![Judgement::unknown(format!("the pool was not read: {why}"))],
+        Ok(alarms) if alarms.is_empty() => {
+            vec![Judgement::pass(
+                "no breaker is open, the ledger is whole, and claims are not stopped",
+            )]
+        }
+        Ok(alarms) => alarms.iter().map(Judgement::fail).collect(),
+    }
 }
 
 fn manager(health: &FleetHealth) -> Judgement {

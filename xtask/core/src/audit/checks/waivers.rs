@@ -8,7 +8,7 @@ pub(crate) fn expired(evidence: &Evidence) -> impl Iterator<Item = Note> {
         .all_waivers()
         .filter(|(_, holds)| !holds)
         .map(|(waiver, _)| {
-            let resource = format!("waiver/{}/{}", waiver.check, waiver.resource);
+            let resource = format!("waiver/{}/{}", waiver.check, waiver.target());
             let message = format!("it expired after {}: {}", waiver.expires, waiver.reason);
             Note::new(Check::NoExpiredWaivers, resource, Judgement::fail(message))
         })

@@ -1,4 +1,4 @@
-//! What `onehost check` collects beyond an audit: drift, and the manager's lease.
+//! What `onehost check` collects beyond an audit: drift, the manager's lease and the pool's alarms.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,9 @@ pub struct FleetHealth {
     pub drift: Seen<DriftSummary>,
     pub lease: Seen<Lease>,
     pub lease_read_at: Timestamp,
+    /// What holds the pool back until a person acts, each with its remedy.
+    #[serde(default)]
+    pub alarms: Seen<Vec<String>>,
 }
 
 /// How the account differs from the configuration, and what could not be compared.
@@ -20,6 +23,9 @@ pub struct FleetHealth {
 pub struct DriftSummary {
     pub differences: Vec<Difference>,
     pub gaps: Vec<String>,
+    /// What AWS's services have added, and is harmless.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub recognised: Vec<String>,
 }
 
 /// One way in which a resource differs from the configuration.
@@ -51,6 +57,9 @@ impl From<&Plan> for DriftSummary {
         });
         Self {
             differences: changes.chain(waived).collect(),
+            recognised: (plan.recognised.iter())
+                .map(|it| format!("{}'s {}", it.service, it.resource))
+                .collect(),
             gaps: (plan.gaps.iter())
                 .map(|gap| format!("{}: {}", gap.what, gap.fault))
                 .collect(),

@@ -1,12 +1,13 @@
 //! What the onehost that collected the evidence made of the configuration. It is kept in the evidence, so that
 //! a later onehost, whose blueprint differs, judges the file the same.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::audit::survey::Fingerprint;
+use crate::model::checks::PathKind;
 use crate::model::tags;
 use crate::provision::account::{Account, Bindings, Identity};
 use crate::provision::blueprint::Blueprint;
@@ -25,17 +26,20 @@ pub struct Intended {
     pub documents: BTreeMap<String, Fingerprint>,
     /// The hosts' user data.
     pub user_data: Option<Fingerprint>,
+    /// The kinds of path that the design has, from a container and as root on a host.
+    #[serde(default)]
+    pub paths: Option<[BTreeSet<PathKind>; 2]>,
 }
 
 impl Intended {
-    /// Resolves the blueprint for this account. `vpc` is the id of the hosts' VPC.
-    pub fn of(blueprint: &Blueprint, identity: &Identity, vpc: Option<String>) -> Self {
+    /// Resolves the blueprint for this account. It leaves `vpc` and `paths` to the caller.
+    pub fn of(blueprint: &Blueprint, identity: &Identity) -> Self {
         let bindings = Bindings::new(&Account::empty(identity.clone()), &blueprint.config);
         let specs = Vec::from_iter(blueprint.resources.iter().map(|it| bindings.resolve(it)));
         let host = (blueprint.get(&Kind::LaunchTemplate.named(tags::HOST)))
             .and_then(|resource| resource.spec.try_as_launch_template_ref());
         Self {
-            vpc,
+            vpc: None,
             roles: (specs.iter().filter_map(Spec::try_as_role_ref))
                 .map(|role| (role.name.clone(), role.clone()))
                 .collect(),
@@ -46,6 +50,7 @@ impl Intended {
                 .map(|it| (it.name.clone(), Fingerprint::of_json(it.content.value())))
                 .collect(),
             user_data: host.map(|template| Fingerprint::of(&template.user_data)),
+            paths: None,
         }
     }
 }

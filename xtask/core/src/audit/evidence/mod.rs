@@ -20,7 +20,10 @@ pub use self::phase::HostPhase;
 pub use self::subject::Subject;
 use crate::audit::survey::Survey;
 use crate::audit::{Mode, Seen};
+use crate::model::checks::Check;
 use crate::model::config::{AuditWaiver, Config};
+use crate::model::ids::InstanceId;
+use crate::model::ledger::Review;
 use crate::provision::account::{Account, Bindings, Identity};
 use crate::provision::blueprint::Blueprint;
 use crate::provision::resource::{Address, Spec};
@@ -47,6 +50,15 @@ pub struct Evidence {
     /// Why `hosts` may not be all of them.
     pub listing_gaps: Vec<String>,
     pub hosts: Vec<HostEvidence>,
+    /// The image builder and the installed manager. Only what was done to them is examined.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub services: Vec<InstanceId>,
+    /// The pool's last review of the account.
+    #[serde(default)]
+    pub review: Seen<Review>,
+    /// The checks that it was collected for, if not all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub only: Option<Vec<Check>>,
     pub not_examined: Vec<String>,
     /// The waivers from `--waivers`. A fleet's own are in `config`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -87,6 +99,9 @@ impl Evidence {
             resources: Seen::Gap("they were not read".into()),
             listing_gaps: Vec::new(),
             hosts: Vec::new(),
+            services: Vec::new(),
+            review: Seen::default(),
+            only: None,
             not_examined: Vec::new(),
             waivers: Vec::new(),
             health: None,
@@ -111,6 +126,12 @@ impl Evidence {
             resources: Seen::Value(resources),
             ..Self::new(&blueprint.config, &identity.account, now)
         }
+    }
+
+    /// Whether it was collected for this check.
+    pub fn covers(&self, check: Check) -> bool {
+        let only = self.only.as_ref();
+        check.applies_to(self.subject.mode()) && only.is_none_or(|it| it.contains(&check))
     }
 
     /// Each host, with its phase.

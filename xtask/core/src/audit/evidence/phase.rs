@@ -6,8 +6,8 @@ use crate::audit::HostEvidence;
 use crate::model::instance::InstanceState;
 use crate::model::ledger::{HostState, Power};
 
-/// How long a host may take to stop or to terminate before it is `unknown`. EC2 gives no deadline, so this is generous.
-const RETIREMENT: SignedDuration = SignedDuration::from_mins(15);
+/// A host powers itself off after 48 hours without a manager, counted from a little before its last audit was recorded.
+const ABANDONMENT: SignedDuration = SignedDuration::from_hours(47);
 
 /// Whether a host can be probed and judged, and if not, whether that is expected.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -84,12 +84,21 @@ fn compare(host: &HostEvidence, admission_seconds: u32, now: Timestamp) -> HostP
             HostPhase::Deferred(format!("it has been {what} for {} s", switched.as_secs()))
         };
         let booting = switched <= SignedDuration::from_secs(admission_seconds.into());
+        let tended = record.audited.as_ref().map_or(record.since, |it| it.at);
+        let has_given_up = now.duration_since(tended) >= ABANDONMENT
+            && condition.contains("InstanceInitiatedShutdown");
         match (record.power, state) {
             (Power::Off, Some(InstanceState::Stopped)) => return doing("stopped"),
             (Power::Off, Some(InstanceState::Running | InstanceState::Stopping))
-                if switched <= RETIREMENT =>
+                if !record.is_overdue(now) =>
             {
                 return doing("stopping");
+            }
+            (Power::On, Some(InstanceState::Stopped)) if has_given_up => {
+                return HostPhase::Deferred(
+                    "it has powered itself off, as a host does after 48 hours without a manager"
+                        .into(),
+                );
             }
             (Power::Starting, _) if booting && instance.is_some_and(|it| it.is_alive()) => {
                 return doing("starting");
@@ -109,7 +118,9 @@ fn compare(host: &HostEvidence, admission_seconds: u32, now: Timestamp) -> HostP
         }
         (HostState::Retiring, Some(InstanceState::Terminated)) => HostPhase::Gone,
         (HostState::Retiring, None) if record.launch.has_settled(now) => HostPhase::Gone,
-        (HostState::Retiring, None | Some(InstanceState::ShuttingDown)) if age <= RETIREMENT => {
+        (HostState::Retiring, None | Some(InstanceState::ShuttingDown))
+            if !record.is_overdue(now) =>
+        {
             HostPhase::Deferred(format!("it has been retiring for {} s", age.as_secs()))
         }
 

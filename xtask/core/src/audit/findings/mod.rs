@@ -14,12 +14,15 @@ pub use self::waivers::{AppliedWaiver, WaiverState, WaiverUse};
 use crate::audit::{
     Basis, Collected, Evidence, HostPhase, Note, PrincipalAccess, Severity, Status, Subject, checks,
 };
-use crate::model::checks::Check;
+use crate::model::checks::{Check, Origin};
 use crate::model::ids::SandboxId;
 
 /// Runs every check. It depends on the evidence alone, its time included, so the same evidence always gives the same report.
 pub fn judge(evidence: &Evidence) -> Report {
-    let access = checks::principals_with_access(evidence);
+    let access = match evidence.covers(Check::WhoCanGetIn) {
+        true => checks::principals_with_access(evidence),
+        false => Ok(Vec::new()),
+    };
     let notes = checks::notes(evidence, &access);
     Report {
         access: access.unwrap_or_default(),
@@ -27,7 +30,7 @@ pub fn judge(evidence: &Evidence) -> Report {
     }
 }
 
-/// All that one check has to say of one resource, on one basis and with one status.
+/// All that one check has to say of one resource, on one basis, of one origin and with one status.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Finding {
     /// The same in every audit of the subject, whatever the status and the message are then.
@@ -36,6 +39,8 @@ pub struct Finding {
     pub severity: Severity,
     pub resource: String,
     pub sandbox: Option<SandboxId>,
+    #[serde(flatten)]
+    pub origin: Option<Origin>,
     pub status: Status,
     pub basis: Basis,
     pub message: String,
@@ -129,11 +134,11 @@ impl Report {
             started_at: evidence.started_at,
             finished_at: evidence.finished_at,
             hosts: present.filter(|(_, it)| *it != HostPhase::Gone).count(),
+            not_examined: coverage::not_examined(evidence),
+            not_applicable: coverage::not_applicable(evidence, &findings),
             findings,
             waivers,
             access: Vec::new(),
-            not_examined: coverage::not_examined(evidence),
-            not_applicable: coverage::not_applicable(evidence),
         }
     }
 }
@@ -150,7 +155,7 @@ fn gather(evidence: &Evidence, notes: Vec<Note>) -> Vec<Finding> {
         } else {
             note.basis
         };
-        let thing = things.entry((note.resource, note.check, part)).or_default();
+        let thing = (things.entry((note.resource, note.check, part, note.origin))).or_default();
         let (basis, lines) = thing.entry(note.status).or_insert((note.basis, Vec::new()));
         if note.basis == Basis::ControlPlane {
             *basis = note.basis;
@@ -160,20 +165,28 @@ fn gather(evidence: &Evidence, notes: Vec<Note>) -> Vec<Finding> {
     let hosts: BTreeMap<_, _> = evidence.hosts.iter().map(|it| (it.name(), it)).collect();
     let subject = serde_json::json!(evidence.subject).to_string();
     let mut findings = Vec::with_capacity(things.len());
-    for ((resource, check, part), statuses) in things {
+    for ((resource, check, part, origin), statuses) in things {
         let host = hosts.get(&resource);
         for (rank, (status, (basis, mut lines))) in statuses.into_iter().enumerate() {
             if rank > 0 && status != Status::Unknown {
                 break;
             }
             lines.dedup();
-            let identity = format!("{subject}\n{check}\n{part}\n{rank}\n{resource}");
+            let mut identity = format!("{subject}\n{check}\n{part}\n{rank}\n{resource}");
+            // A principal that is the resource itself adds nothing.
+            match &origin {
+                Some(Origin::Document(it) | Origin::Principal(it)) if *it != resource => {
+                    identity += &format!("\n{}", serde_json::json!(origin));
+                }
+                _ => {}
+            }
             findings.push(Finding {
                 id: hex::encode(&Sha256::digest(identity)[..16]),
                 check,
                 severity: check.entry().severity,
                 resource: resource.clone(),
                 sandbox: host.and_then(|host| host.record()?.sandbox.clone()),
+                origin: origin.clone(),
                 status,
                 basis,
                 message: lines.join("; "),

@@ -1,4 +1,4 @@
-//! Failures that somebody has accepted until a date. Admission knows nothing of them.
+//! Failures that somebody has accepted until a date.
 
 use std::collections::BTreeMap;
 
@@ -6,9 +6,9 @@ use jiff::civil::Date;
 use serde::Serialize;
 
 use crate::audit::{Evidence, Finding, Status};
-use crate::model::checks::Check;
+use crate::model::checks::{Check, Origin};
 use crate::model::config::AuditWaiver;
-use crate::provision::plan::wildcard;
+use crate::model::text::wildcard;
 
 /// The waiver that names a finding. The finding is `waived` only until the waiver expires.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -43,14 +43,22 @@ pub(super) fn apply(evidence: &Evidence, findings: &mut [Finding]) -> Vec<Waiver
     }
     failures.remove(&Check::NoExpiredWaivers);
     let uses = evidence.all_waivers().map(|(waiver, holds)| {
-        let (names, mut accepted) = (wildcard(&waiver.resource), 0);
+        let (names, origin, mut accepted) = (wildcard(&waiver.resource), waiver.origin(), 0);
         for finding in failures.get_mut(&waiver.check).into_iter().flatten() {
             let is_named = names(&finding.resource)
                 || finding
                     .sandbox
                     .as_ref()
                     .is_some_and(|it| it.as_str() == waiver.resource);
-            if is_named && finding.status == Status::Fail {
+            let has_origin = match (&origin, &finding.origin) {
+                (None, _) => true,
+                (Some(Origin::Document(pattern)), Some(Origin::Document(name)))
+                | (Some(Origin::Principal(pattern)), Some(Origin::Principal(name))) => {
+                    wildcard(pattern)(name)
+                }
+                (Some(_), _) => false,
+            };
+            if is_named && has_origin && finding.status == Status::Fail {
                 finding.waiver = Some(AppliedWaiver {
                     reason: waiver.reason.clone(),
                     expires: waiver.expires,

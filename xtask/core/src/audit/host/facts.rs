@@ -31,6 +31,9 @@ pub struct Facts {
     pub(crate) containers: Seen<Listing<DockerContainer>>,
     #[serde(default = "not_collected", with = "ProbeForm")]
     pub(crate) processes: Seen<Listing<ProcessGroup>>,
+    /// The services that have a process in a namespace which is not the host's.
+    #[serde(default = "not_collected", with = "ProbeForm")]
+    pub(crate) services: Seen<Listing<Service>>,
     /// The host's own mounts of every filesystem that a container also has.
     #[serde(default = "not_collected", with = "ProbeForm")]
     pub(crate) host_mounts: Seen<Listing<Mount>>,
@@ -95,6 +98,16 @@ impl Facts {
             Some(digits) if digits.len() == 20 && is_hex(digits) => Ok(Some(owner)),
             _ => Err("the host's owner record is not a sandbox id".to_owned()),
         }
+    }
+
+    /// Whether its one container has ended, or did so while it was probed. A host starts it again within seconds.
+    pub fn is_restarting(&self) -> bool {
+        let listed = self.containers.get().map_or(&[][..], |it| &it.items);
+        let groups = self.processes.get().map_or(&[][..], |it| &it.items);
+        let [only] = listed else { return false };
+        let has_processes = groups.iter().any(|it| !it.inits.is_empty());
+        let is_up = only.state == "running" && has_processes && only.held.get().is_ok();
+        !is_up && only.state != "paused"
     }
 
     /// The container, if Docker lists exactly one and its ids are well formed.
@@ -238,6 +251,39 @@ pub(crate) struct DockerContainer {
     pub enforced: Seen<EnforcedLimits>,
     #[serde(default = "not_collected", with = "ProbeForm")]
     pub links: Seen<Vec<Link>>,
+    #[serde(default = "not_collected", with = "ProbeForm")]
+    pub held: Seen<HeldFiles>,
+}
+
+/// What a container's processes hold, other than anonymous files and those on its own mounts.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct HeldFiles {
+    #[serde(deserialize_with = "bounded_items")]
+    pub files: Vec<HeldFile>,
+    /// Whether it has descriptors that the kernel counts and does not show.
+    pub hidden: bool,
+    pub complete: bool,
+}
+
+/// A file that a container's process holds, by its path on the host.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct HeldFile {
+    /// `descriptor`, `working folder`, `root`, `program` or `shared mapping`.
+    pub by: String,
+    pub path: String,
+    pub kind: String,
+    /// A character device's major and minor numbers, and else empty.
+    pub number: String,
+    pub pid: u32,
+}
+
+/// A systemd service, with the kinds of namespace that its unit asks for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Service {
+    pub unit: String,
+    pub namespaces: Vec<String>,
+    /// The processes that systemd started, and knows as its main ones.
+    pub mains: Vec<u32>,
 }
 
 /// The kernel's view of a container's first process. A limit of -1 is none.
@@ -371,6 +417,9 @@ pub(crate) struct ProcessGroup {
     pub count: u32,
     /// The processes here that are some container's first.
     pub inits: Vec<u32>,
+    /// Whether a service's main process is here.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_main: bool,
     pub programs: Vec<String>,
 }
 

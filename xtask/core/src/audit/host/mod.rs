@@ -17,3 +17,10 @@ pub use self::confinement::{ConfinedContainer, Confinement};
 pub use self::facts::{Container, Facts};
 pub use self::ranges::{DroppedRange, Exception};
 pub use self::reply::{ReplyError, open_reply};
+
+/// A sandbox may end its own container, which is back within seconds. So a host is probed again after each of these
+/// pauses before that counts against it.
+pub const RESTART_PAUSES: [std::time::Duration; 2] = [
+    std::time::Duration::from_secs(8),
+    std::time::Duration::from_secs(12),
+];

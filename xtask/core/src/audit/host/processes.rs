@@ -2,14 +2,16 @@
 
 use std::fmt;
 
-use super::facts::{DockerContainer, Facts, Listing, ProcessGroup};
+use super::facts::{DockerContainer, Facts, Listing, ProcessGroup, Service};
 use super::problems::Problems;
+use crate::audit::Seen;
 
 /// The host's process table.
 pub(crate) struct Processes<'a> {
     pub groups: &'a [ProcessGroup],
     /// The group of process 1, whose namespaces and root define "the host".
     pub host: &'a ProcessGroup,
+    services: &'a Seen<Listing<Service>>,
 }
 
 impl<'a> Processes<'a> {
@@ -22,6 +24,7 @@ impl<'a> Processes<'a> {
         Some(Self {
             groups,
             host: host?,
+            services: &facts.services,
         })
     }
 
@@ -75,7 +78,7 @@ impl<'a> Processes<'a> {
         }
         self.groups
             .iter()
-            .filter(|group| located && !self.is_the_hosts(group))
+            .filter(|group| located && !self.is_the_hosts(group, problems))
             .filter(|group| !inits.iter().any(|init| self.is_inside(group, init)))
             .collect()
     }
@@ -111,20 +114,59 @@ impl<'a> Processes<'a> {
             && [init.pid_ns, host.pid_ns].contains(&group.pid_ns)
     }
 
-    /// systemd gives services private namespaces, but leaves them the host's processes and root.
-    fn is_the_hosts(&self, group: &ProcessGroup) -> bool {
-        let private =
-            |group: &ProcessGroup| (group.mount_ns, group.user_ns, group.ipc_ns, group.net_ns);
-        let unit = group
-            .cgroup
-            .rsplit('/')
-            .find(|name| name.ends_with(".service") || name.ends_with(".scope"));
-        let is_service =
-            unit.is_some_and(|name| name.ends_with(".service") || name == "init.scope");
+    /// systemd gives a service the private namespaces that it asks for, but leaves it the host's processes and root.
+    fn is_the_hosts(&self, group: &ProcessGroup, problems: &mut Problems) -> bool {
+        if group.pid_ns != self.host.pid_ns {
+            return false;
+        }
+        let pairs = group.namespaces().into_iter().zip(self.host.namespaces());
+        let private = Vec::from_iter(pairs.filter(|(its, hosts)| its != hosts).map(|it| it.0.0));
+        if private.is_empty() {
+            return true;
+        }
+        let Some(unit) = group.unit().filter(|_| group.root == self.host.root) else {
+            return false;
+        };
+        let what = format_args!("which namespaces {unit} asks for");
+        let Some(services) = problems.list(what, self.services) else {
+            return true;
+        };
+        let Some(service) = services.items.iter().find(|it| it.unit == unit) else {
+            return services.omitted > 0;
+        };
+        if !(private.iter()).all(|kind| service.namespaces.iter().any(|it| it == kind)) {
+            return false;
+        }
+        // Without a main process, as after a forking start, all of the service must be in one place.
+        let mut siblings = self.groups.iter().filter(|it| it.unit() == Some(unit));
+        let is_as_started = match service.mains.is_empty() {
+            true => siblings.all(|it| it.namespaces() == group.namespaces()),
+            false => siblings.any(|it| it.has_main && it.namespaces() == group.namespaces()),
+        };
+        if !is_as_started {
+            problems.unknown(format!(
+                "{group} has other namespaces than those that {unit} was started in, and may be a second container"
+            ));
+        }
+        true
+    }
+}
 
-        group.pid_ns == self.host.pid_ns
-            && (private(group) == private(self.host)
-                || (is_service && group.root == self.host.root))
+impl ProcessGroup {
+    /// Each kind of namespace that a service can ask for, by the probe's name for it.
+    fn namespaces(&self) -> [(&'static str, Option<u64>); 5] {
+        [
+            ("mount", Some(self.mount_ns)),
+            ("user", Some(self.user_ns)),
+            ("ipc", Some(self.ipc_ns)),
+            ("net", Some(self.net_ns)),
+            ("uts", self.uts_ns),
+        ]
+    }
+
+    /// The system's service that it runs under. Those of a user's own manager count as that manager.
+    fn unit(&self) -> Option<&str> {
+        (self.cgroup.split('/')).find(|name| name.ends_with(".service"))
     }
 }
 

@@ -152,7 +152,7 @@ impl Glob {
     }
 
     /// Whether the two differ before either's first wildcard. Most pairs do, and need no table.
-    fn differs_in_prefix(&self, other: &Self) -> bool {
+    pub(super) fn differs_in_prefix(&self, other: &Self) -> bool {
         let first =
             (self.0.iter().zip(&other.0)).find(|(a, b)| a != b || !matches!(a, Token::Char(_)));
         matches!(first, Some((Token::Char(_), Token::Char(_))))

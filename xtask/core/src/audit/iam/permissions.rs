@@ -29,7 +29,7 @@ struct Applicable<'a> {
     applies: Truth,
     context: &'a Context,
     one_resource: bool,
-    // Its resources are worked out when first needed, because most statements are about other actions.
+    // Its resources are worked out when first needed.
     at_most: OnceCell<PatternList>,
     at_least: OnceCell<PatternList>,
 }
@@ -225,7 +225,13 @@ fn applicable<'a>(
 ) -> impl Iterator<Item = Applicable<'a>> {
     let one_resource = Glob::new(request.resource).is_literal();
     let statements = policy.iter().flat_map(|it| &it.statements);
+    let action = Glob::new(&request.action.to_lowercase());
     statements.filter_map(move |statement| {
+        // Most statements are about other actions, which is far quicker to see than whether they apply.
+        let PatternList { patterns, negated } = &statement.actions;
+        if !negated && patterns.iter().all(|it| it.differs_in_prefix(&action)) {
+            return None;
+        }
         let named = statement.names(request.caller, naming);
         let applies = named.min(statement.conditions_hold(request.context));
         (applies != Truth::No).then(|| Applicable {

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::packing;
 use crate::audit::host::Facts;
 use crate::audit::{Collected, Seen};
+use crate::model::config::Pool;
 use crate::model::ids::InstanceId;
 use crate::model::ledger::{Key, Record};
 
@@ -45,15 +46,10 @@ impl StoredProbe {
     }
 
     /// The facts, if they are of this instance and no older than two rounds of audits allow.
-    pub fn facts(
-        &self,
-        instance: &InstanceId,
-        audit_minutes: u32,
-        now: jiff::Timestamp,
-    ) -> Seen<Facts> {
+    pub fn facts(&self, instance: &InstanceId, pool: &Pool, now: jiff::Timestamp) -> Seen<Facts> {
         let (minutes, limit) = (
             now.duration_since(self.collected.at).as_mins(),
-            i64::from(audit_minutes) * 2 + 10,
+            pool.evidence_minutes(),
         );
         if self.instance != *instance {
             return Seen::Gap(Self::NONE.into());

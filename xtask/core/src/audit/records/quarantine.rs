@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::packing;
-use crate::audit::{Evidence, Seen};
+use crate::audit::{Evidence, Seen, checks};
 use crate::model::ids::InstanceId;
 use crate::model::ledger::{Key, Record};
 
@@ -44,7 +44,10 @@ impl QuarantineRecord {
     pub fn evidence(&self) -> Result<Evidence, String> {
         let file =
             packing::unpack(&self.evidence).map_err(|cause| format!("it is damaged: {cause}"))?;
-        Evidence::load(&file)
+        let mut evidence = Evidence::load(&file)?;
+        // The pool collects for these alone, whether or not the item says so.
+        evidence.only.get_or_insert_with(checks::of_one_host);
+        Ok(evidence)
     }
 }
 

@@ -101,7 +101,7 @@ fn of_finding(finding: &Finding, report: &Report, destination: &Destination) -> 
     record["GeneratorId"] = format!("onehost/{}", finding.check).into();
     record["Title"] = field(&entry.title, 256);
     record["Description"] = field(&wording::sentence(finding, report), 1024);
-    record["Remediation"] = json!({ "Recommendation": { "Text": field(&entry.fix, 512) } });
+    record["Remediation"] = json!({ "Recommendation": { "Text": field(finding.check.fix(report.subject.mode()), 512) } });
     record["ProductFields"]["onehost/basis"] = json!(finding.basis);
     if let Some(sandbox) = &finding.sandbox {
         record["ProductFields"]["onehost/sandbox"] = json!(sandbox);

@@ -70,7 +70,7 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
             &or_empty(entry.promise),
             &wording::controls(finding.check).join(", "),
             if finding.status == Status::Fail {
-                &entry.fix
+                finding.check.fix(report.subject.mode())
             } else {
                 ""
             },

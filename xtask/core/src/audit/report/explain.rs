@@ -48,6 +48,10 @@ impl Explanation {
             ("Passes when", entry.passes.clone()),
             ("Why", entry.why.clone()),
             ("Fix", entry.fix.clone()),
+            (
+                "Fix, outside a fleet",
+                entry.fix_elsewhere.clone().unwrap_or_default(),
+            ),
             ("Needs", needs.into()),
             ("Run by", Vec::from_iter(commands).join(", ")),
             ("Controls", wording::controls_in_brief(self.check)),

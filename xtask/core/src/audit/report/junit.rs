@@ -61,7 +61,7 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
             let test = markup(&format!("{} [{}, {id}]", finding.resource, finding.basis));
             let sentence = wording::sentence(finding, report);
             let fix = if finding.status == Status::Fail {
-                check.entry().fix.as_str()
+                check.fix(report.subject.mode())
             } else {
                 ""
             };

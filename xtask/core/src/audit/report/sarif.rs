@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::json::{self, Lazy};
 use super::{Options, escape, wording};
-use crate::audit::{Finding, Report, Severity, Status};
+use crate::audit::{Finding, Mode, Report, Severity, Status};
 use crate::model::checks::Check;
 
 /// Slashes too, so that a resource's name can be no other URI than one relative segment.
@@ -54,7 +54,7 @@ pub(super) fn write(report: &Report, options: &Options, out: &mut dyn Write) -> 
         "tool": { "driver": {
             "name": "onehost",
             "version": wording::VERSION,
-            "rules": Vec::from_iter(checks.iter().copied().map(rule)),
+            "rules": Vec::from_iter(checks.iter().map(|it| rule(*it, report.subject.mode()))),
         } },
         "automationDetails": { "id": format!("onehost/{category}") },
         "invocations": [{
@@ -93,7 +93,7 @@ fn level(severity: Severity) -> &'static str {
     }
 }
 
-fn rule(check: Check) -> Value {
+fn rule(check: Check, mode: Mode) -> Value {
     let entry = check.entry();
     let text = |text: &str| json!({ "text": escape::sarif(text) });
     // The middle of each band by which GitHub names severities.
@@ -108,7 +108,7 @@ fn rule(check: Check) -> Value {
         "id": check,
         "shortDescription": text(&entry.title),
         "fullDescription": text(&entry.why),
-        "help": text(&entry.fix),
+        "help": text(check.fix(mode)),
         "defaultConfiguration": { "level": level(entry.severity) },
         "properties": { "security-severity": score, "tags": tags },
     })

@@ -229,7 +229,7 @@ impl Printer<'_> {
                     count_of(failed, "failure"),
                     entry.why
                 )?;
-                writeln!(self.out, "  Fix: {}", entry.fix)?;
+                writeln!(self.out, "  Fix: {}", check.fix(self.report.subject.mode()))?;
             }
         }
         Ok(())

@@ -167,7 +167,10 @@ pub(super) fn waivers(report: &Report) -> Vec<String> {
         let waiver = &it.waiver;
         format!(
             "The waiver of {} for {} {state} {}: {}",
-            waiver.check, waiver.resource, waiver.expires, waiver.reason
+            waiver.check,
+            waiver.target(),
+            waiver.expires,
+            waiver.reason
         )
     });
     lines.collect()

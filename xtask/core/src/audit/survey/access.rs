@@ -6,11 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Document;
+use super::Fingerprint;
 use crate::audit::Seen;
-use crate::model::config::Config;
-use crate::provision::documents::DocumentKind;
-use crate::provision::resource::Kind;
 
 /// IAM's users, groups and roles. A policy that is not JSON is kept as a string.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -102,13 +99,17 @@ impl Directory {
 /// What Systems Manager remembers of the hosts. It holds no parameter, output or comment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct History {
+    /// When the search for commands began. Sessions are few, so all that Systems Manager remembers are read.
     pub since: Timestamp,
+    /// Whether commands were left out, because the reader's role cannot list them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sessions_only: bool,
     pub commands: Seen<Vec<CommandRun>>,
     pub sessions: Seen<Vec<SsmSession>>,
 }
 
 /// The latest run of one version of one document on one host.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CommandRun {
     pub id: String,
     pub instance: String,
@@ -117,6 +118,15 @@ pub struct CommandRun {
     pub at: Option<Timestamp>,
     /// SSM's word: `Pending`, `Success` and so on.
     pub status: String,
+    /// It is never saved, since a stranger's may hold a secret.
+    #[serde(skip)]
+    pub comment: String,
+    /// Whether it ran the fleet's `exec`, and its comment lacks the signature of the host's sandbox.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unsigned: bool,
+    /// What it ran, if that was a version of a fleet's document which still exists and is not the default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content: Option<Fingerprint>,
 }
 
 /// A Session Manager session on a host.
@@ -129,21 +139,6 @@ pub struct SsmSession {
 }
 
 impl CommandRun {
-    /// A test for the commands that onehost sends to a host: the default version of one of three documents, by its
-    /// number. Whether that version is missing or edited is another check's to say.
-    pub fn is_onehosts<'a>(
-        config: &Config,
-        documents: &'a Seen<Vec<Document>>,
-    ) -> impl Fn(&Self) -> bool + use<'a> {
-        let names = [DocumentKind::Probe, DocumentKind::Tend, DocumentKind::Exec]
-            .map(|kind| Kind::Document.named(kind.name()).aws_name(config));
-        move |run| {
-            let mut listed = documents.get().into_iter().flatten();
-            let default = listed.find(|it| it.name == run.document);
-            names.contains(&run.document) && default.is_none_or(|it| it.version == run.version)
-        }
-    }
-
     /// Whether its status is final.
     pub fn has_ended(&self) -> bool {
         !["Pending", "InProgress", "Delayed", "Cancelling"].contains(&self.status.as_str())

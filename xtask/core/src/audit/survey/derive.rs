@@ -26,8 +26,12 @@ fn ranges(primary: String, others: Vec<RangeAssociation>) -> Vec<String> {
 
 impl From<description::Vpc> for Vpc {
     fn from(it: description::Vpc) -> Self {
-        let (id, ranges) = (it.id, ranges(it.cidr, it.ranges));
-        Self { id, ranges }
+        Self {
+            id: it.id,
+            owner: it.owner,
+            dhcp_options: it.dhcp_options,
+            ranges: ranges(it.cidr, it.ranges),
+        }
     }
 }
 

@@ -31,7 +31,11 @@ impl Survey {
             let resolver = resolver(&specs, &id, vpc.dns_support);
             resolvers.insert(id.clone(), Seen::Value(resolver));
             let ranges = vec![vpc.cidr.clone()];
-            vpcs.push(Vpc { id, ranges });
+            vpcs.push(Vpc {
+                id,
+                ranges,
+                ..Vpc::default()
+            });
         }
         let (mut subnets, mut acls) = (vec![], vec![]);
         for (id, subnet) in of_kind(&specs, Spec::try_as_subnet_ref) {

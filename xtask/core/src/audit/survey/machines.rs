@@ -1,5 +1,7 @@
 //! What hosts are made from: templates, images, disks, user data and documents.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -57,6 +59,12 @@ pub struct Volume {
     /// Whether it can be attached to several instances at once.
     pub multi_attach: bool,
     pub instances: Vec<InstanceId>,
+    /// The snapshot or the volume that it was made from.
+    #[serde(default)]
+    pub source: Option<String>,
+    /// The fleet that its tags give it to.
+    #[serde(default)]
+    pub fleet: Option<String>,
 }
 
 /// An AMI.
@@ -70,6 +78,9 @@ pub struct MachineImage {
     /// The instance that it was made from.
     pub source: Option<String>,
     pub snapshots: Vec<String>,
+    /// The keys of its tags, which can show what service made it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tag_keys: Vec<String>,
     /// `all`, accounts and organisations. It is read only for this account's own images.
     pub shared_with: Seen<Vec<String>>,
 }
@@ -79,6 +90,12 @@ pub struct MachineImage {
 pub struct Snapshot {
     pub id: String,
     pub volume: Option<String>,
+    /// The snapshot that its description says it was copied from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copy_of: Option<String>,
+    /// The keys of its tags, which can show what service made it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tag_keys: Vec<String>,
     pub encrypted: bool,
     /// `all`, and accounts.
     pub shared_with: Seen<Vec<String>>,
@@ -91,4 +108,24 @@ pub struct Document {
     pub version: String,
     pub content: Fingerprint,
     pub shared_with: Vec<String>,
+}
+
+/// What is left of hosts, and what was made from their disks.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Remains {
+    /// The volumes and interfaces that were a host's and are no longer attached to it.
+    pub leftovers: Vec<Leftover>,
+    /// The volumes that were made from a host's disk, or from a snapshot of one.
+    pub copies: Vec<Volume>,
+    /// The host whose disk each volume or snapshot is, or was made from.
+    pub hosts: BTreeMap<String, InstanceId>,
+}
+
+/// A volume or an interface that has outlived its place on a host.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Leftover {
+    pub id: String,
+    /// `None` if only its tags show that it was the fleet's.
+    pub host: Option<InstanceId>,
+    pub attached_to: Option<InstanceId>,
 }

@@ -4,6 +4,7 @@
 //! attached to, and not by tag. Each part is whole, or a gap.
 
 mod access;
+mod attachments;
 mod derive;
 mod design;
 mod machines;
@@ -14,6 +15,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::access::*;
+pub use self::attachments::*;
 pub use self::machines::*;
 pub use self::network::*;
 use crate::audit::Seen;
@@ -46,14 +48,20 @@ pub struct Survey {
     /// By VPC.
     pub resolvers: BTreeMap<String, Seen<Resolver>>,
 
+    /// What redirects or copies the VPCs' traffic.
+    pub network_attachments: Seen<Vec<Attachment>>,
+    /// What opens or copies the ledger and the bucket.
+    pub store_attachments: Seen<Vec<Attachment>>,
+
     /// Each version that a host came from.
     pub templates: Seen<Vec<Template>>,
     /// The volumes that are attached to a host.
     pub volumes: Seen<Vec<Volume>>,
     /// The fleet's, those that hosts run, and those that were made from a host.
     pub images: Seen<Vec<MachineImage>>,
-    /// This account's snapshots of those images and volumes.
+    /// This account's snapshots of those images, and of the volumes of present and former hosts.
     pub snapshots: Seen<Vec<Snapshot>>,
+    pub remains: Seen<Remains>,
     /// The image that the fleet launches, if one has been promoted.
     pub current_image: Seen<Option<String>>,
     pub documents: Seen<Vec<Document>>,
@@ -61,9 +69,11 @@ pub struct Survey {
     pub directory: Seen<Directory>,
     /// The role that Default Host Management gives to instances, as a name with its path.
     pub default_host_role: Seen<Option<String>>,
-    /// `None` if it was left out on purpose.
+    /// The organisation's management account, if this account is in one.
+    pub management_account: Seen<Option<String>>,
+    /// `None` if it was not collected.
     pub history: Option<History>,
-    /// The sandboxes that had the hosts, now gone, which an image was made from.
+    /// The sandboxes that had the hosts, now gone, which an image, a snapshot or a leftover comes from.
     pub former_owners: BTreeMap<String, String>,
 }
 

@@ -12,6 +12,12 @@ pub use crate::provision::description::GroupRule;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Vpc {
     pub id: String,
+    /// The account that owns it, which is another if it is shared with this one.
+    #[serde(default)]
+    pub owner: Option<String>,
+    /// The id of its DHCP options, if it has any.
+    #[serde(default)]
+    pub dhcp_options: Option<String>,
     pub ranges: Vec<String>,
 }
 

@@ -17,10 +17,10 @@ pub struct Audit {
     /// How far back Systems Manager's history is searched for foreign commands and sessions: 1 to 720 hours, which is all that it keeps.
     #[schemars(range(min = 1, max = 720))]
     pub history_hours: u32,
-    /// The ARNs of the users and roles that may be able to get at hosts or the ledger, besides the fleet's own. `*` stands for any text. If this is set, any other fails the audit.
+    /// The ARNs of the users and roles that may be able to get at hosts or the ledger, besides the fleet's own and those that AWS links to its services. `*` stands for any text. If this is set, any other fails the audit. If not, only one that another account can assume does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trusted_principals: Option<Vec<String>>,
-    /// Failures that `audit` and `check` accept, each until a date. Admission to the pool accepts none.
+    /// Failures that `audit` and `check` accept, each until a date. The pool accepts them too, but for `imdsv2`, `never-reused`, a host's own devices and the checks inside a host.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub waivers: Vec<super::AuditWaiver>,
 }

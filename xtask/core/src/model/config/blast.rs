@@ -14,4 +14,7 @@ pub struct Budget {
     pub max_sandboxes: u32,
     /// Kinds of path that neither may have, such as `internet`, `private-network` or `open-resolver`.
     pub forbid: Vec<PathKind>,
+    /// Kinds of path that the account may have although the fleet's design has none. Any other such kind fails.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allow: Vec<PathKind>,
 }

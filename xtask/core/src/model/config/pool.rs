@@ -52,6 +52,11 @@ impl Default for Pool {
 }
 
 impl Pool {
+    /// For how many minutes what a manager saw still counts: two rounds of audits, and a margin.
+    pub fn evidence_minutes(&self) -> i64 {
+        i64::from(self.audit_minutes) * 2 + 10
+    }
+
     /// How long a host has to boot and pass the audit.
     pub fn admission(&self) -> SignedDuration {
         SignedDuration::from_secs(self.admission_seconds.into())

@@ -10,7 +10,7 @@ use super::load::{drop_extensions, require_version};
 use super::problem::nearest;
 use super::scalars::date;
 use super::{Checked, Problem, require, typed, yaml};
-use crate::model::checks::Check;
+use crate::model::checks::{Check, Origin};
 
 /// The longest resource or reason: room for a paragraph, which every report repeats.
 const MAX_TEXT: usize = 1000;
@@ -27,6 +27,12 @@ pub struct AuditWaiver {
     /// The resource as the report names it, or a sandbox's id for its host. `*` stands for any text.
     #[serde(deserialize_with = "words")]
     pub resource: String,
+    /// With `no-foreign-access`, accept only commands that ran this document. `*` stands for any text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub document: Option<String>,
+    /// With `no-foreign-access`, accept only the sessions of this ARN; with `who-can-get-in`, only this user or role. `*` stands for any text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub principal: Option<String>,
     /// Why the failure is acceptable.
     #[serde(deserialize_with = "words")]
     pub reason: String,
@@ -34,6 +40,25 @@ pub struct AuditWaiver {
     #[serde(deserialize_with = "date")]
     #[schemars(with = "String")]
     pub expires: Date,
+}
+
+impl AuditWaiver {
+    /// The one origin that it is limited to, as a pattern.
+    pub fn origin(&self) -> Option<Origin> {
+        let pattern = |text: &Option<String>| Some(text.as_ref()?.trim().to_owned());
+        (pattern(&self.document).map(Origin::Document))
+            .or_else(|| pattern(&self.principal).map(Origin::Principal))
+    }
+
+    /// Its resource, with its document or principal if it has one.
+    pub fn target(&self) -> String {
+        match self.origin() {
+            None => self.resource.clone(),
+            Some(Origin::Document(it) | Origin::Principal(it)) => {
+                format!("{} ({it})", self.resource)
+            }
+        }
+    }
 }
 
 /// The check with this name, which may be in any letter case and have `_` for `-`.
@@ -122,7 +147,13 @@ pub(super) fn validate(waivers: &[AuditWaiver], list: &[&str]) -> Checked {
             "an expired waiver cannot be waived",
             "remove it, or give it a new date",
         )?;
-        for (key, text, hint) in [
+        require(
+            waiver.document.is_none() || waiver.principal.is_none(),
+            &path("principal"),
+            "a waiver names a document or a principal, and not both",
+            "the history does not say who sent a command, so write one waiver for each",
+        )?;
+        let mut texts = vec![
             (
                 "resource",
                 &waiver.resource,
@@ -133,9 +164,29 @@ pub(super) fn validate(waivers: &[AuditWaiver], list: &[&str]) -> Checked {
                 &waiver.reason,
                 "say why the failure is acceptable",
             ),
+        ];
+        for (key, text, checks) in [
+            ("document", &waiver.document, &[Check::NoForeignAccess][..]),
+            (
+                "principal",
+                &waiver.principal,
+                &[Check::NoForeignAccess, Check::WhoCanGetIn],
+            ),
         ] {
             require(
-                !text.is_empty(),
+                text.is_none() || checks.contains(&waiver.check),
+                &path(key),
+                format!("no failure of {} names a {key}", waiver.check),
+                "leave it out, and name the resource",
+            )?;
+            texts.extend(
+                text.as_ref()
+                    .map(|it| (key, it, "copy the name that the report shows")),
+            );
+        }
+        for (key, text, hint) in texts {
+            require(
+                !text.trim().is_empty(),
                 &path(key),
                 format!("the {key} is empty"),
                 hint,
@@ -151,9 +202,9 @@ pub(super) fn validate(waivers: &[AuditWaiver], list: &[&str]) -> Checked {
         require(
             !waivers[..index]
                 .iter()
-                .any(|it| (it.check, &it.resource) == (waiver.check, &waiver.resource)),
+                .any(|it| (it.check, it.target()) == (waiver.check, waiver.target())),
             &path("resource"),
-            format!("{} is waived twice for {}", waiver.check, waiver.resource),
+            format!("{} is waived twice for {}", waiver.check, waiver.target()),
             "keep one of the two, with the date that should hold",
         )?;
     }

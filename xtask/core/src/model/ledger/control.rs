@@ -1,4 +1,4 @@
-//! The two items that belong to the pool as a whole. No claim reads or writes either.
+//! The lease and the state of the pool as a whole. A claim of a ready host writes neither.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Key, Record};
 use crate::model::config::Pool;
-use crate::model::ids::{ImageId, InstanceId};
+use crate::model::ids::{ImageId, InstanceId, OwnerName};
 
-/// The partition that holds the [`Lease`] and the [`Control`].
+/// The partition that holds the [`Lease`], the [`Control`] and the [`Review`](super::Review).
 pub const CONTROL: &str = "pool";
 
 /// How long after its last renewal a lease still counts as live. A holder renews far more often;
@@ -61,8 +61,11 @@ pub struct Control {
     pub proven: Option<ProvenImage>,
     #[serde(rename = "trouble")]
     pub image_failures: BTreeMap<ImageId, ImageFailures>,
-    /// When audits lately took a sandbox away.
+    /// When audits lately took a sandbox away. Of one owner's, only the first is here.
     pub quarantines: Vec<Timestamp>,
+    /// When they took away each owner's.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub owners_quarantines: BTreeMap<OwnerName, Vec<Timestamp>>,
     /// When they became too many. Stays until `pool resume`.
     pub audit_breaker: Option<Timestamp>,
     /// When each instance that the ledger does not know was first seen.
@@ -109,17 +112,33 @@ impl Control {
 
     /// Whether one more of `sandboxes` may be quarantined for failing an audit, counting it if so.
     /// More than three, and more than a tenth of them, in an hour or one round of audits is
-    /// likelier a faulty check, and trips the breaker.
-    pub fn grant_quarantine(&mut self, pool: &Pool, sandboxes: u32, now: Timestamp) -> bool {
+    /// likelier a faulty check, and trips the breaker. One `owner` has the same limit, and counts
+    /// once towards the breaker, so that nobody can open it for others.
+    pub fn grant_quarantine(
+        &mut self,
+        pool: &Pool,
+        sandboxes: u32,
+        owner: Option<&OwnerName>,
+        now: Timestamp,
+    ) -> bool {
         let window = SignedDuration::from_mins(pool.audit_minutes.max(60).into());
-        self.quarantines
-            .retain(|at| now.duration_since(*at) < window);
-        if self.quarantines.len() as u32 >= (sandboxes / 10).max(3) {
+        let limit = (sandboxes / 10).max(3) as usize;
+        for times in (self.owners_quarantines.values_mut()).chain([&mut self.quarantines]) {
+            times.retain(|at| now.duration_since(*at) < window);
+        }
+        self.owners_quarantines.retain(|_, times| !times.is_empty());
+        let earlier = (owner.and_then(|it| self.owners_quarantines.get(it))).map_or(0, Vec::len);
+        if earlier == 0 && self.quarantines.len() >= limit {
             self.audit_breaker.get_or_insert(now);
         }
-        let granted = self.audit_breaker.is_none();
-        self.quarantines.extend(granted.then_some(now));
-        granted
+        if self.audit_breaker.is_some() || earlier >= limit {
+            return false;
+        }
+        self.quarantines.extend((earlier == 0).then_some(now));
+        if let Some(owner) = owner {
+            (self.owners_quarantines.entry(owner.clone()).or_default()).push(now);
+        }
+        true
     }
 
     /// Counts a launch that was refused because of its image.
@@ -158,6 +177,7 @@ impl Control {
             pause: None,
             image_failures: BTreeMap::new(),
             quarantines: Vec::new(),
+            owners_quarantines: BTreeMap::new(),
             audit_breaker: None,
             ..self.clone()
         }

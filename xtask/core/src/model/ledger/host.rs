@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use strum::{Display, VariantArray};
 
-use super::Launch;
+use super::{Devices, Launch, Trace};
 use crate::model::checks::Check;
 use crate::model::ids::{InstanceId, RequestId, SandboxId};
 use crate::model::instance::Instance;
@@ -14,6 +14,9 @@ use crate::model::lifetime::Lifetime;
 /// a client that lost its connection time to repeat the request, and frees the host soon if none
 /// does.
 const RESERVATION_GRACE: SignedDuration = SignedDuration::from_mins(2);
+
+/// How long a host may take to stop or to terminate. EC2 gives no deadline, so this is generous.
+const POWER_OFF_LIMIT: SignedDuration = SignedDuration::from_mins(15);
 
 /// The stage of its life that a host is in.
 #[derive(
@@ -89,6 +92,27 @@ pub struct LastAudit {
     /// Why it was not a pass.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub doubt: Option<String>,
+    /// The check that it failed. With a doubt and none, the audit could not tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed: Option<Check>,
+    /// Whether the host gets no work until it passes: it failed or, with a sandbox on it, two audits in a row could not tell.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspended: bool,
+}
+
+/// A failure that the pool's review of the account found on one host.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Objection {
+    pub check: Check,
+    pub message: String,
+    /// When that review began.
+    pub at: Timestamp,
+}
+
+impl std::fmt::Display for Objection {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}: {}", self.check, self.message)
+    }
 }
 
 /// The one claim that a blank host is being brought up for.
@@ -123,6 +147,15 @@ pub struct Host {
     pub admitted_at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub audited: Option<LastAudit>,
+    /// It stays until a review finds that the host passes that check.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub objection: Option<Objection>,
+    /// The commands and sessions on it that were not onehost's, waived or not.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub traces: Vec<Trace>,
+    /// Recorded at the first audit that it passes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub devices: Option<Devices>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reservation: Option<Reservation>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -156,6 +189,9 @@ impl Host {
             switched_at: None,
             admitted_at: None,
             audited: None,
+            objection: None,
+            traces: Vec::new(),
+            devices: None,
             reservation: None,
             lifetime: None,
             lost_at: None,
@@ -183,10 +219,11 @@ impl Host {
         })
     }
 
-    /// Given to `sandbox`. Only a ready, running host that has never had one can be.
+    /// Given to `sandbox`. Only a ready, running host that has never had one and has not failed can be.
     pub fn assigned(&self, sandbox: SandboxId, lifetime: Lifetime, now: Timestamp) -> Option<Self> {
         let next = self.transition(&[HostState::Ready], HostState::Assigned, now)?;
-        (self.sandbox.is_none() && self.power == Power::On).then_some(Self {
+        let is_fit = self.power == Power::On && self.suspension().is_none();
+        (self.sandbox.is_none() && is_fit).then_some(Self {
             sandbox: Some(sandbox),
             lifetime: Some(lifetime),
             reservation: None,
@@ -220,6 +257,8 @@ impl Host {
         next.audited = Some(LastAudit {
             at: now,
             doubt: None,
+            failed: None,
+            suspended: false,
         });
         if self.power == Power::Starting {
             (next.power, next.switched_at, next.reason) = (Power::On, Some(now), None);
@@ -230,14 +269,42 @@ impl Host {
         next
     }
 
-    /// After an audit that it did not pass, and that changes nothing else.
-    pub fn doubted(&self, why: &str, now: Timestamp) -> Self {
-        Self {
-            audited: Some(LastAudit {
+    /// After an audit that it did not pass. `failed` is `None` if the audit could not tell, which leaves an earlier
+    /// failure standing.
+    pub fn doubted(&self, failed: Option<Check>, why: &str, now: Timestamp) -> Self {
+        let earlier = self.audited.as_ref().filter(|it| it.doubt.is_some());
+        let audit = match earlier {
+            Some(earlier) if failed.is_none() && earlier.failed.is_some() => LastAudit {
+                at: now,
+                ..earlier.clone()
+            },
+            _ => LastAudit {
                 at: now,
                 doubt: Some(why.into()),
-            }),
+                failed,
+                suspended: failed.is_some()
+                    || (earlier.is_some() && self.state == HostState::Assigned),
+            },
+        };
+        Self {
+            audited: Some(audit),
             ..self.clone()
+        }
+    }
+
+    /// Why it must get no work and no owner, whatever its state.
+    pub fn suspension(&self) -> Option<String> {
+        let audit = self.audited.as_ref().filter(|it| it.suspended);
+        (self.objection.as_ref().map(ToString::to_string)).or_else(|| audit?.doubt.clone())
+    }
+
+    /// Whether it should have stopped or been terminated by now, as it was last asked to.
+    pub fn is_overdue(&self, now: Timestamp) -> bool {
+        // Either way round, so that a date in the future cannot excuse it for ever.
+        match (self.state, self.power) {
+            (HostState::Retiring, _) => now.duration_since(self.since).abs() > POWER_OFF_LIMIT,
+            (_, Power::Off) => self.switched_for(now).abs() > POWER_OFF_LIMIT,
+            _ => false,
         }
     }
 

@@ -6,11 +6,14 @@
 //! their own.
 
 mod channel;
+mod command_key;
 mod control;
+mod device;
 mod host;
 mod launch;
 mod owner;
 mod preview;
+mod review;
 mod token;
 
 use jiff::Timestamp;
@@ -18,11 +21,14 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use self::channel::ExecChannel;
+pub use self::command_key::CommandKey;
 pub use self::control::{CONTROL, Control, DataLoss, ImageFailures, Lease, Pause, ProvenImage};
-pub use self::host::{Host, HostCause, HostState, LastAudit, Power, Reservation};
+pub use self::device::{Device, Devices};
+pub use self::host::{Host, HostCause, HostState, LastAudit, Objection, Power, Reservation};
 pub use self::launch::{Batch, Launch};
 pub use self::owner::OwnedSandboxes;
 pub use self::preview::{PreviewGateway, PreviewGrant};
+pub use self::review::{FleetFailure, Review, Trace};
 pub use self::token::{Bearer, TOKENS, Token};
 use crate::model::ids::{InstanceId, OwnerName, RequestId, SandboxId};
 use crate::model::instance::Instance;
@@ -277,6 +283,9 @@ pub struct Sandbox {
     /// The owner of the token that created it. The HTTP API hides a sandbox that has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub owner: Option<OwnerName>,
+    /// `None` if it is older than such keys, or if `pool recover` rebuilt this record.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command_key: Option<CommandKey>,
 }
 
 impl Sandbox {

@@ -67,9 +67,9 @@ impl FlowLog {
         Some(Occupant {
             kind: "flow-log",
             id: self.id,
-            vpc: None,
             about: format!("a flow log of {}", self.resource),
             holds: vec![self.log_group],
+            ..Occupant::default()
         })
     }
 }
@@ -117,6 +117,7 @@ impl DnsAssociation {
         // Firewall Manager's own cannot be removed from inside the account.
         if self.managed {
             occupant = occupant.going_with_vpc();
+            occupant.manager = Some("Firewall Manager");
         }
         Some(occupant.also_holding([group]))
     }

@@ -27,6 +27,10 @@ pub struct RangeAssociation {
 /// A VPC.
 pub struct Vpc {
     pub id: String,
+    /// The account that owns it, which is another if it is shared with this one.
+    pub owner: Option<String>,
+    /// The id of its DHCP options, if it has any.
+    pub dhcp_options: Option<String>,
     pub state: String,
     /// Its primary range.
     pub cidr: String,
@@ -118,7 +122,7 @@ impl SecurityGroup {
     /// Converts this to an occupant of its VPC.
     pub fn occupant(self) -> Option<Occupant> {
         let about = format!("the security group {}", self.name);
-        Some(Occupant::in_vpc("security-group", self.id, self.vpc, about))
+        Some(Occupant::in_vpc("security-group", self.id, self.vpc, about).named(self.name))
     }
 }
 

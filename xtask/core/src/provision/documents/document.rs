@@ -68,12 +68,16 @@ const TASK: Parameter = Parameter {
     ..REQUEST
 };
 
-const PROBE_SCRIPTS: [&str; 5] = [
+const PROBE_SCRIPTS: [&str; 9] = [
     "dockerd.py",
+    "held.py",
     "kernel.py",
     "network.py",
+    "priority.py",
     "probe.py",
+    "processes.py",
     "restraints.py",
+    "services.py",
 ];
 
 const EXEC_SCRIPTS: [&str; 9] = [
@@ -147,10 +151,13 @@ impl DocumentKind {
         })
     }
 
-    /// The script, in pieces that the agent joins with line breaks. Exec's are long, since a piece for
-    /// each line would take the room that it needs for its request.
+    /// The script, in pieces that the agent joins with line breaks. The two largest have a piece for each
+    /// file, since one for each line would take them past SSM's limit.
     fn run_command(self) -> Vec<String> {
-        let end = if self == Self::Exec { "\n\n\n" } else { "\n" };
+        let end = match self {
+            Self::Exec | Self::Probe => "\nEND_OF_ONEHOST_FILE\n",
+            _ => "\n",
+        };
         let script = self.script();
         let pieces = script.split_inclusive(end);
         pieces
@@ -160,7 +167,9 @@ impl DocumentKind {
 
     fn description(self) -> &'static str {
         match self {
-            Self::Probe => "Reports a host's containers, processes and firewall. Changes nothing.",
+            Self::Probe => {
+                "Reports a host's containers, processes and firewall. Pauses a sandbox that starves it."
+            }
             Self::Bake => "Turns an image builder into a onehost host, or reports on that.",
             Self::Seal => "Removes a builder's container, and wipes its identity at shutdown.",
             Self::Exec => {

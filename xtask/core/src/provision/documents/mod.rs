@@ -3,6 +3,8 @@
 
 mod document;
 mod recipe;
+mod released;
 
 pub use self::document::{DocumentKind, builder_user_data, standalone_probe, user_data};
 pub use self::recipe::{BakeLog, BakeResult, BakeTask, PackagePage, recipe_hash};
+pub use self::released::RELEASED_DOCUMENTS;

@@ -8,9 +8,20 @@ use serde_json::{Map, Value, json};
 use super::Files;
 use crate::model::config::{Config, Provider};
 use crate::model::operator::Operator;
+use crate::model::text::wildcard;
 use crate::provision::export::cloudformation;
 use crate::provision::policy::{Placeholders, VERSION};
 use crate::provision::resource::{Kind, one_or_many};
+
+/// The organisation's policy has room for these only as patterns.
+const READS_OF_SETTINGS: [&str; 6] = [
+    "dynamodb:Describe*",
+    "ec2:Describe*",
+    "iam:GetPolicy*",
+    "route53resolver:List*",
+    "s3:GetBucket*",
+    "ssm:Describe*",
+];
 
 pub(super) fn files(config: &Config) -> Files {
     [
@@ -128,10 +139,12 @@ fn organisation(config: &Config, file: &str) -> String {
         .filter(|statement| statement["Effect"] == "Allow")
         .flat_map(|statement| one_or_many(&statement["Action"]))
         .filter_map(Value::as_str)
-        // For room.
-        .map(|action| match action.starts_with("ec2:Describe") {
-            true => "ec2:Describe*",
-            false => action,
+        .map(|action| {
+            let is_like = |pattern: &&str| wildcard(pattern)(action);
+            READS_OF_SETTINGS
+                .into_iter()
+                .find(is_like)
+                .unwrap_or(action)
         })
         .collect();
     let account = config.account.as_ref().map_or("*", |id| id.as_str());

@@ -1,6 +1,7 @@
 //! What is somebody else's, and so is only reported.
 
-use super::{Action, Cause, Change, DriftTolerance, Plan, Waived};
+use super::{Action, Cause, Change, DriftTolerance, Plan, Recognised, Waived};
+use crate::model::services::{Service, is_guardduty_endpoint};
 use crate::provision::account::{Account, Occupant};
 use crate::provision::resource::Kind;
 
@@ -22,8 +23,17 @@ pub(super) fn foreign_occupants(account: &Account) -> impl Iterator<Item = &Occu
 }
 
 pub(super) fn report(plan: &mut Plan, account: &Account, tolerance: &DriftTolerance) {
-    let occupants = foreign_occupants(account)
-        .map(|occupant| (occupant.kind, &occupant.id, occupant.describe()));
+    let mut occupants = Vec::new();
+    for occupant in foreign_occupants(account) {
+        match harmless_service(occupant, account) {
+            Some(service) => plan.recognised.push(Recognised {
+                resource: format!("{}/{}", occupant.kind, occupant.id),
+                about: occupant.describe(),
+                service: service.into(),
+            }),
+            None => occupants.push((occupant.kind, &occupant.id, occupant.describe())),
+        }
+    }
     // Taking a boundary off would widen the role, so one that is not configured is only reported.
     let boundaries = account.live().filter_map(|owned| {
         let boundary = owned.found.handles.boundary.as_ref()?;
@@ -33,15 +43,43 @@ pub(super) fn report(plan: &mut Plan, account: &Account, tolerance: &DriftTolera
             format!("{boundary} on {}", owned.address),
         ))
     });
-    for (kind, id, about) in occupants.chain(boundaries) {
+    for (kind, id, about) in occupants.into_iter().chain(boundaries) {
+        plan.add_foreign(tolerance, kind, id, about);
+    }
+}
+
+/// The service that added `occupant`, if it gives the hosts no way out or in.
+fn harmless_service(occupant: &Occupant, account: &Account) -> Option<&'static str> {
+    let is_guarddutys = |it: &Occupant| it.kind == "endpoint" && is_guardduty_endpoint(&it.name);
+    match occupant.kind {
+        // Hosts can send to the fleet's groups alone, so they cannot reach an endpoint that is in none.
+        "endpoint" => {
+            let mut groups = (account.of_kind(Kind::SecurityGroup)).map(|it| &it.found.id);
+            let is_apart = !groups.any(|id| occupant.holds.contains(id));
+            (is_guarddutys(occupant) && is_apart).then_some("GuardDuty")
+        }
+        // A group lets nothing through until something is in it. The audit sees a host that is.
+        "security-group" => {
+            let mut members =
+                (account.occupants.iter()).filter(|it| it.holds.contains(&occupant.id));
+            let service = Service::known_by([&occupant.name])?;
+            members.all(is_guarddutys).then_some(&service.name)
+        }
+        _ => occupant.manager,
+    }
+}
+
+impl Plan {
+    /// Reports something that is not the fleet's, unless a waiver accepts it.
+    pub fn add_foreign(&mut self, tolerance: &DriftTolerance, kind: &str, id: &str, about: String) {
         let resource = format!("{kind}/{id}");
         match tolerance.waiver(&resource, &about) {
-            Some(reason) => plan.waived.push(Waived {
+            Some(reason) => self.waived.push(Waived {
                 resource,
                 field: about,
                 reason: reason.into(),
             }),
-            None => plan.foreign.push(change(resource, id, about)),
+            None => self.foreign.push(change(resource, id, about)),
         }
     }
 }

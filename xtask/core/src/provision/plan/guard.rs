@@ -9,6 +9,7 @@ use super::foreign::foreign_occupants;
 use crate::model::config::{Config, Zones};
 use crate::model::instance::Instance;
 use crate::model::ledger::{HostState, Slot, Stored};
+use crate::model::services::Service;
 use crate::model::tags;
 use crate::provision::account::Account;
 use crate::provision::blueprint::{Blueprint, PublishedConfigError};
@@ -99,7 +100,10 @@ pub(super) fn for_deletions(plan: &Plan, account: &Account) -> Vec<Refusal> {
                     occupant.describe(),
                     held.address
                 ),
-                "onehost deletes only its own resources: remove it, or ask its owner to",
+                Service::explain(
+                    "onehost deletes only its own resources: remove it, or ask its owner to".into(),
+                    [&occupant.name],
+                ),
             ));
         }
     }

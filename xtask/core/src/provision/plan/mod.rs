@@ -15,7 +15,6 @@ use serde::Serialize;
 pub use self::compare::{Comparison, FieldChange, before_deletion, compare, edits};
 pub use self::guard::{Evict, Eviction, Refusal, evictions, for_emptying, retag_hint};
 pub use self::waivers::DriftTolerance;
-pub(crate) use self::waivers::wildcard;
 use crate::model::config::DriftWaiver;
 use crate::provision::account::{Account, Bindings, Gap, Owned};
 use crate::provision::blueprint::Blueprint;
@@ -81,12 +80,21 @@ pub struct Waived {
     pub reason: String,
 }
 
+/// Something harmless that one of AWS's services added. It is listed, and is no drift.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Recognised {
+    pub resource: String,
+    pub about: String,
+    pub service: String,
+}
+
 /// What would bring an account to its blueprint, and what stands in the way.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Plan {
     pub changes: Vec<Change>,
     pub foreign: Vec<Change>,
     pub waived: Vec<Waived>,
+    pub recognised: Vec<Recognised>,
     pub expired_waivers: Vec<DriftWaiver>,
     /// While there is one, nothing is carried out, and `changes` leaves out what it could affect.
     pub gaps: Vec<Gap>,

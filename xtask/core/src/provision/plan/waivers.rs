@@ -7,6 +7,7 @@ use jiff::tz::Offset;
 
 use crate::model::config::{Config, DriftWaiver};
 use crate::model::tags::Tags;
+use crate::model::text::wildcard;
 use crate::provision::account::{Account, Bindings};
 use crate::provision::blueprint::Blueprint;
 use crate::provision::resource::{Address, Spec};
@@ -84,11 +85,4 @@ impl DriftTolerance {
             .find(covers)
             .map(|waiver| waiver.reason.as_str())
     }
-}
-
-/// `*` is the only wildcard: field names are full of brackets and dots.
-pub(crate) fn wildcard(pattern: &str) -> impl Fn(&str) -> bool + use<> {
-    let pieces: Vec<String> = pattern.split('*').map(regex_lite::escape).collect();
-    let regex = regex_lite::Regex::new(&format!("(?s)^{}$", pieces.join(".*")));
-    move |text| regex.as_ref().is_ok_and(|regex| regex.is_match(text))
 }

@@ -27,7 +27,7 @@ impl Operator {
             Self::Reader => &["read", "survey"],
             Self::Auditor => &["read", "survey", "probe"],
             Self::Runner => &["runner", "ownership"],
-            Self::Manager => &["manager", "launch", "ownership", "disk-key"],
+            Self::Manager => &["manager", "review", "launch", "ownership", "disk-key"],
             Self::Imager => &["imager", "launch", "disk-key"],
             Self::Applier => &[
                 "read",

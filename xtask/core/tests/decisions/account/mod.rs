@@ -9,11 +9,13 @@ use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
 use onehost_core::audit::Status::{self, Fail, Pass, Unknown};
-use onehost_core::audit::survey::{CommandRun, Fingerprint, Principal, Route};
+use onehost_core::audit::survey::{
+    Attachment, CommandRun, Fingerprint, Leftover, Principal, Route,
+};
 use onehost_core::audit::{self, Evidence, Report, Scope, Seen};
 use onehost_core::model::checks::Check;
 use onehost_core::model::instance::Instance;
-use onehost_core::model::ledger::Host;
+use onehost_core::model::ledger::{Host, HostState, Power};
 use onehost_core::provision::resource::{Kind, LaunchTemplate, Spec};
 use serde_json::{Value, json};
 
@@ -61,8 +63,10 @@ fn host_role(evidence: &mut Evidence) -> &mut Principal {
 }
 
 fn sent(evidence: &mut Evidence, document: &str, version: &str) {
+    let instance = evidence.hosts[0].name();
     let runs = seen(&mut evidence.survey.history.as_mut().unwrap().commands);
     runs.push(CommandRun {
+        instance,
         document: document.into(),
         version: version.into(),
         ..runs[0].clone()
@@ -104,6 +108,23 @@ const FAILURES: &[(Check, &str, Change)] = &[
     }),
     (Check::LedgerComplete, "now of ami-0000000a", |it| instance(it).image = "ami-0000000a".parse().ok()),
     (Check::TagsAgree, "\"builder\"", |it| drop(instance(it).tags.insert("onehost:name".into(), "builder".into()))),
+    (Check::HostsEndOnTime, "termination protection", |it| {
+        record(it).state = HostState::Retiring;
+        it.finished_at += SignedDuration::from_mins(16);
+    }),
+    (Check::HostsEndOnTime, "still running", |it| {
+        record(it).power = Power::Off;
+        it.finished_at += SignedDuration::from_mins(16);
+    }),
+    (Check::NoLeftovers, "will outlive it", |it| instance(it).kept_devices = vec!["eni-1".into()]),
+    (Check::NoLeftovers, "attached to nothing", |it| seen(&mut it.survey.remains).leftovers.push(Leftover { id: "vol-1".into(), host: None, attached_to: None })),
+    (Check::NoInterception, "it mirrors", |it| seen(&mut it.survey.network_attachments).push(attachment("it mirrors"))),
+    (Check::PrivateStores, "it grants", |it| seen(&mut it.survey.store_attachments).push(attachment("it grants"))),
+    (Check::NothingShared, "and has vol-1", |it| instance(it).volumes.push("vol-1".into())),
+    (Check::NothingShared, "and has eni-1", |it| instance(it).interfaces = vec!["eni-1".into()]),
+    (Check::WhoCanGetIn, "ec2:AttachVolume", |it| allow(it, json!({ "Action": "ec2:AttachVolume" }))),
+    (Check::WhoCanGetIn, "ec2:CreateFleet", |it| allow(it, json!({ "Action": "ec2:CreateFleet" }))),
+    (Check::WhoCanGetIn, "ec2:GetConsoleScreenshot", |it| allow(it, json!({ "Action": "ec2:GetConsoleScreenshot" }))),
     (Check::Imdsv2, "hop limit is 2", |it| instance(it).metadata.hop_limit = Some(2)),
     (Check::NoPublicAddress, "2600:1f18::1", |it| seen(&mut it.survey.interfaces).iter_mut().for_each(|it| it.addresses.push("2600:1f18::1".into()))),
     (Check::NoPublicAddress, "gives new instances", |it| seen(&mut it.survey.subnets).iter_mut().for_each(|it| { it.assigns_ipv6 = true; it.ranges.push("2600:1f18::/64".into()) })),
@@ -149,6 +170,15 @@ fn of_account() -> impl Iterator<Item = Check> {
     (Check::ALL.iter().copied()).filter(|it| {
         it.entry().scope == Scope::Account && !OF_REACH.contains(&it.to_string().as_str())
     })
+}
+
+fn attachment(what: &str) -> Attachment {
+    Attachment {
+        kind: "attachment".into(),
+        id: "a".into(),
+        resource: "b".into(),
+        what: what.into(),
+    }
 }
 
 fn route(evidence: &mut Evidence, destination: &str, target: &str) {
@@ -226,15 +256,22 @@ fn every_check_passes_a_healthy_fleet_and_has_a_failing_case() {
 
 #[test]
 fn unknown_is_not_pass_whichever_part_of_the_survey_is_a_gap() {
-    // Each leaves out what is not asked for in that mode.
-    assert_eq!(unnoticed_gaps(healthy()), ["templates"]);
+    // Each leaves out what is not asked for in that mode. No role here trusts another account.
+    assert_eq!(
+        unnoticed_gaps(healthy()),
+        ["management_account", "templates"]
+    );
     assert_eq!(
         unnoticed_gaps(selected()),
         [
             "current_image",
             "documents",
             "history/commands",
-            "history/sessions"
+            "history/sessions",
+            "management_account",
+            "network_attachments",
+            "remains",
+            "store_attachments",
         ]
     );
 }

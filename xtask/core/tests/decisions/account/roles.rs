@@ -51,7 +51,11 @@ fn a_side_door_is_a_way_in() {
     ]
     .into_iter()
     .filter(|action| {
-        let change = |it: &mut Evidence| allow(it, json!({ "Action": action }));
+        let change = |it: &mut Evidence| {
+            // Its own policies deny it the bucket.
+            host_role(it).inline.clear();
+            allow(it, json!({ "Action": action }));
+        };
         let (status, message) = judged(healthy(), Check::WhoCanGetIn, change);
         status != Fail || !message.contains(action)
     });

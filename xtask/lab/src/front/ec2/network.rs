@@ -12,7 +12,7 @@ use crate::front::xml::{Xml, leaf, node};
 const INBOUND_ONLY: &str = "DnsOptions.PrivateDnsOnlyForInboundResolverEndpoint";
 
 impl Ec2<'_> {
-    /// A real default group lets its members reach each other.
+    /// A real default group lets its members reach each other, and a real VPC has DHCP options.
     pub(super) async fn create_vpc(&self, query: Query) -> Answer<Element> {
         let reply = self.pass(&query).await?;
         let groups = self
@@ -25,6 +25,17 @@ impl Ec2<'_> {
             ("IpPermissions.1.Groups.1.GroupId", group),
         ];
         self.ask("AuthorizeSecurityGroupIngress", &rule).await?;
+
+        let resolver = [
+            ("DhcpConfiguration.1.Key", "domain-name-servers"),
+            ("DhcpConfiguration.1.Value.1", "AmazonProvidedDNS"),
+        ];
+        let options = self.ask("CreateDhcpOptions", &resolver).await?;
+        let pair = [
+            ("DhcpOptionsId", options.text("dhcpOptions/dhcpOptionsId")),
+            ("VpcId", reply.text("vpc/vpcId")),
+        ];
+        self.ask("AssociateDhcpOptions", &pair).await?;
         Ok(reply)
     }
 

@@ -23,6 +23,7 @@ const STDERR_LIMIT: usize = 8_000;
 pub struct Commands {
     /// By command and instance.
     invocations: HashMap<(String, String), Invocation>,
+    pub(super) associations: super::associations::Associations,
     pub(super) sessions: super::sessions::Sessions,
     pub(super) settings: super::settings::Settings,
 }

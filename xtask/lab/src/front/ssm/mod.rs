@@ -1,5 +1,6 @@
 //! Systems Manager: documents, parameters and Run Command.
 
+mod associations;
 mod commands;
 mod document;
 mod sessions;
@@ -34,6 +35,8 @@ pub async fn serve(context: Context<'_>, commands: &mut Commands, call: &Call) -
         "GetServiceSetting" | "UpdateServiceSetting" | "ResetServiceSetting" => {
             commands.settings.serve(context, action, &params)?
         }
+        "CreateAssociation" => commands.associations.create(&params),
+        "ListAssociations" => commands.associations.list(context, &params)?,
         "ListDocuments" => list_documents(context, params).await?,
         "GetParameter" => match public_image(context, text(&params, "Name")) {
             Some(parameter) => json!({ "Parameter": parameter }),

@@ -3,15 +3,19 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
+use strum::VariantArray;
 
-use super::trust::{ANYBODY, trusted};
+use super::trust::{ANYBODY, outsiders, trusted};
 use super::{CheckRun, Gap, read};
+use crate::audit::actions::{self, Target, WayIn};
 use crate::audit::iam::{Context, Permissions, Policy, Request, Truth};
 use crate::audit::survey::{Directory, Principal, PrincipalKind};
 use crate::audit::{Evidence, Judgement};
+use crate::model::checks::Origin;
+use crate::model::services::{Service, is_linked_role};
 use crate::model::tags;
+use crate::model::text::wildcard;
 use crate::provision::blueprint::{bucket_address, config_parameter, ledger_address};
-use crate::provision::plan;
 use crate::provision::resource::{ACCOUNT, Kind, TRANSFER_PREFIX};
 
 /// A user or role that can get at the hosts or the ledger.
@@ -24,146 +28,18 @@ pub struct PrincipalAccess {
     pub can: Vec<String>,
     /// Whom a role trusts.
     pub assumed_by: Vec<String>,
+    /// The other accounts that it trusts without requiring them to be in an organisation.
+    #[serde(skip)]
+    pub other_accounts: Vec<String>,
     /// Why that is not known, for a role whose trust policy could not be read.
     #[serde(skip)]
     pub trust_gap: Option<String>,
 }
 
-/// The kind of resource that an action is asked about.
-#[derive(Clone, Copy)]
-enum ResourceType {
-    Instances,
-    Volumes,
-    Subnets,
-    Ledger,
-    Documents,
-    Parameters,
-    Bucket,
-    Transfers,
-    Principals,
-    Anything,
-}
-
-/// Each kind of access, with the actions that are each enough for it.
-const KINDS_OF_ACCESS: [(&str, &[(&str, ResourceType)]); 7] = [
-    (
-        "command hosts",
-        &[
-            ("ssm:SendCommand", ResourceType::Instances),
-            ("ssm:StartSession", ResourceType::Instances),
-            ("ssm:CreateAssociation", ResourceType::Instances),
-            ("ssm:CreateAssociationBatch", ResourceType::Instances),
-            ("ssm:UpdateAssociation", ResourceType::Instances),
-            (
-                "ssm:RegisterTaskWithMaintenanceWindow",
-                ResourceType::Anything,
-            ),
-            (
-                "ssm:RegisterTargetWithMaintenanceWindow",
-                ResourceType::Anything,
-            ),
-            ("ssm:UpdateMaintenanceWindowTask", ResourceType::Anything),
-            (
-                "ec2-instance-connect:SendSSHPublicKey",
-                ResourceType::Instances,
-            ),
-            (
-                "ec2-instance-connect:SendSerialConsoleSSHPublicKey",
-                ResourceType::Instances,
-            ),
-        ],
-    ),
-    (
-        "copy hosts' disks",
-        &[
-            ("ec2:CreateSnapshot", ResourceType::Volumes),
-            ("ec2:CreateSnapshots", ResourceType::Instances),
-            ("ec2:CreateImage", ResourceType::Instances),
-            ("ec2:DetachVolume", ResourceType::Volumes),
-            // AWS lists no key for the source's tags, so no policy can be trusted to keep it from hosts.
-            ("ec2:CopyVolumes", ResourceType::Anything),
-        ],
-    ),
-    (
-        "launch or relaunch hosts",
-        &[
-            ("ec2:RunInstances", ResourceType::Subnets),
-            ("ec2:ModifyInstanceAttribute", ResourceType::Instances),
-            ("ec2:CreateReplaceRootVolumeTask", ResourceType::Instances),
-            (
-                "ec2:ReplaceIamInstanceProfileAssociation",
-                ResourceType::Instances,
-            ),
-            ("ec2:AssociateIamInstanceProfile", ResourceType::Instances),
-            ("ec2:RequestSpotInstances", ResourceType::Subnets),
-        ],
-    ),
-    (
-        "edit the ledger",
-        &[
-            ("dynamodb:PutItem", ResourceType::Ledger),
-            ("dynamodb:UpdateItem", ResourceType::Ledger),
-            ("dynamodb:DeleteItem", ResourceType::Ledger),
-            ("dynamodb:BatchWriteItem", ResourceType::Ledger),
-            ("dynamodb:PartiQLInsert", ResourceType::Ledger),
-            ("dynamodb:PartiQLUpdate", ResourceType::Ledger),
-            ("dynamodb:PartiQLDelete", ResourceType::Ledger),
-            ("dynamodb:DeleteTable", ResourceType::Ledger),
-            ("dynamodb:PutResourcePolicy", ResourceType::Ledger),
-        ],
-    ),
-    (
-        "change what hosts run",
-        &[
-            ("ssm:UpdateDocument", ResourceType::Documents),
-            ("ssm:UpdateDocumentDefaultVersion", ResourceType::Documents),
-            ("ssm:DeleteDocument", ResourceType::Documents),
-            ("ssm:PutParameter", ResourceType::Parameters),
-        ],
-    ),
-    (
-        "read or replace files in transit",
-        &[
-            ("s3:GetObject", ResourceType::Transfers),
-            ("s3:PutObject", ResourceType::Transfers),
-            ("s3:GetObjectVersion", ResourceType::Transfers),
-            ("s3:PutBucketPolicy", ResourceType::Bucket),
-        ],
-    ),
-    (
-        "grant permissions",
-        &[
-            ("iam:PutRolePolicy", ResourceType::Principals),
-            ("iam:PutUserPolicy", ResourceType::Principals),
-            ("iam:PutGroupPolicy", ResourceType::Principals),
-            ("iam:AttachRolePolicy", ResourceType::Principals),
-            ("iam:AttachUserPolicy", ResourceType::Principals),
-            ("iam:AttachGroupPolicy", ResourceType::Principals),
-            ("iam:CreatePolicyVersion", ResourceType::Principals),
-            ("iam:UpdateAssumeRolePolicy", ResourceType::Principals),
-            ("iam:AddUserToGroup", ResourceType::Principals),
-            ("iam:CreateAccessKey", ResourceType::Principals),
-            ("iam:SetDefaultPolicyVersion", ResourceType::Principals),
-            ("iam:CreateLoginProfile", ResourceType::Principals),
-            ("iam:UpdateLoginProfile", ResourceType::Principals),
-            (
-                "iam:DeleteRolePermissionsBoundary",
-                ResourceType::Principals,
-            ),
-            (
-                "iam:DeleteUserPermissionsBoundary",
-                ResourceType::Principals,
-            ),
-            ("iam:PutRolePermissionsBoundary", ResourceType::Principals),
-            ("iam:PutUserPermissionsBoundary", ResourceType::Principals),
-        ],
-    ),
-];
-
 /// The resources and condition keys that requests about the subject would have.
 struct RequestTargets<'a> {
     evidence: &'a Evidence,
-    /// The ids of the hosts, their volumes and their subnets.
+    /// The ids of the hosts, and of what they are made of and stand in.
     ids: BTreeSet<&'a str>,
 }
 
@@ -171,33 +47,44 @@ impl<'a> RequestTargets<'a> {
     fn of(evidence: &'a Evidence) -> Self {
         let instances = evidence.hosts.iter().filter_map(|host| host.listed());
         let subnets = evidence.survey.subnets.get().into_iter().flatten();
+        let groups = evidence.survey.groups.get().into_iter().flatten();
+        let tables = evidence.survey.route_tables.get().into_iter().flatten();
+        let templates = evidence
+            .hosts
+            .iter()
+            .filter_map(|it| Some(it.template()?.0));
         let ids = instances
             .flat_map(|it| {
-                it.volumes
-                    .iter()
-                    .map(String::as_str)
-                    .chain([it.id.as_str()])
+                let devices = it.volumes.iter().chain(&it.interfaces);
+                devices.map(String::as_str).chain([it.id.as_str()])
             })
-            .chain(subnets.map(|it| it.id.as_str()));
+            .chain(subnets.map(|it| it.id.as_str()))
+            .chain(groups.map(|it| it.id.as_str()))
+            .chain(tables.map(|it| it.id.as_str()))
+            .chain(templates);
         Self {
             evidence,
             ids: ids.collect(),
         }
     }
 
-    fn pattern(&self, on: ResourceType) -> Option<String> {
+    fn pattern(&self, on: Target) -> Option<String> {
         let (subject, partition) = (&self.evidence.subject, &self.evidence.survey.partition);
         let (account, region) = subject.account.as_ref().zip(subject.region.as_ref())?;
         let ec2 = |kind| format!("arn:{partition}:ec2:{region}:{account}:{kind}/*");
         Some(match on {
-            ResourceType::Instances => ec2("instance"),
-            ResourceType::Volumes => ec2("volume"),
-            ResourceType::Subnets => ec2("subnet"),
-            ResourceType::Ledger => {
+            Target::Instances => ec2("instance"),
+            Target::Volumes => ec2("volume"),
+            Target::Interfaces => ec2("network-interface"),
+            Target::Subnets => ec2("subnet"),
+            Target::Groups => ec2("security-group"),
+            Target::RouteTables => ec2("route-table"),
+            Target::Templates => ec2("launch-template"),
+            Target::Ledger => {
                 let table = ledger_address().aws_name(self.evidence.config.as_ref()?);
                 format!("arn:{partition}:dynamodb:{region}:{account}:table/{table}")
             }
-            ResourceType::Documents => {
+            Target::Documents => {
                 let probe = Kind::Document
                     .named("probe")
                     .aws_name(self.evidence.config.as_ref()?);
@@ -206,36 +93,36 @@ impl<'a> RequestTargets<'a> {
                     probe.trim_end_matches("probe")
                 )
             }
-            ResourceType::Parameters => {
+            Target::Parameters => {
                 let config = config_parameter(subject.fleet.as_ref()?);
                 format!(
                     "arn:{partition}:ssm:{region}:{account}:parameter{}*",
                     config.trim_end_matches("config")
                 )
             }
-            ResourceType::Bucket => {
+            Target::Bucket => {
                 let bucket = bucket_address().aws_name(self.evidence.config.as_ref()?);
                 let bucket = bucket.replace(ACCOUNT, account.as_str());
                 format!("arn:{partition}:s3:::{bucket}")
             }
-            ResourceType::Transfers => {
-                format!("{}/{TRANSFER_PREFIX}*", self.pattern(ResourceType::Bucket)?)
+            Target::Transfers => {
+                format!("{}/{TRANSFER_PREFIX}*", self.pattern(Target::Bucket)?)
             }
-            ResourceType::Anything => "*".into(),
-            ResourceType::Principals => format!("arn:{partition}:iam::{account}:*"),
+            Target::Anything => "*".into(),
+            Target::Principals => format!("arn:{partition}:iam::{account}:*"),
         })
     }
 
     /// The fleet's tag is known only where IAM is sure to see it. A Deny that rests on it stops nothing elsewhere.
-    fn context(&self, action: &str, on: ResourceType) -> Context {
+    fn context(&self, action: &str, on: Target) -> Context {
         match (on, &self.evidence.subject.fleet) {
             // An account can have DynamoDB keep a table's tags from IAM.
             (
-                ResourceType::Ledger
-                | ResourceType::Bucket
-                | ResourceType::Transfers
-                | ResourceType::Principals
-                | ResourceType::Anything,
+                Target::Ledger
+                | Target::Bucket
+                | Target::Transfers
+                | Target::Principals
+                | Target::Anything,
                 _,
             )
             | (_, None) => Context::default(),
@@ -245,24 +132,19 @@ impl<'a> RequestTargets<'a> {
         }
     }
 
-    /// The first of `actions` that the permissions allow, with its statement.
-    fn granting_action(
-        &self,
-        permissions: &Permissions,
-        actions: &[(&str, ResourceType)],
-    ) -> Option<String> {
-        actions.iter().find_map(|&(action, on)| {
+    /// The first action of a way in that the permissions allow, with its statement.
+    fn granting_action(&self, permissions: &Permissions, way: WayIn) -> Option<String> {
+        let rows = actions::rows().iter().filter(|it| it.way_in == Some(way));
+        let mut actions = rows.flat_map(|row| row.actions.iter().map(|it| (it, row.on)));
+        actions.find_map(|(action, on)| {
+            let on = on.unwrap_or(Target::Anything);
             let pattern = self.pattern(on)?;
             let context = self.context(action, on);
             let grants = permissions.grants(Request::new(action, &pattern, &context));
-            // One that names a single instance, volume or subnet may be about somebody else's.
+            // One that names a single resource of EC2's may be about somebody else's.
             let ours = grants.into_iter().filter(|grant| {
                 let id = grant.resource.rsplit('/').next().unwrap_or_default();
-                !matches!(
-                    on,
-                    ResourceType::Instances | ResourceType::Volumes | ResourceType::Subnets
-                ) || id.contains(['*', '?'])
-                    || self.ids.contains(id)
+                !pattern.contains(":ec2:") || id.contains(['*', '?']) || self.ids.contains(id)
             });
             let best = ours
                 .map(|grant| grant.decision)
@@ -288,10 +170,10 @@ pub(crate) fn principals_with_access(evidence: &Evidence) -> Result<Vec<Principa
         .filter(|it| it.kind != PrincipalKind::Group)
     {
         let permissions = permissions(directory, principal)?;
-        let ways = KINDS_OF_ACCESS.iter().filter_map(|(way, actions)| {
+        let ways = WayIn::VARIANTS.iter().filter_map(|&way| {
             Some(format!(
                 "{way}: {}",
-                target.granting_action(&permissions, actions)?
+                target.granting_action(&permissions, way)?
             ))
         });
         let can: Vec<_> = ways.collect();
@@ -307,6 +189,9 @@ pub(crate) fn principals_with_access(evidence: &Evidence) -> Result<Vec<Principa
                 own: principal.kind == PrincipalKind::Role
                     && roles.is_some_and(|it| it.contains_key(&principal.name)),
                 can,
+                other_accounts: (principal.trust.iter())
+                    .flat_map(|trust| outsiders(&principal.arn, trust))
+                    .collect(),
                 trust_gap: assumed_by.as_ref().err().cloned(),
                 assumed_by: assumed_by.unwrap_or_default(),
             });
@@ -347,44 +232,51 @@ pub(super) fn judge(
         .config
         .as_ref()
         .and_then(|it| it.audit.trusted_principals.as_ref());
+    let management = read("the organisation", &run.survey.management_account);
+    let mut unexplained = 0;
     for access in principals {
-        let is_listed = |patterns: &Vec<String>| {
-            patterns
-                .iter()
-                .any(|it| plan::wildcard(it)(&access.principal))
+        let arn = &access.principal;
+        let is_expected = access.own
+            || is_linked_role(arn)
+            || listed.into_iter().flatten().any(|it| wildcard(it)(arn));
+        let outsider = (access.other_accounts.iter())
+            .find(|it| management.as_ref().ok().and_then(|it| it.as_ref()) != Some(it));
+        let fail = |fault: &str| {
+            let message = format!("{fault}, and it can {}", access.can.join("; "));
+            Judgement::fail(Service::explain(message, [arn]))
         };
-        let fault = if on_hosts.contains(&&access.principal) {
-            "hosts have this role"
-        } else if access.assumed_by.iter().any(|it| it == ANYBODY) {
-            "anybody can assume this role"
-        } else if !access.own && listed.is_some_and(|it| !is_listed(it)) {
-            "it is not in audit.trusted_principals"
-        } else {
-            if let Some(gap) = &access.trust_gap {
-                let message = format!("its trust policy could not be read: {gap}");
-                run.note(&access.principal, Judgement::unknown(message));
+        let judgement = match (outsider, &management, &access.trust_gap) {
+            _ if on_hosts.contains(&arn) => fail("hosts have this role"),
+            _ if access.assumed_by.iter().any(|it| it == ANYBODY) => {
+                fail("anybody can assume this role")
             }
-            continue;
+            _ if !is_expected && listed.is_some() => fail("it is not in audit.trusted_principals"),
+            (.., Some(gap)) => {
+                Judgement::unknown(format!("its trust policy could not be read: {gap}"))
+            }
+            _ if is_expected => continue,
+            (Some(account), Ok(_), _) => fail(&format!(
+                "it trusts account {account}, and nothing shows that to be in this account's organisation"
+            )),
+            (Some(account), Err(gap), _) => {
+                Judgement::unknown(format!("it trusts account {account}, and {gap}"))
+            }
+            (None, ..) => {
+                unexplained += 1;
+                continue;
+            }
         };
-        run.note(
-            &access.principal,
-            Judgement::fail(format!("{fault}, and it can {}", access.can.join("; "))),
-        );
+        unexplained += usize::from(listed.is_none() && !is_expected);
+        run.note_from(Some(Origin::Principal(arn.clone())), arn, judgement);
     }
-    let own = principals.iter().filter(|it| it.own).count();
-    let compared = match listed {
-        Some(_) => "each was compared with audit.trusted_principals",
-        None => "they are listed, and nothing says which are meant to",
-    };
-    let message = format!(
-        "besides the account's root user{}, {} users and roles can get in; {compared}",
-        if own > 0 {
-            format!(" and {own} of the fleet's own roles")
-        } else {
-            String::new()
-        },
-        principals.len() - own
-    );
-    run.note(run.evidence.subject.name(), Judgement::pass(message));
+    // With no list there is nothing to compare the rest with. The report lists them, and says that.
+    if unexplained == 0 {
+        let own = principals.iter().filter(|it| it.own).count();
+        let others = principals.len() - own;
+        let message = format!(
+            "besides the account's root user and {own} of the fleet's own roles, {others} users and roles can get in; each is linked to a service of AWS's, or was compared with audit.trusted_principals"
+        );
+        run.note(run.evidence.subject.name(), Judgement::pass(message));
+    }
     Ok(())
 }

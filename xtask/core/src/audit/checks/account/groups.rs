@@ -10,6 +10,7 @@ use super::{CheckRun, Gap, conclusion, read};
 use crate::audit::Judgement;
 use crate::audit::survey::{GroupRule, Survey};
 use crate::model::config::egress;
+use crate::model::services::Service;
 use crate::model::tags;
 use crate::provision::resource::{Direction, Kind, Rule, Spec};
 
@@ -40,6 +41,7 @@ pub(super) fn of_hosts(run: &mut CheckRun) -> Result<(), Gap> {
         in_use.extend(&it.security_groups);
     }
     let is_fleet = run.is_fleet();
+    let all_groups = run.survey.groups.get().map_or(&[][..], Vec::as_slice);
     run.each_host(|host, instance| {
         in_use.extend(&instance.security_groups);
         let attached = interfaces
@@ -51,9 +53,11 @@ pub(super) fn of_hosts(run: &mut CheckRun) -> Result<(), Gap> {
         };
         let added = (attached.iter().flat_map(|it| &it.groups))
             .filter(|it| !launch.security_groups.contains(it));
-        let mut faults: Vec<_> = added
-            .map(|group| format!("it was not launched with the group {group}"))
-            .collect();
+        let mut faults = Vec::from_iter(added.map(|id| {
+            let group = all_groups.iter().find(|it| it.id == *id);
+            let fault = format!("it was not launched with the group {id}");
+            Service::explain(fault, group.map(|it| &it.name))
+        }));
         let count = attached.len().max(instance.interfaces.len());
         if count > 1 {
             faults.push(format!("it has {count} network interfaces"));
@@ -131,7 +135,9 @@ fn fault(run: &CheckRun, rule: &Rule) -> Result<Option<String>, Gap> {
     }
     let is_intended = if rule.peer.starts_with("sg-") {
         let endpoints = read("the endpoints", &run.survey.endpoints)?;
-        let is_endpoints = endpoints.iter().any(|it| it.groups.contains(&rule.peer));
+        let intended = &run.fleet()?.1.endpoints;
+        let is_endpoints = (endpoints.iter())
+            .any(|it| intended.contains_key(&it.service) && it.groups.contains(&rule.peer));
         is_endpoints && is_tcp(rule) && rule.ports == Some((443, 443))
     } else {
         let allowed = egress::destinations(&run.fleet()?.0.network);

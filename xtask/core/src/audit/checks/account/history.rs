@@ -1,88 +1,168 @@
-//! Commands and sessions on hosts that were not onehost's.
+//! Commands and sessions that were not onehost's, on hosts, on the installed manager and on builders.
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
 use super::{CheckRun, Gap, read};
-use crate::audit::Judgement;
-use crate::audit::survey::CommandRun;
+use crate::audit::survey::{CommandRun, History};
+use crate::audit::{Evidence, Judgement};
+use crate::model::checks::Origin;
+use crate::model::ledger::Trace;
+use crate::model::services::Service;
+use crate::provision::documents::{DocumentKind, RELEASED_DOCUMENTS};
+use crate::provision::resource::Kind;
 
 fn when(at: Option<Timestamp>) -> String {
     at.map(|at| format!(" at {at:.0}")).unwrap_or_default()
 }
 
-pub(super) fn no_foreign_access(run: &mut CheckRun) -> Result<(), Gap> {
-    let config = run.fleet()?.0;
-    // The report says that it was left out.
-    let Some(history) = &run.survey.history else {
-        return Ok(());
+/// Whether `run` is of a version of a fleet's document that onehost wrote. Whether the default version is missing or
+/// edited is another check's to say.
+fn runs_own_document(evidence: &Evidence, run: &CommandRun, is_host: bool) -> bool {
+    let (Some(config), Some(intended)) = (&evidence.config, &evidence.intended) else {
+        return false;
     };
-    let is_ours = CommandRun::is_onehosts(config, &run.survey.documents);
+    let Some(current) = intended.documents.get(&run.document) else {
+        return false;
+    };
+    let for_hosts = [DocumentKind::Probe, DocumentKind::Tend, DocumentKind::Exec]
+        .map(|kind| Kind::Document.named(kind.name()).aws_name(config));
+    if is_host && !for_hosts.contains(&run.document) {
+        return false;
+    }
+    let mut listed = evidence.survey.documents.get().into_iter().flatten();
+    let default = listed.find(|it| it.name == run.document);
+    let reviewed = evidence.review.get().map_or(&[][..], |it| &it.documents);
+    default.is_none_or(|it| it.version == run.version)
+        || run.content.as_ref().is_some_and(|content| {
+            content == current
+                || reviewed.contains(&content.sha256)
+                || RELEASED_DOCUMENTS.contains(&content.sha256.as_str())
+        })
+}
 
-    let mut faults: BTreeMap<&str, Vec<String>> = BTreeMap::new();
-    let commands = read("Run Command's history", &history.commands);
-    for command in commands
-        .iter()
-        .copied()
-        .flatten()
-        .filter(|command| !is_ours(command))
-    {
-        let CommandRun {
-            id,
-            document,
-            version,
-            ..
-        } = command;
-        let version = if version.is_empty() {
-            "$DEFAULT"
-        } else {
-            version
+/// What Systems Manager's history shows that was not onehost's, by instance.
+pub fn foreign_traces(evidence: &Evidence) -> BTreeMap<&str, Vec<Trace>> {
+    let mut traces: BTreeMap<&str, Vec<Trace>> = BTreeMap::new();
+    let Some(history) = &evidence.survey.history else {
+        return traces;
+    };
+    for command in history.commands.get().into_iter().flatten() {
+        let (id, document) = (&command.id, &command.document);
+        let is_host = (evidence.services.iter()).all(|it| it.as_str() != command.instance);
+        let flaw = match runs_own_document(evidence, command, is_host) {
+            true if command.unsigned => ", and its sandbox's key did not sign it",
+            true => continue,
+            false => "",
         };
-        faults.entry(&command.instance).or_default().push(format!(
-            "the command {id} sent it {document}, version {version}{}",
+        let version = Some(command.version.as_str()).filter(|it| !it.is_empty());
+        let what = format!(
+            "the command {id} sent it {document}, version {}{}{flaw}",
+            version.unwrap_or("$DEFAULT"),
             when(command.at)
-        ));
+        );
+        traces.entry(&command.instance).or_default().push(Trace {
+            origin: Some(Origin::Document(document.clone())),
+            what,
+        });
     }
-    let sessions = read("Session Manager's history", &history.sessions);
-    for session in sessions.iter().copied().flatten() {
-        faults.entry(&session.instance).or_default().push(format!(
-            "{} opened the session {} on it{}",
-            session.owner,
-            session.id,
-            when(session.at)
-        ));
+    for session in history.sessions.get().into_iter().flatten() {
+        let (owner, id) = (&session.owner, &session.id);
+        traces.entry(&session.instance).or_default().push(Trace {
+            origin: Some(Origin::Principal(owner.clone())),
+            what: format!("{owner} opened the session {id} on it{}", when(session.at)),
+        });
     }
-    let is_whole = commands.is_ok() && sessions.is_ok();
-    for (host, _) in run.hosts {
-        let Some(id) = &host.id else { continue };
-        let faults = faults.remove(id.as_str()).unwrap_or_default();
-        if is_whole || !faults.is_empty() {
-            let since = match host
-                .record()
-                .is_some_and(|it| it.launch.at >= history.since)
-            {
-                true => "its launch".into(),
-                false => format!("{:.0}", history.since),
-            };
-            run.conclude(
-                id.as_str(),
-                faults,
-                format!("since {since} it has had no session, and no command but the fleet's own"),
-            );
+    traces
+}
+
+/// The time from which every command has been seen, by this audit or by the pool's reviews before it.
+pub(crate) fn history_known_since(evidence: &Evidence) -> Option<Timestamp> {
+    let history = evidence.survey.history.as_ref()?;
+    let review = evidence.review.get().ok();
+    let joins = review.filter(|it| history.sessions_only || it.at >= Some(history.since));
+    match (joins.and_then(|it| it.history_from), history.sessions_only) {
+        (from, true) => from,
+        (from, false) => Some(from.map_or(history.since, |it| it.min(history.since))),
+    }
+}
+
+/// Why some command or session may have been missed.
+fn completeness(evidence: &Evidence, history: &History) -> Result<(), Gap> {
+    read("Session Manager's history", &history.sessions)?;
+    if !history.sessions_only {
+        return read("Run Command's history", &history.commands).map(drop);
+    }
+    let review = read("the pool's last review", &evidence.review)?;
+    let pool = evidence.config.as_ref().map(|it| &it.pool);
+    match pool.is_some_and(|pool| review.is_current(pool, evidence.finished_at)) {
+        true => Ok(()),
+        false => {
+            Err("the reader's role cannot list commands, and no manager has done so lately".into())
         }
     }
-    for (gone, faults) in faults {
-        run.note(
-            gone,
-            Judgement::fail(format!("it has been terminated, but {}", faults.join("; "))),
-        );
+}
+
+pub(super) fn no_foreign_access(run: &mut CheckRun) -> Result<(), Gap> {
+    let evidence = run.evidence;
+    run.fleet()?;
+    let history = (run.survey.history.as_ref()).ok_or("Systems Manager's history was not read")?;
+    let whole = completeness(evidence, history);
+    let mut found = foreign_traces(evidence);
+
+    let review = evidence.review.get().ok();
+    let hosts = run.hosts.iter().filter_map(|(host, _)| {
+        let record = host.record();
+        Some((
+            host.id.as_ref()?,
+            record.map(|it| &it.traces),
+            record.map(|it| it.launch.at),
+        ))
+    });
+    let services =
+        (evidence.services.iter()).map(|id| (id, review.and_then(|it| it.traces.get(id)), None));
+    let known_since = history_known_since(evidence).unwrap_or(history.since);
+    for (id, recorded, launched) in Vec::from_iter(hosts.chain(services)) {
+        let mut traces = found.remove(id.as_str()).unwrap_or_default();
+        let is_forgotten = |it: &&Trace| traces.iter().all(|seen| seen.origin != it.origin);
+        let forgotten =
+            Vec::from_iter(recorded.into_iter().flatten().filter(is_forgotten).cloned());
+        traces.extend(forgotten);
+        if traces.is_empty() && whole.is_ok() && !evidence.services.contains(id) {
+            let since = match launched >= Some(known_since) {
+                true => "its launch".into(),
+                false => format!("{known_since:.0}"),
+            };
+            let until = review
+                .filter(|_| history.sessions_only)
+                .and_then(|it| it.at);
+            let until = until.map(|at| format!(", as of the pool's review at {at:.0}"));
+            let pass = format!(
+                "since {since} it has had no session, and no command but the fleet's own{}",
+                until.unwrap_or_default()
+            );
+            run.note(id.as_str(), Judgement::pass(pass));
+        }
+        fail(run, id.as_str(), "", traces);
     }
-    if run.hosts.is_empty() && is_whole {
-        run.note(
-            run.evidence.subject.name(),
-            Judgement::pass("there is no host to get into"),
-        );
+    for (gone, traces) in found {
+        fail(run, gone, "it has been terminated, but ", traces);
     }
-    commands.and(sessions).map(drop)
+    if run.hosts.is_empty() && whole.is_ok() {
+        let pass = Judgement::pass("there is no host to get into");
+        run.note(evidence.subject.name(), pass);
+    }
+    whole
+}
+
+fn fail(run: &mut CheckRun, instance: &str, preamble: &str, traces: Vec<Trace>) {
+    for Trace { origin, what } in traces {
+        let document = match &origin {
+            Some(Origin::Document(name)) => Some(name),
+            _ => None,
+        };
+        let message = Service::explain(format!("{preamble}{what}"), document);
+        run.note_from(origin, instance, Judgement::fail(message));
+    }
 }

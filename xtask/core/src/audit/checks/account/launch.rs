@@ -1,17 +1,22 @@
 //! The two things that run as root on a host: its user data, and the fleet's documents.
 
 use super::{CheckRun, Gap, read};
-use crate::audit::Judgement;
+use crate::audit::{Judgement, Seen};
 use crate::model::ledger::HostState;
 
 /// IAM cannot stop a launch from overriding the template's, so it is read back from each instance.
 pub(super) fn user_data(run: &mut CheckRun) -> Result<(), Gap> {
-    if run.evidence.cloud_only {
+    // The pool's review sends no command either, but reads the user data of some hosts.
+    let is_partial = run.evidence.cloud_only;
+    if is_partial && run.evidence.only.is_none() {
         return Ok(());
     }
     let current = run.fleet()?.1.user_data.as_ref();
     let templates = read("the launch templates", &run.survey.templates)?;
     run.each_host(|host, _| {
+        if is_partial && host.user_data == Seen::default() {
+            return Ok(Vec::new());
+        }
         // EC2 may not know a new instance yet. It does know a stopped one, whose user data can be edited.
         let is_new = host
             .record()

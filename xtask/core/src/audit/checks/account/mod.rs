@@ -1,6 +1,8 @@
 //! The checks that rest on the survey of the account.
 
 mod access;
+mod attachments;
+mod endings;
 mod groups;
 mod history;
 mod launch;
@@ -17,11 +19,13 @@ use std::collections::BTreeMap;
 
 pub use self::access::PrincipalAccess;
 pub(crate) use self::access::principals_with_access;
+pub use self::history::foreign_traces;
+pub(crate) use self::history::history_known_since;
 pub(super) use self::templates::of_design;
 pub use self::trust::open_subjects;
 use crate::audit::survey::{Interface, Survey};
 use crate::audit::{Evidence, HostEvidence, HostPhase, Intended, Judgement, Mode, Note, Seen};
-use crate::model::checks::Check;
+use crate::model::checks::{Check, Origin};
 use crate::model::config::Config;
 use crate::model::ids::InstanceId;
 use crate::model::instance::Instance;
@@ -51,6 +55,10 @@ pub(super) fn judge(evidence: &Evidence, access: &Result<Vec<PrincipalAccess>, G
         let ran = match check {
             Check::LedgerComplete => ledger::complete(&mut run),
             Check::TagsAgree => ledger::tags_agree(&mut run),
+            Check::HostsEndOnTime => endings::on_time(&mut run),
+            Check::NoLeftovers => endings::no_leftovers(&mut run),
+            Check::NoInterception => attachments::no_interception(&mut run),
+            Check::PrivateStores => attachments::private_stores(&mut run),
             Check::Imdsv2 => templates::imdsv2(&mut run),
             Check::NoPublicAddress => network::no_public_address(&mut run),
             Check::SecurityGroups => groups::of_hosts(&mut run),
@@ -90,6 +98,19 @@ struct CheckRun<'a, 'n> {
 impl<'a> CheckRun<'a, '_> {
     fn note(&mut self, resource: impl Into<String>, judgement: Judgement) {
         self.notes.push(Note::new(self.check, resource, judgement));
+    }
+
+    fn note_from(&mut self, origin: Option<Origin>, resource: &str, judgement: Judgement) {
+        let note = Note::new(self.check, resource, judgement);
+        self.notes.push(Note { origin, ..note });
+    }
+
+    /// A host, with the sandbox that had it if it has gone.
+    fn host_in_words(&self, instance: &str) -> String {
+        match self.survey.former_owners.get(instance) {
+            Some(owner) => format!("{instance}, which was the host of {owner}"),
+            None => instance.to_owned(),
+        }
     }
 
     /// A failure for each fault, or the pass if there is none.

@@ -9,6 +9,7 @@ use super::{CheckRun, Gap, conclusion, groups, read, roles, templates};
 use crate::audit::Judgement;
 use crate::audit::survey::{Endpoint, Route, Subnet};
 use crate::model::config::{Network, egress};
+use crate::model::services::{Service, is_guardduty_endpoint};
 
 /// The manager's VPC is surveyed for previews, and its endpoints are none of the hosts'.
 fn host_endpoints<'a>(run: &CheckRun<'a, '_>) -> Result<Vec<&'a Endpoint>, Gap> {
@@ -29,8 +30,9 @@ fn host_subnets<'a>(run: &CheckRun<'a, '_>) -> Result<Vec<&'a Subnet>, Gap> {
     }
     // A fleet has an endpoint in each of its hosts' subnets, and in no other.
     let endpoints = host_endpoints(run).into_iter().flatten();
+    let intended = run.evidence.intended.as_ref().map(|it| &it.endpoints);
     let planned: BTreeSet<_> = endpoints
-        .filter(|_| run.is_fleet())
+        .filter(|it| intended.is_some_and(|own| own.contains_key(&it.service)))
         .flat_map(|it| &it.subnets)
         .collect();
     let subnets: Vec<_> = (all
@@ -140,10 +142,19 @@ pub(super) fn endpoints(run: &mut CheckRun) -> Result<(), Gap> {
     let endpoints = host_endpoints(run)?;
     for endpoint in &endpoints {
         let service = &endpoint.service;
+        // Hosts can send to the groups of the fleet's endpoints alone. `security-groups` holds them to that.
+        let mut own = (endpoints.iter()).filter(|it| intended.contains_key(&it.service));
+        let is_apart = !own.any(|own| own.groups.iter().any(|it| endpoint.groups.contains(it)));
+        if is_guardduty_endpoint(service) && is_apart {
+            let pass = "it leads to GuardDuty, and is in no group that hosts may send to";
+            run.note(&endpoint.id, Judgement::pass(pass));
+            continue;
+        }
         let faults = match (intended.get(service), &endpoint.policy) {
-            (None, _) => vec![format!(
-                "it leads to {service}, which hosts have no need of"
-            )],
+            (None, _) => {
+                let fault = format!("it leads to {service}, which hosts have no need of");
+                vec![Service::explain(fault, [service])]
+            }
             (Some(_), None) => vec!["it has no policy, so it takes anybody's credentials".into()],
             (Some(wanted), Some(policy)) => roles::widenings("its policy", &[wanted], &[policy]),
         };
@@ -161,14 +172,20 @@ pub(super) fn endpoints(run: &mut CheckRun) -> Result<(), Gap> {
 
 pub(super) fn flow_logs(run: &mut CheckRun) -> Result<(), Gap> {
     let logs = read("the flow logs", &run.survey.flow_logs)?;
+    let vpcs = read("the VPCs", &run.survey.vpcs)?;
     for vpc in run.vpcs()? {
         let its = || logs.iter().filter(|log| log.resource == vpc);
         let records = |traffic| {
             its().any(|it| it.trouble.is_none() && [traffic, "ALL"].contains(&it.traffic.as_str()))
         };
         let troubled = its().find_map(|log| Some((&log.id, log.trouble.as_ref()?)));
+        let owner = (vpcs.iter().find(|it| it.id == vpc)).and_then(|it| it.owner.as_ref());
+        let lender = owner.filter(|it| Some(*it) != run.evidence.subject.account.as_ref());
         let judgement = match (records("ACCEPT"), records("REJECT"), troubled) {
             (true, true, _) => Judgement::pass("accepted and rejected traffic is logged"),
+            _ if let Some(owner) = lender => Judgement::unknown(format!(
+                "account {owner} shares it with this one, and only that account can list its flow logs"
+            )),
             (.., Some((id, trouble))) => {
                 Judgement::fail(format!("the flow log {id} is of no use: {trouble}"))
             }

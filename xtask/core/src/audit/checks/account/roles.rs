@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{CheckRun, Gap, conclusion, read};
 use crate::audit::Judgement;
 use crate::audit::survey::{Directory, Principal, PrincipalKind};
+use crate::model::services::Service;
 use crate::model::tags;
 use crate::provision::resource::{Kind, Role, normalise};
 
@@ -35,6 +36,10 @@ fn quoted(statement: &Value) -> String {
 
 /// Each way in which `real` allows more than `wanted`: an allowance added or changed, or a denial gone.
 pub(super) fn widenings(what: &str, wanted: &[&Value], real: &[&Value]) -> Vec<String> {
+    // That is the usual case, and normalising is slow.
+    if wanted.iter().all(|it| real.contains(it)) && real.iter().all(|it| wanted.contains(it)) {
+        return Vec::new();
+    }
     let (wanted, real) = (statements(wanted), statements(real));
     let added = real.iter().filter(|it| !denies(it) && !wanted.contains(it));
     let lost = wanted.iter().filter(|it| denies(it) && !real.contains(it));
@@ -76,7 +81,8 @@ pub(super) fn policies(run: &mut CheckRun) -> Result<(), Gap> {
         let role = (directory.role_of_profile(profile))
             .ok_or_else(|| format!("IAM lists no role in its profile, {profile}"))?;
         let faults = (role.name != wanted)
-            .then(|| format!("it has the role {}, and not {wanted}", role.name));
+            .then(|| format!("it has the role {}, and not {wanted}", role.name))
+            .map(|fault| Service::explain(fault, [&role.name]));
         Ok(conclusion(
             Vec::from_iter(faults),
             format!("it has the role {wanted}"),
@@ -95,11 +101,9 @@ fn differences(directory: &Directory, role: &Principal, wanted: &Role) -> Result
     let mut faults = Vec::new();
     for (label, policy) in &real.policies {
         // Beside the wanted ones, so that only what it adds is left.
-        faults.extend(widenings(
-            &format!("the policy {label}"),
-            &own,
-            &[&own[..], &[policy]].concat(),
-        ));
+        let with_it = [&own[..], &[policy]].concat();
+        let added = widenings(&format!("the policy {label}"), &own, &with_it);
+        faults.extend(added.into_iter().map(|it| Service::explain(it, [label])));
     }
     let all: Vec<&Value> = real.policies.iter().map(|(_, policy)| *policy).collect();
     faults.extend(widenings("it", &[&own[..], &all].concat(), &all));
@@ -186,7 +190,10 @@ pub(super) fn default_host_management(run: &mut CheckRun) -> Result<(), Gap> {
         &run.survey.default_host_role,
     )?;
     let faults = role.iter().map(|role| {
-        format!("Default Host Management is on, so root on any host can ask for the role {role}")
+        let fault = format!(
+            "Default Host Management is on, so root on any host can ask for the role {role}"
+        );
+        Service::explain(fault, [role])
     });
     run.conclude(
         &run.evidence.subject.name(),

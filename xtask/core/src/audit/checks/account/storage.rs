@@ -7,6 +7,7 @@ use crate::audit::survey::{MachineImage, Volume};
 use crate::audit::{Judgement, Seen, Status};
 use crate::model::config;
 use crate::model::instance::Instance;
+use crate::model::services::Service;
 
 struct Volumes<'a>(BTreeMap<&'a str, &'a Volume>);
 
@@ -93,7 +94,8 @@ pub(super) fn nothing_shared(run: &mut CheckRun) -> Result<(), Gap> {
         sharing(run, &snapshot.id, &snapshot.shared_with);
     }
     let volumes = Volumes::of(run)?;
-    run.each_host(|_, instance| {
+    let is_fleet = run.is_fleet();
+    run.each_host(|host, instance| {
         let faults = volumes
             .attached(instance)?
             .into_iter()
@@ -105,7 +107,22 @@ pub(super) fn nothing_shared(run: &mut CheckRun) -> Result<(), Gap> {
                         .then(|| format!("{} can be attached to other instances", volume.id)),
                 },
             );
-        Ok(conclusion(faults.collect(), "its volumes are its own"))
+        // What it should have is compared among the checks of one host, which the pool runs too.
+        let pass = match host.record().map(|it| it.devices.is_some()) {
+            Some(true) => {
+                "it has the disk and the interface that it was launched with, and no other"
+            }
+            Some(false) => {
+                "it has one disk and one interface, whose ids the pool has yet to record"
+            }
+            None if is_fleet => return Err("nothing says which disk it was launched with".into()),
+            None => "its volumes are attached to it alone",
+        };
+        let faults = Vec::from_iter(faults);
+        match (faults.is_empty(), instance.interfaces.is_empty()) {
+            (true, true) => Err("EC2 lists no network interface for it".into()),
+            _ => Ok(conclusion(faults, pass)),
+        }
     });
     Ok(())
 }
@@ -113,28 +130,44 @@ pub(super) fn nothing_shared(run: &mut CheckRun) -> Result<(), Gap> {
 pub(super) fn no_promotion(run: &mut CheckRun) -> Result<(), Gap> {
     let mut copies: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     for image in read("the images", &run.survey.images)? {
-        if let Some(source) = &image.source {
-            if let Some(owner) = run.survey.former_owners.get(source) {
-                run.note(
-                    &image.id,
-                    Judgement::fail(format!(
-                        "it was made from {source}, which was the host of {owner}"
-                    )),
-                );
-            }
-            copies
-                .entry(source)
-                .or_default()
-                .push(format!("the image {} was made from it", image.id));
+        let Some(source) = &image.source else {
+            continue;
+        };
+        if run.survey.former_owners.contains_key(source) {
+            let fault = format!("it was made from {}", run.host_in_words(source));
+            run.note(
+                &image.id,
+                Judgement::fail(Service::explain(fault, &image.tag_keys)),
+            );
+        }
+        let fault = format!("the image {} was made from it", image.id);
+        (copies.entry(source).or_default()).push(Service::explain(fault, &image.tag_keys));
+    }
+    let snapshots = read("the snapshots", &run.survey.snapshots)?;
+    for snapshot in snapshots {
+        if let Some(volume) = &snapshot.volume {
+            let id = &snapshot.id;
+            let fault = format!("the snapshot {id} was made from its volume {volume}");
+            (copies.entry(volume).or_default()).push(Service::explain(fault, &snapshot.tag_keys));
         }
     }
-    for snapshot in read("the snapshots", &run.survey.snapshots)? {
-        if let Some(volume) = &snapshot.volume {
-            copies.entry(volume).or_default().push(format!(
-                "the snapshot {} was made from its volume {volume}",
-                snapshot.id
-            ));
+    // A snapshot of a present host's own disk is that host's failure. Any other copy is a finding by itself.
+    let present = BTreeSet::from_iter(run.instances().flat_map(|it| &it.volumes));
+    match read("what former hosts have left", &run.survey.remains) {
+        Ok(remains) => {
+            let snapshots = (snapshots.iter())
+                .filter(|it| it.volume.as_ref().is_none_or(|it| !present.contains(it)))
+                .map(|it| (&it.id, &it.tag_keys[..]));
+            let volumes = remains.copies.iter().map(|it| (&it.id, &[][..]));
+            for (id, tags) in snapshots.chain(volumes) {
+                if let Some(host) = remains.hosts.get(id) {
+                    let host = run.host_in_words(host.as_str());
+                    let fault = format!("it is a copy of the disk of {host}");
+                    run.note(id, Judgement::fail(Service::explain(fault, tags)));
+                }
+            }
         }
+        Err(gap) => run.note(run.evidence.subject.name(), Judgement::unknown(gap)),
     }
     run.each_host(|_, instance| {
         let sources = instance

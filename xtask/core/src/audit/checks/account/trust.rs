@@ -51,6 +51,42 @@ pub(super) fn trusted(role: &str, trust: &Value) -> Result<Vec<String>, Gap> {
     Ok(names.into_iter().collect())
 }
 
+/// The other accounts whose principals may assume `role` without being in any organisation.
+pub(super) fn outsiders(role: &str, trust: &Value) -> BTreeSet<String> {
+    let account_of = |name: &str| name.split(':').nth(4).unwrap_or(name).to_owned();
+    let Ok(policy) = Policy::parse(trust) else {
+        return BTreeSet::new();
+    };
+    // A condition can name an account as well as a principal can, so every account in the text is tried.
+    let text = trust.to_string();
+    let numbers = text
+        .split(|it: char| !it.is_ascii_digit())
+        .filter(|it| it.len() == 12);
+    let mut callers = Vec::from_iter(numbers.map(|it| (ANYBODY, it.to_owned())));
+    let named = policy
+        .allowed_principals()
+        .into_iter()
+        .filter(|(kind, _)| *kind == "aws");
+    let (anybody, named): (Vec<_>, Vec<_>) = named.partition(|(_, name)| *name == ANYBODY);
+    callers.retain(|_| !anybody.is_empty());
+    callers.extend(named.into_iter().map(|(_, name)| (name, account_of(name))));
+
+    let permissions = Permissions::of("the trust policy", trust);
+    let may_assume = |(name, account): &(&str, String)| {
+        let context = (Context::default().with("aws:PrincipalAccount", account)).ruling_out(
+            |key, pattern| key.starts_with("aws:principalorg") && names_somebody(key, pattern),
+        );
+        let request = Request::new(ASSUME, role, &context).by(Caller::Arn(name));
+        // What is left of a principal that was deleted is an id, with no account.
+        account.len() == 12 && *account != account_of(role) && permissions.decide(request).may()
+    };
+    callers
+        .into_iter()
+        .filter(may_assume)
+        .map(|it| it.1)
+        .collect()
+}
+
 /// A failure for each subject of `access.oidc` that a stranger's token can have.
 pub fn open_subjects(config: &Config) -> Vec<Note> {
     let mut notes = Vec::new();

@@ -2,6 +2,7 @@
 
 mod containers;
 mod hardening;
+mod held;
 mod mounts;
 mod network;
 mod privileges;

@@ -2,7 +2,7 @@
 
 use super::containers::unlisted_containers;
 use super::mounts::{self, MountTable};
-use super::{Expected, privileges};
+use super::{Expected, held, privileges};
 use crate::audit::Judgement;
 use crate::audit::host::facts::Facts;
 use crate::audit::host::problems::Problems;
@@ -76,6 +76,9 @@ pub fn no_writable_host_mounts(facts: &Facts, expected: &Expected) -> Vec<Judgem
                     mounts::judge_declared(container, declared, &mut problems);
                 }
             }
+        }
+        if settings.pid != 0 {
+            held::judge(container, &mut problems);
         }
         privileges::judge(container, settings, processes.as_ref(), &mut problems);
         passes.push(pass);

@@ -63,7 +63,8 @@ pub(super) fn values(report: &Report) -> Value {
     let rows = (rows.iter())
         .map(|(row, hosts)| json!({ "hosts": names(hosts, "host"), "cells": cells(row) }));
     json!({
-        "promises": promises,
+        // In words, since some checks have the name of their promise.
+        "promises": Value::from_iter(promises.iter().map(|it| it.to_string().replace('-', " "))),
         "overall": cells(&overall),
         "shared": (!shared.is_empty()).then(|| cells(&shared)),
         "rows": Value::from_iter(rows),

@@ -131,7 +131,14 @@ fn check(id: Check, findings: &[&Finding], report: &Report, lists_passes: bool) 
     let (others, passes) = findings.split_at(findings.len() - counts.pass);
     let needs_fix = counts.fail + counts.waived > 0;
     let terms = [
-        ("Fix", if needs_fix { entry.fix.as_str() } else { "" }),
+        (
+            "Fix",
+            if needs_fix {
+                id.fix(report.subject.mode())
+            } else {
+                ""
+            },
+        ),
         ("Why", &entry.why),
         ("Passes when", &entry.passes),
         ("Controls", &wording::controls_in_brief(id)),

@@ -1,0 +1,102 @@
+//! What the pool's audits of the account have found, kept for as long as its cause lasts.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::{CONTROL, Key, Record};
+use crate::model::checks::{Check, Origin};
+use crate::model::config::Pool;
+use crate::model::ids::InstanceId;
+
+/// How often the leader reviews the account, unless `pool.audit_minutes` is shorter.
+const PERIOD_MINUTES: u32 = 5;
+/// How soon a review that stopped claims is repeated, so that they start again soon after the repair.
+const PERIOD_AFTER_FAILURE: SignedDuration = SignedDuration::from_mins(1);
+/// How many traces are kept of one instance, so that its item stays small.
+const MAX_TRACES: usize = 16;
+
+/// The pool's last review: its audit of all that AWS says about the fleet.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Review {
+    /// When it began. `None` if there has been none.
+    pub at: Option<Timestamp>,
+    /// The failures of the fleet as a whole that no waiver accepts. While there is one, no host is handed out.
+    pub failures: Vec<FleetFailure>,
+    /// The reviews have read all of Run Command's history from this time until `at`.
+    pub history_from: Option<Timestamp>,
+    /// What others did on the installed manager, and on the builders of the fleet's images. A host's are in its slot.
+    pub traces: BTreeMap<InstanceId, Vec<Trace>>,
+    /// The SHA-256 of each document that was onehost's own at some review, oldest first.
+    pub documents: Vec<String>,
+}
+
+/// A failure that every new sandbox would share.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FleetFailure {
+    pub check: Check,
+    pub resource: String,
+    pub message: String,
+}
+
+/// A command or a session that was not onehost's. Systems Manager forgets it, and the ledger does not.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trace {
+    /// `None` stands for all those that there was no room for.
+    pub origin: Option<Origin>,
+    pub what: String,
+}
+
+impl Trace {
+    /// `kept`, with the first of `found` for each origin that it lacks.
+    pub fn merged(kept: &[Self], found: &[Self]) -> Vec<Self> {
+        let mut all = kept.to_vec();
+        for trace in found {
+            if all.len() > MAX_TRACES || all.iter().any(|it| it.origin == trace.origin) {
+                continue;
+            }
+            all.push(match all.len() {
+                MAX_TRACES => Self {
+                    origin: None,
+                    what: format!("there is more than is recorded, such as: {}", trace.what),
+                },
+                _ => trace.clone(),
+            });
+        }
+        all
+    }
+}
+
+impl Review {
+    /// The key of the fleet's one review.
+    pub fn key() -> Key {
+        Key::new(CONTROL, "review")
+    }
+
+    /// Either way round, so that a date in the future cannot keep it fresh.
+    fn age(&self, now: Timestamp) -> SignedDuration {
+        (self.at).map_or(SignedDuration::MAX, |at| now.duration_since(at).abs())
+    }
+
+    /// Whether it is time for the next one.
+    pub fn is_due(&self, pool: &Pool, now: Timestamp) -> bool {
+        let period = match self.failures.is_empty() {
+            true => SignedDuration::from_mins(pool.audit_minutes.min(PERIOD_MINUTES).into()),
+            false => PERIOD_AFTER_FAILURE,
+        };
+        self.age(now) >= period
+    }
+
+    /// Whether claims and audits may still rely on it.
+    pub fn is_current(&self, pool: &Pool, now: Timestamp) -> bool {
+        self.age(now).as_mins() <= pool.evidence_minutes()
+    }
+}
+
+impl Record for Review {
+    fn key(&self) -> Key {
+        Self::key()
+    }
+}
