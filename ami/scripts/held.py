@@ -47,6 +47,10 @@ def raise_unless_gone(error: OSError, path: str) -> None:
         raise error
 
 
+def is_shared(first: int, second: int, what: int) -> bool:
+    return system_call("kcmp", first, second, what) == 0
+
+
 def links(tasks: list[int]) -> list[tuple[str, str]]:
     """Each link in /proc to something that these threads of one process hold, with the way in which they hold it."""
     found: list[tuple[str, str]] = []
@@ -54,10 +58,8 @@ def links(tasks: list[int]) -> list[tuple[str, str]]:
     for index, task in enumerate(tasks):
         folder = f"/proc/{task}"
         # A thread can have descriptors and folders of its own, though few do.
-        same_files, same_folders = (
-            index > 0 and system_call("kcmp", tasks[index - 1], task, it) == 0
-            for it in (KCMP_FILES, KCMP_FS)
-        )
+        same_files = index > 0 and is_shared(tasks[index - 1], task, KCMP_FILES)
+        same_folders = index > 0 and is_shared(tasks[index - 1], task, KCMP_FS)
         try:
             if not same_files:
                 names = os.listdir(f"{folder}/fd")
@@ -91,6 +93,7 @@ class Scan:
         self.namespace = os.readlink(f"/proc/{init}/ns/mnt")
         self.own_mounts = {mount["id"] for mount in mount_table(init)}
         self.host_devices = {mount["device"] for mount in mount_table(1)}
+        self.statx = getattr(LIBC, "statx", None)
         self.buffer = ctypes.create_string_buffer(STATX.size)
         self.devices: dict[tuple[str, int, int], Held] = {}
         # Each file, with a process that holds it.
@@ -100,12 +103,11 @@ class Scan:
 
     def identify(self, link: str) -> tuple[int, int]:
         """The ids of a file's mount and inode, in one call. Zeros if the system is too old to give them so."""
-        wanted = STATX_INO | STATX_MNT_ID
+        wanted, statx = STATX_INO | STATX_MNT_ID, self.statx
         path = link.encode()
-        statx = getattr(LIBC, "statx", None)
         if not statx or statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, wanted, self.buffer):
             return 0, 0
-        mask, inode, mount = STATX.unpack(self.buffer.raw)
+        mask, inode, mount = STATX.unpack_from(self.buffer)
         return (mount, inode) if mask & wanted == wanted else (0, 0)
 
     def follow(self, by: str, link: str) -> Held | None:

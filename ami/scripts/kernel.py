@@ -6,12 +6,14 @@ import ctypes
 import os
 import re
 import stat
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
 
 Json = dict[str, Any]
 
+ENCODING = sys.getfilesystemencoding()
 LIBC = ctypes.CDLL(None, use_errno=True)
 # The numbers of the system calls that neither Python nor the C library has a function for.
 CALLS = {
@@ -43,8 +45,14 @@ def text(path: str) -> str:
 
 
 def read(path: str) -> str:
-    with open(path, "rb", buffering=0) as file:
-        return os.fsdecode(file.read())
+    """It runs several times for each process, and `open` would double its system calls."""
+    handle, data = os.open(path, os.O_RDONLY), b""
+    try:
+        while piece := os.read(handle, 1 << 16):
+            data += piece
+    finally:
+        os.close(handle)
+    return data.decode(ENCODING, "surrogateescape")
 
 
 def system_call(name: str, *arguments: int) -> int:
@@ -54,9 +62,9 @@ def system_call(name: str, *arguments: int) -> int:
     return int(LIBC.syscall(*map(ctypes.c_long, [CALLS[name], *arguments])))
 
 
-def cgroups(task: str) -> dict[str, str]:
-    """The task's cgroup for each list of controllers. That of cgroup v2 is empty."""
-    lines = [line.split(":", 2) for line in read(f"{task}/cgroup").split("\n")[:-1]]
+def cgroups(listing: str) -> dict[str, str]:
+    """From a task's file `cgroup`, its cgroup for each list of controllers. That of cgroup v2 is empty."""
+    lines = [line.split(":", 2) for line in listing.split("\n")[:-1]]
     return {controllers: path for _, controllers, path in lines}
 
 

@@ -80,7 +80,7 @@ def holders(sockets: set[str]) -> dict[str, str]:
             for handle in os.listdir(f"/proc/{pid}/fd"):
                 with contextlib.suppress(OSError):
                     if (link := os.readlink(f"/proc/{pid}/fd/{handle}")) in sockets:
-                        paths = cgroups(f"/proc/{pid}")
+                        paths = cgroups(read(f"/proc/{pid}/cgroup"))
                         found.setdefault(link, text(paths.get("pids") or paths[""]))
     return found
 

@@ -183,8 +183,8 @@ def absent_paths() -> list[str]:
 
 
 def collect() -> Json:
-    # The document's limit is 180 seconds, and a part that runs out of time must not cost the reply.
-    deadline = time.monotonic() + 150
+    # The document's limit is 360 seconds, and a part that runs out of time must not cost the reply.
+    deadline = time.monotonic() + 330
     # Docker goes first: while it is starting this waits, and the rest is then read from a settled host.
     facts: Json = {"format": 1, "daemon": attempt(daemon)}
     facts["containers"] = attempt(containers, time.monotonic() + 60)
@@ -192,7 +192,7 @@ def collect() -> Json:
     inits = [
         container.get("settings", {}).get("ok", {}).get("pid") for container in found
     ]
-    ids = {container["id"] for container in found}
+    ids = frozenset(container["id"] for container in found)
     table = attempt(processes.table, ids, inits)
     facts.update(table.get("ok", {"processes": table, "services": table}))
     facts = {

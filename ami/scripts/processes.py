@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 from typing import NamedTuple
@@ -24,10 +25,10 @@ class Place(NamedTuple):
     ipc_ns: int
     net_ns: int
     uts_ns: int
-    root: str = ""
-    capabilities: str = ""
-    no_new_privileges: str = ""
-    seccomp: str = ""
+    root: str
+    capabilities: str
+    no_new_privileges: str
+    seccomp: str
 
 
 def all_pids() -> list[int]:
@@ -39,36 +40,52 @@ def parent_and_flags(pid: int) -> tuple[int, int]:
     return int(fields[1]), int(fields[6])
 
 
-def place_of(task: str, containers: set[str]) -> Place:
-    paths = cgroups(task)
+@functools.cache
+def cgroup_of(listing: str, containers: frozenset[str]) -> tuple[str, bool]:
+    """The cgroup that a task is reported in, and whether that is a container's."""
+    paths = cgroups(listing)
     cgroup = paths.get("pids") or paths[""]
-    pid, mount, user, ipc, net, uts = (
-        int(os.readlink(f"{task}/ns/{name}").split("[")[1][:-1])
-        for name in ("pid", "mnt", "user", "ipc", "net", "uts")
-    )
-    place = Place(text(cgroup), pid, mount, user, ipc, net, uts)
     # A sandbox can make any number of cgroups and roots of its own. They must not multiply the groups.
     for match in re.finditer(r"([0-9a-f]{64})(\.scope)?(?=/|$)", cgroup):
         if match[1] in containers:
-            # The kernel escapes a newline in the program's name, so that cannot forge a line.
-            status = dict(re.findall(r"\n(\w+):\t(\w+)", read(f"{task}/status")))
-            return place._replace(
-                cgroup=text(cgroup[: match.end()]),
-                capabilities=status["CapBnd"],
-                no_new_privileges=status.get("NoNewPrivs", ""),
-                seccomp=status.get("Seccomp", "0"),
-            )
-    root = os.stat(f"{task}/root")
-    return place._replace(root=f"{root.st_dev}:{root.st_ino}")
+            return text(cgroup[: match.end()]), True
+    return text(cgroup), False
 
 
-def locate(pid: int, containers: set[str]) -> Place | None:
+def field(status: str, name: str) -> str:
+    """The kernel escapes a newline in the program's name, so that cannot forge a line."""
+    return status.partition(f"\n{name}:\t")[2].partition("\n")[0]
+
+
+def place_of(task: str, containers: frozenset[str]) -> Place:
+    cgroup, is_contained = cgroup_of(read(f"{task}/cgroup"), containers)
+    # Each link reads `KIND:[NUMBER]`.
+    pid, mount, user, ipc, net, uts = [
+        int(os.readlink(f"{task}/ns/{kind}")[len(kind) + 2 : -1])
+        for kind in ("pid", "mnt", "user", "ipc", "net", "uts")
+    ]
+    if is_contained:
+        status = read(f"{task}/status")
+        root, capabilities = "", field(status, "CapBnd")
+        flags = field(status, "NoNewPrivs"), field(status, "Seccomp") or "0"
+    else:
+        found = os.stat(f"{task}/root")
+        root, capabilities, flags = f"{found.st_dev}:{found.st_ino}", "", ("", "")
+    return Place(cgroup, pid, mount, user, ipc, net, uts, root, capabilities, *flags)
+
+
+def locate(pid: int, containers: frozenset[str]) -> Place | None:
     """None for a kernel thread and for a process that has ended."""
     try:
-        if parent_and_flags(pid)[1] & KERNEL_THREAD:
+        try:
+            place = place_of(f"/proc/{pid}", containers)
+        except OSError:
+            place = None
+        # No kernel thread is in a container.
+        if (not place or place.root) and parent_and_flags(pid)[1] & KERNEL_THREAD:
             return None
-        with contextlib.suppress(OSError):
-            return place_of(f"/proc/{pid}", containers)
+        if place:
+            return place
         # The first thread may have ended while others run on.
         tasks = os.listdir(f"/proc/{pid}/task")
     except (FileNotFoundError, ProcessLookupError):
@@ -89,7 +106,7 @@ def namespaces(place: Place) -> tuple[int, ...]:
     return place.mount_ns, place.user_ns, place.ipc_ns, place.net_ns, place.uts_ns
 
 
-def table(containers: set[str], inits: list[int]) -> Json:
+def table(containers: frozenset[str], inits: list[int]) -> Json:
     """The groups of processes, and the services that have any in a namespace which is not the host's."""
 
     def locate_all(pids: list[int]) -> dict[int, Place | None]:

@@ -62,7 +62,7 @@ def requested(details: Json) -> Json:
 
 def limit(pid: int, controller: str, old_name: str) -> int:
     """The lowest limit on the process's cgroup and those above it, or -1."""
-    paths = cgroups(f"/proc/{pid}")
+    paths = cgroups(read(f"/proc/{pid}/cgroup"))
     if controller in paths:
         top, path, name = f"{CGROUPS}/{controller}", paths[controller], old_name
     else:

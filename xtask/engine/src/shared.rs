@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use onehost_core::audit::Intended;
 use onehost_core::model::fault::Fault;
-use onehost_core::model::ids::InstanceType;
+use onehost_core::model::ids::{InstanceId, InstanceType};
 use onehost_core::pool::review::Conclusions;
 use onehost_core::provision::documents::DocumentKind;
 use tokio::time::Instant;
@@ -29,6 +29,8 @@ pub(crate) struct Shared {
     pub launch_target: Cache<(), LaunchTarget>,
     pub host_subnets: Cache<(), BTreeSet<String>>,
     pub intended: OnceLock<Intended>,
+    /// The hosts that go into service if the next review finds nothing.
+    pub awaiting_review: Mutex<BTreeSet<InstanceId>>,
     pub reviews: SharedRead<Conclusions>,
     /// When each instance type last had no capacity in each subnet.
     pub no_capacity: Mutex<BTreeMap<(InstanceType, String), (Instant, Fault)>>,

@@ -84,25 +84,33 @@ impl HostConclusion {
 
     /// Why the host may not go into service, if it may not.
     pub fn obstacle(&self) -> Option<String> {
-        (self.objection.as_ref().map(ToString::to_string)).or_else(|| self.doubt.clone())
+        let is_read = self.cleared.contains(&Check::UserData);
+        (self.objection.as_ref().map(ToString::to_string))
+            .or_else(|| self.doubt.clone())
+            .or_else(|| (!is_read).then(|| "its user data has yet to be read".into()))
     }
 }
 
 /// The hosts whose user data a review reads. That takes a request each, and it can be changed only while a host is
-/// stopped. So it is read after each start, and once in each round of audits.
+/// stopped. So it is read for those that are `awaiting` service, after any other start, and once in each round of audits.
 pub fn needing_user_data<'a>(
     hosts: impl IntoIterator<Item = &'a mut HostEvidence>,
+    awaiting: &BTreeSet<InstanceId>,
     last_review: Option<Timestamp>,
 ) -> Vec<&'a mut HostEvidence> {
     let has_reason = |host: &&mut HostEvidence| {
+        let Some((id, record)) = host.id.as_ref().zip(host.record()) else {
+            return false;
+        };
+        let audited = record.audited.as_ref().map(|it| it.at);
         let started = host.listed().and_then(|it| it.launched_at);
-        host.record().is_some_and(|record| {
-            record.is_booting()
-                || record.objection.is_some()
-                || record.audited.as_ref().map(|it| it.at) > last_review
-                || (started > last_review.map(|at| at - REVIEW_OVERLAP)
-                    && started > record.switched_at.or(record.admitted_at))
-        })
+        let was_restarted = !record.is_booting()
+            && started > last_review.map(|at| at - REVIEW_OVERLAP)
+            && started > record.switched_at.or(record.admitted_at);
+        awaiting.contains(id)
+            || record.objection.is_some()
+            || audited > last_review.max(record.admitted_at)
+            || was_restarted
     };
     let (mut wanted, mut others): (Vec<_>, Vec<_>) = hosts.into_iter().partition(has_reason);
     others.sort_by_key(|it| it.record().is_none_or(|it| it.state != HostState::Ready));

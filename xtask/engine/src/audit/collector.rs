@@ -14,6 +14,7 @@ use super::ProbeSource;
 use super::surveyor::{Surveyor, sorted};
 use crate::cloud::InstanceFilter;
 use crate::run_command::VerifiedDocument;
+use crate::shared::lock;
 use crate::{Fleet, Result};
 
 /// How often a host is examined if it keeps changing meanwhile. A claim and a deletion can each spoil one round.
@@ -255,7 +256,8 @@ impl Collector<'_> {
         if self.surveyor.is_review {
             let last = self.evidence.review.get().ok().and_then(|it| it.at);
             let recorded = Vec::from_iter(hosts.iter_mut().filter(|it| it.record().is_some()));
-            let wanted = review::needing_user_data(recorded, last);
+            let awaiting = lock(&self.fleet.shared.awaiting_review).clone();
+            let wanted = review::needing_user_data(recorded, &awaiting, last);
             return self.surveyor.user_data(wanted.into_iter()).await;
         }
         let keys = hosts

@@ -15,6 +15,7 @@ use onehost_core::provision::documents::DocumentKind;
 use tokio::time::sleep;
 
 use super::{Event, power, review, steps};
+use crate::shared::lock;
 use crate::{Error, Fleet, Result};
 
 /// Hosts that fail together contend for the breaker's record. One that loses this often is left to the next pass.
@@ -51,7 +52,10 @@ pub(super) async fn audit(fleet: &Fleet, slot: &Stored<Slot>, instance: Instance
 
     // Nothing goes into service on its own word alone.
     if host.is_booting() && matches!(verdict, Verdict::Pass(_)) {
-        let conclusions = review(fleet).await?;
+        lock(&fleet.shared.awaiting_review).insert(id.clone());
+        let conclusions = review(fleet).await;
+        lock(&fleet.shared.awaiting_review).remove(id);
+        let conclusions = conclusions?;
         if let Some(refusal) =
             review::refusal(&conclusions.review).filter(|_| host.state.is_blank())
         {

@@ -41,7 +41,9 @@ impl Lane {
     /// Bounds the tasks that poll AWS at once. Batches are not limited, since each is one request for many hosts.
     fn concurrency(self) -> usize {
         match self {
-            Self::Supply | Self::Other => 64,
+            // An admission spends most of its time waiting for a review, which all of them share.
+            Self::Supply => 256,
+            Self::Other => 64,
             // Fewer, since each is a Run Command, which has a low rate limit.
             Self::Probe => 32,
             Self::Batch => usize::MAX,

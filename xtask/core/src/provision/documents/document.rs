@@ -110,8 +110,10 @@ impl DocumentKind {
     /// How long the agent lets the step run.
     pub fn timeout_seconds(self) -> u32 {
         match self {
-            // They take seconds, and far longer on a host whose sandbox is starving it.
-            Self::Probe | Self::Tend => 180,
+            // It takes seconds, but reads every process, and a slow host may have thousands. `probe.py` stops before this.
+            Self::Probe => 360,
+            // It takes seconds, and far longer on a host whose sandbox is starving it.
+            Self::Tend => 180,
             // It installs packages, pulls an image and runs the fleet's own steps.
             Self::Bake => 1800,
             // It only removes files and stops services.
