@@ -195,7 +195,8 @@ fn idle_pass() {
             .all("instanceId");
         for id in launched.into_iter().collect::<BTreeSet<_>>() {
             let mut host = host.clone();
-            host.instance = id.parse().ok();
+            (host.instance, host.devices) = (id.parse().ok(), None);
+            host.admitted_at = Some(jiff::Timestamp::now());
             slots.push(
                 Stored::first(Slot {
                     index: slots.len() as u32 + 1,
