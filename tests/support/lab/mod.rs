@@ -94,7 +94,8 @@ impl Site {
     pub fn on_guests(settings: &str) -> Self {
         static BAKING: Mutex<()> = Mutex::new(());
         let _turn = BAKING.lock();
-        let site = Self::with_lab("--hosts vm --keep-images");
+        let debian = std::env::var("ONEHOST_TEST_DEBIAN").unwrap_or("12".into());
+        let site = Self::with_lab(&format!("--hosts vm --keep-images --debian {debian}"));
         site.configure(&format!("image: {{base: debian-12}}\n{settings}"));
         site.ok("apply --yes");
         site.ok("image build --promote --reuse");

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Builds the disk that stands in for a vendor's image, its package mirrors and a container registry.
-# Usage: build-base.sh PACKAGES_DIR OUT_DIR bookworm|trixie
+# Usage: build-base.sh PACKAGES_DIR OUT_DIR bookworm|trixie|forky
 set -euo pipefail
 export PATH=$PATH:/usr/sbin:/sbin
 umask 022
@@ -10,7 +10,7 @@ fail() {
     exit 1
 }
 
-[ $# -eq 3 ] || fail "usage: build-base.sh PACKAGES_DIR OUT_DIR bookworm|trixie"
+[ $# -eq 3 ] || fail "usage: build-base.sh PACKAGES_DIR OUT_DIR bookworm|trixie|forky"
 packages=$1
 out=$2
 suite=$3
@@ -36,9 +36,14 @@ export TMPDIR=/tmp
 inputs=$(mktemp -d)
 trap 'rm -rf "$inputs"' EXIT
 cp "$here"/* "$inputs"
+# Amazon Linux 2023 has Python 3.9, which no Debian of today packages.
+python3 -m venv "$inputs/venv"
+"$inputs/venv/bin/pip" install --quiet --disable-pip-version-check py-rattler==0.30.0
+"$inputs/venv/bin/python" "$here/conda_forge.py" "$inputs/python3.9" python==3.9.23
+rm -r "$inputs/venv"
 chmod -R a+rX "$inputs"
 host_packages=$(paste -sd, "$packages/debian-host.txt")
-# Debian 13 has the client in a package of its own, and compresses its kernel's modules.
+# Later releases have the client in a package of its own, and compress the kernel's modules.
 [ "$suite" = bookworm ] || host_packages+=,docker-cli,xz-utils
 # dpkg is slow to emulate, so the stand-in for Debian's container image leaves the recipe only one to install.
 sandbox_packages=$(grep -vx procps "$packages/sandbox.txt" | paste -sd,)
@@ -63,11 +68,11 @@ bootstrap() {
 bootstrap "$sandbox_packages" customize-sandbox.sh bookworm >sandbox.tar
 # There is no udev: the hardware never varies, and probing it is slow under emulation.
 # The SSH server is there because a vendor's image has one, which the recipe must turn off.
-bootstrap "systemd-sysv,dbus,kmod,acpid,qemu-guest-agent,tiny-initramfs-core,iproute2,openssh-server,$host_packages" \
-    customize.sh "$suite" |
+vendor_packages=systemd-sysv,dbus,kmod,acpid,qemu-guest-agent,tiny-initramfs-core,iproute2,openssh-server,cloud-init,xfsprogs
+bootstrap "$vendor_packages,$host_packages" customize.sh "$suite" |
     "${as_root[@]}" bash "$inputs/pack.sh" |
     tar -x --no-same-owner -C "$out" vmlinuz initrd.img disk.qcow2
 
 # The guests run only the project's own tests, so defences that are slow to emulate are off.
-echo "root=/dev/vda rootfstype=ext4 rw console=ttyS0 quiet panic=-1 mitigations=off nokaslr init_on_alloc=0" \
-    "audit=0 cryptomgr.notests no_timer_check tsc=reliable systemd.show_status=1" >"$out/cmdline"
+echo "root=/dev/vda rootfstype=xfs rw console=ttyS0 quiet panic=-1 mitigations=off nokaslr init_on_alloc=0" \
+    "audit=0 cryptomgr.notests no_timer_check tsc=reliable systemd.show_status=1 ds=nocloud" >"$out/cmdline"

@@ -7,16 +7,20 @@ cd /tmp/inputs
 
 # The kernel is unpacked, not installed: its package would build a large initrd for unknown hardware.
 install_kernel() {
-    local package version
+    local package version parts deb
     package=$(apt-cache depends linux-image-cloud-amd64 | sed -n 's/^ *Depends: \(linux-image-\)/\1/p')
     version=${package#linux-image-}
-    apt-get -o APT::Sandbox::User=root download "$package"
-    dpkg-deb --fsys-tarfile "$package"_*.deb | tar -x --keep-directory-symlink -C /
-    # Debian 13 compresses its modules, which the small initrd cannot undo.
+    # Debian 14 splits a kernel into several packages.
+    mapfile -t parts < <(apt-cache depends "$package" | sed -n 's/^ *Depends: \(linux-\(binary\|modules\)-\)/\1/p')
+    apt-get -o APT::Sandbox::User=root download "$package" "${parts[@]}"
+    for deb in linux-*.deb; do
+        dpkg-deb --fsys-tarfile "$deb" | tar -x --keep-directory-symlink -C /
+    done
+    # Later releases compress their modules, which the small initrd cannot undo.
     find "/lib/modules/$version" -name '*.ko.xz' -exec xz --decompress {} +
     depmod "$version"
     mv "/boot/vmlinuz-$version" /boot/vmlinuz
-    mktirfs -o /boot/initrd.img -m no -M no --include-modules=virtio_pci,virtio_blk,ext4 "$version"
+    mktirfs -o /boot/initrd.img -m no -M no --include-modules=virtio_pci,virtio_blk,ext4,crc32c,xfs "$version"
     printf '%s\n' virtio_console virtio_rng button evdev >/etc/modules-load.d/lab.conf
 }
 
@@ -39,7 +43,19 @@ make_registry() {
     python3 registry.py publish lab/database latest busybox.tar /var/lib/data
 }
 
+# It comes first in every PATH. cloud-init names Debian's own Python in full.
+install_python() {
+    mv python3.9 /opt/
+    rm -r /opt/python3.9/{conda-meta,include,share} /opt/python3.9/lib/python3.9/{ensurepip,idlelib,site-packages}
+    /opt/python3.9/bin/python3 -m compileall -q -f -x 'lib2to3|/test' --invalidation-mode unchecked-hash /opt/python3.9/lib/python3.9
+    ln -s /opt/python3.9/bin/python3.9 /usr/local/bin/python3
+}
+
 configure_boot() {
+    install -m 755 copy-root.sh /usr/local/lib/
+    install -m 644 cloud.cfg /etc/cloud/
+    # A process is named after the link that started it.
+    ln -s "$(command -v qemu-ga)" /usr/local/sbin/ssm-agent-worker
     install -m 755 ssm-stand-in.sh /usr/local/sbin/ssm-stand-in
     install -m 644 amazon-ssm-agent.service /lib/systemd/system/
     printf '%s\n' 'event=button/power' 'action=/bin/systemctl poweroff' >/etc/acpi/events/power
@@ -69,4 +85,5 @@ install_kernel
 make_registry
 # Other runtimes, for the tests that hide a container from Docker.
 make_mirror podman systemd-container rootlesskit uidmap
+install_python
 configure_boot

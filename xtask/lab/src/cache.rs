@@ -107,6 +107,7 @@ async fn build_base(cache: &Path, release: Release, progress: Progress<'_>) -> R
         steps: match release {
             Release::Debian12 => &["bash guest/build-base.sh packages . bookworm"],
             Release::Debian13 => &["bash guest/build-base.sh packages . trixie"],
+            Release::Debian14 => &["bash guest/build-base.sh packages . forky"],
         },
     };
     recipe.make(cache, progress).await

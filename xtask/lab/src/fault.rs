@@ -32,20 +32,37 @@ pub enum Effect {
     },
     /// The request is performed, and then answered with a 500.
     LoseReply,
+    /// The request is read, and neither performed nor answered.
+    Hang,
     /// The reply loses its second half, and states the length that is left.
     CutReply,
     /// A listing returns at most this many items. At 0 a page is empty, yet has a token.
     PageSize(u32),
     /// The stdout of a command's first host is cut to this many characters. Commands are counted, not requests.
     TruncateOutput(usize),
-    /// A command never reaches its first host.
+    /// A command never reaches its first host, and stays `Pending` until it is cancelled or expires.
     Silence,
+    /// SSM at once gives up delivering a command to its first host.
+    Undeliverable,
+    /// The agent of a new instance is refused its credentials for this many starts, and sleeps after each.
+    DenyAgent { starts: u32 },
     /// A command runs at once, but its result is held back until it has been read `reads` times and `millis` have
     /// passed. The first third of that is `InvocationDoesNotExist`, the second `Pending` and the last `InProgress`.
     DelayResult { reads: u32, millis: u64 },
     /// What EC2 makes is left out of the next `listings` that would show it. Until it has been listed twice, a request
     /// that names it gets its NotFound code, and counts as a listing.
     Lag { listings: u32 },
+    /// After a write to its service, a read gets the reply that it got before, up to `reads` times. That reply is never
+    /// more than a few seconds old.
+    StaleReads { reads: u32 },
+    /// An endpoint or a NAT gateway stays `pending` for this long after it is made, and `deleting` before it goes.
+    Slow { millis: u64 },
+    /// ListBuckets also lists the buckets that have been deleted.
+    ListDeleted,
+    /// EC2 refuses to launch a type that the Free plan does not allow.
+    FreePlan,
+    /// The quota of on-demand vCPUs is this, and EC2 keeps to it.
+    VcpuQuota(u32),
     /// `effect` strikes each action's request number `first`, counted from 1, and every `period`th after that.
     Every {
         first: u32,
@@ -66,12 +83,20 @@ pub(crate) struct Delay {
 pub(crate) struct Effects {
     pub refusal: Option<Refusal>,
     pub lose_reply: bool,
+    pub hang: bool,
     pub cut_reply: bool,
     pub page_size: Option<usize>,
     pub truncate_output: Option<usize>,
     pub silence: bool,
+    pub undeliverable: bool,
+    pub denied_starts: u32,
     pub delay: Delay,
     pub lag: Option<u32>,
+    pub stale_reads: Option<u32>,
+    pub slow: Option<std::time::Duration>,
+    pub list_deleted: bool,
+    pub free_plan: bool,
+    pub vcpu_quota: Option<u32>,
     /// Set while serving, if lag kept something out of the reply.
     pub is_stale: AtomicBool,
 }
@@ -138,7 +163,9 @@ impl Faults {
                     message,
                     status,
                 } => effects.refusal = Some(Refusal::new(code, message).with_status(*status)),
+                Effect::DenyAgent { starts } => effects.denied_starts = *starts,
                 Effect::Silence => effects.silence = true,
+                Effect::Undeliverable => (effects.silence, effects.undeliverable) = (true, true),
                 Effect::DelayResult { reads, millis } => {
                     effects.delay = Delay {
                         reads: *reads,
@@ -146,6 +173,14 @@ impl Faults {
                     };
                 }
                 Effect::LoseReply => effects.lose_reply = true,
+                Effect::Hang => effects.hang = true,
+                Effect::StaleReads { reads } => effects.stale_reads = Some(*reads),
+                Effect::Slow { millis } => {
+                    effects.slow = Some(std::time::Duration::from_millis(*millis))
+                }
+                Effect::ListDeleted => effects.list_deleted = true,
+                Effect::FreePlan => effects.free_plan = true,
+                Effect::VcpuQuota(quota) => effects.vcpu_quota = Some(*quota),
                 Effect::CutReply => effects.cut_reply = true,
                 Effect::PageSize(size) => effects.page_size = Some(*size as usize),
                 Effect::TruncateOutput(length) => effects.truncate_output = Some(*length),
@@ -182,7 +217,10 @@ impl Fault {
         };
         match self.effect.itself() {
             // How often a client polls for a command must not decide which command is cut.
-            Effect::TruncateOutput(_) | Effect::Silence | Effect::DelayResult { .. } => {
+            Effect::TruncateOutput(_)
+            | Effect::Silence
+            | Effect::Undeliverable
+            | Effect::DelayResult { .. } => {
                 name == "ssm:SendCommand" && (named(name) || named("ssm:GetCommandInvocation"))
             }
             _ => named(name),

@@ -21,6 +21,7 @@ pub enum Release {
     #[default]
     Debian12,
     Debian13,
+    Debian14,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

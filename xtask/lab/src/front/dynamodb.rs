@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::Context;
 use super::wire::{Answer, Call, Reply, ensure};
+use crate::cache::short_hash;
 
 const TOKEN_LIFE: Duration = Duration::from_secs(600);
 
@@ -31,8 +32,19 @@ pub async fn serve(context: Context<'_>, done: &mut Transactions, call: &Call) -
             let none = json!({ "TableName": table, "KinesisDataStreamDestinations": [] });
             Ok(Reply::from_json(call, &none))
         }
+        ("DescribeTable", ..) => Ok(with_table_id(call, context.moto.forward(call).await?)),
         _ => context.moto.forward(call).await,
     }
+}
+
+/// moto gives a table no id. On AWS one that is made again, or restored, has a new id, as it has a new date.
+fn with_table_id(call: &Call, reply: Reply) -> Reply {
+    let mut body: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
+    let Some(table) = body.get_mut("Table") else {
+        return reply;
+    };
+    table["TableId"] = short_hash(&[&table["TableName"], &table["CreationDateTime"]]).into();
+    Reply::from_json(call, &body)
 }
 
 async fn transact(

@@ -11,6 +11,7 @@ mod quotas;
 mod resolver;
 mod s3;
 mod ssm;
+mod stale;
 mod sts;
 pub mod vendor;
 pub mod wire;
@@ -21,6 +22,7 @@ use std::fs::File;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
@@ -39,9 +41,10 @@ use crate::moto::Moto;
 struct Region {
     ec2: ec2::Memory,
     commands: ssm::Commands,
-    bucket_policies: s3::Policies,
+    buckets: s3::Memory,
     firewall: resolver::Firewall,
     transactions: dynamodb::Transactions,
+    replies: stale::Replies,
 }
 
 /// What a service's module works with while it serves one request.
@@ -100,14 +103,16 @@ impl Front {
             Ok(call) => call,
             Err(refusal) => return refusal.as_query_error().into_response(),
         };
+        let mut effects = self.faults().await.strike(&call.service, &call.action);
+        if effects.hang {
+            return std::future::pending().await;
+        }
         if call.service == "s3" && matches!(call.action.as_str(), "GetObject" | "PutObject") {
-            return self.transfer(&call).await.into_response();
+            return self.transfer(&call, effects).await.into_response();
         }
         let writing = self.writes.begin(&call);
         let mut regions = self.regions.lock().await;
         let region = regions.entry(call.region.clone()).or_default();
-        let mut effects = self.faults().await.strike(&call.service, &call.action);
-
         let refusal = effects.refusal.take();
         let context = Context {
             moto: &self.moto,
@@ -120,7 +125,7 @@ impl Front {
         let answer = match (refusal, &writing) {
             (Some(refusal), _) => Err(refusal),
             (None, Err(collision)) => Ok(Reply::clone(collision)),
-            (None, Ok(_)) => self.dispatch(context, region, &call).await,
+            (None, Ok(_)) => self.answer(context, region, &call).await,
         };
         self.conclude(&call, &effects, scene, answer)
             .await
@@ -128,8 +133,7 @@ impl Front {
     }
 
     /// An object can be large, and moto stores or reads one in a single step, so other requests go on meanwhile.
-    async fn transfer(&self, call: &Call) -> Reply {
-        let mut effects = self.faults().await.strike(&call.service, &call.action);
+    async fn transfer(&self, call: &Call, mut effects: Effects) -> Reply {
         let refusal = effects.refusal.take();
         let context = Context {
             moto: &self.moto.out_of_turn(),
@@ -139,7 +143,7 @@ impl Front {
         };
         let answer = match refusal {
             Some(refusal) => Err(refusal),
-            None => s3::serve(context, &mut s3::Policies::default(), call).await,
+            None => s3::serve(context, &mut s3::Memory::default(), call).await,
         };
         self.conclude(call, &effects, journal::Scene::default(), answer)
             .await
@@ -165,6 +169,25 @@ impl Front {
         reply
     }
 
+    async fn answer(
+        &self,
+        context: Context<'_>,
+        region: &mut Region,
+        call: &Call,
+    ) -> Answer<Reply> {
+        let Some(most) = context.effects.stale_reads else {
+            return self.dispatch(context, region, call).await;
+        };
+        if let Some(reply) = region.replies.stale(call, most) {
+            context.effects.is_stale.store(true, Ordering::Relaxed);
+            return Ok(reply);
+        }
+        let reply = self.dispatch(context, region, call).await;
+        let reply = reply.unwrap_or_else(|refusal| refusal.as_reply_to(call));
+        region.replies.note(call, &reply);
+        Ok(reply)
+    }
+
     async fn dispatch(
         &self,
         context: Context<'_>,
@@ -176,7 +199,7 @@ impl Front {
             "ec2" => ec2::serve(context, &mut region.ec2, call).await,
             "iam" => iam::serve(context, call).await,
             "route53resolver" => resolver::serve(context, &mut region.firewall, call).await,
-            "s3" => s3::serve(context, &mut region.bucket_policies, call).await,
+            "s3" => s3::serve(context, &mut region.buckets, call).await,
             "servicequotas" => quotas::serve(context, call).await,
             "ssm" => ssm::serve(context, &mut region.commands, call).await,
             "sts" => sts::serve(context, &mut *self.sessions.lock().await, call).await,

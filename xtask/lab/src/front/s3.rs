@@ -1,6 +1,6 @@
 //! S3, where moto knows no expected owner, no tags on a new bucket, and no expiry of a signed link.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use axum::body::Bytes;
 use axum::http::request::Parts;
@@ -13,7 +13,7 @@ use xmltree::Element;
 use super::Context;
 use super::query::Query;
 use super::wire::{Answer, Call, Refusal, Reply, text};
-use super::xml::{Xml, node};
+use super::xml::{Xml, leaf, node};
 use crate::moto::ACCOUNT;
 
 /// The parts of a bucket that have their own actions, by the word in the query.
@@ -77,11 +77,16 @@ fn denied(message: &str) -> Refusal {
     Refusal::new("AccessDenied", message).with_status(403)
 }
 
-/// Buckets' policies. They are kept from moto, which takes any statement with a condition for a denial.
+/// What S3 would know of a region, and moto does not.
 #[derive(Default)]
-pub struct Policies(HashMap<String, Bytes>);
+pub struct Memory {
+    /// They are kept from moto, which takes any statement with a condition for a denial.
+    policies: HashMap<String, Bytes>,
+    /// The buckets that have been deleted, and not made again.
+    deleted: BTreeSet<String>,
+}
 
-pub async fn serve(context: Context<'_>, policies: &mut Policies, call: &Call) -> Answer<Reply> {
+pub async fn serve(context: Context<'_>, memory: &mut Memory, call: &Call) -> Answer<Reply> {
     if !matches!(text(&call.params, "ExpectedBucketOwner"), "" | ACCOUNT) {
         return Err(denied("Access Denied"));
     }
@@ -104,19 +109,37 @@ pub async fn serve(context: Context<'_>, policies: &mut Policies, call: &Call) -
     }
     let bucket = text(&call.params, "Bucket");
     let mut reply = match call.action.as_str() {
-        "CreateBucket" => return create(context, call).await,
+        "CreateBucket" => {
+            memory.deleted.remove(bucket);
+            return create(context, call).await;
+        }
         // It fails as this would if there is no such bucket, and otherwise has the same reply.
         "PutBucketPolicy" => s3(context, Method::DELETE, &format!("{path}?policy"), None).await?,
         _ => context.moto.forward(call).await?,
     };
-    match (call.action.as_str(), policies.0.get(bucket)) {
+    match (call.action.as_str(), memory.policies.get(bucket)) {
         ("GetBucketPolicy", Some(policy)) => {
             (reply.status, reply.headers, reply.body) =
                 (StatusCode::OK, HeaderMap::new(), policy.clone());
         }
         _ if !reply.status.is_success() => {}
-        ("PutBucketPolicy", _) => drop(policies.0.insert(bucket.into(), call.body.clone())),
-        ("DeleteBucketPolicy" | "DeleteBucket", _) => drop(policies.0.remove(bucket)),
+        ("PutBucketPolicy", _) => drop(memory.policies.insert(bucket.into(), call.body.clone())),
+        ("DeleteBucketPolicy", _) => drop(memory.policies.remove(bucket)),
+        ("DeleteBucket", _) => {
+            memory.policies.remove(bucket);
+            memory.deleted.insert(bucket.into());
+        }
+        ("ListBuckets", _) if context.effects.list_deleted => {
+            let mut root = reply.xml()?;
+            let deleted = memory
+                .deleted
+                .iter()
+                .filter(|it| it.starts_with(query.text("prefix")));
+            let deleted = deleted.map(|name| node("Bucket", [leaf("Name", name)]));
+            let all = root.take_items("Buckets").into_iter().chain(deleted);
+            root.put(node("Buckets", all));
+            reply = Reply::from_xml(&root);
+        }
         _ => {}
     }
     Ok(reply)

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -14,6 +14,7 @@ use tokio::time::sleep;
 
 use super::agent::{Agent, Channel};
 use super::disks::Disks;
+use super::host::Order;
 use super::link::Link;
 use super::lock;
 use crate::cache::Prepared;
@@ -26,6 +27,7 @@ use crate::tether::Tethered;
 const HARDWARE: &str = "-nodefaults -no-user-config -display none -nic none -smp 1 -m 1024 \
     -serial stdio \
     -drive file=disk.qcow2,format=qcow2,if=virtio,cache=unsafe,discard=unmap \
+    -drive driver=vvfat,dir=seed,label=cidata,read-only=on,if=virtio \
     -device virtio-rng-pci \
     -device virtio-serial-pci \
     -chardev socket,id=agent,path=agent.sock,server=on,wait=off \
@@ -62,16 +64,20 @@ impl Hypervisor {
         })
     }
 
-    fn command(&self) -> Command {
+    fn command(&self, order: &Order) -> Command {
         let (processor, init): (&[&str], _) = match self.accelerate {
             true => (&["-accel", "kvm", "-cpu", "host"], ""),
             false => (&["-accel", "tcg"], FIXED_ADDRESSES),
         };
+        let (cmdline, denied) = (self.cmdline.trim(), order.denied_starts);
         let mut command = self.prepared.tethered(QEMU);
         command
             .args(HARDWARE.split_whitespace())
             .args(processor)
-            .args(["-append", &format!("{} {init}", self.cmdline.trim())]);
+            .args([
+                "-append",
+                &format!("{cmdline} lab.agent_denied={denied} {init}"),
+            ]);
         for (option, file) in [("-kernel", "vmlinuz"), ("-initrd", "initrd.img")] {
             command.arg(option).arg(self.disks.base.join(file));
         }
@@ -83,7 +89,7 @@ pub struct Guest {
     pub hypervisor: Arc<Hypervisor>,
     pub link: Option<Link>,
     folder: PathBuf,
-    console: PathBuf,
+    pub console: PathBuf,
     /// Held by whoever uses the disk: QEMU, a copy, or its removal.
     disk: Arc<tokio::sync::Mutex<PathBuf>>,
     agent: Mutex<Weak<Agent>>,
@@ -118,13 +124,23 @@ impl Guest {
         self.disk.clone().lock_owned().await
     }
 
-    pub async fn power_on(&self, image: Option<&Path>) -> Result<Machine> {
+    /// Writes the folder that the guest sees as cloud-init's NoCloud disk.
+    fn write_seed(&self, order: &Order) -> Result<()> {
+        let seed = self.folder.join("seed");
+        fs::create_dir_all(&seed).at("create", &seed)?;
+        let identity = format!("instance-id: {}\n", order.id);
+        fs::write(seed.join("meta-data"), identity).at("write in", &seed)?;
+        fs::write(seed.join("user-data"), &order.user_data).at("write in", &seed)
+    }
+
+    pub async fn power_on(&self, order: &Order) -> Result<Machine> {
         let disk = self.hold_disk().await;
         if !disk.exists() {
-            fs::create_dir_all(&self.folder).at("create", &self.folder)?;
+            self.write_seed(order)?;
+            let image = order.image_disk.as_deref();
             self.hypervisor.disks.overlay(image, &disk).await?;
         }
-        let mut command = self.hypervisor.command();
+        let mut command = self.hypervisor.command(order);
         command.current_dir(&self.folder);
         if let Some(link) = &self.link {
             let hardware = link.hardware(&self.folder, &self.hypervisor.prepared.python());

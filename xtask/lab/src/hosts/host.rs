@@ -7,9 +7,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 
 use super::Outcome;
+use super::agent::Agent;
 use super::guest::{Guest, Machine};
 use super::link::Ingress;
 use super::recording::{Asked, History, Place};
@@ -18,7 +19,9 @@ use crate::error::{Error, Result};
 
 /// How long a guest may take to shut down before its power is cut.
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(240);
-const USER_DATA_TIMEOUT: Duration = Duration::from_secs(3600);
+/// How many commands the agent runs at once, unless its settings say otherwise.
+const DEFAULT_WORKERS: usize = 5;
+const AGENT_SETTINGS: &str = "/etc/amazon/ssm/amazon-ssm-agent.json";
 
 /// The states of an instance, with EC2's codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,6 +82,8 @@ pub struct Order {
     pub has_profile: bool,
     pub terminate_on_shutdown: bool,
     pub user_data: Vec<u8>,
+    /// How many of the agent's starts are refused their credentials, in each boot.
+    pub denied_starts: u32,
 }
 
 pub struct Host {
@@ -88,6 +93,8 @@ pub struct Host {
     /// How many hosts were launched before it from the same kind of image.
     position: usize,
     status: watch::Sender<Status>,
+    /// One permit for each command that the agent can run at once.
+    pub workers: Semaphore,
     pub(super) guest: Option<Guest>,
     pub(super) history: Mutex<History>,
     pub(super) mailbox: Mutex<Mailbox>,
@@ -111,6 +118,7 @@ impl Host {
                 online: false,
                 registered: false,
             }),
+            workers: Semaphore::new(DEFAULT_WORKERS),
             guest,
             history: Mutex::default(),
             mailbox: Mutex::default(),
@@ -141,7 +149,24 @@ impl Host {
     pub fn accepts_commands(&self) -> bool {
         let status = self.status();
         let resting = matches!(status.state, State::Stopping | State::Stopped);
-        self.order.has_profile && (status.online || resting && status.registered)
+        self.can_register() && (status.online || resting && status.registered)
+    }
+
+    /// A recorded host has nothing that restarts an agent which was refused.
+    fn can_register(&self) -> bool {
+        self.order.has_profile && (self.guest.is_some() || self.order.denied_starts == 0)
+    }
+
+    /// What it has written to its serial console.
+    pub fn console(&self) -> Vec<u8> {
+        match &self.guest {
+            Some(guest) => std::fs::read(&guest.console).unwrap_or_default(),
+            None if self.can_register() => Vec::new(),
+            None => {
+                b"SSM Agent unable to acquire credentials: <error>AccessDeniedException</error>\r\n"
+                    .into()
+            }
+        }
     }
 
     /// Starts, stops or terminates the host, by moving it to the passing state `to`.
@@ -224,7 +249,7 @@ impl Host {
 
     /// From power on to power off.
     async fn run_once(&self, guest: &Guest) -> Result<()> {
-        let mut machine = guest.power_on(self.order.image_disk.as_deref()).await?;
+        let mut machine = guest.power_on(&self.order).await?;
         self.status.send_modify(|status| {
             if status.state == State::Pending {
                 status.state = State::Running;
@@ -267,22 +292,28 @@ impl Host {
                 self.order.id
             );
         }
+        if first {
+            let more = workers(&agent).await.saturating_sub(DEFAULT_WORKERS);
+            self.workers.add_permits(more);
+        }
         self.status.send_modify(|status| {
             status.online = status.state == State::Running;
             status.registered = true;
         });
-        let (id, script) = (&self.order.id, &self.order.user_data);
-        if first && script.starts_with(b"#!") {
-            match agent.run_script(script, &[], USER_DATA_TIMEOUT).await {
-                Ok(Outcome { output, .. }) => eprintln!(
-                    "{id}: user data exited with {}\n{}",
-                    output.code,
-                    String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
-                ),
-                Err(error) => eprintln!("{id}: user data did not end: {error}"),
-            }
-        }
     }
+}
+
+/// `CommandWorkersLimit` in the guest's settings for the agent.
+async fn workers(agent: &Agent) -> usize {
+    let read = agent
+        .run_command(&["cat".into(), AGENT_SETTINGS.into()])
+        .await;
+    let settings = read
+        .ok()
+        .and_then(|it| serde_json::from_slice(&it.output.stdout).ok());
+    let limit =
+        settings.and_then(|it: serde_json::Value| it["Mds"]["CommandWorkersLimit"].as_u64());
+    limit.map_or(DEFAULT_WORKERS, |limit| limit as usize)
 }
 
 /// A recorded host has nothing to wait for.

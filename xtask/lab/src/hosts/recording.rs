@@ -122,6 +122,8 @@ impl History {
                 nonce = job.parameters.get("nonce").map_or("", String::as_str);
                 let mut parameters = job.parameters.clone();
                 parameters.remove("nonce");
+                // A host's answer does not depend on it.
+                parameters.remove("deadline");
                 let sandbox = parameters.remove("sandbox");
                 owner = owner.or(sandbox.clone());
                 let from_stranger = sandbox.is_some() && sandbox != owner;

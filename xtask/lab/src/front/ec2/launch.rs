@@ -36,6 +36,16 @@ impl Ec2<'_> {
         Ok(reply)
     }
 
+    /// The last 64 KB of what the host wrote to its serial console.
+    pub(super) async fn console_output(&self, query: Query) -> Answer<Element> {
+        let mut reply = self.pass(&query).await?;
+        let host = (self.context.rack).host_in(self.context.region, query.text("InstanceId"));
+        let output = host.map(|host| host.console()).unwrap_or_default();
+        let end = &output[output.len().saturating_sub(64 * 1024)..];
+        reply.put(leaf("output", BASE64_STANDARD.encode(end)));
+        Ok(reply)
+    }
+
     /// moto decodes new user data twice.
     pub(super) async fn modify_attribute(&self, mut query: Query) -> Answer<Element> {
         if let Some(once) = query.remove("UserData.Value") {
@@ -55,6 +65,8 @@ impl Ec2<'_> {
     }
 
     async fn launch(&mut self, mut launch: Query) -> Answer<Vec<String>> {
+        self.check_plan(&launch)?;
+        self.check_vcpus(&launch).await?;
         let image = self.launchable(launch.text("ImageId"))?;
         let user_data = user_data(&launch)?;
         self.check_groups(&launch).await?;
@@ -89,6 +101,7 @@ impl Ec2<'_> {
                 terminate_on_shutdown: launch.text("InstanceInitiatedShutdownBehavior")
                     == "terminate",
                 user_data: user_data.clone(),
+                denied_starts: self.context.effects.denied_starts,
             });
             self.memory.live.insert(id.to_owned());
             ids.push(id.to_owned());

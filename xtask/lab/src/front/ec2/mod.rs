@@ -5,11 +5,13 @@ mod ingress;
 mod instances;
 mod lag;
 mod launch;
+mod limits;
 mod network;
 mod peerings;
 mod scene;
 mod teardown;
 mod templates;
+mod transitions;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::Ordering;
@@ -58,6 +60,9 @@ pub struct Memory {
     /// By endpoint for S3: whether its private names serve only inbound resolvers.
     inbound_only: HashMap<String, String>,
     newcomers: lag::Newcomers,
+    transitions: transitions::Transitions,
+    /// The default EBS key, if it is not AWS's own.
+    disk_key: Option<String>,
 }
 
 struct Ec2<'a> {
@@ -73,19 +78,22 @@ pub async fn serve(context: Context<'_>, memory: &mut Memory, call: &Call) -> An
         "FilterLimitExceeded",
         "The maximum number of filter values specified on a single call is 200",
     )?;
-    // moto performs some dry runs for real. With no permissions to check, every one would succeed.
+    let mut ec2 = Ec2 { context, memory };
+    // moto performs some dry runs for real. There are no permissions to check.
     if query.text("DryRun") == "true" {
+        ec2.check_arguments(&query).await?;
         let message = "Request would have succeeded, but DryRun flag is set.";
         return Err(Refusal::new("DryRunOperation", message).with_status(412));
     }
-    memory.newcomers.require_known(call)?;
-    let mut ec2 = Ec2 { context, memory };
+    ec2.memory.newcomers.require_known(call)?;
+    ec2.end_transitions().await;
     ec2.report_self_terminations().await?;
 
     let mut root = match PAGED.iter().find(|(action, ..)| *action == call.action) {
         Some((_, list, id)) => ec2.paged(query, list, id).await?,
         None => ec2.once(query).await?,
     };
+    ec2.show_transitions(&mut root);
     if let Some(listings) = context.effects.lag {
         memory.newcomers.admit(&call.action, &root, listings);
     }
@@ -108,6 +116,10 @@ impl Ec2<'_> {
             )),
             "ModifyInstanceMetadataOptions" => self.modify_metadata_options(query).await,
             "ModifyInstanceAttribute" => self.modify_attribute(query).await,
+            "GetConsoleOutput" => self.console_output(query).await,
+            "GetEbsDefaultKmsKeyId" | "ModifyEbsDefaultKmsKeyId" => {
+                Ok(self.default_disk_key(&query))
+            }
             "CreateTags" => self.create_tags(query).await,
             "DeleteTags" => self.delete_tags(query).await,
 
@@ -157,13 +169,13 @@ impl Ec2<'_> {
             "ClientToken must be at most 64 ASCII characters",
         )?;
         if token.is_empty() || action == "RunInstances" {
-            return self.perform(query).await;
+            return self.gradually(query).await;
         }
         let key = (action.to_owned(), token.to_owned());
         if let Some((first, reply)) = self.memory.tokens.get(&key) {
             return same_request(first, &query).map(|()| reply.clone());
         }
-        let reply = self.perform(query.clone()).await?;
+        let reply = self.gradually(query.clone()).await?;
         self.memory.tokens.insert(key, (query, reply.clone()));
         Ok(reply)
     }
@@ -199,6 +211,18 @@ impl Ec2<'_> {
             root.put(leaf("nextToken", next));
         }
         Ok(root)
+    }
+
+    /// Reads the key, or sets it. moto does not keep one.
+    fn default_disk_key(&mut self, query: &Query) -> Element {
+        if let Some(key) = query.get("KmsKeyId") {
+            self.memory.disk_key = Some(key.into());
+        }
+        let key = self.memory.disk_key.as_deref().unwrap_or("alias/aws/ebs");
+        node(
+            &format!("{}Response", query.text("Action")),
+            [leaf("kmsKeyId", key)],
+        )
     }
 
     async fn pass(&self, query: &Query) -> Answer<Element> {

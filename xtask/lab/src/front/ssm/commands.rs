@@ -31,7 +31,7 @@ pub struct Commands {
 struct Invocation {
     /// The fields of GetCommandInvocation that never change.
     fixed: Value,
-    progress: watch::Receiver<Progress>,
+    progress: watch::Sender<Progress>,
     stdout_limit: usize,
     visible: bool,
     delay: Delay,
@@ -43,6 +43,7 @@ enum Progress {
     Pending,
     Running,
     Undelivered,
+    Cancelled,
     Ended(Outcome),
 }
 
@@ -68,10 +69,10 @@ impl Commands {
             let mut fixed = command.clone();
             fixed["InstanceId"] = host.order.id.as_str().into();
             fixed["PluginName"] = step.as_str().into();
-            let (report, progress) = watch::channel(Progress::Pending);
+            let report = watch::Sender::new(Progress::Pending);
             let invocation = Invocation {
                 fixed,
-                progress,
+                progress: report.clone(),
                 stdout_limit: cut.take().unwrap_or(STDOUT_LIMIT).min(STDOUT_LIMIT),
                 visible: false,
                 delay: context.effects.delay,
@@ -80,11 +81,10 @@ impl Commands {
             };
             let key = (id.clone(), host.order.id.clone());
             self.invocations.insert(key, invocation);
-            if std::mem::take(&mut silence) {
+            let (rack, host) = (context.rack.clone(), Some(host).filter(|_| !silence));
+            if std::mem::take(&mut silence) && context.effects.undeliverable {
                 report.send_replace(Progress::Undelivered);
-                continue;
             }
-            let rack = context.rack.clone();
             tokio::spawn(deliver(rack, host, job.clone(), delivery, report));
         }
         command["InstanceIds"] = params["InstanceIds"].clone();
@@ -111,6 +111,21 @@ impl Commands {
             }
         }
         super::paged(context, params, 50, "CommandInvocations", items)
+    }
+
+    /// Only a command that has not started is withdrawn. AWS promises no more.
+    pub fn cancel(&mut self, params: &Value) -> Answer<Value> {
+        let instances = list(params, "InstanceIds");
+        let mut known = false;
+        for ((id, instance), invocation) in &self.invocations {
+            let named = instances.is_empty() || instances.iter().any(|it| it == instance);
+            if id == text(params, "CommandId") && named {
+                leave_pending(&invocation.progress, Progress::Cancelled);
+                known = true;
+            }
+        }
+        ensure(known, "InvalidCommandId", "There is no such command")?;
+        Ok(json!({}))
     }
 
     pub fn get(&mut self, params: &Value) -> Answer<Value> {
@@ -158,6 +173,7 @@ impl Invocation {
             Progress::Pending => ("Pending", "Pending", nothing),
             Progress::Running => ("InProgress", "InProgress", nothing),
             Progress::Undelivered => ("TimedOut", "DeliveryTimedOut", nothing),
+            Progress::Cancelled => ("Cancelled", "Cancelled", nothing),
             Progress::Ended(Outcome { output, timed_out }) => match (timed_out, output.code) {
                 (true, _) => ("TimedOut", "ExecutionTimedOut", output),
                 (false, 0) => ("Success", "Success", output),
@@ -310,19 +326,42 @@ fn target(context: Context<'_>, id: &str) -> Answer<Arc<Host>> {
     })
 }
 
+/// Moves a command on to `next`, and returns whether it was still pending.
+fn leave_pending(report: &watch::Sender<Progress>, next: Progress) -> bool {
+    report.send_if_modified(|progress| {
+        let is_pending = matches!(progress, Progress::Pending);
+        if is_pending {
+            *progress = next;
+        }
+        is_pending
+    })
+}
+
+/// With no `host`, the command is lost on its way.
 async fn deliver(
     rack: Arc<Rack>,
-    host: Arc<Host>,
+    host: Option<Arc<Host>>,
     job: Job,
     patience: Duration,
     report: watch::Sender<Progress>,
 ) {
-    if tokio::time::timeout(patience, host.online()).await != Ok(true) {
-        report.send_replace(Progress::Undelivered);
+    let reached = async {
+        let Some(host) = &host else {
+            return std::future::pending().await;
+        };
+        host.online().await.then_some(host)
+    };
+    // An undelivered command expires only after the step's time limit too.
+    let Ok(Some(host)) = tokio::time::timeout(patience + job.timeout, reached).await else {
+        leave_pending(&report, Progress::Undelivered);
+        return;
+    };
+    if !leave_pending(&report, Progress::Running) {
         return;
     }
-    report.send_replace(Progress::Running);
-    let outcome = rack.run(&host, &job).await;
+    // The agent acknowledges a command before it has a worker for it.
+    let _worker = host.workers.acquire().await;
+    let outcome = rack.run(host, &job).await;
     let outcome = outcome.unwrap_or_else(|error| Outcome {
         output: ExecOutput {
             code: 1,
@@ -347,7 +386,7 @@ mod tests {
         };
         let mut invocation = Invocation {
             fixed: json!({}),
-            progress: watch::channel(Progress::Ended(Outcome { output, timed_out })).1,
+            progress: watch::Sender::new(Progress::Ended(Outcome { output, timed_out })),
             stdout_limit: STDOUT_LIMIT,
             visible: true,
             delay: Delay::default(),

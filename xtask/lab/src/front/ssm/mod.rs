@@ -27,6 +27,7 @@ pub async fn serve(context: Context<'_>, commands: &mut Commands, call: &Call) -
 
     let reply = match action {
         "SendCommand" => commands.send(context, &params).await?,
+        "CancelCommand" => commands.cancel(&params)?,
         "GetCommandInvocation" => commands.get(&params)?,
         "ListCommandInvocations" => commands.list(context, &params)?,
         "StartSession" | "TerminateSession" | "DescribeSessions" => {
