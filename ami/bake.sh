@@ -68,7 +68,7 @@ done
 # The distribution's nftables.service would flush the firewall, and fstrim would give away the sandbox's disk.
 # By force, because Debian's SSH server has an alias where the mask of sshd.service goes.
 systemctl mask --force --no-reload ssh.service ssh.socket sshd.service sshd.socket nftables.service fstrim.timer
-systemctl enable docker.service onehost-sandbox.service onehost-abandoned.timer
+systemctl enable docker.service onehost-sandbox.service onehost-abandoned.timer onehost-wake-agent.service
 systemctl restart systemd-sysctl.service onehost-abandoned.timer docker.service || {
     journalctl --no-pager -n 30 -u systemd-sysctl.service -u onehost-firewall.service -u docker.service
     fail "Docker did not start, or the kernel refused a setting"

@@ -53,12 +53,13 @@
   Action: [logs:CreateLogGroup, logs:DeleteLogGroup, logs:PutRetentionPolicy, logs:TagResource, logs:UntagResource]
   Resource: [<log-group/*>, "<log-group/*>:*"]
 
-- why: "`doctor` compares the instance types and the quotas with what the fleet takes, and `destroy` looks for snapshots."
+- why: "`doctor` looks at the instance types, the quotas and the disks' key, and `destroy` looks for snapshots."
   Sid: Survey
   Effect: Allow
   Action:
     - ec2:DescribeInstanceTypes
     - ec2:DescribeSnapshots
+    - ec2:GetEbsDefaultKmsKeyId
     - servicequotas:GetAWSDefaultServiceQuota
     - servicequotas:GetServiceQuota
   Resource: "*"

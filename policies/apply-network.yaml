@@ -100,6 +100,17 @@
     StringEqualsIfExists:
       aws:ResourceTag/onehost:fleet: <fleet>
 
+- why: >-
+    GuardDuty puts an endpoint and a group into every VPC, which have to go before the VPC can. No condition key says
+    which VPC an endpoint is in, so this reaches those of the whole region. GuardDuty makes them again where it needs them.
+  Sid: RemoveGuardDutyParts
+  Effect: Allow
+  Action: [ec2:DeleteSecurityGroup, ec2:DeleteVpcEndpoints]
+  Resource: ["<ec2>:security-group/*", "<ec2>:vpc-endpoint/*"]
+  Condition:
+    StringEquals:
+      aws:ResourceTag/GuardDutyManaged: "true"
+
 - why: A new rule is a resource too, and has no tags. Its group still needs the fleet's.
   Sid: NewRules
   Effect: Allow

@@ -1,6 +1,8 @@
 # What the manager and the imager both need, to launch the one sort of instance that each may: <instance> is `host` or
 # `builder`. EC2 authorises each resource of a launch by itself, and a condition holds only for the type that has its key.
-- why: Before a launch, the template and all that it names are compared with the configuration. Listings take no resource.
+- why: >-
+    Before a launch, the template and all that it names are compared with the configuration. The last two read the
+    replies of documents, and withdraw a command that was not delivered. None of these takes a resource.
   Sid: List
   Effect: Allow
   Action:
@@ -13,6 +15,8 @@
     - ec2:DescribeSecurityGroups
     - ec2:DescribeSubnets
     - ec2:DescribeVpcs
+    - ssm:CancelCommand
+    - ssm:GetCommandInvocation
   Resource: "*"
   Condition:
     StringEquals:
@@ -105,11 +109,13 @@
     StringLike:
       iam:PassedToService: ec2.amazonaws.com*
 
-- why: The replies of documents. This action takes no resource.
-  Sid: ReadReplies
+- why: The console says why an instance never answered. That of a host which has had an owner is out of reach.
+  Sid: ReadConsole
   Effect: Allow
-  Action: ssm:GetCommandInvocation
-  Resource: "*"
+  Action: ec2:GetConsoleOutput
+  Resource: <ec2>:instance/*
   Condition:
     StringEquals:
-      aws:RequestedRegion: <region>
+      aws:ResourceTag/onehost:fleet: <fleet>
+    "Null":
+      aws:ResourceTag/onehost:sandbox: "true"

@@ -15,6 +15,12 @@
   Action: dynamodb:Query
   Resource: <table/ledger>
 
+- why: The copy of the tokens' revocations, which a restore of the ledger does not set back.
+  Sid: CopyRevocations
+  Effect: Allow
+  Action: [ssm:AddTagsToResource, ssm:PutParameter]
+  Resource: <parameter/>revocations
+
 - why: Standby hosts, stopped sandboxes and quarantine.
   Sid: StopAndStartHosts
   Effect: Allow
@@ -43,7 +49,7 @@
     ArnEquals:
       ec2:InstanceProfile: <instance-profile/host>
 
-- why: The two documents that take no argument but a nonce. Each is checked word for word before it is run.
+- why: The two documents that take no argument but a nonce and a time. Each is checked word for word before it is run.
   Sid: ProbeAndTend
   Effect: Allow
   Action:

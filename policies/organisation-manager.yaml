@@ -1,5 +1,5 @@
 # The optional service control policy that binds the manager's role, whatever policies somebody gives it. There are no
-# statement ids, since the whole must fit in 5,120 bytes.
+# statement ids, and ARNs leave out the service, since the whole must fit in 5,120 bytes.
 - why: >-
     The manager gets no action that its own policies lack, and so cannot edit an instance, remove a tag, delete from
     the ledger or change its table.
@@ -16,14 +16,14 @@
   NotResource: <role/runner>
   Condition: *manager
 
-- why: After a launch it writes no tag but the owner's.
+- why: After a launch it writes no tags but those of the owner and of a quarantine.
   Effect: Deny
   Action: ec2:CreateTags
   Resource: "*"
   Condition:
     ArnLike: *is-manager
     ForAnyValue:StringNotEquals:
-      aws:TagKeys: [onehost:sandbox]
+      aws:TagKeys: [onehost:owner, onehost:quarantined, onehost:sandbox]
     "Null":
       ec2:CreateAction: "true"
 
@@ -36,7 +36,7 @@
 - why: It touches no instance that has neither the fleet's tag nor the hosts' profile.
   Effect: Deny
   Action: [ec2:CreateTags, ec2:StartInstances, ec2:StopInstances, ec2:TerminateInstances, ssm:SendCommand]
-  Resource: arn:*:ec2:*:*:instance/*
+  Resource: arn:*:*:*:*:instance/*
   Condition:
     ArnLike: *is-manager
     StringNotEquals:
@@ -49,13 +49,13 @@
 - why: It cannot make an image, a template or a network the fleet's by tagging it.
   Effect: Deny
   Action: ec2:CreateTags
-  NotResource: ["arn:*:ec2:*:*:instance/*", "arn:*:ec2:*:*:network-interface/*", "arn:*:ec2:*:*:volume/*"]
+  NotResource: ["arn:*:*:*:*:instance/*", "arn:*:*:*:*:network-interface/*", "arn:*:*:*:*:volume/*"]
   Condition: *manager
 
 - why: It launches with the fleet's images, templates and network.
   Effect: Deny
   Action: ec2:RunInstances
-  NotResource: ["arn:*:ec2:*:*:instance/*", "arn:*:ec2:*:*:network-interface/*", "arn:*:ec2:*:*:volume/*"]
+  NotResource: ["arn:*:*:*:*:instance/*", "arn:*:*:*:*:network-interface/*", "arn:*:*:*:*:volume/*"]
   Condition:
     ArnLike: *is-manager
     StringNotEquals:
@@ -64,7 +64,7 @@
 - why: It launches from a template.
   Effect: Deny
   Action: ec2:RunInstances
-  Resource: arn:*:ec2:*:*:instance/*
+  Resource: arn:*:*:*:*:instance/*
   Condition:
     ArnLike: *is-manager
     "Null":
@@ -73,7 +73,7 @@
 - why: It launches with IMDSv2 only.
   Effect: Deny
   Action: ec2:RunInstances
-  Resource: arn:*:ec2:*:*:instance/*
+  Resource: arn:*:*:*:*:instance/*
   Condition:
     ArnLike: *is-manager
     StringNotEquals:
@@ -82,7 +82,7 @@
 - why: It launches with a hop limit that does not reach a container.
   Effect: Deny
   Action: ec2:RunInstances
-  Resource: arn:*:ec2:*:*:instance/*
+  Resource: arn:*:*:*:*:instance/*
   Condition:
     ArnLike: *is-manager
     NumericNotEquals:
@@ -91,7 +91,7 @@
 - why: It launches with the hosts' role.
   Effect: Deny
   Action: ec2:RunInstances
-  Resource: arn:*:ec2:*:*:instance/*
+  Resource: arn:*:*:*:*:instance/*
   Condition:
     ArnLike: *is-manager
     ArnNotLike:
@@ -100,7 +100,7 @@
 - why: It launches with no public address.
   Effect: Deny
   Action: ec2:RunInstances
-  Resource: arn:*:ec2:*:*:network-interface/*
+  Resource: "*"
   Condition:
     ArnLike: *is-manager
     Bool:
@@ -109,7 +109,7 @@
 - why: It launches with encrypted disks.
   Effect: Deny
   Action: ec2:RunInstances
-  Resource: arn:*:ec2:*:*:volume/*
+  Resource: arn:*:*:*:*:volume/*
   Condition:
     ArnLike: *is-manager
     BoolIfExists:

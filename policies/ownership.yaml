@@ -8,7 +8,7 @@
   Resource: <table/ledger>
 
 - why: >-
-    The owner tag, and no other, on a host that has none. Writing the same value again is allowed, since the reply to
+    The owner tag, and with it the token's owner, on a host that has none. Writing the same value again is allowed, since the reply to
     the first write may have been lost. No statement allows removing a tag.
   Sid: MarkOwnerOnce
   Effect: Allow
@@ -23,4 +23,17 @@
     StringLike:
       aws:RequestTag/onehost:sandbox: sb-*
     ForAllValues:StringEquals:
-      aws:TagKeys: [onehost:sandbox]
+      aws:TagKeys: [onehost:owner, onehost:sandbox]
+
+- why: A quarantine is recorded on the host too, where a restore of the ledger cannot lift it.
+  Sid: MarkQuarantine
+  Effect: Allow
+  Action: ec2:CreateTags
+  Resource: <ec2>:instance/*
+  Condition:
+    StringEquals:
+      aws:ResourceTag/onehost:fleet: <fleet>
+    ForAllValues:StringEquals:
+      aws:TagKeys: [onehost:quarantined]
+    "Null":
+      aws:TagKeys: "false"

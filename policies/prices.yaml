@@ -17,5 +17,6 @@ large_instance_hour:
   m6i: 0.096
   m7g: 0.0816
   m7i: 0.1008
+  m7i-flex: 0.09576
   t3: 0.0832
   t4g: 0.0672

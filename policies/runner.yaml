@@ -18,10 +18,12 @@
     StringLike:
       ssm:resourceTag/onehost:sandbox: sb-*
 
-- why: The owner tag is read back first, and the command's result afterwards. Neither action takes a resource.
+- why: >-
+    The owner tag is read back first, and the command's result afterwards. A command that was not delivered is
+    withdrawn. None of these takes a resource.
   Sid: Look
   Effect: Allow
-  Action: [ec2:DescribeInstances, ssm:GetCommandInvocation]
+  Action: [ec2:DescribeInstances, ssm:CancelCommand, ssm:GetCommandInvocation]
   Resource: "*"
   Condition:
     StringEquals:

@@ -3,5 +3,11 @@
 
 # install_packages PACKAGE...
 install_packages() {
-    dnf --assumeyes install "$@"
+    # At the first boot another dnf may hold the lock, or remove the cache under this one.
+    local attempt
+    for attempt in {1..10}; do
+        if dnf --assumeyes install "$@"; then return; fi
+        sleep $((attempt * 2))
+    done
+    return 1
 }

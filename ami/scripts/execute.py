@@ -19,6 +19,8 @@ STATE = "/var/lib/onehost"
 KEY = f"{STATE}/key.pem"
 # A host that was just resumed answers before its container is up.
 START_SECONDS = 60
+# How old a task may be, by this host's clock. Its caller gives up later than this range is long.
+AGES = range(-15, 60)
 
 
 class Refusal(Exception):
@@ -97,6 +99,7 @@ def perform(task: Json, container: str, pid: int) -> Json:
 
 
 def answer(sandbox: str, message: str) -> Json:
+    arrived = int(time.time())
     container, pid = running_container()
     bind_owner(sandbox)
     try:
@@ -104,10 +107,14 @@ def answer(sandbox: str, message: str) -> Json:
     except (ValueError, KeyError, TypeError):
         write_once(KEY, jwe.new_key)
         return {"key": jwe.public_key(KEY)}
-    if request["format"] != 2:
+    if request["format"] != 3:
         raise Refusal("the request is in a format that this document does not know")
     try:
-        result = {"done": perform(request["task"], container, pid)}
+        if arrived - request["sent_at"] in AGES:
+            tend.power_off_at(request["deadline"])
+            result: Json = {"done": perform(request["task"], container, pid)}
+        else:
+            result = {"late": {"now": int(time.time())}}
     # A traceback would stay in Run Command's history, and could quote the task.
     except Exception as error:  # noqa: BLE001
         kind, text = (

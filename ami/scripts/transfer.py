@@ -1,4 +1,4 @@
-"""Bodies: small ones travel in the request or the reply, and others by the task's signed link."""
+"""Bodies: small ones travel in the request or the reply, and others, encrypted, by the task's signed link."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ import base64
 import contextlib
 import hashlib
 import io
-from collections.abc import Iterable, Iterator
+import os
+import subprocess
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any, NamedTuple
 
 INLINE_BYTES = 10 * 1024
@@ -29,6 +31,25 @@ def part(file: IO[bytes], length: int) -> Iterator[bytes]:
     while length > 0 and (chunk := file.read(min(length, CHUNK))):
         length -= len(chunk)
         yield chunk
+
+
+@contextlib.contextmanager
+def cipher(key: str) -> Iterator[Callable[[bytes], bytes]]:
+    """AES-256-CTR, in either direction. A key serves one body, so the counter starts at zero."""
+    command = f"openssl enc -aes-256-ctr -in /dev/zero -iv {'0' * 32} -K".split()
+    with subprocess.Popen([*command, key], stdout=subprocess.PIPE) as openssl:
+
+        def apply(chunk: bytes) -> bytes:
+            keystream = openssl.stdout.read(len(chunk)) if openssl.stdout else b""
+            if len(keystream) != len(chunk):
+                raise Problem("failed", "openssl enc failed")
+            mixed = int.from_bytes(chunk, "big") ^ int.from_bytes(keystream, "big")
+            return mixed.to_bytes(len(chunk), "big")
+
+        try:
+            yield apply
+        finally:
+            openssl.kill()
 
 
 @contextlib.contextmanager
@@ -77,18 +98,22 @@ def deliver(body: Body, link: str) -> Json:
 
     if body.length <= INLINE_BYTES:
         return {"inline": base64.b64encode(b"".join(checked())).decode()}
-    with follow("PUT", link, Body(body.length, checked())):
-        return {"stored": {"bytes": body.length, "sha256": digest.hexdigest()}}
+    key = os.urandom(32).hex()
+    with cipher(key) as encrypt:
+        encrypted = Body(body.length, map(encrypt, checked()))
+        with follow("PUT", link, encrypted):
+            sha256 = digest.hexdigest()
+            return {"stored": {"bytes": body.length, "sha256": sha256, "key": key}}
 
 
 class Source(io.RawIOBase):
     """A body on its way in."""
 
-    def __init__(self, stream: IO[bytes], sha256: str | None) -> None:
-        self.stream, self.sha256, self.digest = stream, sha256, hashlib.sha256()
+    def __init__(self, fetch: Callable[[int], bytes], sha256: str | None) -> None:
+        self.fetch, self.sha256, self.digest = fetch, sha256, hashlib.sha256()
 
     def read(self, size: int = -1) -> bytes:
-        chunk = self.stream.read(size)
+        chunk = self.fetch(size)
         self.digest.update(chunk)
         if not chunk and self.sha256 not in (None, self.digest.hexdigest()):
             raise Problem("failed", "the contents were cut short or altered on the way")
@@ -98,7 +123,8 @@ class Source(io.RawIOBase):
 @contextlib.contextmanager
 def receive(body: Json) -> Iterator[Source]:
     if "inline" in body:
-        yield Source(io.BytesIO(base64.b64decode(body["inline"])), None)
+        yield Source(io.BytesIO(base64.b64decode(body["inline"])).read, None)
     else:
-        with follow("GET", body["stored"]["link"]) as stream:
-            yield Source(stream, body["stored"]["sha256"])
+        stored = body["stored"]
+        with cipher(stored["key"]) as decrypt, follow("GET", stored["link"]) as stream:
+            yield Source(lambda size: decrypt(stream.read(size)), stored["sha256"])

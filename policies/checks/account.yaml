@@ -123,7 +123,7 @@ private-stores:
   scope: account
   modes: [fleet]
   passes: The ledger has no resource policy that allows anything, and no stream, replica or expiry. The bucket's policy and access list grant nothing, and it is not replicated.
-  why: Whoever can write the ledger can give a host to a second owner, and whoever can read the bucket gets sandboxes' files.
+  why: Whoever can write the ledger can give a host to a second owner, and whoever can reach the bucket sees the size of each transfer, and can spoil it.
   fix: Save the policy or the setting, find out who made it, and then remove it. Assume that what it exposed was read.
 
 no-promotion:

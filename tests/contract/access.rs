@@ -119,6 +119,8 @@ fn a_fleets_whole_life_runs_in_its_own_roles() {
         ["runner"]
     );
 
+    let token = crate::harness::text(&site.json("token create --owner red", 0)["id"]);
+    by("manager", &format!("token revoke {token}"));
     by("manager", &format!("sandbox delete {sandbox}"));
     by("applier", "destroy --yes --delete-ledger");
     assert_eq!(

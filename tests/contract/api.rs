@@ -1,6 +1,9 @@
 //! The HTTP API of a real `pool run`: its sockets, its signals, and the requests that it sends to AWS.
 
 use std::collections::BTreeSet;
+use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
+use std::net::TcpStream;
+use std::process::Stdio;
 
 use serde_json::{Value, json};
 
@@ -132,4 +135,41 @@ fn every_operation_is_served_under_the_managers_role_until_it_is_terminated() {
     assert_eq!(site.objects(), [""; 0]);
 
     assert!(manager.stop().success() && !site.dir().join("api.sock").exists());
+}
+
+#[test]
+fn more_half_sent_requests_than_there_are_descriptors_keep_nobody_out() {
+    let site = Site::applied("pool: {warm: 0}");
+    let mut limited = site.program("sh");
+    limited.args([
+        "-c",
+        r#"ulimit -n 256; exec "$0" --format json pool run --listen 0"#,
+        env!("CARGO_BIN_EXE_onehost"),
+    ]);
+    let mut manager = limited
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut log = BufReader::new(manager.stderr.take().unwrap()).lines();
+    let listening: Value = serde_json::from_str(&log.next().unwrap().unwrap()).unwrap();
+    let address = text(&listening["address"]);
+    let half_sent = |_| {
+        let mut stream = TcpStream::connect(&address).unwrap();
+        stream.write_all(b"GET /v1/sandboxes HTTP/1.1\r\n").unwrap();
+        stream
+    };
+    let mut streams = Vec::from_iter((0..280).map(half_sent));
+    let status = site.http(&address, "GET /healthz", &[], "").0;
+    let is_open = |it: &mut TcpStream| {
+        it.set_nonblocking(true).is_ok()
+            && it
+                .read(&mut [0])
+                .is_err_and(|it| it.kind() == ErrorKind::WouldBlock)
+    };
+    let states = Vec::from_iter(streams.iter_mut().map(is_open));
+    manager.kill().and_then(|()| manager.wait()).unwrap();
+    assert_eq!(status, 200);
+    // The oldest made room. Had the answer waited for their time to run out, these would be closed.
+    assert!(!states[0] && states[235..240].contains(&true), "{states:?}");
 }

@@ -35,6 +35,9 @@ impl Site {
             purpose,
         };
         let connector = AwsConnector::isolated(Arc::new(Counting), self.lab().endpoint().into());
-        self.runtime.block_on(connector.connect(&target)).cloud()
+        self.runtime
+            .block_on(connector.connect(&target))
+            .unwrap()
+            .cloud()
     }
 }

@@ -2,6 +2,7 @@
 //! tests make feed the IAM proof. `outside` needs other projects' tools.
 
 mod access;
+mod agent;
 mod api;
 mod audit;
 mod check;
@@ -16,6 +17,7 @@ mod install;
 mod offline;
 mod operator;
 mod outside;
+mod profiles;
 mod provision;
 mod receiver;
 mod terminal;

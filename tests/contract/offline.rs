@@ -1,5 +1,10 @@
 //! What the SDK's own failures become: no credentials, and no answer.
 
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use onehost_lab::Effect;
+
 use crate::harness::{Run, Site};
 
 #[test]
@@ -23,4 +28,24 @@ fn missing_credentials_get_one_sentence() {
 fn an_account_that_does_not_answer_is_not_a_pass() {
     let site = Site::offline();
     site.run("audit").exits(3).says("AWS did not answer");
+}
+
+/// The scenarios follow the same watchdog to its end, on a paused clock.
+#[test]
+fn a_request_that_is_never_answered_is_reported() {
+    let site = Site::replay();
+    site.inject("*", None, Effect::Hang);
+    let mut drift = site
+        .command("drift")
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let first = BufReader::new(drift.stderr.take().unwrap()).lines().next();
+    drift.kill().and_then(|()| drift.wait()).unwrap();
+    assert!(
+        first
+            .unwrap()
+            .unwrap()
+            .contains("still waiting for AWS to answer sts:GetCallerIdentity")
+    );
 }

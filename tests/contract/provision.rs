@@ -25,6 +25,7 @@ fn a_fleet_is_made_replaced_and_destroyed_under_small_pages_and_lost_replies() {
     );
     let writes = site.writes_during(|| {
         site.ok("doctor")
+            .prints("ec2:CreateSubnet was not checked")
             .prints("runs AWS-UpdateSSMAgent on every instance")
             .prints("ec2:AllocateAddress")
             .prints("ec2:RunInstances")
@@ -46,13 +47,43 @@ fn a_fleet_is_made_replaced_and_destroyed_under_small_pages_and_lost_replies() {
     site.configure(&format!(
         "{EVERY_KIND}\ntags: {{team: platform}}\nnetwork: {{cidr: 10.81.0.0/16, egress: internet}}"
     ));
+    site.inject("ec2:*", None, Effect::Slow { millis: 2000 });
     site.ok("apply --yes");
     assert_eq!(site.running_instances(), [""; 0]);
 
     site.ok("sandbox create");
     site.ok("token create --owner red");
-    with_bad_luck(&site, "destroy --yes --delete-sandboxes --delete-ledger");
+    add_guardduty(&site);
+    with_bad_luck(
+        &site,
+        "destroy --yes --delete-sandboxes --delete-ledger --delete-logs",
+    );
     assert_eq!(site.inventory(), empty);
+
+    let key = "arn:aws:kms:us-east-1:123456789012:key/default";
+    site.ec2(&format!("ModifyEbsDefaultKmsKeyId KmsKeyId={key}"));
+    site.configure("");
+    site.ok("doctor").prints(key);
+}
+
+/// Adds what Runtime Monitoring puts into a VPC.
+fn add_guardduty(site: &Site) {
+    let (vpc, subnet) = (site.vpc(), site.subnet());
+    let tagged = |kind| {
+        format!(
+            "TagSpecification.1.ResourceType={kind} TagSpecification.1.Tag.1.Key=GuardDutyManaged TagSpecification.1.Tag.1.Value=true"
+        )
+    };
+    let group = site.ec2(&format!(
+        "CreateSecurityGroup VpcId={vpc} GroupName=GuardDutyManagedSecurityGroup-{vpc} GroupDescription=GuardDuty {}",
+        tagged("security-group")
+    ));
+    site.ec2(&format!(
+        "CreateVpcEndpoint VpcId={vpc} VpcEndpointType=Interface ServiceName=com.amazonaws.us-east-1.guardduty-data \
+         SubnetId.1={subnet} SecurityGroupId.1={} {}",
+        group.one("groupId"),
+        tagged("vpc-endpoint")
+    ));
 }
 
 /// Runs `line` with short pages, and loses the reply to the first of each create and delete.
@@ -142,13 +173,20 @@ fn destroy_sees_what_others_use_from_outside_the_fleet() {
         "CreateFlowLogs ResourceType=VPC ResourceId.1={vpc} TrafficType=ALL LogGroupName=/onehost/demo/flowlogs \
          DeliverLogsPermissionArn=arn:aws:iam::123456789012:role/theirs"
     ));
-    let writes = site.writes_during(|| {
-        site.run("destroy --yes")
-            .exits(4)
-            .says(&format!("a flow log of {vpc}"))
-            .says("keeps dns-rule-group/resolver from being deleted")
-            .says("instance-profile theirs")
-            .says("keeps role/host from being deleted");
-    });
-    assert_eq!(writes, [""; 0]);
+    site.run("destroy --yes --delete-logs")
+        .exits(4)
+        .prints(&format!("a flow log of {vpc}"))
+        .prints("keeps dns-rule-group/resolver from being deleted")
+        .prints("instance-profile theirs")
+        .prints("keeps role/host from being deleted");
+    let left = site.counts();
+    let kinds = [
+        "rule groups",
+        "associations",
+        "log groups",
+        "flow logs",
+        "roles",
+        "profiles",
+    ];
+    assert_eq!(kinds.map(|kind| left[kind]), [1; 6]);
 }

@@ -91,6 +91,12 @@ fn the_life_cycle_survives_every_fault_at_once() {
     every("*", 3, 5, Effect::PageSize(0));
     site.inject("*", None, Effect::PageSize(1));
     site.inject("ec2:*", None, Effect::Lag { listings: 2 });
+    site.inject("*", None, Effect::StaleReads { reads: 1 });
+    site.inject("ec2:*", None, Effect::Slow { millis: 2000 });
+    site.inject("s3:ListBuckets", None, Effect::ListDeleted);
+    // And the account is a new one.
+    site.inject("*", None, Effect::FreePlan);
+    site.inject("*", None, Effect::VcpuQuota(5));
 
     // A build gives up rather than risk running a command twice, so its commands' replies are spared.
     let mut run = None;
@@ -125,6 +131,16 @@ fn the_life_cycle_survives_every_fault_at_once() {
             "ec2:DescribeVpcs ec2:DescribeInstances ec2:DescribeImages",
         ),
         (
+            "the Free plan",
+            struck(&|it| error(it, "InvalidParameterCombination")),
+            "ec2:RunInstances",
+        ),
+        (
+            "a bucket that stays listed",
+            struck(&|it| it["error"] == "NoSuchBucket"),
+            "s3:GetBucketTagging",
+        ),
+        (
             "an empty page",
             struck(&|it| token(it) == Some(first_page)),
             "ec2:DescribeSubnets",
@@ -142,6 +158,10 @@ fn the_life_cycle_survives_every_fault_at_once() {
             );
         }
     }
+
+    let stale = struck(&|it| it["stale"] == true);
+    let services = BTreeSet::from_iter(stale.iter().map(|it| it.split(':').next().unwrap()));
+    assert!(services.len() >= 5, "reads were stale only in {services:?}");
 
     // Which request meets lag varies. A deletion gets the same code when it is sent again.
     let unknown = struck(&|it| error(it, ".NotFound") && !is_deletion(it));

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use onehost_core::provision::resource::Kind;
-use onehost_engine::cloud::{AssumeRole, ConnectOptions, Connector, Session};
+use onehost_engine::cloud::{AssumeRole, ConnectOptions, Connector, Reply, Session};
 use onehost_fake::{Call, Effect, Process};
 use serde_json::json;
 
-use crate::harness::{BOOT_ID, Run, Site, error, items, text};
+use crate::harness::{BOOT_ID, Client, Run, Site, error, items, text};
 
 const ROLES: &str = "arn:aws:iam::123456789012:role/onehost-demo-us-east-1-";
 const BOUNDARY: &str = "arn:aws:iam::123456789012:policy/boundary";
@@ -26,14 +26,14 @@ struct InRole(Process, &'static str);
 
 #[async_trait]
 impl Connector for InRole {
-    async fn connect(&self, target: &ConnectOptions) -> Arc<dyn Session> {
+    async fn connect(&self, target: &ConnectOptions) -> Reply<Arc<dyn Session>> {
         let request = AssumeRole {
             role_arn: format!("{ROLES}{}", self.1),
             session_name: "given".into(),
             external_id: None,
         };
-        let own = Connector::connect(&self.0, target).await;
-        own.assume_role(&request).await
+        let own = Connector::connect(&self.0, target).await?;
+        Ok(own.assume_role(&request).await)
     }
 }
 
@@ -272,4 +272,21 @@ fn no_role_is_made_for_a_subject_that_any_repository_can_have() {
     grant("repo:acme/infra:environment:production");
     site.ok("apply --yes");
     site.ok("generate --out out");
+}
+
+#[test]
+fn the_api_is_served_with_the_callers_own_credentials_only_if_that_is_asked_for() {
+    let site = Site::filled("pool: {warm: 1}");
+    site.inject("sts:AssumeRole", None, Effect::Deny);
+    site.run("pool run --listen 0")
+        .exits(2)
+        .says("may not assume")
+        .says("--own-credentials");
+    let manager = site.manager_with("api", "--own-credentials");
+    let red = Client::holding(&site, &manager, &site.token_of("red"));
+    red.post(
+        &format!("{}/exec", red.create()),
+        json!({ "argv": ["true"] }),
+    )
+    .is(200);
 }

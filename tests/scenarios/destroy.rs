@@ -2,13 +2,13 @@
 
 use onehost_core::model::tags::Tags;
 use onehost_core::provision::resource::{
-    DnsAssociation, ElasticIp, FlowLog, Kind, SecurityGroup, Spec,
+    DnsAssociation, ElasticIp, Endpoint, FlowLog, Json, Kind, SecurityGroup, Spec,
 };
 use onehost_engine::cloud::PowerAction;
-use onehost_fake::Effect;
+use onehost_fake::{Effect, Rule};
 use serde_json::json;
 
-use crate::harness::{Site, fleet_tags, text};
+use crate::harness::{Site, fleet_tags, items, minutes, text};
 use crate::resources::{HOST_ROLE, id, launch, lend_profile, other_network, spec};
 
 #[test]
@@ -52,7 +52,7 @@ fn it_leaves_a_neighbouring_fleet_and_untagged_resources_as_they_were() {
     ] {
         site.ok(line);
     }
-    site.ok("destroy --yes --delete-sandboxes --delete-ledger");
+    site.ok("destroy --yes --delete-sandboxes --delete-ledger --delete-logs");
 
     assert_eq!(site.inventory(), before);
     site.ok("--config neighbour.yaml drift");
@@ -114,19 +114,134 @@ fn an_owner_tag_protects_a_host_that_the_ledger_has_forgotten() {
 }
 
 #[test]
-fn it_names_what_blocks_it_and_deletes_nothing_meanwhile() {
-    let site = Site::applied("");
+fn a_stranger_in_the_network_keeps_only_what_it_holds_and_nothing_that_is_billed() {
+    let site = Site::filled("network: {egress: internet}");
     let stranger = site.launch_stranger("hosts-1", Tags::new());
-    let writes = site.writes_during(|| {
-        drop(
-            site.run("destroy --yes")
-                .exits(4)
-                .says(&format!("instance {stranger}")),
-        )
-    });
-    assert_eq!(writes, [""; 0]);
-    site.force(PowerAction::Terminate, &stranger);
+    let run = site.run("--format json destroy --yes").exits(4);
+    let result = run.says(&format!("instance {stranger}")).json();
+    let mut left = Vec::from_iter(items(&result["left"]).map(|it| text(&it["resource"])));
+    left.sort();
+    assert_eq!(
+        left,
+        [
+            "default-security-group/hosts",
+            "internet-gateway/nat",
+            "parameter/config",
+            "route-table/hosts",
+            "subnet/hosts-1",
+            "vpc/hosts"
+        ]
+    );
+    let counts = site.counts();
+    assert_eq!(
+        ["endpoint", "nat-gateway", "elastic-ip", "role"].map(|kind| counts[kind]),
+        [0; 4]
+    );
+    assert_eq!(site.inventory()["instance"], [stranger.as_str()]);
 
+    site.force(PowerAction::Terminate, &stranger);
+    assert_eq!(site.json("destroy --yes", 0)["left"], json!([]));
+    assert_eq!(site.counts()["vpc"], 1);
+}
+
+/// Adds what Runtime Monitoring puts into a VPC.
+fn add_guardduty(site: &Site, vpc: String, subnet: String) {
+    let tags = Tags::from([("GuardDutyManaged".into(), "true".into())]);
+    let group = SecurityGroup {
+        name: format!("GuardDutyManagedSecurityGroup-{vpc}"),
+        vpc: vpc.clone(),
+        description: "GuardDuty".into(),
+        rules: Vec::new(),
+    };
+    let resources = &mut site.account().resources;
+    let endpoint = Endpoint {
+        vpc,
+        service: "com.amazonaws.us-east-1.guardduty-data".into(),
+        subnets: vec![subnet],
+        security_groups: vec![resources.add(Spec::SecurityGroup(group), tags.clone())],
+        private_dns: true,
+        policy: Json::Policy(json!({})),
+    };
+    resources.add(Spec::Endpoint(endpoint), tags);
+}
+
+#[test]
+fn guarddutys_endpoint_and_group_go_with_the_fleets_vpc_and_with_no_other() {
+    let site = Site::empty();
+    let (vpc, subnet) = other_network(&site);
+    add_guardduty(&site, vpc, subnet);
+    let before = site.inventory();
+    site.ok("apply --yes");
+    let enrol = || add_guardduty(&site, id(&site, "vpc/hosts"), id(&site, "subnet/hosts-1"));
+    enrol();
+    site.configure("network: {cidr: 10.81.0.0/16}");
+    site.ok("apply --yes");
+    enrol();
+    site.run("destroy").exits(2).says("GuardDuty made it");
+    site.ok("destroy --yes --delete-ledger --delete-logs");
+    assert_eq!(site.inventory(), before);
+}
+
+#[test]
+fn logs_stay_unless_they_are_asked_for() {
+    let site = Site::applied("manager: {enabled: true}");
+    let logs = site.inventory()["log-group"].clone();
+    site.configure("");
+    site.ok("apply --yes");
+    site.ok("destroy --yes").prints("stay for their retention");
+    assert_eq!((logs.len(), &site.inventory()["log-group"]), (2, &logs));
+    site.ok("destroy --yes --delete-logs");
+    assert_eq!(site.counts()["log-group"], 0);
+}
+
+#[test]
+fn a_quarantined_sandbox_is_deleted_only_by_retiring_its_host() {
+    let site = Site::filled("pool: {warm: 1}");
+    let (sandbox, host) = site.claim();
+    site.ok(&format!("host quarantine {host}"));
+    site.run(&format!("sandbox delete {sandbox}"))
+        .exits(4)
+        .says(&format!("onehost host retire {host}"));
+    assert_eq!(site.state_of(&host), "stopped");
+}
+
+#[test]
+fn one_that_was_held_up_deletes_nothing_of_the_fleet_that_was_made_meanwhile() {
+    let site = Site::applied("pool: {warm: 1}");
+    let line = "destroy --yes --delete-ledger --delete-logs";
+    let mut writes = site.writes_during(|| drop(site.ok(line)));
+    writes.retain(|it| {
+        [
+            "dynamodb:UpdateTable",
+            "dynamodb:DeleteTable",
+            "ec2:DeleteVpc",
+            "ec2:DeleteVpcEndpoints",
+        ]
+        .contains(&it.as_str())
+    });
+    writes.dedup();
+    assert_eq!(writes.len(), 4);
+    for action in writes {
+        let site = Site::applied("pool: {warm: 1}");
+        let pause = Rule::new(&action, Effect::PauseBefore(minutes(120)));
+        site.fake().inject(pause.times(1).from("late"));
+        let late = site.command(line).named("late").start();
+        site.eventually("it is held up", || late.process().is_paused());
+        site.ok("apply --yes");
+        site.ok("image build --promote");
+        let (sandbox, _) = site.claim();
+        let before = site.counts();
+        late.wait().exits(4);
+        site.ok(&format!("sandbox show {sandbox}"));
+        // An id that was on its way can still be deleted, and the next apply makes that good.
+        site.ok("apply --yes");
+        assert_eq!(site.counts(), before, "{action}");
+    }
+}
+
+#[test]
+fn it_deletes_nothing_while_it_cannot_see_everything() {
+    let site = Site::applied("");
     for listing in [
         "ec2:DescribeInstances",
         "ec2:DescribeSubnets",
@@ -153,7 +268,7 @@ fn one_that_failed_halfway_is_finished_by_the_next() {
         .says("ec2:DeleteSubnet");
     site.heal();
     site.inject("ec2:Delete*", None, Effect::LoseReply);
-    site.ok("destroy --yes --delete-ledger --fleet demo");
+    site.ok("destroy --yes --delete-ledger --delete-logs --fleet demo");
     assert_eq!(site.inventory(), empty);
 }
 
@@ -183,21 +298,32 @@ fn nothing_that_others_use_or_that_only_looks_like_the_fleets_is_touched() {
     let copy = launch(&site, &subnet, fleet_tags("host"));
     let borrower = launch(&site, &subnet, Tags::new());
     lend_profile(&site, &borrower, "builder");
-    let writes = site.writes_during(|| {
-        site.run("destroy --yes")
-            .exits(4)
-            .says(&format!("instance {borrower}"))
-            .says(&format!("a flow log of {vpc}"))
-            .says("keeps dns-rule-group/resolver from being deleted")
-            .says("instance-profile theirs")
-            .says("keeps role/host from being deleted")
-            .says(&format!("{copy} has the fleet's tags, but is in {vpc}"));
-        site.run("drift")
-            .exits(1)
-            .prints("dns-association/rslvr-")
-            .prints("instance-profile/theirs");
-    });
-    assert_eq!(writes, [""; 0]);
+    site.run("drift")
+        .exits(1)
+        .prints("dns-association/rslvr-")
+        .prints("instance-profile/theirs");
+    let rules = id(&site, "dns-rule-group/resolver");
+    site.run("destroy --yes --delete-logs")
+        .exits(4)
+        .prints(&format!("instance {borrower}"))
+        .prints(&format!("a flow log of {vpc}"))
+        .prints("keeps dns-rule-group/resolver from being deleted")
+        .prints("instance-profile theirs")
+        .prints("keeps role/host from being deleted")
+        .prints(&format!("{copy} has the fleet's tags, but is in {vpc}"));
+    let left = site.inventory();
+    assert_eq!(left["instance"], [copy, borrower]);
+    assert_eq!(left["dns-rule-group"], [rules]);
+    assert_eq!(left["log-group"], ["/onehost/demo/flowlogs"]);
+    assert_eq!(left["role"], ["onehost-demo-us-east-1-builder", HOST_ROLE]);
+    assert_eq!(
+        left["instance-profile"],
+        ["onehost-demo-us-east-1-builder", "theirs"]
+    );
+    assert_eq!(
+        ["dns-association", "flow-log"].map(|kind| left[kind].len()),
+        [1, 1]
+    );
 }
 
 #[test]

@@ -26,7 +26,8 @@ fn a_build_runs_its_steps_in_order_and_leaves_only_the_image() {
     writes.dedup_by(|a, b| a == b && a.ends_with("PutParameter"));
     let steps = [
         "RunInstances",
-        // The recipe, the probe, the package list, the log and the seal.
+        // A greeting, the recipe, the probe, the package list, the log and the seal.
+        "SendCommand",
         "SendCommand",
         "SendCommand",
         "SendCommand",
@@ -106,9 +107,10 @@ fn the_package_list_is_kept_and_never_shown_in_part() {
 fn a_failed_build_shows_its_log_and_leaves_nothing() {
     let site = Site::applied("pool: {admission_seconds: 10}");
     let before = site.inventory();
+    site.account().timing.agent = Duration::ZERO;
     // The fourth of these fails with one part of the package list already written.
     for (denied, skip, shown) in [
-        ("ssm:SendCommand", 0, "log could not be read"),
+        ("ssm:SendCommand", 1, "log could not be read"),
         ("ec2:CreateImage", 0, LOG),
         ("ec2:ModifyImageAttribute", 0, LOG),
         ("ssm:PutParameter", 1, LOG),
@@ -122,7 +124,7 @@ fn a_failed_build_shows_its_log_and_leaves_nothing() {
         site.heal();
         assert_eq!(site.inventory(), before);
     }
-    inject_after(&site, "ssm:*", 1, Effect::TruncateOutput(300));
+    inject_after(&site, "ssm:*", 2, Effect::TruncateOutput(300));
     site.run("image build --promote")
         .exits(4)
         .says("the builder failed the audit");
@@ -134,12 +136,15 @@ fn an_interrupted_build_shows_its_log_and_leaves_nothing() {
     let site = Site::applied("");
     let before = site.inventory();
     // It is held up while the recipe runs, and then while the image is made.
-    for (stalled, skip, reached) in [
-        ("ssm:GetCommandInvocation", 0, "SendCommand"),
-        ("ec2:DescribeImages", 1, "CreateImage"),
+    let (reads, millis) = (0, 3_600_000);
+    for (stalled, effect) in [
+        ("ssm:SendCommand", Effect::DelayResult { reads, millis }),
+        ("ec2:DescribeImages", Effect::Throttle),
     ] {
-        inject_after(&site, stalled, skip, Effect::Throttle);
-        let build = build_until(&site, reached);
+        site.account().timing.agent = Duration::ZERO;
+        inject_after(&site, stalled, 1, effect);
+        let build = site.start("image build");
+        site.sleep(Duration::from_secs(90));
         build.interrupt();
         site.heal();
         build.wait().exits(4).says("interrupted").says(LOG);

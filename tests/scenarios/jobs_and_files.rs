@@ -1,8 +1,9 @@
 //! Jobs and files, as far as the command line has a part in them. The guest tests run the real scripts.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use onehost_fake::Program;
+use onehost_fake::{Effect, Program};
 
 use crate::harness::{Site, text};
 
@@ -71,4 +72,65 @@ fn never_reused_a_host_that_has_another_owner_refuses_the_command() {
         .exits(4)
         .says("belongs to another sandbox");
     assert!(site.machine(&host, |it| it.guest.files.is_empty()));
+}
+
+#[test]
+fn the_bucket_holds_no_plain_text_during_a_transfer() {
+    const SECRET: &str = "a secret ";
+    let (site, id, _) = with_sandbox();
+    let large = SECRET.repeat(2000);
+    site.write("tree/large", &large);
+    // So that every object can be looked at afterwards.
+    site.inject("s3:DeleteObject", None, Effect::Deny);
+    for line in [
+        "cp tree/large ID:large",
+        "cp -r tree ID:tree",
+        "cp ID:large back",
+        "cp -r ID:tree copy",
+        &format!("exec ID --env 'A={large}' -- printenv A"),
+    ] {
+        site.ok(&format!("sandbox {}", line.replace("ID", &id)));
+    }
+    assert!(site.read("back") == large && site.read("copy/large") == large);
+    let objects = BTreeSet::from_iter(site.account().objects.values().cloned());
+    assert_eq!(objects.len(), 6);
+    assert!(
+        objects
+            .iter()
+            .all(|it| !String::from_utf8_lossy(it).contains(SECRET))
+    );
+}
+
+#[test]
+fn output_that_was_cut_never_ends_in_exit_0() {
+    let (site, id, _) = with_sandbox();
+    let flood = Program {
+        stderr: vec![b'e'; 17_000_000],
+        ..Program::default()
+    };
+    site.account().programs.insert("flood".into(), flood);
+    let run = |line: &str| {
+        let run = site.run(&format!("sandbox {}", line.replace("ID", &id)));
+        (run.code, run.stderr.contains("the output was cut short"))
+    };
+    assert_eq!(run("exec ID -- flood"), (Some(4), true));
+    assert_eq!(run("exec ID -- sh -c 'flood; exit 7'"), (Some(7), true));
+    let job = text(&site.json(&format!("sandbox jobs {id}"), 0)["jobs"][0]["id"]);
+    assert_eq!(run(&format!("logs ID {job}")), (Some(4), true));
+}
+
+#[test]
+fn a_link_out_of_a_copied_folder_is_left_out_and_named() {
+    let (site, id, _) = with_sandbox();
+    site.write("tree/file", "kept");
+    for (name, target) in [("inner", "file"), ("outer", "/root/.aws/credentials")] {
+        std::os::unix::fs::symlink(target, site.dir().join("tree").join(name)).unwrap();
+    }
+    site.ok(&format!("sandbox cp -r tree {id}:tree"));
+    let run = site.ok(&format!("--format json sandbox cp -r {id}:tree back"));
+    assert_eq!(
+        run.says("outer was left out").json()["left_out"][0],
+        "outer"
+    );
+    assert!(site.read("back/inner") == "kept" && !site.dir().join("back/outer").is_symlink());
 }

@@ -1,6 +1,7 @@
 //! The real commands, run in this process against the fake account, on a paused clock.
 
 mod access;
+mod agent;
 mod api;
 mod audit;
 mod blast;
@@ -14,13 +15,18 @@ mod image;
 mod install;
 mod interruption;
 mod jobs_and_files;
+mod lifetimes;
+mod new_account;
 mod offline;
 mod operator;
+mod outage;
 mod peering;
 mod pool;
 mod provision;
 mod reports;
 mod resources;
+mod restore;
+mod rollout;
 mod sandbox;
 mod service;
 mod terminal;

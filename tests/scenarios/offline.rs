@@ -126,3 +126,30 @@ fn init_takes_the_region_from_the_environment() {
         .env("AWS_REGION", "eu-west-1");
     init.run().exits(0).prints("in eu-west-1");
 }
+
+#[test]
+fn an_empty_section_is_its_defaults_and_a_list_is_no_section() {
+    let site = Site::offline();
+    let defaults = site.json("config show", 0);
+    site.configure("api:\npool:");
+    assert_eq!(site.json("config show", 0), defaults);
+    site.configure("blast_radius: [99]");
+    site.run("config show").exits(2).says("must be a map");
+    site.configure("");
+    assert!(!site.ok("config reference").stdout.contains("`&lt;"));
+}
+
+#[test]
+fn the_bootstrap_stacks_role_has_the_fleets_own_tags() {
+    let site = Site::offline();
+    site.configure("tags: {team: blue}");
+    site.ok("generate --out out");
+    let stack: serde_json::Value =
+        serde_json::from_str(&site.read("out/access/bootstrap.json")).unwrap();
+    let mut resources = stack["Resources"].as_object().unwrap().values();
+    let role = resources.find(|it| it["Type"] == "AWS::IAM::Role").unwrap();
+    assert_eq!(
+        role["Properties"]["Tags"],
+        serde_json::json!([{ "Key": "team", "Value": "blue" }])
+    );
+}

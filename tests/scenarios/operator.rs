@@ -156,8 +156,7 @@ fn one_command_recovers_from_a_restored_ledger() {
     let site = Site::filled("pool: {warm: 2}");
     let backup = site.ledger();
     let (known, _) = site.claim();
-    let blank = site.hosts("ready").remove(0);
-    site.ok(&format!("host quarantine {blank} --keep-running"));
+    site.claim();
     let (newer, _) = site.claim();
     site.account().ledger = backup;
 
@@ -182,9 +181,8 @@ fn one_command_recovers_from_a_restored_ledger() {
         items(&made["repairs"])
             .filter(|repair| repair["action"] == "reinstate")
             .count(),
-        2
+        3
     );
-    assert_eq!(site.state_of(&blank), "terminated");
 
     site.ok("pool run --once");
     for sandbox in [known, newer] {

@@ -94,7 +94,7 @@ fn a_peered_fleet_can_move_to_another_range_and_is_destroyed_whole() {
         site.ok("drift");
         active_peering(&site);
     }
-    site.ok("destroy --yes --delete-ledger");
+    site.ok("destroy --yes --delete-ledger --delete-logs");
     assert_eq!(site.counts(), empty);
 }
 

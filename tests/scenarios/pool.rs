@@ -65,7 +65,7 @@ fn without_capacity_it_tries_each_zone_and_type() {
             .iter()
             .filter(|call| call.action == "ec2:RunInstances")
             .count(),
-        4
+        6
     );
     assert_eq!(site.json("pool status", 0)["counts"]["launching"], 0);
 

@@ -346,11 +346,29 @@ fn a_template_with_a_waived_setting_can_still_be_changed() {
     make_default();
     site.ok("drift");
     site.configure(&format!("{waiver}\nhost: {{disk_gib: 40}}"));
+    // A new version cannot keep it.
+    site.ok("plan").prints("detailed monitoring");
     assert_eq!(
         site.writes_during(|| drop(site.ok("apply --yes")))
             .iter()
             .filter(|write| write.contains("Version"))
             .count(),
         1
+    );
+}
+
+#[test]
+fn a_waived_lifecycle_rule_that_a_repair_would_drop_is_in_the_plan() {
+    let waiver = "drift: {waivers: [{resource: bucket/*, field: 'other_lifecycle_rules[*]', reason: x, expires: 2999-01-01}]}";
+    let site = Site::applied(waiver);
+    crate::resources::change!(&site, Bucket, "transfer", |it| it
+        .other_lifecycle_rules
+        .push("theirs".into()));
+    assert_eq!(site.json("plan", 0)["changes"], serde_json::json!([]));
+    crate::resources::change!(&site, Bucket, "transfer", |it| it.expiry.clear());
+    assert!(
+        site.json("plan", 0)["changes"]
+            .to_string()
+            .contains("theirs")
     );
 }

@@ -1,10 +1,12 @@
 //! The commands around a report, on saved evidence.
 
+use std::collections::BTreeSet;
 use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
 
 use onehost_core::audit::Evidence;
 use onehost_core::model::checks::Check;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::harness::{Site, findings, items, repository, text};
 
@@ -138,4 +140,105 @@ fn diff_exits_with_1_only_for_a_new_failure() {
     site.run("audit diff good.json other.json")
         .exits(2)
         .says("about the fleet other");
+}
+
+#[test]
+fn no_result_is_written_over_a_configuration() {
+    let site = with_evidence();
+    let fleet = site.read("fleet.yaml");
+    site.write("other.yaml", &fleet);
+    symlink("fleet.yaml", site.dir().join("link")).unwrap();
+    for file in ["fleet.yaml", "other.yaml", "link"] {
+        for command in ["audit --output", "audit --save-evidence", "check --output"] {
+            site.run(&format!("{command} {file}"))
+                .exits(2)
+                .says("would be overwritten");
+            assert_eq!(site.read(file), fleet);
+        }
+    }
+}
+
+#[test]
+fn evidence_is_its_owners_alone_even_through_a_link() {
+    let site = Site::applied("");
+    let old = site.write("old", "");
+    fs::set_permissions(old, fs::Permissions::from_mode(0o644)).unwrap();
+    for target in ["old", "new"] {
+        symlink(target, site.dir().join(format!("to-{target}"))).unwrap();
+        site.ok(&format!("audit --save-evidence to-{target}"));
+        let mode = fs::metadata(site.dir().join(target))
+            .unwrap()
+            .permissions()
+            .mode();
+        assert_eq!(mode & 0o777, 0o600);
+    }
+}
+
+/// Calls `visit` with the name and the value of every field within `value`.
+fn each_field(value: &mut Value, visit: &mut impl FnMut(&str, &mut Value)) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|it| each_field(it, visit)),
+        Value::Object(fields) => fields.iter_mut().for_each(|(name, it)| {
+            visit(name, it);
+            each_field(it, visit);
+        }),
+        _ => {}
+    }
+}
+
+#[test]
+fn evidence_with_absurd_numbers_or_dates_is_refused_or_judged() {
+    let site = Site::filled("pool: {warm: 1}");
+    site.claim();
+    site.run("check --save-evidence good.json");
+    let good = json!(Evidence::load(site.read("good.json").as_bytes()).unwrap());
+    let is_date = |it: &Value| {
+        it.as_str()
+            .is_some_and(|it| it.parse::<jiff::Timestamp>().is_ok())
+    };
+    let judge = |change: &mut dyn FnMut(&str, &mut Value)| {
+        let mut odd = good.clone();
+        each_field(&mut odd, &mut |name, value| change(name, value));
+        site.write(
+            "odd.json",
+            serde_json::from_value::<Evidence>(odd).ok()?.save(),
+        );
+        Some(site.run("audit --evidence odd.json"))
+    };
+    let zones = judge(&mut |name, value| {
+        if name == "zones" && value.is_number() {
+            *value = 200.into();
+        }
+    });
+    zones.unwrap().exits(2).says("no fleet can have");
+
+    let mut cases = BTreeSet::new();
+    each_field(&mut good["config"].clone(), &mut |name, value| {
+        cases.extend(value.is_number().then(|| (name.to_owned(), "4000000000")));
+    });
+    each_field(&mut good.clone(), &mut |name, value| {
+        let extremes = [r#""9999-12-30T00:00:00Z""#, r#""-009999-01-03T00:00:00Z""#];
+        cases.extend(
+            extremes
+                .map(|it| (name.to_owned(), it))
+                .into_iter()
+                .filter(|_| is_date(value)),
+        );
+    });
+    assert!(cases.len() > 20, "{cases:?}");
+    for (field, extreme) in cases {
+        let extreme: Value = serde_json::from_str(extreme).unwrap();
+        let run = judge(&mut |name, value| {
+            if name == field
+                && (value.is_number() == extreme.is_number())
+                && (value.is_number() || is_date(value))
+            {
+                value.clone_from(&extreme);
+            }
+        });
+        assert!(
+            run.is_none_or(|it| it.code.is_some_and(|code| code < 4)),
+            "{field}"
+        );
+    }
 }

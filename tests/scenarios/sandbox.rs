@@ -174,7 +174,7 @@ fn no_command_reaches_a_host_until_its_owner_tag_is_read_back() {
     );
     site.run(&format!("sandbox delete {id}"))
         .exits(4)
-        .says("may hold another sandbox's data");
+        .says("its disk is being kept");
     assert_eq!(site.state_of(&host), "running");
 }
 

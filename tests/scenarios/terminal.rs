@@ -2,6 +2,8 @@
 
 use std::process::Command;
 
+use onehost_core::provision::resource::Kind;
+
 use crate::harness::Site;
 
 #[test]
@@ -83,4 +85,47 @@ fn each_command_logs_to_its_own_stderr_in_its_own_format() {
     assert_eq!(logs.len(), manager.stderr().lines().count());
     assert_eq!(logs[0]["event"], "began");
     assert!(!manager.stop().exits(0).stderr.contains("from a warm claim"));
+}
+
+#[test]
+fn json_holds_no_character_that_steers_a_terminal() {
+    const TEXT: &str = "a\u{9b}2J\u{202e}b";
+    let site = Site::filled("pool: {warm: 2}");
+    let (id, host) = site.claim();
+    let vpc = site.account().resources.id("vpc/hosts");
+    (site.account().resources.tags_mut(Kind::Vpc, &vpc)).insert("note".into(), TEXT.into());
+    for line in [
+        "drift",
+        "plan",
+        "pool pause --reason TEXT",
+        "pool status",
+        "token create --owner red --note TEXT",
+        "token list",
+        "sandbox exec ID -- echo TEXT",
+        "sandbox jobs ID",
+        "host quarantine HOST --reason TEXT",
+        "host list",
+        "host show HOST",
+        "sandbox show ID",
+        "sandbox list",
+        "apply --yes",
+    ] {
+        let line = line
+            .replace("TEXT", TEXT)
+            .replace("ID", &id)
+            .replace("HOST", &host);
+        let run = site.run(&format!("--format json {line}"));
+        let written = format!("{}{}", run.stdout, run.stderr);
+        assert!(
+            !written.contains(['\u{9b}', '\u{202e}']) && written.contains("202e"),
+            "{run:?}"
+        );
+    }
+}
+
+#[test]
+fn no_blank_host_costs_plain_zero() {
+    let site = Site::filled("pool: {warm: 1}");
+    site.claim();
+    site.ok("pool status").prints("$0.00");
 }

@@ -9,7 +9,7 @@ use onehost_core::provision::resource::Kind;
 use onehost_fake::{Call, Effect, Rule};
 use serde_json::Value;
 
-use crate::harness::{Site, assert_keeps_format_1, items, text};
+use crate::harness::{Site, assert_keeps_format_1, error, items, text};
 
 const TRIAL: &str = "trial --yes --base debian-12 --large-file-mib 0";
 
@@ -104,7 +104,69 @@ fn a_failed_step_ends_it_and_the_fleet_is_still_removed() {
     assert_eq!(exceptions(&result)[..2], ["image failed", "pool not-run"]);
     assert!(result["passed"] == false && result["cleaned_up"] == true);
     assert_eq!(site.inventory(), empty);
-    assert_eq!(kept_files(&site), [""; 0]);
+    assert_eq!(kept_files(&site), [text(&result["report"])]);
+}
+
+#[test]
+fn a_failure_leaves_one_file_that_is_enough_for_a_report_and_holds_no_secret() {
+    let site = Site::empty();
+    site.configure("tags: {project: moonshot}\nimage: {host_steps: ['echo hunter2']}");
+    let message = "arn:aws:sts::123456789012:assumed-role/admin/ada with AKIAIOSFODNN7EXAMPLE may not fetch \
+        https://s3.test/a?X-Amz-Signature=abc123 for moonshot";
+    site.inject(
+        "ec2:CreateImage",
+        None,
+        error("UnauthorizedOperation", message, 403),
+    );
+    let result = site.json(&format!("{TRIAL} --config fleet.yaml"), 4);
+    let report = site.read(&text(&result["report"]));
+    for needed in [
+        env!("CARGO_PKG_VERSION"),
+        "us-east-1",
+        "m7i.large",
+        "image build",
+        "ec2:CreateImage",
+    ] {
+        assert!(report.contains(needed), "{needed} is not in {report}");
+    }
+    for secret in [
+        "123456789012",
+        "/ada",
+        "AKIAIOS",
+        "abc123",
+        "moonshot",
+        "hunter2",
+    ] {
+        assert!(!report.contains(secret), "{secret} is in {report}");
+    }
+}
+
+#[test]
+fn its_steps_run_under_the_fleets_roles_or_it_is_incomplete() {
+    let site = Site::empty();
+    let calls = site.calls_during(|| drop(site.ok(TRIAL)));
+    let roles_of = |action: &str| {
+        let own = calls.iter().filter(|it| it.action == action && !it.dry_run);
+        BTreeSet::from_iter(own.map(|it| {
+            it.role
+                .as_deref()
+                .unwrap_or("-caller")
+                .rsplit('-')
+                .next()
+                .unwrap()
+        }))
+    };
+    assert_eq!(roles_of("ec2:RunInstances"), ["imager", "manager"].into());
+    assert_eq!(
+        roles_of("ssm:SendCommand"),
+        ["auditor", "imager", "manager", "runner"].into()
+    );
+
+    site.inject("sts:AssumeRole", None, Effect::Deny);
+    assert_eq!(
+        exceptions(&site.json(TRIAL, 3)),
+        ["roles incomplete", "large-file not-run"]
+    );
 }
 
 #[test]
@@ -133,7 +195,7 @@ fn if_it_cannot_clean_up_it_gives_the_command_that_does() {
     let result = run.says("may still cost money").json();
     assert_eq!(exceptions(&result).last().unwrap(), "clean-up failed");
     assert_keeps_format_1("trial", &result);
-    assert_eq!(kept_files(&site), [text(&result["fleet"]) + ".yaml"]);
+    assert!(kept_files(&site).contains(&(text(&result["fleet"]) + ".yaml")));
 
     site.heal();
     assert_ne!(site.inventory(), empty);

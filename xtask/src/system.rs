@@ -111,6 +111,7 @@ impl System for OsSystem {
         let process = (command.args(child.args).current_dir(child.dir))
             .stdin(child.stdin.map_or_else(Stdio::null, Stdio::from))
             .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
             .kill_on_drop(true)
             .spawn()?;
         Ok(Box::new(OsChild(process)))
@@ -130,12 +131,23 @@ struct OsChild(tokio::process::Child);
 #[async_trait(?Send)]
 impl Child for OsChild {
     async fn wait(&mut self) -> io::Result<ChildOutput> {
-        let mut stdout = Vec::new();
-        if let Some(mut pipe) = self.0.stdout.take() {
-            pipe.read_to_end(&mut stdout).await?;
+        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        // The pipes stay open if this is cancelled, so that a command which is being stopped can go on writing.
+        if let Some((out, err)) = self.0.stdout.as_mut().zip(self.0.stderr.as_mut()) {
+            let relay = async {
+                while let read @ 1.. = err.read_buf(&mut stderr).await? {
+                    let _ = io::stderr().write_all(&stderr[stderr.len() - read..]);
+                }
+                Ok(())
+            };
+            tokio::try_join!(out.read_to_end(&mut stdout), relay)?;
         }
         let code = self.0.wait().await?.code();
-        Ok(ChildOutput { code, stdout })
+        Ok(ChildOutput {
+            code,
+            stdout,
+            stderr,
+        })
     }
 
     fn terminate(&mut self) {

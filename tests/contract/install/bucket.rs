@@ -31,7 +31,7 @@ fn a_binary_travels_by_a_signed_link_and_every_version_of_it_is_deleted() {
         .s3("GET", "?versions&prefix=theirs", "")
         .one("VersionId");
     site.s3("DELETE", &format!("/theirs?versionId={version}"), "");
-    site.ok("destroy --yes --delete-ledger");
+    site.ok("destroy --yes --delete-ledger --delete-logs");
     assert_eq!(site.counts(), before);
 }
 

@@ -103,6 +103,10 @@ impl Commands for Model {
         self.real.invocation(command, instance).await?;
         Ok(self.instances.lock().unwrap().answers[command].clone())
     }
+
+    async fn cancel(&self, command: &str, instances: &[InstanceId]) -> Reply<()> {
+        self.real.cancel(command, instances).await
+    }
 }
 
 pub struct Installer {

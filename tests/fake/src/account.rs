@@ -1,6 +1,6 @@
 //! The state of an account: what exists, whatever any reply said.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +11,7 @@ use onehost_core::model::ledger::{Item, Key, Launch, Put};
 use onehost_core::provision::manager::journal::JournalEntry;
 use onehost_engine::cloud::{Page, PowerAction};
 
+use crate::commands::LateCommand;
 use crate::faults::Effects;
 use crate::rate_limits::RateLimits;
 use crate::{
@@ -33,7 +34,7 @@ pub enum Event<'a> {
     Launched(&'a Launch, &'a [InstanceId]),
     /// An instance is about to be started, stopped or terminated.
     Power(PowerAction, &'a InstanceId),
-    /// An instance is about to get a tag with this value.
+    /// An instance is about to get this owner tag.
     Tag(&'a InstanceId, &'a str),
     /// The exec document is about to reach an instance, on behalf of this sandbox.
     Exec(&'a InstanceId, &'a str),
@@ -61,6 +62,12 @@ pub struct Account {
     pub(crate) launches: BTreeMap<(String, String), Vec<InstanceId>>,
     /// How many more instances each subnet has capacity for. No entry is no limit.
     pub capacity: BTreeMap<String, u32>,
+    /// The quota of on-demand vCPUs. Without one, there is a large quota that is not enforced.
+    pub vcpu_quota: Option<u32>,
+    /// Whether it may launch only the types that the Free plan allows.
+    pub free_plan: bool,
+    /// When hosts have been told to power off. Some of these have been moved since.
+    pub(crate) power_offs: BTreeSet<(Duration, InstanceId)>,
     /// How often a request to switch an instance that EC2 does not know is denied, and not answered
     /// with NotFound. That is what a caller gets whose policy goes by tags.
     pub denies_unknown_instances: f64,
@@ -73,6 +80,7 @@ pub struct Account {
 
     /// What Run Command accepted, oldest first, with one entry for each instance of a command.
     pub commands: Vec<SentCommand>,
+    pub(crate) late_commands: Vec<LateCommand>,
     /// Commands that every sandbox knows besides its built-in ones, by their words joined with spaces.
     pub programs: BTreeMap<String, Program>,
     /// What the manager's installer does once it has fetched a binary.
@@ -84,6 +92,8 @@ pub struct Account {
     pub(crate) ledger_table: Option<String>,
     /// The items of any further fleet's table, by its name.
     pub(crate) other_ledgers: BTreeMap<String, BTreeMap<Key, Item>>,
+    /// How many tables have had each name before the present one.
+    pub(crate) earlier_tables: BTreeMap<String, u32>,
     /// A hash of each transaction, by its token.
     pub(crate) transactions: BTreeMap<String, u64>,
     /// Takes the conditions off a claim's writes, to show that the simulation then fails.
@@ -121,17 +131,22 @@ impl Account {
             machines: BTreeMap::new(),
             launches: BTreeMap::new(),
             capacity: BTreeMap::new(),
+            vcpu_quota: None,
+            free_plan: false,
+            power_offs: BTreeSet::new(),
             denies_unknown_instances: 0.0,
             volumes: BTreeMap::new(),
             images: images::of_vendors(),
             pending_images: VecDeque::new(),
             snapshots: BTreeMap::new(),
             commands: Vec::new(),
+            late_commands: Vec::new(),
             programs: BTreeMap::new(),
             installer: Installer::default(),
             ledger: BTreeMap::new(),
             ledger_table: None,
             other_ledgers: BTreeMap::new(),
+            earlier_tables: BTreeMap::new(),
             transactions: BTreeMap::new(),
             unconditional_claims: false,
             objects: BTreeMap::new(),

@@ -17,10 +17,13 @@ use crate::guest::{Step, Waiter};
 use crate::{Account, Connection, Defect, Event};
 
 const SEND: &str = "ssm:SendCommand";
+const CANCEL: &str = "ssm:CancelCommand";
 const POLL: &str = "ssm:GetCommandInvocation";
 const SHELL_DOCUMENT: &str = "AWS-RunShellScript";
 /// All that Run Command returns of a script's output.
 const STDOUT_LIMIT: usize = 24_000;
+/// SSM keeps an undelivered command for its step's time limit too. This stands in for that of any document.
+const STEP_LIMIT: Duration = Duration::from_secs(600);
 
 /// One command, on one of its instances.
 #[derive(Clone)]
@@ -43,7 +46,7 @@ pub struct SentCommand {
 
 #[derive(Clone)]
 enum Progress {
-    /// It never reaches its instance, and SSM gives up on it after this long.
+    /// It has not reached its instance, and SSM gives up on it after this long.
     Undelivered(Duration),
     /// Its script waits for a job.
     Waiting(Box<Waiter>),
@@ -60,6 +63,15 @@ struct Order {
     parameters: BTreeMap<&'static str, String>,
     comment: String,
     delivery_seconds: u32,
+}
+
+/// A command that reaches its instance late, even if it has been cancelled by then.
+#[derive(Clone)]
+pub(crate) struct LateCommand {
+    arrives_at: Duration,
+    /// Its place in [`Account::commands`].
+    index: usize,
+    step: String,
 }
 
 #[async_trait]
@@ -88,6 +100,28 @@ impl Commands for Connection {
         self.call(Request::new(POLL).about(instance), move |account| {
             let invocation = account.poll_command(&command, &id);
             invocation.ok_or_else(|| refusal(POLL, 400, "InvocationDoesNotExist", ""))
+        })
+        .await
+    }
+
+    async fn cancel(&self, command: &str, instances: &[InstanceId]) -> Reply<()> {
+        let (id, instances) = (command.to_owned(), instances.to_vec());
+        self.call(Request::new(CANCEL).about(command), move |account| {
+            let mut known = false;
+            for command in account.commands.iter_mut().filter(|it| it.id == id) {
+                known = true;
+                if instances.contains(&command.instance)
+                    && matches!(command.progress, Progress::Undelivered(_))
+                {
+                    command.progress = Progress::Known(CommandInvocation::Failed {
+                        status: "Cancelled".into(),
+                        stderr: String::new(),
+                    });
+                }
+            }
+            known
+                .then_some(())
+                .ok_or_else(|| refusal(CANCEL, 400, "InvalidCommandId", ""))
         })
         .await
     }
@@ -172,13 +206,13 @@ impl Account {
             document: command.document.clone(),
             version: command.version.clone(),
             at: Some(self.epoch + command.sent_at),
-            status: match (&command.progress, self.result_of(command)) {
-                (_, CommandInvocation::Running) => "InProgress",
-                (_, CommandInvocation::Succeeded { .. }) => "Success",
-                (Progress::Undelivered(_), CommandInvocation::Failed { .. }) => "TimedOut",
-                (_, CommandInvocation::Failed { .. }) => "Failed",
-            }
-            .into(),
+            status: match self.result_of(command) {
+                CommandInvocation::Pending => "Pending".into(),
+                CommandInvocation::Running => "InProgress".into(),
+                CommandInvocation::Succeeded { .. } => "Success".into(),
+                CommandInvocation::Undelivered => "TimedOut".into(),
+                CommandInvocation::Failed { status, .. } => status,
+            },
             comment: command.comment.clone(),
             ..CommandRun::default()
         };
@@ -225,7 +259,9 @@ impl Account {
     /// stopped instance, and nothing comes of it.
     fn agent_uptime(&self, id: &InstanceId) -> Reply<Option<Duration>> {
         // The agent signs in with the instance's profile.
-        let machine = (self.machines.get(id)).filter(|it| it.description.profile.is_some());
+        let machine = (self.machines.get(id)).filter(|it| {
+            it.description.profile.is_some() && it.guest.defect != Some(Defect::AgentDenied)
+        });
         match machine.and_then(|it| it.at(self.elapsed)) {
             Some((_, InstanceState::Stopping | InstanceState::Stopped)) => Ok(None),
             Some((from, InstanceState::Running)) if self.elapsed - from >= self.timing.agent => {
@@ -250,10 +286,20 @@ impl Account {
             if let Some(sandbox) = order.parameters.get("sandbox") {
                 self.announce(Event::Exec(instance, sandbox));
             }
+            let lateness = self.effects.lateness.take();
+            self.late_commands
+                .extend(lateness.map(|lateness| LateCommand {
+                    arrives_at: self.elapsed + lateness,
+                    index: self.commands.len(),
+                    step: order.step.clone(),
+                }));
             let is_silent = std::mem::take(&mut self.effects.silence)
+                || lateness.is_some()
                 || self.machine(instance).guest.defect == Some(Defect::Silent);
             let progress = match uptime.filter(|_| !is_silent) {
-                None => Progress::Undelivered(Duration::from_secs(order.delivery_seconds.into())),
+                None => Progress::Undelivered(
+                    Duration::from_secs(order.delivery_seconds.into()) + STEP_LIMIT,
+                ),
                 Some(uptime) => {
                     let step = self.run_step(&order.step, instance, uptime, &order.parameters);
                     progress_of(step, &order.parameters, instance)
@@ -274,6 +320,22 @@ impl Account {
             });
         }
         Ok(id)
+    }
+
+    /// Runs the late commands whose time has come.
+    pub(crate) fn deliver_late_commands(&mut self) {
+        let now = self.elapsed;
+        for late in Vec::from_iter(self.late_commands.extract_if(.., |it| it.arrives_at <= now)) {
+            let SentCommand {
+                instance,
+                parameters,
+                ..
+            } = self.commands[late.index].clone();
+            if let Ok(Some(uptime)) = self.agent_uptime(&instance) {
+                let step = self.run_step(&late.step, &instance, uptime, &parameters);
+                self.commands[late.index].progress = progress_of(step, &parameters, &instance);
+            }
+        }
     }
 
     /// `None` if SSM does not know the command, or not yet.
@@ -301,15 +363,13 @@ impl Account {
     fn result_of(&self, command: &SentCommand) -> CommandInvocation {
         let waited = self.elapsed - command.sent_at;
         match &command.progress {
-            _ if waited < self.timing.command => CommandInvocation::Running,
             // Where nothing takes time, neither does giving up.
             Progress::Undelivered(limit) if waited >= *limit || self.timing.command.is_zero() => {
-                CommandInvocation::Failed {
-                    status: "DeliveryTimedOut".into(),
-                    stderr: String::new(),
-                }
+                CommandInvocation::Undelivered
             }
-            Progress::Undelivered(_) | Progress::Waiting(_) => CommandInvocation::Running,
+            Progress::Undelivered(_) => CommandInvocation::Pending,
+            _ if waited < self.timing.command => CommandInvocation::Running,
+            Progress::Waiting(_) => CommandInvocation::Running,
             // A reply is ASCII, so its bytes are characters.
             Progress::Known(CommandInvocation::Succeeded { stdout }) => {
                 CommandInvocation::Succeeded {

@@ -54,12 +54,16 @@ pub enum Effect {
     },
     /// The request is performed, and then answered with a 500.
     LoseReply,
+    /// The connection is accepted, and nothing comes back. The request is not performed or logged.
+    Hang,
     /// A listing returns at most this many items. At 0 a page is empty, yet has a token.
     PageSize(u32),
     /// The stdout of a command's first host is cut to this many characters.
     TruncateOutput(usize),
     /// A command never reaches its first host.
     Silence,
+    /// A command reaches its first host after this long, even if it has been cancelled.
+    DeliverLate(Duration),
     /// A command runs at once, but its result is held back until it has been read `reads` times and
     /// `millis` have passed. For the first third of that, SSM does not know the command.
     DelayResult { reads: u32, millis: u64 },
@@ -166,7 +170,10 @@ impl Rule {
         };
         let is_named = match self.effect {
             // How often a client polls for a command must not decide which command is struck.
-            Effect::TruncateOutput(_) | Effect::Silence | Effect::DelayResult { .. } => {
+            Effect::TruncateOutput(_)
+            | Effect::Silence
+            | Effect::DeliverLate(_)
+            | Effect::DelayResult { .. } => {
                 request.action == "ssm:SendCommand"
                     && (names(request.action) || names("ssm:GetCommandInvocation"))
             }
@@ -213,6 +220,8 @@ pub(crate) struct Effects {
     pub page_size: Option<usize>,
     pub truncate_output: Option<usize>,
     pub silence: bool,
+    pub lateness: Option<Duration>,
+    pub hang: bool,
     pub delay_reads: u32,
     pub delay: Duration,
     lag: Option<u32>,
@@ -246,6 +255,8 @@ impl Account {
                 Effect::PageSize(size) => effects.page_size = Some(*size as usize),
                 Effect::TruncateOutput(length) => effects.truncate_output = Some(*length),
                 Effect::Silence => effects.silence = true,
+                Effect::DeliverLate(lateness) => effects.lateness = Some(*lateness),
+                Effect::Hang => effects.hang = true,
                 Effect::DelayResult { reads, millis } => {
                     (effects.delay_reads, effects.delay) = (*reads, Duration::from_millis(*millis));
                 }

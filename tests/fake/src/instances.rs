@@ -123,14 +123,27 @@ impl Compute for Connection {
     }
 
     /// It overwrites, as EC2 does. IAM would refuse that, but the pool must not need it to.
-    async fn tag_instance(&self, instance: &InstanceId, key: &str, value: &str) -> Reply<()> {
+    async fn tag_instance(&self, instance: &InstanceId, tags: &Tags) -> Reply<()> {
         const ACTION: &str = "ec2:CreateTags";
-        let (id, key, value) = (instance.clone(), key.to_owned(), value.to_owned());
+        let (id, tags) = (instance.clone(), tags.clone());
         self.call(Request::new(ACTION).about(instance), move |account| {
             account.require_instance(ACTION, &id)?;
-            account.announce(Event::Tag(&id, &value));
-            account.set_tag(&id, &key, &value);
+            if let Some(owner) = tags.get(tags::SANDBOX) {
+                account.announce(Event::Tag(&id, owner));
+            }
+            tags.iter()
+                .for_each(|(key, value)| account.set_tag(&id, key, value));
             Ok(())
+        })
+        .await
+    }
+
+    async fn console(&self, instance: &InstanceId) -> Reply<String> {
+        const ACTION: &str = "ec2:GetConsoleOutput";
+        let id = instance.clone();
+        self.call(Request::new(ACTION).about(instance), move |account| {
+            account.require_instance(ACTION, &id)?;
+            Ok(account.machine(&id).guest.console().into())
         })
         .await
     }
@@ -288,6 +301,7 @@ impl Account {
         match (power, state) {
             (PowerAction::Start, Some(Stopped)) => {
                 machine.description.launched_at = Some(date);
+                machine.description.state_reason = None;
                 machine.change(now, [Pending, Running], timing.pending);
             }
             (PowerAction::Stop, Some(Running)) => {
@@ -317,6 +331,27 @@ impl Account {
 }
 
 impl Account {
+    /// Stops the hosts whose deadline has come.
+    pub(crate) fn power_off_expired(&mut self) {
+        while self
+            .power_offs
+            .first()
+            .is_some_and(|(at, _)| *at <= self.elapsed)
+        {
+            let (at, id) = self.power_offs.pop_first().expect("there is a first");
+            let stopping = self.timing.stopping;
+            let machine = self.machine(&id);
+            if machine.guest.powers_off_at() == Some(at) {
+                // Nothing cuts the power of a host that shuts itself down.
+                machine.guest.sync();
+                machine.guest.shut_down(at);
+                machine.change(at, [Stopping, Stopped], stopping);
+                machine.description.state_reason =
+                    Some("Client.InstanceInitiatedShutdown: Instance initiated shutdown".into());
+            }
+        }
+    }
+
     /// The time as of which a request is answered.
     fn as_of(&mut self) -> Duration {
         let lag = match self.chance(self.fault_rates.stale) {
@@ -384,6 +419,8 @@ impl Account {
             }
         } else {
             let template = self.check_launch(launch)?;
+            self.check_plan(&launch.instance_type)?;
+            self.check_vcpus(&launch.instance_type, launch.size())?;
             let count = self.take_capacity(RUN, &launch.subnet, launch.size())?;
             let ids: Vec<_> = (0..count)
                 .map(|index| self.launch_one(launch, index, &template, tags))

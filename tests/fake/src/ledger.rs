@@ -1,6 +1,6 @@
 //! DynamoDB, for the ledger.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use async_trait::async_trait;
@@ -20,6 +20,7 @@ const ITEMS_PER_REQUEST: usize = 100;
 /// The names of an item's attributes, and its two numbers.
 const ITEM_OVERHEAD: usize = 32;
 
+const DESCRIBE: &str = "dynamodb:DescribeTable";
 const GET: &str = "dynamodb:BatchGetItem";
 const QUERY: &str = "dynamodb:Query";
 
@@ -39,6 +40,17 @@ impl Ledger for Connection {
         let (table, partition) = (table.to_owned(), partition.to_owned());
         self.call(Request::new(QUERY).about(&partition), move |account| {
             account.in_table(QUERY, table, |it| Ok(it.query_items(&partition, page)))
+        })
+        .await
+    }
+
+    async fn id(&self, table: &str) -> Reply<String> {
+        let table = table.to_owned();
+        self.call(Request::new(DESCRIBE).about(&table), move |account| {
+            let earlier = account.earlier_tables.get(&table).copied().unwrap_or(0);
+            account.in_table(DESCRIBE, table.clone(), |_| {
+                Ok(format!("{table}-{earlier}"))
+            })
         })
         .await
     }
@@ -97,6 +109,13 @@ impl Account {
         }
     }
 
+    /// Deletes the ledger's table, and restores `backup` as a new one of the same name.
+    pub fn restore_ledger(&mut self, backup: BTreeMap<Key, Item>) {
+        let table = self.ledger_table.clone().expect("the ledger has been used");
+        *self.earlier_tables.entry(table).or_default() += 1;
+        self.ledger = backup;
+    }
+
     /// Performs `request` with the items of `table` in [`Self::ledger`].
     fn in_table<T>(
         &mut self,
@@ -122,6 +141,7 @@ impl Account {
 
     /// Forgets the items of a table that was deleted.
     pub(crate) fn drop_table(&mut self, table: &str) {
+        *self.earlier_tables.entry(table.into()).or_default() += 1;
         self.other_ledgers.remove(table);
         if self.ledger_table.take_if(|it| it == table).is_some() {
             self.ledger.clear();

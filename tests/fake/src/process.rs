@@ -1,11 +1,12 @@
 //! An account that is being served, and the processes that use it.
 
-use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, TryLockError};
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use onehost_core::provision::account::Identity;
 use onehost_engine::cloud::{Cloud, Reply, World};
+use onehost_engine::watchdog::Watchdog;
 use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
@@ -58,6 +59,8 @@ impl Fake {
         let _context = self.0.runtime.enter();
         account.elapsed = self.0.began.1 + self.0.began.0.elapsed();
         account.finish_images();
+        account.power_off_expired();
+        account.deliver_late_commands();
         account
     }
 
@@ -79,6 +82,7 @@ impl Fake {
             skew: SignedDuration::ZERO,
             killed: CancellationToken::new(),
             paused_until: Arc::default(),
+            watchdog: Arc::default(),
         }
     }
 }
@@ -93,6 +97,9 @@ pub struct Process {
     killed: CancellationToken,
     /// By the account's clock.
     paused_until: Arc<Mutex<Duration>>,
+    /// The real adapter's, from the first request that hangs. Until then no request has a time limit, so that a pause
+    /// can be of any length.
+    pub(crate) watchdog: Arc<OnceLock<Watchdog>>,
 }
 
 impl Process {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use onehost_engine::cloud::Reply;
+use onehost_engine::watchdog::Watchdog;
 use tokio::time::sleep;
 
 use crate::faults::{self, Effects, Outcome};
@@ -93,6 +94,17 @@ impl Connection {
         let effects = self.account().apply_rules(&self.process.name, &request);
         if let Some(length) = effects.pause {
             self.process.pause(length);
+        }
+        if effects.hang {
+            let watchdog = self.process.watchdog.get_or_init(Watchdog::default);
+            return watchdog
+                .watch(action, Duration::ZERO, std::future::pending())
+                .await;
+        }
+        if let Some(watchdog) = self.process.watchdog.get() {
+            watchdog
+                .watch(action, Duration::ZERO, async { Ok(()) })
+                .await?;
         }
         self.travel(action).await;
         let reply = self.arrive(request, effects, perform);

@@ -40,7 +40,9 @@ kernel log, to a user: refused
 BPF map, to a user: refused
 load sctp, as root: refused
 the module that the sandbox asked for exists: done
-power-off check: 2d
+power-off after 48 hours: inactive
+power-off at the deadline: active
+root: xfs, with Python 3.9
 ";
 const FIREWALL: &str = "\
 rule: meta nfproto ipv6 goto refuse
@@ -187,7 +189,7 @@ impl Owned<'_> {
             self.inside("rm -f /workspace/fresh; echo unsaved >>/workspace/fresh");
             is_in_memory_only()
         });
-        self.tend();
+        self.tend(0);
         assert!(!is_in_memory_only());
         self.as_root("echo 500 >/proc/sys/vm/dirty_writeback_centisecs");
     }
@@ -195,7 +197,7 @@ impl Owned<'_> {
     /// A time namespace stands for the wait: in it the host booted two days ago, and a little more.
     pub fn tend_and_exec_put_off_the_power_off(&self) {
         self.as_root("systemctl start onehost-abandoned.service");
-        let calls: [&dyn Fn(); 2] = [&|| self.tend(), &|| drop(self.inside("true"))];
+        let calls: [&dyn Fn(); 2] = [&|| self.tend(0), &|| drop(self.inside("true"))];
         for call in calls {
             let uptime = self.as_root("rm /run/onehost-tended; cut -d. -f1 /proc/uptime");
             let ahead = TWO_DAYS - uptime.trim().parse::<u64>().unwrap();
@@ -205,25 +207,41 @@ impl Owned<'_> {
         }
     }
 
-    pub fn an_abandoned_host_powers_off(&self) {
-        self.as_root(&format!(
-            "systemd-run --on-active=2 --timer-property=AccuracySec=1 \
-             unshare --time --boottime {TWO_DAYS} --fork {POWER_OFF}"
-        ));
-        eventually("the host has stopped", || {
-            self.site.state_of(self.host) == "stopped"
-        });
+    /// A deadline only moves later, so the host first forgets its own.
+    pub fn it_powers_off_at_its_deadline(&self) {
+        self.as_root("rm /run/onehost-deadline");
+        self.tend(1);
+        await_stop(self.site, self.host);
     }
 
-    fn tend(&self) {
+    fn tend(&self, deadline: u64) {
         let document = DocumentKind::Tend.content();
         let lines = items(&document["mainSteps"][0]["inputs"]["runCommand"]);
         let script: String = lines.map(|line| text(line) + "\n").collect();
+        let script = script.replace("{{ deadline }}", &deadline.to_string());
         self.as_root(&format!(
             "export AWS_SSM_INSTANCE_ID={}\n{script}",
             self.host
         ));
     }
+}
+
+fn await_stop(site: &Site, host: &str) {
+    eventually("the host has stopped", || site.state_of(host) == "stopped");
+}
+
+/// A time namespace stands for the wait.
+pub fn an_abandoned_blank_host_powers_off(site: &Site, host: &str) {
+    let timer = "systemctl show --value --property NextElapseUSecMonotonic onehost-abandoned.timer";
+    assert_eq!(
+        site.ok(&format!("lab exec {host} -- {timer}")).stdout,
+        "2d\n"
+    );
+    site.ok(&format!(
+        "lab exec {host} -- systemd-run --on-active=2 --timer-property=AccuracySec=1 \
+         unshare --time --boottime {TWO_DAYS} --fork {POWER_OFF}"
+    ));
+    await_stop(site, host);
 }
 
 /// A command that runs a file of `tests/guests/scripts`.

@@ -56,6 +56,7 @@ fn sandboxes_and_checks_by_their_effect() {
     a_visitor_from_the_host_is_no_pass(&site, &other);
 
     // Last, because each audit above probes both hosts, and would wait for the one under a fork bomb.
+    hardening::an_abandoned_blank_host_powers_off(&site, &other);
     site.ec2(&format!("TerminateInstances InstanceId.1={other}"));
     owned.ending_its_container_is_no_failure();
     the_host_outlives_a_sandbox_that_takes_everything(&owned);
@@ -81,7 +82,8 @@ fn sandboxes_and_checks_by_their_effect() {
 fn the_builders_identity_was_wiped(site: &Site, first: &str, second: &str) {
     let identity = |host: &str| {
         site.ok(&format!(
-            "lab exec {host} -- sh -c 'cat /etc/machine-id; test ! -e /var/log/onehost-bake.log'"
+            "lab exec {host} -- sh -c 'cat /etc/machine-id; test ! -e /var/log/onehost-bake.log && \
+             test $(ls /var/lib/cloud/instances) = {host}'"
         ))
         .stdout
     };
@@ -119,7 +121,7 @@ fn the_host_outlives_a_sandbox_that_takes_everything(owned: &Owned) {
         host,
     } = owned;
     owned.it_cannot_exhaust_its_host();
-    owned.an_abandoned_host_powers_off();
+    owned.it_powers_off_at_its_deadline();
     assert_eq!(
         site.json(&format!("sandbox show {sandbox}"), 0)["state"],
         "stopped"

@@ -34,8 +34,9 @@ pub fn a_machine_audits_itself(site: &Site, id: &str, program: &str) {
 
     let as_nobody = format!("setpriv --reuid 65534 --regid 65534 --clear-groups {audit}");
     is_blind(shell(&as_nobody).exits(3).json(), "only root can");
-    let without_python =
-        format!("unshare --mount sh -c 'mount --bind /dev/null /usr/bin/python3; {audit}'");
+    let without_python = format!(
+        "unshare --mount sh -c 'for it in /usr/bin /usr/local/bin; do mount --bind /dev/null $it/python3; done; {audit}'"
+    );
     is_blind(shell(&without_python).exits(3).json(), "needs python3");
     is_blind(shell(&audit).exits(3).json(), "Docker is not running");
 

@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use onehost_lab::Effect;
 use serde_json::{Value, json};
 
-use crate::harness::{BOOT_ID, Run, Site, action, items, text};
+use crate::harness::{BOOT_ID, Run, Site, action, eventually, items, text};
 
 const HOSTILE: &str = "$(reboot) `id` ; \"' {{ ssm:secret }} é\n*";
 const SECRET: &str = "a-secret-that-is-long-enough";
@@ -22,7 +22,10 @@ struct Sandbox {
 #[ignore = "needs guests"]
 fn commands_and_files() {
     let site = Site::on_guests("pool: {warm: 1, max: 1}");
+    site.inject("ec2:RunInstances", None, Effect::DenyAgent { starts: 1 });
     let (id, host) = site.claim();
+    let woken = format!("lab exec {host} -- journalctl --unit onehost-wake-agent.service");
+    site.ok(&woken).prints("the SSM agent has no worker");
     let sandbox = Sandbox { site, id, host };
 
     sandbox.commands_run_as_given();
@@ -35,6 +38,8 @@ fn commands_and_files() {
     sandbox.files_come_back_byte_for_byte();
     sandbox.links_lead_nowhere_on_the_host();
     sandbox.the_history_holds_nothing_readable();
+    sandbox.the_bucket_holds_nothing_readable();
+    sandbox.more_than_five_commands_run_at_once();
     sandbox.jobs_are_followed_killed_and_interrupted();
     assert_eq!(sandbox.site.objects(), [""; 0]);
 }
@@ -93,7 +98,7 @@ impl Sandbox {
     fn large_output_arrives_whole(&self) {
         let program = "import sys; sys.stdout.buffer.write(bytes(range(256)) * 8000); sys.stderr.write(\"e\" * (2**24 + 1))";
         let result = self.run(&format!("exec ID --format json -- python3 -c '{program}'"));
-        let result = result.exits(0).says("cut short").json();
+        let result = result.exits(4).says("cut short").json();
         let stdout = BASE64_STANDARD
             .decode(text(&result["stdout_base64"]))
             .unwrap();
@@ -126,7 +131,7 @@ impl Sandbox {
         fs::set_permissions(script, fs::Permissions::from_mode(0o755)).unwrap();
         site.write(&format!("in/{name}"), &contents);
         site.write("in/empty", "");
-        symlink("/etc/shadow", site.dir().join("in/link")).unwrap();
+        symlink("empty", site.dir().join("in/link")).unwrap();
 
         self.ok("cp -r in ID:tree");
         self.ok(&format!(
@@ -250,6 +255,49 @@ impl Sandbox {
                 );
             }
         }
+    }
+
+    fn the_bucket_holds_nothing_readable(&self) {
+        let (site, large) = (&self.site, SECRET.repeat(1000));
+        site.write("secret", &large);
+        // So that every object can be looked at afterwards.
+        site.inject("s3:DeleteObject", None, Effect::Deny);
+        self.ok("cp secret ID:secret");
+        assert!(self.ok("cp ID:secret -") == large);
+        assert!(
+            self.ok(&format!("exec ID -e A={large} -- printenv A"))
+                .trim()
+                == large
+        );
+        site.heal();
+        let objects = site.objects();
+        assert_eq!(objects.len(), 4);
+        for key in objects {
+            assert!(!site.s3("GET", &format!("/{key}"), "").0.contains(SECRET));
+            site.s3("DELETE", &format!("/{key}"), "");
+        }
+    }
+
+    fn more_than_five_commands_run_at_once(&self) {
+        let job = self.ok("exec ID --detach -- sleep 86400");
+        let count = format!(
+            "lab exec {} -- pgrep -fc '^python3 .*[e]xecute.py'",
+            self.host
+        );
+        std::thread::scope(|scope| {
+            for _ in 0..7 {
+                scope.spawn(|| self.run(&format!("wait ID {job}")).exits(137));
+            }
+            eventually("six are waiting", || {
+                self.site
+                    .run(&count)
+                    .stdout
+                    .trim()
+                    .parse()
+                    .is_ok_and(|it: u32| it >= 6)
+            });
+            self.ok(&format!("kill ID {job}"));
+        });
     }
 
     fn jobs_are_followed_killed_and_interrupted(&self) {

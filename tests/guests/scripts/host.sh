@@ -41,4 +41,6 @@ try "BPF map, to a user" as_nobody perl -e 'my $map = pack("L4", 2, 4, 4, 1); ex
 try "load sctp, as root" modprobe sctp
 try "the module that the sandbox asked for exists" modprobe --dry-run l2tp_ip
 
-echo "power-off check: $(systemctl show --value --property NextElapseUSecMonotonic onehost-abandoned.timer)"
+echo "power-off after 48 hours: $(systemctl is-active onehost-abandoned.timer)"
+echo "power-off at the deadline: $(systemctl is-active onehost-deadline.timer)"
+echo "root: $(findmnt --noheadings --output FSTYPE /), with $(python3 --version | cut -d. -f1,2)"

@@ -38,9 +38,11 @@ function passedRole(call: Call): Target[] {
 }
 
 function diskKey(call: Call, _: string, config: Config): Target[] {
+  // The account's default EBS key may be one of its own.
+  const fallback = arn(call, "kms", "key/default");
   const keys = call.launch
-    ? members(call.launch, "BlockDeviceMapping").flatMap((disk) => list(text(disk, "Ebs.KmsKeyId")))
-    : list(config.host?.kms_key);
+    ? members(call.launch, "BlockDeviceMapping").map((disk) => text(disk, "Ebs.KmsKeyId") || fallback)
+    : [config.host?.kms_key ?? fallback];
   const through = { "kms:ViaService": `ec2.${call.region}.amazonaws.com`, "kms:GrantIsForAWSResource": "true" };
   return keys.map((resource) => ({ resource, keys: through }));
 }

@@ -30,7 +30,10 @@ fn as_runner(calls: &[Call]) -> Vec<&'static str> {
 }
 
 fn token_lookups(calls: &[Call]) -> usize {
-    calls.iter().filter(|call| call.subject == TOKENS).count()
+    calls
+        .iter()
+        .filter(|call| call.subject.contains(TOKENS))
+        .count()
 }
 
 /// All that a reader of the ledger finds.

@@ -322,3 +322,37 @@ fn a_url_and_its_connections_end_with_its_time_its_sandbox_or_its_hosts_owner_ta
     cuts_connections(&browser, || site.set_owner_tag(&disputed_host, &sandbox));
     browser.get("/").is(410);
 }
+
+#[test]
+fn a_url_ends_with_the_token_that_asked_for_it() {
+    let site = site();
+    let manager = serving(&site, "api", "");
+    let [first, second] = [(); 2].map(|()| site.json("token create --owner red", 0));
+    let holding =
+        |token: &serde_json::Value| Client::holding(&site, &manager, &text(&token["token"]));
+    let sandbox = holding(&first).create();
+    upstream::serve(
+        &site,
+        &text(&holding(&first).get(&sandbox).json()["instance_id"]),
+    );
+    let [revoked, kept] = [&first, &second].map(|token| {
+        let made = holding(token).post(&format!("{sandbox}/previews"), json!({ "port": PORT }));
+        Url::of(&text(&made.is(201).json()["url"])).browser(&site, &manager)
+    });
+    cuts_connections(&revoked, || {
+        site.ok(&format!("token revoke {}", text(&first["id"])));
+        revoked.get("/").is(410);
+    });
+    kept.get("/").is(200);
+}
+
+#[test]
+fn previews_are_not_served_in_the_clear_under_a_real_domain() {
+    let site = Site::applied(
+        "pool: {warm: 0}\nmanager: {enabled: true}\npreviews: {ports: [3000], domain: example.test}",
+    );
+    site.run("pool run --preview-listen 0")
+        .exits(2)
+        .says("need TLS");
+    serving(&site, "api", "--behind-tls-proxy");
+}

@@ -140,7 +140,7 @@ fn a_host_that_cannot_take_the_probe_or_stays_silent_is_unknown_and_the_others_a
     assert_eq!(count(&report), [1, 3]);
     assert!(
         text(&findings(&report, "one-container", "unknown")[0]["message"])
-            .contains("DeliveryTimedOut")
+            .contains("did not take the probe")
     );
 }
 

@@ -5,6 +5,8 @@ use onehost_core::model::ledger::Control;
 use onehost_core::model::tags::{self, Tags};
 use onehost_engine::cloud::PowerAction;
 
+use onehost_fake::Effect;
+
 use crate::harness::{BOOT_ID, Site, assert_failures, findings, fleet_tags, minutes, text};
 use crate::resources::instance;
 
@@ -226,6 +228,8 @@ fn a_session_on_the_manager_or_on_the_images_builder_fails_and_stops_claims() {
 #[test]
 fn a_sandbox_that_runs_past_its_lifetime_fails() {
     let site = Site::filled("pool: {warm: 1}");
+    // So its host never learns the deadline.
+    site.inject("ssm:SendCommand", Some(1), Effect::Deny);
     let host = text(&site.json("sandbox create --lifetime 1h", 0)["instance_id"]);
     site.sleep(minutes(70));
     site.ok("audit");

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, Once};
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 use onehost_cli::{Child, ChildCommand, ChildOutput, Invocation, Stream, System};
-use onehost_engine::cloud::{ConnectOptions, Connector, Session, World};
+use onehost_engine::cloud::{ConnectOptions, Connector, Reply, Session, World};
 use onehost_fake::{Fake, Process};
 use onehost_server::network::Network;
 use tokio::sync::watch;
@@ -177,9 +177,14 @@ impl System for TestSystem {
             setup.variables.remove(&name);
             setup.variables.extend(value.map(|value| (name, value)));
         }
+        let stderr_from = setup.stderr.bytes.lock().unwrap().len();
         let system = Self::new(setup);
         let task = tokio::task::spawn_local(system.clone().run(command.args));
-        Ok(Box::new(TestChild { system, task }))
+        Ok(Box::new(TestChild {
+            system,
+            task,
+            stderr_from,
+        }))
     }
 }
 
@@ -191,7 +196,7 @@ struct WithDefaultRegion {
 
 #[async_trait]
 impl Connector for WithDefaultRegion {
-    async fn connect(&self, target: &ConnectOptions) -> Arc<dyn Session> {
+    async fn connect(&self, target: &ConnectOptions) -> Reply<Arc<dyn Session>> {
         let target = ConnectOptions {
             region: target.region.clone().or(self.region.clone()),
             ..target.clone()
@@ -203,6 +208,8 @@ impl Connector for WithDefaultRegion {
 struct TestChild {
     system: Arc<TestSystem>,
     task: JoinHandle<Option<i32>>,
+    /// Where its own part begins of the stderr that it shares with its parent.
+    stderr_from: usize,
 }
 
 #[async_trait(?Send)]
@@ -210,7 +217,12 @@ impl Child for TestChild {
     async fn wait(&mut self) -> io::Result<ChildOutput> {
         let code = (&mut self.task).await.unwrap();
         let stdout = self.system.setup.stdout.bytes.lock().unwrap().clone();
-        Ok(ChildOutput { code, stdout })
+        let stderr = self.system.setup.stderr.bytes.lock().unwrap()[self.stderr_from..].to_vec();
+        Ok(ChildOutput {
+            code,
+            stdout,
+            stderr,
+        })
     }
 
     fn terminate(&mut self) {

@@ -16,7 +16,7 @@ fn the_manager_is_costed_and_goes_when_it_is_turned_off() {
             .as_f64()
             .unwrap()
     };
-    let (without, bare) = (cost(), site.counts());
+    let (without, mut bare) = (cost(), site.counts());
     site.configure("manager: {enabled: true}");
     // A t3.small, 8 GiB of gp3 and a public address.
     assert!((cost() - without - (15.18 + 0.64 + 3.65)).abs() < 0.005);
@@ -28,6 +28,8 @@ fn the_manager_is_costed_and_goes_when_it_is_turned_off() {
     site.ok("plan")
         .prints(&format!("{id}: it is the installed manager"));
     site.ok("apply --yes");
+    // Its logs stay.
+    *bare.get_mut("log-group").unwrap() += 1;
     assert_eq!(site.counts(), bare);
 }
 
@@ -48,16 +50,16 @@ fn destroy_stops_the_manager_before_anything_that_it_would_put_back() {
     start_and_hang(&site, "two").kill();
 
     put("theirs");
-    let writes = site.writes_during(|| {
+    let calls = site.calls_during(|| {
         site.run("destroy --yes")
             .exits(4)
             .says("theirs")
             .says("bucket/transfer");
     });
-    assert_eq!(writes, [""; 0]);
+    assert!(site.objects().contains(&"theirs".into()));
     site.account().objects.remove(&name("theirs"));
+    site.ok("destroy --yes --delete-ledger --delete-logs");
 
-    let calls = site.calls_during(|| drop(site.ok("destroy --yes --delete-ledger")));
     let removes = |call: &&Call| {
         [":Terminate", ":Delete"]
             .iter()

@@ -10,7 +10,8 @@ use onehost_core::model::ids::{ImageId, InstanceId};
 use onehost_core::model::ledger::{Control, Host, Item, Key, Power, Slot, Stored};
 use onehost_core::model::tags;
 use onehost_core::provision::blueprint::image_parameter;
-use onehost_core::provision::resource::{Direction, Rule};
+use onehost_core::provision::image::PromotionHistory;
+use onehost_core::provision::resource::{Direction, Kind, Rule};
 use onehost_fake::{Account, Defect};
 
 use crate::History;
@@ -92,8 +93,16 @@ impl Truth<'_> {
     /// Makes new hosts boot `image`, whether or not it exists.
     pub fn set_promoted(&mut self, image: &ImageId) {
         let name = image_parameter(&self.config.name);
+        let history = Kind::Parameter
+            .named(PromotionHistory::NAME)
+            .aws_name(self.config);
         let tags = self.config.tags_for(tags::IMAGE);
-        (self.resources.parameters).insert(name, (image.to_string(), tags));
+        let parameters = &mut self.resources.parameters;
+        let value = |name| parameters.get(name).map(|it| it.0.as_str());
+        let earlier = value(&history).and_then(|it| PromotionHistory::parse(it).ok());
+        let promoted = earlier.unwrap_or_default().promoting(value(&name), image);
+        parameters.insert(history, (promoted.text(), tags.clone()));
+        parameters.insert(name, (image.to_string(), tags));
     }
 
     pub(crate) fn promoted(&self) -> &str {

@@ -1,19 +1,50 @@
 //! From the SDK's errors to [`Fault`]s.
 
+use std::pin::Pin;
+use std::sync::LazyLock;
+use std::time::Duration;
+
 use aws_sdk_sts::config::http::HttpResponse;
 use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_sts::operation::assume_role::AssumeRoleError;
 use onehost_core::model::fault::{Class, Fault};
 use onehost_engine::cloud::Reply;
+use onehost_engine::watchdog::Watchdog;
 
-/// Sends a request, naming its IAM action in any fault.
+/// One for the process, since silence comes from its network whichever credentials it uses.
+pub(crate) static WATCHDOG: LazyLock<Watchdog> = LazyLock::new(Watchdog::default);
+
+/// Sends a request under the watchdog, naming its IAM action in any fault.
 macro_rules! send {
     ($action:literal, $request:expr) => {
-        $request
-            .send()
-            .await
-            .map_err(|error| $crate::faults::fault($action, &error))
+        send!($action, $request, std::time::Duration::ZERO)
     };
+    ($action:literal, $request:expr, $extra:expr) => {
+        $crate::faults::watched(
+            $action,
+            $extra,
+            Box::pin($request.send()),
+            $crate::faults::fault,
+        )
+        .await
+    };
+}
+
+/// `request` is boxed, so that this is not compiled again for the state of each operation.
+pub(crate) async fn watched<T: Send, E>(
+    action: &str,
+    extra: Duration,
+    request: Pin<Box<dyn Future<Output = Result<T, E>> + Send + '_>>,
+    fault: fn(&str, &E) -> Fault,
+) -> Reply<T> {
+    // The reply waits here, so that the watchdog is compiled once and not for each type of reply.
+    let mut output = None;
+    let sent: Pin<Box<dyn Future<Output = Reply<()>> + Send + '_>> = Box::pin(async {
+        output = Some(request.await.map_err(|error| fault(action, &error))?);
+        Ok(())
+    });
+    WATCHDOG.watch(action, extra, sent).await?;
+    Ok(output.expect("a request that succeeded has set it"))
 }
 
 pub(crate) fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
@@ -51,16 +82,23 @@ pub(crate) fn fault<E: ProvideErrorMetadata + std::error::Error + 'static>(
     match error {
         SdkError::ConstructionFailure(_) => Fault::new(Class::Refused, action, "BadRequest", root),
         SdkError::DispatchFailure(failure)
-            if !failure.is_io() && causes.iter().any(about_identity) =>
+            if !failure.is_io()
+                && causes.iter().any(about_identity)
+                && !root.contains("timed out") =>
         {
-            Fault::new(Class::Credentials, action, "NoCredentials", root)
+            // A source that is configured, such as `aws login`, and that fails says why in its last two causes.
+            match causes.iter().any(|it| {
+                it.contains("an error occurred while loading")
+                    || it.contains("not properly configured")
+            }) {
+                true => {
+                    let why = causes[causes.len().saturating_sub(2)..].join(": ");
+                    Fault::new(Class::Credentials, action, "BadCredentialSource", &why)
+                }
+                false => Fault::new(Class::Credentials, action, "NoCredentials", root),
+            }
         }
-        _ => Fault::new(
-            Class::Ambiguous,
-            action,
-            "NoReply",
-            &format!("AWS did not answer: {root}"),
-        ),
+        _ => Fault::no_reply(action, root),
     }
 }
 

@@ -1,6 +1,7 @@
 //! The ledger's items.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use aws_sdk_dynamodb::operation::transact_write_items::TransactWriteItemsError;
@@ -11,7 +12,7 @@ use onehost_engine::cloud::{BatchGetReply, Ledger, Page, Reply};
 
 use crate::Aws;
 use crate::decode::page;
-use crate::faults::{built, fault};
+use crate::faults::{built, fault, watched};
 
 type Attributes = HashMap<String, AttributeValue>;
 
@@ -41,6 +42,13 @@ impl Ledger for Aws {
             items: items.map(read_item).collect(),
             unread: unread.map(read_key).collect(),
         })
+    }
+
+    async fn id(&self, table: &str) -> Reply<String> {
+        let request = self.dynamodb.describe_table().table_name(table);
+        let table = send!("dynamodb:DescribeTable", request)?.table;
+        (table.and_then(|it| it.table_id))
+            .ok_or_else(|| Fault::malformed("dynamodb:DescribeTable", "id"))
     }
 
     async fn query(
@@ -92,8 +100,9 @@ impl Ledger for Aws {
             .transact_write_items()
             .set_transact_items(Some(items))
             .client_request_token(token);
-        request.send().await.map(drop).map_err(|error| {
-            let fault = fault("dynamodb:TransactWriteItems", &error);
+        let (action, sent) = ("dynamodb:TransactWriteItems", Box::pin(request.send()));
+        let reply = watched(action, Duration::ZERO, sent, |action, error| {
+            let fault = fault(action, error);
             match error.as_service_error() {
                 Some(TransactWriteItemsError::TransactionCanceledException(cancelled)) => {
                     let reasons: Vec<&str> = cancelled
@@ -108,7 +117,8 @@ impl Ledger for Aws {
                 }
                 _ => fault,
             }
-        })
+        });
+        reply.await.map(drop)
     }
 }
 

@@ -14,6 +14,7 @@ mod ledger;
 mod logs;
 mod objects;
 mod preflight;
+mod profile;
 mod provisioner;
 mod resolver;
 mod ssm;
@@ -43,10 +44,8 @@ const ROLE_RENEWAL: Duration = Duration::from_secs(30 * 60);
 const CALLER_RENEWAL: Duration = Duration::from_secs(300);
 /// Three times the SDK's default, since its own retries are off.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// The SDK sets no limit, so a request that is never answered would hold its command for ever.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Connects to AWS with the SDK's usual chain of credentials.
+/// Connects to AWS with the credentials that the AWS CLI would use.
 pub struct AwsConnector {
     world: Arc<dyn World>,
     isolated_endpoint: Option<String>,
@@ -73,9 +72,9 @@ impl AwsConnector {
 
 #[async_trait]
 impl Connector for AwsConnector {
-    async fn connect(&self, target: &ConnectOptions) -> Arc<dyn Session> {
-        let config = load(target.clone(), self.isolated_endpoint.as_deref()).await;
-        Arc::new(Aws::new(config, self.world.clone()))
+    async fn connect(&self, target: &ConnectOptions) -> Reply<Arc<dyn Session>> {
+        let config = load(target.clone(), self.isolated_endpoint.as_deref()).await?;
+        Ok(Arc::new(Aws::new(config, self.world.clone())))
     }
 }
 
@@ -91,6 +90,8 @@ struct Aws {
     quotas: aws_sdk_servicequotas::Client,
     resolver: aws_sdk_route53resolver::Client,
     s3: aws_sdk_s3::Client,
+    /// Signs links for the plain regional name, which is the only one that a host can resolve.
+    s3_links: aws_sdk_s3::Client,
     ssm: aws_sdk_ssm::Client,
     sts: aws_sdk_sts::Client,
 }
@@ -112,6 +113,12 @@ impl Aws {
             quotas: client!(aws_sdk_servicequotas),
             resolver: client!(aws_sdk_route53resolver),
             s3: client!(aws_sdk_s3),
+            s3_links: {
+                let settings = aws_sdk_s3::config::Builder::from(&config);
+                aws_sdk_s3::Client::from_conf(
+                    settings.use_fips(false).use_dual_stack(false).build(),
+                )
+            },
             ssm: client!(aws_sdk_ssm),
             sts: client!(aws_sdk_sts),
             config,
@@ -176,10 +183,8 @@ impl Session for Aws {
     }
 }
 
-async fn load(target: ConnectOptions, isolated_endpoint: Option<&str>) -> SdkConfig {
-    let timeouts = TimeoutConfig::builder()
-        .connect_timeout(CONNECT_TIMEOUT)
-        .operation_timeout(REQUEST_TIMEOUT);
+async fn load(target: ConnectOptions, isolated_endpoint: Option<&str>) -> Reply<SdkConfig> {
+    let timeouts = TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT);
     // The SDK would repeat requests that have no token, such as CreateVpc and SendCommand.
     let mut loader = aws_config::defaults(BehaviorVersion::latest())
         .retry_config(RetryConfig::disabled())
@@ -188,19 +193,14 @@ async fn load(target: ConnectOptions, isolated_endpoint: Option<&str>) -> SdkCon
     if let Some(name) = (target.purpose).and_then(|it| AppName::new(format!("onehost.{it}")).ok()) {
         loader = loader.app_name(name);
     }
-    if let Some(profile) = target.profile {
-        loader = loader.profile_name(profile);
-    }
     if let Some(region) = target.region {
         loader = loader.region(Region::new(region));
     }
     if let Some(endpoint) = isolated_endpoint {
         let credentials =
             aws_sdk_sts::config::Credentials::new("dummy", "dummy", None, None, "isolated");
-        loader = loader
-            .empty_test_environment()
-            .endpoint_url(endpoint)
-            .credentials_provider(credentials);
+        let loader = loader.empty_test_environment().endpoint_url(endpoint);
+        return Ok(loader.credentials_provider(credentials).load().await);
     }
-    loader.load().await
+    profile::load(loader, target.profile).await
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use aws_config::timeout::TimeoutConfig;
 use aws_sdk_s3::presigning::PresigningConfig;
 use aws_sdk_s3::primitives::ByteStream;
 use onehost_core::model::fault::{Class, Fault};
@@ -19,18 +18,16 @@ use crate::faults::fault;
 /// Large, because tokio hands each read and write of a file to another thread.
 const BUFFER_BYTES: usize = 1 << 20;
 
-/// An upload is one request, and a large file outlasts the minute that other requests get.
-const UPLOAD_TIMEOUT: Duration = Duration::from_secs(1800);
+/// The slowest upload that is waited for, in bytes a second. It gives the largest file half an hour.
+const SLOWEST_UPLOAD: u64 = 600_000;
 
 impl Aws {
     async fn put_stream(&self, bucket: &Bucket, key: &str, body: ByteStream) -> Reply<()> {
-        let patient = TimeoutConfig::builder().operation_timeout(UPLOAD_TIMEOUT);
+        let sending = Duration::from_secs(body.size_hint().0 / SLOWEST_UPLOAD);
         let request = (self.s3.put_object().bucket(&bucket.name).key(key))
             .expected_bucket_owner(&bucket.owner)
-            .body(body)
-            .customize()
-            .config_override(aws_sdk_s3::Config::builder().timeout_config(patient.build()));
-        send!("s3:PutObject", request).map(drop)
+            .body(body);
+        send!("s3:PutObject", request, sending).map(drop)
     }
 }
 
@@ -51,14 +48,14 @@ impl Objects for Aws {
     }
 
     async fn link(&self, bucket: &Bucket, key: &str, lifetime: Duration) -> Reply<String> {
-        let request = self.s3.get_object().bucket(&bucket.name).key(key);
+        let request = self.s3_links.get_object().bucket(&bucket.name).key(key);
         let signed = request.presigned(expiring("s3:GetObject", lifetime)?).await;
         let signed = signed.map_err(|error| fault("s3:GetObject", &error))?;
         Ok(signed.uri().to_owned())
     }
 
     async fn upload_link(&self, bucket: &Bucket, key: &str, lifetime: Duration) -> Reply<String> {
-        let request = self.s3.put_object().bucket(&bucket.name).key(key);
+        let request = self.s3_links.put_object().bucket(&bucket.name).key(key);
         let signed = request.presigned(expiring("s3:PutObject", lifetime)?).await;
         let signed = signed.map_err(|error| fault("s3:PutObject", &error))?;
         Ok(signed.uri().to_owned())
@@ -95,5 +92,58 @@ impl Objects for Aws {
         let request = (self.s3.delete_object().bucket(&bucket.name).key(key))
             .expected_bucket_owner(&bucket.owner);
         send!("s3:DeleteObject", request).map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use aws_config::{BehaviorVersion, Region, SdkConfig};
+    use aws_sdk_s3::config::{Credentials, SharedCredentialsProvider};
+    use onehost_engine::cloud::World;
+
+    use super::*;
+
+    struct Still;
+
+    impl World for Still {
+        fn now(&self) -> jiff::Timestamp {
+            jiff::Timestamp::UNIX_EPOCH
+        }
+
+        fn random(&self) -> u128 {
+            0
+        }
+    }
+
+    /// Signing makes no request.
+    #[tokio::test]
+    async fn a_link_names_the_endpoint_that_hosts_can_resolve() {
+        let credentials = Credentials::new("dummy", "dummy", None, None, "test");
+        let config = SdkConfig::builder()
+            .behavior_version(BehaviorVersion::latest())
+            .region(Region::new("us-east-2"))
+            .credentials_provider(SharedCredentialsProvider::new(credentials))
+            .use_fips(true)
+            .use_dual_stack(true);
+        let aws = Aws::new(config.build(), Arc::new(Still));
+        let bucket = Bucket {
+            name: "fleet".into(),
+            owner: "123456789012".into(),
+            public_access_blocked: true,
+            policy: None,
+            expiry: Vec::new(),
+            other_lifecycle_rules: Vec::new(),
+        };
+        let lifetime = Duration::from_secs(60);
+        for link in [
+            aws.link(&bucket, "a", lifetime).await,
+            aws.upload_link(&bucket, "a", lifetime).await,
+        ] {
+            let link = link.unwrap();
+            assert!(
+                link.starts_with("https://fleet.s3.us-east-2.amazonaws.com/a?"),
+                "{link}"
+            );
+        }
     }
 }

@@ -144,6 +144,14 @@ impl Preflight for Aws {
         Ok(page(facts, reply.next_token()))
     }
 
+    async fn default_disk_key(&self) -> Reply<String> {
+        let reply = send!(
+            "ec2:GetEbsDefaultKmsKeyId",
+            self.ec2.get_ebs_default_kms_key_id()
+        )?;
+        (reply.kms_key_id).ok_or_else(|| Fault::malformed("ec2:GetEbsDefaultKmsKeyId", "key"))
+    }
+
     async fn quota(&self, quota: &Quota, which: QuotaValue) -> Reply<u32> {
         let found = if which == QuotaValue::Default {
             let request = self

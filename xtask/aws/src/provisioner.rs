@@ -198,4 +198,11 @@ impl Provisioner for Aws {
     async fn delete(&self, found: &Found) -> Reply<()> {
         kinds::delete(self, found).await
     }
+
+    async fn delete_occupant(&self, kind: OccupantKind, id: &str) -> Reply<()> {
+        match kind == OccupantKind::Endpoints {
+            true => kinds::endpoint::delete(self, id).await,
+            false => kinds::security_group::delete(self, id).await,
+        }
+    }
 }

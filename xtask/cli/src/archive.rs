@@ -73,15 +73,33 @@ pub(crate) fn safe_mode(mode: u32) -> u32 {
     mode & 0o755 | 0o600
 }
 
-/// No link beneath `folder` is followed, whether the archive made it or it was there before.
-pub(crate) fn unpack(archive: impl Read, folder: &Path) -> io::Result<()> {
+/// No link beneath `folder` is followed, whether the archive made it or it was there before. Returns the links that
+/// were left out because they lead out of `folder`, where the next program to follow one would read the user's own files.
+pub(crate) fn unpack(archive: impl Read, folder: &Path) -> io::Result<Vec<PathBuf>> {
     fs::create_dir_all(folder)?;
+    let mut left_out = Vec::new();
     for entry in Archive::new(io::BufReader::new(archive)).entries()? {
         let mut entry = entry?;
         let name = entry.path()?.into_owned();
-        unpack_entry(&mut entry, &name, folder).map_err(|error| about(&name, &error))?;
+        let is_link = entry.header().entry_type() == EntryType::Symlink;
+        match entry.link_name()? {
+            Some(target) if is_link && !stays_inside(&name, &target) => left_out.push(name),
+            _ => unpack_entry(&mut entry, &name, folder).map_err(|error| about(&name, &error))?,
+        }
     }
-    Ok(())
+    Ok(left_out)
+}
+
+/// Only a leading `..` means what it says: a later one may come after another link.
+fn stays_inside(name: &Path, target: &Path) -> bool {
+    let is_name = |part: &Component| matches!(part, Component::Normal(_));
+    let depth = name.components().filter(is_name).count().saturating_sub(1);
+    let parts = Vec::from_iter(target.components().filter(|it| *it != Component::CurDir));
+    let climbs = parts
+        .iter()
+        .take_while(|it| **it == Component::ParentDir)
+        .count();
+    climbs <= depth && parts[climbs..].iter().all(is_name)
 }
 
 fn unpack_entry(entry: &mut Entry<impl Read>, name: &Path, folder: &Path) -> io::Result<()> {
@@ -178,6 +196,27 @@ mod tests {
     }
 
     #[test]
+    fn a_link_that_leads_out_is_left_out_and_named() {
+        let top = tempfile::tempdir().unwrap();
+        let links = [
+            ("secret", "/root/.aws/credentials"),
+            ("up", ".."),
+            ("a/b/up", "../../../x"),
+            ("a/through", "top/../x"),
+            ("a/top", ".."),
+            ("./a/b/peer", "./../../kept"),
+        ];
+        let archive = forged(&links.map(|(name, target)| (EntryType::Symlink, name, target)));
+        let left_out = unpack(&archive[..], top.path()).unwrap();
+        assert_eq!(
+            left_out,
+            Vec::from_iter(links[..4].iter().map(|it| PathBuf::from(it.0)))
+        );
+        let made = links.map(|(name, _)| top.path().join(name).is_symlink());
+        assert_eq!(made, [false, false, false, false, true, true]);
+    }
+
+    #[test]
     fn an_archive_writes_nothing_outside_its_destination() {
         use EntryType::{Char, Directory, Link, Regular, Symlink};
         let top = tempfile::tempdir().unwrap();
@@ -185,12 +224,14 @@ mod tests {
         let victim = outside.join("victim");
         fs::create_dir(&outside).unwrap();
         fs::write(&victim, "old").unwrap();
-        let refused: [&[_]; 8] = [
+        fs::create_dir(&destination).unwrap();
+        for link in ["way", "file"] {
+            symlink("../outside", destination.join(link)).unwrap();
+        }
+        let refused: [&[_]; 7] = [
             &[(Regular, "../outside/victim", "")],
             &[(Regular, "a/../../outside/new", "")],
             &[(Regular, victim.to_str().unwrap(), "")],
-            &[(Symlink, "way", "../outside"), (Regular, "way/victim", "")],
-            // By the link that the one before left.
             &[(Regular, "way/new", "")],
             &[(Directory, "way/new", "")],
             &[(Link, "hard", "../outside/victim")],
@@ -237,7 +278,7 @@ mod tests {
         let name = Path::new(&"é 'd'".repeat(30)).join(OsStr::from_bytes(b"\xff\n$(x)"));
         fs::create_dir_all(from.join(name.parent().unwrap()).join("empty")).unwrap();
         fs::write(from.join(&name), [0, 255, 10]).unwrap();
-        symlink("/nowhere", from.join("link")).unwrap();
+        symlink("nowhere", from.join("link")).unwrap();
         fs::set_permissions(
             from.join(name.parent().unwrap()),
             Permissions::from_mode(0o700),
@@ -252,7 +293,7 @@ mod tests {
         assert_eq!(private.permissions().mode() & 0o777, 0o700);
         assert_eq!(
             fs::read_link(to.join("link")).unwrap(),
-            Path::new("/nowhere")
+            Path::new("nowhere")
         );
     }
 }

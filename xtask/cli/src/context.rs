@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
-use onehost_core::audit::report::{Format, SCHEMA};
+use onehost_core::audit::report::{Format, SCHEMA, escape};
 use onehost_core::model::config::Config;
 use onehost_core::model::ids::{AccountId, FleetName, Region};
 use onehost_core::provision::parse_config;
@@ -121,7 +121,7 @@ impl Context {
                 let config = self.read_file()?;
                 let session = self
                     .session(config.name.as_str(), Some(&config.region))
-                    .await;
+                    .await?;
                 let session = self
                     .in_role(
                         session,
@@ -149,9 +149,13 @@ impl Context {
         }
     }
 
-    async fn session(&self, fleet: &str, region: Option<&Region>) -> Arc<dyn Session> {
+    async fn session(
+        &self,
+        fleet: &str,
+        region: Option<&Region>,
+    ) -> Result<Arc<dyn Session>, Failure> {
         let target = self.target(fleet, &self.command.join("."), region);
-        self.system.connector().connect(&target).await
+        Ok(self.system.connector().connect(&target).await?)
     }
 
     fn target(&self, fleet: &str, command: &str, region: Option<&Region>) -> ConnectOptions {
@@ -163,14 +167,19 @@ impl Context {
     }
 
     /// The role for the API's work in sandboxes. Its requests are labelled as those of `sandbox exec`, which has the same role.
-    pub(crate) fn runner(&self, config: &Config) -> Runner {
+    pub(crate) fn runner(&self, config: &Config, as_caller: bool) -> Runner {
         let target = self.target(config.name.as_str(), "sandbox.exec", Some(&config.region));
-        Runner::new(self.system.connector(), target, self.role.clone())
+        Runner::new(
+            self.system.connector(),
+            target,
+            self.role.clone(),
+            as_caller,
+        )
     }
 
     /// The account and region that the fleet called `name` is looked for in.
     pub(crate) async fn cloud_of(&self, name: &FleetName) -> Result<(Cloud, Region), Failure> {
-        let session = self.session(name.as_str(), self.region()).await;
+        let session = self.session(name.as_str(), self.region()).await?;
         let region = region_of(&*session, "--fleet")?;
         let session = self.in_role(session, name, &region, None).await?;
         Ok((session.cloud(), region))
@@ -188,7 +197,7 @@ impl Context {
         region: Option<&Region>,
         option: &str,
     ) -> Result<(Cloud, Region), Failure> {
-        let session = self.session("-", region.or(self.region())).await;
+        let session = self.session("-", region.or(self.region())).await?;
         let region = region_of(&*session, option)?;
         Ok((session.cloud(), region))
     }
@@ -249,7 +258,7 @@ impl Context {
         if let (None, Some(notice)) = (json.get("notice"), &self.notice) {
             json["notice"] = notice.as_str().into();
         }
-        format!("{json:#}\n")
+        escape::json(&format!("{json:#}\n"))
     }
 
     pub(crate) fn print(

@@ -9,6 +9,8 @@ use onehost_engine::Error;
 
 use crate::terminal::{Terminal, plain};
 
+const SIGN_IN: &str = "for example with `aws login` or `aws sso login`";
+
 /// A command ends with an exit code, or with a failure that is yet to be printed.
 pub(crate) type CommandResult = Result<Exit, Failure>;
 
@@ -138,17 +140,13 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match &error {
             Error::Aws(fault) if fault.class == Class::Credentials => {
-                let sentence = if fault.code == "NoCredentials"
-                    && !fault.message.to_lowercase().contains("expired")
-                {
-                    "no AWS credentials were found: sign in, for example with `aws sso login`, or choose a profile with --profile"
-                } else if format!("{} {}", fault.code, fault.message)
-                    .to_lowercase()
-                    .contains("expired")
-                {
-                    "your AWS credentials have expired: sign in again, for example with `aws sso login`"
-                } else {
-                    "AWS does not accept your credentials: check the profile, the machine's clock, and that the region is enabled"
+                let text = format!("{} {}", fault.code, fault.message).to_lowercase();
+                let sentence = match fault.code.as_str() {
+                    "BadProfile" => fault.message.clone(),
+                    _ if text.contains("expired") => format!("your AWS credentials have expired: sign in again, {SIGN_IN}"),
+                    "BadCredentialSource" => format!("your AWS credentials could not be loaded ({}): sign in again, {SIGN_IN}", fault.message),
+                    "NoCredentials" => format!("no AWS credentials were found: sign in, {SIGN_IN}, or choose a profile with --profile"),
+                    _ => "AWS does not accept your credentials: check the profile, the machine's clock, and that the region is enabled".into(),
                 };
                 tracing::debug!("{fault}");
                 Self {

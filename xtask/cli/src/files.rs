@@ -2,9 +2,11 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use onehost_core::model::config::{self, Problem};
+use onehost_core::provision::parse_config;
 
 use crate::context::Context;
 use crate::exit::Failure;
@@ -42,6 +44,35 @@ pub(crate) fn identity(path: &Path) -> Option<PathBuf> {
     }
 }
 
+/// Refuses to write a result over the fleet's file, or over any other fleet's.
+pub(crate) fn refuse_configuration(context: &Context, path: &Path) -> Result<(), Failure> {
+    let resolved = context.resolve(path);
+    let is_own = || identity(&resolved) == identity(&context.resolve(context.config_path()));
+    if resolved.is_file() && (is_own() || parse(context, path, "", parse_config).is_ok()) {
+        let cause = format!(
+            "{} is a fleet's configuration, and would be overwritten",
+            path.display()
+        );
+        return Err(Failure::usage(cause).hint("name another file"));
+    }
+    Ok(())
+}
+
+/// Opens a device, or what a link leads to. A file is made its owner's alone before anything is written to it.
+fn open_in_place(path: &Path) -> io::Result<File> {
+    let file = File::options()
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .mode(0o600)
+        .open(path)?;
+    if file.metadata()?.is_file() {
+        file.set_permissions(fs::Permissions::from_mode(0o600))?;
+        file.set_len(0)?;
+    }
+    Ok(file)
+}
+
 pub(crate) fn save(context: &Context, path: &Path, text: &str) -> Result<(), Failure> {
     save_with(context, path, |out| out.write_all(text.as_bytes()))
 }
@@ -52,13 +83,14 @@ pub(crate) fn save_with(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<(), Failure> {
+    refuse_configuration(context, path)?;
     let fill = |file: &File| {
         let mut out = BufWriter::new(file);
         write(&mut out).and_then(|()| out.flush())
     };
     let replace = |path: &Path| {
         if fs::symlink_metadata(path).is_ok_and(|existing| !existing.is_file()) {
-            return fill(&File::create(path)?);
+            return fill(&open_in_place(path)?);
         }
         let file =
             tempfile::NamedTempFile::new_in(std::path::absolute(path)?.parent().unwrap_or(path))?;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use console::style;
 use jiff::tz::TimeZone;
 use onehost_core::audit::report::Format;
+use onehost_core::audit::report::escape::PrintableJson;
 use tracing::field::{Field, Visit};
 use tracing::{Dispatch, Event, Level, Subscriber};
 use tracing_subscriber::fmt::format::Writer;
@@ -32,7 +33,7 @@ pub(crate) fn logger(system: Arc<dyn System>, format: Format) -> Dispatch {
         .flatten_event(true)
         .with_target(false)
         .with_timer(Clock(system.clone()))
-        .with_writer(move || system.stderr());
+        .with_writer(move || PrintableJson(system.stderr()));
     Dispatch::new(registry.with(lines))
 }
 

@@ -48,12 +48,14 @@ impl Options {
     }
 }
 
-/// The credentials with which a manager works in sandboxes. They are fetched at first use, and renew themselves.
+/// The credentials with which a manager works in sandboxes. They renew themselves.
 pub(crate) struct Runner {
     connector: Arc<dyn Connector>,
     target: ConnectOptions,
     /// How the manager came by its own.
     own_role: Option<RoleRequest>,
+    /// Whether its own are to serve, in place of the `runner` role's.
+    as_caller: bool,
     cloud: OnceCell<Cloud>,
 }
 
@@ -62,23 +64,38 @@ impl Runner {
         connector: Arc<dyn Connector>,
         target: ConnectOptions,
         own_role: Option<RoleRequest>,
+        as_caller: bool,
     ) -> Self {
         Self {
             connector,
             target,
             own_role,
+            as_caller,
             cloud: OnceCell::new(),
         }
+    }
+
+    pub(crate) async fn connect(&self, fleet: &Fleet) -> Result<Cloud, onehost_engine::Error> {
+        let own_role = self.own_role.as_ref();
+        let connect = || {
+            runner_cloud(
+                fleet,
+                &*self.connector,
+                &self.target,
+                own_role,
+                self.as_caller,
+            )
+        };
+        self.cloud.get_or_try_init(connect).await.cloned()
     }
 }
 
 #[async_trait::async_trait]
 impl onehost_server::Runner for Runner {
     async fn cloud(&self, fleet: &Fleet) -> Result<Cloud, String> {
-        let own_role = self.own_role.as_ref();
-        let connect = || runner_cloud(fleet, &*self.connector, &self.target, own_role);
-        let cloud = self.cloud.get_or_try_init(connect).await;
-        cloud.cloned().map_err(|error| Failure::from(error).cause)
+        self.connect(fleet)
+            .await
+            .map_err(|error| Failure::from(error).cause)
     }
 }
 

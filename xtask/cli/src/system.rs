@@ -43,7 +43,7 @@ pub trait System: Send + Sync {
     fn interruption(&self) -> BoxFuture<'static, ()>;
     /// This program's own file.
     fn executable(&self) -> io::Result<PathBuf>;
-    /// Starts another onehost command, which shares this one's stderr.
+    /// Starts another onehost command, whose stderr is passed on to this one's as it comes.
     fn spawn(&self, command: ChildCommand) -> io::Result<Box<dyn Child>>;
 }
 
@@ -77,4 +77,5 @@ pub struct ChildOutput {
     /// `None` if a signal ended it.
     pub code: Option<i32>,
     pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
 }

@@ -76,8 +76,14 @@ impl Terminal {
             true => plain_except(&String::from_utf8_lossy(bytes), &['\n', '\t']).into_bytes(),
             false => bytes.to_vec(),
         };
-        let _ = self.system.stderr().write_all(&fit(stderr, Stream::Stderr));
-        self.out(fit(stdout, Stream::Stdout))
+        let written = self.system.stderr().write_all(&fit(stderr, Stream::Stderr));
+        self.out(fit(stdout, Stream::Stdout))?;
+        match written {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                Err(Failure::failed(format!("cannot write to stderr: {error}")))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Prints the help or the mistake that parsing ended with.

@@ -36,6 +36,17 @@ pub async fn examine(fleet: &Fleet) -> Vec<Diagnosis> {
     }
     all.extend(permissions(fleet, &account).await);
     all.extend(quotas(fleet, facts).await);
+    if fleet.config().host.kms_key.is_none() {
+        all.push(
+            match retry(fleet.world(), || fleet.cloud.preflight.default_disk_key()).await {
+                Ok(key) => doctor::default_disk_key(&key),
+                Err(fault) => Diagnosis {
+                    status: Health::Note,
+                    ..Diagnosis::unanswered("disk-key", &fault)
+                },
+            },
+        );
+    }
     all.extend(match signs(fleet).await {
         Ok(signs) => other_services::diagnose(&signs),
         Err(fault) => vec![other_services::unread(fault)],
@@ -109,14 +120,17 @@ async fn permissions(fleet: &Fleet, account: &Account) -> Vec<Diagnosis> {
         ));
     }
     let mut allowed = Vec::new();
-    let tags = fleet.config().tags_for(tags::HOST);
     for dry_run in dry_runs(fleet, account, &mut diagnoses).await {
-        match retry(fleet.world(), || {
-            fleet.cloud.preflight.dry_run(&dry_run, &tags)
-        })
-        .await
-        {
+        match try_dry(fleet, dry_run.clone(), &mut diagnoses).await {
             Ok(()) => allowed.push(dry_run.action()),
+            // A range that the borrowed VPC lacks, or that the fleet's own has already, is no fault of the account's.
+            Err(fault) if fault.code.starts_with("InvalidSubnet.") => {
+                let message = format!(
+                    "{} was not checked: EC2 refused its range before it looked at permissions",
+                    dry_run.action()
+                );
+                diagnoses.push(Diagnosis::new(CHECK, Health::Note, message));
+            }
             Err(fault)
                 if fault.class == Class::Denied
                     && !fault.by_organisation()
@@ -141,6 +155,28 @@ async fn permissions(fleet: &Fleet, account: &Account) -> Vec<Diagnosis> {
     let untested = "IAM, Systems Manager, DynamoDB, S3, CloudWatch Logs and Route 53 Resolver have no dry run, so writing to them was not checked";
     diagnoses.push(Diagnosis::new(CHECK, Health::Note, untested));
     diagnoses
+}
+
+/// Makes a dry run. A launch goes on to the fleet's other types if the Free plan refuses one, as a real one does.
+async fn try_dry(fleet: &Fleet, mut dry_run: DryRun, diagnoses: &mut Vec<Diagnosis>) -> Reply<()> {
+    let tags = fleet.config().tags_for(tags::HOST);
+    let mut others = fleet.config().host.instance_types.iter().skip(1);
+    loop {
+        let reply = retry(fleet.world(), || {
+            fleet.cloud.preflight.dry_run(&dry_run, &tags)
+        })
+        .await;
+        match (reply, &mut dry_run, others.next()) {
+            (Err(fault), DryRun::RunInstances { instance_type, .. }, Some(next))
+                if fault.by_free_plan() =>
+            {
+                let message = format!("the account's Free plan refuses {instance_type}");
+                diagnoses.push(Diagnosis::new("instance-types", Health::Note, message));
+                *instance_type = next.clone();
+            }
+            (reply, ..) => return reply,
+        }
+    }
 }
 
 /// One of each sort of create that the blueprint calls for.

@@ -4,6 +4,7 @@ use onehost_core::model::checks::Check;
 use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::ids::OwnerName;
 use onehost_core::model::ledger::BadItem;
+use onehost_core::provision::doctor::FREE_PLAN_FIX;
 use onehost_core::provision::plan::Refusal;
 
 /// The result of an action.
@@ -29,6 +30,9 @@ pub enum Error {
     TooLarge { cause: String, hint: String },
     #[error("{cause}")]
     Failed { cause: String, hint: String },
+    /// A host's agent did not take a command, or did not finish it, and the command was cancelled.
+    #[error("{cause}")]
+    Unanswered { cause: String, command: String },
     #[error("refused: {}", .0.iter().map(|refusal| refusal.reason.as_str()).collect::<Vec<_>>().join("; "))]
     Refused(Vec<Refusal>),
     /// The pool is full, paused or without an image.
@@ -82,6 +86,7 @@ impl Error {
             | Self::NoCapacity { hint, .. }
             | Self::FleetFailure { hint, .. }
             | Self::Failed { hint, .. } => Some(hint.clone()),
+            Self::Unanswered { command, .. } => Some(format!("its Run Command id is {command}")),
             Self::OverQuota { .. } => Some("delete one, or have api.quota raised".into()),
             Self::NoHostReady => Some("run `onehost pool run`, or leave out --warm-only".into()),
             Self::Refused(refusals) => {
@@ -103,6 +108,13 @@ impl Error {
                     .contains("does not support the availability zone") =>
             {
                 Some("name other zones in network.zones".into())
+            }
+            Self::Aws(fault) if fault.by_free_plan() => Some(FREE_PLAN_FIX.into()),
+            Self::Aws(fault) if fault.code == "VcpuLimitExceeded" => {
+                Some("`onehost doctor` says how many vCPUs to ask for".into())
+            }
+            Self::Aws(fault) if fault.is_outage() || fault.is_silence() => {
+                Some("check the network, any proxy, and AWS_ENDPOINT_URL".into())
             }
             Self::Ledger(_) => Some(
                 "if it is damaged, copy it from a restored backup of the table, \

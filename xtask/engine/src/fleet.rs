@@ -4,15 +4,18 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use onehost_core::model::config::Config;
+use onehost_core::model::fault::Class;
 use onehost_core::model::ids::{FleetName, OwnerName};
 use onehost_core::model::ledger::Sandbox;
 use onehost_core::provision::account::Identity;
 use onehost_core::provision::blueprint::{
     Blueprint, PublishedConfig, PublishedConfigError, config_parameter,
 };
+use onehost_core::provision::resource::Kind;
 
-use crate::cloud::{Cloud, World};
+use crate::cloud::{Cloud, Reply, World};
 use crate::pool::Term;
+use crate::provision::lock::Guard;
 use crate::retry::retry;
 use crate::sandbox::MemoryBudget;
 use crate::shared::Shared;
@@ -27,6 +30,8 @@ pub struct Fleet {
     pub(crate) shared: Arc<Shared>,
     /// Set for the manager that holds the lease, whose writes all depend on it.
     pub(crate) term: Option<Arc<Term>>,
+    /// Set for a run that deletes resources. It says what keeps other such runs away.
+    pub(crate) guard: Option<Guard>,
     /// Set for a caller of the HTTP API, for whom no other owner's sandbox exists.
     pub(crate) owner: Option<OwnerName>,
     pub(crate) memory_budget: Option<Arc<dyn MemoryBudget>>,
@@ -61,6 +66,7 @@ impl Fleet {
             identity,
             shared: Arc::default(),
             term: None,
+            guard: None,
             owner: None,
             memory_budget: None,
         })
@@ -125,6 +131,20 @@ impl Fleet {
         Self {
             cloud,
             ..self.clone()
+        }
+    }
+
+    /// Sets the fleet's parameter `name`.
+    pub(crate) async fn put_parameter(&self, name: &str, value: &str) -> Reply<()> {
+        let tags = self.config().tags_for(name);
+        let name = Kind::Parameter.named(name).aws_name(self.config());
+        let parameters = &self.cloud.parameters;
+        // Parameter Store takes tags only when it creates.
+        match retry(self.world(), || parameters.create(&name, value, &tags)).await {
+            Err(fault) if fault.class == Class::AlreadyExists => {
+                retry(self.world(), || parameters.overwrite(&name, value)).await
+            }
+            reply => reply,
         }
     }
 

@@ -7,7 +7,7 @@ use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::ids::{InstanceId, SandboxId};
 use onehost_core::model::instance::{Instance, InstanceState};
 use onehost_core::model::ledger::{Host, HostCause, HostState, Put, Sandbox, Slot, Stored};
-use onehost_core::model::tags;
+use onehost_core::model::tags::{self, Tags};
 
 use crate::cloud::{InstanceFilter, PowerAction, Reply};
 use crate::rate_limit::RateClass;
@@ -288,6 +288,23 @@ impl Fleet {
         }
     }
 
+    pub(crate) async fn tag_instance(&self, id: &InstanceId, tags: &Tags) -> Reply<()> {
+        retry(self.world(), || {
+            let request = self.cloud.compute.tag_instance(id, tags);
+            self.shared.rate_limiter.send(RateClass::Tag, 0, request)
+        })
+        .await
+    }
+
+    /// The tags from which `pool recover` can rebuild a sandbox's record.
+    async fn owner_tags(&self, sandbox: &SandboxId) -> Result<Tags> {
+        let record = self.record::<Sandbox>(Sandbox::key_of(sandbox)).await?;
+        let mut tags = Tags::from([(tags::SANDBOX.into(), sandbox.to_string())]);
+        let owner = record.and_then(|it| it.record.owner);
+        tags.extend(owner.map(|owner| (tags::OWNER.into(), owner.to_string())));
+        Ok(tags)
+    }
+
     /// Returns the instance once its owner tag has been read back and names `sandbox`. A missing
     /// tag is written; a different one quarantines the host. No work reaches a host but through this.
     /// One that is being terminated is returned as it is.
@@ -316,14 +333,10 @@ impl Fleet {
                 Some(instance) if !instance.is_alive() => return Ok(instance),
                 // Only after a read that showed no tag: CreateTags would overwrite another owner's.
                 Some(_) if !written => {
-                    let tagging = retry(self.world(), || {
-                        let request =
-                            self.cloud
-                                .compute
-                                .tag_instance(id, tags::SANDBOX, sandbox.as_str());
-                        self.shared.rate_limiter.send(RateClass::Tag, 0, request)
-                    });
-                    match tagging.await {
+                    match self
+                        .tag_instance(id, &self.owner_tags(sandbox).await?)
+                        .await
+                    {
                         // IAM refuses a second write of the tag, and another may have made the first.
                         Err(fault) if fault.class == Class::Denied => {
                             denied = Some(fault);

@@ -4,13 +4,15 @@ use std::time::Duration;
 
 use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::ids::{ImageId, InstanceId};
-use onehost_core::model::ledger::Launch;
+use onehost_core::model::instance::Metadata;
+use onehost_core::model::ledger::{Launch, Shapes};
 use onehost_core::provision::account::Bindings;
 use onehost_core::provision::plan::{self, DriftTolerance};
 use onehost_core::provision::resource::{Kind, Spec};
 
 use crate::rate_limit::RateClass;
 use crate::retry::{Backoff, MAX_UNANSWERED, at_most_once};
+use crate::watchdog::SILENCE_LIMIT;
 use crate::{Error, Fleet, Result};
 
 /// A new instance profile takes up to two minutes to reach EC2.
@@ -23,6 +25,7 @@ pub(crate) struct LaunchTarget {
     template_version: String,
     security_groups: Vec<String>,
     public_address: bool,
+    metadata: Metadata,
     subnets: Vec<String>,
 }
 
@@ -101,11 +104,16 @@ impl Fleet {
                     template_version: version.clone(),
                     security_groups: template.security_groups.clone(),
                     public_address: template.public_address.unwrap_or(false),
+                    metadata: template.metadata.clone(),
                     subnets,
                 })
             }
             _ => Err(missing()),
         }
+    }
+
+    pub(crate) fn host_shapes(&self) -> &Shapes {
+        (self.shared.shapes).get_or_init(|| self.blueprint.host_shapes())
     }
 
     /// Every instance type in every subnet, in the order to try them. `spread` picks the first subnet.
@@ -135,6 +143,8 @@ impl Fleet {
                 template: target.template.clone(),
                 template_version: target.template_version.clone(),
                 previews: onehost_core::model::config::PreviewIngress::of(self.config()),
+                metadata: Some(target.metadata.clone()),
+                shape: self.host_shapes().get(instance_type).cloned(),
                 batch: None,
             })
             .collect()
@@ -177,6 +187,7 @@ impl Fleet {
             unanswered += u32::from(fault.class == Class::Ambiguous);
             if matches!(fault.class, Class::Ambiguous | Class::NotFound)
                 && unanswered <= MAX_UNANSWERED
+                && !(fault.is_outage() || fault.is_silence() && backoff.waited() >= SILENCE_LIMIT)
                 && backoff.wait().await
             {
                 continue;

@@ -28,6 +28,12 @@ impl Fleet {
         }
     }
 
+    pub(crate) async fn table_id(&self) -> Result<String> {
+        let table = self.table();
+        let id = retry(self.world(), || self.cloud.ledger.id(&table)).await;
+        id.map_err(|fault| self.ledger_error(fault))
+    }
+
     pub(crate) async fn partition(&self, partition: &str) -> Result<Vec<Item>> {
         let table = self.table();
         let items = pages(self.world(), |page| {

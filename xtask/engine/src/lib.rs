@@ -1,6 +1,7 @@
 //! Every action that onehost takes. It is written over the traits in [`cloud`], whose methods are
 //! one request each, so that a fault can fall between any two. It knows no SDK and no terminal.
 
+mod agent;
 pub mod audit;
 pub mod cloud;
 
@@ -22,6 +23,7 @@ mod run_command;
 pub mod sandbox;
 mod shared;
 pub mod tokens;
+pub mod watchdog;
 
 pub use self::error::{Error, Result};
 pub use self::fleet::Fleet;

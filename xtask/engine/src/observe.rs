@@ -146,6 +146,8 @@ impl Fleet {
                 continue;
             }
             match try_join_all(listed.into_iter().map(|found| self.complete(found))).await {
+                // S3 goes on listing a deleted bucket for hours.
+                Err(fault) if fault.code == "NoSuchBucket" => return Ok(Vec::new()),
                 // It was made or deleted a moment ago, and the two requests disagree.
                 Err(fault) if fault.class == Class::NotFound && backoff.wait().await => {}
                 reply => {

@@ -6,6 +6,7 @@ use onehost_core::model::fault::{Class, Fault};
 use tokio::time::{Instant, sleep};
 
 use crate::cloud::{Page, Reply, World};
+use crate::watchdog::SILENCE_LIMIT;
 
 /// EC2 takes at most this many filter values in one request.
 pub(crate) const MAX_FILTER_VALUES: usize = 200;
@@ -65,6 +66,10 @@ impl<'a> Backoff<'a> {
 
     pub(crate) fn waited(&self) -> Duration {
         self.started.elapsed()
+    }
+
+    pub(crate) fn has_paused(&self) -> bool {
+        self.pause > FIRST_PAUSE
     }
 
     /// Makes the next pause a short one again.
@@ -129,10 +134,16 @@ async fn retry_with<T, F: Future<Output = Reply<T>>>(
     mut request: impl FnMut() -> F,
 ) -> Reply<T> {
     let mut backoff = Backoff::new(world, THROTTLE_TIMEOUT);
+    let begun = Instant::now();
+    let gives_up = |fault: &Fault| {
+        fault.is_outage() || (fault.is_silence() && begun.elapsed() >= SILENCE_LIMIT)
+    };
     loop {
         let fault = match request().await {
             Err(fault) if fault.class == Class::Throttled => fault,
-            Err(fault) if fault.class == Class::Ambiguous && unanswered > 0 => {
+            Err(fault)
+                if fault.class == Class::Ambiguous && unanswered > 0 && !gives_up(&fault) =>
+            {
                 unanswered -= 1;
                 fault
             }

@@ -68,18 +68,22 @@ async fn first_request(session: &Arc<dyn Session>) -> Reply<Identity> {
 }
 
 /// The cloud in which a manager works in sandboxes: that of the `runner` role. `own_role` is how the
-/// manager came by its own credentials.
+/// manager came by its own credentials, which serve instead if `as_caller`.
 pub async fn runner_cloud(
     fleet: &Fleet,
     connector: &dyn Connector,
     target: &ConnectOptions,
     own_role: Option<&RoleRequest>,
+    as_caller: bool,
 ) -> Result<Cloud> {
     let (config, caller) = (fleet.config(), &fleet.identity);
-    let mut own = connector.connect(target).await;
+    let mut own = connector.connect(target).await?;
     if let Some(request) = own_role {
         let account = config.account.as_ref();
         own = (request.assume(own, &config.name, &config.region, account)).await?;
+    }
+    if as_caller {
+        return Ok(own.cloud());
     }
     let role = |role| FleetRole::new(role, &config.name, &config.region, &caller.account);
     let arn = role(Operator::Runner).arn(caller);
@@ -91,16 +95,19 @@ pub async fn runner_cloud(
     let runner = own.assume_role(&request).await;
     match first_request(&runner).await {
         Ok(_) => Ok(runner.cloud()),
-        // The manager's role may do no work in sandboxes itself. An administrator may, as with `sandbox exec`.
-        Err(fault) if fault.code == DENIED && !role(Operator::Manager).is_held_by(caller) => {
-            tracing::warn!(
-                event = "unconfined",
-                hint = "run the manager with --assume-role, or give it the role `runner` under access.principals",
-                "{} may not assume {arn}, so it works in sandboxes as itself",
+        Err(fault) if fault.code == DENIED => Err(Error::usage(
+            format!(
+                "{} may not assume {arn}, the role in which the API works in sandboxes",
                 caller.arn
-            );
-            Ok(own.cloud())
-        }
+            ),
+            match role(Operator::Manager).is_held_by(caller) {
+                true => "run `onehost apply`",
+                false => {
+                    "run the manager with --assume-role, or give it the role `runner` under access.principals; \
+                          --own-credentials serves with all of the caller's permissions instead"
+                }
+            },
+        )),
         Err(fault) => Err(Error::failed(format!("cannot assume {arn}: {fault}"), "")),
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use onehost_core::audit::host::{self, Facts};
 use onehost_core::model::fault::Class;
 use onehost_core::model::ids::InstanceId;
-use onehost_core::model::ledger::CommandKey;
+use onehost_core::model::ledger::{CommandKey, SentCommand};
 use onehost_core::provision::documents::DocumentKind;
 use onehost_core::provision::resource::{Json, Kind, Spec};
 use serde::de::DeserializeOwned;
@@ -18,9 +18,9 @@ use crate::{Error, Fleet, Result};
 
 /// How long SSM may take to hand a command to the agent. A live agent takes it at once, and SSM allows no less than 30.
 pub(crate) const DELIVERY_SECONDS: u32 = 60;
-/// How long a new instance's agent gets to register with SSM. That is usually done within its boot, but after an
-/// error the agent sleeps for five minutes before it tries again.
-pub(crate) const AGENT_TIMEOUT: Duration = Duration::from_secs(900);
+/// How long a command may stay undelivered before it is given up. SSM itself would keep it for the step's time limit
+/// too. By now a host refuses a task that still reaches it: see `AGES` in `execute.py`.
+pub(crate) const UNDELIVERED_TIMEOUT: Duration = Duration::from_secs(90);
 /// How long a denial may be due to a tag that IAM does not see yet. A real denial is reported this much later.
 const TAG_LAG: Duration = Duration::from_secs(15);
 
@@ -29,11 +29,6 @@ const TAG_LAG: Duration = Duration::from_secs(15);
 pub(crate) struct VerifiedDocument {
     pub info: DocumentInfo,
     pub pinned: PinnedDocument,
-}
-
-pub(crate) struct SentCommand {
-    command: String,
-    nonce: String,
 }
 
 /// What is needed to run one of the blueprint's documents.
@@ -133,7 +128,7 @@ impl Fleet {
             ),
             _ => fault.into(),
         })?;
-        self.result(document, instance, sent).await
+        self.result(document, instance, &sent).await
     }
 
     pub(crate) async fn send(
@@ -163,38 +158,65 @@ impl Fleet {
         Ok(SentCommand { command, nonce })
     }
 
+    /// The reply to an earlier command, if Run Command's history still has it.
+    pub(crate) async fn past_result<T: DeserializeOwned>(
+        &self,
+        instance: &InstanceId,
+        sent: &SentCommand,
+    ) -> Option<T> {
+        match self.invocation(&sent.command, instance).await.ok()? {
+            CommandInvocation::Succeeded { stdout } => {
+                host::open_reply(&stdout, &sent.nonce, instance.as_str()).ok()
+            }
+            _ => None,
+        }
+    }
+
+    async fn invocation(&self, command: &str, instance: &InstanceId) -> Reply<CommandInvocation> {
+        retry(self.world(), || {
+            let request = self.cloud.commands.invocation(command, instance);
+            self.shared.rate_limiter.send(RateClass::Poll, 0, request)
+        })
+        .await
+    }
+
+    /// Withdraws a command that nobody waits for any longer. SSM promises nothing, so neither does this.
+    pub(crate) async fn cancel(&self, command: &str, instances: &[InstanceId]) {
+        let cancel = || self.cloud.commands.cancel(command, instances);
+        if let Err(fault) = retry(self.world(), cancel).await {
+            tracing::debug!("the command {command} was not cancelled: {fault}");
+        }
+    }
+
     pub(crate) async fn result<T: DeserializeOwned>(
         &self,
         document: &VerifiedDocument,
         instance: &InstanceId,
-        SentCommand { command, nonce }: SentCommand,
+        SentCommand { command, nonce }: &SentCommand,
     ) -> Result<T> {
         let name = document.info.name;
         // A command to a dead agent stays in progress for longer than this.
         let limit = Duration::from_secs((DELIVERY_SECONDS + document.info.timeout_seconds).into());
         let mut backoff =
             Backoff::new(self.world(), limit).waiting_for(format!("{name} on {instance}"));
+        let mut delivered = false;
         while backoff.wait().await {
-            match retry(self.world(), || {
-                self.shared.rate_limiter.send(
-                    RateClass::Poll,
-                    0,
-                    self.cloud.commands.invocation(&command, instance),
-                )
-            })
-            .await
-            {
-                Ok(CommandInvocation::Running) => {}
+            // Judged by when the request left, since this process may be held up before it sees the answer.
+            let overdue = backoff.waited() >= UNDELIVERED_TIMEOUT;
+            match self.invocation(command, instance).await {
+                Ok(CommandInvocation::Running) => delivered = true,
+                Ok(CommandInvocation::Pending) => {}
                 Err(fault) if fault.class == Class::NotFound => {}
                 Err(fault) => return Err(fault.into()),
                 Ok(CommandInvocation::Succeeded { stdout }) => {
-                    return host::open_reply(&stdout, &nonce, instance.as_str()).map_err(|error| {
+                    return host::open_reply(&stdout, nonce, instance.as_str()).map_err(|error| {
                         Error::failed(
                             format!("the reply of {instance} to {name} cannot be used: {error}"),
                             "run `onehost audit`",
                         )
                     });
                 }
+                Ok(CommandInvocation::Undelivered) => break,
                 Ok(CommandInvocation::Failed { status, stderr }) => {
                     return Err(Error::failed(
                         format!("{name} on {instance} ended as {status}: {}", stderr.trim()),
@@ -202,13 +224,18 @@ impl Fleet {
                     ));
                 }
             }
+            if overdue && !delivered {
+                break;
+            }
         }
-        Err(Error::failed(
-            format!(
-                "{instance} did not answer {name} within {} s",
-                limit.as_secs()
-            ),
-            format!("its Run Command id is {command}"),
-        ))
+        self.cancel(command, std::slice::from_ref(instance)).await;
+        let (what, limit) = match delivered {
+            true => ("did not answer", limit),
+            false => ("did not take", UNDELIVERED_TIMEOUT),
+        };
+        Err(Error::Unanswered {
+            cause: format!("{instance} {what} {name} within {} s", limit.as_secs()),
+            command: command.clone(),
+        })
     }
 }

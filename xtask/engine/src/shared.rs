@@ -8,6 +8,8 @@ use std::time::Duration;
 use onehost_core::audit::Intended;
 use onehost_core::model::fault::Fault;
 use onehost_core::model::ids::{InstanceId, InstanceType};
+use onehost_core::model::jwe::PublicKey;
+use onehost_core::model::ledger::{Revocations, Shapes};
 use onehost_core::pool::review::Conclusions;
 use onehost_core::provision::documents::DocumentKind;
 use tokio::time::Instant;
@@ -28,6 +30,10 @@ pub(crate) struct Shared {
     pub documents: Cache<DocumentKind, VerifiedDocument>,
     pub launch_target: Cache<(), LaunchTarget>,
     pub host_subnets: Cache<(), BTreeSet<String>>,
+    /// The key that each host has given to this process.
+    pub host_keys: Mutex<BTreeMap<InstanceId, PublicKey>>,
+    pub shapes: OnceLock<Shapes>,
+    pub revocations: Cache<(), Arc<Revocations>>,
     pub intended: OnceLock<Intended>,
     /// The hosts that go into service if the next review finds nothing.
     pub awaiting_review: Mutex<BTreeSet<InstanceId>>,
@@ -53,9 +59,19 @@ impl<K, V> Default for Cache<K, V> {
 impl<K: Ord, V: Clone> Cache<K, V> {
     /// Callers wait for one another, so that many of them cause one `read`.
     pub(crate) async fn get(&self, key: K, read: impl Future<Output = Result<V>>) -> Result<V> {
+        self.get_within(CACHE_LIFETIME, key, read).await
+    }
+
+    /// [`Self::get`], for a value that may be no older than `lifetime`.
+    pub(crate) async fn get_within(
+        &self,
+        lifetime: Duration,
+        key: K,
+        read: impl Future<Output = Result<V>>,
+    ) -> Result<V> {
         let mut entries = self.0.lock().await;
         if let Some((at, value)) = entries.get(&key)
-            && at.elapsed() < CACHE_LIFETIME
+            && at.elapsed() < lifetime
         {
             return Ok(value.clone());
         }

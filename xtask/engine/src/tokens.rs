@@ -1,10 +1,20 @@
 //! Making, checking and revoking the tokens of the HTTP API.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use jiff::SignedDuration;
 use onehost_core::model::ids::{OwnerName, TokenId};
-use onehost_core::model::ledger::{Bearer, Stored, TOKENS, Token};
+use onehost_core::model::ledger::{Bearer, Key, Revocations, Stored, TOKENS, Token};
+use onehost_core::provision::resource::Kind;
 
+use crate::retry::{Backoff, CONTENTION_TIMEOUT, retry};
 use crate::{Error, Fleet, Result};
+
+/// How long the copy of the revocations is relied on. It matters only after a restore, which takes minutes.
+const COPY_LIFETIME: Duration = Duration::from_secs(10);
+/// Half of what one transaction holds.
+const MAX_COUNTED_AT_ONCE: usize = 50;
 
 /// Makes a token for `owner`. The [`Bearer`] is its secret, of which the ledger keeps only a hash.
 pub async fn create(
@@ -22,6 +32,7 @@ pub async fn create(
         created_at: fleet.now(),
         expires_at: lifetime.map(|length| fleet.now() + length),
         revoked_at: None,
+        counted: false,
     };
     if !fleet.commit(&[Stored::first(token.clone()).put()]).await?
         && read(fleet, &token.id)
@@ -40,18 +51,32 @@ async fn read(fleet: &Fleet, id: &TokenId) -> Result<Option<Stored<Token>>> {
     fleet.record(Token::key_of(id)).await
 }
 
+async fn stored_tokens(fleet: &Fleet) -> Result<Vec<Stored<Token>>> {
+    let items = fleet.partition(TOKENS).await?;
+    items.iter().map(|item| Ok(Stored::read(item)?)).collect()
+}
+
 /// Every token, oldest first, the revoked and expired ones included.
 pub async fn list(fleet: &Fleet) -> Result<Vec<Token>> {
-    let mut tokens = Vec::new();
-    for item in fleet.partition(TOKENS).await? {
-        tokens.push(Stored::<Token>::read(&item)?.record);
-    }
+    let mut tokens = Vec::from_iter(stored_tokens(fleet).await?.into_iter().map(|it| it.record));
     tokens.sort_by_key(|token| token.created_at);
     Ok(tokens)
 }
 
 /// Revokes a token. Doing it again is no error, and the owner's sandboxes stay.
 pub async fn revoke(fleet: &Fleet, id: &TokenId) -> Result<Token> {
+    let token = revoke_in_ledger(fleet, id).await?;
+    reconcile(fleet).await.map_err(|error| {
+        Error::failed(
+            format!("{id} is revoked, but a restore of the ledger would undo that: {error}"),
+            "run the command again",
+        )
+    })?;
+    Ok(token)
+}
+
+/// Revokes a token in the ledger alone.
+pub(crate) async fn revoke_in_ledger(fleet: &Fleet, id: &TokenId) -> Result<Token> {
     // Revoking is the only change that a token sees, so a write that loses finds it done.
     loop {
         let Some(stored) = read(fleet, id).await? else {
@@ -61,19 +86,140 @@ pub async fn revoke(fleet: &Fleet, id: &TokenId) -> Result<Token> {
         if stored.record.revoked_at.is_some() {
             return Ok(stored.record);
         }
-        let revoked = stored.then(Token {
-            revoked_at: Some(fleet.now()),
-            ..stored.record.clone()
-        });
-        if fleet.commit(&[revoked.put()]).await? {
-            return Ok(revoked.record);
+        let token = revoked(fleet, &stored);
+        if fleet.commit(&[token.put()]).await? {
+            return Ok(token.record);
         }
     }
 }
 
-/// The token that `bearer` is the secret of, if it is valid. The ledger is read every time, so that a revocation holds
-/// from the next request, on every manager.
+fn revoked(fleet: &Fleet, token: &Stored<Token>) -> Stored<Token> {
+    token.then(Token {
+        revoked_at: Some(fleet.now()),
+        ..token.record.clone()
+    })
+}
+
+async fn read_with_revocations(
+    fleet: &Fleet,
+    id: &TokenId,
+) -> Result<(Option<Stored<Token>>, Stored<Revocations>)> {
+    let items = fleet
+        .items(vec![Token::key_of(id), Revocations::key()])
+        .await?;
+    let item = |key: Key| items.iter().find(|item| item.key == key);
+    let revocations = item(Revocations::key()).map(Stored::read).transpose()?;
+    Ok((
+        item(Token::key_of(id)).map(Stored::read).transpose()?,
+        revocations.unwrap_or_else(|| Stored::unwritten(Revocations::default())),
+    ))
+}
+
+/// The copy in Parameter Store.
+async fn read_copy(fleet: &Fleet) -> Result<Revocations> {
+    let name = Kind::Parameter
+        .named(Revocations::NAME)
+        .aws_name(fleet.config());
+    let text = retry(fleet.world(), || fleet.cloud.parameters.get(&name)).await?;
+    text.map_or(Ok(Revocations::default()), |text| Revocations::parse(&text))
+        .map_err(|problem| {
+            Error::failed(
+                format!("the parameter {name} cannot be used: {problem}"),
+                "if it is damaged, delete it, and revoke any token again",
+            )
+        })
+}
+
+/// Counts each revoked token that has not been counted, and makes the ledger's count and its copy agree.
+pub(crate) async fn reconcile(fleet: &Fleet) -> Result<()> {
+    let mut backoff = Backoff::new(fleet.world(), CONTENTION_TIMEOUT);
+    loop {
+        // In this order, since the ledger is written first: a copy that is ahead shows a restore.
+        let copy = read_copy(fleet).await?;
+        let stored = fleet.record::<Revocations>(Revocations::key()).await?;
+        let stored = stored.unwrap_or_else(|| Stored::unwritten(Revocations::default()));
+        if copy.count > stored.record.count {
+            revoke_lost(fleet, &copy, &stored).await?;
+        } else if count_new(fleet, &stored).await? {
+            continue;
+        } else if copy == stored.record {
+            return Ok(());
+        } else {
+            fleet
+                .put_parameter(Revocations::NAME, &stored.record.text())
+                .await?;
+        }
+        if !backoff.wait().await {
+            return Err(Error::failed("the revocations keep changing", "try again"));
+        }
+    }
+}
+
+/// Counts some of the revoked tokens that `stored` lacks, and returns whether there were any.
+async fn count_new(fleet: &Fleet, stored: &Stored<Revocations>) -> Result<bool> {
+    let mut new = stored_tokens(fleet).await?;
+    new.retain(|it| it.record.revoked_at.is_some() && !it.record.counted);
+    new.sort_by_key(|it| it.record.revoked_at);
+    new.truncate(MAX_COUNTED_AT_ONCE);
+    let next = (new.iter()).fold(stored.record.clone(), |all, it| all.with(&it.record));
+    let counted = |it: &Stored<Token>| {
+        it.then(Token {
+            counted: true,
+            ..it.record.clone()
+        })
+        .put()
+    };
+    if !new.is_empty() {
+        let puts = new.iter().map(counted).chain([stored.then(next).put()]);
+        fleet.commit(&Vec::from_iter(puts)).await?;
+    }
+    Ok(!new.is_empty())
+}
+
+/// Revokes again what a restored ledger has forgotten, and only then has it count as much as `copy`.
+async fn revoke_lost(
+    fleet: &Fleet,
+    copy: &Revocations,
+    stored: &Stored<Revocations>,
+) -> Result<()> {
+    for token in stored_tokens(fleet).await? {
+        if token.record.revoked_at.is_none() && copy.may_include(&token.record, &stored.record) {
+            tracing::warn!(
+                "{} is revoked again, since the ledger was set back",
+                token.record.id
+            );
+            if !fleet.commit(&[revoked(fleet, &token).put()]).await? {
+                return Ok(());
+            }
+        }
+    }
+    fleet
+        .commit(&[stored.then(copy.clone()).put()])
+        .await
+        .map(drop)
+}
+
+/// The token with this id, unless it has been revoked. The ledger is read every time, so that a revocation holds from
+/// the next request, on every manager.
+pub(crate) async fn unrevoked(fleet: &Fleet, id: &TokenId) -> Result<Option<Token>> {
+    let (token, in_ledger) = read_with_revocations(fleet, id).await?;
+    let Some(token) = token
+        .map(|it| it.record)
+        .filter(|it| it.revoked_at.is_none())
+    else {
+        return Ok(None);
+    };
+    let copy = async { read_copy(fleet).await.map(Arc::new) };
+    let copy = fleet
+        .shared
+        .revocations
+        .get_within(COPY_LIFETIME, (), copy)
+        .await?;
+    Ok((!copy.may_include(&token, &in_ledger.record)).then_some(token))
+}
+
+/// The token that `bearer` is the secret of, if it is valid.
 pub async fn authenticate(fleet: &Fleet, bearer: &Bearer) -> Result<Option<Token>> {
-    let token = read(fleet, &bearer.id).await?.map(|stored| stored.record);
+    let token = unrevoked(fleet, &bearer.id).await?;
     Ok(token.filter(|token| token.admits(bearer, fleet.now())))
 }

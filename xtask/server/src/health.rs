@@ -14,6 +14,8 @@ use crate::{Service, metrics};
 const HUNG_AFTER: Duration = Duration::from_secs(15 * 60);
 /// `/readyz` fails after this long without a good survey. An idle manager makes one every 10 seconds.
 const STALE_AFTER: Duration = Duration::from_secs(60);
+/// `/readyz` answers by then, whatever AWS does. The documents are cached, so it seldom has to ask.
+const DOCUMENTS_TIMEOUT: Duration = Duration::from_secs(8);
 
 pub(super) fn routes() -> Router<Service> {
     Router::new()
@@ -37,11 +39,15 @@ async fn alive(State(service): State<Service>) -> impl IntoResponse {
 
 async fn ready(State(service): State<Service>) -> impl IntoResponse {
     let manager = service.manager();
-    let (fits, report) = (manager.has_current_documents().await, manager.report());
+    let fits = tokio::time::timeout(DOCUMENTS_TIMEOUT, manager.has_current_documents()).await;
+    let report = manager.report();
     answer(match report.status {
         _ if *service.stopping.borrow() => Some("the manager is stopping"),
         _ if report.error.is_some() => Some("the pool cannot be read; the log says why"),
-        _ if !fits => Some("the fleet's documents are not this onehost's, so it can admit no host"),
+        _ if fits.is_err() => Some("AWS is not answering"),
+        _ if fits == Ok(false) => {
+            Some("the fleet's documents are not this onehost's, so it can admit no host")
+        }
         Some((at, _)) if at.elapsed() < STALE_AFTER => None,
         _ => Some("the pool has not been read lately"),
     })

@@ -5,7 +5,9 @@
 
 mod api;
 mod connection;
+mod guarded_body;
 mod health;
+mod idle;
 pub mod listener;
 mod metrics;
 pub mod network;
@@ -59,10 +61,14 @@ pub async fn run(
     options: Options<'_>,
     interruption: impl Future<Output = ()>,
 ) -> Result<(), Error> {
-    let (current, manager) = watch::channel(Arc::new(Manager::new(fleet)));
-    let (stop, stopping) = watch::channel(false);
     let listeners = options.listeners;
     let gateway = listeners.gateway();
+    if let Some(gateway) = gateway {
+        onehost_engine::sandbox::preview::require_safe(&fleet, gateway)?;
+    }
+    let (current, manager) = watch::channel(Arc::new(Manager::new(fleet)));
+    let (stop, stopping) = watch::channel(false);
+    let limit = listeners.network.max_connections();
     let service = Service {
         manager,
         stopping: stopping.clone(),
@@ -79,7 +85,7 @@ pub async fn run(
             "serving the API, health and metrics on {url}"
         );
         let api = Api::new(service.clone(), options.runner);
-        let server = listener.serve(api.routes(), stopping.clone());
+        let server = listener.serve(api.routes(), limit, stopping.clone());
         let server = async move {
             server.await;
             api.idle().await;
@@ -94,7 +100,7 @@ pub async fn run(
             "serving previews, if the fleet has any, on {url}"
         );
         let routes = preview::routes(service.clone(), listeners.network.clone(), gateway.https);
-        let server = listener.serve(routes, stopping.clone());
+        let server = listener.serve(routes, limit, stopping.clone());
         servers.spawn(server.with_current_subscriber());
     }
     if let Some(path) = options.socket {
@@ -105,7 +111,8 @@ pub async fn run(
         })?;
         tracing::info!(event = "serving", "serving claims on {name}");
         let routes = socket::routes(service.clone());
-        servers.spawn(serve(name, acceptor, None, routes, stopping).with_current_subscriber());
+        servers
+            .spawn(serve(name, acceptor, None, routes, limit, stopping).with_current_subscriber());
     }
 
     let signalled = async {

@@ -139,6 +139,11 @@ pub struct Listeners {
 }
 
 impl Listeners {
+    /// Whether the HTTP API is to be served.
+    pub fn has_api(&self) -> bool {
+        self.api.is_some()
+    }
+
     /// How browsers reach the preview listener, if there is one.
     pub(crate) fn gateway(&self) -> Option<PreviewGateway> {
         let listener = self.previews.as_ref()?;
@@ -162,9 +167,9 @@ impl Listener {
         format!("{scheme}://{}", self.address)
     }
 
-    pub(crate) async fn serve(self, routes: Router, stopping: watch::Receiver<bool>) {
+    pub(crate) async fn serve(self, routes: Router, limit: u32, stopping: watch::Receiver<bool>) {
         let name = self.address.to_string();
-        serve(name, self.acceptor, self.tls, routes, stopping).await;
+        serve(name, self.acceptor, self.tls, routes, limit, stopping).await;
     }
 }
 

@@ -7,8 +7,16 @@ use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
+
+/// For each listener. With the limit on a request's head, it bounds what clients that have no token can make a manager
+/// buffer.
+const MAX_CONNECTIONS: u32 = 2048;
+/// A listener may take one in this many of the process's file descriptors. The rest are for the other listeners, the
+/// previews' hosts, files in transit and AWS.
+const DESCRIPTOR_SHARE: u64 = 5;
 
 /// An open connection of any kind.
 pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
@@ -34,6 +42,10 @@ pub trait Network: Send + Sync {
     async fn listen_unix(&self, path: &Path) -> io::Result<Box<dyn Acceptor>>;
     /// Connects to a Unix socket.
     async fn connect_unix(&self, path: &Path) -> io::Result<Box<dyn Stream>>;
+    /// How many connections one listener may hold.
+    fn max_connections(&self) -> u32 {
+        MAX_CONNECTIONS
+    }
 }
 
 /// The operating system's sockets.
@@ -41,6 +53,15 @@ pub struct SystemNetwork;
 
 #[async_trait]
 impl Network for SystemNetwork {
+    /// It first raises the process's limit on descriptors, which is often 1,024, as far as that is allowed and needed.
+    fn max_connections(&self) -> u32 {
+        let wanted = u64::from(MAX_CONNECTIONS) * DESCRIPTOR_SHARE;
+        let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap_or((wanted, wanted));
+        let raised = wanted.clamp(soft, hard);
+        let limit = setrlimit(Resource::RLIMIT_NOFILE, raised, hard).map_or(soft, |()| raised);
+        (limit.min(wanted) / DESCRIPTOR_SHARE).max(1) as u32
+    }
+
     async fn listen(&self, address: SocketAddr) -> io::Result<(Box<dyn Acceptor>, SocketAddr)> {
         let listener = TcpListener::bind(address).await?;
         let bound = listener.local_addr()?;

@@ -17,10 +17,12 @@ use tokio_rustls::TlsAcceptor;
 use tracing::instrument::WithSubscriber;
 
 use crate::connection::Connection;
+use crate::guarded_body::GuardedBody;
+use crate::idle::{IdleConnections, Tracked};
 use crate::network::{Acceptor, Stream};
 
-/// For each listener. With [`MAX_HEAD_BYTES`] it bounds what clients that have no token can make a manager buffer.
-const MAX_CONNECTIONS: u32 = 2048;
+/// How soon a full listener looks again for an idle connection to close.
+const ROOM_RETRY: Duration = Duration::from_millis(50);
 /// Far more than a request of the API needs, since a browser sends a preview all of its cookies.
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// A handshake is a few round trips, and a client that stalls in one holds a connection.
@@ -28,21 +30,30 @@ const TLS_TIMEOUT: Duration = Duration::from_secs(10);
 /// For a request's head, and so for an idle connection too. It is hyper's own default.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Returns once it is `stopping` and its last connection has closed. `name` is the socket's, for the log.
+/// Returns once it is `stopping` and its last connection has closed. `name` is the socket's, for the log, and
+/// `limit` how many connections it holds.
 pub(crate) async fn serve(
     name: String,
     mut acceptor: Box<dyn Acceptor>,
     tls: Option<TlsAcceptor>,
     routes: Router,
+    limit: u32,
     mut stopping: watch::Receiver<bool>,
 ) {
-    let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS as usize));
+    let permits = Arc::new(Semaphore::new(limit as usize));
+    let idle = Arc::<IdleConnections>::default();
     let mut connections = JoinSet::new();
     loop {
         let accept = async {
-            let permit = permits.clone().acquire_owned().await;
-            let permit = permit.map_err(std::io::Error::other)?;
             let (stream, peer) = acceptor.accept().await?;
+            let permit = loop {
+                if permits.available_permits() == 0 {
+                    idle.close_oldest();
+                }
+                if let Ok(permit) = timeout(ROOM_RETRY, permits.clone().acquire_owned()).await {
+                    break permit.map_err(std::io::Error::other)?;
+                }
+            };
             std::io::Result::Ok((Connection::new(stream, permit), peer))
         };
         let accepted = tokio::select! {
@@ -59,14 +70,22 @@ pub(crate) async fn serve(
             }
         };
         let (tls, routes, stopping) = (tls.clone(), routes.clone(), stopping.clone());
-        let task = async move {
+        let tracked = idle.track();
+        let own = tracked.clone();
+        let served = async move {
             match tls {
-                None => serve_connection(connection, peer, routes, stopping).await,
+                None => serve_connection(connection, peer, routes, own, stopping).await,
                 Some(tls) => match timeout(TLS_TIMEOUT, tls.accept(connection)).await {
-                    Ok(Ok(secured)) => serve_connection(secured, peer, routes, stopping).await,
+                    Ok(Ok(secured)) => serve_connection(secured, peer, routes, own, stopping).await,
                     Ok(Err(error)) => tracing::debug!("no TLS with {peer}: {error}"),
                     Err(_) => tracing::debug!("no TLS with {peer}: it was too slow"),
                 },
+            }
+        };
+        let task = async move {
+            tokio::select! {
+                () = served => {}
+                () = tracked.closing() => {}
             }
         };
         connections.spawn(task.with_current_subscriber());
@@ -74,19 +93,25 @@ pub(crate) async fn serve(
     }
     drop(acceptor);
     // By the permits, because a WebSocket outlives its connection's task.
-    let _ = permits.acquire_many(MAX_CONNECTIONS).await;
+    let _ = permits.acquire_many(limit).await;
 }
 
 async fn serve_connection(
     stream: impl Stream + 'static,
     peer: SocketAddr,
     routes: Router,
+    tracked: Arc<Tracked>,
     mut stopping: watch::Receiver<bool>,
 ) {
     let routes = TowerToHyperService::new(routes);
     let service = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
         request.extensions_mut().insert(ConnectInfo(peer));
-        routes.call(request)
+        let (busy, response) = (tracked.busy(), routes.call(request));
+        async move {
+            response
+                .await
+                .map(|it| it.map(|body| GuardedBody::wrap(body, busy)))
+        }
     });
     let connection = (http1::Builder::new().timer(TokioTimer::new()))
         .header_read_timeout(HEAD_TIMEOUT)

@@ -120,12 +120,14 @@ pub(crate) async fn manage(
 /// Records the gateway in the ledger, so that `sandbox preview` gives URLs that lead here wherever it is run.
 async fn announce(fleet: &Fleet, gateway: Option<PreviewGateway>) -> std::convert::Infallible {
     if let Some(gateway) = gateway.filter(|_| fleet.config().previews.enabled()) {
-        let domain = &fleet.config().previews.domain;
-        if !gateway.https && domain.rsplit('.').next() != Some("localhost") {
-            tracing::warn!(
-                hint = "give --tls-cert or --behind-tls-proxy, or use the domain localhost",
-                "without TLS, browsers do not say which page under {domain} made a request, so one preview can load another's pages"
+        // The configuration can change under a manager that is running.
+        if let Err(error) = sandbox::preview::require_safe(fleet, gateway) {
+            tracing::error!(
+                alert = true,
+                hint = error.hint(),
+                "no preview is served: {error}"
             );
+            return std::future::pending().await;
         }
         while let Err(error) = sandbox::preview::announce(fleet, gateway).await {
             tracing::warn!("`sandbox preview` has not been told of this manager yet: {error}");

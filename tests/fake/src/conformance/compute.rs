@@ -78,6 +78,8 @@ impl Applied<'_> {
             template: self.found(Kind::LaunchTemplate, BUILDER).id.clone(),
             template_version: "1".into(),
             previews: None,
+            metadata: Some(self.template().metadata.clone()),
+            shape: None,
             batch: Some(Batch {
                 size: 2,
                 position: 0,
@@ -174,8 +176,9 @@ impl Applied<'_> {
             assert_eq!(self.listed(filter).await, []);
         }
 
+        let team = |value: &str| Tags::from([("team".into(), value.into())]);
         for value in ["red", "blue"] {
-            compute.tag_instance(both[1], "team", value).await.unwrap();
+            compute.tag_instance(both[1], &team(value)).await.unwrap();
         }
         let tagged = |text: &str| InstanceFilter::Tagged(vec![text.parse().unwrap()]);
         assert_eq!(self.listed(tagged("tag:team=red")).await, []);
@@ -183,10 +186,13 @@ impl Applied<'_> {
             self.listed(tagged("tag:team=blue")).await,
             [both[1].clone()]
         );
-        let reply = compute
-            .tag_instance(&absent_instance(), "team", "red")
-            .await;
+        let reply = compute.tag_instance(&absent_instance(), &team("red")).await;
         assert_eq!(class(reply), Some(Class::NotFound));
+        assert_eq!(compute.console(both[1]).await.unwrap(), "");
+        assert_eq!(
+            class(compute.console(&absent_instance()).await),
+            Some(Class::NotFound)
+        );
     }
 
     async fn only_a_pinned_document_runs(&self, id: &InstanceId) {
@@ -210,13 +216,21 @@ impl Applied<'_> {
         let command = eventually("its agent answers", async || send(&pinned, id).await.ok()).await;
         let ended = async || {
             let invocation = commands.invocation(&command, id).await.ok();
-            invocation.filter(|it| *it != CommandInvocation::Running)
+            invocation
+                .filter(|it| !matches!(it, CommandInvocation::Pending | CommandInvocation::Running))
         };
         let CommandInvocation::Succeeded { stdout } = eventually("it has ended", ended).await
         else {
             panic!("the command failed");
         };
         open_reply::<BakeLog>(&stdout, nonce, id.as_str()).unwrap();
+        commands.cancel(&command, from_ref(id)).await.unwrap();
+        let after = commands.invocation(&command, id).await.unwrap();
+        assert_eq!(
+            after,
+            CommandInvocation::Succeeded { stdout },
+            "it had ended"
+        );
         let runs = all(|page| self.cloud.inspector.ask(Question::Runs(&command), page)).await;
         let comments = runs
             .into_iter()

@@ -10,6 +10,8 @@ use super::class;
 /// It writes only under partition keys that onehost never uses.
 pub(super) async fn check(ledger: &dyn Ledger, table: &str) {
     let suite = Suite { ledger, table };
+    let id = ledger.id(table).await.unwrap();
+    assert_eq!(class(ledger.id("absent").await), Some(Class::NotFound));
     suite.a_write_needs_the_revision_before_it().await;
     suite.a_transaction_is_all_or_nothing().await;
     suite.a_token_makes_a_repeat_harmless().await;
@@ -17,6 +19,7 @@ pub(super) async fn check(ledger: &dyn Ledger, table: &str) {
     suite.a_query_returns_one_whole_partition_in_order().await;
     suite.text_comes_back_as_it_went().await;
     suite.what_dynamodb_cannot_do_is_refused().await;
+    assert_eq!(ledger.id(table).await.unwrap(), id);
 }
 
 fn put(partition: &str, sort: &str, revision: u64, data: &str) -> Put {

@@ -7,11 +7,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::InstanceState;
 use onehost_core::model::jwe::{self, Key, PublicKey};
-use onehost_core::sandbox::work::{Offsets, Signal};
+use onehost_core::sandbox::work::{BodyKey, Offsets, Signal};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Disk, Step, sha256};
+use super::{Disk, Step};
 use crate::Account;
 
 /// Every guest's private key.
@@ -19,6 +19,8 @@ const SECRET: [u8; 32] = [7; 32];
 static PUBLIC_KEY: LazyLock<PublicKey> = LazyLock::new(|| PublicKey::of(SECRET));
 /// `transfer.py` sends a larger body through the bucket.
 const INLINE_BYTES: usize = 10 * 1024;
+/// How many seconds old a task may be.
+const AGES: std::ops::Range<i64> = -15..60;
 
 /// Why a task was not done: its kind, as the wire has it, and a message.
 pub(super) struct Problem(pub &'static str, pub String);
@@ -26,6 +28,8 @@ pub(super) struct Problem(pub &'static str, pub String);
 #[derive(Deserialize)]
 struct Request {
     reply_key: Key,
+    sent_at: i64,
+    deadline: i64,
     task: Addressed,
 }
 
@@ -79,7 +83,11 @@ enum Task {
 #[serde(rename_all = "snake_case")]
 enum Body {
     Inline(String),
-    Stored { sha256: String, link: String },
+    Stored {
+        sha256: String,
+        key: BodyKey,
+        link: String,
+    },
 }
 
 #[derive(Clone, Deserialize)]
@@ -105,10 +113,18 @@ enum Performed {
 }
 
 fn sealed(key: &Key, result: Result<Value, Problem>) -> Step {
-    let answer = match result {
-        Ok(done) => json!({ "done": done }),
-        Err(Problem(kind, message)) => json!({ "problem": { "kind": kind, "message": message } }),
-    };
+    seal(
+        key,
+        match result {
+            Ok(done) => json!({ "done": done }),
+            Err(Problem(kind, message)) => {
+                json!({ "problem": { "kind": kind, "message": message } })
+            }
+        },
+    )
+}
+
+fn seal(key: &Key, answer: Value) -> Step {
     let sealed = key.seal([0; 16], answer.to_string().as_bytes());
     Step::Replies(json!({ "sealed": sealed }).to_string())
 }
@@ -128,8 +144,15 @@ impl Account {
         };
         let Request {
             reply_key,
+            sent_at,
+            deadline,
             task: Addressed { link, task },
         } = serde_json::from_slice(&request).expect("the fake knows every task");
+        let now = self.clock_of(id);
+        if !AGES.contains(&(now - sent_at)) {
+            return seal(&reply_key, json!({ "late": { "now": now } }));
+        }
+        self.set_deadline(id, deadline);
         match self.perform_task(id, task, &link) {
             Ok(Performed::Watching(watch)) => {
                 let waiter = Waiter {
@@ -244,11 +267,20 @@ impl Account {
     fn receive(&self, body: Body) -> Result<Arc<[u8]>, Problem> {
         match body {
             Body::Inline(text) => Ok(BASE64_STANDARD.decode(text).expect("it is base64").into()),
-            Body::Stored { sha256: hash, link } => {
-                let contents = self.fetch(&link).map_err(|fault| s3_problem(&fault.code))?;
+            Body::Stored {
+                sha256: hash,
+                key,
+                link,
+            } => {
+                let mut contents = self
+                    .fetch(&link)
+                    .map_err(|fault| s3_problem(&fault.code))?
+                    .to_vec();
+                let mut cipher = key.cipher();
+                cipher.decrypt(&mut contents);
                 let altered = "the contents were cut short or altered on the way";
-                match sha256(&contents) == hash {
-                    true => Ok(contents),
+                match cipher.finish().1 == hash {
+                    true => Ok(contents.into()),
                     false => Err(Problem("failed", altered.into())),
                 }
             }
@@ -259,9 +291,12 @@ impl Account {
         if body.len() <= INLINE_BYTES {
             return Ok(json!({ "inline": BASE64_STANDARD.encode(body) }));
         }
-        let stored = json!({ "stored": { "bytes": body.len(), "sha256": sha256(&body) } });
-        (self.store(link, body)).map_err(|fault| s3_problem(&fault.code))?;
-        Ok(stored)
+        let key = BodyKey::from_random([self.rng.u128(..), self.rng.u128(..)]);
+        let (mut cipher, mut body) = (key.cipher(), body.to_vec());
+        cipher.encrypt(&mut body);
+        (self.store(link, body.into())).map_err(|fault| s3_problem(&fault.code))?;
+        let (bytes, sha256) = cipher.finish();
+        Ok(json!({ "stored": { "bytes": bytes, "sha256": sha256, "key": key } }))
     }
 }
 

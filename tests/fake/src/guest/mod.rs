@@ -17,6 +17,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use jiff::SignedDuration;
 use onehost_core::model::ids::InstanceId;
 use sha2::{Digest, Sha256};
 
@@ -38,6 +39,8 @@ pub enum Defect {
     NoContainer,
     /// Its agent takes commands and never answers.
     Silent,
+    /// Its agent is refused its credentials, and so never registers.
+    AgentDenied,
 }
 
 /// How far onehost's recipe has got with a disk.
@@ -75,6 +78,10 @@ pub struct Guest {
     /// The ids of the writes that it has performed.
     writes: Vec<String>,
     jobs: Vec<jobs::Job>,
+    /// The latest deadline that it has been told since it started, and when it then powers off by the account's clock.
+    deadline: Option<(i64, Duration)>,
+    /// How far its clock is ahead of the true time.
+    pub skew: SignedDuration,
     /// How many times it has been shut down.
     shutdowns: u32,
 }
@@ -106,7 +113,25 @@ impl Guest {
         self.disk == Disk::Sealed
     }
 
+    pub(crate) fn powers_off_at(&self) -> Option<Duration> {
+        Some(self.deadline?.1)
+    }
+
+    pub(crate) fn console(&self) -> &'static str {
+        match self.defect {
+            Some(Defect::AgentDenied) => {
+                "[ 9.1] SSM Agent unable to acquire credentials: <error>AccessDeniedException</error>\r\nlogin:"
+            }
+            _ => "",
+        }
+    }
+
+    pub(crate) fn sync(&mut self) {
+        self.unsynced.clear();
+    }
+
     pub(crate) fn shut_down(&mut self, now: Duration) {
+        self.deadline = None;
         self.shutdowns += 1;
         self.jobs.iter_mut().for_each(|job| job.interrupt(now));
         for path in std::mem::take(&mut self.unsynced) {
@@ -118,6 +143,21 @@ impl Guest {
 }
 
 impl Account {
+    /// What a guest's clock reads, in seconds since 1970.
+    fn clock_of(&mut self, id: &InstanceId) -> i64 {
+        (self.now() + self.machine(id).guest.skew).as_second()
+    }
+
+    /// `power_off_at` in `tend.py`.
+    fn set_deadline(&mut self, id: &InstanceId, deadline: i64) {
+        let at = self.elapsed + Duration::from_secs((deadline - self.clock_of(id)).max(30) as u64);
+        let guest = &mut self.machine(id).guest;
+        if deadline > guest.deadline.map_or(0, |it| it.0) {
+            guest.deadline = Some((deadline, at));
+            self.power_offs.insert((at, id.clone()));
+        }
+    }
+
     /// Runs the step of one of the fleet's documents on an instance that has been up for `uptime`.
     pub(crate) fn run_step(
         &mut self,
@@ -131,7 +171,8 @@ impl Account {
         match step {
             "probe" => Step::Replies(machine.guest.probe(&machine.user_data, has_started, now)),
             "tend" => {
-                machine.guest.unsynced.clear();
+                machine.guest.sync();
+                self.set_deadline(id, parameters["deadline"].parse().expect("it is a number"));
                 Step::Replies("{}".into())
             }
             "bake" => machine.guest.bake(&parameters["request"]),

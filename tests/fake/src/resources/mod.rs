@@ -73,6 +73,7 @@ pub struct Extras {
     pub table_expiry: Option<String>,
     pub bucket_grantees: Vec<String>,
     pub bucket_replicas: Vec<String>,
+    pub default_disk_key: Option<String>,
     pub management_account: Option<String>,
     /// The documents that State Manager runs on every instance.
     pub associated_documents: Vec<String>,

@@ -44,10 +44,11 @@ fn of_resource(resources: &Resources, found: &Found) -> Option<Occupant> {
         Spec::RouteTable(_) => this("route-table", called("a route table")),
         Spec::SecurityGroup(_) | Spec::DefaultSecurityGroup(_) => {
             let name = create::name(&found.spec)?;
-            this("security-group", format!("the security group {name}")).named(name)
+            this("security-group", format!("the security group {name}"))
+                .named(name, found.tags.clone())
         }
         Spec::Endpoint(it) => this("endpoint", format!("an endpoint for {}", it.service))
-            .named(&it.service)
+            .named(&it.service, found.tags.clone())
             .also_holding(&it.subnets)
             .also_holding(&it.security_groups),
         Spec::InternetGateway(_) => this("internet-gateway", called("an internet gateway")),

@@ -1,4 +1,4 @@
-//! The region's zones, instance types and quotas, and dry runs. No quota is enforced.
+//! The region's zones, instance types and quotas, and dry runs.
 
 use async_trait::async_trait;
 use onehost_core::model::ids::InstanceType;
@@ -22,7 +22,7 @@ pub(super) const ZONES: [&str; 6] = [
 ];
 
 /// Each family that the region has, with its architecture.
-const FAMILIES: [(&str, &str); 10] = [
+const FAMILIES: [(&str, &str); 11] = [
     ("c6i", "x86_64"),
     ("c7g", "arm64"),
     ("m5", "x86_64"),
@@ -30,6 +30,7 @@ const FAMILIES: [(&str, &str); 10] = [
     ("m6i", "x86_64"),
     ("m7g", "arm64"),
     ("m7i", "x86_64"),
+    ("m7i-flex", "x86_64"),
     ("t3", "x86_64"),
     ("t3a", "x86_64"),
     ("t4g", "arm64"),
@@ -41,7 +42,18 @@ const QUOTAS: [(&str, u32, Option<u32>); 4] = [
     ("L-F678F1CE", 5, None),
     ("L-A4707A72", 5, None),
     ("L-0263D0A3", 5, None),
-    ("L-1216C47A", 5, Some(1024)),
+    (VCPUS, 5, Some(1024)),
+];
+const VCPUS: &str = "L-1216C47A";
+const RUN: &str = "ec2:RunInstances";
+
+/// Those of [`FAMILIES`] that an account on the Free plan may launch.
+const FREE_TYPES: [&str; 5] = [
+    "m7i-flex.large",
+    "t3.micro",
+    "t3.small",
+    "t4g.micro",
+    "t4g.small",
 ];
 
 fn facts(instance_type: &InstanceType) -> Option<InstanceTypeInfo> {
@@ -99,11 +111,47 @@ fn usage_of_instances(account: &Account) -> Vec<QuotaUsage> {
     usage.collect()
 }
 
+impl Account {
+    pub(crate) fn check_plan(&self, instance_type: &InstanceType) -> Reply<()> {
+        if self.free_plan && !FREE_TYPES.contains(&instance_type.as_str()) {
+            let message = "The specified instance type is not eligible for Free Tier.";
+            return Err(refusal(RUN, 400, "InvalidParameterCombination", message));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check_vcpus(&self, instance_type: &InstanceType, count: u32) -> Reply<()> {
+        let total = || {
+            let used: u32 = usage_of_instances(self).iter().map(|it| it.units).sum();
+            used + count * facts(instance_type).map_or(1, |it| it.vcpus)
+        };
+        if self.vcpu_quota.is_some_and(|quota| total() > quota) {
+            let message =
+                "You have requested more vCPU capacity than your current vCPU limit allows";
+            return Err(refusal(RUN, 400, "VcpuLimitExceeded", message));
+        }
+        Ok(())
+    }
+}
+
 #[async_trait]
 impl Preflight for Connection {
     async fn dry_run(&self, dry_run: &DryRun, _: &Tags) -> Reply<()> {
         let request = Request::new(dry_run.action()).dry_run();
-        self.call(request, |_| Ok(())).await
+        let dry_run = dry_run.clone();
+        self.call(request, move |account| match dry_run {
+            DryRun::RunInstances { instance_type, .. } => account.check_plan(&instance_type),
+            _ => Ok(()),
+        })
+        .await
+    }
+
+    async fn default_disk_key(&self) -> Reply<String> {
+        self.call("ec2:GetEbsDefaultKmsKeyId", |account| {
+            let own = account.resources.extras.default_disk_key.clone();
+            Ok(own.unwrap_or("alias/aws/ebs".into()))
+        })
+        .await
     }
 
     async fn instance_types(
@@ -135,7 +183,11 @@ impl Preflight for Connection {
                 "The quota has no such value",
             )
         };
-        self.call(action, move |_| value.ok_or_else(absent)).await
+        let is_settable = quota.code == VCPUS && which == QuotaValue::Applied;
+        self.call(action, move |account| {
+            (account.vcpu_quota.filter(|_| is_settable).or(value)).ok_or_else(absent)
+        })
+        .await
     }
 
     async fn in_use(

@@ -105,4 +105,17 @@ impl Provisioner for Connection {
         self.call(request, move |account| account.delete_resource(kind, &id))
             .await
     }
+
+    async fn delete_occupant(&self, kind: OccupantKind, id: &str) -> Reply<()> {
+        let kind = match kind {
+            OccupantKind::Endpoints => Kind::Endpoint,
+            _ => Kind::SecurityGroup,
+        };
+        let (request, id) = (
+            Request::new(actions::of(kind).delete).about(id),
+            id.to_owned(),
+        );
+        self.call(request, move |account| account.delete_resource(kind, &id))
+            .await
+    }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use onehost_core::model::fault::Class;
 use onehost_core::provision::account::Identity;
 use onehost_core::provision::resource::{Kind, Spec};
 use onehost_engine::cloud::{AssumeRole, Cloud, ConnectOptions, Connector, Reply, Session};
@@ -52,6 +53,17 @@ impl Connection {
         let identity = self.credentials.clone();
         self.call("sts:GetCallerIdentity", move |_| identity).await
     }
+
+    async fn assume(&self, request: AssumeRole) -> Reply<Identity> {
+        let arn = request.role_arn.clone();
+        self.call(Request::new(ASSUME_ROLE).about(&arn), move |account| {
+            let message =
+                format!("User is not authorized to perform: {ASSUME_ROLE} on resource: {arn}");
+            (account.resources.assume(&request))
+                .ok_or_else(|| refusal(ASSUME_ROLE, 403, "AccessDenied", &message))
+        })
+        .await
+    }
 }
 
 struct RegionalConnection {
@@ -61,14 +73,14 @@ struct RegionalConnection {
 
 #[async_trait]
 impl Connector for Process {
-    async fn connect(&self, target: &ConnectOptions) -> Arc<dyn Session> {
-        Arc::new(RegionalConnection {
+    async fn connect(&self, target: &ConnectOptions) -> Reply<Arc<dyn Session>> {
+        Ok(Arc::new(RegionalConnection {
             connection: Connection {
                 purpose: target.purpose.as_deref().map(Into::into),
                 ..Process::connect(self)
             },
             region: target.region.clone(),
-        })
+        }))
     }
 }
 
@@ -84,20 +96,19 @@ impl Session for RegionalConnection {
 
     /// The role is assumed at once and for good. A refusal fails each request of the new session.
     async fn assume_role(&self, request: &AssumeRole) -> Arc<dyn Session> {
-        let (arn, request) = (&request.role_arn, request.clone());
-        let assumed =
-            (self.connection).call(Request::new(ASSUME_ROLE).about(arn), move |account| {
-                account.resources.assume(&request).ok_or_else(|| {
-                    let arn = &request.role_arn;
-                    let message = format!(
-                        "User is not authorized to perform: {ASSUME_ROLE} on resource: {arn}"
-                    );
-                    refusal(ASSUME_ROLE, 403, "AccessDenied", &message)
-                })
-            });
+        let arn = &request.role_arn;
+        let mut assumed = self.connection.assume(request.clone()).await;
+        // The real adapter tries again with each request.
+        for _ in 0..3 {
+            if (assumed.as_ref())
+                .is_err_and(|it| matches!(it.class, Class::Throttled | Class::Ambiguous))
+            {
+                assumed = self.connection.assume(request.clone()).await;
+            }
+        }
         Arc::new(Self {
             connection: Connection {
-                credentials: assumed.await,
+                credentials: assumed,
                 role: Some(arn.as_str().into()),
                 ..self.connection.clone()
             },

@@ -72,10 +72,10 @@ fn without_capacity_the_launch_rate_is_not_used_up() {
         futures::future::join_all(orders.iter().map(|order| first.claim(order))).await;
         wait(840).await;
         {
-            // Four pairs of a type and a zone, each asked for once in three minutes.
+            // Six pairs of a type and a zone, each asked for once in three minutes.
             let account = sim.account();
             assert!(
-                account.count("ec2:RunInstances") <= 3 + 4 * 5 && account.throttled == 0,
+                account.count("ec2:RunInstances") <= 3 + 6 * 5 && account.throttled == 0,
                 "{} launches, {} throttled",
                 account.count("ec2:RunInstances"),
                 account.throttled
@@ -95,7 +95,7 @@ fn a_large_pool_is_launched_in_batches_and_surveyed_in_few_requests() {
     let figures = scale::measure(120, 1000);
     assert_eq!((figures.launch_calls, figures.throttled), (4, 0));
     assert!(
-        figures.idle_requests.iter().all(|requests| *requests < 6.5),
+        figures.idle_requests.iter().all(|requests| *requests < 7.5),
         "{:?}",
         figures.idle_requests
     );

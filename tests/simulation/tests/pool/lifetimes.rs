@@ -77,15 +77,19 @@ fn a_sandbox_does_not_expire_just_after_being_extended() {
 fn no_write_is_lost_when_a_stop_by_timeout_cuts_the_power() {
     run("", async |sim| {
         let (_, user) = filled(&sim).await;
-        let view = create(&user, &brief("job", OnExpiry::Stop)).await.unwrap();
+        let view = create(&user, &order("job")).await.unwrap();
         write(&user, &view, "results").await.unwrap();
-        wait(100).await;
         // Its shutdown hangs, and at first it does not answer either.
         let host = &view.instance_id;
         sim.account().machine(host).guest.hangs_at_shutdown = true;
         sim.account().machine(host).guest.defect = Some(Defect::Silent);
-        wait(200).await;
-        sim.account().machine(host).guest.defect = None;
+        let mend = async {
+            wait(200).await;
+            sim.account().machine(host).guest.defect = None;
+        };
+        tokio::join!(sandbox::stop(&user.fleet, &view.id), mend)
+            .0
+            .unwrap();
         wait(400).await;
         assert_eq!(state(&user, &view).await, State::Stopped);
         assert!(

@@ -5,6 +5,7 @@ use aws_sdk_ec2::types::{
     self, AttributeValue, ImdsSupportValues, InstanceNetworkInterfaceSpecification,
     LaunchTemplateSpecification, ResourceType,
 };
+use base64::prelude::{BASE64_STANDARD, Engine};
 use onehost_core::model::fault::Fault;
 use onehost_core::model::ids::{FleetName, ImageId, InstanceId};
 use onehost_core::model::instance::{Image, Instance, Metadata};
@@ -72,6 +73,15 @@ impl Compute for Aws {
             .set_groups(Some(launch.security_groups.clone()))
             .associate_public_ip_address(launch.public_address)
             .delete_on_termination(true);
+        let metadata = launch.metadata.as_ref().map(|options| {
+            types::InstanceMetadataOptionsRequest::builder()
+                .set_http_endpoint(options.endpoint.as_deref().map(Into::into))
+                .set_http_tokens(options.tokens.as_deref().map(Into::into))
+                .set_http_put_response_hop_limit(options.hop_limit)
+                .set_http_protocol_ipv6(options.ipv6.as_deref().map(Into::into))
+                .set_instance_metadata_tags(options.tags.as_deref().map(Into::into))
+                .build()
+        });
         let kinds = [
             ResourceType::Instance,
             ResourceType::Volume,
@@ -82,6 +92,7 @@ impl Compute for Aws {
             .image_id(launch.image.as_str())
             .instance_type(launch.instance_type.as_str().into())
             .network_interfaces(interface.build())
+            .set_metadata_options(metadata)
             .set_tag_specifications(Some(kinds.map(|kind| tagged(kind, tags)).into()))
             .client_token(&launch.token)
             .min_count(1)
@@ -97,13 +108,16 @@ impl Compute for Aws {
             .ok_or_else(|| Fault::malformed("ec2:RunInstances", "instance id"))
     }
 
-    async fn tag_instance(&self, instance: &InstanceId, key: &str, value: &str) -> Reply<()> {
-        retag(
-            self,
-            instance.as_str(),
-            TagEdit::Set(&[(key.into(), value.into())].into()),
-        )
-        .await
+    async fn tag_instance(&self, instance: &InstanceId, tags: &Tags) -> Reply<()> {
+        retag(self, instance.as_str(), TagEdit::Set(tags)).await
+    }
+
+    async fn console(&self, instance: &InstanceId) -> Reply<String> {
+        let request = (self.ec2.get_console_output().instance_id(instance.as_str())).latest(true);
+        let output = text(send!("ec2:GetConsoleOutput", request)?.output());
+        let output = BASE64_STANDARD.decode(output);
+        let output = output.map_err(|_| Fault::malformed("ec2:GetConsoleOutput", "output"))?;
+        Ok(String::from_utf8_lossy(&output).into_owned())
     }
 
     async fn switch(&self, switch: PowerAction, instances: &[InstanceId]) -> Reply<()> {

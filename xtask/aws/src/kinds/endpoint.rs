@@ -48,10 +48,14 @@ impl KindApi for Endpoint {
     }
 
     async fn delete(&self, aws: &Aws, id: &str) -> Reply<()> {
-        let request = aws.ec2.delete_vpc_endpoints().vpc_endpoint_ids(id);
-        let reply = send!("ec2:DeleteVpcEndpoints", request)?;
-        ec2::require_successful("ec2:DeleteVpcEndpoints", reply.unsuccessful())
+        delete(aws, id).await
     }
+}
+
+pub(crate) async fn delete(aws: &Aws, id: &str) -> Reply<()> {
+    let request = aws.ec2.delete_vpc_endpoints().vpc_endpoint_ids(id);
+    let reply = send!("ec2:DeleteVpcEndpoints", request)?;
+    ec2::require_successful("ec2:DeleteVpcEndpoints", reply.unsuccessful())
 }
 
 fn dns_options(endpoint: &Endpoint) -> Option<DnsOptionsSpecification> {

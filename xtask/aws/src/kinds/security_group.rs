@@ -33,9 +33,13 @@ impl KindApi for SecurityGroup {
     }
 
     async fn delete(&self, aws: &Aws, id: &str) -> Reply<()> {
-        let request = aws.ec2.delete_security_group().group_id(id);
-        send!("ec2:DeleteSecurityGroup", request).map(drop)
+        delete(aws, id).await
     }
+}
+
+pub(crate) async fn delete(aws: &Aws, id: &str) -> Reply<()> {
+    let request = aws.ec2.delete_security_group().group_id(id);
+    send!("ec2:DeleteSecurityGroup", request).map(drop)
 }
 
 /// Either the default groups among those that match, or the others. Both have the fleet's tags.

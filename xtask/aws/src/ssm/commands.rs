@@ -44,15 +44,27 @@ impl Commands for Aws {
             Some(Status::Success) => CommandInvocation::Succeeded {
                 stdout: text(reply.standard_output_content()),
             },
-            Some(Status::Pending | Status::InProgress | Status::Delayed | Status::Cancelling) => {
-                CommandInvocation::Running
-            }
+            Some(Status::Pending | Status::Delayed) => CommandInvocation::Pending,
+            Some(Status::InProgress | Status::Cancelling) => CommandInvocation::Running,
+            _ if is_undelivered(reply.status_details()) => CommandInvocation::Undelivered,
             status => CommandInvocation::Failed {
                 status: text(reply.status_details().or(status.map(Status::as_str))),
                 stderr: text(reply.standard_error_content()),
             },
         })
     }
+
+    async fn cancel(&self, command: &str, instances: &[InstanceId]) -> Reply<()> {
+        let request = (self.ssm.cancel_command().command_id(command))
+            .set_instance_ids(Some(instances.iter().map(ToString::to_string).collect()));
+        send!("ssm:CancelCommand", request).map(drop)
+    }
+}
+
+/// AWS's documentation has spaces in these, and its replies have none.
+fn is_undelivered(details: Option<&str>) -> bool {
+    let details = details.unwrap_or_default().replace(' ', "");
+    ["DeliveryTimedOut", "Undeliverable"].contains(&details.as_str())
 }
 
 pub(crate) async fn probe(

@@ -64,7 +64,9 @@ pub(crate) async fn run(context: &Context, command: Command) -> CommandResult {
     match command {
         Command::Show => {
             let config = json!(context.config().await?);
-            context.print(&json!({ "config": config }), || format!("{config:#}\n"))?;
+            context.print(&json!({ "config": config }), || {
+                onehost_core::audit::report::escape::json(&format!("{config:#}\n"))
+            })?;
         }
         Command::Schema => context
             .terminal

@@ -1,7 +1,7 @@
 //! `sandbox cp` and `ls`.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind};
+use std::io::{self};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -81,14 +81,14 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<(), Failu
             recursive,
         } => {
             let is_printing = matches!(to, Location::Stream);
-            let bytes = tokio::select! {
-                bytes = copy(context, from, to, recursive) => bytes?,
+            let copied = tokio::select! {
+                copied = copy(context, from, to, recursive) => copied?,
                 // Dropping the copy removes its temporary file.
                 () = context.interruption() => return Err(Failure::failed("interrupted")),
             };
             match is_printing {
                 true => Ok(()),
-                false => context.print(&json!({ "bytes": bytes }), String::new),
+                false => context.print(&copied, String::new),
             }
         }
     }
@@ -109,20 +109,38 @@ fn row(entry: &Entry) -> Vec<String> {
     ]
 }
 
-/// Returns how many bytes were copied.
+/// The result of `sandbox cp`.
+#[derive(serde::Serialize)]
+struct Copied {
+    bytes: u64,
+    /// The links of a folder that were not made.
+    left_out: Vec<String>,
+}
+
+impl Copied {
+    fn of(bytes: u64) -> Self {
+        Self {
+            bytes,
+            left_out: Vec::new(),
+        }
+    }
+}
+
 async fn copy(
     context: &Context,
     from: Location,
     to: Location,
     recursive: bool,
-) -> Result<u64, Failure> {
+) -> Result<Copied, Failure> {
     let local = |location| match location {
         Location::Local(path) => Some(path),
         _ => None,
     };
     match (from, to) {
         (from @ (Location::Local(_) | Location::Stream), Location::Sandbox(id, path)) => {
-            copy_in(context, local(from).as_deref(), &id, path, recursive).await
+            copy_in(context, local(from).as_deref(), &id, path, recursive)
+                .await
+                .map(Copied::of)
         }
         (Location::Sandbox(id, path), to @ (Location::Local(_) | Location::Stream)) => {
             copy_out(context, &id, &path, local(to), recursive).await
@@ -188,10 +206,10 @@ async fn copy_out(
     from: &str,
     to: Option<PathBuf>,
     recursive: bool,
-) -> Result<u64, Failure> {
+) -> Result<Copied, Failure> {
     let fleet = &context.connect().await?;
     if let Some(to) = to.as_ref().filter(|_| !recursive) {
-        return save(context, fleet, id, from, to).await;
+        return save(context, fleet, id, from, to).await.map(Copied::of);
     }
     let temporary = temporary_file(&std::env::temp_dir())?;
     match recursive {
@@ -200,18 +218,20 @@ async fn copy_out(
             .await
             .map(drop)?,
     }
-    let result = match &to {
-        Some(folder) => archive::unpack(temporary.as_file(), &context.resolve(folder)),
-        None => io::copy(&mut temporary.as_file(), &mut context.system.stdout()).map(drop),
+    let Some(folder) = to else {
+        (context.terminal).stream(|out| io::copy(&mut temporary.as_file(), out).map(drop))?;
+        return Ok(Copied::of(length(&temporary)));
     };
-    match result {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::io(
-            "write to",
-            &to.unwrap_or("stdout".into()),
-            &error,
-        )),
-        _ => Ok(length(&temporary)),
+    let left_out = archive::unpack(temporary.as_file(), &context.resolve(&folder))
+        .map_err(|error| Failure::io("write to", &folder, &error))?;
+    let left_out = Vec::from_iter(left_out.iter().map(|it| it.to_string_lossy().into_owned()));
+    for name in &left_out {
+        tracing::warn!("{name} was left out, because it is a link that leads out of the folder");
     }
+    Ok(Copied {
+        bytes: length(&temporary),
+        left_out,
+    })
 }
 
 /// Replaces the file whole or not at all. Its name is the caller's, never the sandbox's.

@@ -138,9 +138,15 @@ async fn run_steps(tour: &mut Tour<'_>, hosts: Hosts, accelerate: bool) -> Resul
     )?;
 
     tour.heading("Destroy the fleet")?;
-    tour.show(&["destroy", "--yes", "--delete-sandboxes", "--delete-ledger"])
-        .await
-        .map(drop)
+    tour.show(&[
+        "destroy",
+        "--yes",
+        "--delete-sandboxes",
+        "--delete-ledger",
+        "--delete-logs",
+    ])
+    .await
+    .map(drop)
 }
 
 async fn start_lab(tour: &mut Tour<'_>, hosts: Hosts, accelerate: bool) -> Result<(), Failure> {

@@ -139,7 +139,10 @@ async fn exec(context: &Context, fleet: &Fleet, options: Exec) -> CommandResult 
     let job = JobId::of(&request);
     // The command may have started, and this key is the only way back to it.
     let unsure = |error: onehost_engine::Error| {
-        if let onehost_engine::Error::Failed { .. } | onehost_engine::Error::Aws(_) = error {
+        if let onehost_engine::Error::Failed { .. }
+        | onehost_engine::Error::Unanswered { .. }
+        | onehost_engine::Error::Aws(_) = error
+        {
             let key = shlex::try_quote(request.as_str()).unwrap_or_default();
             tracing::info!("to repeat this without running it twice, pass --request-id={key}");
         }
@@ -158,7 +161,15 @@ async fn exec(context: &Context, fleet: &Fleet, options: Exec) -> CommandResult 
         }
     };
     show(context, &output)?;
-    exit_of(&output.job)
+    match (exit_of(&output.job)?, require_whole(&output.job)) {
+        (Exit::SUCCESS, Err(cut)) => Err(cut),
+        (exit, cut) => {
+            if let Err(cut) = cut {
+                tracing::warn!("{}", cut.cause);
+            }
+            Ok(exit)
+        }
+    }
 }
 
 async fn logs(
@@ -187,7 +198,20 @@ async fn logs(
         output.stderr.extend(more.stderr);
         output.job = more.job;
     }
-    show(context, &output)
+    show(context, &output)?;
+    require_whole(&output.job)
+}
+
+/// Output that was cut must not pass for all of it.
+fn require_whole(job: &Job) -> Result<(), Failure> {
+    if !job.truncated {
+        return Ok(());
+    }
+    let limit = work::MAX_OUTPUT_BYTES >> 20;
+    let cause =
+        format!("the output was cut short: a host keeps at most {limit} MiB of each stream");
+    Err(Failure::failed(cause)
+        .hint("have the command write to a file, and fetch that with `onehost sandbox cp`"))
 }
 
 fn show(
@@ -208,10 +232,6 @@ fn show(
         context.print(&result, String::new)?;
     } else {
         context.terminal.relay(stdout, stderr)?;
-    }
-    if job.truncated {
-        let limit = work::MAX_OUTPUT_BYTES >> 20;
-        tracing::warn!("the output was cut short: a host keeps at most {limit} MiB of each stream");
     }
     Ok(())
 }

@@ -33,7 +33,7 @@ pub(crate) enum Command {
         #[arg(long, value_enum, ignore_case = true, default_value_t = HostKind::Vm)]
         hosts: HostKind,
         /// The release of Debian that every guest runs
-        #[arg(long, value_parser = clap::value_parser!(u8).range(12..=13), default_value_t = 12, value_name = "12|13")]
+        #[arg(long, value_parser = clap::value_parser!(u8).range(12..=14), default_value_t = 12, value_name = "12|13|14")]
         debian: u8,
         /// Install the Debian packages that are missing
         #[arg(long)]
@@ -84,7 +84,8 @@ pub(crate) async fn run(context: &Context, command: Command) -> CommandResult {
                 hosts: hosts.into(),
                 release: match debian {
                     12 => Release::Debian12,
-                    _ => Release::Debian13,
+                    13 => Release::Debian13,
+                    _ => Release::Debian14,
                 },
                 keep_images,
                 record,

@@ -30,6 +30,9 @@ pub(crate) enum Command {
         /// Serve claims on this Unix socket, for `sandbox create --manager`
         #[arg(long, value_name = "PATH")]
         socket: Option<PathBuf>,
+        /// Have the API work in sandboxes with the caller's own credentials, and not as the fleet's `runner` role
+        #[arg(long, requires = "listen")]
+        own_credentials: bool,
     },
     /// Show the hosts by state and zone, what the idle ones cost, and why the pool is waiting
     Status {
@@ -63,6 +66,7 @@ pub(crate) async fn run(context: &Context, command: Command) -> CommandResult {
         once,
         listeners,
         socket,
+        own_credentials,
     } = &command
     {
         let listeners = listeners
@@ -70,7 +74,7 @@ pub(crate) async fn run(context: &Context, command: Command) -> CommandResult {
             .await?;
         if !once {
             let socket = socket.as_ref().map(|path| context.resolve(path));
-            return serve(context, listeners, socket.as_deref()).await;
+            return serve(context, listeners, socket.as_deref(), *own_credentials).await;
         }
     }
     let fleet = context.connect().await?;
@@ -104,13 +108,25 @@ pub(crate) async fn run(context: &Context, command: Command) -> CommandResult {
     Ok(Exit::SUCCESS)
 }
 
-async fn serve(context: &Context, listeners: Listeners, socket: Option<&Path>) -> CommandResult {
+async fn serve(
+    context: &Context,
+    listeners: Listeners,
+    socket: Option<&Path>,
+    own_credentials: bool,
+) -> CommandResult {
     let fleet = context.connect().await?;
     context.show_notice();
+    let runner = context.runner(fleet.config(), own_credentials);
+    // Only a refusal keeps it from starting. After any other failure it tries again at the first command.
+    if listeners.has_api()
+        && let Err(refusal @ onehost_engine::Error::Usage { .. }) = runner.connect(&fleet).await
+    {
+        return Err(refusal.into());
+    }
     let options = onehost_server::Options {
         listeners,
         socket,
-        runner: std::sync::Arc::new(context.runner(fleet.config())),
+        runner: std::sync::Arc::new(runner),
         follows_published: context.fleet_name().is_some(),
     };
     onehost_server::run(fleet, options, context.interruption()).await?;
@@ -163,6 +179,7 @@ fn repairs(repairs: &[Repair]) -> String {
         let what = match repair.action {
             RecoveryAction::Reinstate => format!("reinstate {sandbox}, from the owner tag"),
             RecoveryAction::Renew => format!("keep {sandbox}, with a whole lifetime"),
+            RecoveryAction::Quarantine => "quarantine this host again, as its tag says".into(),
             RecoveryAction::Retire => "terminate this blank host".into(),
         };
         vec![repair.instance_id.to_string(), what]

@@ -21,7 +21,7 @@ pub(crate) struct Args {
 
 pub(super) async fn run(context: &Context, args: Args) -> Result<(), Failure> {
     let fleet = context.connect().await?;
-    let link = preview::issue(&fleet, &args.id, args.port, args.expires, None).await?;
+    let link = preview::issue(&fleet, &args.id, args.port, args.expires, None, None).await?;
     tracing::info!(
         "whoever has this URL reaches port {} of {} until {:.0}, or until the sandbox stops",
         args.port,

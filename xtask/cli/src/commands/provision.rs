@@ -3,14 +3,16 @@
 use clap::Args;
 use onehost_core::audit::blast::{self, Widening};
 use onehost_core::provision::cost;
-use onehost_core::provision::plan::{Action, Change, Eviction};
+use onehost_core::provision::plan::{Action, Change, DestroyScope, Eviction, Left};
+use onehost_core::provision::resource::Kind;
 use onehost_engine::Fleet;
-use onehost_engine::provision::{self, DestroyScope, PreparedPlan, Teardown, Timeouts};
+use onehost_engine::provision::{self, PreparedPlan, Teardown, Timeouts};
 use serde_json::{Value, json};
 
 use super::plan_text;
 use crate::context::Context;
 use crate::exit::{CommandResult, Exit, Failure};
+use crate::terminal::plain;
 
 #[derive(Args)]
 pub(crate) struct Apply {
@@ -30,6 +32,9 @@ pub(crate) struct Destroy {
     /// Delete the ledger too, and with it the record of who had which host
     #[arg(long)]
     delete_ledger: bool,
+    /// Delete the flow logs and the manager's logs too. Otherwise they stay for their retention
+    #[arg(long)]
+    delete_logs: bool,
 }
 
 fn describe(fleet: &Fleet) -> String {
@@ -161,6 +166,7 @@ pub(crate) async fn destroy(context: &Context, args: Destroy) -> CommandResult {
     let scope = DestroyScope {
         sandboxes: args.delete_sandboxes,
         ledger: args.delete_ledger,
+        logs: args.delete_logs,
     };
     let mut teardown = provision::teardown(&fleet, scope).await?;
     teardown.prepared.require_applicable()?;
@@ -173,7 +179,7 @@ pub(crate) async fn destroy(context: &Context, args: Destroy) -> CommandResult {
         context
             .terminal
             .confirm(&format!("Destroy {}?", describe(&fleet)), args.yes)?;
-        provision::destroy(&fleet, &teardown, scope, Timeouts::default()).await?;
+        teardown.left = provision::destroy(&fleet, &teardown, scope, Timeouts::default()).await?;
     }
     provision::add_loose_volumes(&fleet, &mut teardown.prepared.plan).await;
     let ledger = teardown
@@ -181,31 +187,66 @@ pub(crate) async fn destroy(context: &Context, args: Destroy) -> CommandResult {
         .account
         .get(&onehost_core::provision::blueprint::ledger_address())
         .filter(|_| !scope.ledger);
+    let logs = teardown
+        .prepared
+        .account
+        .of_kind(Kind::LogGroup)
+        .filter(|_| !scope.logs);
+    let logs = Vec::from_iter(logs.map(|it| it.found.id.as_str()));
     let mut result = result(&fleet, &teardown.prepared);
+    result["left"] = json!(teardown.left);
+    result["kept_logs"] = json!(logs);
     result["images"] = json!(teardown.images);
     result["snapshots"] = json!(teardown.snapshots);
     result["kept_ledger"] = json!(ledger.map(|table| &table.id));
     context.print(&result, || {
-        let done = if teardown.is_empty() {
-            "There is nothing to destroy of"
-        } else {
-            "Destroyed"
+        let done = match (teardown.left.is_empty(), teardown.is_empty()) {
+            (false, _) => "Destroyed all that could go of",
+            (true, true) => "There is nothing to destroy of",
+            (true, false) => "Destroyed",
         };
+        let logs = (!logs.is_empty()).then(|| {
+            let names = plain(&logs.join(" and "));
+            format!(" The logs in {names} stay for their retention; `destroy --delete-logs` removes them.")
+        });
         let kept = ledger.map(|table| {
             format!(
                 " The ledger, {}, is kept; \
-                 `destroy --delete-ledger`, with the fleet's file, removes it.",
+                 `destroy --delete-ledger`, removes it.",
                 table.id
             )
         });
         format!(
-            "{done} {}.{}\n{}",
+            "{done} {}.{}{}\n{}{}",
             describe(&fleet),
             kept.unwrap_or_default(),
+            logs.unwrap_or_default(),
+            left_text(&teardown.left),
             plan_text::remarks(&teardown.prepared.plan)
         )
     })?;
-    Ok(Exit::SUCCESS)
+    let Some(first) = teardown.left.first() else {
+        return Ok(Exit::SUCCESS);
+    };
+    let cause = format!(
+        "{} of the fleet's resources are left: {}",
+        teardown.left.len(),
+        first.why.reason
+    );
+    Err(Failure::failed(cause).hint(format!("{}; then run `destroy` again", first.why.hint)))
+}
+
+fn left_text(left: &[Left]) -> String {
+    let line = |it: &Left| {
+        format!(
+            "{}\n",
+            plain(&format!(
+                "Left: {} ({}), because {}",
+                it.resource, it.id, it.why.reason
+            ))
+        )
+    };
+    left.iter().map(line).collect()
 }
 
 fn teardown_text(teardown: &Teardown) -> String {
@@ -214,14 +255,19 @@ fn teardown_text(teardown: &Teardown) -> String {
     let mut changes: Vec<Change> = others
         .map(|resource| Change::bare(Action::Delete, resource))
         .collect();
-    changes.extend(teardown.prepared.plan.changes.iter().map(|change| Change {
-        about: None,
+    let plan = &teardown.prepared.plan;
+    // Only what is not the fleet's own needs a reason.
+    let is_foreign =
+        |change: &Change| (plan.service_parts.iter()).any(|it| change.id.as_ref() == Some(&it.id));
+    changes.extend(plan.changes.iter().map(|change| Change {
+        about: change.about.clone().filter(|_| is_foreign(change)),
         ..change.clone()
     }));
     format!(
-        "{}{}{}",
+        "{}{}{}{}",
         plan_text::evictions(&teardown.prepared.evictions),
         plan_text::revocations(&teardown.tokens),
-        plan_text::changes(&changes)
+        plan_text::changes(&changes),
+        left_text(&teardown.left)
     )
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use console::style;
+use onehost_core::model::operator::Operator;
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -35,12 +36,25 @@ pub(super) struct Tour<'a> {
     pub options: Vec<String>,
     /// Whether the commands start with Ctrl-C and hangups ignored, so that only `stop_command` is sure to stop one.
     pub ignores_ctrl_c: bool,
+    /// Whether each command that has one of the fleet's own roles runs under it.
+    pub assumes_roles: bool,
+    /// Every command that has ended.
+    pub transcript: Vec<Entry>,
     context: &'a Context,
     program: PathBuf,
     narration: Narration,
     started: Instant,
     step: u32,
     running: Option<Box<dyn Child>>,
+}
+
+/// What one command said.
+pub(super) struct Entry {
+    pub line: String,
+    pub code: Option<i32>,
+    /// Its result is here only if it did not succeed.
+    pub stdout: String,
+    pub stderr: String,
 }
 
 /// A command that has ended.
@@ -86,6 +100,8 @@ impl<'a> Tour<'a> {
             step: 0,
             running: None,
             ignores_ctrl_c: false,
+            assumes_roles: false,
+            transcript: Vec::new(),
         })
     }
 
@@ -207,6 +223,9 @@ impl<'a> Tour<'a> {
             stdin,
             ignores_ctrl_c: self.ignores_ctrl_c,
         };
+        command
+            .args
+            .extend(self.role_option(args).map(str::to_owned));
         command.args.extend(args.iter().map(|&arg| arg.to_owned()));
         if colour {
             command
@@ -215,8 +234,23 @@ impl<'a> Tour<'a> {
         }
         let failed = |error: io::Error| Failure::io("run", &self.program, &error);
         let child = self.context.system.spawn(command).map_err(failed)?;
-        let ChildOutput { code, stdout } =
-            self.running.insert(child).wait().await.map_err(failed)?;
+        let ChildOutput {
+            code,
+            stdout,
+            stderr,
+        } = self.running.insert(child).wait().await.map_err(failed)?;
+        let text =
+            |bytes: &[u8]| console::strip_ansi_codes(&String::from_utf8_lossy(bytes)).into_owned();
+        self.transcript.push(Entry {
+            line: self.typed(args),
+            code,
+            stdout: if code == Some(0) {
+                String::new()
+            } else {
+                text(&stdout)
+            },
+            stderr: text(&stderr),
+        });
         Ok(Finished {
             line: line(args),
             code,
@@ -224,8 +258,18 @@ impl<'a> Tour<'a> {
         })
     }
 
+    fn role_option(&self, args: &[&str]) -> Option<&'static str> {
+        let words = Vec::from_iter(args.iter().take(2).map(|&word| word.to_owned()));
+        let role = *Operator::for_command(&words)?.first()?;
+        (self.assumes_roles && Operator::OF_FLEET.contains(&role)).then_some("--assume-role")
+    }
+
+    fn typed(&self, args: &[&str]) -> String {
+        line(&[self.role_option(args).as_slice(), args].concat())
+    }
+
     fn announce(&self, args: &[&str]) -> Result<(), Failure> {
-        let prompt = self.style(format!("$ onehost {}", line(args))).cyan();
+        let prompt = self.style(format!("$ onehost {}", self.typed(args))).cyan();
         self.tell(&format!("{prompt}\n"))
     }
 

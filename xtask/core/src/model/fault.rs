@@ -37,6 +37,8 @@ pub struct Fault {
 }
 
 const NEWER_FORMAT: &str = "NewerFormat";
+const NO_REPLY: &str = "NoReply";
+const NOT_ANSWERING: &str = "NotAnswering";
 
 impl Fault {
     /// An error that the service itself sent.
@@ -72,6 +74,44 @@ impl Fault {
         }
     }
 
+    /// A request to which nothing came back.
+    pub fn no_reply(action: &str, why: &str) -> Self {
+        Self::new(
+            Class::Ambiguous,
+            action,
+            NO_REPLY,
+            &format!("AWS did not answer: {why}"),
+        )
+    }
+
+    /// A request to a service that has been silent for so long that repeating it is of no use.
+    pub fn not_answering(action: &str) -> Self {
+        let message = "AWS has not answered for a minute";
+        Self::new(Class::Ambiguous, action, NOT_ANSWERING, message)
+    }
+
+    /// Whether [`Self::no_reply`] made it.
+    pub fn is_silence(&self) -> bool {
+        self.code == NO_REPLY
+    }
+
+    /// Whether [`Self::not_answering`] made it.
+    pub fn is_outage(&self) -> bool {
+        self.code == NOT_ANSWERING
+    }
+
+    /// Whether `text` quotes a fault that [`Self::no_reply`] or [`Self::not_answering`] made.
+    pub fn is_silence_in(text: &str) -> bool {
+        [NO_REPLY, NOT_ANSWERING]
+            .iter()
+            .any(|code| text.contains(&format!("({code})")))
+    }
+
+    /// Whether the account's Free plan refuses the instance type.
+    pub fn by_free_plan(&self) -> bool {
+        self.message.to_lowercase().contains(FREE_PLAN)
+    }
+
     /// A reply that lacks something which the API promises.
     pub fn malformed(action: &str, lacks: &str) -> Self {
         Self::new(
@@ -103,9 +143,14 @@ impl Fault {
     }
 }
 
+/// What EC2 says of a type that an account on the Free plan may not launch.
+const FREE_PLAN: &str = "not eligible for free tier";
+
 /// Temporary conditions that share their code with a real mistake, a quota or bad credentials, and
 /// can be told only by their message.
-const BY_MESSAGE: [(&str, Class); 7] = [
+const BY_MESSAGE: [(&str, Class); 8] = [
+    // Another type may do.
+    (FREE_PLAN, Class::NoCapacity),
     // A new profile or role has not reached EC2 yet.
     ("invalid iam instance profile", Class::NotFound),
     ("has no associated iam roles", Class::NotFound),

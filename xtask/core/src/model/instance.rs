@@ -59,6 +59,11 @@ impl Instance {
         self.tags.get(tags::SANDBOX).map(String::as_str)
     }
 
+    /// Why it was quarantined, if it ever was. Unlike the ledger, this tag cannot be set back by a restore.
+    pub fn quarantine(&self) -> Option<&str> {
+        self.tags.get(tags::QUARANTINED).map(String::as_str)
+    }
+
     /// Whether its tags say that it is a host, the builder or the manager of this fleet.
     pub fn belongs_to(&self, config: &Config) -> bool {
         matches!(
@@ -113,10 +118,39 @@ impl Instance {
     /// The state, with EC2's reason if it gave one.
     pub fn condition(&self) -> String {
         match &self.state_reason {
+            // EC2 takes the launch, and ends the instance when it cannot use the key.
+            Some(reason)
+                if ["Client.InternalError", "InvalidKMSKey"]
+                    .iter()
+                    .any(|it| reason.contains(it)) =>
+            {
+                format!(
+                    "{} ({reason}), as when the disk's KMS key is disabled or the launching role may not use it",
+                    self.state
+                )
+            }
             Some(reason) => format!("{} ({reason})", self.state),
             None => self.state.to_string(),
         }
     }
+}
+
+/// How much of a console is quoted. It is stored in the host's slot, and a line from the agent is about this long.
+const MAX_EXCERPT_CHARACTERS: usize = 500;
+
+/// The part of a console's output that best says why the SSM agent is silent: its own last complaint, or else the end.
+pub fn console_excerpt(output: &str) -> Option<String> {
+    let lines = Vec::from_iter(output.lines().map(str::trim).filter(|it| !it.is_empty()));
+    let complaint = lines
+        .iter()
+        .rev()
+        .find_map(|line| Some(&line[line.find("SSM Agent")?..]));
+    let excerpt = match complaint {
+        Some(complaint) => complaint.to_owned(),
+        None => lines[lines.len().saturating_sub(4)..].join(" | "),
+    };
+    let printable = excerpt.chars().filter(|it| !it.is_control());
+    (!excerpt.is_empty()).then(|| printable.take(MAX_EXCERPT_CHARACTERS).collect())
 }
 
 /// Instance metadata options as EC2 spells them. `None` leaves the choice to the image or the account.

@@ -18,6 +18,10 @@ pub const NAME: &str = "onehost:name";
 pub const FORMAT: &str = "onehost:format";
 /// On a host, written once: the sandbox that owns it.
 pub const SANDBOX: &str = "onehost:sandbox";
+/// On a host, written with [`SANDBOX`]: the owner of the token that created its sandbox, if one did.
+pub const OWNER: &str = "onehost:owner";
+/// On a host, and never removed: it has been quarantined, for the cause in the value.
+pub const QUARANTINED: &str = "onehost:quarantined";
 /// On an image: the hash of the recipe that made it.
 pub const RECIPE: &str = "onehost:recipe";
 /// On an image: the vendor's image that it was built from.

@@ -45,10 +45,22 @@ fn escape(target: Escaping, value: &str) -> String {
                 _ => format!(r"\x{byte:02x}"),
             })
             .collect(),
-        Escaping::Markdown => value
-            .replace('<', "&lt;")
-            .replace('|', r"\|")
-            .replace(['\r', '\n'], " "),
+        Escaping::Markdown => {
+            // A code span shows an entity as it is, and has no markup to escape. Every other part is in one.
+            let is_balanced = value.matches('`').count().is_multiple_of(2)
+                && !value.contains("``")
+                && !value.contains('\\');
+            let parts = value
+                .split('`')
+                .enumerate()
+                .map(|(index, part)| match index % 2 {
+                    1 if is_balanced => part.to_owned(),
+                    _ => part.replace('<', "&lt;"),
+                });
+            (Vec::from_iter(parts).join("`"))
+                .replace('|', r"\|")
+                .replace(['\r', '\n'], " ")
+        }
     }
 }
 

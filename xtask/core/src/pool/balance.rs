@@ -52,6 +52,10 @@ pub(super) fn why_outdated(
         Some("another image has been rolled out")
     } else if host.launch.previews != observed.previews {
         Some("previews.ports has changed")
+    } else if differs(host, observed) {
+        Some("the configuration of hosts has changed")
+    } else if host.launch.shape.is_none() {
+        Some("nothing records which configuration it was launched with")
     } else if observed.now.duration_since(host.launch.at) >= pool.max_age() * 4 / 5 {
         Some("it is nearing pool.max_age_hours")
     } else if host
@@ -63,6 +67,13 @@ pub(super) fn why_outdated(
     } else {
         host.reason.as_ref().map(|_| "it could not be started")
     }
+}
+
+/// Whether it is known to be other than the configuration now asks for, as in its size, disk or tags.
+pub(super) fn differs(host: &Host, observed: &Observation) -> bool {
+    let launch = &host.launch;
+    let wanted = observed.shapes.get(&launch.instance_type);
+    wanted.is_none_or(|wanted| launch.shape.as_ref().is_some_and(|own| own != wanted))
 }
 
 /// Whether the host dates from before a loss of the ledger's data, after which nothing shows that
@@ -129,6 +140,7 @@ fn sort_blank<'a>(
     for (it, step) in blank {
         let host = it.host;
         let unfit = is_suspect(host, &decision.control)
+            || observed.withdrawn.contains(&host.launch.image)
             || (host.state == HostState::Ready && host.suspension().is_some())
             || (host.state == HostState::Ready && is_too_old(pool, host, now));
         if unfit || step.as_ref().is_some_and(Step::removes) {
@@ -146,6 +158,7 @@ fn sort_blank<'a>(
             decision.offers.push(Offer {
                 slot: it.slot.clone(),
                 outdated: ready.outdated.is_some(),
+                differs: differs(host, observed),
                 reserved_for: reserved_for.clone(),
             });
         }

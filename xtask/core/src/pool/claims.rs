@@ -1,6 +1,6 @@
 //! Where a claim's host comes from.
 
-use super::balance::{is_suspect, why_outdated};
+use super::balance::{differs, is_suspect, why_outdated};
 use super::host::is_too_old;
 use super::{Decision, Observation, Step, Waiting, images};
 use crate::model::config::Pool;
@@ -41,10 +41,11 @@ pub fn plan_claim(
             && it.host.suspension().is_none()
             && !is_suspect(it.host, control)
             && !is_too_old(pool, it.host, now)
+            && !observed.withdrawn.contains(&it.host.launch.image)
     });
     if let Some(own) = blank
         .iter()
-        .find(|it| it.host.reserved_for(now) == Some(request))
+        .find(|it| it.host.reserved_for(now) == Some(request) && !differs(it.host, observed))
     {
         return ClaimPlan::Await(own.slot.clone());
     }
@@ -60,6 +61,7 @@ pub fn plan_claim(
     });
     let mut usable: Vec<_> = (blank.iter())
         .filter(|it| why_outdated(pool, it.host, control, observed).is_none() || decision.room == 0)
+        .filter(|it| !differs(it.host, observed))
         .filter_map(
             |it| match (it.host.state, it.host.power, it.instance?.state) {
                 (HostState::Admitting, ..) | (_, Power::Starting, _) => {

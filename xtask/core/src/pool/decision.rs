@@ -53,6 +53,8 @@ pub struct Offer {
     pub slot: Stored<Slot>,
     /// It is about to be replaced, and is given out only if there is no other.
     pub outdated: bool,
+    /// Whether it is not what the configuration now asks for, so that it suits only a claim which cannot wait.
+    pub differs: bool,
     pub reserved_for: Option<RequestId>,
 }
 

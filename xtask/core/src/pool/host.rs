@@ -24,6 +24,9 @@ const AUDIT_RETRY_DELAY: SignedDuration = SignedDuration::from_mins(1);
 /// terminated instance for about an hour, so a shorter absence may be a gap in its listings.
 const LOST_SLOT_HOLD: SignedDuration = SignedDuration::from_hours(1);
 
+/// How far a host's deadline is put off at a time while nothing may expire. It bounds the bill if the manager then dies.
+const POSTPONEMENT: SignedDuration = SignedDuration::from_hours(1);
+
 /// The next thing to do for one host. It either writes the slot, or makes EC2 match what the slot
 /// says.
 #[derive(Clone, Debug, PartialEq, Eq, IntoStaticStr)]
@@ -44,6 +47,15 @@ pub enum Step {
     Quarantine(String),
     #[strum(serialize = "tag")]
     RepairOwnerTag,
+    /// Tag it as quarantined, so that a restore of the ledger cannot lift that.
+    #[strum(serialize = "tag")]
+    TagQuarantine,
+    /// It is tagged as quarantined, and the ledger has lost that.
+    #[strum(serialize = "quarantine")]
+    RestoreQuarantine,
+    /// Tell it to power itself off at this time.
+    #[strum(serialize = "deadline")]
+    SetDeadline(Timestamp),
     /// Record that it should be stopped or started, with the reason if nobody asked for that.
     Switch(Power, Option<String>),
     Start,
@@ -71,7 +83,7 @@ impl Step {
     pub(super) fn removes(&self) -> bool {
         matches!(
             self,
-            Self::Retire(_) | Self::Dispute(_) | Self::Quarantine(_)
+            Self::Retire(_) | Self::Dispute(_) | Self::Quarantine(_) | Self::RestoreQuarantine
         )
     }
 
@@ -163,7 +175,12 @@ fn alive(
         return Some(Step::MarkFound);
     }
     if host.state == HostState::Quarantined {
-        return (host.power == Power::Off && instance.state == Running).then_some(Step::Stop);
+        let stop = (host.power == Power::Off && instance.state == Running).then_some(Step::Stop);
+        let is_untagged = host.cause.is_some() && instance.quarantine().is_none();
+        return stop.or(is_untagged.then_some(Step::TagQuarantine));
+    }
+    if instance.quarantine().is_some() {
+        return Some(Step::RestoreQuarantine);
     }
     if let Some(conflict) = host.owner_conflict(instance.owner()) {
         return Some(Step::Dispute(conflict));
@@ -222,6 +239,21 @@ fn alive(
         (_, _, Running) => is_audit_due(pool, host, now).then_some(Step::Audit),
         _ => None,
     }
+}
+
+/// Keeps a running host's own deadline up with the ledger. While nothing may expire, that is kept a little ahead.
+pub(super) fn deadline_step(
+    host: &Host,
+    instance: Option<&Instance>,
+    suspension: Suspension,
+    now: Timestamp,
+) -> Option<Step> {
+    let mut wanted = host.wanted_deadline()?;
+    if (suspension.paused || suspension.damaged) && wanted < now + POSTPONEMENT / 2 {
+        wanted = now + POSTPONEMENT;
+    }
+    let is_up = host.power == Power::On && instance?.state == InstanceState::Running;
+    (is_up && host.deadline < Some(wanted)).then_some(Step::SetDeadline(wanted))
 }
 
 /// Takes a blank host that has failed out of the pool, whether or not it is running.

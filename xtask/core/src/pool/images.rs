@@ -30,6 +30,7 @@ pub(super) fn update_control(
             .map(|it| it.host)
             .filter(move |host| host.launch.image == image)
     };
+    (control.proven).take_if(|proven| observed.withdrawn.contains(&proven.image));
     if let Some(promoted) = &observed.promoted
         && let Some(host) = of(promoted.clone()).find(|host| host.container.is_some())
     {

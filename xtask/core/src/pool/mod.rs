@@ -35,7 +35,7 @@ use crate::model::ledger::{HostState, ObservedHost};
 /// terminate.
 pub fn step(pool: &Pool, observed: &Observation) -> Decision {
     let hosts = observed.hosts();
-    let mut control = observed.control.record.clone();
+    let mut control = (observed.control.record).found_in(&observed.table, observed.now);
     images::update_control(&mut control, observed, &hosts);
     let strays = strays::update_control(&mut control, pool, observed, &hosts);
 
@@ -63,7 +63,18 @@ pub fn step(pool: &Pool, observed: &Observation) -> Decision {
         // While the fleet fails no host can be admitted, so none is audited for that.
         let waits = is_halted && it.host.state.is_blank() && it.host.is_booting();
         let step = step_for(pool, it.host, it.instance, suspension, observed.now)
-            .filter(|step| !(waits && *step == Step::Audit && it.host.objection.is_none()));
+            .filter(|step| !(waits && *step == Step::Audit && it.host.objection.is_none()))
+            .or_else(|| host::deadline_step(it.host, it.instance, suspension, observed.now));
+        let is_withdrawn = matches!(it.host.state, HostState::Admitting | HostState::Ready)
+            && observed.withdrawn.contains(&it.host.launch.image)
+            && it.instance.is_some()
+            && !(suspension.paused || suspension.damaged);
+        let step = match step {
+            step if is_withdrawn && !step.as_ref().is_some_and(Step::removes) => {
+                Some(Step::Retire("its image has been rolled back".into()))
+            }
+            step => step,
+        };
         if it.host.state.is_blank() {
             blank.push((*it, step.clone()));
         }

@@ -8,7 +8,7 @@ use super::Ownership;
 use crate::model::config::PreviewIngress;
 use crate::model::ids::{ImageId, InstanceId};
 use crate::model::instance::Instance;
-use crate::model::ledger::{Control, ObservedHost, Review, Slot, Stored};
+use crate::model::ledger::{Control, ObservedHost, Review, Shapes, Slot, Stored};
 
 /// The ledger and EC2 at one moment: everything that the pool's decisions depend on.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,12 +19,18 @@ pub struct Observation {
     pub slots: Vec<Stored<Slot>>,
     pub control: Stored<Control>,
     pub review: Stored<Review>,
+    /// The id of the ledger's table.
+    pub table: String,
     /// What the ledger's history says of each instance that [`unaccounted`](super::unaccounted) lists, if it may have had an owner.
     pub ownership: BTreeMap<InstanceId, Ownership>,
     /// Needed only if [`unaccounted`](super::unaccounted) lists any.
     pub host_subnets: BTreeSet<String>,
     /// The promoted image.
     pub promoted: Option<ImageId>,
+    /// Those of the blank hosts' images, and of the proven one, that have been rolled back.
+    pub withdrawn: BTreeSet<ImageId>,
+    /// What a host that is launched now is made of, for each type that it may have.
+    pub shapes: Shapes,
     /// What a host that is launched now lets in.
     pub previews: Option<PreviewIngress>,
     pub now: Timestamp,

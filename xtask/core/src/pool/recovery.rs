@@ -6,13 +6,14 @@ use serde::Serialize;
 
 use super::{InstanceHistory, Observation};
 use crate::model::config::Config;
-use crate::model::ids::{ImageId, InstanceId, SandboxId};
+use crate::model::ids::{ImageId, InstanceId, OwnerName, SandboxId};
 use crate::model::instance::Instance;
 use crate::model::ledger::{
     Assignment, Disposition, Host, HostState, Launch, ObservedHost, Power, Put, Sandbox, Slot,
     Stored,
 };
 use crate::model::lifetime::{Lifetime, OnExpiry};
+use crate::model::tags;
 
 /// The writes that bring one host's records back into agreement with EC2.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -20,6 +21,9 @@ pub struct Repair {
     pub instance_id: InstanceId,
     pub action: RecoveryAction,
     pub sandbox: Option<SandboxId>,
+    /// Whose quota a reinstated sandbox counts against.
+    #[serde(skip)]
+    pub owner: Option<OwnerName>,
     /// One transaction.
     #[serde(skip)]
     pub puts: Vec<Put>,
@@ -36,6 +40,8 @@ pub enum RecoveryAction {
     Renew,
     /// Nothing shows that a blank host has stayed blank.
     Retire,
+    /// Quarantine a host again, as its tag says that it was.
+    Quarantine,
 }
 
 /// The repairs that a restored ledger needs. `history` covers every live instance with an owner
@@ -134,6 +140,8 @@ fn unrecorded(
         template_version: String::new(),
         // A guess: if the ports have changed since its launch, the audit objects.
         previews: observed.previews.clone(),
+        metadata: None,
+        shape: None,
         batch: None,
     };
     Some(Host::intended(launch, sandbox_image))
@@ -142,6 +150,9 @@ fn unrecorded(
 /// A running host gets no work until it has passed the audit, which compares its own record of its
 /// owner with the tag.
 fn as_found(host: &Host, instance: &Instance, observed: &Observation) -> Option<Host> {
+    if instance.quarantine().is_some() {
+        return host.quarantined_as_tagged(instance, observed.now);
+    }
     let power = if instance.state.is_up_or_starting() {
         Power::Starting
     } else {
@@ -182,7 +193,10 @@ fn reinstate(
         warm: false,
         created_at: now,
         deleted_at: None,
-        owner: None,
+        owner: instance
+            .tags
+            .get(tags::OWNER)
+            .and_then(|it| it.parse().ok()),
         command_key: None,
     };
     let assignment = Assignment {
@@ -212,6 +226,7 @@ fn reinstate(
         instance_id: instance.id.clone(),
         action: RecoveryAction::Reinstate,
         sandbox: Some(sandbox),
+        owner: record.record.owner,
         puts,
     })
 }
@@ -226,6 +241,10 @@ fn bring_up_to_date(config: &Config, observed: &Observation, it: &ObservedHost) 
         return None;
     }
     let (action, next) = match host.state {
+        _ if alive.and_then(Instance::quarantine).is_some() => (
+            RecoveryAction::Quarantine,
+            host.quarantined_as_tagged(alive?, now)?,
+        ),
         HostState::Admitting | HostState::Ready => (
             RecoveryAction::Retire,
             host.retiring("the ledger was restored", now)?,
@@ -249,6 +268,7 @@ fn bring_up_to_date(config: &Config, observed: &Observation, it: &ObservedHost) 
         instance_id: host.instance.clone()?,
         action,
         sandbox: host.sandbox.clone(),
+        owner: None,
         puts: vec![it.slot.holding(Some(next)).put()],
     })
 }

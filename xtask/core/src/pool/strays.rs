@@ -85,7 +85,10 @@ pub(super) fn update_control(
         let id = instance.id.clone();
         let kind = match (instance.owner(), observed.ownership.get(&id)) {
             _ if !instance.is_in(&observed.host_subnets) => StrayKind::Elsewhere,
-            (None, None) | (_, Some(Ownership::Ended)) => StrayKind::Unowned,
+            (_, Some(Ownership::Ended)) => StrayKind::Unowned,
+            // Its disk is evidence.
+            _ if instance.quarantine().is_some() => StrayKind::Owned,
+            (None, None) => StrayKind::Unowned,
             _ => StrayKind::Owned,
         };
         let seen = control.strays.get(&id).copied().unwrap_or(observed.now);

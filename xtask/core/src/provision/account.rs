@@ -104,6 +104,8 @@ pub struct Occupant {
     pub holds: Vec<String>,
     /// A security group's name, or an endpoint's service.
     pub name: String,
+    /// Only an endpoint's and a security group's are kept.
+    pub tags: Tags,
     /// The service that manages it, where AWS itself says so.
     pub manager: Option<&'static str>,
 }
@@ -127,10 +129,10 @@ impl Occupant {
         }
     }
 
-    /// The same, with its name.
-    pub fn named(self, name: impl Into<String>) -> Self {
+    /// The same, with its name and its tags.
+    pub fn named(self, name: impl Into<String>, tags: Tags) -> Self {
         let name = name.into();
-        Self { name, ..self }
+        Self { name, tags, ..self }
     }
 
     /// The same, as a part of its VPC that is deleted along with it.

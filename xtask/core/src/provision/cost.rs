@@ -189,5 +189,6 @@ fn instance_hour(prices: &Prices, instance_type: &InstanceType) -> Option<f64> {
 }
 
 fn cents(dollars: f64) -> f64 {
-    (dollars * 100.0).round() / 100.0
+    // The sum of nothing is negative zero, and adding zero makes it plain zero.
+    (dollars * 100.0).round() / 100.0 + 0.0
 }

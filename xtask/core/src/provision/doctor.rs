@@ -12,6 +12,9 @@ use crate::provision::resource::Kind;
 /// Set aside for a small instance that runs `pool run`, if the fleet installs none.
 const MANAGER_VCPUS: u32 = 2;
 
+/// What to do when the Free plan refuses an instance type.
+pub const FREE_PLAN_FIX: &str = "this account is on the Free plan: upgrade it in the Billing console, or name a type that the plan allows, such as m7i-flex.large for hosts and t4g.small for the manager";
+
 /// The result of one of `doctor`'s checks, worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -72,6 +75,9 @@ impl Diagnosis {
                     "allow {action} in the caller's IAM policy and in its permissions boundary"
                 ),
             ),
+            _ if fault.by_free_plan() => {
+                Self::problem("instance-types", &fault.message, FREE_PLAN_FIX)
+            }
             _ => Self::unanswered("permissions", fault),
         }
     }
@@ -188,6 +194,8 @@ impl Quota {
 pub struct QuotaNeed {
     pub quota: Quota,
     pub units: u32,
+    /// How many of those the fleet can do without: a builder's beside a full pool, and a manager's that may run elsewhere.
+    pub spare: u32,
     pub made_of: String,
 }
 
@@ -202,6 +210,7 @@ impl QuotaNeed {
         Self {
             quota,
             units,
+            spare: 0,
             made_of: String::new(),
         }
     }
@@ -227,6 +236,7 @@ impl QuotaNeed {
             Self {
                 quota,
                 units: (hosts + 1) * vcpus + manager,
+                spare: vcpus + if config.manager.enabled { 0 } else { manager },
                 made_of,
             }
         };
@@ -268,11 +278,30 @@ impl QuotaNeed {
             "aws service-quotas request-service-quota-increase --region {} --service-code {service} --quota-code {code} --desired-value {total}",
             config.region
         );
-        Diagnosis::problem(
-            "quotas",
-            message,
-            format!("{or_less}ask for more: {request}"),
-        )
+        let fix = format!("{or_less}ask for more: {request}");
+        match total - self.spare <= limit {
+            true => Diagnosis {
+                status: Health::Note,
+                ..Diagnosis::problem(
+                    "quotas",
+                    format!("{message}: the hosts fit, but not with all of the rest at once"),
+                    fix,
+                )
+            },
+            false => Diagnosis::problem("quotas", message, fix),
+        }
+    }
+}
+
+/// What the account's default EBS key means for a fleet that names no key of its own.
+pub fn default_disk_key(key: &str) -> Diagnosis {
+    const CHECK: &str = "disk-key";
+    if key.ends_with("alias/aws/ebs") {
+        return Diagnosis::new(CHECK, Health::Ok, "disks get AWS's own key");
+    }
+    Diagnosis {
+        fix: Some("if hosts end as soon as they start, see that the key is enabled and that its policy lets this account's IAM policies allow its use; or name another in host.kms_key".into()),
+        ..Diagnosis::new(CHECK, Health::Note, format!("disks get the account's default EBS key, {key}"))
     }
 }
 

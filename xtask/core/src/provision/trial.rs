@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::model::config::{self, Config};
 use crate::model::ids::Region;
+use crate::model::operator::Operator;
 
 /// Its settings. The name comes from `random`, so no existing fleet can be reached. `model` lends what
 /// an account may insist on and what hosts are made of, but nobody's access, no manager and not its
@@ -27,4 +28,12 @@ pub fn settings(model: Option<&Config>, region: &Region, random: u128) -> Value 
         }
     }
     settings
+}
+
+/// Ties `settings` to `account`, so that no later command, the one that cleans up least of all, can act on another. The
+/// fleet's roles are opened to whoever that account's own policies allow, so that the trial can run under them.
+pub fn bind_to(settings: &mut Value, account: &str) {
+    settings["account"] = json!(account);
+    settings["access"]["principals"] =
+        json!([{ "principal": account, "roles": Operator::OF_FLEET }]);
 }

@@ -6,4 +6,4 @@ mod view;
 pub mod work;
 
 pub use self::claim::{NewSandbox, claim};
-pub use self::view::{State, View, host_of, view};
+pub use self::view::{State, View, host_of, view, view_of};

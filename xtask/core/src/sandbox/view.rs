@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use crate::model::ids::{InstanceId, OwnerName, RequestId, SandboxId};
-use crate::model::instance::InstanceState;
+use crate::model::instance::{Instance, InstanceState};
 use crate::model::ledger::{Host, HostState, Power, Sandbox, Slot, Stored};
 use crate::model::lifetime::OnExpiry;
 
@@ -53,6 +53,23 @@ pub fn host_of<'a>(sandbox: &Sandbox, slot: Option<&'a Stored<Slot>>) -> Option<
     (host.sandbox.as_ref() == Some(&sandbox.id)
         && host.instance.as_ref() == Some(&sandbox.instance))
     .then_some(host)
+}
+
+/// [`view`] with all that EC2 says of the instance. A quarantine that only its tag still shows counts too.
+pub fn view_of(
+    sandbox: &Sandbox,
+    host: Option<&Host>,
+    instance: Option<&Instance>,
+    now: Timestamp,
+) -> View {
+    let tagged = host
+        .zip(instance)
+        .and_then(|(host, it)| host.quarantined_as_tagged(it, now));
+    view(
+        sandbox,
+        tagged.as_ref().or(host),
+        instance.map(|it| it.state),
+    )
 }
 
 /// Combines a sandbox's record with its host's and with what EC2 says of the instance.

@@ -9,7 +9,8 @@ use onehost_core::model::config;
 use onehost_core::model::ids::{ImageId, SandboxId};
 use onehost_core::model::ledger::{
     Assignment, Control, Disposition, ExecChannel, HostState, Item, Key, Lease, Lock,
-    OwnedSandboxes, PreviewGateway, PreviewGrant, Record, Request, Sandbox, Slot, Stored, Token,
+    OwnedSandboxes, PreviewGateway, PreviewGrant, Record, Request, Revocations, Sandbox, Slot,
+    Stored, Token,
 };
 use onehost_core::model::tags::{self, Tags};
 use onehost_core::provision::blueprint::{PublishedConfig, PublishedConfigError};
@@ -337,4 +338,31 @@ fn tags_1() {
             "{format}"
         );
     }
+}
+
+#[test]
+fn revocations_1() {
+    let copy = Revocations::parse(&fixture("revocations-1.json")).unwrap();
+    assert_eq!(Revocations::parse(&copy.text()), Ok(copy.clone()));
+    assert!(
+        Revocations::parse(r#"{"schema": 2}"#)
+            .unwrap_err()
+            .contains("upgrade onehost")
+    );
+
+    let token = |id: &str, created_at: &str| -> Token {
+        serde_json::from_value(
+            json!({ "id": id, "owner": "red", "hash": "", "created_at": created_at }),
+        )
+        .unwrap()
+    };
+    let listed = token("tk-00000000000000aa", "2026-06-01T00:00:00Z");
+    let older = token("tk-00000000000000bb", "2026-05-01T00:00:00Z");
+    let newer = token("tk-00000000000000cc", "2026-07-01T00:00:00Z");
+    let refused = |in_ledger: &Revocations| {
+        [&listed, &older, &newer].map(|it| copy.may_include(it, in_ledger))
+    };
+    assert_eq!(refused(&copy), [true, false, false]);
+    // A ledger that has lost more revocations than the copy lists.
+    assert_eq!(refused(&Revocations::default()), [true, true, false]);
 }

@@ -49,7 +49,11 @@ fn an_incomplete_observation_deletes_nothing() {
         fault: Fault::from_service("x", 403, "AccessDenied", ""),
     });
     assert_eq!(plan_for("", &account).deletions().count(), 0);
-    assert_eq!(plan::teardown(&account, true).deletions().count(), 0);
+    assert_eq!(teardown(&account).deletions().count(), 0);
+}
+
+fn teardown(account: &Account) -> plan::Plan {
+    plan::teardown(account, plan::DestroyScope::default(), &mut Vec::new()).0
 }
 
 #[test]
@@ -65,7 +69,7 @@ fn a_failed_resource_goes_before_its_successor_comes() {
     let plan = plan_for("", &account);
     assert_eq!(plan.action_for(&endpoint.address), Some(Action::Create));
     assert_eq!(plan.replaced, std::slice::from_ref(&endpoint));
-    assert!(plan::teardown(&account, false).obsolete.contains(&endpoint));
+    assert!(teardown(&account).obsolete.contains(&endpoint));
 }
 
 #[test]

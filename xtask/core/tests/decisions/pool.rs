@@ -28,6 +28,9 @@ fn step(
         slots: slots.to_vec(),
         control: Stored::unwritten(Control::default()),
         review: reviewed(now),
+        table: "table".into(),
+        withdrawn: [].into(),
+        shapes: [("m7i.large".parse().unwrap(), "shape".into())].into(),
         ownership: [].into(),
         host_subnets: ["subnet-1".to_owned()].into(),
         promoted: "ami-00000001".parse().ok(),
@@ -151,6 +154,8 @@ fn the_pool_never_terminates_a_host_that_may_hold_somebodys_data() {
                         step,
                         Step::Dispute(_)
                             | Step::RepairOwnerTag
+                            | Step::TagQuarantine
+                            | Step::SetDeadline(_)
                             | Step::Audit
                             | Step::Search
                             | Step::Switch(Power::Starting, _)

@@ -39,6 +39,8 @@ pub fn host(index: u32, state: HostState) -> Host {
         public_address: false,
         template: "lt-1".into(),
         template_version: "1".into(),
+        metadata: None,
+        shape: Some("shape".into()),
         batch: None,
     };
     Host {

@@ -82,8 +82,20 @@ fn the_standalone_probe_is_the_document_with_its_nonce() {
 fn every_file_of_the_recipe_travels_whole() {
     let scripts = Vec::from_iter(DocumentKind::ALL.iter().copied().map(script)).join("\n");
     for (path, text) in assets::ami_files() {
-        let heredoc = format!("cat >'{path}' <<'END_OF_ONEHOST_FILE'\n{text}END_OF_ONEHOST_FILE\n");
-        assert!(scripts.contains(&heredoc), "{path}");
+        let (_, rest) = scripts
+            .split_once(&format!("cat >'{path}' <<'END_OF_ONEHOST_FILE'\n"))
+            .expect(&path);
+        let carried = rest.split_once("END_OF_ONEHOST_FILE\n").unwrap().0;
+        // Python travels with one space for each level of indentation.
+        let widen = |line: &str| {
+            let depth = line.len() - line.trim_start_matches(' ').len();
+            " ".repeat(if path.ends_with(".py") { 3 * depth } else { 0 }) + line
+        };
+        assert_eq!(
+            String::from_iter(carried.split_inclusive('\n').map(widen)),
+            text,
+            "{path}"
+        );
         assert!(
             text.ends_with('\n') && !text.contains("END_OF_ONEHOST_FILE"),
             "{path}"

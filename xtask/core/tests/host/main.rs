@@ -4,6 +4,7 @@ mod cases;
 mod documents;
 mod edited;
 mod firewall;
+mod first_boot;
 mod gaps;
 mod hostile;
 mod previews;

@@ -4,9 +4,11 @@ use std::cell::Cell;
 
 use onehost_core::model::ids::JobId;
 use onehost_core::model::jwe::{self, Key, PublicKey};
-use onehost_core::sandbox::work::wire::{Body, MAX_INLINE_BYTES, Reply, Task, TaskReply, Watch};
+use onehost_core::sandbox::work::wire::{
+    Body, Envelope, MAX_INLINE_BYTES, Reply, Task, TaskReply, Watch,
+};
 use onehost_core::sandbox::work::{
-    BadRequest, Command, Job, MAX_REQUEST_CHARACTERS, Offsets, Output,
+    BadRequest, BodyKey, Command, Job, MAX_REQUEST_CHARACTERS, Offsets, Output,
 };
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -33,7 +35,12 @@ fn sealed(command: Vec<u8>, link: &str) -> (String, Key) {
         body: Body::Inline(command),
         watch,
     };
-    task.seal(Some(link), PublicKey::of(SECRET), || {
+    let envelope = Envelope {
+        link: Some(link),
+        sent_at: "2026-06-01T00:00:00Z".parse().unwrap(),
+        deadline: 1_780_300_000,
+    };
+    task.seal(envelope, PublicKey::of(SECRET), || {
         count.replace(count.get() + 1) << 8
     })
 }
@@ -45,6 +52,17 @@ fn a_message_from_another_implementation_opens() {
         ..0aFhaynHsPU-oxXjMT941Q.xLhVaqCiAkyQFuEBD6JUPQ.O4ffXUCalMEnnaJtixXTHbbZQ2NxDR0ERKv3n57YdAg";
     assert_eq!(jwe::open(SECRET, message).unwrap(), b"a secret");
     assert_eq!(jwe::open([8; 32], message), None);
+}
+
+/// sealed_tasks.py has the same bytes, from openssl.
+#[test]
+fn a_body_is_encrypted_with_aes_256_ctr_whatever_its_chunks() {
+    let (mut cipher, mut body) = (BodyKey::from_random([0; 2]).cipher(), [0; 32]);
+    body.chunks_mut(5).for_each(|chunk| cipher.encrypt(chunk));
+    assert_eq!(
+        hex::encode(body),
+        "dc95c078a2408989ad48a21492842087530f8afbc74536b9a963b4f1c4cb738b"
+    );
 }
 
 #[test]
@@ -160,6 +178,10 @@ proptest! {
 fn the_hosts_scripts_pass_their_own_tests() {
     crate::python::unittest(
         "../../ami/scripts",
-        &["tests/host/job_records.py", "tests/host/file_tasks.py"],
+        &[
+            "tests/host/job_records.py",
+            "tests/host/file_tasks.py",
+            "tests/host/sealed_tasks.py",
+        ],
     );
 }

@@ -17,7 +17,7 @@ use super::surveyor::{Surveyor, each};
 use crate::cloud::{CommandInvocation, PinnedDocument, Probe, Question};
 use crate::rate_limit::RateClass;
 use crate::retry::{Backoff, retry};
-use crate::run_command::DELIVERY_SECONDS;
+use crate::run_command::{DELIVERY_SECONDS, UNDELIVERED_TIMEOUT};
 
 /// The most instances that SendCommand takes.
 const HOSTS_PER_COMMAND: usize = 50;
@@ -118,7 +118,10 @@ impl Surveyor<'_> {
             let runs: Vec<CommandRun> = match self.all(Question::Runs(&sent.command)).await {
                 Ok(runs) => runs,
                 Err(fault) if fault.code == "InvalidCommandId" => continue,
-                Err(fault) if matches!(fault.class, Class::Throttled | Class::Ambiguous) => {
+                Err(fault)
+                    if matches!(fault.class, Class::Throttled | Class::Ambiguous)
+                        && !fault.is_outage() =>
+                {
                     silence = fault.to_string();
                     continue;
                 }
@@ -134,6 +137,16 @@ impl Surveyor<'_> {
                 .filter(|host| ended.contains(host.as_str()) && !replies.contains_key(host));
             let read = each(unread.map(|host| self.read(sent, host))).await;
             replies.extend(read.into_iter().flatten());
+            // It is not cancelled: a late probe does no harm, and an auditor may not cancel anything.
+            if backoff.waited() >= UNDELIVERED_TIMEOUT {
+                let is_taken = |host: &&InstanceId| {
+                    (runs.iter()).any(|it| it.instance == host.as_str() && it.is_delivered())
+                };
+                let why = format!("its agent did not take the probe, command {}", sent.command);
+                for host in sent.hosts.iter().filter(|it| !is_taken(it)) {
+                    (replies.entry(host.clone())).or_insert_with(|| Seen::Gap(why.clone()));
+                }
+            }
         }
         let mut all: Replies = gaps(sent.hosts, &silence).collect();
         all.extend(replies);
@@ -147,7 +160,8 @@ impl Surveyor<'_> {
             self.rate_limiter.send(RateClass::Poll, 0, request)
         });
         let reply = match invocation.await {
-            Ok(CommandInvocation::Running) => return None,
+            Ok(CommandInvocation::Pending | CommandInvocation::Running) => return None,
+            Ok(CommandInvocation::Undelivered) => Err("the probe was not delivered".into()),
             Err(fault) if fault.class == Class::NotFound => return None,
             Err(fault) => Err(fault.to_string()),
             Ok(CommandInvocation::Failed { status, stderr }) => {

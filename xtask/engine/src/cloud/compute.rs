@@ -52,8 +52,10 @@ pub trait Compute: Send + Sync {
     /// Launches from one to `launch.size()` instances, with `tags` on them, their disks and their
     /// interfaces. Returns each with its launch index.
     async fn launch(&self, launch: &Launch, tags: &Tags) -> Reply<Vec<(u32, InstanceId)>>;
-    /// Sets one tag, and overwrites any value that it has.
-    async fn tag_instance(&self, instance: &InstanceId, key: &str, value: &str) -> Reply<()>;
+    /// Sets tags, and overwrites any values that they have.
+    async fn tag_instance(&self, instance: &InstanceId, tags: &Tags) -> Reply<()>;
+    /// The latest output of an instance's serial console. It is empty if there is none yet.
+    async fn console(&self, instance: &InstanceId) -> Reply<String>;
     /// Starts, stops or terminates `instances`, which is never empty. One that cannot be switched fails the request for
     /// all.
     async fn switch(&self, switch: PowerAction, instances: &[InstanceId]) -> Reply<()>;

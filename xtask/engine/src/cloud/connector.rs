@@ -27,8 +27,9 @@ pub struct AssumeRole {
 /// Finds the caller's own credentials and region.
 #[async_trait]
 pub trait Connector: Send + Sync {
-    /// Makes no request. If there are no credentials, each request of the session fails.
-    async fn connect(&self, target: &ConnectOptions) -> Arc<dyn Session>;
+    /// Makes no request. It fails if the profile cannot be used. If there are no credentials, each request of the
+    /// session fails.
+    async fn connect(&self, target: &ConnectOptions) -> Reply<Arc<dyn Session>>;
 }
 
 /// One set of credentials, in one region.

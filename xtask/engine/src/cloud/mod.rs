@@ -75,9 +75,18 @@ pub struct PinnedDocument {
 /// The state of one command on one instance.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum CommandInvocation {
+    /// It has not reached the agent yet.
+    Pending,
+    /// SSM has given up delivering it.
+    Undelivered,
     Running,
-    Succeeded { stdout: String },
-    Failed { status: String, stderr: String },
+    Succeeded {
+        stdout: String,
+    },
+    Failed {
+        status: String,
+        stderr: String,
+    },
 }
 
 /// Run Command.
@@ -94,6 +103,8 @@ pub trait Commands: Send + Sync {
     ) -> Reply<String>;
     /// The state of a command. For a moment after it is sent, it may not be found.
     async fn invocation(&self, command: &str, instance: &InstanceId) -> Reply<CommandInvocation>;
+    /// Asks that a command not run on `instances`, which is never empty, or be stopped there.
+    async fn cancel(&self, command: &str, instances: &[InstanceId]) -> Reply<()>;
 }
 
 /// Parameter Store.
@@ -121,6 +132,8 @@ pub trait Ledger: Send + Sync {
     async fn get(&self, table: &str, keys: &[Key]) -> Reply<BatchGetReply>;
     /// One page of a partition's items.
     async fn query(&self, table: &str, partition: &str, page: Option<String>) -> Reply<Page<Item>>;
+    /// The id that DynamoDB gave the table. A restore makes a new table, with a new id.
+    async fn id(&self, table: &str) -> Reply<String>;
     /// Writes all of `puts` or none. The same token makes a repeated transaction harmless.
     async fn write(&self, table: &str, puts: &[Put], token: &str) -> Reply<()>;
 }

@@ -29,6 +29,8 @@ pub trait Preflight: Send + Sync {
         types: &[InstanceType],
         page: Option<String>,
     ) -> Reply<Page<InstanceTypeInfo>>;
+    /// The alias or the ARN of the key that a disk gets if its launch names none.
+    async fn default_disk_key(&self) -> Reply<String>;
     /// A quota's value. An account may have no applied value.
     async fn quota(&self, quota: &Quota, which: QuotaValue) -> Reply<u32>;
     /// One page of the resources that count against a quota.

@@ -113,4 +113,6 @@ pub trait Provisioner: Send + Sync {
     async fn edit(&self, found: &Found, edit: &Edit, token: &str) -> Reply<()>;
     /// Deletes a resource, or begins to.
     async fn delete(&self, found: &Found) -> Reply<()>;
+    /// Deletes an endpoint or a security group that is not the fleet's, or begins to.
+    async fn delete_occupant(&self, kind: OccupantKind, id: &str) -> Reply<()>;
 }

@@ -21,7 +21,7 @@ use super::cleanup::{self, BuildResources};
 use crate::cloud::{ImageFilter, InstanceFilter};
 use crate::launch::Launched;
 use crate::retry::{Backoff, VISIBILITY_TIMEOUT, pages, retry, retry_until_visible, tolerate};
-use crate::run_command::{AGENT_TIMEOUT, VerifiedDocument};
+use crate::run_command::VerifiedDocument;
 use crate::{Error, Fleet, Result};
 
 /// A builder that does not answer must not delay its own termination for long.
@@ -166,8 +166,12 @@ impl Bake<'_> {
         let (launch, builder) = self.launch(placements).await?;
         tracing::info!("launched the builder {builder} from {}", launch.image);
         fleet.await_state(&builder, InstanceState::Running).await?;
+        // The recipe cannot be sent twice, so it goes only to an agent that has answered.
+        let greeting = [("request", BakeTask::Log.parameter())].into();
+        (fleet.run_when_ready::<BakeLog>(&self.bake, &builder, greeting)).await?;
         self.log = Log::OnTheBuilder;
-        let baked = self.recipe(&builder).await?;
+        let recipe = BakeTask::Build(&fleet.config().image);
+        let baked: BakeResult = self.ask(&builder, recipe).await?;
         tracing::info!("the recipe ran; auditing the builder");
         self.verify(
             &builder,
@@ -188,7 +192,7 @@ impl Bake<'_> {
         retry_until_visible(fleet.world(), || fleet.cloud.compute.require_imdsv2(&image)).await?;
         for (name, value) in packages.parts(&image) {
             self.made.parts.push(name.clone());
-            super::promotion::put(fleet, &name, &value).await?;
+            fleet.put_parameter(&name, &value).await?;
         }
         self.finish(&image).await?;
         Ok(image)
@@ -285,27 +289,6 @@ impl Bake<'_> {
             }
         }
         Err(error)
-    }
-
-    async fn recipe(&self, builder: &InstanceId) -> Result<BakeResult> {
-        let mut backoff =
-            Backoff::new(self.fleet.world(), AGENT_TIMEOUT).waiting_for("the builder's agent");
-        loop {
-            match self
-                .ask(builder, BakeTask::Build(&self.fleet.config().image))
-                .await
-            {
-                // SSM does not know the instance until its agent has registered.
-                Err(Error::Aws(fault))
-                    if fault.code == "InvalidInstanceId" && backoff.wait().await =>
-                {
-                    self.fleet
-                        .await_state(builder, InstanceState::Running)
-                        .await?;
-                }
-                result => return result,
-            }
-        }
     }
 
     async fn verify(&self, builder: &InstanceId, record: Host) -> Result<()> {

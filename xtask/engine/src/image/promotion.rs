@@ -1,15 +1,16 @@
 //! The pointer to the image that new hosts boot, and the history that lets it be moved back.
 
-use onehost_core::model::fault::{Class, Fault};
+use onehost_core::model::fault::Fault;
 use onehost_core::model::ids::ImageId;
+use onehost_core::model::instance::{Instance, InstanceState};
 use onehost_core::model::tags;
 use onehost_core::provision::blueprint::image_parameter;
 use onehost_core::provision::image::{HistoryError, PromotionHistory, sandbox_image_of};
 
 use super::list;
-use crate::cloud::Reply;
-use crate::retry::retry;
-use crate::{Error, Fleet, Result};
+use crate::cloud::{InstanceFilter, Reply};
+use crate::retry::{Backoff, retry};
+use crate::{Error, Fleet, Result, pool};
 
 /// The promoted image, checked to be one that the fleet can boot.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,7 +65,9 @@ pub async fn promote(fleet: &Fleet, id: &ImageId) -> Result<()> {
         history => history?,
     };
     let history = history.promoting(pointer(fleet).await?.as_deref(), id);
-    put(fleet, PromotionHistory::NAME, &history.text()).await?;
+    fleet
+        .put_parameter(PromotionHistory::NAME, &history.text())
+        .await?;
     point_at(fleet, id).await
 }
 
@@ -80,27 +83,27 @@ pub async fn rollback(fleet: &Fleet) -> Result<ImageId> {
         )
     })?;
     point_at(fleet, &target.id).await?;
+    await_withdrawal(fleet, pointer.as_deref()).await?;
     Ok(target.id.clone())
 }
 
-async fn point_at(fleet: &Fleet, id: &ImageId) -> Result<()> {
-    put(fleet, tags::IMAGE, id.as_str()).await?;
-    tracing::info!("new hosts now boot {id}");
+/// Returns once no manager can still be offering a blank host of `image` from memory.
+async fn await_withdrawal(fleet: &Fleet, image: Option<&str>) -> Result<()> {
+    let is_on_offer = |it: &Instance| {
+        it.state == InstanceState::Running
+            && it.owner().is_none()
+            && it.image.as_ref().map(ImageId::as_str) == image
+    };
+    let filter = InstanceFilter::Fleet(fleet.config().name.clone());
+    let mut backoff = Backoff::new(fleet.world(), pool::OFFER_LIFETIME);
+    while fleet.instances(&filter).await?.iter().any(is_on_offer) && backoff.wait().await {}
     Ok(())
 }
 
-/// Sets the fleet's parameter `name`.
-pub(super) async fn put(fleet: &Fleet, name: &str, value: &str) -> Reply<()> {
-    let tags = fleet.config().tags_for(name);
-    let name = super::parameter_name(fleet, name);
-    let parameters = &fleet.cloud.parameters;
-    // Parameter Store takes tags only when it creates.
-    match retry(fleet.world(), || parameters.create(&name, value, &tags)).await {
-        Err(fault) if fault.class == Class::AlreadyExists => {
-            retry(fleet.world(), || parameters.overwrite(&name, value)).await
-        }
-        reply => reply,
-    }
+async fn point_at(fleet: &Fleet, id: &ImageId) -> Result<()> {
+    fleet.put_parameter(tags::IMAGE, id.as_str()).await?;
+    tracing::info!("new hosts now boot {id}");
+    Ok(())
 }
 
 async fn bootable(fleet: &Fleet, id: &str) -> Result<CurrentImage> {

@@ -35,7 +35,14 @@ pub async fn prune(fleet: &Fleet, approved: &PrunePlan) -> Result<PrunePlan> {
             "run the command again",
         ));
     }
-    for image in &pruning.images {
+    for (index, image) in pruning.images.iter().enumerate() {
+        // Each deletion takes a while, and an image can be promoted or launched meanwhile.
+        if index > 0 && !prunable(fleet).await?.images.contains(image) {
+            return Err(Error::failed(
+                format!("stopped, because {image} has come into use"),
+                "run the command again",
+            ));
+        }
         super::deregister(fleet, image).await?;
         tracing::info!("deregistered {image}");
     }

@@ -5,9 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use onehost_core::model::config::Config;
-use onehost_core::model::fault::Class;
 use onehost_core::model::ids::InstanceId;
-use onehost_core::model::instance::InstanceState;
 use onehost_core::provision::blueprint::bucket_address;
 use onehost_core::provision::manager::{self, Binary, InstallOutcome, InstallReport};
 use onehost_core::provision::resource::{Bucket, BucketEdit, Edit, Kind, Spec};
@@ -15,8 +13,8 @@ use serde::Serialize;
 
 use super::instance::ManagerInstance;
 use crate::provision::{Timeouts, lock};
-use crate::retry::{Backoff, retry};
-use crate::run_command::{AGENT_TIMEOUT, DocumentInfo, VerifiedDocument};
+use crate::retry::retry;
+use crate::run_command::{DocumentInfo, VerifiedDocument};
 use crate::{Error, Fleet, Result};
 
 const INSTALLER: DocumentInfo = DocumentInfo {
@@ -70,10 +68,15 @@ pub async fn install(
     let mut interrupt = std::pin::pin!(interrupt);
     let (begin, begun) = tokio::sync::oneshot::channel();
     let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
-    let mut work = std::pin::pin!(lock::hold(fleet, request.timeouts.lock_lease, async {
-        let _ = begin.send(());
-        under_lock(fleet, &request, async { drop(stopped.await) }).await
-    }));
+    let request = &request;
+    let mut work = std::pin::pin!(lock::hold(
+        fleet,
+        request.timeouts.lock_lease,
+        |fleet| async move {
+            let _ = begin.send(());
+            under_lock(&fleet, request, async { drop(stopped.await) }).await
+        }
+    ));
     tokio::select! {
         result = &mut work => return result,
         () = &mut interrupt => drop(stop),
@@ -146,6 +149,7 @@ async fn under_lock(
 
     let mut terminated = Vec::new();
     for earlier in instance.earlier.iter().filter(|it| it.id != instance_id) {
+        fleet.require_guard().await?;
         fleet.terminate(&earlier.id).await?;
         tracing::info!("terminated {}", earlier.id);
         terminated.push(earlier.id.clone());
@@ -165,6 +169,7 @@ async fn remove_binaries(fleet: &Fleet) -> Result<()> {
         // Transfers are under way beside them.
         let objects = owned.found.handles.objects.iter();
         for binary in objects.filter(|it| it.key.starts_with(manager::KEY_PREFIX)) {
+            fleet.require_guard().await?;
             let edit = Edit::Bucket(BucketEdit::DeleteObject(binary.clone()));
             let token = fleet.random_token();
             let delete = || fleet.cloud.provisioner.edit(&owned.found, &edit, &token);
@@ -218,25 +223,6 @@ impl Delivery<'_> {
         let fleet = self.fleet;
         let parameters =
             BTreeMap::from([("sha256", self.binary.sha256.clone()), ("source", source)]);
-        let mut backoff = Backoff::new(fleet.world(), AGENT_TIMEOUT)
-            .waiting_for(format!("the agent of {instance}"));
-        loop {
-            match fleet
-                .run(&self.document, instance, parameters.clone())
-                .await
-            {
-                // SSM does not know an instance until its agent has registered.
-                Err(Error::Aws(fault)) if fault.class == Class::NotFound => {
-                    if !backoff.wait().await {
-                        return Err(Error::failed(
-                            format!("the agent of {instance} does not answer: {fault}"),
-                            "check `onehost drift`, or move to a new instance with --replace",
-                        ));
-                    }
-                    fleet.await_state(instance, InstanceState::Running).await?;
-                }
-                result => return result,
-            }
-        }
+        (fleet.run_when_ready(&self.document, instance, parameters)).await
     }
 }

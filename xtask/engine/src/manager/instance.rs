@@ -11,7 +11,6 @@ use onehost_core::provision::resource::Kind;
 
 use crate::cloud::InstanceFilter;
 use crate::launch::Launched;
-use crate::retry::retry;
 use crate::{Error, Fleet, Result, image};
 
 /// What the instance was launched from. When that changes, it is replaced.
@@ -96,9 +95,8 @@ impl<'a> ManagerInstance<'a> {
 
     /// Tags an instance on which a manager has been ready. A later install reuses no other.
     pub(crate) async fn mark(&self, id: &InstanceId) -> Result<()> {
-        let (fleet, shape) = (self.fleet, self.shape());
-        let tag = || fleet.cloud.compute.tag_instance(id, SHAPE_TAG, &shape);
-        Ok(retry(fleet.world(), tag).await?)
+        let tags = [(SHAPE_TAG.into(), self.shape())].into();
+        Ok(self.fleet.tag_instance(id, &tags).await?)
     }
 
     /// Terminates the instance that this run launched, if it launched one.

@@ -1,8 +1,8 @@
 //! Audits one host for the pool, and acts on the verdict.
 
 use onehost_core::audit::host::RESTART_PAUSES;
-use onehost_core::audit::records::{QuarantineRecord, StoredProbe};
-use onehost_core::audit::{Collected, Evidence, HostEvidence, Seen, checks};
+use onehost_core::audit::records::StoredProbe;
+use onehost_core::audit::{Collected, HostEvidence, Seen};
 use onehost_core::model::checks::Check;
 use onehost_core::model::config::OnFailedAudit;
 use onehost_core::model::ids::InstanceId;
@@ -14,7 +14,8 @@ use onehost_core::pool::{self, Verdict};
 use onehost_core::provision::documents::DocumentKind;
 use tokio::time::sleep;
 
-use super::{Event, power, review, steps};
+use super::quarantine::{announce, hold_foreign_devices, keep_evidence, quarantine};
+use super::{Event, deadline, review, steps};
 use crate::shared::lock;
 use crate::{Error, Fleet, Result};
 
@@ -33,7 +34,7 @@ pub(super) async fn audit(fleet: &Fleet, slot: &Stored<Slot>, instance: Instance
         return Ok(false);
     };
     if !host.is_booting()
-        && let Err(error) = power::tend(fleet, id).await
+        && let Err(error) = deadline::tend(fleet, id, host).await
     {
         tracing::debug!("{id} was not told that a manager lives: {error}");
     }
@@ -149,6 +150,10 @@ pub(super) async fn audit(fleet: &Fleet, slot: &Stored<Slot>, instance: Instance
         (Verdict::Fail(Check::NothingShared, reason), _) => {
             hold_foreign_devices(fleet, slot, &reason).await
         }
+        (Verdict::Unknown(reason), HostState::Admitting) if evidence.probe.get().is_err() => {
+            let console = fleet.console_note(id).await;
+            steps::reject(fleet, slot, &format!("{reason}{console}")).await
+        }
         (Verdict::Unknown(reason) | Verdict::Fail(_, reason), HostState::Admitting) => {
             steps::reject(fleet, slot, &reason).await
         }
@@ -254,6 +259,7 @@ fn is_unchanged(judged: &Stored<Slot>, now: &Stored<Slot>) -> bool {
     let without_lifetime = |slot: &Stored<Slot>| {
         slot.host().map(|host| Host {
             lifetime: None,
+            deadline: None,
             ..host.clone()
         })
     };
@@ -316,6 +322,7 @@ async fn act_on_failure(
             }
             continue;
         }
+        let mut quarantined = None;
         if policy == OnFailedAudit::Terminate {
             puts.extend(
                 fleet
@@ -333,105 +340,20 @@ async fn act_on_failure(
                     }
                     _ => Some(host.because(cause)),
                 });
-            puts.extend(host.map(|host| slot.holding(Some(host)).put()));
+            quarantined = host.map(|host| slot.holding(Some(host)));
+            puts.extend(quarantined.as_ref().map(Stored::put));
         }
         if fleet.commit(&puts).await? {
-            match policy {
-                OnFailedAudit::Terminate => fleet.emit(
+            match quarantined {
+                None => fleet.emit(
                     Event::AuditFailed,
                     slot,
                     &format!("failed its audit, and is retiring: {reason}"),
                 ),
-                _ => fleet.emit(
-                    Event::Quarantined,
-                    slot,
-                    &format!("is quarantined: {reason}"),
-                ),
+                Some(slot) => announce(fleet, &slot, reason).await,
             }
             return Ok(true);
         }
     }
     Ok(false)
-}
-
-/// Quarantines a host whose owner is in doubt. It is left running, since it may be the ledger that is wrong.
-pub(crate) async fn dispute(fleet: &Fleet, slot: &Stored<Slot>, reason: &str) -> Result<bool> {
-    let Some((host, id)) = slot.host().zip(slot.instance()) else {
-        return Ok(false);
-    };
-    let evidence = examine(fleet, host, id, fleet.instance(id).await?, ProbeMode::Skip).await?;
-    Ok(quarantine(fleet, slot, reason, None, evidence)
-        .await?
-        .is_some())
-}
-
-/// Quarantines a blank host that has a disk or an interface which is not its own.
-pub(super) async fn hold_foreign_devices(
-    fleet: &Fleet,
-    slot: &Stored<Slot>,
-    reason: &str,
-) -> Result<bool> {
-    let Some((host, id)) = slot.host().zip(slot.instance()) else {
-        return Ok(false);
-    };
-    let evidence = examine(fleet, host, id, fleet.instance(id).await?, ProbeMode::Skip).await?;
-    let cause = Some(HostCause::Audit(Check::NothingShared));
-    Ok(quarantine(fleet, slot, reason, cause, evidence)
-        .await?
-        .is_some())
-}
-
-pub(super) async fn quarantine(
-    fleet: &Fleet,
-    slot: &Stored<Slot>,
-    reason: &str,
-    cause: Option<HostCause>,
-    evidence: HostEvidence,
-) -> Result<Option<Stored<Slot>>> {
-    let Some(host) = slot
-        .host()
-        .and_then(|host| host.quarantined(reason, fleet.now()))
-    else {
-        return Ok(None);
-    };
-    let next = slot.holding(Some(host.because(cause)));
-    let puts: Vec<Put> = keep_evidence(fleet, reason, evidence)
-        .await?
-        .into_iter()
-        .chain([next.put()])
-        .collect();
-    let written = fleet.commit(&puts).await?.then_some(next);
-    Ok(written.inspect(|slot| {
-        fleet.emit(
-            Event::Quarantined,
-            slot,
-            &format!("is quarantined: {reason}"),
-        )
-    }))
-}
-
-/// The write that keeps a host's evidence.
-pub(super) async fn keep_evidence(
-    fleet: &Fleet,
-    reason: &str,
-    host: HostEvidence,
-) -> Result<Option<Put>> {
-    let Some(id) = host.id.clone() else {
-        return Ok(None);
-    };
-    let evidence = Evidence {
-        hosts: vec![host],
-        only: Some(checks::of_one_host()),
-        ..Evidence::new(fleet.config(), &fleet.identity.account, fleet.now())
-    };
-    let record = QuarantineRecord::new(&id, reason, evidence);
-    Ok(Some(
-        match fleet
-            .record::<QuarantineRecord>(QuarantineRecord::key_of(&id))
-            .await?
-        {
-            Some(earlier) => earlier.then(record).put(),
-            None => Stored::first(record).put(),
-        },
-    ))
 }

@@ -16,7 +16,7 @@ use super::scheduler::Scheduler;
 use super::{Event, Pick, PoolStatus, ReadyHostCache, Term, operator};
 use crate::sandbox::{self, ClaimRequest};
 use crate::shared::lock;
-use crate::{Error, Fleet, Result};
+use crate::{Error, Fleet, Result, tokens};
 
 /// Between surveys of a pool at rest. It bounds how late an expiry, a dead host or a free lease is noticed.
 const IDLE_PAUSE: Duration = Duration::from_secs(10);
@@ -217,6 +217,9 @@ impl Manager {
                 let term = fenced.term.as_deref().ok_or(Error::LeaseLost)?;
                 if !once {
                     tracing::info!(event = "leading", "this manager now holds the lease");
+                    if let Err(error) = tokens::reconcile(&self.fleet).await {
+                        tracing::warn!("the copy of the revocations may be behind: {error}");
+                    }
                 }
                 tokio::select! {
                     biased;

@@ -4,6 +4,7 @@
 //! same steps for the one host that it is about, with no lease: every step is safe by its own
 //! conditional write, and the lease only keeps managers from working against each other.
 
+mod deadline;
 mod drive;
 mod events;
 mod host_audit;
@@ -12,6 +13,7 @@ mod lease;
 mod manager;
 pub mod operator;
 mod power;
+mod quarantine;
 mod ready_hosts;
 pub mod recovery;
 mod review;
@@ -19,13 +21,14 @@ mod scheduler;
 mod status;
 mod steps;
 
+pub(crate) use self::deadline::{deadline_parameter, tell_deadline};
 pub(crate) use self::drive::{POWER_CYCLE, POWER_LAG, drive};
 pub use self::events::Event;
-pub(crate) use self::host_audit::dispute;
 pub(crate) use self::launcher::{launch, relaunch};
 pub(crate) use self::lease::Term;
 pub use self::manager::{Manager, ManagerReport};
-pub(crate) use self::ready_hosts::{Pick, ReadyHostCache};
+pub(crate) use self::quarantine::dispute;
+pub(crate) use self::ready_hosts::{MAX_AGE as OFFER_LIFETIME, Pick, ReadyHostCache};
 pub(crate) use self::review::review;
 pub use self::status::{PoolStatus, status};
 pub(crate) use self::steps::{dispute_if_used, take};

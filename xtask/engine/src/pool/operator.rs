@@ -7,7 +7,7 @@ use onehost_core::model::ledger::{Control, Disposition, Host, HostCause, HostSta
 use onehost_core::pool::{HostDetails, StrayKind};
 
 use super::host_audit::ProbeMode;
-use super::{PoolStatus, drive, host_audit, steps};
+use super::{PoolStatus, drive, host_audit, quarantine, steps, tell_deadline};
 use crate::retry::{Backoff, CONTENTION_TIMEOUT};
 use crate::{Error, Fleet, Result};
 
@@ -100,7 +100,7 @@ pub async fn quarantine(
     let mut slot = slot.clone();
     if host.state != HostState::Quarantined {
         let examine = |probe| host_audit::examine(fleet, host, id, found.instance.clone(), probe);
-        let quarantined = host_audit::quarantine(
+        let quarantined = quarantine::quarantine(
             fleet,
             &slot,
             reason,
@@ -118,7 +118,7 @@ pub async fn quarantine(
                 Ok(evidence) => drop(
                     fleet
                         .commit(
-                            host_audit::keep_evidence(fleet, reason, evidence)
+                            quarantine::keep_evidence(fleet, reason, evidence)
                                 .await?
                                 .as_slice(),
                         )
@@ -128,7 +128,21 @@ pub async fn quarantine(
             }
         }
     }
+    // A repeat finishes this too.
+    if found
+        .host()
+        .is_some_and(|it| it.state == HostState::Quarantined)
+        && found
+            .instance
+            .as_ref()
+            .is_some_and(|it| it.is_alive() && it.quarantine().is_none())
+    {
+        quarantine::tag(fleet, &slot).await?;
+    }
     if keep_running {
+        if let Err(error) = tell_deadline(fleet, &slot).await {
+            tracing::warn!("{id} may still power off when its sandbox would have expired: {error}");
+        }
         return Ok(());
     }
     let stopping = fleet

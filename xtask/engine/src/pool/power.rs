@@ -1,39 +1,20 @@
 //! Brings EC2 into line with what slots say: starts, stops and terminations, in batches.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
-
 use jiff::SignedDuration;
 use onehost_core::model::fault::Class;
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::ledger::{HostState, Power, Slot, Stored};
-use onehost_core::provision::documents::DocumentKind;
-use serde::de::IgnoredAny;
 
 use super::Event;
+use super::deadline::tend;
 use crate::cloud::{PowerAction, Reply};
-use crate::{Error, Fleet, Result};
+use crate::{Fleet, Result};
 
 /// EC2 takes more, but one instance that it refuses fails the whole batch, which is then repeated one by one.
 pub(super) const MAX_BATCH: usize = 50;
-/// Longer than the command's delivery may take. A silent host holds up its audit or its stop for this long.
-const TEND_TIMEOUT: Duration = Duration::from_secs(90);
 /// How long a sandbox's stop is put off for a host that does not confirm its writes. That is several tries, and a
 /// sandbox cannot stay up for longer by keeping its host busy.
 const FLUSH_TIMEOUT: SignedDuration = SignedDuration::from_mins(10);
-
-/// Has a host write out its caches, and tells it that a manager lives.
-pub(super) async fn tend(fleet: &Fleet, instance: &InstanceId) -> Result<()> {
-    let document = fleet.document(DocumentKind::Tend).await?;
-    let run = fleet.run::<IgnoredAny>(&document, instance, BTreeMap::new());
-    match tokio::time::timeout(TEND_TIMEOUT, run).await {
-        Ok(reply) => reply.map(drop),
-        Err(_) => Err(Error::failed(
-            format!("{instance} did not answer tend"),
-            "run `onehost audit`",
-        )),
-    }
-}
 
 /// Has a host write out its caches, and then stops it. EC2 cuts the power of a host that is slow to shut down, and what
 /// was not on its disk is lost.
@@ -41,7 +22,7 @@ pub(super) async fn flush_and_stop(fleet: &Fleet, slot: &Stored<Slot>) -> Result
     let Some((host, id)) = slot.host().zip(slot.instance()) else {
         return Ok(false);
     };
-    if let Err(error) = tend(fleet, id).await {
+    if let Err(error) = tend(fleet, id, host).await {
         if host.state == HostState::Assigned && host.switched_for(fleet.now()) < FLUSH_TIMEOUT {
             tracing::warn!(
                 "{id} is not stopped yet, because its writes may not be on its disk: {error}"

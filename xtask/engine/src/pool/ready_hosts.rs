@@ -16,7 +16,7 @@ use crate::{Fleet, Result};
 
 /// A claim's conditions do not notice a host that has died, so offers expire. This is three of an idle manager's
 /// surveys.
-const MAX_AGE: Duration = Duration::from_secs(30);
+pub(crate) const MAX_AGE: Duration = Duration::from_secs(30);
 
 /// Which of several equal offers to take. The leader takes from one end and other managers from the other, so that they
 /// seldom contend.
@@ -95,12 +95,18 @@ impl ReadyHostCache {
             .is_some_and(|seen| seen.elapsed() < MAX_AGE)
     }
 
-    pub(crate) fn take(&self, request: &RequestId, pick: Pick) -> Option<HeldOffer<'_>> {
+    pub(crate) fn take(
+        &self,
+        request: &RequestId,
+        pick: Pick,
+        can_wait: bool,
+    ) -> Option<HeldOffer<'_>> {
         let mut cached = lock(&self.cached);
         let rank = |offer: &Offer| match &offer.reserved_for {
             _ if cached.taken.contains(&key(&offer.slot)) => None,
+            _ if offer.differs && can_wait => None,
             Some(other) if other != request => None,
-            reserved => Some((offer.outdated, reserved.is_none())),
+            reserved => Some((offer.differs, offer.outdated, reserved.is_none())),
         };
         let best = cached.offers.iter().filter_map(rank).min()?;
         let equal: Vec<&Offer> = cached

@@ -10,7 +10,7 @@ use onehost_core::pool::{Observation, Step, Waiting};
 
 use super::{operator, power, status, steps};
 use crate::cloud::PowerAction;
-use crate::{Error, Fleet, Result, image};
+use crate::{Error, Fleet, Result, image, sandbox, tokens};
 
 /// How often a read or a repair is tried while hosts change under it. Managers hold back during a recovery, so few do.
 const ROUNDS: usize = 5;
@@ -65,7 +65,10 @@ async fn whole_scene(fleet: &Fleet) -> Result<Observation> {
 /// Repairs the ledger, and returns the repairs that were made. If it is cut short, the managers go on holding back
 /// until it has been run again.
 pub async fn recover(fleet: &Fleet) -> Result<Vec<Repair>> {
-    operator::update_control(fleet, |control| control.with_data_loss(fleet.now())).await?;
+    let table = fleet.table_id().await?;
+    let held = |it: &Control| it.found_in(&table, fleet.now()).with_data_loss(fleet.now());
+    operator::update_control(fleet, held).await?;
+    tokens::reconcile(fleet).await?;
     let mut made: Vec<Repair> = Vec::new();
     for _ in 0..ROUNDS {
         let done: BTreeSet<_> = made
@@ -78,7 +81,11 @@ pub async fn recover(fleet: &Fleet) -> Result<Vec<Repair>> {
             .into_iter()
             .filter(|repair| !done.contains(&repair.instance_id))
         {
-            match fleet.commit(&repair.puts).await? {
+            let mut puts = repair.puts.clone();
+            if let Some((owner, id)) = repair.owner.as_ref().zip(repair.sandbox.as_ref()) {
+                puts.extend(sandbox::count_against(fleet, owner, id).await?);
+            }
+            match fleet.commit(&puts).await? {
                 true => made.push(repair),
                 false => whole = false,
             }
@@ -101,7 +108,11 @@ pub async fn recover(fleet: &Fleet) -> Result<Vec<Repair>> {
 
 /// Resets the pool's control record, for `destroy`, which leaves only history in a ledger that is kept.
 pub(crate) async fn forget(fleet: &Fleet) -> Result<()> {
-    operator::update_control(fleet, |_| Control::default()).await
+    operator::update_control(fleet, |control| Control {
+        table: control.table.clone(),
+        ..Control::default()
+    })
+    .await
 }
 
 /// Terminates the retired hosts, so that the recovery is complete even if no manager runs.

@@ -125,7 +125,7 @@ async fn remove_blank(fleet: &Fleet, slot: &Stored<Slot>) -> Result<()> {
             None => Ok(()),
         },
         Some(Step::Quarantine(reason)) => {
-            super::host_audit::hold_foreign_devices(fleet, slot, &reason)
+            super::quarantine::hold_foreign_devices(fleet, slot, &reason)
                 .await
                 .map(drop)
         }

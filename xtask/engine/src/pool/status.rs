@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use onehost_core::model::config::Pool;
-use onehost_core::model::ids::{InstanceId, SandboxId};
+use onehost_core::model::ids::{ImageId, InstanceId, SandboxId};
 use onehost_core::model::instance::Instance;
 use onehost_core::model::ledger::{
     Assignment, CONTROL, Control, Disposition, Item, Key, Lease, Record, Review, Sandbox, Stored,
@@ -55,7 +55,7 @@ pub async fn status(fleet: &Fleet) -> Result<PoolStatus> {
             })
         });
     let (instances, slots) = fleet.instances_and_slots().await?;
-    let (control, lease, review) = fleet.pool_items().await?;
+    let ((control, lease, review), table) = tokio::try_join!(fleet.pool_items(), fleet.table_id())?;
     let proven = control
         .record
         .proven
@@ -72,11 +72,17 @@ pub async fn status(fleet: &Fleet) -> Result<PoolStatus> {
         slots,
         control,
         review,
+        table,
+        withdrawn: BTreeSet::new(),
+        shapes: fleet.host_shapes().clone(),
         ownership: BTreeMap::new(),
         host_subnets: BTreeSet::new(),
         promoted,
         now: fleet.now(),
     };
+    if image_error.is_none() {
+        observation.withdrawn = withdrawn(fleet, &observation).await?;
+    }
     let mut unaccounted = pool::unaccounted(&observation);
     if !unaccounted.is_empty() {
         let subnets = fleet.host_subnets().await?;
@@ -94,6 +100,29 @@ pub async fn status(fleet: &Fleet) -> Result<PoolStatus> {
         observation,
         image_error,
     })
+}
+
+/// The images in use that have been rolled back. It takes requests only during a rollout.
+async fn withdrawn(fleet: &Fleet, observation: &Observation) -> Result<BTreeSet<ImageId>> {
+    let hosts = observation.slots.iter().filter_map(Stored::host);
+    let blank = hosts
+        .filter(|host| host.state.is_blank())
+        .map(|host| &host.launch.image);
+    let proven = observation.control.record.proven.iter().map(|it| &it.image);
+    let mut others: BTreeSet<ImageId> = blank.chain(proven).cloned().collect();
+    others.retain(|image| observation.promoted.as_ref().is_some_and(|it| it != image));
+    if others.is_empty() {
+        return Ok(others);
+    }
+    // Read again, since a host may have been launched from an image that was promoted a moment ago.
+    let pointer = image::pointer(fleet).await?;
+    let history = match image::history(fleet).await {
+        // A damaged history vouches for no earlier image.
+        Err(Error::Failed { .. }) => Default::default(),
+        history => history?,
+    };
+    others.retain(|image| history.has_withdrawn(pointer.as_deref(), image));
+    Ok(others)
 }
 
 fn find<T: Record + Default>(items: &[Item], key: &Key) -> Result<Stored<T>> {

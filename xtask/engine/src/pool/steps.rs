@@ -7,7 +7,7 @@ use onehost_core::model::instance::Instance;
 use onehost_core::model::ledger::{Disposition, Host, HostCause, Power, Sandbox, Slot, Stored};
 use onehost_core::pool::Step;
 
-use super::{Event, host_audit, launcher, power};
+use super::{Event, deadline, host_audit, launcher, power, quarantine};
 use crate::cloud::PowerAction;
 
 use crate::{Error, Fleet, Result};
@@ -37,17 +37,22 @@ pub(crate) async fn take(
             Ok(true)
         }
         (Step::Audit, Some(instance)) => Box::pin(host_audit::audit(fleet, slot, instance)).await,
-        (Step::Audit, None) => Ok(false),
+        (Step::Audit | Step::RestoreQuarantine, None) => Ok(false),
         (Step::Reject(reason), _) => reject(fleet, slot, reason).await,
         (Step::Retire(reason), _) => retire(fleet, slot, reason).await.map(|_| true),
-        (Step::Dispute(reason), _) => host_audit::dispute(fleet, slot, reason).await,
+        (Step::Dispute(reason), _) => quarantine::dispute(fleet, slot, reason).await,
         (Step::Quarantine(reason), _) => {
-            host_audit::hold_foreign_devices(fleet, slot, reason).await
+            quarantine::hold_foreign_devices(fleet, slot, reason).await
         }
         (Step::RepairOwnerTag, _) => match host.instance.as_ref().zip(host.sandbox.as_ref()) {
             Some((id, sandbox)) => fleet.confirm_owner(slot, id, sandbox).await.map(|_| true),
             None => Ok(false),
         },
+        (Step::TagQuarantine, _) => quarantine::tag(fleet, slot).await.map(|()| true),
+        (Step::RestoreQuarantine, Some(instance)) => quarantine::restore(fleet, slot, &instance)
+            .await
+            .map(|it| it.is_some()),
+        (Step::SetDeadline(at), _) => deadline::set(fleet, slot, *at).await,
         (Step::Switch(power, why), _) => {
             let switched = fleet
                 .advance(slot, |host| {
@@ -156,7 +161,7 @@ pub(crate) async fn dispute_if_used(fleet: &Fleet, slot: &Stored<Slot>) -> Resul
             "the ledger had it as blank, but it was assigned to {}",
             used.sandbox
         );
-        host_audit::dispute(fleet, slot, &reason).await?;
+        quarantine::dispute(fleet, slot, &reason).await?;
     }
     Ok(true)
 }

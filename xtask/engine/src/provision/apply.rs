@@ -10,7 +10,8 @@ use onehost_core::provision::blueprint::{Resource, ledger_address};
 use onehost_core::provision::plan::{self, Action, DriftTolerance, Evict, Plan, Refusal};
 use onehost_core::provision::resource::{Address, Kind};
 
-use super::converge::{converge, remove_all};
+use super::converge::converge;
+use super::remove::{remove_all, remove_service_parts};
 use super::{PreparedPlan, Timeouts, evict, lock};
 use crate::retry::MAX_CONCURRENT_REQUESTS;
 use crate::{Fleet, Result};
@@ -19,9 +20,7 @@ use crate::{Fleet, Result};
 pub async fn plan(fleet: &Fleet) -> Result<PreparedPlan> {
     let mut account = fleet.observe().await;
     let mut plan = plan::plan(&fleet.blueprint, &account, fleet.now());
-    if (plan.deletions())
-        .any(|it| matches!(it.address.kind, Kind::InstanceProfile | Kind::LogGroup))
-    {
+    if (plan.deletions()).any(|it| it.address.kind == Kind::InstanceProfile) {
         fleet.observe_borrowers(&mut account).await;
         plan = plan::plan(&fleet.blueprint, &account, fleet.now());
     }
@@ -47,7 +46,7 @@ pub async fn plan(fleet: &Fleet) -> Result<PreparedPlan> {
         )
     }) {
         let (instances, slots) = evict::instances_and_slots(fleet, &account).await?;
-        evictions = plan::evictions(fleet.config(), &plan, Evict::InTheWay, &instances, &slots);
+        evictions = plan::evictions(fleet.config(), Evict::InTheWay(&plan), &instances, &slots);
     }
     for eviction in &evictions {
         plan.refusals.extend(eviction.owner.as_ref().map(|owner| {
@@ -97,10 +96,12 @@ pub async fn apply(fleet: &Fleet, approved: &PreparedPlan, timeouts: Timeouts) -
             .find(|change| change.resource == ledger.to_string())
             .cloned();
     }
-    lock::hold(fleet, timeouts.lock_lease, async {
+    lock::hold(fleet, timeouts.lock_lease, |fleet| async move {
+        let fleet = &fleet;
         let mut prepared = plan(fleet).await?;
         prepared.require_within(approved)?;
         evict::evict(fleet, &prepared.evictions, "its network is being replaced").await?;
+        remove_service_parts(fleet, &prepared.plan.service_parts).await?;
         remove_all(fleet, &prepared.plan.replaced).await?;
         let mut bindings = Bindings::new(&prepared.account, fleet.config());
         let (published, others) = fleet

@@ -1,15 +1,13 @@
-//! Brings one resource to its target, or deletes it: act, look again, and repeat until AWS agrees.
+//! Brings one resource to its target: act, look again, and repeat until AWS agrees.
 //! No reply is relied on, so losing one costs only time.
 
 use std::time::Duration;
 
-use futures::future::try_join_all;
 use onehost_core::model::fault::{Class, Fault};
-use onehost_core::model::tags;
-use onehost_core::provision::account::{Found, Owned, Phase};
+use onehost_core::provision::account::{Found, Phase};
 use onehost_core::provision::blueprint::Resource;
 use onehost_core::provision::plan::{self, DriftTolerance};
-use onehost_core::provision::resource::{Edit, Kind, Lookup, Spec};
+use onehost_core::provision::resource::{Edit, Lookup, Spec};
 use tokio::time::Instant;
 
 use super::Timeouts;
@@ -18,14 +16,14 @@ use crate::retry::{Backoff, at_most_once};
 use crate::{Error, Fleet, Result};
 
 /// How long a resource may stay pending or deleting. Deleting a NAT gateway is the slowest of these.
-const PENDING_TIMEOUT: Duration = Duration::from_secs(1800);
+pub(super) const PENDING_TIMEOUT: Duration = Duration::from_secs(1800);
 /// How long AWS may take to show, or to accept, what was just done. IAM is the slowest, at up to two minutes.
 const PROPAGATION_TIMEOUT: Duration = Duration::from_secs(180);
 /// The interfaces of a deleted endpoint or host keep their subnet and group busy for minutes.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(600);
+pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// Splits a write's fault into one that looking again may settle, and one that ends the run.
-fn split_transient<T>(reply: Reply<T>) -> Reply<std::result::Result<T, Fault>> {
+pub(super) fn split_transient<T>(reply: Reply<T>) -> Reply<std::result::Result<T, Fault>> {
     match reply {
         Err(fault)
             if !matches!(
@@ -40,7 +38,7 @@ fn split_transient<T>(reply: Reply<T>) -> Reply<std::result::Result<T, Fault>> {
 }
 
 /// Sends edits in order, up to the first that does not clearly succeed.
-async fn send(fleet: &Fleet, found: &Found, edits: &[Edit]) -> Reply<Option<Fault>> {
+pub(super) async fn send(fleet: &Fleet, found: &Found, edits: &[Edit]) -> Reply<Option<Fault>> {
     for edit in edits {
         let token = fleet.random_token();
         if let Err(fault) = split_transient(
@@ -184,70 +182,7 @@ pub(super) async fn converge(
     }
 }
 
-/// Deletes resources kind by kind, so that each goes before what it depends on.
-pub(super) async fn remove_all(fleet: &Fleet, deletions: &[Owned]) -> Result<()> {
-    for &kind in Kind::ALL.iter().rev() {
-        try_join_all(
-            deletions
-                .iter()
-                .filter(|owned| owned.address.kind == kind)
-                .map(|owned| remove(fleet, owned)),
-        )
-        .await?;
-    }
-    Ok(())
-}
-
-async fn remove(fleet: &Fleet, owned: &Owned) -> Result<()> {
-    let Owned { address, found } = owned;
-    if address.kind.lookup() == Lookup::VpcDefault {
-        // It goes with its VPC, and must only let go of other groups.
-        send(fleet, found, &plan::before_deletion(found)).await?;
-        return Ok(());
-    }
-    let mut backoff = Backoff::new(fleet.world(), PENDING_TIMEOUT)
-        .waiting_for(format!("{address} to be deleted"));
-    let mut found = found.clone();
-    let mut last_fault = None;
-    loop {
-        if found.phase != Phase::Deleting {
-            let mut edits = plan::before_deletion(&found);
-            // A stack's profile is known by its role, and must not turn foreign when that is taken out.
-            if address.kind == Kind::InstanceProfile
-                && tags::name_in(&found.tags, &fleet.config().name).is_none()
-            {
-                edits.insert(0, Edit::Tag(fleet.config().tags_for(&address.name)));
-            }
-            last_fault = send(fleet, &found, &edits).await?;
-            if last_fault.is_none() {
-                last_fault = split_transient(
-                    at_most_once(fleet.world(), || fleet.cloud.provisioner.delete(&found)).await,
-                )?
-                .err();
-            }
-        }
-        let account = fleet.observe_one(address, None).await?;
-        let Some(still) = account
-            .owned
-            .into_iter()
-            .find(|owned| owned.found.id == found.id)
-        else {
-            tracing::info!("deleted {address} ({})", found.id);
-            return Ok(());
-        };
-        found = still.found;
-        if (found.phase != Phase::Deleting && backoff.waited() > BUSY_TIMEOUT)
-            || !backoff.wait().await
-        {
-            return Err(gave_up(
-                &format!("{address} ({}) could not be deleted", found.id),
-                last_fault,
-            ));
-        }
-    }
-}
-
-fn gave_up(what: &str, last_fault: Option<Fault>) -> Error {
+pub(super) fn gave_up(what: &str, last_fault: Option<Fault>) -> Error {
     let cause = last_fault.map_or_else(|| what.to_owned(), |fault| format!("{what}: {fault}"));
     Error::failed(cause, "running the command again carries on from here")
 }

@@ -1,24 +1,21 @@
 //! Removes a fleet: its manager, its hosts, its images, and then its resources.
 
+use futures::future::join_all;
+use onehost_core::model::fault::Class;
 use onehost_core::model::ids::{ImageId, TokenId};
-use onehost_core::model::ledger::{self, HostState};
+use onehost_core::model::ledger::{self, HostState, Revocations};
 use onehost_core::model::tags;
 use onehost_core::provision::account::Owned;
 use onehost_core::provision::blueprint::ledger_address;
+use onehost_core::provision::plan::{DestroyScope, Left, Refusal};
 use onehost_core::provision::resource::{Address, Kind};
 use onehost_core::provision::{manager, plan};
 
-use super::converge::remove_all;
+use super::lock::Guard;
+use super::remove::{await_deletion, remove, remove_all, remove_service_parts, request_deletion};
 use super::{PreparedPlan, Timeouts, evict, lock};
 
 use crate::{Error, Fleet, Result, image, tokens};
-
-/// What `destroy` may delete that it otherwise would not.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct DestroyScope {
-    pub sandboxes: bool,
-    pub ledger: bool,
-}
 
 /// Everything that [`destroy`] would remove.
 #[derive(Clone, Debug)]
@@ -28,6 +25,8 @@ pub struct Teardown {
     pub snapshots: Vec<String>,
     /// The tokens to revoke: a ledger that is kept would let them into the next fleet of this name.
     pub tokens: Vec<TokenId>,
+    /// What something else holds, and so has to stay.
+    pub left: Vec<Left>,
 }
 
 impl Teardown {
@@ -67,7 +66,13 @@ fn is_about_images(address: &Address) -> bool {
 /// Works out what `destroy` would do. It changes nothing.
 pub async fn teardown(fleet: &Fleet, scope: DestroyScope) -> Result<Teardown> {
     let mut account = fleet.observe_for_deletion().await;
-    for address in image::parameters(fleet).await? {
+    // It is only a copy, which the next manager writes again from a ledger that is kept.
+    let revocations = [Kind::Parameter.named(Revocations::NAME)];
+    for address in image::parameters(fleet)
+        .await?
+        .into_iter()
+        .chain(revocations)
+    {
         let parameter = fleet.observe_one(&address, None).await?;
         account.owned.extend(parameter.owned);
         account.name_conflicts.extend(parameter.name_conflicts);
@@ -77,10 +82,9 @@ pub async fn teardown(fleet: &Fleet, scope: DestroyScope) -> Result<Teardown> {
         return Err(error);
     }
     fleet.observe_borrowers(&mut account).await;
-    let mut plan = plan::teardown(&account, scope.ledger);
     let (instances, slots) = evict::instances_and_slots(fleet, &account).await?;
-    let evictions = plan::evictions(fleet.config(), &plan, plan::Evict::All, &instances, &slots);
-
+    let mut evictions = plan::evictions(fleet.config(), plan::Evict::All, &instances, &slots);
+    let (mut plan, left) = plan::teardown(&account, scope, &mut evictions);
     plan.refusals.extend(plan::for_emptying(
         &account,
         &evictions,
@@ -104,6 +108,7 @@ pub async fn teardown(fleet: &Fleet, scope: DestroyScope) -> Result<Teardown> {
             .collect(),
         snapshots: image::snapshots(fleet).await?,
         tokens,
+        left,
     })
 }
 
@@ -115,32 +120,40 @@ async fn unrevoked(fleet: &Fleet) -> Result<Vec<TokenId>> {
         .collect())
 }
 
-/// Carries out a teardown. The account is read again under the lock.
+/// Carries out a teardown, and returns what it had to leave. The account is read again under the lock.
 pub async fn destroy(
     fleet: &Fleet,
     approved: &Teardown,
     scope: DestroyScope,
     timeouts: Timeouts,
-) -> Result<()> {
+) -> Result<Vec<Left>> {
     approved.prepared.require_applicable()?;
     let has_ledger = approved.prepared.account.get(&ledger_address()).is_some();
-    let work = all_but_the_ledger(fleet, approved, scope, has_ledger);
-    let ledger = if has_ledger {
-        lock::hold(fleet, timeouts.lock_lease, work).await?
-    } else {
-        work.await?
+    let work = |fleet: Fleet| async move {
+        let (ledger, left) = all_but_the_ledger(&fleet, approved, scope, has_ledger).await?;
+        // The lock is in the ledger and is never released, so that no run can come between.
+        if let Some(ledger) = &ledger {
+            request_deletion(&fleet, ledger).await?;
+        }
+        Ok((ledger, left))
     };
-    remove_all(fleet, &ledger).await
+    let (ledger, left) = match has_ledger {
+        true => lock::hold_and(fleet, timeouts.lock_lease, work, |(it, _)| it.is_none()).await?,
+        false => work(fleet.guarded_by(Guard::NoLedger)).await?,
+    };
+    if let Some(ledger) = &ledger {
+        await_deletion(fleet, ledger).await?;
+    }
+    Ok(left)
 }
 
-/// Removes everything else, and returns the ledger if that is to go too. It holds the lock, so it cannot be deleted
-/// under it.
+/// Removes everything else. Returns the ledger if that is to go too, and what is left.
 async fn all_but_the_ledger(
     fleet: &Fleet,
     approved: &Teardown,
     scope: DestroyScope,
     has_ledger: bool,
-) -> Result<Vec<Owned>> {
+) -> Result<(Option<Owned>, Vec<Left>)> {
     let look = async || {
         let teardown = teardown(fleet, scope).await?;
         teardown.prepared.require_within(&approved.prepared)?;
@@ -172,34 +185,93 @@ async fn all_but_the_ledger(
     }
     evict::evict(fleet, &teardown.prepared.evictions, reason).await?;
     if has_ledger {
-        empty_slots(fleet, scope, reason).await?;
+        empty_slots(fleet, scope, &teardown.left, reason).await?;
         crate::pool::recovery::forget(fleet).await?;
         for token in unrevoked(fleet).await? {
-            tokens::revoke(fleet, &token).await?;
+            tokens::revoke_in_ledger(fleet, &token).await?;
         }
     }
     for image in &teardown.images {
+        fleet.require_guard().await?;
         image::deregister(fleet, image).await?;
         tracing::info!("deregistered {image}");
     }
     for snapshot in &teardown.snapshots {
+        fleet.require_guard().await?;
         image::delete_snapshot(fleet, snapshot).await?;
     }
-    let (ledger, others): (Vec<Owned>, Vec<Owned>) = deletions
-        .into_iter()
-        .partition(|owned| owned.address.kind == Kind::Table);
-    remove_all(fleet, &others).await?;
-    Ok(ledger)
+    let ledger = deletions
+        .extract_if(.., |it| it.address.kind == Kind::Table)
+        .next();
+    let mut left = teardown.left;
+    let parts = &teardown.prepared.plan.service_parts;
+    if let Err(error) = remove_service_parts(fleet, parts).await {
+        let why = obstacle(fleet, error).await?;
+        let held = deletions
+            .iter()
+            .filter(|it| parts.iter().any(|part| part.holds.contains(&it.found.id)));
+        for owned in Vec::from_iter(held.cloned()) {
+            left.extend(Left::extract(&mut deletions, &owned, &why));
+        }
+    }
+    Ok((ledger, remove_what_can_go(fleet, deletions, left).await?))
+}
+
+/// Deletes resources kind by kind. One that will not go keeps only what it needs, so that the rest stops costing money.
+async fn remove_what_can_go(
+    fleet: &Fleet,
+    mut deletions: Vec<Owned>,
+    mut left: Vec<Left>,
+) -> Result<Vec<Left>> {
+    for &kind in Kind::ALL.iter().rev() {
+        Left::keep_configuration(&mut deletions, &mut left);
+        let of_kind = Vec::from_iter(
+            deletions
+                .iter()
+                .filter(|it| it.address.kind == kind)
+                .cloned(),
+        );
+        let results = join_all(of_kind.iter().map(|owned| remove(fleet, owned))).await;
+        for (owned, result) in of_kind.iter().zip(results) {
+            match result {
+                Ok(()) => deletions.retain(|it| it != owned),
+                Err(error) => {
+                    let why = obstacle(fleet, error).await?;
+                    left.extend(Left::extract(&mut deletions, owned, &why));
+                }
+            }
+        }
+    }
+    Ok(left)
+}
+
+/// `error` as the reason why something is left. It is returned as an error if nothing else could be deleted either.
+async fn obstacle(fleet: &Fleet, error: Error) -> Result<Refusal> {
+    if matches!(&error, Error::Aws(fault) if fault.is_outage() || fault.class == Class::Credentials)
+    {
+        return Err(error);
+    }
+    fleet.require_guard().await?;
+    Ok(Refusal::new(
+        error.to_string(),
+        error.hint().unwrap_or_default(),
+    ))
 }
 
 /// Clears the records of hosts that were already gone, so that a kept ledger holds only history.
-async fn empty_slots(fleet: &Fleet, scope: DestroyScope, reason: &str) -> Result<()> {
+async fn empty_slots(
+    fleet: &Fleet,
+    scope: DestroyScope,
+    left: &[Left],
+    reason: &str,
+) -> Result<()> {
     let (instances, slots) = fleet.instances_and_slots().await?;
     let assigned = |slot: &&_| {
         ledger::Stored::host(slot).is_some_and(|host| host.state == HostState::Assigned)
     };
     if instances
         .iter()
+        .filter(|instance| left.iter().all(|it| it.id != instance.id.as_str()))
         .any(|instance| instance.exists() && instance.belongs_to(fleet.config()))
         || (!scope.sandboxes && slots.iter().any(|slot| assigned(&slot)))
     {

@@ -1,6 +1,6 @@
 //! Terminates the hosts that stand in the way of a plan.
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use onehost_core::model::instance::{Instance, InstanceState};
 use onehost_core::model::ledger::{HostState, Slot, Stored};
 use onehost_core::provision::account::Account;
@@ -34,10 +34,13 @@ pub(super) async fn evict(fleet: &Fleet, evictions: &[Eviction], reason: &str) -
         .iter()
         .map(|eviction| begin(fleet, eviction, reason))
         .collect();
-    let slots: Vec<Option<Stored<Slot>>> = stream::iter(begun)
-        .buffered(MAX_CONCURRENT_REQUESTS)
-        .try_collect()
-        .await?;
+    // All are tried, so that one which will not go does not keep the others running.
+    let begun = stream::iter(begun).buffered(MAX_CONCURRENT_REQUESTS);
+    let slots = begun
+        .collect::<Vec<_>>()
+        .await
+        .into_iter()
+        .collect::<Result<Vec<_>>>()?;
     for (eviction, slot) in evictions.iter().zip(slots) {
         fleet
             .await_state(&eviction.instance.id, InstanceState::Terminated)
@@ -52,6 +55,7 @@ pub(super) async fn evict(fleet: &Fleet, evictions: &[Eviction], reason: &str) -
 
 async fn begin(fleet: &Fleet, eviction: &Eviction, reason: &str) -> Result<Option<Stored<Slot>>> {
     let id = &eviction.instance.id;
+    fleet.require_guard().await?;
     let Some(mut slot) = eviction.slot.clone() else {
         fleet.terminate(id).await?;
         return Ok(None);

@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use onehost_core::model::ledger::{Lock, Stored};
+use onehost_core::provision::blueprint::ledger_address;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::retry::Backoff;
@@ -12,11 +13,65 @@ use crate::{Error, Fleet, Result};
 /// How long to wait for another run. That one may itself wait half an hour for a single resource.
 const WAIT_TIMEOUT: Duration = Duration::from_secs(3600);
 
-/// Runs `work` under the lock, and drops it if the lock cannot be kept.
-pub(crate) async fn hold<T>(
+/// What keeps other runs away from one that deletes resources.
+#[derive(Clone)]
+pub(crate) enum Guard {
+    /// It holds the lock, as this holder.
+    Lock(Lock),
+    /// There is no ledger to hold a lock in. Any other run would begin by making one.
+    NoLedger,
+}
+
+impl Fleet {
+    /// Fails if another run may have begun. It comes just before each deletion: the heartbeat alone would miss a
+    /// machine that was suspended, whose clock stood still.
+    pub(crate) async fn require_guard(&self) -> Result<()> {
+        let holds = match &self.guard {
+            None => true,
+            Some(Guard::Lock(own)) => {
+                let stored = self.record::<Lock>(Lock::key()).await?;
+                stored.is_some_and(|it| it.record == *own)
+            }
+            Some(Guard::NoLedger) => {
+                let account = self.observe_one(&ledger_address(), None).await?;
+                account.get(&ledger_address()).is_none()
+            }
+        };
+        holds
+            .then_some(())
+            .ok_or_else(|| lost("another run has begun"))
+    }
+
+    pub(super) fn guarded_by(&self, guard: Guard) -> Self {
+        Self {
+            guard: Some(guard),
+            ..self.clone()
+        }
+    }
+}
+
+fn lost(why: &str) -> Error {
+    Error::failed(
+        format!("stopped, because the fleet's lock was lost: {why}"),
+        "look at the fleet, and run the command again",
+    )
+}
+
+/// Runs `work` under the lock, and drops it if the lock cannot be kept. `work` is given the fleet with its [`Guard`].
+pub(crate) async fn hold<T, F: Future<Output = Result<T>>>(
     fleet: &Fleet,
     lease: Duration,
-    work: impl Future<Output = Result<T>>,
+    work: impl FnOnce(Fleet) -> F,
+) -> Result<T> {
+    hold_and(fleet, lease, work, |_| true).await
+}
+
+/// [`hold`], for work that may end by deleting the ledger. The lock is released only if `has_ledger` says so of its result.
+pub(super) async fn hold_and<T, F: Future<Output = Result<T>>>(
+    fleet: &Fleet,
+    lease: Duration,
+    work: impl FnOnce(Fleet) -> F,
+    has_ledger: impl FnOnce(&T) -> bool,
 ) -> Result<T> {
     let holder = Holder {
         fleet,
@@ -31,14 +86,14 @@ pub(crate) async fn hold<T>(
         // The heartbeat first: after a long pause, the work must not get in one more request.
         biased;
         error = holder.heartbeat(taken) => return Err(error),
-        result = work => result,
+        result = work(fleet.guarded_by(Guard::Lock(holder.lock.clone()))) => result,
     };
-    if let Err(error) = holder
-        .rewrite(Lock {
-            holder: None,
-            ..holder.lock.clone()
-        })
-        .await
+    let free = Lock {
+        holder: None,
+        ..holder.lock.clone()
+    };
+    if result.as_ref().ok().is_none_or(has_ledger)
+        && let Err(error) = holder.rewrite(free).await
     {
         tracing::warn!(
             "the lock was not released, and will lapse in {} s: {error}",
@@ -125,10 +180,7 @@ impl Holder<'_> {
                 Ok(Err(error)) => error.to_string(),
                 Err(_) => "it could not be renewed in time".into(),
             };
-            return Error::failed(
-                format!("stopped, because the fleet's lock was lost: {why}"),
-                "run the command again",
-            );
+            return lost(&why);
         }
     }
 

@@ -6,6 +6,7 @@ mod destroy;
 mod drift;
 mod evict;
 pub(crate) mod lock;
+mod remove;
 
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use onehost_core::provision::account::{Account, Phase};
 use onehost_core::provision::plan::{Eviction, Plan};
 
 pub use self::apply::{apply, plan};
-pub use self::destroy::{DestroyScope, Teardown, destroy, teardown};
+pub use self::destroy::{Teardown, destroy, teardown};
 pub use self::drift::{add_loose_volumes, drift};
 use crate::{Error, Result};
 

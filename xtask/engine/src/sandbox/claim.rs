@@ -82,7 +82,7 @@ pub(crate) async fn claim(
         let mut status = None;
         let mut held = ready_hosts
             .is_fresh()
-            .then(|| ready_hosts.take(request_id, pick))
+            .then(|| ready_hosts.take(request_id, pick, !request.warm_only))
             .flatten();
         if held.is_none() {
             let mut seen = ready_hosts.survey(fleet).await?;
@@ -95,7 +95,7 @@ pub(crate) async fn claim(
                 seen = ready_hosts.survey(fleet).await?;
             }
             status = Some(seen);
-            held = ready_hosts.take(request_id, pick);
+            held = ready_hosts.take(request_id, pick, !request.warm_only);
         }
         if let Some(held) = held {
             let made = match try_offer(fleet, &held.slot, request, request_id, warm).await {
@@ -208,6 +208,7 @@ async fn bring_up(
     // With no manager, nobody else would record a broken image either.
     let stored = &observation.control.record;
     if decision.control.data_loss != stored.data_loss
+        || decision.control.table != stored.table
         || (!status.is_managed() && decision.control.image_failures != stored.image_failures)
     {
         fleet

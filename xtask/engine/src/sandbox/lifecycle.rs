@@ -8,7 +8,7 @@ use onehost_core::model::ledger::{Host, HostState, Power, Slot, Stored};
 use onehost_core::model::lifetime::Lifetime;
 use onehost_core::sandbox::{State, View};
 
-use super::{find, find_confirmed, lifetime_or_default, show, wrong_state};
+use super::{find, find_confirmed, lifetime_or_default, show, tell_deadline, wrong_state};
 use crate::retry::{Backoff, CONTENTION_TIMEOUT};
 use crate::{Error, Fleet, Result, pool};
 
@@ -80,7 +80,10 @@ pub async fn resume(
             ),
             "it keeps its files and gets no work; try again, or stop it",
         )),
-        _ => await_state(fleet, id, State::Running).await,
+        _ => {
+            await_state(fleet, id, State::Running).await?;
+            with_deadline_told(fleet, id).await
+        }
     }
 }
 
@@ -98,7 +101,21 @@ pub async fn extend(
         })
     })
     .await?;
-    show(fleet, id).await
+    with_deadline_told(fleet, id).await
+}
+
+/// The sandbox, once its host knows when to power off.
+async fn with_deadline_told(fleet: &Fleet, id: &SandboxId) -> Result<View> {
+    let (view, slot) = find_confirmed(fleet, id).await?;
+    match tell_deadline(fleet, &view, slot.as_ref()).await {
+        Ok(()) => Ok(view),
+        Err(error) => Err(Error::failed(
+            format!(
+                "the lifetime of {id} is recorded, but its host does not know it, and may power off at another time: {error}"
+            ),
+            "try again; a manager, or the next command in the sandbox, also tells it",
+        )),
+    }
 }
 
 fn extended(fleet: &Fleet, host: &Host, length: SignedDuration) -> Lifetime {
@@ -173,7 +190,7 @@ pub async fn delete(fleet: &Fleet, id: &SandboxId, wait: bool) -> Result<View> {
         let host = slot.as_ref().and_then(|slot| slot.host());
         let instance = super::instance_of(fleet, &sandbox.record, host).await?;
         let instance = instance.filter(|instance| instance.exists());
-        let Some(slot) = slot else {
+        let Some(slot) = &slot else {
             if instance.is_some_and(|instance| instance.is_alive())
                 && sandbox.record.deleted_at.is_none()
             {
@@ -189,22 +206,27 @@ pub async fn delete(fleet: &Fleet, id: &SandboxId, wait: bool) -> Result<View> {
             return show(fleet, id).await;
         };
         // Its disk is evidence, perhaps against the very owner who is asking.
-        if fleet.owner.is_some()
-            && slot
-                .host()
-                .is_some_and(|host| host.state == HostState::Quarantined)
-        {
+        let is_tagged = instance.as_ref().and_then(Instance::quarantine).is_some();
+        if host.is_some_and(|host| match host.state {
+            HostState::Retiring => false,
+            state => is_tagged || state == HostState::Quarantined,
+        }) {
             return Err(Error::Conflict {
                 cause: format!("{id} is quarantined, and its disk is being kept"),
-                hint: "ask the fleet's operator to delete it".into(),
+                hint: match fleet.owner {
+                    Some(_) => "ask the fleet's operator to delete it".into(),
+                    None => format!(
+                        "once its disk is no longer needed, run `onehost host retire {instance_id}`"
+                    ),
+                },
             });
         }
         let tag = instance.as_ref().and_then(|instance| instance.owner());
         if let Some(conflict) = slot.host().and_then(|host| host.owner_conflict(tag)) {
-            pool::dispute(fleet, &slot, &conflict).await?;
+            pool::dispute(fleet, slot, &conflict).await?;
             return Err(in_doubt(instance_id, &conflict));
         }
-        if let Some(retiring) = fleet.retire(&slot, "its sandbox was deleted").await? {
+        if let Some(retiring) = fleet.retire(slot, "its sandbox was deleted").await? {
             if wait && instance.is_some() {
                 fleet
                     .await_state(instance_id, InstanceState::Terminated)

@@ -23,8 +23,9 @@ use onehost_core::sandbox::{self, State, View};
 pub use self::claim::ClaimRequest;
 pub(crate) use self::claim::claim;
 pub use self::lifecycle::{delete, extend, resume, stop};
+pub(crate) use self::quota::count_against;
 pub use self::staged_body::MemoryBudget;
-use crate::pool::{Pick, ReadyHostCache};
+use crate::pool::{self, Pick, ReadyHostCache};
 use crate::{Error, Fleet, Result};
 
 /// Claims a ready host, or brings one up first, with no manager's help. If `interrupt` completes
@@ -36,7 +37,19 @@ pub async fn create(
 ) -> Result<View> {
     let pick = Pick::Any(fleet.world().random() as usize);
     let view = claim(fleet, &ReadyHostCache::default(), pick, request, interrupt).await?;
-    Ok(find_confirmed(fleet, &view.id).await?.0)
+    let (view, slot) = find_confirmed(fleet, &view.id).await?;
+    if let Err(error) = tell_deadline(fleet, &view, slot.as_ref()).await {
+        tracing::warn!("its host learns its deadline only with the first command: {error}");
+    }
+    Ok(view)
+}
+
+/// Tells a running sandbox's host when to power off.
+async fn tell_deadline(fleet: &Fleet, view: &View, slot: Option<&Stored<Slot>>) -> Result<()> {
+    match slot.filter(|_| view.state == State::Running) {
+        Some(slot) => pool::tell_deadline(fleet, slot).await,
+        None => Ok(()),
+    }
 }
 
 fn lifetime_or_default(fleet: &Fleet, asked: Option<SignedDuration>) -> Result<SignedDuration> {
@@ -62,8 +75,10 @@ async fn confirm(
     slot: Option<Stored<Slot>>,
 ) -> Result<(View, Option<Stored<Slot>>)> {
     let id = &sandbox.record.id;
-    let (view, tag) = view(fleet, &sandbox.record, slot.as_ref()).await?;
-    let unconfirmed = view.state != State::Lost && tag.as_deref() != Some(id.as_str());
+    let (view, instance) = view(fleet, &sandbox.record, slot.as_ref()).await?;
+    let tag = instance.as_ref().and_then(Instance::owner);
+    let unconfirmed =
+        !matches!(view.state, State::Lost | State::Quarantined) && tag != Some(id.as_str());
     match slot {
         Some(slot)
             if unconfirmed
@@ -73,7 +88,7 @@ async fn confirm(
         {
             let instance = fleet.confirm_owner(&slot, &view.instance_id, id).await?;
             Ok((
-                sandbox::view(&sandbox.record, slot.host(), Some(instance.state)),
+                sandbox::view_of(&sandbox.record, slot.host(), Some(&instance), fleet.now()),
                 Some(slot),
             ))
         }
@@ -99,21 +114,17 @@ async fn instance_of(
     })
 }
 
-/// The sandbox as it is shown, and its host's owner tag.
+/// The sandbox as it is shown, and its instance.
 async fn view(
     fleet: &Fleet,
     sandbox: &Sandbox,
     slot: Option<&Stored<Slot>>,
-) -> Result<(View, Option<String>)> {
+) -> Result<(View, Option<Instance>)> {
     let host = slot.and_then(Stored::host);
     let instance = instance_of(fleet, sandbox, host).await?;
-    let tag = instance
-        .as_ref()
-        .and_then(|it| it.owner())
-        .map(str::to_owned);
     Ok((
-        sandbox::view(sandbox, host, instance.map(|it| it.state)),
-        tag,
+        sandbox::view_of(sandbox, host, instance.as_ref(), fleet.now()),
+        instance,
     ))
 }
 
@@ -202,7 +213,7 @@ pub async fn list(fleet: &Fleet) -> Result<Vec<View>> {
         .filter_map(|slot| slot.host()?.sandbox.as_ref())
         .map(Sandbox::key_of)
         .collect();
-    let states: BTreeMap<_, _> = instances.iter().map(|it| (&it.id, it.state)).collect();
+    let instances: BTreeMap<_, _> = instances.iter().map(|it| (&it.id, it)).collect();
     let mut views: Vec<View> = (fleet.records::<Sandbox>(keys).await?.iter())
         .filter(|sandbox| fleet.sees(&sandbox.record))
         .map(
@@ -210,8 +221,13 @@ pub async fn list(fleet: &Fleet) -> Result<Vec<View>> {
                  record: sandbox, ..
              }| {
                 let slot = slots.iter().find(|slot| slot.record.index == sandbox.slot);
-                let instance = states.get(&sandbox.instance).copied();
-                sandbox::view(sandbox, sandbox::host_of(sandbox, slot), instance)
+                let instance = instances.get(&sandbox.instance).copied();
+                sandbox::view_of(
+                    sandbox,
+                    sandbox::host_of(sandbox, slot),
+                    instance,
+                    fleet.now(),
+                )
             },
         )
         .filter(|view| view.state != State::Deleted)

@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 
 use jiff::{SignedDuration, Timestamp};
-use onehost_core::model::ids::SandboxId;
+use onehost_core::model::ids::{SandboxId, TokenId};
 use onehost_core::model::instance::InstanceState;
 use onehost_core::model::ledger::{PreviewGateway, PreviewGrant, Stored};
 use onehost_core::sandbox::preview::{self, Origin, UrlToken};
@@ -11,7 +11,7 @@ use onehost_core::sandbox::{self, State};
 use serde::Serialize;
 
 use super::{find, find_confirmed, host_for_work};
-use crate::{Error, Fleet, Result};
+use crate::{Error, Fleet, Result, tokens};
 
 /// A signed URL for one port of one sandbox.
 #[derive(Serialize)]
@@ -21,13 +21,15 @@ pub struct PreviewUrl {
     pub expires_at: Timestamp,
 }
 
-/// Makes a preview URL, and records its grant. `own` is the caller's own listener, if it has one.
+/// Makes a preview URL, and records its grant. `own` is the caller's own listener, if it has one, and `asked_by`
+/// the API token that asks.
 pub async fn issue(
     fleet: &Fleet,
     id: &SandboxId,
     port: u16,
     length: Option<SignedDuration>,
     own: Option<PreviewGateway>,
+    asked_by: Option<TokenId>,
 ) -> Result<PreviewUrl> {
     let length = length.unwrap_or(preview::DEFAULT_LIFETIME);
     if length.as_secs() < 1 || length > preview::MAX_LIFETIME {
@@ -66,6 +68,7 @@ pub async fn issue(
         Some(gateway) => gateway,
         None => announced(fleet).await?,
     };
+    require_safe(fleet, gateway)?;
     let origin = Origin {
         sandbox: id.clone(),
         port,
@@ -74,6 +77,7 @@ pub async fn issue(
     let grant = PreviewGrant {
         sandbox: id.clone(),
         owner: view.owner,
+        token: asked_by,
         signature: token.sign(&origin),
         port,
         expires_at: token.expires_at,
@@ -90,6 +94,21 @@ pub async fn issue(
         port,
         expires_at: token.expires_at,
     })
+}
+
+/// Fails if the fleet's previews would go over plain HTTP under a domain that makes that unsafe.
+pub fn require_safe(fleet: &Fleet, gateway: PreviewGateway) -> Result<()> {
+    let settings = &fleet.config().previews;
+    if !settings.enabled() || gateway.suits(&settings.domain) {
+        return Ok(());
+    }
+    Err(Error::usage(
+        format!(
+            "previews under {} need TLS: without it, one preview can load another's pages",
+            settings.domain
+        ),
+        "run the manager with --tls-cert or --behind-tls-proxy, or use the domain localhost",
+    ))
 }
 
 async fn announced(fleet: &Fleet) -> Result<PreviewGateway> {
@@ -134,12 +153,18 @@ pub struct Location {
 }
 
 /// Finds a sandbox's address. `None` unless the ledger and EC2 both have it as running, and one reply of EC2's gave its
-/// address together with its owner tag. `recent` stands in for that reply.
+/// address together with its owner tag. `recent` stands in for that reply. It is `None` too if `asked_by` is revoked.
 pub async fn locate(
     fleet: &Fleet,
     id: &SandboxId,
+    asked_by: Option<&TokenId>,
     recent: Option<Location>,
 ) -> Result<Option<Location>> {
+    if let Some(token) = asked_by
+        && tokens::unrevoked(fleet, token).await?.is_none()
+    {
+        return Ok(None);
+    }
     let (stored, slot) = match find(fleet, id).await {
         Err(Error::Missing { .. }) => return Ok(None),
         found => found?,
@@ -155,7 +180,9 @@ pub async fn locate(
         return Ok(recent);
     }
     let instance = fleet.instance(&stored.record.instance).await?;
-    let instance = instance.filter(|it| runs(it.state) && it.owner() == Some(id.as_str()));
+    let instance = instance.filter(|it| {
+        runs(it.state) && it.owner() == Some(id.as_str()) && it.quarantine().is_none()
+    });
     let address = instance.and_then(|instance| instance.address);
     Ok(address.map(|address| Location {
         address,

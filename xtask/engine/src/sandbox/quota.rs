@@ -43,6 +43,16 @@ impl QuotaProof {
     }
 }
 
+/// The write that counts a recovered sandbox against its owner's quota, however full that is.
+pub(crate) async fn count_against(
+    fleet: &Fleet,
+    owner: &OwnerName,
+    id: &SandboxId,
+) -> Result<Option<Put>> {
+    let owned = read_owned(fleet, owner).await?;
+    Ok((!owned.record.sandboxes.contains(id)).then(|| QuotaProof(owned).taken_by(id)))
+}
+
 async fn read_owned(fleet: &Fleet, owner: &OwnerName) -> Result<Stored<OwnedSandboxes>> {
     let none = || {
         Stored::unwritten(OwnedSandboxes {

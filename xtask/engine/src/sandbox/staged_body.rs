@@ -1,7 +1,9 @@
-//! A body on its way to or from a host. A large one waits in the bucket, under a name that is used
+//! A body on its way to or from a host. A large one waits in the bucket, encrypted and under a name that is used
 //! once, and the host reaches it by a signed link, with no permission of its own.
 
+use std::fs::File;
 use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,8 +14,8 @@ use onehost_core::model::ids::SandboxId;
 use onehost_core::provision::blueprint::bucket_address;
 use onehost_core::provision::resource::{Bucket, Spec, TRANSFER_PREFIX};
 use onehost_core::sandbox::work::wire::{Body, MAX_INLINE_BYTES};
-use onehost_core::sandbox::work::{MAX_TRANSFER_BYTES, TRANSFER_SECONDS};
-use sha2::{Digest, Sha256};
+use onehost_core::sandbox::work::{BodyCipher, BodyKey, MAX_TRANSFER_BYTES, TRANSFER_SECONDS};
+use tempfile::NamedTempFile;
 
 use super::channel::unusable;
 use crate::retry::retry;
@@ -60,20 +62,19 @@ impl<'a> StagedBody<'a> {
             .await?)
     }
 
-    pub(crate) async fn pack(&self, contents: Vec<u8>) -> Result<Body> {
+    pub(crate) async fn pack(&self, mut contents: Vec<u8>) -> Result<Body> {
         if contents.len() <= MAX_INLINE_BYTES {
             return Ok(Body::Inline(contents));
         }
-        let (bytes, sha256) = (
-            contents.len() as u64,
-            hex::encode(Sha256::digest(&contents)),
-        );
+        let key = self.new_key();
+        let mut cipher = key.cipher();
+        cipher.encrypt(&mut contents);
         let (objects, contents) = (&self.fleet.cloud.objects, Arc::<[u8]>::from(contents));
         let put = || objects.put(&self.bucket, &self.key, contents.clone());
         retry(self.fleet.world(), put)
             .await
             .map_err(|fault| self.failure(fault))?;
-        self.stored(bytes, sha256).await
+        self.stored(key, cipher.finish()).await
     }
 
     pub(crate) async fn pack_file(&self, file: &Path) -> Result<Body> {
@@ -90,27 +91,35 @@ impl<'a> StagedBody<'a> {
                 hint: "copy it in parts".into(),
             }),
             _ => {
-                let (bytes, sha256) = measure(file).await.map_err(cannot)?;
+                let (key, encrypted) = (self.new_key(), temporary_file()?);
+                let measured = transform(file, encrypted.path(), &key, BodyCipher::encrypt).await;
+                let measured = measured
+                    .map_err(|error| local("encrypt into a temporary file", file, &error))?;
                 let upload = || {
                     self.fleet
                         .cloud
                         .objects
-                        .upload(&self.bucket, &self.key, file)
+                        .upload(&self.bucket, &self.key, encrypted.path())
                 };
                 retry(self.fleet.world(), upload)
                     .await
                     .map_err(|fault| self.failure(fault))?;
-                self.stored(bytes, sha256).await
+                self.stored(key, measured).await
             }
         }
     }
 
-    async fn stored(&self, bytes: u64, sha256: String) -> Result<Body> {
+    fn new_key(&self) -> BodyKey {
+        BodyKey::from_random([(); 2].map(|()| self.fleet.world().random()))
+    }
+
+    async fn stored(&self, key: BodyKey, (bytes, sha256): (u64, String)) -> Result<Body> {
         let objects = &self.fleet.cloud.objects;
         let link = objects.link(&self.bucket, &self.key, LINK_LIFETIME).await?;
         Ok(Body::Stored {
             bytes,
             sha256,
+            key,
             link,
         })
     }
@@ -119,8 +128,7 @@ impl<'a> StagedBody<'a> {
         if let Some(Body::Inline(contents)) = body {
             return Ok(contents);
         }
-        let file = tempfile::NamedTempFile::new();
-        let file = file.map_err(|error| local("write to", &std::env::temp_dir(), &error))?;
+        let file = temporary_file()?;
         if let (Some(budget), Some(Body::Stored { bytes, .. })) = (&self.fleet.memory_budget, &body)
         {
             budget.reserve(limit.min(*bytes)).await;
@@ -145,12 +153,14 @@ impl<'a> StagedBody<'a> {
             Some(Body::Stored { bytes, .. }) if *bytes > limit => {
                 Err(unusable(&self.sandbox, "its body is over the limit"))
             }
-            Some(Body::Stored { bytes, sha256, .. }) => {
+            Some(Body::Stored {
+                bytes, sha256, key, ..
+            }) => {
                 let objects = &self.fleet.cloud.objects;
                 let download = || objects.download(&self.bucket, &self.key, file, *bytes);
                 match retry(self.fleet.world(), download).await {
                     Err(fault) => Err(self.failure(fault)),
-                    Ok(()) => match measure(file).await {
+                    Ok(()) => match transform(file, file, key, BodyCipher::decrypt).await {
                         Ok(found) if (found.0, &found.1) == (*bytes, sha256) => Ok(()),
                         Ok(_) => Err(unusable(&self.sandbox, "its body has another checksum")),
                         Err(error) => Err(cannot(error)),
@@ -183,16 +193,28 @@ impl<'a> StagedBody<'a> {
     }
 }
 
-/// A file's length and SHA-256.
-async fn measure(file: &Path) -> io::Result<(u64, String)> {
-    let mut file = tokio::fs::File::open(file).await?.into_std().await;
+fn temporary_file() -> Result<NamedTempFile> {
+    NamedTempFile::new().map_err(|error| local("write to", &std::env::temp_dir(), &error))
+}
+
+/// Passes `from` through the cipher into `to`, which exists and may be the same file. Returns the length and the
+/// SHA-256 of the plain text.
+async fn transform(
+    from: &Path,
+    to: &Path,
+    key: &BodyKey,
+    apply: fn(&mut BodyCipher, &mut [u8]),
+) -> io::Result<(u64, String)> {
+    let (from, to, mut cipher) = (from.to_owned(), to.to_owned(), key.cipher());
     let work = tokio::task::spawn_blocking(move || {
-        let (mut digest, mut length, mut chunk) = (Sha256::new(), 0, vec![0; 1 << 20]);
-        while let read @ 1.. = file.read(&mut chunk)? {
-            digest.update(&chunk[..read]);
-            length += read as u64;
+        let (mut from, to) = (File::open(from)?, File::options().write(true).open(to)?);
+        let (mut offset, mut chunk) = (0, vec![0; 1 << 20]);
+        while let read @ 1.. = from.read(&mut chunk)? {
+            apply(&mut cipher, &mut chunk[..read]);
+            to.write_all_at(&chunk[..read], offset)?;
+            offset += read as u64;
         }
-        Ok((length, hex::encode(digest.finalize())))
+        Ok(cipher.finish())
     });
     work.await?
 }

@@ -11,7 +11,7 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use onehost_core::model::ids::{OwnerName, SandboxId};
+use onehost_core::model::ids::{OwnerName, SandboxId, TokenId};
 use onehost_core::model::ledger::Bearer;
 use onehost_engine::{Fleet, sandbox, tokens};
 use tokio::sync::watch;
@@ -19,9 +19,9 @@ use tokio::time::Instant;
 
 use super::Api;
 use super::error::{ApiError, ApiResult, Code};
-use super::guarded_body::GuardedBody;
 use super::memory::MemoryReservation;
 use super::request_log::LogEntry;
+use crate::guarded_body::GuardedBody;
 use crate::lock;
 use crate::rate_limit::{FailureLimiter, KeyedRateLimiter};
 use crate::semaphore::{KeyedSemaphore, Limits};
@@ -42,6 +42,8 @@ pub(crate) struct AccessControl {
 #[derive(Clone)]
 pub(crate) struct Caller {
     pub owner: OwnerName,
+    /// The token that it showed.
+    pub token: Option<TokenId>,
     /// It sees this owner's sandboxes alone.
     pub fleet: Fleet,
     /// The sandbox that the log names.
@@ -147,6 +149,7 @@ async fn serve(
     let only_reads = request.method() == Method::GET;
     request.extensions_mut().insert(Caller {
         owner,
+        token: entry.token.clone(),
         fleet: fleet.clone(),
         sandbox_id: entry.sandbox_id.clone(),
         client,

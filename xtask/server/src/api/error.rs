@@ -136,7 +136,7 @@ impl ApiError {
             Error::NoHostReady | Error::NoCapacity { .. } | Error::FleetFailure { .. } => {
                 Code::NoCapacity
             }
-            Error::Failed { .. } => Code::Failed,
+            Error::Failed { .. } | Error::Unanswered { .. } => Code::Failed,
             _ => Code::Unavailable,
         };
         let mut full = Self::new(code, error.to_string());
@@ -170,7 +170,7 @@ impl From<Error> for ApiError {
             )
             .hint("ask the fleet's operator; running sandboxes are not affected")
             .because(&error),
-            Error::Failed { .. } => full.because(&error),
+            Error::Failed { .. } | Error::Unanswered { .. } => full.because(&error),
             // AWS's messages name the account's roles and resources.
             _ => {
                 Self::unavailable("the manager could not finish a request to AWS; its log says why")

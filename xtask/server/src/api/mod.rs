@@ -4,7 +4,6 @@ mod access;
 pub(crate) mod error;
 pub(crate) mod extract;
 mod files;
-mod guarded_body;
 mod jobs;
 mod memory;
 pub(crate) mod openapi;

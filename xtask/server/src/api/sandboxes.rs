@@ -204,7 +204,15 @@ async fn create_preview(
     let (port, length) = (asked.port, length(asked.expires_seconds));
     let preview::PreviewUrl {
         url, expires_at, ..
-    } = preview::issue(&caller.fleet, &id, port, length, api.service.gateway).await?;
+    } = preview::issue(
+        &caller.fleet,
+        &id,
+        port,
+        length,
+        api.service.gateway,
+        caller.token,
+    )
+    .await?;
     Ok((
         StatusCode::CREATED,
         Json(Preview {

@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use onehost_core::model::ids::SandboxId;
+use onehost_core::model::ids::{SandboxId, TokenId};
 use onehost_core::model::ledger::PreviewGrant;
 use onehost_core::sandbox::preview::{Origin, UrlToken};
 use onehost_engine::Fleet;
@@ -30,8 +30,10 @@ pub(crate) struct Resolver {
     failures: FailureLimiter,
     /// By signature.
     grants: Mutex<HashMap<String, PreviewGrant>>,
-    lookups: Mutex<HashMap<SandboxId, Arc<tokio::sync::Mutex<Option<Lookup>>>>>,
+    lookups: Mutex<HashMap<(SandboxId, Option<TokenId>), SharedLookup>>,
 }
+
+type SharedLookup = Arc<tokio::sync::Mutex<Option<Lookup>>>;
 
 #[derive(Clone, Copy)]
 struct Lookup {
@@ -106,10 +108,15 @@ impl Resolver {
         since: Instant,
     ) -> Result<(SocketAddr, Instant), ProxyError> {
         let fleet = self.fleet();
-        let lookup = timeout(LOOKUP_TIMEOUT, self.look_up(&fleet, &grant.sandbox, since)).await;
+        let lookup = timeout(LOOKUP_TIMEOUT, self.look_up(&fleet, grant, since)).await;
         let lookup = lookup.map_err(|_| ProxyError::Unavailable)??;
-        let is_open =
-            fleet.now() < grant.expires_at && fleet.config().previews.ports.contains(&grant.port);
+        let settings = &fleet.config().previews;
+        let is_open = fleet.now() < grant.expires_at
+            && settings.ports.contains(&grant.port)
+            && self
+                .service
+                .gateway
+                .is_some_and(|it| it.suits(&settings.domain));
         match lookup.found {
             Some(found) if is_open && found.switched_at == grant.switched_at => {
                 Ok(((found.address, grant.port).into(), lookup.described))
@@ -122,7 +129,7 @@ impl Resolver {
     async fn look_up(
         &self,
         fleet: &Fleet,
-        id: &SandboxId,
+        grant: &PreviewGrant,
         since: Instant,
     ) -> Result<Lookup, ProxyError> {
         let entry = {
@@ -130,7 +137,10 @@ impl Resolver {
             if lookups.len() >= MAX_CACHED {
                 lookups.clear();
             }
-            lookups.entry(id.clone()).or_default().clone()
+            lookups
+                .entry((grant.sandbox.clone(), grant.token.clone()))
+                .or_default()
+                .clone()
         };
         let mut last = entry.lock().await;
         if let Some(recent) = last.filter(|last| last.read >= since) {
@@ -138,7 +148,13 @@ impl Resolver {
         }
         let now = Instant::now();
         let known = last.filter(|last| last.found.is_some() && now - last.described < MAX_AGE);
-        let found = preview::locate(fleet, id, known.and_then(|known| known.found)).await?;
+        let found = preview::locate(
+            fleet,
+            &grant.sandbox,
+            grant.token.as_ref(),
+            known.and_then(|known| known.found),
+        )
+        .await?;
         let described = known.map_or(now, |known| known.described);
         Ok(*last.insert(Lookup {
             read: now,

@@ -43,6 +43,9 @@ impl Args {
             ("--save-evidence", self.save_evidence.as_deref()),
             ("--output", self.output.as_deref()),
         ];
+        for path in outputs.iter().filter_map(|(_, path)| *path) {
+            files::refuse_configuration(context, path)?;
+        }
         let given: Vec<_> = (inputs.into_iter().chain(outputs))
             .filter_map(|(option, path)| Some((option, files::identity(&context.resolve(path?))?)))
             .collect();

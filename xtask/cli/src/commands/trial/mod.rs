@@ -1,6 +1,7 @@
 //! `trial`: a fleet's whole life in the caller's own account, in a fleet made for the purpose.
 
 mod proposal;
+mod report;
 mod steps;
 
 use std::fs::{self, File};
@@ -16,7 +17,7 @@ use self::steps::{StepResult, StepStatus, Trial};
 use super::tour::{self, Narration, Tour};
 use crate::context::Context;
 use crate::exit::{CommandResult, Exit, Failure};
-use crate::terminal;
+use crate::{files, terminal};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -80,7 +81,27 @@ pub(crate) async fn run(context: &Context, args: Args) -> CommandResult {
     } else {
         ("passed", Exit::SUCCESS)
     };
+    let report = (exit != Exit::SUCCESS && !any(StepStatus::Interrupted)).then(|| {
+        let name = format!("{}-report.txt", config.name);
+        let text = report::text(
+            config,
+            &proposal.caller,
+            &summary(&records),
+            trial.transcript(),
+        );
+        let saved = files::save(context, Path::new(&name), &text);
+        saved
+            .map(|()| name)
+            .map_err(|failure| tracing::warn!("{}", failure.cause))
+    });
+    let report = report.and_then(Result::ok);
+    if let Some(name) = &report {
+        context.terminal.say(format!(
+            "To report this, send {name}. It holds no credentials and no account id."
+        ));
+    }
     let result = json!({
+        "report": report,
         "fleet": config.name,
         "account": config.account,
         "region": config.region,

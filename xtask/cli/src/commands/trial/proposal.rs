@@ -19,7 +19,7 @@ use crate::terminal;
 /// What the user is asked to agree to.
 pub(super) struct Proposal {
     pub blueprint: Arc<Blueprint>,
-    caller: String,
+    pub caller: String,
     estimate: Estimate,
 }
 
@@ -37,8 +37,7 @@ impl Proposal {
         let (cloud, region) = context.own_cloud(region, "`trial`").await?;
         let mut settings = settings(context, model.as_ref(), &region, args);
         let identity = Fleet::connect(cloud, &parse(&settings)?).await?.identity;
-        // So that no later command, the one that cleans up least of all, can act on another account.
-        settings["account"] = json!(identity.account);
+        trial::bind_to(&mut settings, &identity.account);
         let blueprint = Arc::new(Blueprint::new(&parse(&settings)?));
         Ok(Self {
             estimate: cost::while_building(&blueprint),

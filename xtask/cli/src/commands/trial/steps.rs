@@ -4,25 +4,37 @@ use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::time::Duration;
 
+use onehost_core::model::fault::Fault;
 use serde::Serialize;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::commands::tour::Tour;
+use crate::commands::tour::{Entry, Tour};
 use crate::exit::{Exit, Failure};
 
-pub(super) const DESTROY: &[&str] = &["destroy", "--yes", "--delete-sandboxes", "--delete-ledger"];
+pub(super) const DESTROY: &[&str] = &[
+    "destroy",
+    "--yes",
+    "--delete-sandboxes",
+    "--delete-ledger",
+    "--delete-logs",
+];
 /// How often `destroy` is run before the rest is left to the user: once to remove the fleet, once to
 /// confirm that, and twice more for what listings showed late.
 const DESTROY_ATTEMPTS: u32 = 4;
 /// Lets EC2's listings, which usually trail by seconds, catch up between two runs of it.
 const DESTROY_PAUSE: Duration = Duration::from_secs(3);
+/// How long a new role may take to be usable. IAM is eventually consistent, and gives no bound.
+const ROLE_LAG: Duration = Duration::from_secs(60);
+/// How long AWS gets to answer again after a step has given up on it. Together they stay within two minutes.
+const SILENCE_GRACE: Duration = Duration::from_secs(20);
 const SMALL_FILE: (&str, &[u8]) = ("hello.txt", b"hello\n");
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Step {
     Doctor,
     Apply,
+    Roles,
     Drift,
     Reapply,
     Image,
@@ -39,9 +51,10 @@ enum Step {
 
 /// Each with its name in the result, and its heading.
 #[rustfmt::skip]
-const STEPS: [(Step, &str, &str); 14] = [
+const STEPS: [(Step, &str, &str); 15] = [
     (Step::Doctor, "doctor", "Check that the account can hold the fleet"),
     (Step::Apply, "apply", "Apply the fleet"),
+    (Step::Roles, "roles", "Assume the fleet's roles, under which the later steps run"),
     (Step::Drift, "drift", "Compare the account with the configuration"),
     (Step::Reapply, "apply-again", "Apply it again"),
     (Step::Image, "image", "Bake the host image"),
@@ -137,6 +150,7 @@ impl<'a> Trial<'a> {
                 goes_on = false;
             }
             goes_on &= record.status != StepStatus::Failed || !step.is_needed();
+            goes_on &= !self.met_silence();
             records.push(record);
         }
         let started = Instant::now();
@@ -151,6 +165,7 @@ impl<'a> Trial<'a> {
         let tour = &mut self.tour;
         match step {
             Step::Doctor => return self.inspect("doctor").await,
+            Step::Roles => return self.assume_roles().await,
             Step::Drift => return self.inspect("drift").await,
             Step::Audit => return self.inspect("audit").await,
             Step::BlastRadius => return self.inspect("blast-radius").await,
@@ -189,9 +204,62 @@ impl<'a> Trial<'a> {
         Ok(StepStatus::Passed)
     }
 
+    /// An account's root user can assume no role. The other steps are still worth running, with the caller's own permissions.
+    async fn assume_roles(&mut self) -> Result<StepStatus, Failure> {
+        let deadline = Instant::now() + ROLE_LAG;
+        self.tour.assumes_roles = true;
+        while !self
+            .tour
+            .attempt(&["pool", "status"])
+            .await?
+            .is(Exit::SUCCESS)
+        {
+            if self.met_silence() {
+                return Err(Failure::failed("AWS is not answering"));
+            }
+            if Instant::now() >= deadline {
+                self.tour.assumes_roles = false;
+                tracing::warn!(
+                    "the roles cannot be used, as by an account's root user, so the later steps do not test them"
+                );
+                return Ok(StepStatus::Incomplete);
+            }
+            tokio::time::sleep(ROLE_LAG / 4).await;
+        }
+        Ok(StepStatus::Passed)
+    }
+
+    /// Whether the last command gave up on an AWS that did not answer.
+    fn met_silence(&self) -> bool {
+        self.transcript().last().is_some_and(|it| {
+            it.code != Some(0)
+                && [&it.stdout, &it.stderr]
+                    .iter()
+                    .any(|text| Fault::is_silence_in(text))
+        })
+    }
+
+    /// After a silence, fails unless AWS soon answers again.
+    async fn require_answers(&mut self) -> Result<(), Failure> {
+        if !self.met_silence() {
+            return Ok(());
+        }
+        let probe = tokio::time::timeout(SILENCE_GRACE, self.tour.attempt(&["image", "list"]));
+        if probe.await.is_err() {
+            self.tour.stop_command().await;
+            return Err(Failure::failed("AWS is not answering"));
+        }
+        Ok(())
+    }
+
+    /// Every command that has been run.
+    pub(super) fn transcript(&self) -> &[Entry] {
+        &self.tour.transcript
+    }
+
     async fn inspect(&mut self, command: &str) -> Result<StepStatus, Failure> {
         let ended = self.tour.attempt(&[command]).await?;
-        match ended.is(Exit::INCOMPLETE) {
+        match ended.is(Exit::INCOMPLETE) && !self.met_silence() {
             true => Ok(StepStatus::Incomplete),
             false => ended.expecting(Exit::SUCCESS).map(|_| StepStatus::Passed),
         }
@@ -221,12 +289,15 @@ impl<'a> Trial<'a> {
         if !self.has_begun_to_create {
             return Ok(());
         }
-        let tour = &mut self.tour;
-        tour.heading("Destroy the fleet, and look for anything that is left")?;
-        tour.attempt(DESTROY).await?;
+        self.tour
+            .heading("Destroy the fleet, and look for anything that is left")?;
+        self.require_answers().await?;
+        self.tour.attempt(DESTROY).await?;
         let mut problem = String::new();
         for _ in 1..DESTROY_ATTEMPTS {
             tokio::time::sleep(DESTROY_PAUSE).await;
+            self.require_answers().await?;
+            let tour = &mut self.tour;
             match tour.json(DESTROY).await.map(|result| leftovers(&result)) {
                 Ok(found) if found.is_empty() => return tour.expect(true, "nothing is left"),
                 Ok(found) => problem = format!("`destroy` still found {}", found.join(", ")),
@@ -245,6 +316,7 @@ fn leftovers(result: &Value) -> Vec<String> {
         "hosts_to_terminate",
         "images",
         "snapshots",
+        "left",
     ];
     let found = lists.into_iter().filter(|list| !is_empty(&result[list]));
     found.map(|list| list.replace('_', " ")).collect()

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::audit::Evidence;
+use crate::model::config::Config;
 use crate::model::text::{self, NotText};
 
 /// The format that this build writes, and the only one that it reads.
@@ -54,11 +55,17 @@ impl Evidence {
         if !matches(text) && !canonical(text, DEPTH).is_ok_and(|text| matches(&text)) {
             return Err("its contents do not match its digest".into());
         }
-        serde_json::from_str(text).map_err(|error| {
+        let evidence: Self = serde_json::from_str(text).map_err(|error| {
             format!(
                 "it is whole, but unreadable: {error}; if a newer one wrote it, upgrade onehost"
             )
-        })
+        })?;
+        if let Some(Err(problem)) = evidence.config.as_ref().map(Config::validate) {
+            return Err(format!(
+                "it holds a configuration that no fleet can have: {problem}"
+            ));
+        }
+        Ok(evidence)
     }
 }
 

@@ -85,14 +85,19 @@ fn compare(host: &HostEvidence, admission_seconds: u32, now: Timestamp) -> HostP
         };
         let booting = switched <= SignedDuration::from_secs(admission_seconds.into());
         let tended = record.audited.as_ref().map_or(record.since, |it| it.at);
-        let has_given_up = now.duration_since(tended) >= ABANDONMENT
-            && condition.contains("InstanceInitiatedShutdown");
+        let by_itself = condition.contains("InstanceInitiatedShutdown");
+        let has_given_up = by_itself && now.duration_since(tended) >= ABANDONMENT;
+        let deadline = record.deadline.or(record.wanted_deadline());
+        let has_expired = by_itself && deadline.is_some_and(|at| now >= at);
         match (record.power, state) {
             (Power::Off, Some(InstanceState::Stopped)) => return doing("stopped"),
             (Power::Off, Some(InstanceState::Running | InstanceState::Stopping))
                 if !record.is_overdue(now) =>
             {
                 return doing("stopping");
+            }
+            (Power::On, Some(InstanceState::Stopping | InstanceState::Stopped)) if has_expired => {
+                return HostPhase::Deferred("it has powered itself off at its deadline".into());
             }
             (Power::On, Some(InstanceState::Stopped)) if has_given_up => {
                 return HostPhase::Deferred(

@@ -1,5 +1,7 @@
 //! Escaping for each kind of output, so that a host's or a stranger's text stays text.
 
+use std::io::{self, Write};
+
 /// Whether it would move a cursor, recolour a screen, reorder a line, or is illegal in XML or HTML.
 pub(super) fn is_unprintable(c: char) -> bool {
     let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -23,6 +25,42 @@ pub fn plain_except(text: &str, keep: &[char]) -> String {
         }
     }
     safe
+}
+
+/// JSON that means the same, with none of the characters that a string may hold and that steer a terminal.
+pub fn json(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        // JSON's own writer has escaped those below, unless they are its layout.
+        if c >= '\u{7f}' && is_unprintable(c) {
+            for unit in c.encode_utf16(&mut [0; 2]) {
+                safe.push_str(&format!("\\u{unit:04x}"));
+            }
+        } else {
+            safe.push(c);
+        }
+    }
+    safe
+}
+
+/// Passes JSON on through [`json`]. Each write must hold whole characters, as serde_json's do.
+pub struct PrintableJson<W>(pub W);
+
+impl<W: Write> Write for PrintableJson<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match bytes.iter().all(|byte| *byte < 0x7f) {
+            true => self.0.write_all(bytes)?,
+            false => {
+                let text = str::from_utf8(bytes).map_err(io::Error::other)?;
+                self.0.write_all(json(text).as_bytes())?
+            }
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 /// Escapes text for an element or a double-quoted attribute of HTML, SVG or XML.

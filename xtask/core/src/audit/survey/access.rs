@@ -139,6 +139,11 @@ pub struct SsmSession {
 }
 
 impl CommandRun {
+    /// Whether it is no longer waiting to reach the agent.
+    pub fn is_delivered(&self) -> bool {
+        !["Pending", "Delayed"].contains(&self.status.as_str())
+    }
+
     /// Whether its status is final.
     pub fn has_ended(&self) -> bool {
         !["Pending", "InProgress", "Delayed", "Cancelling"].contains(&self.status.as_str())

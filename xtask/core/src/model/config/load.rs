@@ -48,6 +48,13 @@ pub(crate) fn from_value(
     Ok(config)
 }
 
+impl Config {
+    /// Checks one that was not read by this module, such as the one in an evidence file.
+    pub(crate) fn validate(&self) -> Checked {
+        validate::validate(self)
+    }
+}
+
 /// Keys that start with `x-` are a place for anchors, as in Compose files.
 pub(super) fn drop_extensions(value: &mut Value) {
     if let Some(map) = value.as_object_mut() {

@@ -175,7 +175,8 @@ pub enum Egress {
 #[serde(deny_unknown_fields, default)]
 #[schemars(description = "")]
 pub struct Host {
-    /// Instance types in order of preference, all x86_64 or all arm64. The first also builds the image.
+    /// Instance types in order of preference, all x86_64 or all arm64. The first also builds the image. The
+    /// default's last is one that an account on the Free plan may launch.
     #[schemars(length(min = 1, max = 20))]
     pub instance_types: Vec<InstanceType>,
     /// The size of each host's encrypted gp3 disk, from 8 to 16,384 GiB.
@@ -189,7 +190,7 @@ pub struct Host {
 impl Default for Host {
     fn default() -> Self {
         Self {
-            instance_types: ["m7i.large", "m6i.large"]
+            instance_types: ["m7i.large", "m6i.large", "m7i-flex.large"]
                 .map(|name| name.parse().expect("these are instance types"))
                 .into(),
             disk_gib: 30,

@@ -57,6 +57,9 @@ pub struct Control {
     /// Stays until `pool recover`.
     #[serde(rename = "damage")]
     pub data_loss: Option<DataLoss>,
+    /// The id of the table that this was written in. In a restored table, which has another, it shows the restore.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub table: Option<String>,
     /// The last promoted image that a host has been admitted with.
     pub proven: Option<ProvenImage>,
     #[serde(rename = "trouble")]
@@ -169,6 +172,16 @@ impl Control {
             data_loss: self.data_loss.clone().or(Some(found)),
             ..self.clone()
         }
+    }
+
+    /// As it is in the table with this id: with a [`DataLoss`], if it was written in another.
+    pub fn found_in(&self, table: &str, now: Timestamp) -> Self {
+        let mut next = match &self.table {
+            Some(own) if own != table => self.with_data_loss(now),
+            _ => self.clone(),
+        };
+        next.table = Some(table.into());
+        next
     }
 
     /// As `pool resume` leaves it: not paused, and with both breakers reset.

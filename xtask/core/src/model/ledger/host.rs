@@ -18,6 +18,9 @@ const RESERVATION_GRACE: SignedDuration = SignedDuration::from_mins(2);
 /// How long a host may take to stop or to terminate. EC2 gives no deadline, so this is generous.
 const POWER_OFF_LIMIT: SignedDuration = SignedDuration::from_mins(15);
 
+/// How long a quarantined host that is left running stays up, as long as any host does that hears from no manager.
+const QUARANTINE_UPTIME: SignedDuration = SignedDuration::from_hours(48);
+
 /// The stage of its life that a host is in.
 #[derive(
     Clone,
@@ -83,6 +86,21 @@ pub enum HostCause {
     Admission,
     Audit(Check),
     Operator,
+}
+
+impl HostCause {
+    /// The value of the tag that records a quarantine with this cause.
+    pub fn tag_value(self) -> String {
+        match self {
+            Self::Audit(check) => check.to_string(),
+            Self::Operator | Self::Admission => "operator".into(),
+        }
+    }
+
+    /// A value that names no check is taken for an operator's word.
+    fn from_tag(value: &str) -> Self {
+        serde_json::from_value(value.into()).map_or(Self::Operator, Self::Audit)
+    }
 }
 
 /// The pool's last audit of a host.
@@ -160,6 +178,9 @@ pub struct Host {
     pub reservation: Option<Reservation>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lifetime: Option<Lifetime>,
+    /// When it will power itself off, as it has confirmed since it last started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<Timestamp>,
     /// When its instance was found to be gone, although nobody had retired it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lost_at: Option<Timestamp>,
@@ -194,6 +215,7 @@ impl Host {
             devices: None,
             reservation: None,
             lifetime: None,
+            deadline: None,
             lost_at: None,
             after_data_loss: None,
         }
@@ -247,6 +269,7 @@ impl Host {
             switched_at: Some(now),
             reason,
             reservation,
+            deadline: None,
             ..self.clone()
         })
     }
@@ -296,6 +319,19 @@ impl Host {
     pub fn suspension(&self) -> Option<String> {
         let audit = self.audited.as_ref().filter(|it| it.suspended);
         (self.objection.as_ref().map(ToString::to_string)).or_else(|| audit?.doubt.clone())
+    }
+
+    /// When it should power itself off. A blank host has no such time.
+    pub fn wanted_deadline(&self) -> Option<Timestamp> {
+        let kept = self.state == HostState::Quarantined && self.cause.is_some();
+        let kept = self
+            .since
+            .checked_add(QUARANTINE_UPTIME)
+            .ok()
+            .filter(|_| kept);
+        (self.lifetime.map(|it| it.expires_at))
+            .max(kept)
+            .max(self.deadline)
     }
 
     /// Whether it should have stopped or been terminated by now, as it was last asked to.
@@ -389,6 +425,23 @@ impl Host {
                 Power::On
             },
             ..self.transition(&from, HostState::Quarantined, now)?
+        })
+    }
+
+    /// Quarantined again, as the tag on `instance` says that it was. It stays running or stopped, as it is.
+    pub fn quarantined_as_tagged(&self, instance: &Instance, now: Timestamp) -> Option<Self> {
+        let cause = HostCause::from_tag(instance.quarantine()?);
+        let reason = format!(
+            "its tag says that it was quarantined ({}), and the ledger had lost that",
+            cause.tag_value()
+        );
+        Some(Self {
+            cause: Some(cause),
+            power: match instance.state.is_up_or_starting() {
+                true => Power::On,
+                false => Power::Off,
+            },
+            ..self.quarantined(&reason, now)?
         })
     }
 

@@ -1,10 +1,13 @@
 //! A launch, as it is recorded before it is made.
 
+use std::collections::BTreeMap;
+
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::model::config::PreviewIngress;
 use crate::model::ids::{ImageId, InstanceType};
+use crate::model::instance::Metadata;
 
 /// How long EC2 may take to list a new instance: three times the five minutes that AWS advises
 /// allowing.
@@ -26,10 +29,19 @@ pub struct Launch {
     /// What that version's user data opens. The host keeps it for life.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub previews: Option<PreviewIngress>,
+    /// That version's metadata options. The call repeats them, since IAM may look for them only there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Metadata>,
+    /// Its entry in the [`Shapes`] of that time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shape: Option<String>,
     /// Set if the call asks for several instances.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub batch: Option<Batch>,
 }
+
+/// For each instance type that a host may have, a digest of all else in the configuration that shapes such a host.
+pub type Shapes = BTreeMap<InstanceType, String>;
 
 /// A host's part in a launch of several instances.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -14,21 +14,23 @@ mod launch;
 mod owner;
 mod preview;
 mod review;
+mod revocations;
 mod token;
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub use self::channel::ExecChannel;
+pub use self::channel::{ExecChannel, SentCommand};
 pub use self::command_key::CommandKey;
 pub use self::control::{CONTROL, Control, DataLoss, ImageFailures, Lease, Pause, ProvenImage};
 pub use self::device::{Device, Devices};
 pub use self::host::{Host, HostCause, HostState, LastAudit, Objection, Power, Reservation};
-pub use self::launch::{Batch, Launch};
+pub use self::launch::{Batch, Launch, Shapes};
 pub use self::owner::OwnedSandboxes;
 pub use self::preview::{PreviewGateway, PreviewGrant};
 pub use self::review::{FleetFailure, Review, Trace};
+pub use self::revocations::Revocations;
 pub use self::token::{Bearer, TOKENS, Token};
 use crate::model::ids::{InstanceId, OwnerName, RequestId, SandboxId};
 use crate::model::instance::Instance;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Key, Record};
-use crate::model::ids::{OwnerName, SandboxId};
+use crate::model::ids::{OwnerName, SandboxId, TokenId};
 
 /// The record of a preview URL that was given out. The key that made the signature is only in the
 /// URL.
@@ -12,6 +12,9 @@ use crate::model::ids::{OwnerName, SandboxId};
 pub struct PreviewGrant {
     pub sandbox: SandboxId,
     pub owner: Option<OwnerName>,
+    /// The API token that asked for it, with whose revocation it ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub token: Option<TokenId>,
     pub signature: String,
     pub port: u16,
     pub expires_at: Timestamp,
@@ -40,6 +43,12 @@ pub struct PreviewGateway {
 }
 
 impl PreviewGateway {
+    /// Whether previews under `domain` may be served this way. Without TLS, browsers say which page made a request only
+    /// under `localhost`, so elsewhere one preview could load another's pages, and a URL would travel in the clear.
+    pub fn suits(self, domain: &str) -> bool {
+        self.https || domain.rsplit('.').next() == Some("localhost")
+    }
+
     /// The key of the fleet's one gateway record.
     pub fn key() -> Key {
         Key::new("pool", "previews")

@@ -1,11 +1,15 @@
 //! What hosts are launched from and spoken to with: launch templates and SSM documents.
 
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
 use super::Blueprint;
 use super::iam::Roles;
 use super::network::Network;
 use crate::model::config::{Base, Config, PreviewIngress};
-use crate::model::ids::Architecture;
+use crate::model::ids::{Architecture, InstanceType};
 use crate::model::instance::Metadata;
+use crate::model::ledger::Shapes;
 use crate::model::tags;
 use crate::provision::documents::{self, DocumentKind};
 use crate::provision::resource::{Disk, Document, Json, Kind, LaunchTemplate, Spec, Text};
@@ -34,6 +38,24 @@ pub fn vendor_image_parameter(base: Base, architecture: Architecture) -> String 
         (Base::Debian12, Architecture::Arm64) => {
             "/aws/service/debian/release/12/latest/arm64".into()
         }
+    }
+}
+
+impl Blueprint {
+    /// What tells a host of this configuration from any other: its template, its tags, and the types that were
+    /// preferred to its own.
+    pub fn host_shapes(&self) -> Shapes {
+        let template = self.get(&Kind::LaunchTemplate.named(tags::HOST));
+        let common = json!([
+            template.map(|it| &it.spec),
+            self.config.tags_for(tags::HOST)
+        ]);
+        let mut digest = Sha256::new_with_prefix(common.to_string());
+        let shape = |kind: &InstanceType| {
+            digest.update(format!(" {kind}"));
+            (kind.clone(), hex::encode(&digest.clone().finalize()[..8]))
+        };
+        self.config.host.instance_types.iter().map(shape).collect()
     }
 }
 

@@ -100,7 +100,7 @@ impl Endpoint {
     pub fn occupant(self) -> Option<Occupant> {
         let about = format!("an endpoint for {}", self.service);
         let occupant = Occupant::in_vpc("endpoint", self.id, self.vpc, about)
-            .named(self.service)
+            .named(self.service, self.tags)
             .also_holding([self.subnets, self.route_tables, self.groups].concat());
         (self.state != "deleted").then_some(occupant)
     }

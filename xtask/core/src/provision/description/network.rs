@@ -122,7 +122,10 @@ impl SecurityGroup {
     /// Converts this to an occupant of its VPC.
     pub fn occupant(self) -> Option<Occupant> {
         let about = format!("the security group {}", self.name);
-        Some(Occupant::in_vpc("security-group", self.id, self.vpc, about).named(self.name))
+        Some(
+            Occupant::in_vpc("security-group", self.id, self.vpc, about)
+                .named(self.name, self.tags),
+        )
     }
 }
 

@@ -54,6 +54,12 @@ const SANDBOX: Parameter = Parameter {
     pattern: "^sb-[0-9a-f]{20}$",
     max_chars: 23,
 };
+const DEADLINE: Parameter = Parameter {
+    name: "deadline",
+    description: "When the host is to power off, in seconds since 1970, or 0 if it has no sandbox.",
+    pattern: "^[0-9]{1,12}$",
+    max_chars: 12,
+};
 const REQUEST: Parameter = Parameter {
     name: "request",
     description: "The task, encrypted to the host's key, or hello to ask for that key.",
@@ -177,13 +183,14 @@ impl DocumentKind {
             Self::Exec => {
                 "Runs a command or copies files in a host's container, for the sandbox that owns it."
             }
-            Self::Tend => "Syncs a host's disks, and tells it that a manager lives.",
+            Self::Tend => "Tells a host when to power off, and syncs its disks.",
         }
     }
 
     fn parameters(self) -> &'static [Parameter] {
         match self {
-            Self::Probe | Self::Seal | Self::Tend => &[NONCE],
+            Self::Probe | Self::Seal => &[NONCE],
+            Self::Tend => &[NONCE, DEADLINE],
             Self::Bake => &[NONCE, TASK],
             Self::Exec => &[NONCE, SANDBOX, REQUEST],
         }
@@ -214,7 +221,14 @@ impl DocumentKind {
         let files: Vec<_> = assets::ami_files()
             .into_iter()
             .filter(|(path, _)| self.carries(path))
-            .map(|(path, text)| File { path, text })
+            .map(|(path, text)| File {
+                text: if path.ends_with(".py") {
+                    narrowed(&text)
+                } else {
+                    text
+                },
+                path,
+            })
             .collect();
         let folders: BTreeSet<_> = files
             .iter()
@@ -236,6 +250,15 @@ impl DocumentKind {
     }
 }
 
+/// Python with one space for each level of indentation, which leaves a document a sixth more room.
+fn narrowed(source: &str) -> String {
+    let narrow = |line: &'_ str| {
+        let indentation = line.len() - line.trim_start_matches(' ').len();
+        line[indentation - indentation / 4..].to_owned()
+    };
+    source.split_inclusive('\n').map(narrow).collect()
+}
+
 /// The lines of the probe's document with `nonce` filled in, for a host that has no such document.
 /// All but its letters and digits are left out, so that it cannot end its quotes.
 pub fn standalone_probe(nonce: &str) -> Vec<String> {
@@ -254,13 +277,21 @@ pub fn user_data(range: Ipv4Net, previews: Option<&PreviewIngress>) -> String {
     template::render("host/user-data.sh.hbs", Escaping::Shell, &values)
 }
 
-/// The user data of an image builder, which installs the SSM agent if the vendor's image lacks it.
+/// The user data of an image builder, which installs the SSM agent if the vendor's image lacks it, and keeps it awake.
 pub fn builder_user_data(region: &str) -> String {
     let domain = if region.starts_with("cn-") {
         "amazonaws.com.cn"
     } else {
         "amazonaws.com"
     };
-    let values = json!({ "region": region, "domain": domain });
+    let files = [
+        "/etc/systemd/system/onehost-wake-agent.service",
+        "/usr/local/lib/onehost/wake-agent.sh",
+    ]
+    .map(|path| File {
+        path: path.into(),
+        text: assets::ami(&format!("rootfs{path}")),
+    });
+    let values = json!({ "region": region, "domain": domain, "files": files });
     template::render("host/builder-user-data.sh.hbs", Escaping::Shell, &values)
 }

@@ -11,7 +11,7 @@ use crate::model::operator::Operator;
 use crate::model::text::wildcard;
 use crate::provision::export::cloudformation;
 use crate::provision::policy::{Placeholders, VERSION};
-use crate::provision::resource::{Kind, one_or_many};
+use crate::provision::resource::{Kind, one_or_many, tag_list};
 
 /// The organisation's policy has room for these only as patterns.
 const READS_OF_SETTINGS: [&str; 6] = [
@@ -85,6 +85,10 @@ fn stack(config: &Config) -> Value {
             "ManagedPolicyArns": attached,
         },
     });
+    // Not onehost's own tags too, since this role is the stack's and not the fleet's.
+    if !config.tags.is_empty() {
+        role["Properties"]["Tags"] = tag_list(&config.tags);
+    }
     if !awaited.is_empty() {
         role["DependsOn"] = awaited.into();
     }

@@ -70,6 +70,11 @@ impl PromotionHistory {
         self.0[..place.unwrap_or(self.0.len())].iter()
     }
 
+    /// Whether `image` is neither the current one nor one that it has succeeded, as after a rollback from it.
+    pub fn has_withdrawn(&self, pointer: Option<&str>, image: &ImageId) -> bool {
+        pointer != Some(image.as_str()) && !self.before(pointer).any(|it| it == image)
+    }
+
     /// The history once `image` is promoted in place of `pointer`.
     pub fn promoting(&self, pointer: Option<&str>, image: &ImageId) -> Self {
         let mut promoted: Vec<ImageId> = self.before(pointer).cloned().collect();

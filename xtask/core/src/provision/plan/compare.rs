@@ -9,7 +9,7 @@ use super::waivers::DriftTolerance;
 use crate::model::tags::Tags;
 use crate::provision::account::Found;
 use crate::provision::resource::{
-    Address, Edit, Field, FieldEntry, FieldPath, FieldValue, Spec, differing, entries,
+    Address, Edit, Field, FieldEntry, FieldPath, FieldValue, Kind, Spec, differing, entries,
 };
 
 const TAGS: &str = "tags";
@@ -42,6 +42,26 @@ impl Comparison {
     /// Whether any difference can be mended only by replacing the resource.
     pub fn needs_replacement(&self) -> bool {
         self.changes.iter().any(|change| change.replaces)
+    }
+
+    /// Turns into changes the waived entries that onehost cannot write again, if the request that holds them is to be sent.
+    pub(super) fn show_lost(&mut self, kind: Kind) {
+        // Each with the start of the fields that are written in the same request.
+        let unwritable = [
+            (Kind::LaunchTemplate, "other_settings", ""),
+            (Kind::Bucket, "other_lifecycle_rules", "expiry"),
+        ];
+        let Some((_, field, written_with)) = unwritable.into_iter().find(|it| it.0 == kind) else {
+            return;
+        };
+        let is_written =
+            |it: &FieldChange| it.field.starts_with(written_with) && !it.field.starts_with(TAGS);
+        if self.changes.iter().any(is_written) {
+            let lost = self
+                .waived
+                .extract_if(.., |(it, _)| it.field.starts_with(field));
+            self.changes.extend(lost.map(|(change, _)| change));
+        }
     }
 }
 

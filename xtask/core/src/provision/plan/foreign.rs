@@ -22,6 +22,28 @@ pub(super) fn foreign_occupants(account: &Account) -> impl Iterator<Item = &Occu
         .filter(move |occupant| certain && !is_ours(occupant))
 }
 
+/// The endpoints that GuardDuty has made, and then those of its security groups that nothing else uses.
+pub(super) fn guardduty_parts(account: &Account) -> Vec<&Occupant> {
+    let marked = || {
+        foreign_occupants(account).filter(|it| {
+            it.tags
+                .get("GuardDutyManaged")
+                .is_some_and(|it| it == "true")
+        })
+    };
+    let endpoints = Vec::from_iter(
+        marked().filter(|it| it.kind == "endpoint" && is_guardduty_endpoint(&it.name)),
+    );
+    let is_its_group = |group: &&Occupant| {
+        let mut members = (account.occupants.iter()).filter(|it| it.holds.contains(&group.id));
+        group.kind == "security-group"
+            && group.name.starts_with("GuardDutyManagedSecurityGroup-")
+            && members.all(|it| endpoints.contains(&it))
+    };
+    let groups = Vec::from_iter(marked().filter(is_its_group));
+    [endpoints, groups].concat()
+}
+
 pub(super) fn report(plan: &mut Plan, account: &Account, tolerance: &DriftTolerance) {
     let mut occupants = Vec::new();
     for occupant in foreign_occupants(account) {

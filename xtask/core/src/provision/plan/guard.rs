@@ -11,7 +11,7 @@ use crate::model::instance::Instance;
 use crate::model::ledger::{HostState, Slot, Stored};
 use crate::model::services::Service;
 use crate::model::tags;
-use crate::provision::account::Account;
+use crate::provision::account::{Account, Occupant, Owned};
 use crate::provision::blueprint::{Blueprint, PublishedConfigError};
 use crate::provision::resource::Kind;
 
@@ -77,56 +77,60 @@ pub(super) fn for_apply(plan: &Plan, blueprint: &Blueprint, account: &Account) -
     refusals
 }
 
-pub(super) fn for_deletions(plan: &Plan, account: &Account) -> Vec<Refusal> {
-    let mut refusals = Vec::new();
-    if let Some(Err(PublishedConfigError::Newer(_))) = account.published() {
-        refusals.push(Refusal::new(
-            "a newer onehost applied this fleet",
-            "upgrade onehost",
-        ));
+pub(super) fn for_newer_release(account: &Account) -> Option<Refusal> {
+    matches!(
+        account.published(),
+        Some(Err(PublishedConfigError::Newer(_)))
+    )
+    .then(|| Refusal::new("a newer onehost applied this fleet", "upgrade onehost"))
+}
+
+/// Whether `occupant` uses `owned`.
+pub(super) fn holds(occupant: &Occupant, owned: &Owned) -> bool {
+    // A role and its profile have one name, and a profile can hold only the role.
+    let is_profile = occupant.kind == Kind::InstanceProfile.as_str();
+    (!is_profile || owned.address.kind == Kind::Role) && occupant.holds.contains(&owned.found.id)
+}
+
+/// Why `occupant` keeps `held` from being deleted.
+pub(super) fn held_by(occupant: &Occupant, held: &Owned) -> Refusal {
+    Refusal::new(
+        format!(
+            "{} {} ({}) is not the fleet's, and keeps {} from being deleted",
+            occupant.kind,
+            occupant.id,
+            occupant.describe(),
+            held.address
+        ),
+        Service::explain(
+            "onehost deletes only its own resources: remove it, or ask its owner to".into(),
+            [&occupant.name],
+        ),
+    )
+}
+
+/// Why a resource with the fleet's tags is in doubt, if it is in a VPC that lacks them. Either that VPC has lost its
+/// tags, or somebody copied the fleet's onto a resource of their own.
+pub(super) fn if_misplaced(owned: &Owned, account: &Account) -> Option<Refusal> {
+    let vpc = owned.found.spec.vpc()?;
+    (account.vpc_ids().iter().all(|own| own != vpc))
+        .then(|| misplaced(&format!("{} ({})", owned.address, owned.found.id), vpc))
+}
+
+fn for_deletions(plan: &Plan, account: &Account) -> Vec<Refusal> {
+    let mut refusals = Vec::from_iter(for_newer_release(account));
+    for occupant in foreign_occupants(account).filter(|it| !plan.service_parts.contains(it)) {
+        let held = plan.deletions().find(|owned| holds(occupant, owned));
+        refusals.extend(held.map(|held| held_by(occupant, held)));
     }
-    for occupant in foreign_occupants(account) {
-        // A role and its profile have one name, and a profile can hold only the role.
-        let is_profile = occupant.kind == Kind::InstanceProfile.as_str();
-        if let Some(held) = (plan.deletions())
-            .filter(|owned| !is_profile || owned.address.kind == Kind::Role)
-            .find(|owned| occupant.holds.contains(&owned.found.id))
-        {
-            refusals.push(Refusal::new(
-                format!(
-                    "{} {} ({}) is not the fleet's, and keeps {} from being deleted",
-                    occupant.kind,
-                    occupant.id,
-                    occupant.describe(),
-                    held.address
-                ),
-                Service::explain(
-                    "onehost deletes only its own resources: remove it, or ask its owner to".into(),
-                    [&occupant.name],
-                ),
-            ));
-        }
-    }
-    // A VPC that lost its tags looks missing, and all that is in it would be replaced. Or somebody
-    // copied the fleet's tags onto a resource of their own.
-    let vpcs = account.vpc_ids();
-    for owned in plan.deletions() {
-        if let Some(vpc) = owned
-            .found
-            .spec
-            .vpc()
-            .filter(|vpc| vpcs.iter().all(|own| own != vpc))
-        {
-            refusals.push(misplaced(
-                &format!("{} ({})", owned.address, owned.found.id),
-                vpc,
-            ));
-        }
-    }
+    refusals.extend(
+        plan.deletions()
+            .filter_map(|owned| if_misplaced(owned, account)),
+    );
     refusals
 }
 
-fn misplaced(what: &str, vpc: &str) -> Refusal {
+pub(super) fn misplaced(what: &str, vpc: &str) -> Refusal {
     let (fleet, name) = (tags::FLEET, tags::NAME);
     Refusal::new(
         format!("{what} has the fleet's tags, but is in {vpc}, which does not"),
@@ -143,17 +147,7 @@ pub fn for_emptying(
     slots: &[Stored<Slot>],
     sandboxes_too: bool,
 ) -> Vec<Refusal> {
-    // A copy of a host has its tags, but is neither in its ledger nor in its VPCs.
-    let vpcs = account.vpc_ids();
-    let copies = evictions
-        .iter()
-        .filter(|eviction| eviction.slot.is_none())
-        .filter_map(|Eviction { instance, .. }| {
-            let vpc = instance.vpc.as_ref().filter(|vpc| !vpcs.contains(vpc))?;
-            Some(misplaced(instance.id.as_str(), vpc))
-        });
-    let mut refusals: Vec<Refusal> = copies.collect();
-
+    let mut refusals = Vec::new();
     // The ledger's word counts even for a host that EC2 did not list.
     let held = slots
         .iter()
@@ -211,26 +205,25 @@ pub struct Eviction {
 }
 
 /// Which of a fleet's instances are to be terminated.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Evict {
-    /// The ones that use something which the plan deletes.
-    InTheWay,
+#[derive(Clone, Copy, Debug)]
+pub enum Evict<'a> {
+    /// The ones that use something which this plan deletes.
+    InTheWay(&'a Plan),
     All,
 }
 
-/// The fleet's instances that have to be terminated before `plan` is carried out.
+/// The fleet's instances that have to be terminated first.
 pub fn evictions(
     config: &Config,
-    plan: &Plan,
     scope: Evict,
     instances: &[Instance],
     slots: &[Stored<Slot>],
 ) -> Vec<Eviction> {
-    let in_the_way = |instance: &Instance| {
-        scope == Evict::All
-            || instance
-                .uses()
-                .any(|id| plan.deletions().any(|owned| owned.found.id == *id))
+    let in_the_way = |instance: &Instance| match scope {
+        Evict::All => true,
+        Evict::InTheWay(plan) => {
+            (instance.uses()).any(|id| plan.deletions().any(|owned| owned.found.id == *id))
+        }
     };
     let eviction = |instance: &Instance| {
         let slot = slots
@@ -248,7 +241,9 @@ pub fn evictions(
                     .as_ref()
                     .map_or_else(|| "a quarantine".to_owned(), ToString::to_string),
             ),
-            _ => instance.owner().map(str::to_owned),
+            _ => (instance.owner())
+                .or(instance.quarantine().map(|_| "a quarantine"))
+                .map(str::to_owned),
         };
         Some(Eviction {
             instance: instance.clone(),

@@ -5,6 +5,7 @@
 mod compare;
 mod foreign;
 mod guard;
+mod teardown;
 mod waivers;
 
 use std::collections::BTreeSet;
@@ -14,9 +15,10 @@ use serde::Serialize;
 
 pub use self::compare::{Comparison, FieldChange, before_deletion, compare, edits};
 pub use self::guard::{Evict, Eviction, Refusal, evictions, for_emptying, retag_hint};
+pub use self::teardown::{DestroyScope, Left, teardown};
 pub use self::waivers::DriftTolerance;
 use crate::model::config::DriftWaiver;
-use crate::provision::account::{Account, Bindings, Gap, Owned};
+use crate::provision::account::{Account, Bindings, Gap, Occupant, Owned};
 use crate::provision::blueprint::Blueprint;
 use crate::provision::resource::{Address, Kind};
 
@@ -106,6 +108,9 @@ pub struct Plan {
     /// To be deleted once nothing refers to them any more.
     #[serde(skip)]
     pub obsolete: Vec<Owned>,
+    /// What GuardDuty put into a VPC that is deleted. These go first, in this order.
+    #[serde(skip)]
+    pub service_parts: Vec<Occupant>,
 }
 
 impl Plan {
@@ -132,7 +137,7 @@ impl Plan {
             approved
                 .deletions()
                 .any(|known| known.found.id == owned.found.id)
-        })
+        }) && (self.service_parts.iter()).all(|it| approved.service_parts.contains(it))
     }
 
     fn change(
@@ -148,6 +153,26 @@ impl Plan {
             ..Change::bare(action, address.to_string())
         });
         self.changes.last_mut().expect("one was just pushed")
+    }
+
+    /// Adds what GuardDuty has put into the VPCs that it deletes.
+    fn take_service_parts(&mut self, account: &Account) {
+        let goes =
+            |part: &&Occupant| (self.deletions()).any(|it| part.vpc.as_ref() == Some(&it.found.id));
+        self.service_parts = foreign::guardduty_parts(account)
+            .iter()
+            .copied()
+            .filter(goes)
+            .cloned()
+            .collect();
+        for part in &self.service_parts {
+            let change = Change {
+                id: Some(part.id.clone()),
+                about: Some("GuardDuty made it, and it goes with its VPC".into()),
+                ..Change::bare(Action::Delete, format!("{}/{}", part.kind, part.id))
+            };
+            self.changes.push(change);
+        }
     }
 
     fn delete(&mut self, owned: &Owned, about: &str) {
@@ -166,31 +191,11 @@ impl Plan {
 pub fn plan(blueprint: &Blueprint, account: &Account, now: Timestamp) -> Plan {
     let tolerance = DriftTolerance::new(&blueprint.config, now).with_applied(account);
     let mut plan = differences(blueprint, account, &tolerance);
+    plan.take_service_parts(account);
     attribute_causes(&mut plan, account, &tolerance);
     foreign::report(&mut plan, account, &tolerance);
     plan.refusals = guard::for_apply(&plan, blueprint, account);
     plan.expired_waivers = tolerance.expired;
-    plan
-}
-
-/// What `destroy` would do.
-pub fn teardown(account: &Account, delete_ledger: bool) -> Plan {
-    let mut plan = Plan {
-        gaps: account.gaps.clone(),
-        ..Plan::default()
-    };
-    plan.foreign = foreign::name_conflicts(account);
-    if plan.gaps.is_empty() {
-        let mut all: Vec<&Owned> = account
-            .live()
-            .chain(account.failed())
-            .filter(|owned| delete_ledger || owned.address.kind != Kind::Table)
-            .collect();
-        all.sort_by_key(|owned| std::cmp::Reverse(&owned.address));
-        all.into_iter()
-            .for_each(|owned| plan.delete(owned, "the fleet is being destroyed"));
-    }
-    plan.refusals = guard::for_deletions(&plan, account);
     plan
 }
 
@@ -212,7 +217,7 @@ fn differences(blueprint: &Blueprint, account: &Account, tolerance: &DriftTolera
         let superseded =
             address.kind == Kind::DefaultSecurityGroup && !dependencies.is_disjoint(&replaced);
         let found = account.get(address).filter(|_| !superseded);
-        let target = compare(
+        let mut target = compare(
             address,
             bindings.resolve(resource),
             &resource.tags,
@@ -223,6 +228,7 @@ fn differences(blueprint: &Blueprint, account: &Account, tolerance: &DriftTolera
             plan.change(Action::Create, address, None, target.changes);
             continue;
         };
+        target.show_lost(address.kind);
         let holds_replaced =
             address.kind.replaced_with_references() && !dependencies.is_disjoint(&replaced);
         let replace = holds_replaced || target.needs_replacement();
@@ -267,7 +273,10 @@ fn differences(blueprint: &Blueprint, account: &Account, tolerance: &DriftTolera
             .filter(|owned| owned.address.kind != Kind::DefaultSecurityGroup)
         {
             if blueprint.get(&owned.address).is_none() {
-                plan.delete(owned, "the configuration does not call for it");
+                // Logs stay for their retention.
+                if owned.address.kind != Kind::LogGroup {
+                    plan.delete(owned, "the configuration does not call for it");
+                }
             } else if account
                 .get(&owned.address)
                 .is_some_and(|kept| kept.id != owned.found.id)
@@ -289,11 +298,11 @@ fn attribute_causes(plan: &mut Plan, account: &Account, tolerance: &DriftToleran
         .and_then(Result::ok)
         .and_then(|published| published.blueprint());
     let Some(applied) = applied.map(|blueprint| differences(&blueprint, account, tolerance)) else {
-        // Destroying a fleet leaves its ledger.
+        // Destroying a fleet leaves its ledger and its logs.
         if account.gaps.is_empty()
             && account
                 .live()
-                .all(|owned| owned.address.kind == Kind::Table)
+                .all(|owned| matches!(owned.address.kind, Kind::Table | Kind::LogGroup))
         {
             plan.changes
                 .iter_mut()

@@ -55,7 +55,14 @@ impl Operator {
             .chain(installed)
             .map(|file| (*file, values.statements(file))))
         .filter(|(_, statements)| !statements.is_empty())
-        .map(|(file, statements)| (file.to_owned(), super::of_statements(statements)))
+        .map(|(file, mut statements)| {
+            // A role's inline policies share 10,240 characters, and the manager's have no room for statement ids.
+            if self == Self::Manager {
+                (statements.iter_mut().filter_map(Value::as_object_mut))
+                    .for_each(|it| drop(it.remove("Sid")));
+            }
+            (file.to_owned(), super::of_statements(statements))
+        })
         .collect()
     }
 

@@ -116,7 +116,10 @@ impl<'a> Placeholders<'a> {
             "region" => vec![config.region.as_str().into()],
             "fleet" => vec![config.name.as_str().into()],
             "ec2" => self.expand("arn:<partition>:ec2:<region>:<account>"),
-            "kms-key" => given(config.host.kms_key.as_ref().map(|it| it.as_str())),
+            "kms-key" => match &config.host.kms_key {
+                Some(key) => vec![key.as_str().into()],
+                None => self.expand("arn:<partition>:kms:<region>:*:key/*"),
+            },
             "boundary" => given(access.permissions_boundary.as_ref().map(|it| it.as_str())),
 
             "tied-host-credentials" => {

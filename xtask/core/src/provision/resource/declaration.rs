@@ -62,7 +62,7 @@ impl Declaration {
 }
 
 /// Tags as CloudFormation lists them.
-pub(super) fn tag_list(tags: &Tags) -> Value {
+pub(crate) fn tag_list(tags: &Tags) -> Value {
     (tags
         .iter()
         .map(|(key, value)| json!({ "Key": key, "Value": value })))

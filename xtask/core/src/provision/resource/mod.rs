@@ -14,7 +14,7 @@ mod kinds;
 mod text;
 
 pub use self::address::{ACCOUNT, Address};
-pub(crate) use self::declaration::{CALL, Declaration, MAP, hcl_map};
+pub(crate) use self::declaration::{CALL, Declaration, MAP, hcl_map, tag_list};
 pub use self::dry_run::DryRun;
 pub(crate) use self::field::{Field, FieldEntry, FieldPath, FieldValue, differing, entries};
 pub use self::handles::Handles;

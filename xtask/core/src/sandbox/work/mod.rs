@@ -2,11 +2,13 @@
 //!
 //! The limits are the ones that `ami/scripts/` keeps to.
 
+mod body_cipher;
 mod command;
 mod entry;
 mod job;
 pub mod wire;
 
+pub use self::body_cipher::{BodyCipher, BodyKey};
 pub use self::command::{Command, Signal};
 pub use self::entry::{Entry, EntryKind, absolute};
 pub use self::job::{Job, JobState, Offsets, Output};

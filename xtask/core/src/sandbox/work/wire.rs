@@ -2,10 +2,11 @@
 //! is sealed to the host's key, and its answer to a key that only the task carried.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::{Value, json};
 
-use super::{Job, Offsets, Signal};
+use super::{BodyKey, Job, Offsets, Signal};
 use crate::model::ids::JobId;
 use crate::model::jwe::Key;
 use crate::model::jwe::PublicKey;
@@ -66,14 +67,16 @@ pub struct Watch {
     pub follow: bool,
 }
 
-/// The bytes that go with a task or an answer: in the message, or in the bucket.
+/// The bytes that go with a task or an answer: in the message, or encrypted in the bucket.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Body {
     Inline(#[serde(serialize_with = "to_base64", deserialize_with = "from_base64")] Vec<u8>),
     Stored {
         bytes: u64,
+        /// Of the plain text.
         sha256: String,
+        key: BodyKey,
         /// Where the host fetches it. A host is never asked where it put one.
         #[serde(skip_deserializing)]
         link: String,
@@ -89,6 +92,17 @@ fn from_base64<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D:
     bytes.map_err(de::Error::custom)
 }
 
+/// What travels with every task.
+#[derive(Clone, Copy)]
+pub struct Envelope<'a> {
+    /// Where the host may put the body of its answer.
+    pub link: Option<&'a str>,
+    /// The host does nothing if this is a minute ago by its clock, so a task that was given up cannot run later.
+    pub sent_at: Timestamp,
+    /// When the host is to power off, in seconds since 1970.
+    pub deadline: i64,
+}
+
 impl Task {
     /// Whether its answer has a body, for which the host needs a link.
     pub fn has_answer_body(&self) -> bool {
@@ -98,7 +112,7 @@ impl Task {
     /// The document's `request` parameter, and the key that opens the answer. `random` must be unpredictable.
     pub fn seal(
         &self,
-        link: Option<&str>,
+        envelope: Envelope,
         to: PublicKey,
         random: impl Fn() -> u128,
     ) -> (String, Key) {
@@ -108,10 +122,17 @@ impl Task {
         };
         let reply_key = Key([secret(), secret()]);
         let mut task = json!(self);
-        if let Some(link) = link {
+        if let Some(link) = envelope.link {
             task["link"] = link.into();
         }
-        let request = json!({ "format": 2, "reply_key": reply_key, "task": task }).to_string();
+        let request = json!({
+            "format": 3,
+            "reply_key": reply_key,
+            "sent_at": envelope.sent_at.as_second(),
+            "deadline": envelope.deadline,
+            "task": task,
+        })
+        .to_string();
         let message = to.seal(secret(), random().to_le_bytes(), request.as_bytes());
         (message, reply_key)
     }
@@ -134,7 +155,15 @@ pub enum Reply {
 #[serde(rename_all = "snake_case")]
 pub enum TaskReply {
     Done(Done),
-    Problem { kind: ProblemKind, message: String },
+    Problem {
+        kind: ProblemKind,
+        message: String,
+    },
+    /// Nothing was done, because the task was too old or too new by the host's clock, which reads `now`.
+    Late {
+        #[serde(with = "jiff::fmt::serde::timestamp::second::required")]
+        now: Timestamp,
+    },
 }
 
 impl TaskReply {

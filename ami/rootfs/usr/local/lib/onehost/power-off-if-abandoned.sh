@@ -1,5 +1,6 @@
 #!/bin/bash
 # A host that no manager has spoken to for two days stops costing money. Powering off keeps its disk.
+# Once it has a sandbox, tend.py puts the sandbox's deadline in this rule's place.
 set -euo pipefail
 stamp=/run/onehost-tended
 tended=0

@@ -41,11 +41,14 @@ impl ResourceKind for LogGroup {
 
     fn cloudformation(group: &Self, _: &Text, tags: &Tags) -> Vec<Declaration> {
         let group = json!({ "LogGroupName": group.name, "RetentionInDays": group.retention_days });
-        vec![Declaration::tagged("AWS::Logs::LogGroup", tags, group)]
+        let mut group = Declaration::tagged("AWS::Logs::LogGroup", tags, group);
+        // Logs stay for their retention.
+        group.retained = true;
+        vec![group]
     }
 
     fn terraform(group: &Self, _: &Text) -> Vec<Declaration> {
-        let group = json!({ "name": group.name, "retention_in_days": group.retention_days });
+        let group = json!({ "name": group.name, "retention_in_days": group.retention_days, "skip_destroy": true });
         vec![Declaration::main("aws_cloudwatch_log_group", group)]
     }
 }

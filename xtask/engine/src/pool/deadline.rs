@@ -1,0 +1,59 @@
+//! Tells a host when to power itself off, so that a lifetime holds with no manager.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use onehost_core::model::ids::InstanceId;
+use onehost_core::model::ledger::{Host, Power, Slot, Stored};
+use onehost_core::provision::documents::DocumentKind;
+use serde::de::IgnoredAny;
+
+use crate::run_command::UNDELIVERED_TIMEOUT;
+use crate::{Error, Fleet, Result};
+
+/// Long enough for an undelivered command to be cancelled. A silent host holds up its audit or its stop for this long.
+const TEND_TIMEOUT: Duration = UNDELIVERED_TIMEOUT.saturating_add(Duration::from_secs(10));
+
+/// A host's deadline as the documents take it: in whole seconds since 1970, rounded up, or 0 for none.
+pub(crate) fn deadline_parameter(host: Option<&Host>) -> i64 {
+    (host.and_then(Host::wanted_deadline)).map_or(0, |at| at.as_second().max(0) + 1)
+}
+
+/// Tells a host its deadline and that a manager lives, and has it write out its caches.
+pub(super) async fn tend(fleet: &Fleet, instance: &InstanceId, host: &Host) -> Result<()> {
+    let document = fleet.document(DocumentKind::Tend).await?;
+    let parameters = [("deadline", deadline_parameter(Some(host)).to_string())];
+    let run = fleet.run::<IgnoredAny>(&document, instance, parameters.into());
+    match tokio::time::timeout(TEND_TIMEOUT, run).await {
+        Ok(reply) => reply.map(drop),
+        Err(_) => Err(Error::failed(
+            format!("{instance} did not answer tend"),
+            "run `onehost audit`",
+        )),
+    }
+}
+
+/// Has the host take `deadline`, and records that it has.
+pub(super) async fn set(fleet: &Fleet, slot: &Stored<Slot>, deadline: Timestamp) -> Result<bool> {
+    let Some((host, id)) = slot.host().zip(slot.instance()) else {
+        return Ok(false);
+    };
+    let told = Host {
+        deadline: Some(deadline),
+        ..host.clone()
+    };
+    tend(fleet, id, &told).await?;
+    // If the slot has moved on, the host is told again later, which does no harm.
+    fleet.advance(slot, |_| Some(told)).await.map(|_| true)
+}
+
+/// Tells a running host its deadline, unless it knows it. A stopped one is told when it has been resumed.
+pub(crate) async fn tell_deadline(fleet: &Fleet, slot: &Stored<Slot>) -> Result<()> {
+    let untold = slot
+        .host()
+        .filter(|host| host.power == Power::On && host.wanted_deadline() > host.deadline);
+    match untold.and_then(Host::wanted_deadline) {
+        Some(deadline) => set(fleet, slot, deadline).await.map(drop),
+        None => Ok(()),
+    }
+}
