@@ -241,7 +241,7 @@ impl Site {
             ["Describe", "Get", "List", "BatchGet", "Query"]
                 .iter()
                 .any(|verb| text(&call["action"]).starts_with(verb))
-                || call["error"] == "DryRunOperation"
+                || call["params"]["DryRun"] == "true"
         };
         self.calls_during(work)
             .iter()

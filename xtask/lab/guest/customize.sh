@@ -11,7 +11,7 @@ install_kernel() {
     package=$(apt-cache depends linux-image-cloud-amd64 | sed -n 's/^ *Depends: \(linux-image-\)/\1/p')
     version=${package#linux-image-}
     # Debian 14 splits a kernel into several packages.
-    mapfile -t parts < <(apt-cache depends "$package" | sed -n 's/^ *Depends: \(linux-\(binary\|modules\)-\)/\1/p')
+    mapfile -t parts < <(apt-cache depends "$package" | sed -n 's/^ *Depends: \(linux-\(base\|binary\|modules\)-\)/\1/p')
     apt-get -o APT::Sandbox::User=root download "$package" "${parts[@]}"
     for deb in linux-*.deb; do
         dpkg-deb --fsys-tarfile "$deb" | tar -x --keep-directory-symlink -C /
@@ -19,7 +19,7 @@ install_kernel() {
     # Later releases compress their modules, which the small initrd cannot undo.
     find "/lib/modules/$version" -name '*.ko.xz' -exec xz --decompress {} +
     depmod "$version"
-    mv "/boot/vmlinuz-$version" /boot/vmlinuz
+    mv "$(find /boot "/lib/modules/$version" -maxdepth 1 -name 'vmlinuz*' -print -quit)" /boot/vmlinuz
     mktirfs -o /boot/initrd.img -m no -M no --include-modules=virtio_pci,virtio_blk,ext4,crc32c,xfs "$version"
     printf '%s\n' virtio_console virtio_rng button evdev >/etc/modules-load.d/lab.conf
 }

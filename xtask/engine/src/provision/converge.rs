@@ -37,20 +37,35 @@ pub(super) fn split_transient<T>(reply: Reply<T>) -> Reply<std::result::Result<T
     }
 }
 
-/// Sends edits in order, up to the first that does not clearly succeed.
-pub(super) async fn send(fleet: &Fleet, found: &Found, edits: &[Edit]) -> Reply<Option<Fault>> {
-    for edit in edits {
-        let token = fleet.random_token();
-        if let Err(fault) = split_transient(
-            at_most_once(fleet.world(), || {
-                fleet.cloud.provisioner.edit(found, edit, &token)
-            })
-            .await,
-        )? {
-            return Ok(Some(fault));
+/// The edits that AWS has taken, or may have, for one resource.
+#[derive(Default)]
+pub(super) struct SentEdits(Vec<Edit>);
+
+impl SentEdits {
+    /// Sends edits in order, up to the first that does not clearly succeed. A read that lags asks for an edit a second
+    /// time, and services refuse that with all sorts of codes. So the refusal of a repeat only means: look again.
+    pub(super) async fn send(
+        &mut self,
+        fleet: &Fleet,
+        found: &Found,
+        edits: &[Edit],
+    ) -> Reply<Option<Fault>> {
+        for edit in edits {
+            let token = fleet.random_token();
+            let request = || fleet.cloud.provisioner.edit(found, edit, &token);
+            let fault = match at_most_once(fleet.world(), request).await {
+                Err(fault) if self.0.contains(edit) => return Ok(Some(fault)),
+                reply => split_transient(reply)?.err(),
+            };
+            if fault.as_ref().is_none_or(|it| it.class == Class::Ambiguous) {
+                self.0.push(edit.clone());
+            }
+            if fault.is_some() {
+                return Ok(fault);
+            }
         }
+        Ok(None)
     }
-    Ok(None)
 }
 
 /// Brings one resource to `spec`. `id` is that of the resource if it exists; otherwise it is created.
@@ -75,6 +90,7 @@ pub(super) async fn converge(
     let mut stuck_since = Instant::now();
     let mut create_after = Instant::now();
     let mut last_fault: Option<Fault> = None;
+    let mut sent = SentEdits::default();
     loop {
         let account = fleet.observe_one(address, vpc).await?;
         let found = match &id {
@@ -108,7 +124,9 @@ pub(super) async fn converge(
                 if target.changes.is_empty() {
                     return Ok(found.clone());
                 }
-                last_fault = send(fleet, found, &plan::edits(&target, found)).await?;
+                last_fault = sent
+                    .send(fleet, found, &plan::edits(&target, found))
+                    .await?;
                 let fields: Vec<&str> = target
                     .changes
                     .iter()

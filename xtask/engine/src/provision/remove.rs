@@ -8,7 +8,7 @@ use onehost_core::provision::account::{Found, Occupant, Owned, Phase};
 use onehost_core::provision::plan;
 use onehost_core::provision::resource::{Edit, Kind, Lookup};
 
-use super::converge::{BUSY_TIMEOUT, PENDING_TIMEOUT, gave_up, send, split_transient};
+use super::converge::{BUSY_TIMEOUT, PENDING_TIMEOUT, SentEdits, gave_up, split_transient};
 use crate::cloud::OccupantKind;
 use crate::retry::{Backoff, VISIBILITY_TIMEOUT, at_most_once, pages};
 use crate::{Fleet, Result};
@@ -26,7 +26,10 @@ pub(super) async fn remove(fleet: &Fleet, owned: &Owned) -> Result<()> {
     if owned.address.kind.lookup() == Lookup::VpcDefault {
         // It goes with its VPC, and must only let go of other groups.
         fleet.require_guard().await?;
-        send(fleet, &owned.found, &plan::before_deletion(&owned.found)).await?;
+        let edits = plan::before_deletion(&owned.found);
+        SentEdits::default()
+            .send(fleet, &owned.found, &edits)
+            .await?;
         return Ok(());
     }
     request_deletion(fleet, owned).await?;
@@ -49,6 +52,7 @@ pub(super) async fn request_deletion(fleet: &Fleet, owned: &Owned) -> Result<()>
         Lookup::Names(_) => look(fleet, owned).await?,
         Lookup::Tag | Lookup::VpcDefault => Some(owned.found.clone()),
     };
+    let mut sent = SentEdits::default();
     while let Some(found) = seen.filter(|it| it.phase != Phase::Deleting) {
         let mut edits = plan::before_deletion(&found);
         // A stack's profile is known by its role, and must not turn foreign when that is taken out.
@@ -60,7 +64,7 @@ pub(super) async fn request_deletion(fleet: &Fleet, owned: &Owned) -> Result<()>
         if !edits.is_empty() {
             fleet.require_guard().await?;
         }
-        let mut fault = send(fleet, &found, &edits).await?;
+        let mut fault = sent.send(fleet, &found, &edits).await?;
         if fault.is_none() {
             // After the edits too. If a run that takes over from here protects the ledger again, AWS refuses the request.
             fleet.require_guard().await?;
