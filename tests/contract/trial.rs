@@ -138,7 +138,7 @@ fn the_life_cycle_survives_every_fault_at_once() {
         (
             "a bucket that stays listed",
             struck(&|it| it["error"] == "NoSuchBucket"),
-            "s3:GetBucketTagging",
+            "s3:ListObjectVersions",
         ),
         (
             "an empty page",
