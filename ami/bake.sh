@@ -50,8 +50,9 @@ install -d -m 700 "$state"
 cat /proc/sys/kernel/random/boot_id >"$state/builder"
 cp -r rootfs/. /
 id dockremap 2>/dev/null || useradd --system --user-group --no-create-home --shell /usr/sbin/nologin dockremap
+# Archives and images name owners far above the usual 65,536, and only an id in this range can own a file.
 for ranges in /etc/subuid /etc/subgid; do
-    grep -qs '^dockremap:' "$ranges" || echo dockremap:1000000:65536 >>"$ranges"
+    grep -qs '^dockremap:' "$ranges" || echo dockremap:1000000:2000000000 >>"$ranges"
 done
 
 step "Installing packages"

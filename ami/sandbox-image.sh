@@ -21,7 +21,11 @@ install_default_packages() {
         apt-get --quiet --error-on=any -o Acquire::Retries=3 update
         apt-get --quiet --yes --no-install-recommends -o Acquire::Retries=3 install "$@"
         apt-get clean
-        rm -rf /var/lib/apt/lists/*' sh "${packages[@]}" || fail "the sandbox's packages could not be installed"
+        rm -rf /var/lib/apt/lists/*
+        useradd --create-home --shell /bin/bash --uid 1000 user
+        chown user:user /workspace
+        # Both root and that user work there, and git refuses a repository that the other one owns.
+        git config --system safe.directory "*"' sh "${packages[@]}" || fail "the sandbox's packages could not be installed"
 }
 
 # Leaves the image's id in the state folder, and starts the list of packages with where it came from.

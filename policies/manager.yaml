@@ -49,8 +49,10 @@
     ArnEquals:
       ec2:InstanceProfile: <instance-profile/host>
 
-- why: The two documents that take no argument but a nonce and a time. Each is checked word for word before it is run.
-  Sid: ProbeAndTend
+- why: >-
+    The three documents that carry no command: they take a nonce, a time, or the manager's certificate. Each is checked
+    word for word before it is run.
+  Sid: Documents
   Effect: Allow
   Action:
     - ssm:DescribeDocument
@@ -58,7 +60,7 @@
     - ssm:GetDocument
     - ssm:ListTagsForResource
     - ssm:SendCommand
-  Resource: [<document/probe>, <document/tend>]
+  Resource: [<document/agent>, <document/probe>, <document/tend>]
 
 - why: Run Command authorises the document and the instance apart.
   Sid: OnHosts

@@ -10,10 +10,21 @@
     ArnLike: &is-manager
       aws:PrincipalArn: <role/manager>
 
-- why: It becomes no role but the runner's, since these statements would not bind it in another.
+- why: >-
+    It becomes no role but the runner's, since these statements would not bind it in another. It runs no document but
+    its own three, writes no parameter but the copy of the revocations, and cannot make an image, a template or a
+    network the fleet's by tagging it. No action here takes another's type of resource, so one statement holds them all.
   Effect: Deny
-  Action: sts:AssumeRole
-  NotResource: <role/runner>
+  Action: [ec2:CreateTags, ssm:PutParameter, ssm:SendCommand, sts:AssumeRole]
+  NotResource:
+    - <role/runner>
+    - <document/agent>
+    - <document/probe>
+    - <document/tend>
+    - <parameter/>revocations
+    - arn:*:*:*:*:instance/*
+    - arn:*:*:*:*:network-interface/*
+    - arn:*:*:*:*:volume/*
   Condition: *manager
 
 - why: After a launch it writes no tags but those of the owner and of a quarantine.
@@ -27,12 +38,6 @@
     "Null":
       ec2:CreateAction: "true"
 
-- why: It runs no document but its own two.
-  Effect: Deny
-  Action: ssm:SendCommand
-  NotResource: [<document/probe>, <document/tend>, "<ec2>:instance/*"]
-  Condition: *manager
-
 - why: It touches no instance that has neither the fleet's tag nor the hosts' profile.
   Effect: Deny
   Action: [ec2:CreateTags, ec2:StartInstances, ec2:StopInstances, ec2:TerminateInstances, ssm:SendCommand]
@@ -45,12 +50,6 @@
       ec2:InstanceProfile: <instance-profile/host>
     "Null":
       ec2:CreateAction: "true"
-
-- why: It cannot make an image, a template or a network the fleet's by tagging it.
-  Effect: Deny
-  Action: ec2:CreateTags
-  NotResource: ["arn:*:*:*:*:instance/*", "arn:*:*:*:*:network-interface/*", "arn:*:*:*:*:volume/*"]
-  Condition: *manager
 
 - why: It launches with the fleet's images, templates and network.
   Effect: Deny

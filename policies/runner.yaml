@@ -1,10 +1,10 @@
 # Work inside sandboxes. This is a role apart from the manager's because Run Command authorises the document and the
 # instance separately: a role that may probe blank hosts and run `exec` on owned ones may also run `exec` on blank ones.
-- why: The one document that carries a caller's command.
+- why: The one document that carries a caller's command, and the one that starts the agent which takes it.
   Sid: ExecOnly
   Effect: Allow
   Action: ssm:SendCommand
-  Resource: <document/exec>
+  Resource: [<document/agent>, <document/exec>]
 
 - why: Work reaches a host only once it bears the owner tag, which then marks it as used for good.
   Sid: OnOwnedHosts
@@ -29,11 +29,11 @@
     StringEquals:
       aws:RequestedRegion: <region>
 
-- why: The document is checked word for word before it is run.
+- why: Each document is checked word for word before it is run.
   Sid: ReadDocument
   Effect: Allow
   Action: [ssm:DescribeDocument, ssm:DescribeDocumentPermission, ssm:GetDocument, ssm:ListTagsForResource]
-  Resource: <document/exec>
+  Resource: [<document/agent>, <document/exec>]
 
 - why: >-
     Files and long output pass through the bucket. The host follows links that are signed with these credentials, so its

@@ -2,44 +2,76 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import errno
-import fcntl
 import json
 import os
 import stat
+import threading
 import time
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, cast
 
 import layer
 import transfer
-from transfer import Body, Json, Problem
+import users
+from transfer import Body, Carrier, Json, Problem
 
 if TYPE_CHECKING:
     from tarfile import TarFile, TarInfo
 
-WRITES = "/run/onehost-writes"
 MAX_ENTRIES = 50_000
 MAX_DEPTH = 100
 KINDS = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
+# tarfile believes the sizes in an archive's headers, and reads a long name into memory.
+MAX_HEADER_BYTES = 1024**2
+PROBLEMS = {
+    errno.ENOENT: "no_such_file",
+    errno.EISDIR: "is_a_folder",
+    errno.ENOTDIR: "not_a_folder",
+    **dict.fromkeys((errno.EACCES, errno.EPERM), "permission_denied"),
+    **dict.fromkeys((errno.ENOSPC, errno.EFBIG), "no_space"),
+    **dict.fromkeys((errno.ELOOP, errno.ENAMETOOLONG, errno.EBUSY), "invalid"),
+}
+
+
+class Write:
+    def __init__(self) -> None:
+        self.lock, self.is_done = threading.Lock(), False
+
+
+# The latest writes, by their ids. One that was sent twice must not undo a later one.
+WRITES: collections.OrderedDict[str, Write] = collections.OrderedDict()
+MAX_WRITES = 10_000
+
+
+@contextlib.contextmanager
+def as_problems() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno == errno.EXDEV:
+            raise Problem("invalid", "it is outside the sandbox's own layer") from error
+        kind = PROBLEMS.get(error.errno or 0, "failed")
+        raise Problem(kind, error.strerror or str(error)) from error
 
 
 def contents(handle: int, length: int) -> Iterator[bytes]:
-    with open(layer.by_handle(handle), "rb") as file:
+    with as_problems(), open(layer.by_handle(handle), "rb") as file:
         for chunk in transfer.part(file, length):
             if os.fstat(handle).st_size != length:
                 raise Problem("conflict", "it changed while it was being read")
             yield chunk
 
 
-def read(top: layer.Top, path: bytes, task: Json) -> Json:
+def read(top: layer.Top, path: bytes, task: Json, carrier: Carrier) -> Json:
     with layer.find(top.handle, path) as handle:
         status = layer.require_file(handle)
         body = Body(status.st_size, contents(handle, status.st_size))
         return {
             "mode": status.st_mode & 0o777,
-            "body": transfer.deliver(body, task["link"]),
+            "body": carrier.deliver(body),
         }
 
 
@@ -57,17 +89,40 @@ def store(
             os.fchmod(file.fileno(), mode & 0o777)
 
 
-def write(top: layer.Top, path: bytes, task: Json) -> None:
-    mode, owner = 0o644, top.owner
-    with contextlib.suppress(FileNotFoundError), layer.find(top.handle, path) as handle:
+def overwrite(handle: int, chunks: Iterable[bytes]) -> None:
+    with open(os.open(layer.by_handle(handle), os.O_WRONLY | os.O_TRUNC), "wb") as file:
+        file.writelines(chunks)
+
+
+def write(top: layer.Top, path: bytes, task: Json, carrier: Carrier) -> None:
+    with contextlib.ExitStack() as stack:
+        chunks = stack.enter_context(carrier.receive()).chunks()
+        try:
+            handle = stack.enter_context(layer.find(top.handle, path))
+        except FileNotFoundError:
+            store(top, path, chunks, 0o644 if task["mode"] is None else task["mode"])
+            return
         status = layer.require_file(handle)
-        mode, owner = status.st_mode, (status.st_uid, status.st_gid)
         # Where a link leads, as the container sees it. The kernel marks a name that has gone meanwhile.
         target = os.readlink(layer.by_handle(handle))
         path = target if os.fstat(handle).st_nlink else path
-    with transfer.receive(task["body"]) as source:
-        chunks = iter(lambda: source.read(transfer.CHUNK), b"")
-        store(top, path, chunks, mode if task["mode"] is None else task["mode"], owner)
+        mode = status.st_mode if task["mode"] is None else task["mode"]
+        if top.is_root or may_replace(top, path, status):
+            store(top, path, chunks, mode, (status.st_uid, status.st_gid))
+        else:
+            # It is as the user's own program would do it, so the kernel decides.
+            overwrite(handle, chunks)
+            if status.st_uid == top.owner[0]:
+                os.chmod(layer.by_handle(handle), mode & 0o777)
+
+
+def may_replace(top: layer.Top, path: bytes, status: os.stat_result) -> bool:
+    """Whether the file and its folder are the user's own, and writable. A rename alone would ignore the file's mode."""
+    with layer.find(top.handle, os.path.dirname(path)) as folder:
+        return all(
+            it.st_uid == top.owner[0] and it.st_mode & stat.S_IWUSR
+            for it in (status, os.fstat(folder))
+        )
 
 
 def names(handle: int) -> list[bytes]:
@@ -78,7 +133,7 @@ def names(handle: int) -> list[bytes]:
     return sorted(found)
 
 
-def listing(top: layer.Top, path: bytes, task: Json) -> Json:
+def listing(top: layer.Top, path: bytes, task: Json, carrier: Carrier) -> Json:
     entries = []
     with layer.find(top.handle, path, os.O_DIRECTORY) as folder:
         for name in names(folder):
@@ -96,7 +151,7 @@ def listing(top: layer.Top, path: bytes, task: Json) -> Json:
                 }
                 entries.append(json.dumps(entry))
     text = f"[{','.join(entries)}]".encode()
-    return {"body": transfer.deliver(Body(len(text), [text]), task["link"])}
+    return {"body": carrier.deliver(Body(len(text), [text]))}
 
 
 def moment(seconds: float) -> str:
@@ -147,12 +202,12 @@ def walk(folder: int, prefix: bytes = b"") -> Iterator[Body]:
         yield Body(1024, [bytes(1024)])
 
 
-def get_folder(top: layer.Top, path: bytes, task: Json) -> Json:
+def get_folder(top: layer.Top, path: bytes, task: Json, carrier: Carrier) -> Json:
     with layer.find(top.handle, path, os.O_DIRECTORY) as folder:
         # S3 wants the length first, and the host has no room for a copy.
         length = sum(piece.length for piece in walk(folder))
         chunks = (chunk for piece in walk(folder) for chunk in piece.chunks)
-        return {"body": transfer.deliver(Body(length, chunks), task["link"])}
+        return {"body": carrier.deliver(Body(length, chunks))}
 
 
 def place(top: layer.Top, path: bytes, archive: TarFile, member: TarInfo) -> None:
@@ -165,8 +220,11 @@ def place(top: layer.Top, path: bytes, archive: TarFile, member: TarInfo) -> Non
 
     name = inside(member.name)
     if member.isdir():
+        # An ordinary user has to be able to fill it, and cannot change somebody else's.
+        mode = member.mode & 0o777 | (0 if top.is_root else 0o700)
         with layer.make_folders(top, name) as folder:
-            os.chmod(layer.by_handle(folder), member.mode & 0o777)
+            if top.is_root or os.fstat(folder).st_uid == top.owner[0]:
+                os.chmod(layer.by_handle(folder), mode)
     elif member.issym():
         with layer.replacing(top, name) as (folder, draft):
             os.symlink(os.fsencode(member.linkname), draft, dir_fd=folder)
@@ -180,29 +238,39 @@ def place(top: layer.Top, path: bytes, archive: TarFile, member: TarInfo) -> Non
         raise Problem("invalid", f"{shown} is not a file, folder or link")
 
 
-def put_folder(top: layer.Top, path: bytes, task: Json) -> None:
-    import resource
+class Archive:
+    """What tarfile reads from. While it reads headers, it gets only so much."""
+
+    def __init__(self, source: transfer.Source) -> None:
+        self.source, self.allowance = source, MAX_HEADER_BYTES
+
+    def read(self, size: int) -> bytes:
+        self.allowance -= size
+        if self.allowance < 0:
+            raise ValueError("a header is too long")
+        return self.source.read(size)
+
+
+def put_folder(top: layer.Top, path: bytes, task: Json, carrier: Carrier) -> None:
     import tarfile
 
-    # tarfile believes the sizes in an archive's headers.
-    resource.setrlimit(resource.RLIMIT_DATA, (2**28, 2**28))
-    with transfer.receive(task["body"]) as source:
+    with carrier.receive() as source:
+        bounded = Archive(source)
         try:
             with (
-                tarfile.open(fileobj=source, mode="r|", bufsize=512) as archive,
+                tarfile.open(
+                    fileobj=cast(IO[bytes], bounded), mode="r|", bufsize=512
+                ) as archive,
                 layer.make_folders(top, path),
             ):
                 for member in archive:
+                    bounded.allowance = transfer.MAX_BYTES
                     place(top, path, archive, member)
+                    bounded.allowance = MAX_HEADER_BYTES
                     # It would keep every header.
                     vars(archive)["members"].clear()
-        except (
-            tarfile.TarError,
-            MemoryError,
-            RecursionError,
-            ValueError,
-            OverflowError,
-        ) as error:
+                    vars(archive)["pax_headers"].clear()
+        except (tarfile.TarError, RecursionError, ValueError, OverflowError) as error:
             raise Problem(
                 "invalid", f"the tar archive cannot be read: {error!r}"
             ) from error
@@ -214,39 +282,24 @@ def put_folder(top: layer.Top, path: bytes, task: Json) -> None:
             raise Problem("invalid", "the tar archive is damaged or cut short")
 
 
-def write_once(top: layer.Top, path: bytes, task: Json) -> Json:
-    """A request that was sent twice must not undo a later one."""
-    os.makedirs(WRITES, exist_ok=True)
-    for old in os.scandir(WRITES):
-        with contextlib.suppress(FileNotFoundError):
-            if old.stat().st_mtime < time.time() - 3600:
-                os.unlink(old)
-    with open(f"{WRITES}/{task['id']}", "ab") as mark:
-        fcntl.flock(mark, fcntl.LOCK_EX)
-        if not os.fstat(mark.fileno()).st_size:
-            (write if task["op"] == "write" else put_folder)(top, path, task)
-            mark.truncate(1)
+def write_once(top: layer.Top, path: bytes, task: Json, carrier: Carrier) -> Json:
+    attempt = WRITES.setdefault(task["id"], Write())
+    if len(WRITES) > MAX_WRITES:
+        WRITES.popitem(last=False)
+    with attempt.lock:
+        if not attempt.is_done:
+            (write if task["op"] == "write" else put_folder)(top, path, task, carrier)
+            attempt.is_done = True
     return {}
 
 
-def perform(task: Json, container: str, pid: int) -> Json:
+def perform(task: Json, container: layer.Container, carrier: Carrier) -> Json:
     action = {"read": read, "list": listing, "get_folder": get_folder}.get(
         task["op"], write_once
     )
-    try:
-        return action(layer.root(container, pid), task["path"].encode(), task)
-    except OSError as error:
-        if error.errno == errno.EXDEV:
-            raise Problem("invalid", "it is outside the sandbox's own layer") from error
-        kinds = {
-            errno.ENOENT: "missing",
-            errno.ENOSPC: "too_large",
-            errno.EFBIG: "too_large",
-        }
-        kinds |= dict.fromkeys(
-            (errno.ENOTDIR, errno.EISDIR, errno.ELOOP, errno.ENAMETOOLONG, errno.EBUSY),
-            "invalid",
-        )
-        raise Problem(
-            kinds.get(error.errno or 0, "failed"), error.strerror or str(error)
-        ) from error
+    with (
+        as_problems(),
+        layer.root(container) as root,
+        users.acting_as(root, task["user"]) as top,
+    ):
+        return action(top, task["path"].encode(), task, carrier)

@@ -1,236 +1,202 @@
-"""Every command is a job: a folder that is made once, and a supervisor that outlives the request."""
+"""Every command is a job, with a thread that supervises it and outlives the request."""
 
 from __future__ import annotations
 
+import base64
+import collections
 import contextlib
 import fcntl
 import hashlib
+import itertools
 import json
 import os
 import signal
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import dockerd
+import layer
+import records
+import streams
 import supervisor
-import transfer
-from transfer import Body, Json, Problem
-
-JOBS = "/var/lib/onehost/jobs"
-# An empty file for each job whose folder was dropped, so that it still cannot run twice.
-DROPPED = f"{JOBS}/.dropped"
-# Each supervisor takes some of the memory that the host keeps for itself.
-MAX_RUNNING = 16
-MAX_KEPT = 1000
-STREAMS = ("stdout", "stderr")
-PF_EXITING = 4
-# Of the records, which outlast this document.
-SCHEMA = 1
+import users
+from layer import Container
+from stdin import Input
+from transfer import Body, Carrier, Json, Problem
 
 
-def now() -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+class Running:
+    """A job that this agent supervises. One that an earlier agent does is known only by its folder."""
 
+    def __init__(
+        self, job: str, container: Container, path: str, command: Json
+    ) -> None:
+        self.job, self.container, self.path = job, container, path
+        self.folder = f"{records.JOBS}/{job}"
+        os.makedirs(self.folder, exist_ok=True)
+        self.changed = threading.Condition()
+        self.has_ended = False
+        self.output = streams.Writer(self.folder, self.changed)
+        self.input = Input(self.folder) if supervisor.has_input(command) else None
+        if self.input:
+            given = base64.b64decode(command.get("stdin", ""))
+            self.input.add(0, [given], "open_stdin" not in command)
+        self.lock = records.lock(self.folder, fcntl.LOCK_EX)
 
-def save(path: str, value: Json) -> None:
-    with open(f"{path}.new", "w", encoding="ascii") as file:
-        json.dump(value | {"schema": SCHEMA}, file)
-        file.flush()
-        os.fsync(file.fileno())
-    os.replace(f"{path}.new", path)
-
-
-def load(path: str) -> Json:
-    with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
-        record = dict(json.load(file))
-        if record.pop("schema", 1) != SCHEMA:
-            raise Problem(
-                "conflict", "a job's record is newer; upgrade onehost, and apply"
+    def supervise(self, command: Json) -> None:
+        try:
+            code, timed_out = supervisor.run(
+                self.container.id, self.path, command, self.input, self.output
             )
-        return record
-    return {}
+            killed = code > 128 and os.path.exists(f"{self.folder}/signalled")
+            state = "timed_out" if timed_out else "killed" if killed else "exited"
+            # A command that went down with its container has no result of its own.
+            was_shot = state == "exited" and code == 128 + signal.SIGKILL
+            if not (was_shot and self.container.is_ending()):
+                result = {"state": state, "exit_code": code, "ended_at": records.now()}
+                records.save(f"{self.folder}/result", result)
+        finally:
+            self.end()
+
+    def end(self) -> None:
+        os.close(self.lock)
+        RUNNING.pop(self.job, None)
+        if self.input:
+            self.input.end()
+        with self.changed:
+            self.has_ended = True
+            self.changed.notify_all()
 
 
-def lock(folder: str, how: int) -> int:
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(handle, how)
-    except OSError:
-        os.close(handle)
-        raise
-    return handle
+RUNNING: dict[str, Running] = {}
+# The ids of the last signals, since a program may take a second one as an order to skip its clean-up.
+SIGNALS: collections.deque[str] = collections.deque(maxlen=1000)
+INDEXING = threading.Lock()
 
 
-def is_running(job: str) -> bool:
-    """Its supervisor holds a lock, which ends with it even at a power cut."""
-    try:
-        os.close(lock(f"{JOBS}/{job}", fcntl.LOCK_SH | fcntl.LOCK_NB))
-    except BlockingIOError:
-        return True
-    return False
+def in_background(work: Callable[[], None]) -> None:
+    threading.Thread(target=work, daemon=True).start()
 
 
-def oldest_first() -> list[str]:
-    jobs = [job for job in os.listdir(JOBS) if os.path.exists(f"{JOBS}/{job}/command")]
-    return sorted(jobs, key=lambda job: os.stat(f"{JOBS}/{job}/command").st_mtime_ns)
+def running_in() -> Container | None:
+    return next((it.container for it in list(RUNNING.values())), None)
 
 
-def make_room() -> None:
-    jobs = oldest_first()
-    ended = [job for job in jobs if not is_running(job)]
-    if len(jobs) - len(ended) >= MAX_RUNNING:
-        raise Problem(
-            "conflict",
-            f"{MAX_RUNNING} commands are running already; wait for one, or kill it",
-        )
-    while ended and (
-        len(ended) >= MAX_KEPT
-        or supervisor.free_bytes(JOBS) < 2 * supervisor.RESERVE_BYTES
-    ):
-        job = ended.pop(0)
-        load(f"{JOBS}/{job}/command")
-        open(f"{DROPPED}/{job}", "ab").close()
-        for name in os.listdir(f"{JOBS}/{job}"):
-            os.unlink(f"{JOBS}/{job}/{name}")
-        os.rmdir(f"{JOBS}/{job}")
+@contextlib.contextmanager
+def table(how: int) -> Iterator[int]:
+    with INDEXING:
+        records.index()
+    with layer.held(records.lock(records.JOBS, how)) as handle:
+        yield handle
 
 
-def shortened(argv: list[str]) -> list[str]:
-    words, left = [], 200
-    for word in argv:
-        words.append(word if len(word) <= left else word[:left] + "\u2026")
-        if (left := left - len(word) - 1) < 0:
-            break
-    return words
-
-
-def start(job: str, text: bytes, container: str, pid: int) -> None:
-    folder, command, digest = (
-        f"{JOBS}/{job}",
+def start(task: Json, text: bytes, container: Container) -> None:
+    job, command, digest = (
+        task["id"],
         json.loads(text),
         hashlib.sha256(text).hexdigest(),
     )
-    table = lock(JOBS, fcntl.LOCK_EX)
-    try:
-        if earlier := load(f"{folder}/command"):
-            if earlier["digest"] != digest:
-                raise Problem(
-                    "conflict", "this request id was used for another command"
-                )
+    with table(fcntl.LOCK_EX) as jobs:
+        if records.has_run(job, digest):
             return
-        if os.path.exists(f"{DROPPED}/{job}"):
-            raise Problem(
-                "conflict", "this command has run, and its result is no longer kept"
-            )
-        make_room()
-        path = supervisor.create(container, command)
-        os.makedirs(folder, exist_ok=True)
-        own = lock(folder, fcntl.LOCK_EX)
-        record = {
-            "digest": digest,
-            "exec": path,
-            "argv": shortened(command["argv"]),
-            "started_at": now(),
-        }
-        save(f"{folder}/command", record)
-        # On the disk before the command has any effect.
-        os.fsync(own)
-        os.fsync(table)
-    finally:
-        os.close(table)
-    if os.fork() == 0:
+        records.index().make_room()
+        if "user" in command:
+            with layer.root(container) as top:
+                users.resolve(top, command["user"])
+        path = supervisor.create(container.id, command)
+        running = RUNNING[job] = Running(job, container, path, command)
         try:
-            supervise(folder, container, pid, path, command["timeout_seconds"])
-        finally:
-            os._exit(0)
-    os.close(own)
+            record = {
+                "digest": digest,
+                "exec": path,
+                "argv": records.shortened(command["argv"]),
+                "started_at": records.now(),
+            }
+            records.save(f"{running.folder}/command", record)
+            # On the disk before the command has any effect.
+            os.fsync(running.lock)
+            os.fsync(jobs)
+            records.index().add(job)
+            if task["reader"]:
+                running.output.attach(task["reader"], task["from"])
+            in_background(lambda: running.supervise(command))
+        except BaseException:
+            running.end()
+            raise
 
 
-def is_ending(pid: int) -> bool:
-    with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
-        return bool(int(file.read().rpartition(b")")[2].split()[6]) & PF_EXITING)
-    return True
+def wait(task: Json, linger_seconds: float) -> None:
+    """Until the job ends, or with `follow` until it has written beyond the offsets."""
+    job, offsets, seconds = task["id"], task["from"], task["wait_seconds"]
+    size = "written" if task["reader"] else "bytes"
+
+    def has_more(sizes: Callable[[str], int]) -> bool:
+        return task["follow"] and any(sizes(it) > offsets[it] for it in streams.NAMES)
+
+    if running := RUNNING.get(job):
+        most = float("inf") if task["reader"] else 2 * streams.END_BYTES
+        written = running.output.written
+        if task["reader"]:
+            running.output.attach(task["reader"], offsets)
+        with running.changed:
+            if (
+                running.changed.wait_for(
+                    lambda: (
+                        running.has_ended
+                        or has_more(lambda it: int(min(written[it], most)))
+                    ),
+                    seconds,
+                )
+                and not running.output.is_ahead()
+            ):
+                # A short command then takes one request, and a talkative one fewer.
+                linger = min(linger_seconds, seconds)
+                running.changed.wait_for(lambda: running.has_ended, linger)
+        return
+    deadline = time.monotonic() + seconds
+    while records.is_running(job) and time.monotonic() < deadline:
+        if has_more(lambda it: records.describe(job)[f"{it}_{size}"]):
+            return
+        time.sleep(0.1)
 
 
-def supervise(
-    folder: str, container: str, pid: int, path: str, seconds: int | None
-) -> None:
-    # The agent waits for whatever holds its pipes, and kills what is left in its process group.
-    os.setsid()
-    os.chdir("/")
-    nothing = os.open(os.devnull, os.O_RDWR)
-    for handle in range(3):
-        os.dup2(nothing, handle)
-    code, timed_out = supervisor.run(
-        container, path, seconds, supervisor.Output(folder)
-    )
-    killed = code > 128 and os.path.exists(f"{folder}/signalled")
-    state = "timed_out" if timed_out else "killed" if killed else "exited"
-    # A command that went down with its container has no result of its own.
-    if not (state == "exited" and code == 128 + signal.SIGKILL and is_ending(pid)):
-        save(f"{folder}/result", {"state": state, "exit_code": code, "ended_at": now()})
-
-
-def describe(job: str) -> Json:
-    folder = f"{JOBS}/{job}"
-    if not (record := load(f"{folder}/command")):
-        dropped = os.path.exists(f"{DROPPED}/{job}")
-        raise Problem(
-            "missing",
-            "its result is no longer kept" if dropped else "there is no such job",
-        )
-    # In this order, so that the sizes of a job that has ended are final.
-    state = "running" if is_running(job) else "interrupted"
-    facts = {
-        "state": state,
-        "argv": record["argv"],
-        "started_at": record["started_at"],
-        **load(f"{folder}/result"),
-    }
-    for stream in STREAMS:
-        facts[f"{stream}_bytes"] = (
-            os.path.getsize(path) if os.path.exists(path := f"{folder}/{stream}") else 0
-        )
-    return facts | {"truncated": os.path.exists(f"{folder}/truncated")}
-
-
-def watch(task: Json) -> Json:
-    """Gives the output from the offsets on: at the job's end, or with `follow` at any more."""
-    job, offsets, pause = task["id"], task["from"], 0.01
-    deadline = time.monotonic() + task["wait_seconds"]
-    while True:
-        facts = describe(job)
-        fresh = (
-            {it: max(facts[f"{it}_bytes"] - offsets[it], 0) for it in STREAMS}
-            if offsets and (task["follow"] or facts["state"] != "running")
-            else {}
-        )
-        if (
-            facts["state"] != "running"
-            or time.monotonic() > deadline
-            or (task["follow"] and any(fresh.values()))
-        ):
-            break
-        time.sleep(pause := min(pause * 1.3, 0.25))
-
-    def chunks() -> Iterator[bytes]:
-        for stream in filter(fresh.get, STREAMS):
-            with open(f"{JOBS}/{job}/{stream}", "rb") as file:
-                file.seek(offsets[stream])
-                yield from transfer.part(file, fresh[stream])
-
-    return {
-        "job": facts,
-        "body": transfer.deliver(Body(sum(fresh.values()), chunks()), task["link"]),
-    }
+def watch(task: Json, carrier: Carrier) -> Json:
+    """Gives the job and its output. A `reader` has offsets into all that was written, and others into the stored copy."""
+    job, offsets = task["id"], task["from"]
+    wait(task, carrier.linger_seconds)
+    facts, answer = records.state_of(job), {}
+    with streams.opened(f"{records.JOBS}/{job}") as output:
+        parts: list[tuple[streams.Stream, range]] = []
+        if task["reader"]:
+            runs = {
+                name: stream.after(offsets[name], carrier.batch_bytes)
+                for name, stream in output.items()
+            }
+            parts = [(output[name], run) for name, run in runs.items()]
+            answer["batch"] = {
+                "from": {name: run.start for name, run in runs.items()},
+                "to": {name: run.stop for name, run in runs.items()},
+                "cut": records.is_cut(job),
+            }
+        elif offsets and (task["follow"] or facts["state"] != "running"):
+            parts = [
+                (it, run)
+                for name, it in output.items()
+                for run in it.stored(offsets[name])
+            ]
+        chunks = itertools.chain.from_iterable(it.read(run) for it, run in parts)
+        body = carrier.deliver(Body(sum(len(run) for _, run in parts), chunks))
+        return answer | {"job": facts | records.sizes_of(job, output), "body": body}
 
 
 def kill(job: str, name: str, container: str) -> None:
     deadline = time.monotonic() + 30
-    while describe(job)["state"] == "running" and time.monotonic() < deadline:
-        state = dockerd.call(load(f"{JOBS}/{job}/command")["exec"] + "/json")
+    while records.state_of(job)["state"] == "running" and time.monotonic() < deadline:
+        folder = f"{records.JOBS}/{job}"
+        state = dockerd.call(records.load(f"{folder}/command")["exec"] + "/json")
         if state["Pid"] and state["Running"]:
-            open(f"{JOBS}/{job}/signalled", "ab").close()
+            open(f"{folder}/signalled", "ab").close()
             if name == "KILL":
                 supervisor.kill(state["Pid"], container)
             else:
@@ -242,20 +208,31 @@ def kill(job: str, name: str, container: str) -> None:
         time.sleep(0.1)
 
 
-def perform(task: Json, container: str, pid: int) -> Json:
-    os.makedirs(JOBS, 0o700, exist_ok=True)
-    os.makedirs(DROPPED, exist_ok=True)
+def send_input(task: Json, carrier: Carrier) -> None:
+    """Input for a job that has ended is dropped, as it would be by a pipe."""
+    running = RUNNING.get(task["id"])
+    if running and running.input:
+        with carrier.receive() as source:
+            running.input.add(task["offset"], source.chunks(), task["close"])
+    elif running or records.is_running(task["id"]):
+        raise Problem("conflict", "its input is not open")
+
+
+def perform(task: Json, container: Container, carrier: Carrier) -> Json:
     if task["op"] == "jobs":
-        table = lock(JOBS, fcntl.LOCK_SH)
-        text = json.dumps(
-            [describe(job) | {"id": job} for job in oldest_first()]
-        ).encode()
-        os.close(table)
-        return {"body": transfer.deliver(Body(len(text), [text]), task["link"])}
+        with table(fcntl.LOCK_SH):
+            jobs = [records.describe(it) | {"id": it} for it in records.oldest_first()]
+        text = json.dumps(jobs).encode()
+        return {"body": carrier.deliver(Body(len(text), [text]))}
     if task["op"] == "run":
-        with transfer.receive(task["body"]) as source:
-            command = b"".join(iter(lambda: source.read(transfer.CHUNK), b""))
-        start(task["id"], command, container, pid)
-    elif task["op"] == "kill":
-        kill(task["id"], task["signal"], container)
-    return watch(task)
+        with carrier.receive() as source:
+            command = b"".join(source.chunks())
+        start(task, command, container)
+    elif task["op"] == "kill" and task["once"] not in SIGNALS:
+        SIGNALS.append(task["once"])
+        kill(task["id"], task["signal"], container.id)
+    elif task["op"] == "input":
+        send_input(task, carrier)
+    elif task["op"] == "resize" and (running := RUNNING.get(task["id"])):
+        supervisor.resize(running.path, task["size"])
+    return watch(task, carrier)

@@ -8,6 +8,7 @@ import hmac
 import json
 import os
 import subprocess
+import tempfile
 
 ENCRYPTION = b"A256CBC-HS512"
 # What comes before the 32 bytes of an X25519 public key in DER.
@@ -63,18 +64,13 @@ def cipher(direction: str, key: bytes, vector: bytes, data: bytes) -> bytes:
 def unseal(key_file: str, message: str) -> bytes:
     header, _, *parts = message.split(".")
     vector, ciphertext, its_tag = map(decode, parts)
-    with open("peer.der", "wb") as peer:
+    # This file's folder is in memory, so it has room when the disk is full.
+    with tempfile.NamedTemporaryFile(
+        dir=os.path.dirname(__file__), buffering=0
+    ) as peer:
         peer.write(PUBLIC_PREFIX + decode(json.loads(decode(header))["epk"]["x"]))
-    shared = openssl(
-        "pkeyutl",
-        "-derive",
-        "-inkey",
-        key_file,
-        "-peerform",
-        "DER",
-        "-peerkey",
-        "peer.der",
-    )
+        options = ["-inkey", key_file, "-peerform", "DER", "-peerkey", peer.name]
+        shared = openssl("pkeyutl", "-derive", *options)
     # The Concat KDF of RFC 7518, with neither party named.
     context = (
         len(ENCRYPTION).to_bytes(4, "big")

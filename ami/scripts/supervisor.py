@@ -1,4 +1,4 @@
-"""Runs one command in the container, keeps its output, and ends it."""
+"""Runs one command in the container, passes on its input and output, and ends it."""
 
 from __future__ import annotations
 
@@ -6,74 +6,57 @@ import contextlib
 import os
 import signal
 import socket
+import threading
 import time
+from collections.abc import Callable
 
 import dockerd
+import streams
+from stdin import Input
 from transfer import Json
 
-# More of a stream than this is read and dropped, so that the command never blocks.
-KEPT_BYTES = 16 * 1024**2
-# Output never takes the room that the host needs to answer an audit.
-RESERVE_BYTES = 256 * 1024**2
 # How Docker begins to say, on stdout, why a command did not start.
 FAILURE = b"OCI runtime exec failed"
 
 
-def free_bytes(folder: str) -> int:
-    disk = os.statvfs(folder)
-    return disk.f_bavail * disk.f_frsize
+class Splitter:
+    """Separates Docker's stream: each frame is a stream number, three zeros, a length and the bytes.
 
+    A terminal's has no frames, and is all stdout.
+    """
 
-class Output:
-    """Separates Docker's stream: each frame is a stream number, three zeros, a length and the bytes."""
-
-    def __init__(self, folder: str) -> None:
-        self.folder = folder
+    def __init__(self, keep: Callable[[str, bytes], None], is_terminal: bool) -> None:
+        self.keep, self.is_terminal = keep, is_terminal
         self.pending = bytearray()
-        self.kept = {"stdout": 0, "stderr": 0}
-        self.cut: set[str] = set()
+        self.has_begun = False
         # Held back until it is known whose words they are.
         self.doubtful = b""
 
     def feed(self, data: bytes) -> None:
+        if self.is_terminal:
+            self.take("stdout", data)
+            return
         self.pending += data
         while len(self.pending) >= 8:
             end = 8 + int.from_bytes(self.pending[4:8], "big")
             if len(self.pending) < end:
                 return
-            stream, frame = (
-                "stdout" if self.pending[0] == 1 else "stderr",
-                bytes(self.pending[8:end]),
-            )
+            stream = "stdout" if self.pending[0] == 1 else "stderr"
+            self.take(stream, bytes(self.pending[8:end]))
             del self.pending[:end]
-            if (
-                stream == "stdout"
-                and not (self.kept[stream] or self.doubtful)
-                and frame.startswith(FAILURE)
-            ):
-                self.doubtful = frame
-            else:
-                self.settle("stdout")
-                self.keep(stream, frame)
 
-    def settle(self, stream: str) -> None:
+    def take(self, stream: str, frame: bytes) -> None:
+        if stream == "stdout" and not self.has_begun and frame.startswith(FAILURE):
+            self.doubtful = frame
+        else:
+            self.settle()
+            self.keep(stream, frame)
+        self.has_begun = True
+
+    def settle(self) -> None:
         if self.doubtful:
-            self.keep(stream, self.doubtful)
+            self.keep("stdout", self.doubtful)
         self.doubtful = b""
-
-    def keep(self, stream: str, data: bytes) -> None:
-        if stream in self.cut:
-            return
-        room = (
-            KEPT_BYTES - self.kept[stream]
-            if free_bytes(self.folder) > RESERVE_BYTES
-            else 0
-        )
-        with open(f"{self.folder}/{stream}", "ab") as file:
-            self.kept[stream] += file.write(data[:room])
-        if len(data) > room:
-            self.cut.add(stream)
-            open(f"{self.folder}/truncated", "ab").close()
 
 
 def family(leader: int, container: str) -> set[int]:
@@ -121,30 +104,85 @@ def create(container: str, command: Json) -> str:
         "Cmd": command["argv"],
         "Env": [f"{name}={value}" for name, value in command["env"].items()],
         "WorkingDir": command["cwd"],
+        "User": command.get("user", ""),
+        "Tty": "terminal" in command,
+        "AttachStdin": has_input(command),
         "AttachStdout": True,
         "AttachStderr": True,
     }
+    if size := command.get("terminal"):
+        options["ConsoleSize"] = [size["rows"], size["columns"]]
     return f"/exec/{dockerd.call(f'/containers/{container}/exec', options)['Id']}"
 
 
+def has_input(command: Json) -> bool:
+    return "stdin" in command or "open_stdin" in command
+
+
+def resize(path: str, size: Json) -> None:
+    """A command that has ended, or has no terminal, has no size."""
+    query = f"h={size['rows']:d}&w={size['columns']:d}"
+    with contextlib.suppress(dockerd.DockerError):
+        for end in dockerd.request(f"{path}/resize?{query}", {}, 30):
+            end.close()
+
+
+def why_not_started(command: Json, said: str) -> tuple[int, str]:
+    """The exit code and the message that a shell would give."""
+    is_missing = "not found" in said or "no such file" in said
+    if "chdir to cwd" in said:
+        reason = said.rpartition(" failed: ")[2].partition(":")[0].strip()
+        return 126, f"cannot change to {command['cwd']}: {reason}"
+    if is_missing:
+        return 127, f"{command['argv'][0]}: not found"
+    if "permission denied" in said or "is a directory" in said:
+        return 126, f"{command['argv'][0]}: permission denied"
+    return 126, said.strip()
+
+
+def wait_for_readers(path: str, output: streams.Writer, deadline: float) -> None:
+    """Holds a command up by not reading from it. Once it has ended, Docker drops what is not read within two seconds."""
+    if output.is_ahead():
+        process = f"/proc/{dockerd.call(f'{path}/json')['Pid']}"
+        with output.changed:
+            while (
+                output.is_ahead()
+                and os.path.exists(process)
+                and time.monotonic() < deadline
+            ):
+                output.changed.wait(0.1)
+
+
 def run(
-    container: str, path: str, seconds: int | None, output: Output
+    container: str,
+    path: str,
+    command: Json,
+    source: Input | None,
+    output: streams.Writer,
 ) -> tuple[int, bool]:
     """Returns the exit code, and whether time ran out."""
+    is_terminal = "terminal" in command
+    splitter = Splitter(output.write, is_terminal)
     connection, stream = dockerd.request(
-        f"{path}/start", {"Detach": False, "Tty": False}, 30
+        f"{path}/start", {"Detach": False, "Tty": is_terminal}, 30
     )
-    deadline = time.monotonic() + (seconds or 10**9)
+    deadline = time.monotonic() + (command["timeout_seconds"] or 10**9)
     # The stream stays open to the end: if it closes first, Docker reports an exit that has not happened.
     with connection, stream:
-        with contextlib.suppress(socket.timeout):
+        if is_terminal:
+            resize(path, command["terminal"])
+        if source:
+            feeding = (connection.dup(), is_terminal)
+            threading.Thread(target=source.feed, args=feeding, daemon=True).start()
+        with contextlib.suppress(socket.timeout, ConnectionResetError):
             while (left := deadline - time.monotonic()) > 0:
                 connection.settimeout(left)
-                data = stream.read1(65536)
+                data = stream.read1(256 * 1024)
                 if not data:
                     break
-                output.feed(data)
-        pause = 0.05
+                splitter.feed(data)
+                wait_for_readers(path, output, deadline)
+        pause = 0.002
         while (state := dockerd.call(f"{path}/json", timeout=600))[
             "ExitCode"
         ] is None or state["Running"]:
@@ -152,17 +190,14 @@ def run(
             if time.monotonic() > deadline + (0 if state["Pid"] else 30):
                 if state["Pid"]:
                     kill(state["Pid"], container)
-                output.settle("stdout")
+                splitter.settle()
                 return 128 + signal.SIGKILL, True
             time.sleep(pause := min(pause * 1.5, 1))
 
     if state["Pid"]:
-        output.settle("stdout")
+        splitter.settle()
         return state["ExitCode"], False
-    # The command never started. Report that as a shell would.
-    why = output.doubtful
-    output.settle("stderr")
-    missing = (
-        b"not found" in why or b"no such file" in why
-    ) and b"chdir to cwd" not in why
-    return 127 if missing else 126, False
+    code, why = why_not_started(command, splitter.doubtful.decode(errors="replace"))
+    if why:
+        output.write("stderr", f"{why}\n".encode())
+    return code, False

@@ -8,8 +8,6 @@ import subprocess
 import sys
 import time
 
-import reply
-
 # Both are in memory, so every boot starts afresh. power-off-if-abandoned.sh reads the first.
 STAMP = "/run/onehost-tended"
 DEADLINE = "/run/onehost-deadline"
@@ -44,6 +42,8 @@ def power_off_at(deadline: int) -> None:
 
 
 if __name__ == "__main__":
+    import reply
+
     stamp()
     power_off_at(int(sys.argv[2]))
     os.sync()

@@ -1,7 +1,8 @@
-"""Bodies: small ones travel in the request or the reply, and others, encrypted, by the task's signed link."""
+"""Bodies, and how they travel with a task of Run Command's: small ones in the message, and others by a signed link."""
 
 from __future__ import annotations
 
+import abc
 import base64
 import contextlib
 import hashlib
@@ -19,7 +20,7 @@ Json = dict[str, Any]
 
 
 class Problem(Exception):
-    """Takes a kind (invalid, missing, conflict, too_large or failed) and a message."""
+    """Takes a kind, which is one of `ProblemKind` in wire.rs, and a message."""
 
 
 class Body(NamedTuple):
@@ -31,6 +32,12 @@ def part(file: IO[bytes], length: int) -> Iterator[bytes]:
     while length > 0 and (chunk := file.read(min(length, CHUNK))):
         length -= len(chunk)
         yield chunk
+
+
+def replace(path: str, contents: bytes) -> None:
+    with open(f"{path}.new", "wb") as file:
+        file.write(contents)
+    os.replace(f"{path}.new", path)
 
 
 @contextlib.contextmanager
@@ -79,52 +86,85 @@ def follow(method: str, link: str, body: Body | None = None) -> Iterator[IO[byte
         yield response
 
 
-def deliver(body: Body, link: str) -> Json:
-    if body.length > MAX_BYTES:
-        raise Problem(
-            "too_large", f"it is {body.length} bytes, and the limit is {MAX_BYTES}"
-        )
-    digest = hashlib.sha256()
-
-    def checked() -> Iterator[bytes]:
-        left = body.length
-        for chunk in body.chunks:
-            if (left := left - len(chunk)) < 0:
-                break
-            digest.update(chunk)
-            yield chunk
-        if left:
-            raise Problem("conflict", "it changed while it was being read")
-
-    if body.length <= INLINE_BYTES:
-        return {"inline": base64.b64encode(b"".join(checked())).decode()}
-    key = os.urandom(32).hex()
-    with cipher(key) as encrypt:
-        encrypted = Body(body.length, map(encrypt, checked()))
-        with follow("PUT", link, encrypted):
-            sha256 = digest.hexdigest()
-            return {"stored": {"bytes": body.length, "sha256": sha256, "key": key}}
-
-
-class Source(io.RawIOBase):
+class Source:
     """A body on its way in."""
 
     def __init__(self, fetch: Callable[[int], bytes], sha256: str | None) -> None:
         self.fetch, self.sha256, self.digest = fetch, sha256, hashlib.sha256()
 
-    def read(self, size: int = -1) -> bytes:
+    def read(self, size: int) -> bytes:
         chunk = self.fetch(size)
-        self.digest.update(chunk)
-        if not chunk and self.sha256 not in (None, self.digest.hexdigest()):
-            raise Problem("failed", "the contents were cut short or altered on the way")
+        if self.sha256:
+            self.digest.update(chunk)
+            if not chunk and self.sha256 != self.digest.hexdigest():
+                raise Problem(
+                    "failed", "the contents were cut short or altered on the way"
+                )
         return chunk
 
+    def chunks(self) -> Iterator[bytes]:
+        return iter(lambda: self.read(CHUNK), b"")
 
-@contextlib.contextmanager
-def receive(body: Json) -> Iterator[Source]:
-    if "inline" in body:
-        yield Source(io.BytesIO(base64.b64decode(body["inline"])).read, None)
-    else:
-        stored = body["stored"]
-        with cipher(stored["key"]) as decrypt, follow("GET", stored["link"]) as stream:
-            yield Source(lambda size: decrypt(stream.read(size)), stored["sha256"])
+
+class Carrier(abc.ABC):
+    """Brings a task's body, and takes that of its answer."""
+
+    # How long a follower's answer waits for the job's end once there is output, and the most that it takes of a stream.
+    linger_seconds: float
+    batch_bytes: int
+
+    @abc.abstractmethod
+    def receive(self) -> contextlib.AbstractContextManager[Source]: ...
+
+    @abc.abstractmethod
+    def carry(self, body: Body) -> Json | None:
+        """Returns what the answer has to say about the body."""
+
+    def deliver(self, body: Body) -> Json | None:
+        if body.length > MAX_BYTES:
+            raise Problem(
+                "too_large", f"it is {body.length} bytes, and the limit is {MAX_BYTES}"
+            )
+
+        def checked() -> Iterator[bytes]:
+            left = body.length
+            for chunk in body.chunks:
+                if (left := left - len(chunk)) < 0:
+                    break
+                yield chunk
+            if left:
+                raise Problem("conflict", "it changed while it was being read")
+
+        return self.carry(Body(body.length, checked()))
+
+
+class Bucket(Carrier):
+    linger_seconds = 1.0
+    batch_bytes = 4 * 1024**2
+
+    def __init__(self, task: Json) -> None:
+        self.task = task
+
+    @contextlib.contextmanager
+    def receive(self) -> Iterator[Source]:
+        if stored := self.task["body"].get("stored"):
+            with cipher(stored["key"]) as decrypt, follow("GET", stored["link"]) as it:
+                yield Source(lambda size: decrypt(it.read(size)), stored["sha256"])
+        else:
+            inline = base64.b64decode(self.task["body"]["inline"])
+            yield Source(io.BytesIO(inline).read, None)
+
+    def carry(self, body: Body) -> Json:
+        if body.length <= INLINE_BYTES:
+            return {"inline": base64.b64encode(b"".join(body.chunks)).decode()}
+        key, digest = os.urandom(32).hex(), hashlib.sha256()
+
+        def measured(chunk: bytes) -> bytes:
+            digest.update(chunk)
+            return chunk
+
+        with cipher(key) as encrypt:
+            encrypted = Body(body.length, map(encrypt, map(measured, body.chunks)))
+            with follow("PUT", self.task["link"], encrypted):
+                sha256 = digest.hexdigest()
+                return {"stored": {"bytes": body.length, "sha256": sha256, "key": key}}

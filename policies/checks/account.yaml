@@ -26,12 +26,12 @@ no-public-address:
     Security Hub: [EC2.9, EC2.15, EC2.25]
 
 security-groups:
-  title: The hosts' security groups admit nothing but previews
+  title: The hosts' security groups admit nothing but the manager
   severity: high
   promise: no-neighbours
   scope: account
   modes: [fleet, selection]
-  passes: In a fleet, each host has one interface and the group that it was launched with, which lets out only what the configuration names, and admits nothing but the manager's group to `previews.ports`. With previews, that group holds only the installed manager and admits nothing. In a selection, no rule admits a public address.
+  passes: In a fleet, each host has one interface and the group that it was launched with, which lets out only what the configuration names, and admits nothing but the manager's group to `previews.ports` and, with `manager.direct`, to the agent's port. With either, that group holds only the installed manager and admits nothing. In a selection, no rule admits a public address.
   why: Within a subnet, security groups are all that keeps one host from another.
   fix: Revoke the rule by its id, or run `onehost apply`. For a host that was given another group or interface, run `onehost host quarantine`.
   fix_elsewhere: Revoke the rule by its id, or narrow it to private addresses.
@@ -58,7 +58,7 @@ routes:
   severity: high
   scope: account
   modes: [fleet]
-  passes: Each route is local, leads through a NAT gateway to a range that the configuration opens, leads to a private range that overlaps `network.allow_cidrs`, or with previews leads to the manager's range through the fleet's own peering. With previews, any other peering must lead to `network.allow_cidrs`.
+  passes: Each route is local, leads through a NAT gateway to a range that the configuration opens, leads to a private range that overlaps `network.allow_cidrs`, or with previews or `manager.direct` leads to the manager's range through the fleet's own peering. With that peering, any other peering must lead to `network.allow_cidrs`.
   why: A route to a gateway, a peering or an endpoint is a way out that only the security group then closes.
   fix: Run `onehost apply`, and remove the peering, gateway or endpoint that the route led to.
 

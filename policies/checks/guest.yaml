@@ -113,19 +113,20 @@ host-firewall:
   modes: [fleet]
   passes: >-
     Every container is on Docker's default bridge alone. The rules in the kernel are certain to drop what it sends to the host,
-    to link-local addresses but for DNS, over IPv6 and to a private range of at least 256 addresses. They let in no new TCP or UDP from the network but DHCP.
+    to link-local addresses but for DNS, over IPv6 and to a private range of at least 256 addresses. They let in no new TCP or UDP from the network but DHCP and,
+    on a host that was launched with `manager.direct`, TCP 9467 from the manager's range.
     The only way in to the container, and the only change of a packet's destination, is for the `previews.ports` that the host was launched with, from the manager's range, to which the container can then only reply.
   why: The firewall keeps a container from its host's services and credentials, and from the fleet's endpoints, which security groups leave open to the host.
   fix: Run `onehost host quarantine`, which keeps the disk and the evidence, and find out who changed the rules or the container's network. If every host fails, look at `image.host_steps`.
 
 listening-ports:
-  title: Nothing on the host listens to the network
+  title: Nothing on the host but its agent listens to the network
   severity: medium
   scope: guest
   modes: [fleet, selection, local]
   passes: >-
     The host's sockets are on loopback or are DHCP's, and no container publishes a port beyond loopback. Those of UDP clients and of
-    systemd-resolved pass where the loaded firewall closes them.
+    systemd-resolved pass where the loaded firewall closes them. On a host that was launched with `manager.direct`, so does TCP 9467 in the agent's own unit.
   why: A listener is one mistake in a firewall away from a container or a neighbour.
   fix: Run `onehost host quarantine`, which keeps the disk and the evidence, and find out who started it. If every host fails, look at `image.host_steps`.
   fix_elsewhere: Stop the service, or bind it to loopback.

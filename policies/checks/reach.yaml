@@ -7,7 +7,7 @@ no-neighbours:
   modes: [fleet, selection]
   passes: Groups, network ACLs and routes let nothing from root on the host arrive at another host, or at the next one that the fleet would launch, by a private or a public address.
   why: Code that escapes its container can switch off the host's firewall. After that, only the VPC stands between it and other sandboxes.
-  fix: Revoke the inbound rule that the finding names. Hosts that are reached through Systems Manager need none, and previews need only those from the manager's group.
+  fix: Revoke the inbound rule that the finding names. Hosts that are reached through Systems Manager need none, and previews and the agent need only those from the manager's group.
   fix_elsewhere: Revoke the inbound rule that the finding names. Instances that are reached through Systems Manager need none.
   controls:
     Security Hub: [EC2.2]

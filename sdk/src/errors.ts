@@ -25,6 +25,7 @@ export interface Refusal {
   code: ApiError["code"];
   message: string;
   hint: string | undefined;
+  errno: string | undefined;
   retryAfterMs: number | undefined;
 }
 
@@ -34,16 +35,19 @@ export class ApiError extends OnehostError {
   /** The API's own name for the cause, or `http_<status>` if something in front of it answered. */
   readonly code: ErrorCode | `http_${number}`;
   readonly hint: string | undefined;
+  /** Linux's name for an error about a path in the sandbox, such as `ENOENT`. */
+  readonly errno: string | undefined;
   /** How long the server asked callers to wait. */
   readonly retryAfterMs: number | undefined;
   /** Passing it to the same call again takes up the first attempt instead of making a second. */
   idempotencyKey: string | undefined;
 
-  constructor({ status, code, message, hint, retryAfterMs }: Refusal) {
+  constructor({ status, code, message, hint, errno, retryAfterMs }: Refusal) {
     super(hint ? `${message} (${hint})` : message);
     this.status = status;
     this.code = code;
     this.hint = hint;
+    this.errno = errno;
     this.retryAfterMs = retryAfterMs;
   }
 }
@@ -54,6 +58,8 @@ export class AuthenticationError extends ApiError {}
 export class QuotaError extends ApiError {}
 /** 404: this owner has no such sandbox, or the sandbox has no such job or path. */
 export class NotFoundError extends ApiError {}
+/** 400 or 403: the path is of another kind, or its user may not do that with it. */
+export class PathError extends ApiError {}
 /** 409: the sandbox's state forbids it, or the idempotency key belongs to another request. */
 export class ConflictError extends ApiError {}
 /** 409: the pool has no host to give. */
@@ -67,6 +73,10 @@ const BY_CODE = new Map<string, typeof ApiError>([
   ["unauthorized", AuthenticationError],
   ["quota_exceeded", QuotaError],
   ["not_found", NotFoundError],
+  ["is_a_folder", PathError],
+  ["not_a_folder", PathError],
+  ["not_a_file", PathError],
+  ["permission_denied", PathError],
   ["conflict", ConflictError],
   ["no_capacity", NoCapacityError],
   ["too_large", TooLargeError],

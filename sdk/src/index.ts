@@ -9,15 +9,18 @@ export {
   NoCapacityError,
   NotFoundError,
   OnehostError,
+  PathError,
   ProtocolError,
   QuotaError,
   RateLimitError,
   TooLargeError,
   UsageError,
 } from "./errors.js";
-export type { Copied, Entry, Files, WriteOptions } from "./files.js";
-export type { Job, JobInfo, LogChunk, LogOptions, Offsets, Output } from "./job.js";
+export type { Copied, Entry, FileOptions, Files, WriteOptions } from "./files.js";
+export type { InputOptions, Job, JobInfo, LogOptions, Output } from "./job.js";
+export type { LogChunk, Offsets } from "./logs.js";
 export type {
+  Audit,
   CommandOptions,
   DeleteOptions,
   LifetimeOptions,
@@ -25,6 +28,7 @@ export type {
   PreviewOptions,
   Sandbox,
   SandboxInfo,
+  StartOptions,
 } from "./sandbox.js";
 export type { ClientOptions } from "./transport.js";
-export type { EntryKind, ErrorCode, JobState, OnExpiry, SandboxState, Signal } from "./wire.js";
+export type { EntryKind, ErrorCode, JobState, OnExpiry, SandboxState, Signal, TerminalSize } from "./wire.js";

@@ -1,12 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { type Api, type CallOptions, type Camel, camel, type KeyOptions } from "./api.js";
-import { UsageError } from "./errors.js";
+import { ApiError, ConnectionError, UsageError } from "./errors.js";
 import { Files } from "./files.js";
 import { Job, type Output, outputOf } from "./job.js";
+import { packBytes } from "./pack.js";
 import { isSilence } from "./transport.js";
 import type * as wire from "./wire.js";
 
 export type SandboxInfo = Camel<wire.Sandbox>;
+export type Audit = Camel<wire.Audit>;
 export type Preview = Camel<wire.Preview>;
 
 export interface CommandOptions extends KeyOptions {
@@ -14,8 +16,21 @@ export interface CommandOptions extends KeyOptions {
   cwd?: string | undefined;
   /** Added to the image's own. */
   env?: Record<string, string> | undefined;
+  /** A name or a number, and then perhaps a colon and a group. Default: root. */
+  user?: string | undefined;
+  /** Its input, of up to 100 MiB. */
+  stdin?: string | Uint8Array | undefined;
   /** It is killed after this long. Default: 300 for `exec`, and no limit for `start`. */
   timeoutSeconds?: number | undefined;
+}
+
+export interface StartOptions extends CommandOptions {
+  /** Keeps its input open for the job's `write`. */
+  openStdin?: boolean | undefined;
+  /** Gives it a terminal of this size. All its output is then stdout. */
+  terminal?: wire.TerminalSize | undefined;
+  /** Has the host hold all its output for the job's `logs`, however much there is. */
+  attach?: boolean | undefined;
 }
 
 export interface LifetimeOptions extends CallOptions {
@@ -34,10 +49,26 @@ export interface PreviewOptions extends CallOptions {
 }
 
 const EXEC_TIMEOUT_SECONDS = 300;
+const MAX_INPUT_BYTES = 100 * 2 ** 20;
+/** More than this follows the command, in a request of its own. */
+const MAX_INLINE_INPUT_BYTES = 2 ** 20;
 
-function commandOf(argv: readonly string[], { cwd, env, timeoutSeconds }: CommandOptions): wire.Command {
+function commandOf(argv: readonly string[], options: StartOptions): wire.Command {
+  const { cwd, env, user, stdin = "", openStdin, terminal, timeoutSeconds } = options;
   if (!Array.isArray(argv)) throw new UsageError('a command is an array; for a shell, pass ["sh", "-c", line]');
-  return { argv, cwd, env, timeout_seconds: timeoutSeconds };
+  const { bytes } = packBytes(stdin);
+  if (bytes > MAX_INPUT_BYTES) throw new UsageError(`a command's input may have ${MAX_INPUT_BYTES} bytes`);
+  const isInline = bytes <= MAX_INLINE_INPUT_BYTES;
+  return {
+    argv,
+    cwd,
+    env,
+    user,
+    stdin: bytes > 0 && isInline ? Buffer.from(stdin).toString("base64") : undefined,
+    open_stdin: openStdin || !isInline || undefined,
+    terminal,
+    timeout_seconds: timeoutSeconds,
+  };
 }
 
 export class Sandbox {
@@ -61,32 +92,33 @@ export class Sandbox {
   async exec(argv: readonly string[], options: CommandOptions = {}): Promise<Output> {
     const { signal, idempotencyKey = randomUUID(), timeoutSeconds = EXEC_TIMEOUT_SECONDS } = options;
     const settled = { ...options, idempotencyKey, timeoutSeconds };
-    try {
-      return outputOf(
-        await this.#api.json("POST /v1/sandboxes/{id}/exec", {
-          ids: this.#ids,
-          json: commandOf(argv, settled),
-          idempotencyKey,
-          mayRetry: (error) => !isSilence(error),
-          signal,
-        }),
-      );
-    } catch (error) {
-      if (!isSilence(error)) throw error;
-      // It outlasts one request. The same key leads to the same job, which can be polled for as long as it takes.
-      return (await this.start(argv, settled)).output({ signal });
+    const json = commandOf(argv, settled);
+    if (!json.open_stdin) {
+      try {
+        const request = { ids: this.#ids, json, idempotencyKey, mayRetry: (error: Error) => !isSilence(error), signal };
+        return outputOf(await this.#api.json("POST /v1/sandboxes/{id}/exec", request));
+      } catch (error) {
+        // It may outlast one request. The same key leads to the same job, which can be polled without limit.
+        if (!isSilence(error)) throw error;
+      }
     }
+    return (await this.start(argv, settled)).output({ signal });
   }
 
   /** Starts a program, and returns at once. */
-  async start(argv: readonly string[], options: CommandOptions = {}): Promise<Job> {
-    const job = await this.#api.json("POST /v1/sandboxes/{id}/jobs", {
-      ids: this.#ids,
-      json: commandOf(argv, options),
-      idempotencyKey: options.idempotencyKey ?? randomUUID(),
-      signal: options.signal,
-    });
-    return new Job(this.#api, this.id, job);
+  async start(argv: readonly string[], options: StartOptions = {}): Promise<Job> {
+    const { stdin = "", openStdin, attach, idempotencyKey = randomUUID(), signal } = options;
+    const [json, reader] = [commandOf(argv, options), attach ? randomUUID() : undefined];
+    const request = { ids: this.#ids, query: { reader }, json, idempotencyKey, signal };
+    const started = await this.#api.json("POST /v1/sandboxes/{id}/jobs", request);
+    const job = new Job(this.#api, this.id, started, { reader, inputBytes: json.stdin ? Buffer.byteLength(stdin) : 0 });
+    if (stdin.length > 0 && !json.stdin) {
+      await job.write(stdin, { close: !openStdin, signal }).catch((error) => {
+        if (error instanceof ConnectionError || error instanceof ApiError) error.idempotencyKey = idempotencyKey;
+        throw error;
+      });
+    }
+    return job;
   }
 
   /** Every command that the sandbox still keeps, oldest first. */
@@ -109,6 +141,11 @@ export class Sandbox {
         signal,
       }),
     );
+  }
+
+  /** Audits its host now. A verdict other than `pass` is a result, not an error. */
+  async audit({ signal }: CallOptions = {}): Promise<Audit> {
+    return camel(await this.#api.json("POST /v1/sandboxes/{id}/audit", { ids: this.#ids, pace: "slow", signal }));
   }
 
   async refresh({ signal }: CallOptions = {}): Promise<SandboxInfo> {

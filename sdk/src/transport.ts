@@ -33,6 +33,8 @@ const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 5000;
 const SLOWEST_MS = 30 * 60_000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const NEWLINE = 10;
+const NOT_JSON = "the answer is not JSON; is the URL that of onehost's API?";
 /** Causes that are the same at the next attempt. */
 const LASTING = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|^ERR_SSL|^ERR_TLS|^HPE_/;
 
@@ -103,8 +105,24 @@ function objectIn(source: string): Record<string, unknown> | undefined {
 
 export async function readJson(body: AsyncIterable<Uint8Array>): Promise<unknown> {
   const value = objectIn(await text(body));
-  if (!value) throw new ProtocolError("the answer is not JSON; is the URL that of onehost's API?");
+  if (!value) throw new ProtocolError(NOT_JSON);
   return value;
+}
+
+/** Each line as JSON, as soon as it is whole. */
+export async function* readLines(body: AsyncIterable<Uint8Array>): AsyncGenerator<unknown, void> {
+  let unread: Uint8Array[] = [];
+  let isEmpty = true;
+  for await (let piece of body) {
+    for (let end = piece.indexOf(NEWLINE); end >= 0; end = piece.indexOf(NEWLINE)) {
+      const value = objectIn(Buffer.concat([...unread, piece.subarray(0, end)]).toString());
+      if (!value) throw new ProtocolError(NOT_JSON);
+      yield value;
+      [unread, piece, isEmpty] = [[], piece.subarray(end + 1), false];
+    }
+    unread.push(piece);
+  }
+  if (isEmpty) throw new ProtocolError(NOT_JSON);
 }
 
 export class Transport {
@@ -230,6 +248,7 @@ export class Transport {
       code: (field("code") as ApiError["code"] | undefined) ?? `http_${response.status}`,
       message: field("message") ?? `${what}: HTTP ${response.status}`,
       hint: field("hint"),
+      errno: field("errno"),
       retryAfterMs: retryAfterMs(response.headers.get("retry-after")),
     });
   }

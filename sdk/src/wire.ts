@@ -16,6 +16,13 @@ export type OnExpiry = "stop" | "delete";
 export type SandboxState =
   "running" | "stopping" | "stopped" | "resuming" | "quarantined" | "lost" | "deleting" | "deleted";
 /**
+ * `unknown` is no pass: something could not be examined.
+ *
+ * This interface was referenced by `Operations`'s JSON-Schema
+ * via the `definition` "Verdict".
+ */
+export type Verdict = "pass" | "fail" | "unknown";
+/**
  * A job is `interrupted` if its end was not seen, as when the sandbox stops.
  *
  * This interface was referenced by `Operations`'s JSON-Schema
@@ -53,7 +60,12 @@ export type ErrorCode =
   | "rate_limited"
   | "internal"
   | "failed"
-  | "unavailable";
+  | "unavailable"
+  | "is_a_folder"
+  | "not_a_folder"
+  | "not_a_file"
+  | "permission_denied"
+  | "no_such_user";
 
 export interface Operations {
   "GET /v1/sandboxes": {
@@ -78,6 +90,12 @@ export interface Operations {
     };
     reply: Sandbox;
   };
+  "POST /v1/sandboxes/{id}/audit": {
+    ids: {
+      id: string;
+    };
+    reply: Audit;
+  };
   "POST /v1/sandboxes/{id}/exec": {
     ids: {
       id: string;
@@ -98,6 +116,7 @@ export interface Operations {
     };
     query: {
       path: string;
+      user?: string;
     };
     reply: null;
   };
@@ -107,6 +126,7 @@ export interface Operations {
     };
     query: {
       path: string;
+      user?: string;
       mode?: number;
     };
     reply: null;
@@ -117,6 +137,7 @@ export interface Operations {
     };
     query: {
       path: string;
+      user?: string;
     };
     reply: Listing;
   };
@@ -126,6 +147,7 @@ export interface Operations {
     };
     query: {
       path: string;
+      user?: string;
     };
     reply: null;
   };
@@ -135,6 +157,7 @@ export interface Operations {
     };
     query: {
       path: string;
+      user?: string;
     };
     reply: null;
   };
@@ -147,6 +170,9 @@ export interface Operations {
   "POST /v1/sandboxes/{id}/jobs": {
     ids: {
       id: string;
+    };
+    query?: {
+      reader?: string;
     };
     json: Command;
     reply: Job;
@@ -180,6 +206,38 @@ export interface Operations {
       wait_seconds?: number;
     };
     reply: Output;
+  };
+  "POST /v1/sandboxes/{id}/jobs/{job}/resize": {
+    ids: {
+      id: string;
+      job: string;
+    };
+    json: TerminalSize1;
+    reply: Job;
+  };
+  "PUT /v1/sandboxes/{id}/jobs/{job}/stdin": {
+    ids: {
+      id: string;
+      job: string;
+    };
+    query?: {
+      offset?: number;
+      close?: boolean;
+    };
+    reply: Job;
+  };
+  "GET /v1/sandboxes/{id}/jobs/{job}/stream": {
+    ids: {
+      id: string;
+      job: string;
+    };
+    query?: {
+      stdout_from?: number;
+      stderr_from?: number;
+      reader?: string;
+      seconds?: number;
+    };
+    reply: null;
   };
   "POST /v1/sandboxes/{id}/previews": {
     ids: {
@@ -249,6 +307,35 @@ export interface NewSandbox {
   warm_only?: boolean;
 }
 /**
+ * This interface was referenced by `Operations`'s JSON-Schema
+ * via the `definition` "Audit".
+ */
+export interface Audit {
+  audited_at: string;
+  /**
+   * The checks that were run.
+   */
+  checks: string[];
+  /**
+   * What was not a pass, worst first.
+   */
+  findings: Finding[];
+  instance_id: string;
+  verdict: Verdict;
+}
+/**
+ * This interface was referenced by `Operations`'s JSON-Schema
+ * via the `definition` "Finding".
+ */
+export interface Finding {
+  check: string;
+  /**
+   * It may quote the host.
+   */
+  message: string;
+  status: Verdict;
+}
+/**
  * A program and its arguments. No shell reads them, unless the program is one. No text may hold NUL.
  *
  * This interface was referenced by `Operations`'s JSON-Schema
@@ -272,9 +359,29 @@ export interface Command {
     [k: string]: string;
   };
   /**
+   * Keeps its input open, for more to be sent to the job's `stdin`.
+   */
+  open_stdin?: boolean;
+  /**
+   * Its input, of up to 1 MiB, in base64.
+   */
+  stdin?: string;
+  terminal?: TerminalSize | null;
+  /**
    * The default is 300 for `exec`, and no limit for a job.
    */
   timeout_seconds?: number | null;
+  /**
+   * Who runs it: a name or a number, and then perhaps a colon and a group. The default is root.
+   */
+  user?: string | null;
+}
+/**
+ * Gives it a terminal of this size. All its output is then stdout.
+ */
+export interface TerminalSize {
+  columns: number;
+  rows: number;
 }
 /**
  * A job, and its output in base64, from the offsets that were asked for to the sizes that the job gives.
@@ -305,12 +412,17 @@ export interface Job {
   started_at: string;
   state: JobState;
   stderr_bytes: number;
+  stderr_written: number;
   /**
    * How much is kept so far, and so where the next read of the logs starts.
    */
   stdout_bytes: number;
   /**
-   * Whether a stream passed 16 MiB, and lost its end.
+   * How much it has written in all.
+   */
+  stdout_written: number;
+  /**
+   * Whether the stored copy lacks some output. Of a stream that passes 16 MiB, it has the first 8 and the last 8.
    */
   truncated: boolean;
 }
@@ -369,6 +481,16 @@ export interface Kill {
   signal?: Signal | null;
 }
 /**
+ * The size of a terminal, in characters.
+ *
+ * This interface was referenced by `Operations`'s JSON-Schema
+ * via the `definition` "TerminalSize".
+ */
+export interface TerminalSize1 {
+  columns: number;
+  rows: number;
+}
+/**
  * This interface was referenced by `Operations`'s JSON-Schema
  * via the `definition` "NewPreview".
  */
@@ -395,6 +517,30 @@ export interface Preview {
   url: string;
 }
 /**
+ * One line of a job's stream: what it has written since the line before, in base64.
+ *
+ * This interface was referenced by `Operations`'s JSON-Schema
+ * via the `definition` "Batch".
+ */
+export interface Batch {
+  /**
+   * Whether output is missing here, because it was no longer kept or the host had no room for it.
+   */
+  gap: boolean;
+  job: Job;
+  /**
+   * Whether the job has ended, and all its output has been sent.
+   */
+  last: boolean;
+  stderr: string;
+  stderr_next: number;
+  stdout: string;
+  /**
+   * As `stdout_from`, it continues after this line.
+   */
+  stdout_next: number;
+}
+/**
  * This interface was referenced by `Operations`'s JSON-Schema
  * via the `definition` "ErrorBody".
  */
@@ -407,6 +553,10 @@ export interface ErrorBody {
  */
 export interface Problem {
   code: ErrorCode;
+  /**
+   * Linux's name for an error about a path in the sandbox, such as `ENOENT`. It tells a missing file from a missing sandbox.
+   */
+  errno?: string;
   /**
    * What to do about it.
    */

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { operations } from "./openapi.js";
 import { scratch } from "./scratch.js";
-import { breakOff, ENDED, hangUp, JOB, json, logs, refuse, SANDBOX, type Step, serve } from "./server.js";
+import { breakOff, ENDED, hangUp, JOB, json, lines, logs, refuse, SANDBOX, type Step, serve } from "./server.js";
 
 const done: Step = (response) => response.writeHead(204).end();
 
@@ -18,9 +18,10 @@ test("every operation of the document has a method, which sends its options", as
   const { files } = sandbox;
   const folder = scratch(t);
   const path = `a b+c&d=#%2F?'"é`;
-  const options = { cwd: "sub", env: { snake_case: "é" } };
+  const options = { cwd: "sub", env: { snake_case: "é" }, user: "u" };
+  const [user, terminal] = ["u", { rows: 2, columns: 3 }];
   const one = json(SANDBOX);
-  const calls: [call: () => Promise<unknown>, answer: Step, sent: object][] = [
+  const calls: [call: () => Promise<unknown>, answer: Step | Step[], sent: object][] = [
     [
       () => client.create({ warmOnly: true, lifetimeSeconds: 5, onExpiry: "stop" }),
       one,
@@ -32,30 +33,42 @@ test("every operation of the document has a method, which sends its options", as
     [() => sandbox.resume({ lifetimeSeconds: 6 }), one, { lifetime_seconds: 6 }],
     [() => sandbox.extend({ lifetimeSeconds: 7 }), one, { lifetime_seconds: 7 }],
     [() => sandbox.preview(80, { expiresSeconds: 8 }), json({}), { port: 80, expires_seconds: 8 }],
-    [() => sandbox.exec(["a"], options), logs(ENDED, Buffer.of()), { argv: ["a"], ...options, timeout_seconds: 300 }],
-    [() => sandbox.start(["a"], { timeoutSeconds: 9 }), json(JOB), { argv: ["a"], timeout_seconds: 9 }],
+    [
+      () => sandbox.exec(["a"], { ...options, stdin: "é" }),
+      logs(ENDED, Buffer.of()),
+      { argv: ["a"], ...options, stdin: "w6k=", timeout_seconds: 300 },
+    ],
+    [
+      () => sandbox.start(["a"], { timeoutSeconds: 9, openStdin: true, terminal }),
+      json(JOB),
+      { argv: ["a"], timeout_seconds: 9, open_stdin: true, terminal },
+    ],
     [() => sandbox.jobs(), json({ jobs: [JOB] }), {}],
-    [() => job.wait(), json(ENDED), { wait_seconds: "25" }],
+    [() => job.output(), [json(ENDED), logs(ENDED, Buffer.of())], { wait_seconds: "25" }],
     [
       () => job.logs({ follow: false, from: { stdout: 1, stderr: 2 } }).next(),
-      logs(JOB, Buffer.of()),
-      { stdout_from: "1", stderr_from: "2", wait_seconds: "0" },
+      lines([JOB, Buffer.of(0), Buffer.of(0, 0)]),
+      { stdout_from: "1", stderr_from: "2", seconds: "0" },
     ],
+    [() => job.write("a", { offset: 4, close: true }), json(JOB), { offset: "4", close: "true" }],
+    [() => job.resize(terminal), json(JOB), terminal],
+    [() => sandbox.audit(), json({ verdict: "pass" }), {}],
     [() => job.kill("TERM"), json(JOB), { signal: "TERM" }],
-    [() => files.write(path, "", { mode: 0o755 }), done, { path, mode: "493" }],
-    [() => files.read(path), bytes(""), { path }],
+    [() => files.write(path, "", { mode: 0o755, user }), done, { path, user, mode: "493" }],
+    [() => files.read(path, { user }), bytes(""), { path, user }],
     [() => files.list(), json({ entries: [] }), { path: "." }],
-    [() => files.uploadFolder(folder, path), done, { path }],
+    [() => files.uploadFolder(folder, path, { user }), done, { path, user }],
     [() => files.downloadFolder(path, folder), bytes(Buffer.alloc(1024)), { path }],
     [() => sandbox.delete({ wait: false }), json({ ...SANDBOX, state: "deleting" }), { wait: "false" }],
   ];
   const routes = [];
   for (const [call, answer, sent] of calls) {
-    const seen = play(answer);
+    const seen = play(...[answer].flat());
     await call();
     const { route, query, headers, body } = seen[0] ?? assert.fail();
+    delete query.reader;
     assert.deepEqual(headers["content-type"] === "application/json" ? JSON.parse(String(body)) : query, sent, route);
-    routes.push(route);
+    routes.push(...seen.map((it) => it.route));
   }
   assert.deepEqual(routes.sort(), [...operations.keys()].sort());
   assert.deepEqual([sandbox.info.state, sandbox.info.instanceId], ["deleting", SANDBOX.instance_id]);
@@ -74,10 +87,10 @@ test("a failed command is a result, with its bytes as they were", async (t) => {
 test("logs lose, repeat and split nothing, wherever the manager goes away", async (t) => {
   const { job, play } = await serve(t);
   const [stdout, stderr] = [Buffer.from("aé日😀\n"), Buffer.from("😀😀é!")];
-  const growing = [...stdout.keys()].map((at) => logs(JOB, stdout.subarray(0, at), stderr.subarray(0, at)));
+  const growing = [...stdout.keys()].map((at) => lines([JOB, stdout.subarray(0, at), stderr.subarray(0, at)]));
   growing.splice(5, 0, hangUp, refuse(503, "unavailable"));
   growing.splice(10, 0, breakOff('{"job":'));
-  play(...growing, logs(ENDED, stdout, stderr));
+  play(...growing, lines([ENDED, stdout, stderr]));
   const texts = { stdout: [] as string[], stderr: [] as string[] };
   for await (const { stream, text } of job.logs()) texts[stream].push(text);
   assert.deepEqual(texts, { stdout: [..."aé日😀\n"], stderr: [..."😀😀é!"] });
@@ -87,10 +100,42 @@ test("logs lose, repeat and split nothing, wherever the manager goes away", asyn
 test("logs go on from a chunk's offsets, and end with bytes that are no character", async (t) => {
   const { job, play } = await serve(t);
   const stdout = Buffer.from("a日日").subarray(0, -1);
-  play(logs(JOB, stdout.subarray(0, 3)), logs(ENDED, stdout));
-  const first = (await job.logs().next()).value ?? assert.fail();
+  play(lines([JOB, stdout.subarray(0, 3)]), lines([ENDED, stdout]));
+  const first = (await job.logs({ follow: false }).next()).value ?? assert.fail();
   const rest = (await job.logs({ from: first.offsets }).next()).value ?? assert.fail();
   assert.deepEqual([first.text, Buffer.concat([first.raw, rest.raw])], ["a", stdout]);
+});
+
+test("a line is given before its stream ends, and leaving the loop closes the stream", async (t) => {
+  const { job, play } = await serve(t);
+  const batch = { job: JOB, stdout: "YQ==", stderr: "", stdout_next: 9, stderr_next: 0, gap: true, last: false };
+  const closed = new Promise((resolve) => play((it) => it.on("close", resolve).write(`${JSON.stringify(batch)}\n`)));
+  for await (const { text, gap, offsets } of job.logs()) {
+    assert.deepEqual([text, gap, offsets.stdout], ["a", true, 9]);
+    break;
+  }
+  await closed;
+});
+
+test("large input follows its command, and no input is sent at a guessed offset", async (t) => {
+  const { sandbox, play } = await serve(t);
+  const stdin = randomBytes(2 ** 20 + 1);
+  const seen = play(json(JOB), hangUp, json(JOB), json(JOB), refuse(502, "failed"));
+  const job = await sandbox.start(["cat"], { stdin, openStdin: true });
+  const writes = await Promise.allSettled(["ab", "c", "d"].map((it) => job.write(it)));
+  assert.deepEqual(
+    seen.slice(1).map(({ query, body }) => [Number(query.offset), body.length]),
+    [
+      [0, stdin.length],
+      [0, stdin.length],
+      [stdin.length, 2],
+      [stdin.length + 2, 1],
+    ],
+  );
+  assert.deepEqual(
+    writes.map((it) => it.status === "rejected" && it.reason.name),
+    [false, "ApiError", "UsageError"],
+  );
 });
 
 test("an upload starts again from its first byte", async (t) => {

@@ -33,6 +33,8 @@ export const JOB: wire.Job = {
   ended_at: null,
   stdout_bytes: 0,
   stderr_bytes: 0,
+  stdout_written: 0,
+  stderr_written: 0,
   truncated: false,
 };
 
@@ -70,6 +72,27 @@ export function logs(job: wire.Job, stdout: Buffer, stderr: Buffer = Buffer.allo
       stderr: stderr.toString("base64", Number(request.query.stderr_from ?? 0)),
     };
     json(output)(response, request);
+  };
+}
+
+/** What the stream route gives: a line for each of these states of a job, from all that it had written by then. */
+export function lines(...states: [job: wire.Job, stdout: Buffer, stderr?: Buffer][]): Step {
+  return (response, { query }) => {
+    let [stdoutFrom, stderrFrom] = [Number(query.stdout_from), Number(query.stderr_from)];
+    for (const [job, stdout, stderr = Buffer.of()] of states) {
+      const batch: wire.Batch = {
+        job: { ...job, stdout_written: stdout.length, stderr_written: stderr.length },
+        stdout: stdout.toString("base64", stdoutFrom),
+        stderr: stderr.toString("base64", stderrFrom),
+        stdout_next: stdout.length,
+        stderr_next: stderr.length,
+        gap: false,
+        last: job.state !== "running",
+      };
+      [stdoutFrom, stderrFrom] = [stdout.length, stderr.length];
+      response.write(`${JSON.stringify(batch)}\n`);
+    }
+    response.end();
   };
 }
 

@@ -95,6 +95,8 @@ fn every_operation_is_served_under_the_managers_role_until_it_is_terminated() {
         ("GET @/jobs", "", 200),
         ("GET @/jobs/JOB?wait_seconds=20", "", 200),
         ("GET @/jobs/JOB/logs", "", 200),
+        ("GET @/jobs/JOB/stream", "", 200),
+        ("POST @/audit", "", 200),
         ("POST @/jobs/JOB/kill", "", 200),
         ("PUT @/file?path=hello.txt", "hello\n", 204),
         ("GET @/file?path=hello.txt", "", 200),
@@ -102,6 +104,12 @@ fn every_operation_is_served_under_the_managers_role_until_it_is_terminated() {
         // A replay host fails what was not recorded, after the requests for it have been sent.
         ("PUT @/folder?path=large", &large, 502),
         ("GET @/folder?path=large", "", 502),
+        ("PUT @/jobs/JOB/stdin", &large, 502),
+        (
+            "POST @/jobs/JOB/resize",
+            r#"{"rows": 1, "columns": 1}"#,
+            502,
+        ),
         ("POST @/extend", r#"{"lifetime_seconds": 31622400}"#, 200),
         ("POST @/stop", "", 200),
         ("POST @/resume", "", 200),

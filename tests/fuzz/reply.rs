@@ -33,6 +33,7 @@ fn judge(facts: &Facts) -> Vec<Vec<Judgement>> {
             source: "192.168.255.0/28".parse().unwrap(),
             ports: [3000].into(),
         }),
+        agent_source: "192.168.255.0/28".parse().ok(),
     };
     let judges = Check::ALL.iter().filter_map(|check| check.of_facts());
     let both = judges.flat_map(|judge| [judge(facts, &own), judge(facts, &Expected::default())]);

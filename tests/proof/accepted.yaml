@@ -22,6 +22,9 @@ unused:
     iam:GetPolicy: For a managed policy that the listing of principals leaves out, which the lab's never does.
     iam:GetPolicyVersion: The same.
   reader: *fallback
+  applier:
+    ec2:GetConsoleOutput: For a manager whose SSM agent never answers, which takes 15 minutes on the lab's clock.
+    ssm:CancelCommand: For an install that is never delivered, which takes 90 seconds on the lab's clock.
 
 # Requests that AWS is meant to refuse, and that the lab, which checks no permission, served. Each has a `test`
 # (`module.name`), a `command`, `actions` and a `why`. In the first two, * stands for any text.

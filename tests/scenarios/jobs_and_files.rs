@@ -111,10 +111,15 @@ fn output_that_was_cut_never_ends_in_exit_0() {
     site.account().programs.insert("flood".into(), flood);
     let run = |line: &str| {
         let run = site.run(&format!("sandbox {}", line.replace("ID", &id)));
-        (run.code, run.stderr.contains("the output was cut short"))
+        (run.code, run.stderr.contains("the output was cut"))
     };
-    assert_eq!(run("exec ID -- flood"), (Some(4), true));
-    assert_eq!(run("exec ID -- sh -c 'flood; exit 7'"), (Some(7), true));
+    assert_eq!(run("exec ID --request-id one -- flood"), (Some(0), false));
+    // These two have only the stored copy.
+    assert_eq!(run("exec ID --request-id one -- flood"), (Some(4), true));
+    assert_eq!(
+        run("exec ID --format json -- sh -c 'flood; exit 7'"),
+        (Some(7), true)
+    );
     let job = text(&site.json(&format!("sandbox jobs {id}"), 0)["jobs"][0]["id"]);
     assert_eq!(run(&format!("logs ID {job}")), (Some(4), true));
 }
@@ -133,4 +138,74 @@ fn a_link_out_of_a_copied_folder_is_left_out_and_named() {
         "outer"
     );
     assert!(site.read("back/inner") == "kept" && !site.dir().join("back/outer").is_symlink());
+}
+
+#[test]
+fn input_is_passed_on_only_when_that_is_asked_for() {
+    let (site, id, _) = with_sandbox();
+    let cat = |options: &str, input: &str| {
+        let command = site.command(&format!("sandbox exec {id} {options} -- cat"));
+        command.stdin(input).run().exits(0)
+    };
+    for input in [String::new(), "42\n".into(), "0123456789".repeat(30_000)] {
+        let ran = cat("--stdin", &input);
+        assert!(ran.stdout == input && !ran.stderr.contains("--stdin"));
+    }
+    assert_eq!(cat("-i --format json", "42").json()["stdout"], "42");
+    let job = cat("-i --detach", "42").stdout;
+    assert_eq!(site.ok(&format!("sandbox logs {id} {job}")).stdout, "42");
+    assert_eq!(cat("", "42").says("give --stdin").stdout, "");
+}
+
+#[test]
+fn a_part_of_the_input_never_passes_for_the_whole() {
+    let (site, id, _) = with_sandbox();
+    let cat = || site.command(&format!("sandbox exec {id} --stdin -- cat"));
+    let writes = site.writes_during(|| {
+        drop(
+            cat()
+                .stdin(vec![0; (100 << 20) + 1])
+                .run()
+                .exits(2)
+                .says("input may have"),
+        )
+    });
+    assert_eq!(writes, [""; 0]);
+    let ran = cat().stdin("the start").stdin_failing().run();
+    assert!(ran.exits(4).says("the disk failed").stdout.is_empty());
+    site.ok(&format!("sandbox jobs {id}")).prints("killed");
+}
+
+#[test]
+fn output_comes_as_it_is_written_and_stays_after_ctrl_c() {
+    let (site, id, _) = with_sandbox();
+    let running = site.start(&format!(
+        "sandbox exec {id} -- sh -c 'echo one; sleep 200; echo two'"
+    ));
+    running.wait_for("one");
+    assert_eq!(
+        running.stop().exits(4).says("may still be running").stdout,
+        "one\n"
+    );
+}
+
+#[test]
+fn commands_and_files_take_a_user_and_a_terminal_takes_a_manager() {
+    let (site, id, _) = with_sandbox();
+    let run = |line: &str| site.run(&format!("sandbox {}", line.replace("ID", &id)));
+    assert_eq!(run("exec ID -u user -- whoami").exits(0).stdout, "user\n");
+    run("cp --user user - ID:mine").exits(0);
+    for line in [
+        "cp -u user - ID:/etc/passwd",
+        "cp -u user ID:/root/a -",
+        "ls -u user ID /root",
+    ] {
+        run(line).exits(2).says("Permission denied");
+    }
+    run("exec ID -u nobody -- true")
+        .exits(2)
+        .says("no user called nobody");
+    for line in ["shell ID", "exec ID -it -- sh"] {
+        run(line).exits(2).says("a terminal needs a manager");
+    }
 }

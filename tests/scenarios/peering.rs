@@ -1,4 +1,4 @@
-//! The way from the manager to hosts that previews take: made, repaired, audited and removed.
+//! The way from the manager to hosts that previews and commands take: made, repaired, audited and removed.
 
 use onehost_core::model::tags::{self, Tags};
 use onehost_core::provision::resource::{Direction, Kind, Peering, Spec};
@@ -8,8 +8,8 @@ use serde_json::Value;
 use crate::harness::{Site, assert_failures, findings, fleet_tags, items, text};
 use crate::resources::{authorize, change, id, instance, launch, lend_profile, spec, untag};
 
-const MANAGER: &str = "manager: {enabled: true}\n";
-const PREVIEWS: &str = "manager: {enabled: true}\npreviews: {ports: [3000, 8080]}\n";
+const MANAGER: &str = "manager: {enabled: true, direct: false}\n";
+const PREVIEWS: &str = "manager: {enabled: true, direct: false}\npreviews: {ports: [3000, 8080]}\n";
 
 fn changes(plan: &Value) -> Vec<String> {
     let each = items(&plan["changes"])
@@ -206,4 +206,55 @@ fn no_neighbours_the_audit_accepts_the_opening_and_nothing_wider() {
             .iter()
             .all(|it| !text(&it["message"]).contains(&genuine))
     );
+}
+
+#[test]
+fn the_agents_port_is_known_to_every_check_and_nothing_wider_passes() {
+    let site = Site::filled("pool: {warm: 1, max: 1}\nmanager: {enabled: true}\n");
+    let (hosts, manager) = (
+        id(&site, "security-group/hosts"),
+        id(&site, "security-group/manager"),
+    );
+    site.ok("audit");
+    for source in ["", "--design"] {
+        let radius = site.json(&format!("blast-radius {source}"), 0);
+        let to_manager = |from: &str| {
+            Vec::from_iter(
+                items(&radius[from]["paths"])
+                    .filter(|it| it["kind"] == "manager")
+                    .map(|it| text(&it["traffic"])),
+            )
+        };
+        assert_eq!(
+            (to_manager("host_root"), to_manager("container")),
+            (vec!["tcp/9467".into()], vec![])
+        );
+    }
+    site.ok("generate --out out");
+    for export in [
+        "out/cloudformation/template.json",
+        "out/terraform/network.tf",
+    ] {
+        assert!(site.read(export).contains("9467"), "{export}");
+    }
+
+    for (ports, peer) in [
+        ((9467, 9468), &*manager),
+        ((9467, 9467), "192.168.255.0/28"),
+        ((9467, 9467), &hosts),
+    ] {
+        authorize(
+            &site,
+            &hosts,
+            Direction::Ingress,
+            ("tcp", Some(ports)),
+            peer,
+        );
+        assert_failures(
+            &site.json("audit --cloud-only", 1),
+            &[("security-groups", &hosts, "tcp/9467")],
+        );
+        site.run("drift").exits(1);
+        site.ok("apply --yes");
+    }
 }

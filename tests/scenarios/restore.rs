@@ -106,11 +106,11 @@ fn no_task_is_sealed_to_a_key_that_only_the_ledger_vouches_for() {
         .exits(4)
         .says("alert:")
         .says("another public key");
-    let requests = Vec::from_iter(
+    let documents = Vec::from_iter(
         site.account().commands[before..]
             .iter()
-            .map(|it| it.parameters["request"].clone()),
+            .map(|it| it.document.clone()),
     );
-    assert_eq!(requests, ["hello"]);
+    assert_eq!(documents, ["onehost-demo-agent"]);
     assert_eq!(site.hosts("quarantined"), [host]);
 }

@@ -67,6 +67,8 @@ fn a_lost_reply_is_made_good_and_silence_names_the_way_back() {
 fn a_result_is_not_lost_for_want_of_the_ledger_or_of_a_document_version() {
     let (site, id) = with_sandbox();
     let line = format!("sandbox exec {id} -- echo hello");
+    // The fleet's very first command has to store the key that signs the agent document.
+    site.ok(&format!("sandbox exec {} -- true", site.claim().0));
     site.inject("dynamodb:PutItem", None, Effect::Deny);
     site.ok(&line)
         .prints("hello")

@@ -1,6 +1,7 @@
 //! `onehost`, which is also `cargo xtask`. It runs the commands on AWS and this operating system.
 
 mod system;
+mod terminal;
 
 use std::process::ExitCode;
 use std::sync::Arc;

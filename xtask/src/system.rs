@@ -1,5 +1,6 @@
 //! The real process: the AWS SDK, the standard streams, signals and child processes.
 
+use std::any::Any;
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -7,16 +8,19 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::future::BoxFuture;
+use futures::stream::BoxStream;
 use jiff::Timestamp;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use onehost_aws::AwsConnector;
-use onehost_cli::{Child, ChildCommand, ChildOutput, Stream, System};
+use onehost_cli::{Child, ChildCommand, ChildOutput, Stream, System, Window};
 use onehost_engine::cloud::{Connector, World};
 use onehost_server::network::{Network, SystemNetwork};
 use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
+
+use crate::terminal;
 
 pub struct OsSystem;
 
@@ -56,6 +60,22 @@ impl System for OsSystem {
 
     fn stdin(&self) -> Box<dyn Read + Send> {
         Box::new(io::stdin())
+    }
+
+    fn stdin_pieces(&self) -> BoxStream<'static, io::Result<Vec<u8>>> {
+        terminal::stdin_pieces()
+    }
+
+    fn stdin_waiting(&self) -> u64 {
+        terminal::stdin_waiting().unwrap_or(0)
+    }
+
+    fn raw_keyboard(&self) -> io::Result<Box<dyn Any>> {
+        Ok(Box::new(terminal::RawKeyboard::enter()?))
+    }
+
+    fn window(&self) -> Option<Window> {
+        terminal::window()
     }
 
     fn stdout(&self) -> Box<dyn Write> {

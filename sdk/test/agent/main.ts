@@ -1,5 +1,5 @@
 /**
- * An agent's whole job, through the packed client. tests/guests/long/agent.rs runs it in an empty folder.
+ * An agent's whole job, through the packed client. tests/guests/work/agent.rs runs it in an empty folder.
  *
  * A guest takes minutes to boot, so the README's example makes the one sandbox, and lends it out before deleting it.
  */

@@ -28,6 +28,7 @@ export async function work(packed: typeof sdk, sandbox: sdk.Sandbox): Promise<()
     assert.equal((await sandbox.resume()).state, "running");
   });
   await step("files out", () => findsItsFiles(packed, sandbox));
+  await step("the command line", () => ask("cli", sandbox.id));
   await step("schemathesis", () => ask("schemathesis", sandbox.id, job.id));
   await step("another owner", () => isHiddenFromAStranger(packed, sandbox, job));
   const isDead = await step("a preview", () => servesAPage(sandbox));

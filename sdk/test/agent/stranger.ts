@@ -6,6 +6,7 @@ const NEVER_MADE = `sb-${"0".repeat(20)}`;
 const BODIES: Record<string, object> = {
   exec: { argv: ["true"] },
   jobs: { argv: ["true"] },
+  resize: { rows: 1, columns: 1 },
   previews: { port: 18300 },
 };
 

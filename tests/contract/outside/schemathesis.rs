@@ -1,4 +1,4 @@
-//! The API under requests that schemathesis makes up. `tests/guests/long/agent.rs` sends those that need a real host.
+//! The API under requests that schemathesis makes up. `tests/guests/work/agent.rs` sends those that need a real host.
 
 use onehost_lab::Effect;
 

@@ -16,7 +16,7 @@ fn user_data_and_documents_pass_shellcheck() {
             "out/resources/launch-template/{template}.user-data.sh"
         ));
     }
-    for kind in ["probe", "bake", "seal", "exec", "install", "tend"] {
+    for kind in ["probe", "bake", "seal", "exec", "agent", "install", "tend"] {
         let document: Value =
             serde_json::from_str(&site.read(&format!("out/resources/document/{kind}.json")))
                 .unwrap();

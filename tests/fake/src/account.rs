@@ -83,6 +83,8 @@ pub struct Account {
     pub(crate) late_commands: Vec<LateCommand>,
     /// Commands that every sandbox knows besides its built-in ones, by their words joined with spaces.
     pub programs: BTreeMap<String, Program>,
+    /// The certificate that every host's agent says it has, in DER.
+    pub agent_certificate: Vec<u8>,
     /// What the manager's installer does once it has fetched a binary.
     pub installer: Installer,
 
@@ -142,6 +144,7 @@ impl Account {
             commands: Vec::new(),
             late_commands: Vec::new(),
             programs: BTreeMap::new(),
+            agent_certificate: Vec::new(),
             installer: Installer::default(),
             ledger: BTreeMap::new(),
             ledger_table: None,

@@ -343,7 +343,7 @@ impl Account {
         let mut commands = self.commands.iter();
         let index = commands.rposition(|it| it.id == id && it.instance == *instance)?;
         if let Progress::Waiting(waiter) = &self.commands[index].progress {
-            let step = self.resume_step(instance, waiter.clone());
+            let step = self.resume_step(instance, Waiter::clone(waiter));
             let command = &mut self.commands[index];
             command.progress = progress_of(step, &command.parameters, instance);
         }

@@ -27,7 +27,7 @@ mod timing;
 pub use self::account::{ACCOUNT_ID, Account, Event, Observer};
 pub use self::commands::SentCommand;
 pub use self::faults::{Effect, FaultRates, Rule};
-pub use self::guest::{Defect, File, Guest, Installer, Program};
+pub use self::guest::{Agent, Defect, File, Guest, Installer, LinkFault, Program};
 pub use self::images::{StoredImage, StoredSnapshot};
 pub use self::instances::Machine;
 pub use self::process::{Connection, Fake, Process};

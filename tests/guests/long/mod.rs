@@ -1,10 +1,9 @@
 //! The tests that only `tests/run --all` runs.
 
-mod agent;
 mod local;
 mod manager;
+mod python;
 mod recipes;
-mod work;
 
 use crate::harness::Site;
 

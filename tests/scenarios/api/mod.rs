@@ -1,10 +1,12 @@
 //! The HTTP API and previews.
 
+mod direct;
 mod limits;
 mod listeners;
 mod memory;
 mod owners;
 mod previews;
+mod streams;
 mod upstream;
 mod work;
 

@@ -1,7 +1,5 @@
 //! Tokens, and what one owner can tell of another's sandboxes.
 
-use std::collections::BTreeSet;
-
 use onehost_core::model::ledger::Token;
 use serde_json::{Value, json};
 
@@ -18,6 +16,7 @@ fn operations(document: &Value) -> Vec<(String, &'static str)> {
             let (query, body) = match (method.as_str(), path.rsplit('/').next().unwrap()) {
                 (_, "file" | "files" | "folder") => ("?path=a", ""),
                 ("post", "exec" | "jobs") => ("", r#"{"argv": ["true"]}"#),
+                (_, "resize") => ("", r#"{"rows": 1, "columns": 1}"#),
                 (_, "previews") => ("", r#"{"port": 3000}"#),
                 _ => ("", ""),
             };
@@ -59,7 +58,7 @@ fn every_route_needs_a_token_and_knows_only_its_owners_sandboxes() {
     );
 
     let operations = operations(&anybody.get("/openapi.json").is(200).json());
-    assert_eq!(operations.len(), 19);
+    assert_eq!(operations.len(), 23);
     let calls = site.calls_during(|| {
         for (line, body) in &operations {
             let of = |id: &str| line.replace("{id}", id);
@@ -84,9 +83,10 @@ fn every_route_needs_a_token_and_knows_only_its_owners_sandboxes() {
             }
         }
     });
-    assert_eq!(
-        BTreeSet::from_iter(as_runner(&calls)),
-        ["dynamodb:BatchGetItem"].into()
+    assert!(
+        as_runner(&calls)
+            .iter()
+            .all(|it| *it == "dynamodb:BatchGetItem")
     );
     assert_eq!(red.get(&reds).json()["state"], "running");
     assert_eq!(site.state_of(&stray_host), "running");

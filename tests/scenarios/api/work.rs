@@ -59,15 +59,7 @@ fn a_command_runs_as_the_runner_at_its_stated_cost_and_is_logged_without_its_sec
     site.heal();
     let mut work = as_runner(&calls);
     work.retain(|action| *action != "ssm:GetCommandInvocation");
-    assert_eq!(
-        work,
-        [
-            "dynamodb:BatchGetItem",
-            "dynamodb:BatchGetItem",
-            "ec2:DescribeInstances",
-            "ssm:SendCommand"
-        ]
-    );
+    assert_eq!(work, ["ec2:DescribeInstances", "ssm:SendCommand"]);
     assert_eq!(token_lookups(&calls), 1);
 
     // One fails on its way back from the host, and the other is refused with a message that quotes it.
@@ -194,7 +186,7 @@ fn bad_requests_and_lost_clients_reach_no_host_and_leave_nothing_half_done() {
         );
 
         let put = format!("PUT {sandbox}/file?path=a");
-        red.send(&format!("POST {sandbox}/exec"), &huge)
+        red.send(&format!("POST {sandbox}/exec"), &huge.repeat(8))
             .refused(413, "too_large");
         red.send(&put, &huge.repeat(16)).refused(413, "too_large");
         let chunked = format!(

@@ -29,6 +29,7 @@ impl<'a> Command<'a> {
             variables: [("AWS_REGION".into(), REGION.into())].into(),
             executable: site.dir().join("onehost"),
             stdin: Vec::new(),
+            stdin_fails: false,
             stdout: Default::default(),
             stderr: Default::default(),
             is_terminal: false,
@@ -47,6 +48,11 @@ impl<'a> Command<'a> {
 
     pub fn stdin(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.setup.stdin = bytes.into();
+        self
+    }
+
+    pub fn stdin_failing(mut self) -> Self {
+        self.setup.stdin_fails = true;
         self
     }
 

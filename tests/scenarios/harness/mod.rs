@@ -1,5 +1,6 @@
 //! A folder to work in, a fake account, and a paused clock. Time passes only inside these calls.
 
+mod agents;
 mod client;
 mod command;
 mod fixtures;
@@ -53,12 +54,14 @@ pub struct Site {
 
 impl Site {
     /// With `account` as it is, and a fleet.yaml of the defaults.
-    pub fn of(account: Account) -> Self {
+    pub fn of(mut account: Account) -> Self {
+        account.agent_certificate = agents::certificate();
         let mut runtime = Builder::new_current_thread();
         let runtime = runtime.enable_all().start_paused(true).build().unwrap();
+        let fake = runtime.block_on(async { Fake::new(account) });
         let site = Self {
-            fake: runtime.block_on(async { Fake::new(account) }),
-            network: Arc::default(),
+            network: Arc::new(MemoryNetwork::new(fake.clone())),
+            fake,
             tasks: LocalSet::new(),
             runtime,
             folder: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(),

@@ -7,6 +7,8 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use async_trait::async_trait;
+use onehost_core::model::config::AGENT_PORT;
+use onehost_fake::Fake;
 use onehost_server::network::{Acceptor, Network, Stream};
 use tokio::io::DuplexStream;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -16,8 +18,9 @@ const BUFFER_BYTES: usize = 64 << 10;
 const FIRST_FREE_PORT: u16 = 40_000;
 
 /// Every process of a site shares one.
-#[derive(Default)]
 pub struct MemoryNetwork {
+    /// Its hosts' agents are on it too.
+    fake: Fake,
     /// By address or path. A listener that is gone leaves a closed channel.
     listeners: Mutex<HashMap<String, UnboundedSender<DuplexStream>>>,
 }
@@ -25,6 +28,11 @@ pub struct MemoryNetwork {
 struct Backlog(UnboundedReceiver<DuplexStream>);
 
 impl MemoryNetwork {
+    pub fn new(fake: Fake) -> Self {
+        let listeners = Mutex::default();
+        Self { fake, listeners }
+    }
+
     fn bind(&self, name: String) -> io::Result<Box<dyn Acceptor>> {
         let mut listeners = self.listeners.lock().unwrap();
         if listeners.get(&name).is_some_and(|it| !it.is_closed()) {
@@ -55,7 +63,10 @@ impl Network for MemoryNetwork {
     }
 
     async fn connect(&self, address: SocketAddr) -> io::Result<Box<dyn Stream>> {
-        self.open(&address.to_string())
+        match address.port() {
+            AGENT_PORT => super::agents::connect(&self.fake, address.ip()),
+            _ => self.open(&address.to_string()),
+        }
     }
 
     async fn listen_unix(&self, path: &Path) -> io::Result<Box<dyn Acceptor>> {

@@ -1,5 +1,6 @@
 //! A command's process, in memory.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::io::{self, Cursor, Read, Write};
 use std::path::{Path, PathBuf};
@@ -8,7 +9,8 @@ use std::sync::{Arc, Mutex, Once};
 
 use async_trait::async_trait;
 use futures::future::BoxFuture;
-use onehost_cli::{Child, ChildCommand, ChildOutput, Invocation, Stream, System};
+use futures::stream::{self, BoxStream};
+use onehost_cli::{Child, ChildCommand, ChildOutput, Invocation, Stream, System, Window};
 use onehost_engine::cloud::{ConnectOptions, Connector, Reply, Session, World};
 use onehost_fake::{Fake, Process};
 use onehost_server::network::Network;
@@ -56,6 +58,8 @@ pub(super) struct Setup {
     pub variables: BTreeMap<String, String>,
     pub executable: PathBuf,
     pub stdin: Vec<u8>,
+    /// Whether reading it ends in an error.
+    pub stdin_fails: bool,
     pub stdout: Pipe,
     pub stderr: Pipe,
     pub is_terminal: bool,
@@ -138,6 +142,28 @@ impl System for TestSystem {
 
     fn stdin(&self) -> Box<dyn Read + Send> {
         Box::new(Cursor::new(self.setup.stdin.clone()))
+    }
+
+    fn stdin_pieces(&self) -> BoxStream<'static, io::Result<Vec<u8>>> {
+        let pieces = self.setup.stdin.chunks(1024).map(|it| Ok(it.to_vec()));
+        let error = self
+            .setup
+            .stdin_fails
+            .then(|| Err(io::Error::other("the disk failed")));
+        Box::pin(stream::iter(Vec::from_iter(pieces.chain(error))))
+    }
+
+    /// As a file tells it.
+    fn stdin_waiting(&self) -> u64 {
+        self.setup.stdin.len() as u64
+    }
+
+    fn raw_keyboard(&self) -> io::Result<Box<dyn Any>> {
+        Ok(Box::new(()))
+    }
+
+    fn window(&self) -> Option<Window> {
+        None
     }
 
     fn stdout(&self) -> Box<dyn Write> {

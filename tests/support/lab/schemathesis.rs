@@ -96,7 +96,7 @@ pub fn operations(wanted: impl Fn(&str) -> bool) -> BTreeSet<String> {
 }
 
 pub fn needs_a_host(operation: &str) -> bool {
-    ["/exec", "/jobs", "/file", "/folder"]
+    ["/exec", "/jobs", "/file", "/folder", "/audit"]
         .iter()
         .any(|part| operation.contains(part))
 }

@@ -93,6 +93,14 @@ impl Context {
         self.global.fleet.as_ref()
     }
 
+    /// Whether an option says which fleet or account to work in.
+    pub(crate) fn has_fleet_option(&self) -> bool {
+        self.global.config.is_some()
+            || self.global.fleet.is_some()
+            || self.global.profile.is_some()
+            || self.role.is_some()
+    }
+
     /// The fleet that --fleet or --config names, if either was given.
     pub(crate) fn named_fleet(&self) -> Result<Option<FleetName>, Failure> {
         match self.global.config {

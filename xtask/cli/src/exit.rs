@@ -49,6 +49,8 @@ pub(crate) struct Failure {
     excerpt: Option<String>,
     pub hint: Option<String>,
     pub is_about_credentials: bool,
+    /// Whether what was asked may have been done all the same.
+    pub is_uncertain: bool,
 }
 
 impl Failure {
@@ -66,6 +68,14 @@ impl Failure {
             excerpt: None,
             hint: None,
             is_about_credentials: false,
+            is_uncertain: false,
+        }
+    }
+
+    pub(crate) fn uncertain(self) -> Self {
+        Self {
+            is_uncertain: true,
+            ..self
         }
     }
 
@@ -154,12 +164,19 @@ impl From<Error> for Failure {
                     ..Self::failed(sentence)
                 }
             }
-            Error::Usage { .. } | Error::Missing { .. } | Error::TooLarge { .. } => Self {
+            Error::Usage { .. }
+            | Error::Missing { .. }
+            | Error::TooLarge { .. }
+            | Error::InSandbox { .. } => Self {
                 hint: error.hint(),
                 ..Self::usage(error.to_string())
             },
             _ => Self {
                 hint: error.hint(),
+                is_uncertain: matches!(
+                    error,
+                    Error::Failed { .. } | Error::Unanswered { .. } | Error::Aws(_)
+                ),
                 ..Self::failed(error.to_string())
             },
         }

@@ -4,7 +4,9 @@
 
 #![warn(unreachable_pub)]
 
+mod api_client;
 mod archive;
+mod backend;
 mod cli;
 mod commands;
 mod context;
@@ -24,8 +26,10 @@ use onehost_core::audit::report::Format;
 use crate::cli::{Cli, Command};
 use crate::context::Context;
 use crate::exit::CommandResult;
+pub use onehost_core::sandbox::work::TerminalSize;
+
 pub use crate::exit::Exit;
-pub use crate::system::{Child, ChildCommand, ChildOutput, Stream, System};
+pub use crate::system::{Child, ChildCommand, ChildOutput, Stream, System, Window};
 use crate::terminal::Terminal;
 
 /// A command line that has been parsed, and the system that it will run on.
@@ -42,7 +46,7 @@ impl Invocation {
         system: Arc<dyn System>,
         args: impl IntoIterator<Item = OsString>,
     ) -> Result<Self, Exit> {
-        let parser = commands::jobs::with_variables_of(&system, Cli::command());
+        let parser = commands::exec::with_variables_of(&system, Cli::command());
         let parsed = parser.try_get_matches_from(args).and_then(|matches| {
             let cli = Cli::from_arg_matches(&matches)?;
             Ok((cli, cli::command_words(&matches)))

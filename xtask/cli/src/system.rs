@@ -1,5 +1,6 @@
 //! Everything that a command takes from its process. `main` gives it the real one.
 
+use std::any::Any;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -7,6 +8,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::future::BoxFuture;
+use futures::stream::BoxStream;
+use onehost_core::sandbox::work::TerminalSize;
 use onehost_engine::cloud::{Connector, World};
 use onehost_server::network::Network;
 
@@ -32,6 +35,14 @@ pub trait System: Send + Sync {
     fn variable(&self, name: &str) -> Option<String>;
     /// Standard input.
     fn stdin(&self) -> Box<dyn Read + Send>;
+    /// Standard input as it arrives, in pieces of at most 64 KiB. None is empty.
+    fn stdin_pieces(&self) -> BoxStream<'static, io::Result<Vec<u8>>>;
+    /// How many bytes of standard input are known to be there, without reading any.
+    fn stdin_waiting(&self) -> u64;
+    /// Passes every key on as it is typed, Ctrl-C too, until the result is dropped.
+    fn raw_keyboard(&self) -> io::Result<Box<dyn Any>>;
+    /// The terminal's window, if standard output is one.
+    fn window(&self) -> Option<Window>;
     /// Standard output.
     fn stdout(&self) -> Box<dyn Write>;
     /// Standard error.
@@ -45,6 +56,13 @@ pub trait System: Send + Sync {
     fn executable(&self) -> io::Result<PathBuf>;
     /// Starts another onehost command, whose stderr is passed on to this one's as it comes.
     fn spawn(&self, command: ChildCommand) -> io::Result<Box<dyn Child>>;
+}
+
+/// The window of a terminal.
+pub struct Window {
+    pub size: TerminalSize,
+    /// Its size after each change.
+    pub changes: BoxStream<'static, TerminalSize>,
 }
 
 /// How to start another onehost command.

@@ -86,6 +86,29 @@ impl Terminal {
         }
     }
 
+    /// Passes on a part of such output. A character that is cut off at its end stays in the buffer, for the next part.
+    pub(crate) fn relay_part(
+        &self,
+        stdout: &mut Vec<u8>,
+        stderr: &mut Vec<u8>,
+    ) -> Result<(), Failure> {
+        let take = |bytes: &mut Vec<u8>, stream| {
+            let end = bytes
+                .utf8_chunks()
+                .last()
+                .map_or(&[][..], |it| it.invalid());
+            let is_cut = str::from_utf8(end).is_err_and(|it| it.error_len().is_none());
+            let held = if is_cut && self.system.is_terminal(stream) {
+                end.len()
+            } else {
+                0
+            };
+            let rest = bytes.split_off(bytes.len() - held);
+            std::mem::replace(bytes, rest)
+        };
+        self.relay(&take(stdout, Stream::Stdout), &take(stderr, Stream::Stderr))
+    }
+
     /// Prints the help or the mistake that parsing ended with.
     pub(crate) fn show_usage(&self, error: &clap::Error) -> Exit {
         let (mut out, has_colour, exit) = match error.use_stderr() {

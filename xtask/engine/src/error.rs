@@ -6,6 +6,7 @@ use onehost_core::model::ids::OwnerName;
 use onehost_core::model::ledger::BadItem;
 use onehost_core::provision::doctor::FREE_PLAN_FIX;
 use onehost_core::provision::plan::Refusal;
+use onehost_core::sandbox::work::wire::ProblemKind;
 
 /// The result of an action.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -20,7 +21,7 @@ pub enum Error {
     /// The request or the configuration is at fault, and nothing was changed.
     #[error("{cause}")]
     Usage { cause: String, hint: String },
-    /// There is no such sandbox, job or path.
+    /// There is no such sandbox or job.
     #[error("{cause}")]
     Missing { cause: String, hint: String },
     /// The request is sound, but does not suit the state that the sandbox is in.
@@ -30,7 +31,10 @@ pub enum Error {
     TooLarge { cause: String, hint: String },
     #[error("{cause}")]
     Failed { cause: String, hint: String },
-    /// A host's agent did not take a command, or did not finish it, and the command was cancelled.
+    /// The sandbox's own files or users do not allow it.
+    #[error("{cause}")]
+    InSandbox { kind: ProblemKind, cause: String },
+    /// A host's SSM agent did not take a command, or did not finish it, and the command was cancelled.
     #[error("{cause}")]
     Unanswered { cause: String, command: String },
     #[error("refused: {}", .0.iter().map(|refusal| refusal.reason.as_str()).collect::<Vec<_>>().join("; "))]
@@ -121,7 +125,7 @@ impl Error {
                  or delete it; see docs/operate/runbook.md"
                     .into(),
             ),
-            Self::Aws(_) | Self::Interrupted | Self::LeaseLost => None,
+            Self::Aws(_) | Self::InSandbox { .. } | Self::Interrupted | Self::LeaseLost => None,
         }
     }
 }

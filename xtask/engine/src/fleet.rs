@@ -14,8 +14,10 @@ use onehost_core::provision::blueprint::{
 use onehost_core::provision::resource::Kind;
 
 use crate::cloud::{Cloud, Reply, World};
+use crate::direct::Direct;
 use crate::pool::Term;
 use crate::provision::lock::Guard;
+use crate::read_ahead::ReadAhead;
 use crate::retry::retry;
 use crate::sandbox::MemoryBudget;
 use crate::shared::Shared;
@@ -35,6 +37,9 @@ pub struct Fleet {
     /// Set for a caller of the HTTP API, for whom no other owner's sandbox exists.
     pub(crate) owner: Option<OwnerName>,
     pub(crate) memory_budget: Option<Arc<dyn MemoryBudget>>,
+    /// Set for a manager that serves the API.
+    pub(crate) direct: Option<Arc<Direct>>,
+    pub(crate) read_ahead: Option<Arc<ReadAhead>>,
 }
 
 impl Fleet {
@@ -69,6 +74,8 @@ impl Fleet {
             guard: None,
             owner: None,
             memory_budget: None,
+            direct: None,
+            read_ahead: None,
         })
     }
 
@@ -106,7 +113,10 @@ impl Fleet {
         let config = Self::published(&self.cloud, &self.config().name).await?;
         match config == *self.config() {
             true => Ok(None),
-            false => Self::connect(self.cloud.clone(), &config).await.map(Some),
+            false => Ok(Some(Self {
+                direct: self.direct.clone(),
+                ..Self::connect(self.cloud.clone(), &config).await?
+            })),
         }
     }
 
@@ -124,6 +134,19 @@ impl Fleet {
             memory_budget: Some(budget),
             ..self
         }
+    }
+
+    /// The same fleet, whose tasks go straight to the agents of hosts that take connections.
+    pub fn with_dialer(self, dialer: Arc<dyn crate::direct::Dialer>) -> Self {
+        Self {
+            direct: Some(Arc::new(Direct::new(dialer))),
+            ..self
+        }
+    }
+
+    /// The owner that it acts for, if any.
+    pub fn owner(&self) -> Option<&OwnerName> {
+        self.owner.as_ref()
     }
 
     /// The same fleet, reached with other credentials of the same account.

@@ -299,10 +299,15 @@ impl Fleet {
     /// The tags from which `pool recover` can rebuild a sandbox's record.
     async fn owner_tags(&self, sandbox: &SandboxId) -> Result<Tags> {
         let record = self.record::<Sandbox>(Sandbox::key_of(sandbox)).await?;
-        let mut tags = Tags::from([(tags::SANDBOX.into(), sandbox.to_string())]);
-        let owner = record.and_then(|it| it.record.owner);
-        tags.extend(owner.map(|owner| (tags::OWNER.into(), owner.to_string())));
-        Ok(tags)
+        Ok(owner_tags(sandbox, record.and_then(|it| it.record.owner)))
+    }
+
+    /// Writes the owner tag of a host that was just seen without one. Reading it back shows whatever went wrong.
+    pub(crate) async fn tag_owner(&self, sandbox: &Sandbox) {
+        let tags = owner_tags(&sandbox.id, sandbox.owner.clone());
+        if let Err(fault) = self.tag_instance(&sandbox.instance, &tags).await {
+            tracing::debug!("{} was not tagged: {fault}", sandbox.instance);
+        }
     }
 
     /// Returns the instance once its owner tag has been read back and names `sandbox`. A missing
@@ -358,4 +363,10 @@ impl Fleet {
             format!("see `onehost sandbox show {sandbox}`"),
         ))
     }
+}
+
+fn owner_tags(sandbox: &SandboxId, owner: Option<onehost_core::model::ids::OwnerName>) -> Tags {
+    let mut tags = Tags::from([(tags::SANDBOX.into(), sandbox.to_string())]);
+    tags.extend(owner.map(|owner| (tags::OWNER.into(), owner.to_string())));
+    tags
 }

@@ -143,6 +143,7 @@ impl Fleet {
                 template: target.template.clone(),
                 template_version: target.template_version.clone(),
                 previews: onehost_core::model::config::PreviewIngress::of(self.config()),
+                agent_source: self.config().agent_source(),
                 metadata: Some(target.metadata.clone()),
                 shape: self.host_shapes().get(instance_type).cloned(),
                 batch: None,

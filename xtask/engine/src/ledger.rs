@@ -83,6 +83,9 @@ impl Fleet {
     pub(crate) async fn items(&self, mut keys: Vec<Key>) -> Result<Vec<Item>> {
         keys.sort();
         keys.dedup();
+        if let Some(items) = self.read_ahead.as_ref().and_then(|it| it.take(&keys)) {
+            return Ok(items);
+        }
         let table = self.table();
         let mut backoff = Backoff::new(self.world(), THROTTLE_TIMEOUT);
         let mut items = Vec::new();

@@ -1,13 +1,13 @@
 //! Every action that onehost takes. It is written over the traits in [`cloud`], whose methods are
 //! one request each, so that a fault can fall between any two. It knows no SDK and no terminal.
 
-mod agent;
 pub mod audit;
 pub mod cloud;
-
+pub mod direct;
 pub mod doctor;
 mod error;
 mod fleet;
+mod host_agent;
 mod hosts;
 pub mod image;
 mod launch;
@@ -17,11 +17,13 @@ mod observe;
 pub mod pool;
 pub mod provision;
 mod rate_limit;
+mod read_ahead;
 mod retry;
 pub mod role;
 mod run_command;
 pub mod sandbox;
 mod shared;
+mod ssm_agent;
 pub mod tokens;
 pub mod watchdog;
 

@@ -19,7 +19,7 @@ use crate::{Error, Fleet, Result};
 /// How long SSM may take to hand a command to the agent. A live agent takes it at once, and SSM allows no less than 30.
 pub(crate) const DELIVERY_SECONDS: u32 = 60;
 /// How long a command may stay undelivered before it is given up. SSM itself would keep it for the step's time limit
-/// too. By now a host refuses a task that still reaches it: see `AGES` in `execute.py`.
+/// too. By now a host refuses a task that still reaches it: see `AGES` in `tasks.py`.
 pub(crate) const UNDELIVERED_TIMEOUT: Duration = Duration::from_secs(90);
 /// How long a denial may be due to a tag that IAM does not see yet. A real denial is reported this much later.
 const TAG_LAG: Duration = Duration::from_secs(15);

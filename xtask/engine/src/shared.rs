@@ -9,7 +9,7 @@ use onehost_core::audit::Intended;
 use onehost_core::model::fault::Fault;
 use onehost_core::model::ids::{InstanceId, InstanceType};
 use onehost_core::model::jwe::PublicKey;
-use onehost_core::model::ledger::{Revocations, Shapes};
+use onehost_core::model::ledger::{AgentKey, Revocations, Shapes};
 use onehost_core::pool::review::Conclusions;
 use onehost_core::provision::documents::DocumentKind;
 use tokio::time::Instant;
@@ -32,6 +32,7 @@ pub(crate) struct Shared {
     pub host_subnets: Cache<(), BTreeSet<String>>,
     /// The key that each host has given to this process.
     pub host_keys: Mutex<BTreeMap<InstanceId, PublicKey>>,
+    pub agent_key: Cache<(), AgentKey>,
     pub shapes: OnceLock<Shapes>,
     pub revocations: Cache<(), Arc<Revocations>>,
     pub intended: OnceLock<Intended>,

@@ -12,7 +12,7 @@ use crate::retry::{Backoff, CONTENTION_TIMEOUT, retry};
 use crate::{Error, Fleet, Result};
 
 /// How long the copy of the revocations is relied on. It matters only after a restore, which takes minutes.
-const COPY_LIFETIME: Duration = Duration::from_secs(10);
+const COPY_LIFETIME: Duration = Duration::from_secs(30);
 /// Half of what one transaction holds.
 const MAX_COUNTED_AT_ONCE: usize = 50;
 
@@ -130,6 +130,16 @@ async fn read_copy(fleet: &Fleet) -> Result<Revocations> {
         })
 }
 
+async fn copy_within(fleet: &Fleet, age: Duration) -> Result<Arc<Revocations>> {
+    let copy = async { read_copy(fleet).await.map(Arc::new) };
+    fleet.shared.revocations.get_within(age, (), copy).await
+}
+
+/// Reads the copy before it is too old, so that no request has to.
+pub(crate) async fn refresh_copy(fleet: &Fleet) -> Result<()> {
+    copy_within(fleet, COPY_LIFETIME / 2).await.map(drop)
+}
+
 /// Counts each revoked token that has not been counted, and makes the ledger's count and its copy agree.
 pub(crate) async fn reconcile(fleet: &Fleet) -> Result<()> {
     let mut backoff = Backoff::new(fleet.world(), CONTENTION_TIMEOUT);
@@ -209,12 +219,7 @@ pub(crate) async fn unrevoked(fleet: &Fleet, id: &TokenId) -> Result<Option<Toke
     else {
         return Ok(None);
     };
-    let copy = async { read_copy(fleet).await.map(Arc::new) };
-    let copy = fleet
-        .shared
-        .revocations
-        .get_within(COPY_LIFETIME, (), copy)
-        .await?;
+    let copy = copy_within(fleet, COPY_LIFETIME).await?;
     Ok((!copy.may_include(&token, &in_ledger.record)).then_some(token))
 }
 

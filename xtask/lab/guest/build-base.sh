@@ -68,7 +68,7 @@ bootstrap() {
 bootstrap "$sandbox_packages" customize-sandbox.sh bookworm >sandbox.tar
 # There is no udev: the hardware never varies, and probing it is slow under emulation.
 # The SSH server is there because a vendor's image has one, which the recipe must turn off.
-vendor_packages=systemd-sysv,dbus,kmod,acpid,qemu-guest-agent,tiny-initramfs-core,iproute2,openssh-server,cloud-init,xfsprogs
+vendor_packages=systemd-sysv,mount,passwd,dbus,kmod,acpid,qemu-guest-agent,tiny-initramfs-core,iproute2,openssh-server,cloud-init,xfsprogs
 bootstrap "$vendor_packages,$host_packages" customize.sh "$suite" |
     "${as_root[@]}" bash "$inputs/pack.sh" |
     tar -x --no-same-owner -C "$out" vmlinuz initrd.img disk.qcow2

@@ -21,6 +21,7 @@ install_kernel() {
     depmod "$version"
     mv "$(find /boot "/lib/modules/$version" -maxdepth 1 -name 'vmlinuz*' -print -quit)" /boot/vmlinuz
     mktirfs -o /boot/initrd.img -m no -M no --include-modules=virtio_pci,virtio_blk,ext4,crc32c,xfs "$version"
+    mkdir -p /etc/modules-load.d
     printf '%s\n' virtio_console virtio_rng button evdev >/etc/modules-load.d/lab.conf
 }
 

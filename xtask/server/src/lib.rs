@@ -5,6 +5,7 @@
 
 mod api;
 mod connection;
+mod dialer;
 mod guarded_body;
 mod health;
 mod idle;
@@ -57,7 +58,7 @@ pub struct Options<'a> {
 
 /// Keeps the pool and serves requests until `interruption` completes.
 pub async fn run(
-    fleet: Fleet,
+    mut fleet: Fleet,
     options: Options<'_>,
     interruption: impl Future<Output = ()>,
 ) -> Result<(), Error> {
@@ -65,6 +66,12 @@ pub async fn run(
     let gateway = listeners.gateway();
     if let Some(gateway) = gateway {
         onehost_engine::sandbox::preview::require_safe(&fleet, gateway)?;
+    }
+    if listeners.api.is_some() {
+        let dialer = dialer::TlsDialer::new(listeners.network.clone(), fleet.world().random());
+        let dialer =
+            dialer.map_err(|why| Error::failed(format!("cannot make a key: {why}"), ""))?;
+        fleet = fleet.with_dialer(Arc::new(dialer));
     }
     let (current, manager) = watch::channel(Arc::new(Manager::new(fleet)));
     let (stop, stopping) = watch::channel(false);

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use tokio::io::{AsyncRead, AsyncWrite};
+pub use onehost_engine::direct::Stream;
 use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 
 /// For each listener. With the limit on a request's head, it bounds what clients that have no token can make a manager
@@ -17,11 +17,6 @@ const MAX_CONNECTIONS: u32 = 2048;
 /// A listener may take one in this many of the process's file descriptors. The rest are for the other listeners, the
 /// previews' hosts, files in transit and AWS.
 const DESCRIPTOR_SHARE: u64 = 5;
-
-/// An open connection of any kind.
-pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
-
-impl<S: AsyncRead + AsyncWrite + Unpin + Send> Stream for S {}
 
 /// A listening socket. Dropping it closes it.
 #[async_trait]

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use onehost_core::model::ids::OwnerName;
 use onehost_core::model::ledger::PreviewGateway;
 use onehost_core::sandbox::View;
 use onehost_engine::pool::Manager;
@@ -33,19 +32,21 @@ impl Service {
         self.manager.borrow().clone()
     }
 
-    /// Creates a sandbox, and records the claim in the log and the metrics. The claims socket has no `owner`.
+    /// Creates a sandbox, and records the claim in the log and the metrics. `caller` is an owner's view of the fleet,
+    /// which the claims socket lacks.
     pub(crate) async fn claim(
         &self,
-        owner: Option<&OwnerName>,
+        caller: Option<&Fleet>,
         request: &ClaimRequest,
     ) -> Result<View, Error> {
         let (begun, manager) = (Instant::now(), self.manager());
-        let (result, request_id) = match owner {
-            Some(owner) => (
-                manager.claim_for(owner, request).await,
-                request.request_id.scoped_to(owner),
-            ),
-            None => (manager.claim(request).await, request.request_id.clone()),
+        let result = manager
+            .claim_in(caller.unwrap_or(manager.fleet()), request)
+            .await;
+        let owner = caller.and_then(Fleet::owner);
+        let request_id = match owner {
+            Some(owner) => request.request_id.scoped_to(owner),
+            None => request.request_id.clone(),
         };
         let outcome = match &result {
             Ok(view) if view.warm => "warm",
@@ -106,6 +107,7 @@ pub(crate) async fn manage(
             tokio::select! {
                 () = service.clone().stopped() => {}
                 never = announce(manager.fleet(), service.gateway) => match never {},
+                never = onehost_engine::direct::keep_links(manager.fleet()) => match never {},
                 fleet = republished(manager.fleet()), if follows_published => next = Some(fleet),
             }
         };

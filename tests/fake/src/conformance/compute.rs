@@ -78,6 +78,7 @@ impl Applied<'_> {
             template: self.found(Kind::LaunchTemplate, BUILDER).id.clone(),
             template_version: "1".into(),
             previews: None,
+            agent_source: None,
             metadata: Some(self.template().metadata.clone()),
             shape: None,
             batch: Some(Batch {

@@ -8,7 +8,7 @@ use onehost_core::sandbox::work::{Entry, EntryKind, WORKSPACE};
 use tar::EntryType;
 
 use super::Guest;
-use super::exec::Problem;
+use super::tasks::Problem;
 
 /// A file, a folder or a link in a sandbox.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,7 +40,11 @@ fn normalise(path: &str) -> String {
 }
 
 fn missing() -> Problem {
-    Problem("missing", "No such file or directory".into())
+    Problem("no_such_file", "No such file or directory".into())
+}
+
+fn not_a_folder() -> Problem {
+    Problem("not_a_folder", "Not a directory".into())
 }
 
 fn invalid(message: &str) -> Problem {
@@ -59,7 +63,8 @@ impl Guest {
         let path = normalise(path);
         match self.kind_of(&path).ok_or_else(missing)? {
             EntryKind::File => Ok(&self.files[&path]),
-            _ => Err(invalid("it is not a regular file")),
+            EntryKind::Folder => Err(Problem("is_a_folder", "it is a folder".into())),
+            _ => Err(Problem("not_a_file", "it is not a regular file".into())),
         }
     }
 
@@ -91,8 +96,8 @@ impl Guest {
         }
         let was_folder = self.kind_of(&path).map(|kind| kind == EntryKind::Folder);
         match (was_folder, file.kind == EntryKind::Folder) {
-            (Some(true), false) => Err(invalid("Is a directory")),
-            (Some(false), true) => Err(invalid("Not a directory")),
+            (Some(true), false) => Err(Problem("is_a_folder", "it is a folder".into())),
+            (Some(false), true) => Err(not_a_folder()),
             _ => {
                 self.unsynced.push(path.clone());
                 self.files.insert(path, file);
@@ -105,7 +110,7 @@ impl Guest {
     fn below(&self, path: &str) -> Result<Vec<(&str, &File)>, Problem> {
         let path = normalise(path);
         if self.kind_of(&path).ok_or_else(missing)? != EntryKind::Folder {
-            return Err(invalid("Not a directory"));
+            return Err(not_a_folder());
         }
         let (prefix, files) = (format!("{path}/"), self.files.iter());
         let below = files.filter_map(|(path, file)| Some((path.strip_prefix(&prefix)?, file)));

@@ -1,18 +1,20 @@
 //! Commands in a sandbox: `jobs.py`. A job's whole course is worked out when it starts, and shown
-//! as time passes.
+//! as time passes. A bare `cat`, which alone reads input, waits for all of that first.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use onehost_core::model::ids::InstanceId;
-use onehost_core::sandbox::work::{JobState, MAX_OUTPUT_BYTES, Offsets, Signal};
+use onehost_core::sandbox::work::{Extent, JobState, MAX_OUTPUT_BYTES, Offsets, Signal};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::exec::Problem;
 use super::shell::{Shell, Stream, Write};
+use super::tasks::{Problem, user_called};
 use super::{Guest, sha256};
 use crate::Account;
 
@@ -20,12 +22,20 @@ use crate::Account;
 const MAX_RUNNING: usize = 16;
 const ARGV_CHARACTERS: usize = 200;
 
-#[derive(Deserialize)]
+/// How much of each end of a long stream is kept.
+const END_BYTES: u64 = MAX_OUTPUT_BYTES / 2;
+
+#[derive(Clone, Deserialize)]
 struct Command {
     argv: Vec<String>,
     cwd: String,
     env: BTreeMap<String, String>,
     timeout_seconds: Option<u64>,
+    user: Option<String>,
+    #[serde(default)]
+    stdin: String,
+    #[serde(default)]
+    open_stdin: bool,
 }
 
 #[derive(Clone)]
@@ -33,7 +43,10 @@ pub(super) struct Job {
     id: String,
     /// Of the command, to tell a repeat from another use of the id.
     digest: String,
-    argv: Vec<String>,
+    command: Command,
+    input: Vec<u8>,
+    /// The follower for which all its output is held.
+    reader: Option<String>,
     started: Duration,
     writes: Arc<[Write]>,
     ends: Duration,
@@ -61,6 +74,13 @@ impl Job {
         self.end(now, JobState::Killed, Some(128 + number));
     }
 
+    fn limit_time(&mut self) {
+        if let Some(seconds) = self.command.timeout_seconds {
+            let deadline = self.started + Duration::from_secs(seconds);
+            self.end(deadline, JobState::TimedOut, Some(128 + 9));
+        }
+    }
+
     /// Cuts it short at `time`, unless it has ended by then.
     fn end(&mut self, time: Duration, state: JobState, exit_code: Option<i32>) {
         if self.is_running(time) {
@@ -75,35 +95,92 @@ impl Job {
         (writes.filter(move |it| it.stream == stream && it.after <= age)).map(|it| &it.bytes[..])
     }
 
-    /// Stdout and then stderr, each from its offset on.
-    pub fn output(&self, from: Offsets, now: Duration) -> Vec<u8> {
+    fn part(&self, stream: Stream, wanted: Range<u64>, now: Duration) -> Vec<u8> {
+        let (mut bytes, mut start) = (Vec::new(), 0);
+        for piece in self.written(stream, now) {
+            let within =
+                |offset: u64| offset.saturating_sub(start).min(piece.len() as u64) as usize;
+            bytes.extend(
+                piece
+                    .get(within(wanted.start)..within(wanted.end))
+                    .unwrap_or_default(),
+            );
+            start += piece.len() as u64;
+        }
+        bytes
+    }
+
+    fn length(&self, stream: Stream, now: Duration) -> u64 {
+        self.written(stream, now).map(|it| it.len() as u64).sum()
+    }
+
+    /// The stored copies of stdout and then stderr, each from its offset on.
+    pub fn stored(&self, from: Offsets, now: Duration) -> Vec<u8> {
         let streams = [(Stream::Stdout, from.stdout), (Stream::Stderr, from.stderr)];
-        let streams = streams.map(|(stream, offset)| {
-            let mut bytes = self.written(stream, now).collect::<Vec<_>>().concat();
-            bytes.truncate(MAX_OUTPUT_BYTES as usize);
-            bytes.split_off(bytes.len().min(offset as usize))
+        let parts = streams.map(|(stream, offset)| {
+            let dropped = self.length(stream, now).saturating_sub(MAX_OUTPUT_BYTES);
+            let end = offset.max(END_BYTES) + dropped..u64::MAX;
+            [offset..END_BYTES, end]
+                .map(|it| self.part(stream, it, now))
+                .concat()
         });
-        streams.concat()
+        parts.concat()
+    }
+
+    /// Up to `most` bytes of each stream. A reader that was not there from the start misses the middle of a long one.
+    pub fn batch(
+        &self,
+        reader: &str,
+        from: Offsets,
+        most: u64,
+        now: Duration,
+    ) -> (Extent, Vec<u8>) {
+        let streams = [(Stream::Stdout, from.stdout), (Stream::Stderr, from.stderr)];
+        let [stdout, stderr] = streams.map(|(stream, offset)| {
+            let length = self.length(stream, now);
+            let (start, end) =
+                match length > MAX_OUTPUT_BYTES && self.reader.as_deref() != Some(reader) {
+                    true if offset < END_BYTES => (offset, END_BYTES),
+                    true => (offset.max(length - END_BYTES), length),
+                    false => (offset, length.max(offset)),
+                };
+            start..end.min(start + most)
+        });
+        let extent = Extent {
+            from: Offsets {
+                stdout: stdout.start,
+                stderr: stderr.start,
+            },
+            to: Offsets {
+                stdout: stdout.end,
+                stderr: stderr.end,
+            },
+            cut: false,
+        };
+        let parts = [
+            self.part(Stream::Stdout, stdout, now),
+            self.part(Stream::Stderr, stderr, now),
+        ];
+        (extent, parts.concat())
     }
 
     pub fn describe(&self, epoch: Timestamp, now: Duration) -> Value {
         let date = |time: Duration| format!("{:.0}", epoch + time);
-        let [stdout, stderr] = [Stream::Stdout, Stream::Stderr].map(|stream| {
-            self.written(stream, now)
-                .map(|it| it.len() as u64)
-                .sum::<u64>()
-        });
+        let [stdout, stderr] =
+            [Stream::Stdout, Stream::Stderr].map(|stream| self.length(stream, now));
         let has_ended = !self.is_running(now);
         let exit_code = self.exit_code.filter(|_| has_ended);
         json!({
             "id": self.id,
-            "argv": self.argv,
+            "argv": shortened(&self.command.argv),
             "state": if has_ended { self.state } else { JobState::Running },
             "exit_code": exit_code,
             "started_at": date(self.started),
             "ended_at": exit_code.map(|_| date(self.ends)),
             "stdout_bytes": stdout.min(MAX_OUTPUT_BYTES),
             "stderr_bytes": stderr.min(MAX_OUTPUT_BYTES),
+            "stdout_written": stdout,
+            "stderr_written": stderr,
             "truncated": stdout.max(stderr) > MAX_OUTPUT_BYTES,
         })
     }
@@ -135,8 +212,9 @@ impl Account {
         instance: &InstanceId,
         id: &str,
         command: &[u8],
+        reader: Option<String>,
     ) -> Result<(), Problem> {
-        let (now, date, digest) = (self.elapsed, self.now(), sha256(command));
+        let (now, digest) = (self.elapsed, sha256(command));
         let guest = &mut self.machines.get_mut(instance).expect("it exists").guest;
         if let Ok(earlier) = guest.job(id) {
             let reused = "this request id was used for another command";
@@ -151,32 +229,83 @@ impl Account {
             return Err(Problem("conflict", full));
         }
         let command: Command = serde_json::from_slice(command).expect("a command is JSON");
+        user_called(command.user.as_deref())?;
+        let is_waiting = command.open_stdin && command.argv == ["cat"];
+        let mut job = Job {
+            id: id.into(),
+            digest,
+            input: BASE64_STANDARD
+                .decode(&command.stdin)
+                .expect("it is base64"),
+            command,
+            reader,
+            started: now,
+            ends: Duration::MAX,
+            writes: Arc::default(),
+            state: JobState::Exited,
+            exit_code: None,
+        };
+        job.limit_time();
+        guest.jobs.push(job);
+        match is_waiting {
+            true => Ok(()),
+            false => self.work_out(instance, id),
+        }
+    }
+
+    /// Takes the bytes that start at `offset` of a job's input, less those that it has.
+    pub(super) fn add_input(
+        &mut self,
+        instance: &InstanceId,
+        id: &str,
+        offset: usize,
+        bytes: &[u8],
+        close: bool,
+    ) -> Result<(), Problem> {
+        let now = self.elapsed;
+        let job = self.machine(instance).guest.job(id)?;
+        if !job.is_running(now) {
+            return Ok(());
+        }
+        let known = job
+            .input
+            .len()
+            .checked_sub(offset)
+            .filter(|_| job.command.open_stdin);
+        let known =
+            known.ok_or_else(|| Problem("conflict", "its input is not open there".into()))?;
+        job.input.extend(bytes.get(known..).unwrap_or_default());
+        match close && job.command.argv == ["cat"] {
+            true => self.work_out(instance, id),
+            false => Ok(()),
+        }
+    }
+
+    /// Works out a job's course from now on.
+    fn work_out(&mut self, instance: &InstanceId, id: &str) -> Result<(), Problem> {
+        let (now, date) = (self.elapsed, self.now());
+        let guest = &mut self.machines.get_mut(instance).expect("it exists").guest;
+        let mut job = guest.job(id)?.clone();
         let mut shell = Shell {
             instance,
             guest,
             programs: &self.programs,
-            cwd: &command.cwd,
-            env: &command.env,
+            cwd: &job.command.cwd,
+            user: user_called(job.command.user.as_deref())?,
+            stdin: &job.input,
+            env: &job.command.env,
             date,
-            age: Duration::ZERO,
+            age: now - job.started,
             writes: Vec::new(),
         };
-        let exit_code = shell.run(&command.argv);
-        let mut job = Job {
-            id: id.into(),
-            digest,
-            argv: shortened(&command.argv),
-            started: now,
-            ends: now + shell.age,
-            writes: shell.writes.into(),
-            state: JobState::Exited,
-            exit_code: Some(exit_code),
-        };
-        if let Some(seconds) = command.timeout_seconds {
-            let deadline = now + Duration::from_secs(seconds);
-            job.end(deadline, JobState::TimedOut, Some(128 + 9));
-        }
-        self.machine(instance).guest.jobs.push(job);
+        job.exit_code = Some(shell.run(&job.command.argv));
+        (job.ends, job.writes, job.state) = (
+            job.started + shell.age,
+            shell.writes.into(),
+            JobState::Exited,
+        );
+        job.limit_time();
+        *guest.job(id)? = job;
         Ok(())
     }
 }

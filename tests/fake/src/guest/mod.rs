@@ -1,5 +1,6 @@
 //! What runs on an instance: a model of the scripts in `ami/`, which the fleet's documents carry.
 
+mod agent;
 mod builder;
 mod exec;
 mod files;
@@ -7,6 +8,7 @@ mod installer;
 mod jobs;
 mod probe;
 mod shell;
+mod tasks;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -21,6 +23,7 @@ use jiff::SignedDuration;
 use onehost_core::model::ids::InstanceId;
 use sha2::{Digest, Sha256};
 
+pub use self::agent::{Agent, LinkFault};
 pub(crate) use self::exec::Waiter;
 pub use self::files::File;
 pub use self::installer::Installer;
@@ -72,6 +75,9 @@ pub struct Guest {
     pub hangs_at_shutdown: bool,
     /// The SHA-256 of the manager that was installed on it.
     pub manager: Option<String>,
+    /// Its resident agent, from when that is started until the host shuts down.
+    pub agent: Option<Agent>,
+    pub link_fault: Option<LinkFault>,
     disk: Disk,
     /// The paths that were written since the last sync.
     unsynced: Vec<String>,
@@ -126,12 +132,17 @@ impl Guest {
         }
     }
 
+    /// How many commands it has started.
+    pub fn job_count(&self) -> usize {
+        self.jobs.len()
+    }
+
     pub(crate) fn sync(&mut self) {
         self.unsynced.clear();
     }
 
     pub(crate) fn shut_down(&mut self, now: Duration) {
-        self.deadline = None;
+        (self.deadline, self.agent) = (None, None);
         self.shutdowns += 1;
         self.jobs.iter_mut().for_each(|job| job.interrupt(now));
         for path in std::mem::take(&mut self.unsynced) {
@@ -177,6 +188,7 @@ impl Account {
             }
             "bake" => machine.guest.bake(&parameters["request"]),
             "seal" => machine.guest.seal(),
+            "agent" => self.start_agent(id, &parameters["certificate"]),
             "exec" => self.exec(id, &parameters["sandbox"], &parameters["request"]),
             "install" => self.install(id, &parameters["sha256"], &parameters["source"]),
             _ => Step::Fails(format!("the fake does not know the step {step:?}")),

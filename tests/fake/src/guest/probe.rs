@@ -25,6 +25,8 @@ static NO_CONTAINER: LazyLock<String> =
 /// The range of the fleet that the facts were recorded in.
 const RECORDED_RANGE: &str = "10.80.0.0/16";
 const PREVIEW_FIREWALL: &str = include_str!("../../../fixtures/hosts/rules/previews.json");
+/// What a host that takes a manager's connections has besides: a `rule`, and a `listener`.
+const AGENT: &str = include_str!("../../../fixtures/hosts/rules/agent.json");
 /// It has the rules for previews, with nothing in their sets.
 static BUILDER: LazyLock<String> =
     LazyLock::new(|| with_preview_rules(&BLANK, json!([]), json!([])));
@@ -63,6 +65,14 @@ impl Guest {
             }
             (None, _) => configured(&NO_CONTAINER, user_data),
         };
+        let facts = match self
+            .agent
+            .as_ref()
+            .is_some_and(|it| !it.managers.is_empty())
+        {
+            true => with_listener(&facts),
+            false => facts,
+        };
         match &self.owner {
             Some(owner) => {
                 let owned = format!(r#""owner":{{"ok":{}}}"#, json!(owner));
@@ -85,14 +95,32 @@ fn configured(facts: &str, user_data: &str) -> String {
         &prefix(RECORDED_RANGE).to_string(),
         &prefix(range).to_string(),
     );
-    match variable("manager=").zip(variable("ports=")) {
-        Some((manager, ports)) => with_preview_rules(
-            &facts,
-            json!([prefix(manager)]),
-            parse(&format!("[{ports}]")),
-        ),
-        None => facts,
+    let Some(manager) = variable("manager=") else {
+        return facts;
+    };
+    let ports = parse(&format!("[{}]", variable("ports=").unwrap_or_default()));
+    let facts = with_preview_rules(&facts, json!([prefix(manager)]), ports);
+    if variable("agent_port=").is_none() {
+        return facts;
     }
+    let (mut facts, agent) = (parse(&facts), parse(AGENT));
+    let rules = facts["firewall"]["ok"]["rules"]
+        .as_array_mut()
+        .expect("it has rules");
+    let last = rules
+        .iter()
+        .rposition(|it| it["chain"] == "input")
+        .expect("it has that chain");
+    rules.insert(last + 1, agent["rule"].clone());
+    facts.to_string()
+}
+
+fn with_listener(facts: &str) -> String {
+    let mut facts = parse(facts);
+    if let Some(listeners) = facts["listeners"]["ok"]["items"].as_array_mut() {
+        listeners.push(parse(AGENT)["listener"].take());
+    }
+    facts.to_string()
 }
 
 /// A range, as nftables writes it.

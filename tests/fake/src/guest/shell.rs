@@ -1,5 +1,5 @@
 //! The programs of a sandbox: `cat`, `echo`, `false`, `head -c N /dev/zero`, `printenv`, `pwd`, `sleep`,
-//! `touch`, `true`, `uname -r`, and whatever a test adds to [`Account::programs`](crate::Account::programs).
+//! `touch`, `true`, `uname -r`, `whoami`, and whatever a test adds to [`Account::programs`](crate::Account::programs).
 //! `sh -c` runs them with `;`, `> FILE`, `>&2`, `exit N` and `$((A * B))`.
 
 use std::collections::BTreeMap;
@@ -8,7 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use onehost_core::model::ids::InstanceId;
 
-use super::exec::Problem;
+use super::tasks::Problem;
 use super::{Guest, sha256};
 
 /// What one command does.
@@ -59,6 +59,8 @@ pub(super) struct Shell<'a> {
     pub guest: &'a mut Guest,
     pub programs: &'a BTreeMap<String, Program>,
     pub cwd: &'a str,
+    pub user: &'a str,
+    pub stdin: &'a [u8],
     pub env: &'a BTreeMap<String, String>,
     pub date: Timestamp,
     /// For how long the job has run.
@@ -130,6 +132,8 @@ impl Shell<'_> {
             ["true"] => Program::default(),
             ["false"] => Program::failing(1, String::new()),
             ["echo", ref words @ ..] => line(&words.join(" ")),
+            ["cat"] => Program::printing(self.stdin),
+            ["whoami"] => line(self.user),
             ["pwd"] => line(self.cwd),
             ["uname", "-r"] => line("6.1.0-fake"),
             ["printenv", name] => match self.env.get(name) {

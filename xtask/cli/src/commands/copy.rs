@@ -9,11 +9,11 @@ use crate::archive;
 use clap::Subcommand;
 use onehost_core::model::ids::SandboxId;
 use onehost_core::sandbox::work::{Entry, EntryKind};
-use onehost_engine::Fleet;
-use onehost_engine::sandbox::files;
+use onehost_engine::sandbox::files::At;
 use serde_json::json;
 use tempfile::NamedTempFile;
 
+use crate::backend::Backend;
 use crate::context::Context;
 use crate::exit::Failure;
 use crate::terminal;
@@ -31,12 +31,18 @@ pub(crate) enum Command {
         /// Copy what the folder SRC holds into the folder DST
         #[arg(long, short)]
         recursive: bool,
+        /// Whose permissions apply in the sandbox, and who owns what is made there [default: root]
+        #[arg(long, short, value_name = "NAME|UID[:GROUP|GID]")]
+        user: Option<String>,
     },
     /// List a folder of a sandbox
     Ls {
         id: SandboxId,
         #[arg(default_value = ".")]
         path: String,
+        /// Whose permissions apply [default: root]
+        #[arg(long, short, value_name = "NAME|UID[:GROUP|GID]")]
+        user: Option<String>,
     },
 }
 
@@ -63,10 +69,14 @@ fn location(text: &str) -> Result<Location, String> {
 }
 
 pub(super) async fn run(context: &Context, command: Command) -> Result<(), Failure> {
-    context.show_notice();
     match command {
-        Command::Ls { id, path } => {
-            let entries = files::list(&context.connect().await?, &id, &path).await?;
+        Command::Ls { id, path, user } => {
+            let at = At {
+                sandbox: &id,
+                path: &path,
+                user: user.as_deref(),
+            };
+            let entries = Backend::choose(context).await?.entries(at).await?;
             let text = || {
                 terminal::table(
                     &["MODE", "BYTES", "MODIFIED", "NAME"],
@@ -79,10 +89,11 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<(), Failu
             from,
             to,
             recursive,
+            user,
         } => {
             let is_printing = matches!(to, Location::Stream);
             let copied = tokio::select! {
-                copied = copy(context, from, to, recursive) => copied?,
+                copied = copy(context, from, to, recursive, user.as_deref()) => copied?,
                 // Dropping the copy removes its temporary file.
                 () = context.interruption() => return Err(Failure::failed("interrupted")),
             };
@@ -131,19 +142,37 @@ async fn copy(
     from: Location,
     to: Location,
     recursive: bool,
+    user: Option<&str>,
 ) -> Result<Copied, Failure> {
     let local = |location| match location {
         Location::Local(path) => Some(path),
         _ => None,
     };
     match (from, to) {
-        (from @ (Location::Local(_) | Location::Stream), Location::Sandbox(id, path)) => {
-            copy_in(context, local(from).as_deref(), &id, path, recursive)
-                .await
-                .map(Copied::of)
-        }
+        (from @ (Location::Local(_) | Location::Stream), Location::Sandbox(id, path)) => copy_in(
+            context,
+            local(from).as_deref(),
+            At {
+                sandbox: &id,
+                path: &path,
+                user,
+            },
+            recursive,
+        )
+        .await
+        .map(Copied::of),
         (Location::Sandbox(id, path), to @ (Location::Local(_) | Location::Stream)) => {
-            copy_out(context, &id, &path, local(to), recursive).await
+            copy_out(
+                context,
+                At {
+                    sandbox: &id,
+                    path: &path,
+                    user,
+                },
+                local(to),
+                recursive,
+            )
+            .await
         }
         _ => Err(
             Failure::usage("exactly one of SRC and DST must be in a sandbox")
@@ -155,8 +184,7 @@ async fn copy(
 async fn copy_in(
     context: &Context,
     from: Option<&Path>,
-    id: &SandboxId,
-    mut to: String,
+    to: At<'_>,
     recursive: bool,
 ) -> Result<u64, Failure> {
     let named = from.unwrap_or(Path::new("stdin"));
@@ -187,36 +215,36 @@ async fn copy_in(
         .unwrap_or_else(|error| Err(io::Error::other(error)))
         .map_err(cannot)?;
 
-    let fleet = &context.connect().await?;
+    let backend = Backend::choose(context).await?;
     if recursive {
-        files::put_folder(fleet, id, &to, temporary.path()).await?;
+        backend.put_folder(to, temporary.path()).await?;
     } else {
-        if let Some(name) = from.and_then(Path::file_name).filter(|_| to.ends_with('/')) {
-            to += &name.to_string_lossy();
-        }
+        let name = from
+            .and_then(Path::file_name)
+            .filter(|_| to.path.ends_with('/'));
+        let path = &format!("{}{}", to.path, name.unwrap_or_default().to_string_lossy());
         let mode = found.map(|it| it.permissions().mode() & 0o777);
-        files::write(fleet, id, &to, temporary.path(), mode).await?;
+        backend
+            .write(At { path, ..to }, temporary.path(), mode)
+            .await?;
     }
     Ok(length(&temporary))
 }
 
 async fn copy_out(
     context: &Context,
-    id: &SandboxId,
-    from: &str,
+    from: At<'_>,
     to: Option<PathBuf>,
     recursive: bool,
 ) -> Result<Copied, Failure> {
-    let fleet = &context.connect().await?;
+    let backend = &Backend::choose(context).await?;
     if let Some(to) = to.as_ref().filter(|_| !recursive) {
-        return save(context, fleet, id, from, to).await.map(Copied::of);
+        return save(context, backend, from, to).await.map(Copied::of);
     }
     let temporary = temporary_file(&std::env::temp_dir())?;
     match recursive {
-        true => files::get_folder(fleet, id, from, temporary.path()).await?,
-        false => files::read(fleet, id, from, temporary.path())
-            .await
-            .map(drop)?,
+        true => backend.get_folder(from, temporary.path()).await?,
+        false => backend.read(from, temporary.path()).await.map(drop)?,
     }
     let Some(folder) = to else {
         (context.terminal).stream(|out| io::copy(&mut temporary.as_file(), out).map(drop))?;
@@ -237,14 +265,13 @@ async fn copy_out(
 /// Replaces the file whole or not at all. Its name is the caller's, never the sandbox's.
 async fn save(
     context: &Context,
-    fleet: &Fleet,
-    id: &SandboxId,
-    from: &str,
+    backend: &Backend,
+    from: At<'_>,
     to: &Path,
 ) -> Result<u64, Failure> {
     let is_folder =
         context.resolve(to).is_dir() || to.as_os_str().as_encoded_bytes().ends_with(b"/");
-    let to = match Path::new(from).file_name() {
+    let to = match Path::new(from.path).file_name() {
         Some(name) if is_folder => to.join(name),
         _ => to.into(),
     };
@@ -261,7 +288,7 @@ async fn save(
         return Err(Failure::usage(format!("{} is not a regular file", to.display())).hint(hint));
     }
     let temporary = temporary_file(resolved.parent().unwrap_or(&resolved))?;
-    let mode = files::read(fleet, id, from, temporary.path()).await?;
+    let mode = backend.read(from, temporary.path()).await?;
     let (bytes, permissions) = (
         length(&temporary),
         Permissions::from_mode(archive::safe_mode(mode)),

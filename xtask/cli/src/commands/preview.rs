@@ -2,9 +2,9 @@
 
 use jiff::SignedDuration;
 use onehost_core::model::ids::SandboxId;
-use onehost_engine::sandbox::preview;
 
 use super::sandbox::duration;
+use crate::backend::Backend;
 use crate::context::Context;
 use crate::exit::Failure;
 
@@ -20,13 +20,20 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(context: &Context, args: Args) -> Result<(), Failure> {
-    let fleet = context.connect().await?;
-    let link = preview::issue(&fleet, &args.id, args.port, args.expires, None, None).await?;
+    #[derive(serde::Deserialize)]
+    struct Link {
+        url: String,
+        expires_at: jiff::Timestamp,
+    }
+    let result = (Backend::choose(context).await?)
+        .preview(&args.id, args.port, args.expires)
+        .await?;
+    let link: Link = super::sandbox::fields(&result)?;
     tracing::info!(
         "whoever has this URL reaches port {} of {} until {:.0}, or until the sandbox stops",
         args.port,
         args.id,
         link.expires_at
     );
-    context.print(&link, || format!("{}\n", link.url))
+    context.print(&result, || format!("{}\n", link.url))
 }

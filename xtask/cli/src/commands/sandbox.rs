@@ -3,15 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
-use jiff::{SignedDuration, Span, SpanRelativeTo};
-
-use onehost_core::model::ids::{RequestId, SandboxId};
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+use onehost_core::model::ids::{InstanceId, OwnerName, RequestId, SandboxId};
 use onehost_core::model::lifetime::{Lifetime, OnExpiry};
-use onehost_core::sandbox::View;
-use onehost_engine::Error;
 use onehost_engine::sandbox::{self, ClaimRequest};
-use serde_json::json;
+use onehost_engine::{Error, Fleet};
+use reqwest::Method;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
+use super::exec;
+use crate::api_client::{self, Body, Call};
+use crate::backend::{Backend, Change};
 use crate::context::Context;
 use crate::exit::{CommandResult, Exit, Failure};
 use crate::terminal;
@@ -35,11 +39,18 @@ pub(crate) enum Command {
         /// Claim through the manager that `pool run --socket` serves there, with no credentials of your own
         #[arg(long, value_name = "SOCKET")]
         manager: Option<PathBuf>,
+        /// Give it to this owner, within that owner's quota, so that their tokens reach it
+        #[arg(long, conflicts_with = "manager")]
+        owner: Option<OwnerName>,
     },
     /// List the sandboxes that have not been deleted
     List,
     /// Show one sandbox, deleted or not
     Show { id: SandboxId },
+    /// Run a command in a sandbox, and exit with its code
+    Exec(exec::Exec),
+    /// Open a terminal in a sandbox. This needs a manager, in ONEHOST_URL and ONEHOST_TOKEN
+    Shell(exec::Setting),
     #[command(flatten)]
     Jobs(super::jobs::Command),
     #[command(flatten)]
@@ -85,9 +96,47 @@ fn on_expiry(text: &str) -> Result<OnExpiry, String> {
     text.parse().map_err(|_| "give stop or delete".into())
 }
 
+/// The fields of a sandbox that are shown as text. Those that a token's owner is not told may be absent.
+#[derive(Deserialize)]
+struct Shown {
+    id: SandboxId,
+    state: String,
+    owner: Option<String>,
+    instance_id: InstanceId,
+    /// `Some(None)` if EC2 no longer lists the instance.
+    #[serde(default, deserialize_with = "present")]
+    instance_state: Option<Option<String>>,
+    warm: bool,
+    request_id: Option<String>,
+    created_at: Timestamp,
+    expires_at: Option<Timestamp>,
+    on_expiry: Option<OnExpiry>,
+    deleted_at: Option<Timestamp>,
+    reason: Option<String>,
+}
+
+fn present<'de, D: serde::Deserializer<'de>>(field: D) -> Result<Option<Option<String>>, D::Error> {
+    Option::deserialize(field).map(Some)
+}
+
+pub(super) fn fields<T: DeserializeOwned>(result: &Value) -> Result<T, Failure> {
+    api_client::parse(result.to_string().as_bytes())
+}
+
 pub(crate) async fn run(context: &Context, command: Command) -> CommandResult {
-    let connect = || context.connect();
-    let show = |view: View| context.print(&view, || details(&view));
+    let backend = || Backend::choose(context);
+    let show = |result: Value| {
+        let view = fields(&result)?;
+        context.print(&result, || details(&view))
+    };
+    if let Command::Resume { .. }
+    | Command::Exec(_)
+    | Command::Shell(_)
+    | Command::Jobs(_)
+    | Command::Files(_) = command
+    {
+        context.show_notice();
+    }
     match command {
         Command::Create {
             request_id,
@@ -95,6 +144,7 @@ pub(crate) async fn run(context: &Context, command: Command) -> CommandResult {
             lifetime,
             on_expiry,
             manager,
+            owner,
         } => {
             let request = ClaimRequest {
                 request_id: request_id
@@ -104,23 +154,29 @@ pub(crate) async fn run(context: &Context, command: Command) -> CommandResult {
                 on_expiry,
             };
             let manager = manager.map(|path| context.resolve(path));
-            create(context, &request, manager.as_deref()).await?;
+            create(context, &request, manager.as_deref(), owner.as_ref()).await?;
         }
         Command::Preview(args) => super::preview::run(context, args).await?,
-        Command::Stop { id } => show(sandbox::stop(&connect().await?, &id).await?)?,
-        Command::Resume { id, lifetime } => {
-            context.show_notice();
-            show(sandbox::resume(&connect().await?, &id, lifetime).await?)?;
-        }
-        Command::Extend { id, lifetime } => {
-            show(sandbox::extend(&connect().await?, &id, lifetime).await?)?
-        }
+        Command::Stop { id } => show(backend().await?.change(&id, Change::Stop).await?)?,
+        Command::Resume { id, lifetime } => show(
+            backend()
+                .await?
+                .change(&id, Change::Resume(lifetime))
+                .await?,
+        )?,
+        Command::Extend { id, lifetime } => show(
+            backend()
+                .await?
+                .change(&id, Change::Extend(lifetime))
+                .await?,
+        )?,
         Command::List => {
-            let views = sandbox::list(&connect().await?).await?;
-            let row = |view: &View| {
+            let result = backend().await?.sandboxes().await?;
+            let views: Vec<Shown> = fields(&result["sandboxes"])?;
+            let row = |view: &Shown| {
                 vec![
                     view.id.to_string(),
-                    view.state.to_string(),
+                    view.state.clone(),
                     view.instance_id.to_string(),
                     format!("{:.0}", view.created_at),
                     terminal::or_dash(expiry(view)),
@@ -132,16 +188,21 @@ pub(crate) async fn run(context: &Context, command: Command) -> CommandResult {
                     views.iter().map(row),
                 )
             };
-            context.print(&json!({ "sandboxes": views }), text)?;
+            context.print(&result, text)?;
         }
-        Command::Show { id } => show(sandbox::show(&connect().await?, &id).await?)?,
+        Command::Show { id } => show(backend().await?.show(&id).await?)?,
+        Command::Exec(options) => return exec::exec(context, options).await,
+        Command::Shell(setting) => return exec::shell(context, setting).await,
         Command::Jobs(command) => return super::jobs::run(context, command).await,
         Command::Files(command) => super::copy::run(context, command).await?,
         Command::Delete { id, no_wait } => {
-            let view = sandbox::delete(&connect().await?, &id, !no_wait).await?;
-            context.print(&view, || {
-                format!("{id} is {}; its host is {}.\n", view.state, host(&view))
-            })?;
+            let result = backend()
+                .await?
+                .change(&id, Change::Delete { wait: !no_wait })
+                .await?;
+            let view: Shown = fields(&result)?;
+            let text = format!("{id} is {}; its host is {}.", view.state, host(&view));
+            context.print(&result, || terminal::plain(&text) + "\n")?;
         }
     }
     Ok(Exit::SUCCESS)
@@ -150,39 +211,57 @@ pub(crate) async fn run(context: &Context, command: Command) -> CommandResult {
 async fn create(
     context: &Context,
     request: &ClaimRequest,
-    manager: Option<&Path>,
+    socket: Option<&Path>,
+    owner: Option<&OwnerName>,
 ) -> Result<(), Failure> {
     let network = context.system.network();
-    let claimed = match manager {
+    let claimed = match socket {
         Some(socket) => tokio::select! {
-            view = onehost_server::socket::claim(&*network, socket, request) => view.map_err(Failure::from),
+            view = onehost_server::socket::claim(&*network, socket, request) => view.map(|it| json!(it)).map_err(Failure::from),
             () = context.interruption() => Err(Error::Interrupted.into()),
         },
-        None => {
-            let fleet = context.connect().await?;
-            let (first, second) = (context.interruption(), context.interruption());
-            // The first interruption undoes the claim, and a second gives up at once.
-            let interrupted_twice = async {
-                second.await;
-                context.interruption().await;
-            };
-            tokio::select! {
-                result = sandbox::create(&fleet, request, first) => match result {
-                    Err(Error::Interrupted) => return Err(Failure::failed("interrupted; no sandbox was made")),
-                    Err(Error::NoHostReady) => return Err(Error::NoHostReady.into()),
-                    result => result.map_err(Failure::from),
-                },
-                () = interrupted_twice => Err(Error::Interrupted.into()),
+        None => match Backend::choose(context).await? {
+            Backend::Manager(_) if owner.is_some() => {
+                return Err(Failure::usage(
+                    "through a manager, a sandbox belongs to the token's owner",
+                )
+                .hint("leave out --owner"));
             }
-        }
+            Backend::Manager(client) => {
+                let body = json!({ "warm_only": request.warm_only, "lifetime_seconds": request.lifetime_seconds, "on_expiry": request.on_expiry });
+                let call = Call::new(Method::POST, String::new()).key(&request.request_id);
+                tokio::select! {
+                    result = client.json(call.body(Body::Json(body))) => result,
+                    () = context.interruption() => Err(Error::Interrupted.into()),
+                }
+            }
+            Backend::Account(fleet) => {
+                let fleet = owner.map_or_else(|| Fleet::clone(&fleet), |it| fleet.on_behalf_of(it));
+                let (first, second) = (context.interruption(), context.interruption());
+                // The first interruption undoes the claim, and a second gives up at once.
+                let interrupted_twice = async {
+                    second.await;
+                    context.interruption().await;
+                };
+                tokio::select! {
+                    result = sandbox::create(&fleet, request, first) => match result {
+                        Err(Error::Interrupted) => return Err(Failure::failed("interrupted; no sandbox was made")),
+                        Err(Error::NoHostReady) => return Err(Error::NoHostReady.into()),
+                        result => result.map(|it| json!(it)).map_err(Failure::from),
+                    },
+                    () = interrupted_twice => Err(Error::Interrupted.into()),
+                }
+            }
+        },
     };
     // The claim may have gone through, and this key is the only way back to it.
     let key = shlex::try_quote(request.request_id.as_str()).unwrap_or_default();
-    let view = claimed.inspect_err(|_| {
+    let result = claimed.inspect_err(|_| {
         tracing::info!(
             "to repeat this claim without making a second sandbox, pass --request-id={key}"
         )
     })?;
+    let view: Shown = fields(&result)?;
     let kind = if view.warm { "warm" } else { "cold" };
     tracing::info!(
         "{} is {} on {}, from a {kind} claim",
@@ -190,10 +269,10 @@ async fn create(
         view.state,
         view.instance_id
     );
-    context.print(&view, || format!("{}\n", view.id))
+    context.print(&result, || format!("{}\n", view.id))
 }
 
-fn expiry(view: &View) -> Option<String> {
+fn expiry(view: &Shown) -> Option<String> {
     let then = view.on_expiry?;
     Some(format!(
         "{:.0} ({then})",
@@ -201,24 +280,28 @@ fn expiry(view: &View) -> Option<String> {
     ))
 }
 
-fn host(view: &View) -> String {
-    let state = view
-        .instance_state
-        .map_or_else(|| "no longer listed".to_owned(), |state| state.to_string());
-    format!("{} ({state})", view.instance_id)
+fn host(view: &Shown) -> String {
+    match &view.instance_state {
+        Some(state) => format!(
+            "{} ({})",
+            view.instance_id,
+            state.as_deref().unwrap_or("no longer listed")
+        ),
+        None => view.instance_id.to_string(),
+    }
 }
 
-fn details(view: &View) -> String {
+fn details(view: &Shown) -> String {
     terminal::details([
         ("sandbox", Some(view.id.to_string())),
-        ("state", Some(view.state.to_string())),
-        ("owner", view.owner.as_ref().map(ToString::to_string)),
+        ("state", Some(view.state.clone())),
+        ("owner", view.owner.clone()),
         ("host", Some(host(view))),
         (
             "claim",
             Some(if view.warm { "warm" } else { "cold" }.to_owned()),
         ),
-        ("request id", Some(view.request_id.to_string())),
+        ("request id", view.request_id.clone()),
         ("created", Some(format!("{:.0}", view.created_at))),
         ("expires", expiry(view)),
         ("deleted", view.deleted_at.map(|at| format!("{at:.0}"))),

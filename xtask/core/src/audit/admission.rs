@@ -23,7 +23,7 @@ pub fn objections(host: &HostEvidence, now: Timestamp) -> Vec<Note> {
         host,
         phase: HostPhase::Running,
         mode: Mode::Fleet,
-        previews: None,
+        config: None,
         cloud_only: false,
         now,
     };

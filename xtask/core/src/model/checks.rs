@@ -115,4 +115,5 @@ pub enum PathKind {
     OpenResolver,
     SharedStore,
     Preview,
+    Manager,
 }

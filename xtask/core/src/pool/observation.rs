@@ -33,6 +33,7 @@ pub struct Observation {
     pub shapes: Shapes,
     /// What a host that is launched now lets in.
     pub previews: Option<PreviewIngress>,
+    pub agent_source: Option<ipnet::Ipv4Net>,
     pub now: Timestamp,
 }
 

@@ -140,6 +140,7 @@ fn unrecorded(
         template_version: String::new(),
         // A guess: if the ports have changed since its launch, the audit objects.
         previews: observed.previews.clone(),
+        agent_source: observed.agent_source,
         metadata: None,
         shape: None,
         batch: None,

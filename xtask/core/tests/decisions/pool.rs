@@ -24,6 +24,7 @@ fn step(
 ) -> Decision {
     let scene = Observation {
         previews: None,
+        agent_source: None,
         instances: instances.to_vec(),
         slots: slots.to_vec(),
         control: Stored::unwritten(Control::default()),

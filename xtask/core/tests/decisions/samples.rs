@@ -30,6 +30,7 @@ pub fn at(seconds: i64) -> Timestamp {
 pub fn host(index: u32, state: HostState) -> Host {
     let launch = Launch {
         previews: None,
+        agent_source: None,
         token: format!("token-{index}"),
         at: at(0),
         image: "ami-00000001".parse().unwrap(),

@@ -11,6 +11,7 @@ use crate::samples::{SANDBOX, at, config, instance, reviewed, slot};
 fn observation(slots: Vec<Stored<Slot>>, instances: Vec<Instance>) -> Observation {
     Observation {
         previews: None,
+        agent_source: None,
         instances,
         slots,
         control: Stored::unwritten(Control::default()),

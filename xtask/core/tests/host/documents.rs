@@ -1,7 +1,13 @@
 //! What is sent to a host fits SSM's limits, and gives no parameter a way into a root shell.
 
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::read::GzDecoder;
 use onehost_core::model::assets;
-use onehost_core::provision::documents::{DocumentKind, builder_user_data, standalone_probe};
+use onehost_core::provision::documents::{
+    AgentBundle, DocumentKind, builder_user_data, standalone_probe,
+};
 
 use regex_lite::Regex;
 use serde_json::json;
@@ -13,7 +19,10 @@ fn script(kind: DocumentKind) -> String {
 }
 
 fn pattern(parameter: &str) -> Regex {
-    let content = DocumentKind::Exec.content();
+    let content = match parameter {
+        "certificate" => DocumentKind::Agent.content(),
+        _ => DocumentKind::Exec.content(),
+    };
     Regex::new(
         content["parameters"][parameter]["allowedPattern"]
             .as_str()
@@ -40,6 +49,7 @@ fn patterns_admit_nothing_that_a_shell_or_the_agent_would_interpret() {
     for (parameter, good) in [
         ("nonce", "0".repeat(32)),
         ("sandbox", format!("sb-{}", "f".repeat(20))),
+        ("certificate", "AB+/cQ==".to_owned()),
         ("request", "ab-_..cQ".to_owned()),
     ] {
         let pattern = pattern(parameter);
@@ -81,7 +91,16 @@ fn the_standalone_probe_is_the_document_with_its_nonce() {
 #[test]
 fn every_file_of_the_recipe_travels_whole() {
     let scripts = Vec::from_iter(DocumentKind::ALL.iter().copied().map(script)).join("\n");
+    let bundle = &AgentBundle::get().text;
+    assert!(script(DocumentKind::Agent).contains(bundle));
+    let packed = BASE64_STANDARD.decode(bundle.replace('\n', "")).unwrap();
+    let agent: BTreeMap<String, String> =
+        serde_json::from_reader(GzDecoder::new(&packed[..])).unwrap();
     for (path, text) in assets::ami_files() {
+        if let Some(carried) = path.strip_prefix("scripts/").and_then(|it| agent.get(it)) {
+            assert_eq!(*carried, text);
+            continue;
+        }
         let (_, rest) = scripts
             .split_once(&format!("cat >'{path}' <<'END_OF_ONEHOST_FILE'\n"))
             .expect(&path);

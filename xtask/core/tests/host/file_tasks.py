@@ -12,8 +12,8 @@ from unittest import mock
 
 import files
 import layer
-import transfer
-from transfer import Problem
+import users
+from transfer import Bucket, Problem
 
 
 def archive(*members):
@@ -40,9 +40,8 @@ class Files(unittest.TestCase):
         self.addCleanup(os.close, self.top.handle)
 
     def unpack(self, tar):
-        with mock.patch("resource.setrlimit"):
-            task = {"body": {"inline": base64.b64encode(tar)}}
-            files.put_folder(self.top, b"/in", task)
+        carrier = Bucket({"body": {"inline": base64.b64encode(tar)}})
+        files.put_folder(self.top, b"/in", {}, carrier)
         return {it.name: it.read_text() for it in (self.root / "in").iterdir()}
 
     def test_an_archive_that_is_cut_anywhere_is_refused(self):
@@ -76,12 +75,42 @@ class Files(unittest.TestCase):
 
     def test_a_file_that_grows_is_no_download(self):
         (log := self.root / "log").write_text("one")
-        deliver = transfer.deliver
 
-        def later(body, link):
-            log.write_text("one two")
-            return deliver(body, link)
+        class Slow(Bucket):
+            def carry(self, body):
+                log.write_text("one two")
+                return super().carry(body)
 
-        with mock.patch.object(transfer, "deliver", later):
-            task = (self.top, b"/log", {"link": None})
-            self.assertRaisesRegex(Problem, "changed", files.read, *task)
+        task = (self.top, b"/log", {}, Slow({}))
+        self.assertRaisesRegex(Problem, "changed", files.read, *task)
+
+    def test_each_error_about_a_path_has_its_own_kind(self):
+        (self.root / "file").touch()
+        os.mkfifo(self.root / "pipe")
+        for path, kind in {
+            b"/absent": "no_such_file",
+            b"/": "is_a_folder",
+            b"/file/below": "not_a_folder",
+            b"/pipe": "not_a_file",
+        }.items():
+            with self.assertRaises(Problem) as caught, files.as_problems():
+                files.read(self.top, path, {}, Bucket({}))
+            self.assertEqual(caught.exception.args[0], kind)
+
+    def test_a_user_is_found_as_docker_finds_one(self):
+        (self.root / "etc").mkdir()
+        (self.root / "etc/passwd").write_text(
+            "broken\nann:x:1000:50::/:\nfar:x:70000:0::/:\n"
+        )
+        (self.root / "etc/group").write_text("staff:x:50:\nwheel:x:10:bob,ann\n")
+        top = self.top._replace(ids=65536)
+        for given, user in {
+            "ann": (1000, 50, [10]),
+            "1000": (1000, 50, [10]),
+            "ann:wheel": (1000, 10, []),
+            "7": (7, 0, []),
+            "7:8": (7, 8, []),
+        }.items():
+            self.assertEqual(users.resolve(top, given), user)
+        for given in ("bob", "ann:other", "far"):
+            self.assertRaises(Problem, users.resolve, top, given)

@@ -5,6 +5,7 @@ mod documents;
 mod edited;
 mod firewall;
 mod first_boot;
+mod frames;
 mod gaps;
 mod hostile;
 mod previews;
@@ -54,6 +55,7 @@ fn admitted_on(release: &str) -> Expected {
         image: Some(container.image),
         built_by_onehost: true,
         previews: None,
+        agent_source: None,
     }
 }
 

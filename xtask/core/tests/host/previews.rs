@@ -1,10 +1,11 @@
-//! The opening for previews: what a guest loads for it, and every edit that would widen it.
+//! The openings for previews and for the agent: what a guest loads for them, and every edit that would widen them.
 
-use onehost_core::audit::checks::host::{Expected, host_firewall};
+use onehost_core::audit::checks::host::{Expected, host_firewall, listening_ports};
 use onehost_core::audit::host::Confinement;
 use onehost_core::audit::{Judgement, Status};
 use onehost_core::model::config::PreviewIngress;
 use onehost_core::provision::documents::user_data;
+use onehost_core::provision::parse_config;
 use serde_json::{Value, json};
 
 use crate::{admitted, failures, parse, recorded, verdict};
@@ -187,7 +188,7 @@ fn the_container_can_only_answer_the_manager() {
     let design = Confinement::of_design("10.80.0.0/16".parse().unwrap());
     assert_eq!(design.drops(manager, None), None);
     let (design, real) = (
-        design.with_previews(own().as_ref()),
+        design.with_manager(Some(MANAGER.parse().unwrap())),
         parse(&host()).confinement().unwrap(),
     );
     assert_eq!(
@@ -202,11 +203,89 @@ fn the_container_can_only_answer_the_manager() {
 
 #[test]
 fn user_data_names_an_opening_only_if_there_is_one() {
-    let script = |previews: Option<PreviewIngress>| {
-        user_data("10.80.0.0/16".parse().unwrap(), previews.as_ref())
+    let script = |settings: &str| {
+        user_data(
+            &parse_config(&format!(
+                "version: 1\nname: demo\nregion: us-east-1\n{settings}"
+            ))
+            .unwrap(),
+        )
     };
-    assert!(script(own()).contains("manager='192.168.255.0/28'\nports='28080, 28081'\n"));
-    assert!(!script(None).contains("previews"));
+    let previews = "previews: {domain: example.com, ports: [28080, 28081]}";
+    for (settings, has_ports, has_agent) in [
+        (String::new(), false, false),
+        ("manager: {enabled: true}".into(), false, true),
+        (
+            "manager: {enabled: true, direct: false}".into(),
+            false,
+            false,
+        ),
+        (
+            format!("manager: {{enabled: true, direct: false}}\n{previews}"),
+            true,
+            false,
+        ),
+    ] {
+        let script = script(&settings);
+        let found = [
+            "manager='192.168.255.0/28'",
+            "ports='28080, 28081'",
+            "agent_port=",
+        ]
+        .map(|it| script.contains(it));
+        assert_eq!(
+            found,
+            [has_ports || has_agent, has_ports, has_agent],
+            "{settings}"
+        );
+    }
+}
+
+/// [`host`], with the rule and the listener that a guest had once a manager had dialled it.
+fn with_agent() -> Value {
+    let (mut facts, agent) = (host(), recorded("rules/agent"));
+    list(&mut facts, "rules").push(agent["rule"].clone());
+    (facts["listeners"]["ok"]["items"].as_array_mut().unwrap()).push(agent["listener"].clone());
+    facts
+}
+
+#[test]
+fn the_agents_opening_passes_only_as_it_was_launched() {
+    let verdicts = |facts: &Value, source: Option<&str>| {
+        let expected = Expected {
+            previews: own(),
+            agent_source: source.map(|it| it.parse().unwrap()),
+            ..admitted()
+        };
+        [host_firewall, listening_ports].map(|check| verdict(&check(&parse(facts), &expected)))
+    };
+    assert_eq!(verdicts(&with_agent(), Some(MANAGER)), ["pass"; 2]);
+    assert_eq!(verdicts(&host(), Some(MANAGER)), ["pass"; 2]);
+    assert_eq!(verdicts(&with_agent(), None), ["fail"; 2]);
+    assert_eq!(verdicts(&with_agent(), Some("192.168.255.0/29"))[0], "fail");
+
+    let wider: [fn(&mut Vec<Value>); 5] = [
+        |rule| drop(rule.remove(0)),
+        |rule| drop(rule.remove(1)),
+        |rule| rule[0]["match"]["right"] = "@fleet".into(),
+        |rule| rule[1]["match"]["right"] = json!({ "set": [22, 9467] }),
+        |rule| rule[1]["match"]["left"]["payload"]["protocol"] = "udp".into(),
+    ];
+    for (index, widen) in wider.into_iter().enumerate() {
+        let mut facts = with_agent();
+        widen(rule(&mut facts, "input"));
+        assert_eq!(verdicts(&facts, Some(MANAGER))[0], "fail", "{index}");
+    }
+    for (field, value) in [
+        ("port", json!(9468)),
+        ("protocol", json!("udp")),
+        ("cgroup", json!("/system.slice/other.service")),
+    ] {
+        let mut facts = with_agent();
+        let listeners = facts["listeners"]["ok"]["items"].as_array_mut().unwrap();
+        listeners.last_mut().unwrap()[field] = value;
+        assert_eq!(verdicts(&facts, Some(MANAGER))[1], "fail", "{field}");
+    }
 }
 
 #[test]

@@ -2,15 +2,14 @@
 
 import contextlib
 import io
-import json
 import tempfile
 import unittest
 from unittest import mock
 
-import execute
+import tasks
 import tend
 import transfer
-from transfer import Body, Problem
+from transfer import Body, Bucket, Problem
 
 NOW = 1_800_000_000
 
@@ -27,7 +26,7 @@ class Bodies(unittest.TestCase):
         yield io.BytesIO(self.object)
 
     def fetch(self, stored):
-        with transfer.receive({"stored": {**stored, "link": ""}}) as source:
+        with Bucket({"body": {"stored": {**stored, "link": ""}}}).receive() as source:
             return b"".join(iter(lambda: source.read(1000), b""))
 
     def test_the_cipher_is_aes_256_ctr(self):
@@ -40,7 +39,9 @@ class Bodies(unittest.TestCase):
     def test_the_bucket_gets_no_plain_text_and_cannot_alter_it(self):
         plain = b"a secret " * 2000
         first, stored = (
-            transfer.deliver(Body(len(plain), [plain[:7], plain[7:]]), "")["stored"]
+            Bucket({"link": ""}).deliver(Body(len(plain), [plain[:7], plain[7:]]))[
+                "stored"
+            ]
             for _ in range(2)
         )
         self.assertNotEqual(first["key"], stored["key"])
@@ -62,17 +63,12 @@ class Times(unittest.TestCase):
         return [it.split("=")[1] for it in words if it.startswith("--on-active")]
 
     def answer(self, age):
-        request = {"format": 3, "sent_at": NOW - age, "deadline": NOW + 100}
-        jwe = mock.Mock(seal=lambda key, text: json.loads(text))
-        jwe.unseal.return_value = json.dumps({**request, "task": {}, "reply_key": ""})
-        with mock.patch.multiple(
-            execute,
-            jwe=jwe,
-            running_container=lambda: ("", 0),
-            bind_owner=lambda sandbox: None,
-            perform=lambda *task: "ran",
+        request = {"format": tasks.FORMAT, "sent_at": NOW - age, "deadline": NOW + 100}
+        with (
+            mock.patch.object(tasks, "perform", lambda *task: "ran"),
+            mock.patch.object(tend, "stamp"),
         ):
-            return execute.answer("", "")["sealed"]
+            return tasks.answer({**request, "task": {}}, NOW, None, None)
 
     def test_a_late_task_is_not_run(self):
         for age in (60, 3600, -16):

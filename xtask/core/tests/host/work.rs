@@ -5,7 +5,7 @@ use std::cell::Cell;
 use onehost_core::model::ids::JobId;
 use onehost_core::model::jwe::{self, Key, PublicKey};
 use onehost_core::sandbox::work::wire::{
-    Body, Envelope, MAX_INLINE_BYTES, Reply, Task, TaskReply, Watch,
+    Body, Envelope, HostKeys, MAX_INLINE_BYTES, Task, TaskReply, Watch,
 };
 use onehost_core::sandbox::work::{
     BadRequest, BodyKey, Command, Job, MAX_REQUEST_CHARACTERS, Offsets, Output,
@@ -29,20 +29,21 @@ fn sealed(command: Vec<u8>, link: &str) -> (String, Key) {
         wait_seconds: 25,
         from: Some(Offsets::default()),
         follow: false,
+        reader: None,
     };
     let count = Cell::new(0);
-    let task = Task::Run {
-        body: Body::Inline(command),
-        watch,
-    };
+    let (task, body) = (Task::Run(watch), Body::Inline(command));
     let envelope = Envelope {
-        link: Some(link),
         sent_at: "2026-06-01T00:00:00Z".parse().unwrap(),
         deadline: 1_780_300_000,
     };
-    task.seal(envelope, PublicKey::of(SECRET), || {
-        count.replace(count.get() + 1) << 8
-    })
+    task.seal(
+        envelope,
+        Some(&body),
+        Some(link),
+        PublicKey::of(SECRET),
+        || count.replace(count.get() + 1) << 8,
+    )
 }
 
 #[test]
@@ -67,9 +68,9 @@ fn a_body_is_encrypted_with_aes_256_ctr_whatever_its_chunks() {
 
 #[test]
 fn a_key_that_would_hide_nothing_is_refused() {
-    let key = |text: String| open::<Reply>(&reply(&json!({ "key": text })));
+    let key = |text: String| open::<HostKeys>(&reply(&json!({ "key": text }))).map(|it| it.key);
     let sound = PublicKey::of(SECRET);
-    assert_eq!(key(sound.into()), Ok(Reply::Key(sound)));
+    assert_eq!(key(sound.into()), Ok(sound));
     for weak in [
         "A".repeat(43),
         format!("AQ{}", "A".repeat(41)),
@@ -112,15 +113,31 @@ fn a_command_that_cannot_run_is_refused() {
         refusal(&|it| it.timeout_seconds = Some(0)),
         BadRequest::Timeout(0)
     );
+    for user in ["", "a:", ":b", "a:b:c", "a\0"] {
+        assert_eq!(refusal(&|it| it.user = Some(user.into())), BadRequest::User);
+    }
+    assert_eq!(
+        refusal(&|it| it.stdin = vec![0; (1 << 20) + 1]),
+        BadRequest::InlineInput
+    );
     assert_eq!(variable("A=B", ""), BadRequest::VariableName);
     assert_eq!(
         variable("A", "\0"),
         BadRequest::Nul("an environment variable")
     );
     assert!(matches!(
-        variable("A", &"x".repeat(1 << 20)),
+        variable("A", &"x".repeat(2 << 20)),
         BadRequest::CommandTooLarge(_)
     ));
+}
+
+/// A host knows a repeat by these bytes, so a job that 0.1.0 started must still be found by its request id.
+#[test]
+fn a_plain_command_is_encoded_as_it_always_was() {
+    assert_eq!(
+        String::from_utf8(Command::of(["true"]).encode().unwrap()).unwrap(),
+        r#"{"argv":["true"],"cwd":"/workspace","env":{},"timeout_seconds":null}"#
+    );
 }
 
 #[test]
@@ -129,6 +146,7 @@ fn output_is_split_only_as_the_job_accounts_for_it() {
         let job: Job = serde_json::from_value(json!({
             "id": job_id(), "argv": [], "state": "running", "started_at": "2026-01-01T00:00:00Z",
             "stdout_bytes": stdout_bytes, "stderr_bytes": 2, "truncated": false,
+            "stdout_written": stdout_bytes, "stderr_written": 2,
         }))
         .unwrap();
         let output = Output::split(
@@ -182,6 +200,8 @@ fn the_hosts_scripts_pass_their_own_tests() {
             "tests/host/job_records.py",
             "tests/host/file_tasks.py",
             "tests/host/sealed_tasks.py",
+            "tests/host/job_streams.py",
+            "tests/host/direct_tasks.py",
         ],
     );
 }

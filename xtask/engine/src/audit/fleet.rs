@@ -9,7 +9,7 @@ use onehost_core::provision::resource::{Kind, Spec};
 
 use super::collector::{Collector, SERVICES};
 use super::history::HistoryScope;
-use super::previews;
+use super::peering;
 use super::surveyor::{Surveyor, blank_survey, existing};
 use crate::Fleet;
 
@@ -129,7 +129,7 @@ async fn gather(
         vpc: vpc("hosts"),
         ..intended(fleet).clone()
     });
-    evidence.survey.manager_link = previews::manager_link(fleet, vpc(tags::MANAGER)).await;
+    evidence.survey.manager_link = peering::manager_link(fleet, vpc(tags::MANAGER)).await;
     let mut collector = Collector {
         fleet,
         surveyor,
@@ -152,7 +152,7 @@ async fn gather(
     collector.hosts().await;
     let vpcs = collector.vpcs(existing(&collector.evidence.hosts));
     let mut evidence = collector.evidence;
-    previews::add_members(fleet, &mut evidence.survey).await;
+    peering::add_members(fleet, &mut evidence.survey).await;
     let history = match surveyor.is_review {
         true => HistoryScope::of_review(&evidence),
         false => HistoryScope::of_audit(&evidence, !scope.commands),

@@ -7,7 +7,7 @@ use onehost_core::audit::survey::{CommandRun, Document, History, SsmSession};
 use onehost_core::audit::{Evidence, HostPhase, Seen};
 use onehost_core::model::fault::Class;
 use onehost_core::model::ids::{InstanceId, SandboxId};
-use onehost_core::model::ledger::Sandbox;
+use onehost_core::model::ledger::{AgentKey, Sandbox};
 use onehost_core::pool::review::REVIEW_OVERLAP;
 use onehost_core::provision::documents::DocumentKind;
 use onehost_core::provision::resource::Kind;
@@ -109,8 +109,13 @@ impl Surveyor<'_> {
             let config = evidence.config.as_ref();
             config.map(|it| Kind::Document.named(kind.name()).aws_name(it))
         };
-        let [probe, tend, exec] =
-            [DocumentKind::Probe, DocumentKind::Tend, DocumentKind::Exec].map(named);
+        let [probe, tend, exec, agent] = [
+            DocumentKind::Probe,
+            DocumentKind::Tend,
+            DocumentKind::Exec,
+            DocumentKind::Agent,
+        ]
+        .map(named);
         let default_of = |run: &CommandRun| {
             let mut own = documents.get().into_iter().flatten();
             own.find(|it| it.name == run.document).map(|it| &it.version)
@@ -140,6 +145,11 @@ impl Surveyor<'_> {
         runs.dedup_by(|a, b| (&a.id, &a.instance) == (&b.id, &b.instance));
         let execs = Vec::from_iter(runs.iter_mut().filter(|it| is_exec(it)));
         self.check_signatures(evidence, execs, &owners).await?;
+        let starts = runs
+            .iter_mut()
+            .filter(|it| agent.as_ref() == Some(&it.document));
+        self.check_agent_signatures(evidence, starts.collect())
+            .await?;
         let key = |it: &CommandRun| {
             (
                 it.instance.clone(),
@@ -210,6 +220,33 @@ impl Surveyor<'_> {
                     !owners.contains_key(&run.instance) && !tagged.contains(run.instance.as_str())
                 }
             };
+        }
+        Ok(())
+    }
+
+    /// Marks the runs of `agent`, oldest first, that the fleet's key did not sign for their instance, or that repeat a
+    /// signature.
+    async fn check_agent_signatures(
+        &self,
+        evidence: &Evidence,
+        runs: Vec<&mut CommandRun>,
+    ) -> Result<()> {
+        let Some(fleet) = self.fleet.filter(|_| !runs.is_empty()) else {
+            return Ok(());
+        };
+        let key = fleet.record::<AgentKey>(AgentKey::key()).await?;
+        // A ledger that has lost a host may have lost the key of that time too.
+        let forgotten = (evidence.hosts.iter())
+            .filter(|host| host.record().is_none_or(|it| it.launch.is_rebuilt()))
+            .filter_map(|host| Some(host.id.as_ref()?.as_str()));
+        let (forgotten, mut seen) = (BTreeSet::from_iter(forgotten), BTreeSet::new());
+        for run in runs
+            .into_iter()
+            .filter(|it| !forgotten.contains(it.instance.as_str()))
+        {
+            let is_signed =
+                (key.iter()).any(|it| it.record.of_host(&run.instance).has_signed(&run.comment));
+            run.unsigned = !is_signed || !seen.insert(run.comment.clone());
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ mod history;
 mod machines;
 mod network;
 mod operations;
-mod previews;
+mod peering;
 mod probes;
 mod remains;
 mod selection;

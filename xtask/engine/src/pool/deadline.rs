@@ -42,7 +42,17 @@ pub(super) async fn set(fleet: &Fleet, slot: &Stored<Slot>, deadline: Timestamp)
         deadline: Some(deadline),
         ..host.clone()
     };
-    tend(fleet, id, &told).await?;
+    let link = fleet.direct.as_ref().and_then(|it| it.link_to(host));
+    let is_told = match link {
+        Some(link) => (link
+            .tell_deadline(fleet, deadline_parameter(Some(&told)))
+            .await)
+            .is_ok(),
+        None => false,
+    };
+    if !is_told {
+        tend(fleet, id, &told).await?;
+    }
     // If the slot has moved on, the host is told again later, which does no harm.
     fleet.advance(slot, |_| Some(told)).await.map(|_| true)
 }

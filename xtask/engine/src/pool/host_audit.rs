@@ -24,7 +24,7 @@ const MAX_WRITE_ATTEMPTS: usize = 8;
 
 /// Whether [`examine`] also looks inside the host.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum ProbeMode {
+pub(crate) enum ProbeMode {
     Run,
     Skip,
 }
@@ -192,7 +192,7 @@ async fn store_probe(
 }
 
 /// Collects one host's evidence. A failure to send the probe is an error, and never counts against the host.
-pub(super) async fn examine(
+pub(crate) async fn examine(
     fleet: &Fleet,
     host: &Host,
     id: &InstanceId,

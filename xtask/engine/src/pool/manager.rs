@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use onehost_core::model::ids::OwnerName;
 use onehost_core::pool::Waiting;
 use onehost_core::provision::documents::DocumentKind;
 use onehost_core::sandbox::View;
@@ -113,13 +112,9 @@ impl Manager {
         self.claim_in(&self.fleet, request).await
     }
 
-    /// Like [`Self::claim`], within `owner`'s quota and with a request id that is scoped to that owner.
-    pub async fn claim_for(&self, owner: &OwnerName, request: &ClaimRequest) -> Result<View> {
-        self.claim_in(&self.fleet.on_behalf_of(owner), request)
-            .await
-    }
-
-    async fn claim_in(&self, fleet: &Fleet, request: &ClaimRequest) -> Result<View> {
+    /// Like [`Self::claim`], for a caller's view of the same fleet. With an owner, it is within that owner's quota, and
+    /// its request id is scoped to that owner.
+    pub async fn claim_in(&self, fleet: &Fleet, request: &ClaimRequest) -> Result<View> {
         let pick = if lock(&self.leading).is_some() {
             Pick::First
         } else {
@@ -318,7 +313,11 @@ impl Manager {
     }
 
     async fn survey(&self) -> Result<Arc<PoolStatus>> {
+        let begun = Instant::now();
         let result = self.survey_and_detect_restore().await;
+        if let (Some(direct), Ok(status)) = (&self.fleet.direct, &result) {
+            direct.surveyed(&status.observation, begun);
+        }
         let mut report = lock(&self.report);
         (report.tried, report.surveys) = (Instant::now(), report.surveys + 1);
         let error = result.as_ref().err().map(ToString::to_string);

@@ -24,6 +24,7 @@ mod steps;
 pub(crate) use self::deadline::{deadline_parameter, tell_deadline};
 pub(crate) use self::drive::{POWER_CYCLE, POWER_LAG, drive};
 pub use self::events::Event;
+pub(crate) use self::host_audit::{ProbeMode, examine};
 pub(crate) use self::launcher::{launch, relaunch};
 pub(crate) use self::lease::Term;
 pub use self::manager::{Manager, ManagerReport};

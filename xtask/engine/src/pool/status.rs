@@ -68,6 +68,7 @@ pub async fn status(fleet: &Fleet) -> Result<PoolStatus> {
     };
     let mut observation = Observation {
         previews: onehost_core::model::config::PreviewIngress::of(fleet.config()),
+        agent_source: fleet.config().agent_source(),
         instances,
         slots,
         control,

@@ -1,273 +1,177 @@
-//! The way to a sandbox's host: sealed tasks by Run Command, and large bodies through the bucket.
+//! The way to a sandbox's agent: the manager's own connection if it has one, and otherwise Run Command.
 
-use std::collections::BTreeMap;
-use std::sync::LazyLock;
+use std::path::Path;
+use std::time::Duration;
 
-use jiff::SignedDuration;
-use onehost_core::model::fault::Class;
-use onehost_core::model::ids::{InstanceId, SandboxId};
-use onehost_core::model::jwe::PublicKey;
-use onehost_core::model::ledger::{self, SentCommand, Slot, Stored};
-use onehost_core::provision::documents::DocumentKind;
-use onehost_core::provision::resource::Kind;
-use onehost_core::sandbox::work::wire::{
-    Done, Envelope, HELLO, ProblemKind, Reply, Task, TaskReply,
-};
-use onehost_core::sandbox::work::{BadRequest, MAX_REQUEST_CHARACTERS};
-use sha2::{Digest, Sha256};
+use onehost_core::model::ids::SandboxId;
+use onehost_core::sandbox::work::wire::{Done, ProblemKind, Task, TaskReply};
+use onehost_core::sandbox::work::{BadRequest, MAX_TRANSFER_BYTES};
 
-use super::staged_body::StagedBody;
-use super::{confirm, find_with, host_for_work};
-use crate::cloud::PinnedDocument;
-use crate::run_command::VerifiedDocument;
-use crate::shared::lock;
+use super::sealed;
+use super::target::{Listing, Target};
+use crate::direct::{Broken, Request};
 use crate::{Error, Fleet, Result, pool};
 
-/// One to learn the host's key, one for a document that has been replaced, one to learn the host's clock, and the
-/// rest for lost replies.
-const MAX_ATTEMPTS: usize = 7;
-/// How many hosts' keys a process remembers before it starts afresh: twice the largest pool that has been measured.
-const MAX_REMEMBERED_KEYS: usize = 4000;
+/// How long one check of the ledger serves a caller that keeps asking, as one that follows a job does.
+const CHECK_LIFETIME: Duration = Duration::from_secs(1);
 
-static DOCUMENT_DIGEST: LazyLock<String> =
-    LazyLock::new(|| hex::encode(Sha256::digest(DocumentKind::Exec.content().to_string())));
-
-/// Sends one task to a sandbox's host. It is used once, so that each task is preceded by a check of the sandbox's state
-/// and owner tag.
-pub(super) struct Channel<'a> {
-    fleet: &'a Fleet,
-    sandbox: SandboxId,
-    instance: InstanceId,
-    slot: Stored<Slot>,
-    command_key: Option<ledger::CommandKey>,
-    revision: u64,
-    known: Option<ledger::ExecChannel>,
+/// The body that goes with a task.
+#[derive(Clone, Copy)]
+pub(crate) enum Payload<'a> {
+    None,
+    Bytes(&'a [u8]),
+    File(&'a Path),
 }
 
-impl<'a> Channel<'a> {
-    pub(crate) async fn open(fleet: &'a Fleet, id: &SandboxId) -> Result<Self> {
-        let (sandbox, slot, item) =
-            find_with(fleet, id, Some(ledger::ExecChannel::key_of(id))).await?;
-        let command_key = sandbox.record.command_key.clone();
-        let (view, slot) = confirm(fleet, sandbox, slot).await?;
-        host_for_work(&view, slot.as_ref())?;
-        let slot = slot.ok_or_else(|| super::wrong_state(&view))?;
-        let stored = item.as_ref().map(Stored::read).transpose()?;
-        Ok(Self {
-            fleet,
-            sandbox: id.clone(),
-            instance: view.instance_id,
-            slot,
-            command_key,
-            revision: stored.as_ref().map_or(0, |it| it.revision),
-            known: stored.map(|it| it.record),
-        })
-    }
+/// Where the body of an answer goes.
+#[derive(Clone, Copy)]
+pub(crate) enum Sink<'a> {
+    None,
+    /// Into [`Answer::body`], if it has no more than this many bytes.
+    Memory(u64),
+    /// After an error, the file may hold anything.
+    File(&'a Path),
+}
 
-    /// A place in the bucket for one body.
-    pub(crate) fn stage(&self) -> StagedBody<'a> {
-        StagedBody::new(self.fleet, &self.sandbox)
-    }
-
-    /// Sends `task`. Returns the answer, and where the host has put its body if that is large. `subject` begins any
-    /// error.
-    pub(crate) async fn ask(self, subject: &str, task: &Task) -> Result<(Done, StagedBody<'a>)> {
-        let (fleet, instance) = (self.fleet, &self.instance);
-        let remembered = self.remembered_document();
-        let mut is_checked = remembered.is_none();
-        let mut document = match remembered {
-            Some(document) => document,
-            None => fleet.document(DocumentKind::Exec).await?,
-        };
-        let mut host_key = self.confirmed_key().await;
-        let mut key_source = self.known.as_ref().and_then(|it| it.key_source.clone());
-        let mut clock_offset = SignedDuration::ZERO;
-        let mut failure = self.unusable("it opens no request that is sealed to its key");
-        for _ in 0..MAX_ATTEMPTS {
-            // A new one each time, since an attempt that seemed lost may still write to its own.
-            let staged = self.stage();
-            let (request, reply_key) = match host_key {
-                Some(key) => {
-                    let link = match task.has_answer_body() {
-                        true => Some(staged.upload_link().await?),
-                        false => None,
-                    };
-                    let envelope = Envelope {
-                        link: link.as_deref(),
-                        sent_at: fleet.now().checked_add(clock_offset).unwrap_or(fleet.now()),
-                        deadline: pool::deadline_parameter(self.slot.host()),
-                    };
-                    let (request, key) = task.seal(envelope, key, || fleet.world().random());
-                    (request, Some(key))
-                }
-                None => (HELLO.to_owned(), None),
-            };
-            if request.len() > MAX_REQUEST_CHARACTERS {
-                return Err(Error::TooLarge {
-                    cause: format!("{subject}: the request is more than Run Command takes"),
-                    hint: "use a shorter path, or credentials with a shorter session token".into(),
-                });
-            }
-            let parameters = [("sandbox", self.sandbox.to_string()), ("request", request)];
-            let sent = match fleet
-                .send(
-                    &document,
-                    instance,
-                    BTreeMap::from(parameters),
-                    self.command_key.as_ref(),
-                )
-                .await
-            {
-                Ok(sent) => sent,
-                Err(fault) if fault.class == Class::Ambiguous => {
-                    failure = Error::failed(
-                        format!("{subject} may or may not have reached {instance}: {fault}"),
-                        "try again; a command with the same request id cannot run twice",
-                    );
-                    continue;
-                }
-                Err(fault) if fault.code.starts_with("InvalidDocument") && !is_checked => {
-                    (document, is_checked) = (fleet.pin(DocumentKind::Exec).await?, true);
-                    failure = fault.into();
-                    continue;
-                }
-                Err(fault) => return Err(fault.into()),
-            };
-            match (fleet.result(&document, instance, &sent).await?, reply_key) {
-                (Reply::Key(key), _) => {
-                    if self.known.as_ref().is_some_and(|it| it.host_key != key) {
-                        return Err(self.refuse_changed_key().await);
-                    }
-                    (host_key, key_source) = (Some(key), Some(sent));
-                }
-                (Reply::Refused { reason }, _) => {
-                    return Err(Error::failed(
-                        format!("{instance} refused the command: {reason}"),
-                        "run `onehost audit`",
-                    ));
-                }
-                (Reply::Sealed(_), None) => return Err(self.unusable("it answers no request")),
-                (Reply::Sealed(message), Some(key)) => {
-                    let answer =
-                        TaskReply::open(&message, &key).map_err(|why| self.unusable(why))?;
-                    let result = match answer {
-                        TaskReply::Done(done) => Ok((done, staged)),
-                        TaskReply::Problem { kind, message } => {
-                            Err(self.problem(subject, kind, &message))
-                        }
-                        // This caller is still waiting, so the task is sent again, dated by the host's clock.
-                        TaskReply::Late { now } => {
-                            clock_offset = now.duration_since(fleet.now());
-                            failure = self.unusable("every task reaches it too late to be run");
-                            continue;
-                        }
-                    };
-                    if let Some(key) = host_key {
-                        self.remember(key, key_source, &document.pinned).await;
-                    }
-                    return result;
-                }
-            }
-        }
-        Err(failure)
-    }
-
-    /// The ledger's key for the host, if the host itself is known to have given it. Otherwise the host is asked again.
-    async fn confirmed_key(&self) -> Option<PublicKey> {
-        let known = self.known.as_ref()?;
-        let remembered = lock(&self.fleet.shared.host_keys)
-            .get(&self.instance)
-            .copied();
-        let given = match remembered {
-            Some(key) => Reply::Key(key),
-            None => {
-                (self
-                    .fleet
-                    .past_result(&self.instance, known.key_source.as_ref()?))
-                .await?
-            }
-        };
-        (given == Reply::Key(known.host_key)).then_some(known.host_key)
-    }
-
-    /// A host never changes its key, so either the ledger or the host has been tampered with.
-    async fn refuse_changed_key(&self) -> Error {
-        let why = "the ledger has another public key for it than the host itself gives";
-        match pool::dispute(self.fleet, &self.slot, why).await {
-            Err(error) => error,
-            Ok(_) => Error::Conflict {
-                cause: format!("{} gets no work on {}: {why}", self.sandbox, self.instance),
-                hint: "find out who has written to the ledger or to the host; see docs/operate/runbook.md".into(),
+impl Payload<'_> {
+    pub(crate) async fn length(self) -> Result<u64> {
+        match self {
+            Self::None => Ok(0),
+            Self::Bytes(bytes) => Ok(bytes.len() as u64),
+            Self::File(file) => match tokio::fs::metadata(file).await {
+                Ok(found) => Ok(found.len()),
+                Err(error) => Err(local("read", file, &error)),
             },
         }
     }
+}
 
-    /// The document version that the ledger has for this sandbox. A version never changes, and SSM refuses to run it
-    /// under another hash.
-    fn remembered_document(&self) -> Option<VerifiedDocument> {
-        let known = (self.known.as_ref()).filter(|it| it.document_text == *DOCUMENT_DIGEST)?;
-        let address = Kind::Document.named(DocumentKind::Exec.name());
-        Some(VerifiedDocument {
-            info: DocumentKind::Exec.into(),
-            pinned: PinnedDocument {
-                name: address.aws_name(self.fleet.config()),
-                version: known.document_version.clone(),
-                hash: known.document_hash.clone(),
-            },
-        })
+impl Sink<'_> {
+    pub(crate) fn limit(self) -> u64 {
+        match self {
+            Self::None => 0,
+            Self::Memory(limit) => limit,
+            Self::File(_) => MAX_TRANSFER_BYTES,
+        }
+    }
+}
+
+/// The answer to a task that succeeded.
+pub(super) struct Answer {
+    pub done: Done,
+    pub body: Vec<u8>,
+    /// Whether it came without Run Command, and so took nothing from the account's rate.
+    pub is_direct: bool,
+}
+
+/// Sends tasks to one sandbox, each after a check of its state and its owner tag.
+pub(super) struct Channel {
+    pub fleet: Fleet,
+    pub sandbox: SandboxId,
+    checked: Option<Target>,
+}
+
+impl Channel {
+    pub(crate) fn new(fleet: &Fleet, sandbox: &SandboxId) -> Self {
+        Self {
+            fleet: fleet.clone(),
+            sandbox: sandbox.clone(),
+            checked: None,
+        }
     }
 
-    /// Stores the host's key and the document's version for the next task. This task is done by now, so a failure here
-    /// must not hide its result.
-    async fn remember(
-        &self,
-        host_key: PublicKey,
-        key_source: Option<SentCommand>,
-        document: &PinnedDocument,
-    ) {
-        {
-            let mut keys = lock(&self.fleet.shared.host_keys);
-            if keys.len() >= MAX_REMEMBERED_KEYS {
-                keys.clear();
-            }
-            keys.insert(self.instance.clone(), host_key);
+    /// `subject` begins any error. Every task is safe to send twice, so one that a broken connection leaves in doubt
+    /// is sent again by Run Command.
+    pub(crate) async fn ask(
+        &mut self,
+        subject: &str,
+        task: &Task,
+        payload: Payload<'_>,
+        sink: Sink<'_>,
+    ) -> Result<Answer> {
+        let length = payload.length().await?;
+        if length > MAX_TRANSFER_BYTES {
+            return Err(Error::TooLarge {
+                cause: format!(
+                    "{length} bytes is more than the {MAX_TRANSFER_BYTES} that can be copied at once"
+                ),
+                hint: "copy it in parts".into(),
+            });
         }
-        let record = ledger::ExecChannel {
-            sandbox: self.sandbox.clone(),
-            host_key,
-            key_source,
-            document_text: DOCUMENT_DIGEST.clone(),
-            document_version: document.version.clone(),
-            document_hash: document.hash.clone(),
+        let (fleet, id) = (&self.fleet, &self.sandbox);
+        let recent = self.checked.take();
+        // The futures below are boxed, since they are large and every caller's would hold them.
+        let mut target = match recent.filter(|it| it.checked_at.elapsed() < CHECK_LIFETIME) {
+            Some(target) => target,
+            None => Box::pin(Target::check(fleet, id, Listing::Surveyed)).await?,
         };
-        if self.known.as_ref() != Some(&record) {
-            let revision = self.revision + 1;
-            let put = Stored { revision, record }.put();
-            if let Err(error) = self.fleet.commit_unfenced(&[put]).await {
-                tracing::warn!(
-                    "the next command will have to ask for the host's key again: {error}"
-                );
+        let direct = fleet.direct.as_ref();
+        if let Some(link) = direct.and_then(|it| it.link_to(target.slot.host()?)) {
+            for has_greeted in [false, true] {
+                let request = Request {
+                    task,
+                    sandbox: Some(id),
+                    deadline: pool::deadline_parameter(target.slot.host()),
+                    payload,
+                    sink,
+                };
+                let broken = match Box::pin(link.ask(fleet, request)).await {
+                    Ok((reply, body)) => {
+                        self.checked = Some(target);
+                        return conclude(id, subject, reply, body, true);
+                    }
+                    Err(Broken::Here(error)) => return Err(error),
+                    Err(broken) => broken,
+                };
+                // The usual reason is that the sandbox has been stopped or deleted.
+                target = Box::pin(Target::check(fleet, id, Listing::Fresh)).await?;
+                if !Box::pin(link.mend(fleet, broken, has_greeted)).await {
+                    break;
+                }
             }
         }
+        let (reply, body) =
+            Box::pin(sealed::ask(fleet, target, subject, task, payload, sink)).await?;
+        conclude(id, subject, reply, body, false)
     }
+}
 
-    fn unusable(&self, why: &str) -> Error {
-        unusable(&self.sandbox, why)
-    }
-
-    fn problem(&self, subject: &str, kind: ProblemKind, message: &str) -> Error {
-        let (cause, hint) = (
-            format!("{subject} in {}: {message}", self.sandbox),
-            String::new(),
-        );
-        match kind {
-            ProblemKind::Invalid => Error::Usage { cause, hint },
-            ProblemKind::Missing => Error::Missing { cause, hint },
-            ProblemKind::Conflict => Error::Conflict { cause, hint },
-            ProblemKind::TooLarge => Error::TooLarge { cause, hint },
-            ProblemKind::Failed => Error::Failed { cause, hint },
+fn conclude(
+    sandbox: &SandboxId,
+    subject: &str,
+    reply: TaskReply,
+    body: Vec<u8>,
+    is_direct: bool,
+) -> Result<Answer> {
+    match reply {
+        TaskReply::Done(done) => Ok(Answer {
+            done,
+            body,
+            is_direct,
+        }),
+        TaskReply::Problem { kind, message } => {
+            let (cause, hint) = (format!("{subject} in {sandbox}: {message}"), String::new());
+            Err(match kind {
+                ProblemKind::Invalid => Error::Usage { cause, hint },
+                ProblemKind::Missing => Error::Missing { cause, hint },
+                ProblemKind::Conflict => Error::Conflict { cause, hint },
+                ProblemKind::TooLarge => Error::TooLarge { cause, hint },
+                ProblemKind::Failed => Error::Failed { cause, hint },
+                kind => Error::InSandbox { kind, cause },
+            })
+        }
+        TaskReply::Refused { reason } => Err(Error::failed(
+            format!("the host of {sandbox} refused the command: {reason}"),
+            "run `onehost audit`",
+        )),
+        TaskReply::Absent {} | TaskReply::Late { .. } => {
+            Err(unusable(sandbox, "it answers no request"))
         }
     }
+}
+
+pub(crate) fn local(doing: &str, file: &Path, error: &std::io::Error) -> Error {
+    Error::failed(format!("cannot {doing} {}: {error}", file.display()), "")
 }
 
 pub(super) fn unusable(sandbox: &SandboxId, why: &str) -> Error {
@@ -284,6 +188,10 @@ impl From<BadRequest> for Error {
             BadRequest::CommandTooLarge(_) => Self::TooLarge {
                 cause,
                 hint: "write it to a file in the sandbox, and run that".into(),
+            },
+            BadRequest::InlineInput | BadRequest::InputTooLarge => Self::TooLarge {
+                cause,
+                hint: String::new(),
             },
             _ => Self::usage(cause, ""),
         }

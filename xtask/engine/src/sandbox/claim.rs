@@ -180,6 +180,9 @@ async fn try_offer(
         };
         puts.extend(proof.as_ref().map(|proof| proof.taken_by(&id)));
         if fleet.commit(&puts).await? {
+            if let Some(direct) = &fleet.direct {
+                direct.claimed(&id, slot.record.index);
+            }
             return Ok(Some(view));
         }
         match proof {

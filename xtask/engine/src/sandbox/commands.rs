@@ -1,24 +1,26 @@
 //! Commands in a sandbox. Each is a job that its host keeps, so no process here has to outlive it.
 
+use std::path::Path;
 use std::time::Duration;
 
 use onehost_core::model::ids::{JobId, RequestId, SandboxId};
 use onehost_core::sandbox::work::wire::{Task, Watch};
 use onehost_core::sandbox::work::{
-    Command, DEFAULT_TIMEOUT_SECONDS, Job, MAX_OUTPUT_BYTES, Offsets, Output, Signal,
+    BadRequest, Command, DEFAULT_TIMEOUT_SECONDS, Job, MAX_BATCH_BYTES, MAX_INPUT_BYTES,
+    MAX_OUTPUT_BYTES, Offsets, Output, Signal, TerminalSize,
 };
 use tokio::time::{Instant, sleep_until};
 
-use super::channel::{Channel, unusable};
+use super::channel::{Channel, Payload, Sink, unusable};
 use crate::{Error, Fleet, Result};
 
-/// How long a host holds one request. The agent runs five commands at once, so no wait may keep the audit's probe out
+/// How long a host holds one request. The SSM agent runs only so many commands at once, so no wait may keep the audit's probe out
 /// for long.
 const MAX_WAIT: Duration = Duration::from_secs(25);
 /// A host that answers without waiting as it was told must not set the rate of requests.
-const MIN_POLL_INTERVAL: Duration = Duration::from_secs(1);
+pub(super) const MIN_POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a host may take to end a command whose time has run out. It covers a poll's delivery and its wait.
-const GRACE: Duration = Duration::from_secs(120);
+pub const GRACE: Duration = Duration::from_secs(120);
 
 /// Runs a command to its end. A repeat with the same `request` gives the same result, and runs nothing.
 pub async fn exec(
@@ -34,7 +36,10 @@ pub async fn exec(
     };
     let job = JobId::of(request);
     let for_its_end = watch(&job, MAX_WAIT, Some(Offsets::default()));
-    let mut output = run(fleet, id, &command, for_its_end.clone()).await?;
+    let (task, encoded) = (Task::Run(for_its_end.clone()), command.encode()?);
+    let mut output = ask(fleet, id, &task, &for_its_end, Payload::Bytes(&encoded))
+        .await?
+        .0;
     let deadline = Instant::now() + Duration::from_secs(seconds.into()) + GRACE;
     while !output.job.has_ended() {
         if Instant::now() > deadline {
@@ -48,26 +53,78 @@ pub async fn exec(
     Ok(output)
 }
 
-/// Starts a command, and returns at once. A repeat with the same `request` gives the same job.
+/// Starts a command, and returns at once. A repeat with the same `request` gives the same job. With a `reader`, the
+/// host holds all its output for the [`Follower`](super::Follower) of that name.
 pub async fn start(
     fleet: &Fleet,
     id: &SandboxId,
     request: &RequestId,
     command: &Command,
+    reader: Option<&str>,
 ) -> Result<Job> {
-    let watch = watch(&JobId::of(request), Duration::ZERO, None);
-    Ok(run(fleet, id, command, watch).await?.job)
+    let (job, encoded) = (JobId::of(request), command.encode()?);
+    let task = Task::Run(Watch {
+        reader: reader.map(Into::into),
+        ..watch(&job, Duration::ZERO, reader.map(|_| Offsets::default()))
+    });
+    act(fleet, id, &job, &task, Payload::Bytes(&encoded)).await
+}
+
+/// A part of a job's input.
+#[derive(Clone, Copy)]
+pub enum Input<'a> {
+    Bytes(&'a [u8]),
+    File(&'a Path),
+}
+
+/// Sends a job the bytes that start at `offset` of its input. Those that it has already are passed over, so a repeat
+/// does no harm, and those for a job that has ended are dropped.
+pub async fn send_input(
+    fleet: &Fleet,
+    id: &SandboxId,
+    job: &JobId,
+    offset: u64,
+    input: Input<'_>,
+    close: bool,
+) -> Result<Job> {
+    let payload = match input {
+        Input::Bytes(bytes) => Payload::Bytes(bytes),
+        Input::File(file) => Payload::File(file),
+    };
+    if offset.saturating_add(payload.length().await?) > MAX_INPUT_BYTES {
+        return Err(BadRequest::InputTooLarge.into());
+    }
+    let watch = watch(job, Duration::ZERO, None);
+    act(
+        fleet,
+        id,
+        job,
+        &Task::Input {
+            offset,
+            close,
+            watch,
+        },
+        payload,
+    )
+    .await
+}
+
+/// Sets the size of a job's terminal, if it has one.
+pub async fn resize(fleet: &Fleet, id: &SandboxId, job: &JobId, size: TerminalSize) -> Result<Job> {
+    let (size, watch) = (size.check()?, watch(job, Duration::ZERO, None));
+    act(fleet, id, job, &Task::Resize { size, watch }, Payload::None).await
 }
 
 /// The jobs that the host still keeps, oldest first.
 pub async fn list(fleet: &Fleet, id: &SandboxId) -> Result<Vec<Job>> {
-    let channel = Channel::open(fleet, id).await?;
-    let (done, staged) = channel.ask("the jobs", &Task::Jobs).await?;
-    let text = staged.unpack(done.body, MAX_OUTPUT_BYTES).await?;
-    serde_json::from_slice(&text).map_err(|_| unusable(id, "its list of jobs is malformed"))
+    let (mut channel, sink) = (Channel::new(fleet, id), Sink::Memory(MAX_OUTPUT_BYTES));
+    let answer = channel
+        .ask("the jobs", &Task::Jobs, Payload::None, sink)
+        .await?;
+    serde_json::from_slice(&answer.body).map_err(|_| unusable(id, "its list of jobs is malformed"))
 }
 
-/// The output from `from` on. If there is none yet, it waits for some, for up to `wait` and at most 25 seconds.
+/// The stored output from `from` on. If there is none yet, it waits for some, for up to `wait` and at most 25 seconds.
 pub async fn logs(
     fleet: &Fleet,
     id: &SandboxId,
@@ -102,56 +159,63 @@ pub async fn wait(
 /// Signals a job, and gives it a few seconds to end. One that has ended is left as it is.
 pub async fn kill(fleet: &Fleet, id: &SandboxId, job: &JobId, signal: Signal) -> Result<Job> {
     let seconds = if signal == Signal::Kill { 20 } else { 5 };
-    let watch = watch(job, Duration::from_secs(seconds), None);
     let task = Task::Kill {
         signal,
-        watch: watch.clone(),
+        once: fleet.random_token(),
+        watch: watch(job, Duration::from_secs(seconds), None),
     };
-    let channel = Channel::open(fleet, id).await?;
-    Ok(ask(channel, id, &task, &watch).await?.job)
+    act(fleet, id, job, &task, Payload::None).await
 }
 
-fn watch(job: &JobId, wait: Duration, from: Option<Offsets>) -> Watch {
+pub(super) fn watch(job: &JobId, wait: Duration, from: Option<Offsets>) -> Watch {
     Watch {
         id: job.clone(),
         wait_seconds: wait.min(MAX_WAIT).as_secs_f32().round() as u32,
         from,
         follow: false,
+        reader: None,
     }
 }
 
-async fn run(fleet: &Fleet, id: &SandboxId, command: &Command, watch: Watch) -> Result<Output> {
-    let encoded = command.encode()?;
-    let channel = Channel::open(fleet, id).await?;
-    let staged = channel.stage();
-    let body = staged.pack(encoded).await?;
-    let task = Task::Run {
-        body: body.clone(),
-        watch: watch.clone(),
-    };
-    let output = ask(channel, id, &task, &watch).await;
-    staged.discard(&body).await;
-    output
+/// Sends a task of whose answer only the job is wanted.
+async fn act(
+    fleet: &Fleet,
+    id: &SandboxId,
+    job: &JobId,
+    task: &Task,
+    payload: Payload<'_>,
+) -> Result<Job> {
+    let (mut channel, sink) = (Channel::new(fleet, id), Sink::Memory(MAX_BATCH_BYTES));
+    let answer = channel.ask(job.as_str(), task, payload, sink).await?;
+    (answer.done.job(job)).ok_or_else(|| unusable(id, "its account of the job is malformed"))
 }
 
 async fn poll(fleet: &Fleet, id: &SandboxId, watch: Watch) -> Result<Output> {
     let earliest = Instant::now() + MIN_POLL_INTERVAL;
-    let channel = Channel::open(fleet, id).await?;
-    let output = ask(channel, id, &Task::Job(watch.clone()), &watch).await?;
-    if watch.wait_seconds > 0 && !output.job.has_ended() {
+    let (output, is_direct) =
+        ask(fleet, id, &Task::Job(watch.clone()), &watch, Payload::None).await?;
+    let is_prompt = is_direct && !(output.stdout.is_empty() && output.stderr.is_empty());
+    if watch.wait_seconds > 0 && !output.job.has_ended() && !is_prompt {
         sleep_until(earliest).await;
     }
     Ok(output)
 }
 
-async fn ask(channel: Channel<'_>, id: &SandboxId, task: &Task, watch: &Watch) -> Result<Output> {
-    let (done, staged) = channel.ask(watch.id.as_str(), task).await?;
-    let job = done.job(&watch.id);
-    let body = staged.unpack(done.body, 2 * MAX_OUTPUT_BYTES).await?;
-    let output = job.and_then(|job| {
+/// Also returns whether the answer came on the manager's own connection.
+async fn ask(
+    fleet: &Fleet,
+    id: &SandboxId,
+    task: &Task,
+    watch: &Watch,
+    payload: Payload<'_>,
+) -> Result<(Output, bool)> {
+    let (mut channel, sink) = (Channel::new(fleet, id), Sink::Memory(2 * MAX_OUTPUT_BYTES));
+    let answer = channel.ask(watch.id.as_str(), task, payload, sink).await?;
+    let output = answer.done.job(&watch.id).and_then(|job| {
         let from = watch.from.filter(|_| watch.follow || job.has_ended());
         let from = from.unwrap_or(job.offsets());
-        Output::split(job, from, body)
+        Output::split(job, from, answer.body)
     });
-    output.ok_or_else(|| unusable(id, "its account of the job is malformed"))
+    let output = output.ok_or_else(|| unusable(id, "its account of the job is malformed"))?;
+    Ok((output, answer.is_direct))
 }

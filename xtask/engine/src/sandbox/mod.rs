@@ -1,13 +1,17 @@
 //! Claiming a host, working in its sandbox, and giving it up.
 
+mod audit;
 mod channel;
 mod claim;
 pub mod commands;
 pub mod files;
+mod follower;
 mod lifecycle;
 pub mod preview;
 mod quota;
+mod sealed;
 mod staged_body;
+mod target;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -20,8 +24,11 @@ use onehost_core::model::ledger::{Host, HostState, Item, Key, Sandbox, Slot, Sto
 use onehost_core::model::lifetime::Lifetime;
 use onehost_core::sandbox::{self, State, View};
 
+pub use self::audit::{HostAudit, audit};
+pub(crate) use self::channel::{Payload, Sink, local};
 pub use self::claim::ClaimRequest;
 pub(crate) use self::claim::claim;
+pub use self::follower::Follower;
 pub use self::lifecycle::{delete, extend, resume, stop};
 pub(crate) use self::quota::count_against;
 pub use self::staged_body::MemoryBudget;
@@ -66,14 +73,15 @@ fn lifetime_or_default(fleet: &Fleet, asked: Option<SignedDuration>) -> Result<S
 /// The sandbox and its slot, after its host's owner tag has been read back if it is in service.
 async fn find_confirmed(fleet: &Fleet, id: &SandboxId) -> Result<(View, Option<Stored<Slot>>)> {
     let (sandbox, slot) = find(fleet, id).await?;
-    confirm(fleet, sandbox, slot).await
+    let (view, slot, _) = confirm(fleet, sandbox, slot).await?;
+    Ok((view, slot))
 }
 
 async fn confirm(
     fleet: &Fleet,
     sandbox: Stored<Sandbox>,
     slot: Option<Stored<Slot>>,
-) -> Result<(View, Option<Stored<Slot>>)> {
+) -> Result<(View, Option<Stored<Slot>>, Option<Instance>)> {
     let id = &sandbox.record.id;
     let (view, instance) = view(fleet, &sandbox.record, slot.as_ref()).await?;
     let tag = instance.as_ref().and_then(Instance::owner);
@@ -90,9 +98,10 @@ async fn confirm(
             Ok((
                 sandbox::view_of(&sandbox.record, slot.host(), Some(&instance), fleet.now()),
                 Some(slot),
+                Some(instance),
             ))
         }
-        slot => Ok((view, slot)),
+        slot => Ok((view, slot, instance)),
     }
 }
 

@@ -14,10 +14,10 @@ use onehost_core::model::ids::SandboxId;
 use onehost_core::provision::blueprint::bucket_address;
 use onehost_core::provision::resource::{Bucket, Spec, TRANSFER_PREFIX};
 use onehost_core::sandbox::work::wire::{Body, MAX_INLINE_BYTES};
-use onehost_core::sandbox::work::{BodyCipher, BodyKey, MAX_TRANSFER_BYTES, TRANSFER_SECONDS};
+use onehost_core::sandbox::work::{BodyCipher, BodyKey, TRANSFER_SECONDS};
 use tempfile::NamedTempFile;
 
-use super::channel::unusable;
+use super::channel::{local, unusable};
 use crate::retry::retry;
 use crate::{Error, Fleet, Result};
 
@@ -27,7 +27,7 @@ const LINK_LIFETIME: Duration = Duration::from_secs(TRANSFER_SECONDS as u64);
 /// Lets a process with many callers bound the memory that their sandboxes' answers take.
 #[async_trait]
 pub trait MemoryBudget: Send + Sync {
-    /// Completes when this much may be held. One operation asks once at most, for no more than 32 MiB.
+    /// Completes when this much may be held. That is 32 MiB at most, and takes the place of what was reserved before.
     async fn reserve(&self, bytes: u64);
 }
 
@@ -84,12 +84,6 @@ impl<'a> StagedBody<'a> {
                 self.pack(tokio::fs::read(file).await.map_err(cannot)?)
                     .await
             }
-            length if length > MAX_TRANSFER_BYTES => Err(Error::TooLarge {
-                cause: format!(
-                    "{length} bytes is more than the {MAX_TRANSFER_BYTES} that can be copied at once"
-                ),
-                hint: "copy it in parts".into(),
-            }),
             _ => {
                 let (key, encrypted) = (self.new_key(), temporary_file()?);
                 let measured = transform(file, encrypted.path(), &key, BodyCipher::encrypt).await;
@@ -217,8 +211,4 @@ async fn transform(
         Ok(cipher.finish())
     });
     work.await?
-}
-
-fn local(doing: &str, file: &Path, error: &io::Error) -> Error {
-    Error::failed(format!("cannot {doing} {}: {error}", file.display()), "")
 }

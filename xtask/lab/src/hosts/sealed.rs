@@ -1,4 +1,4 @@
-//! Calls of the exec document. No two are sealed alike, so a recording holds them in the clear, less
+//! Calls of the exec document, and of the agent document that gives the key for them. No two are sealed alike, so a recording holds them in the clear, less
 //! all that differs between runs, and a replay host seals each answer anew.
 
 use base64::Engine;
@@ -11,8 +11,8 @@ use crate::error::{Error, Result};
 
 /// Where a host keeps its private key.
 pub const KEY_FILE: &str = "/var/lib/onehost/key.pem";
-/// The request for the host's key. One that the host cannot open gets the same answer.
-const HELLO: &str = "hello";
+/// Stands for any request that the host cannot open.
+const UNREADABLE: &str = "unreadable";
 const ANY_KEY: &str = "<key>";
 
 /// What the lab knows of one host's end.
@@ -32,14 +32,13 @@ pub struct Opened {
 
 pub fn is_sealed(job: &Job) -> bool {
     let request = job.parameters.get("request").filter(|_| job.kind == "exec");
-    request.is_some_and(|it| it == HELLO || it.contains('.'))
+    job.kind == "agent" || request.is_some_and(|it| it.contains('.'))
 }
 
 impl Mailbox {
     pub fn open(&self, job: &Job) -> Opened {
-        let request = self
-            .key
-            .and_then(|key| key.open(&job.parameters["request"]));
+        let message = job.parameters.get("request");
+        let request = self.key.zip(message).and_then(|(key, it)| key.open(it));
         let mut request = request.unwrap_or_default();
         if request["task"]["op"] == "run"
             && let Some(command) = inline_json(&request["task"]["body"])
@@ -50,9 +49,13 @@ impl Mailbox {
         let mut job = job.clone();
         let clear = match reply_key {
             Some(_) => self.question(&request).to_string(),
-            None => HELLO.to_owned(),
+            None => UNREADABLE.to_owned(),
         };
-        job.parameters.insert("request".into(), clear);
+        job.parameters
+            .entry("request".into())
+            .and_modify(|it| *it = clear);
+        // A recorded host takes no connections, whichever manager asks.
+        job.parameters.remove("certificate");
         let task = request["task"].clone();
         Opened {
             job,
@@ -67,7 +70,8 @@ impl Mailbox {
 
     fn question(&self, request: &Value) -> Value {
         let mut task = request["task"].as_object().cloned().unwrap_or_default();
-        task.remove("link");
+        task.retain(|name, value| !value.is_null() && name != "link" && name != "once");
+        task.entry("reader").and_modify(|it| *it = true.into());
         // A run that repeats its own id is the same question. One that takes another's is not.
         let earlier = task.remove("id").and_then(|id| self.command_of(&id));
         if let Some(command) = earlier.filter(|it| Some(*it) != task.get("body")) {
@@ -85,8 +89,8 @@ impl Mailbox {
     /// A guest's outcome as it is recorded. One that does not open stays as it is, and fails when replayed.
     pub fn reveal(&mut self, call: &Opened, instance: &str, outcome: &Outcome) -> Result<Outcome> {
         rewrite(call, instance, outcome, |reply| {
-            if let Some(key) = reply.get_mut("key") {
-                *key = ANY_KEY.into();
+            if reply.get("key").is_some() {
+                *reply = json!({ "key": ANY_KEY });
             }
             let sealed = reply["sealed"].as_str().zip(call.reply_key.as_ref());
             if let Some(mut answer) = sealed.and_then(|(message, key)| key.open(message)) {

@@ -26,9 +26,14 @@ use crate::lock;
 use crate::rate_limit::{FailureLimiter, KeyedRateLimiter};
 use crate::semaphore::{KeyedSemaphore, Limits};
 
+/// The ends of the routes that steer a running job. They have limits of their own, so that an owner's commands cannot
+/// use up what it takes to end one, and typing takes nothing from its commands.
+const STEERING: [&str; 3] = ["/kill", "/stdin", "/resize"];
+
 #[derive(Default)]
 pub(crate) struct AccessControl {
-    requests: KeyedRateLimiter<OwnerName>,
+    /// By owner, and by whether they steer.
+    requests: KeyedRateLimiter<(OwnerName, bool)>,
     pub in_flight: KeyedSemaphore,
     /// Counted apart from wrong tokens: text that is no token costs no ledger read, so it need not block a lookup.
     malformed: FailureLimiter,
@@ -50,6 +55,8 @@ pub(crate) struct Caller {
     pub sandbox_id: Arc<OnceLock<SandboxId>>,
     /// Closed when the client's connection is.
     client: watch::Receiver<()>,
+    /// Bounds what its body and its answer take.
+    pub memory: Arc<MemoryReservation>,
 }
 
 impl Caller {
@@ -126,16 +133,17 @@ async fn serve(
     mut request: Request,
     next: Next,
 ) -> ApiResult<Response> {
-    let fleet = api.service.manager().fleet().clone();
-    let owner = api
+    let mut fleet = api.service.manager().fleet().clone();
+    let steers = STEERING.iter().any(|end| entry.operation.ends_with(end));
+    let owner = (api
         .access
-        .authenticate(&fleet, entry, request.headers())
-        .await?;
+        .authenticate(&mut fleet, entry, request.headers(), steers))
+    .await?;
     let limit = fleet.config().api.concurrent_requests;
     let permit = api
         .access
         .in_flight
-        .try_acquire(owner.as_str(), Limits::per_key(limit))
+        .try_acquire(&format!("{owner} {steers}"), Limits::per_key(limit))
         .ok_or_else(|| {
             ApiError::limited(
                 format!("{owner} has {limit} requests under way"),
@@ -153,6 +161,7 @@ async fn serve(
         fleet: fleet.clone(),
         sandbox_id: entry.sandbox_id.clone(),
         client,
+        memory: memory.clone(),
     });
     let response = tokio::select! {
         response = next.run(request) => response,
@@ -169,13 +178,16 @@ async fn serve(
 }
 
 impl AccessControl {
+    /// For a token that has worked before, it leaves in `fleet` what the request will want from the ledger.
     async fn authenticate(
         &self,
-        fleet: &Fleet,
+        fleet: &mut Fleet,
         entry: &mut LogEntry,
         headers: &HeaderMap,
+        steers: bool,
     ) -> ApiResult<OwnerName> {
-        let (limits, peer) = (&fleet.config().api, entry.peer);
+        let blueprint = fleet.blueprint.clone();
+        let (limits, peer) = (&blueprint.config.api, entry.peer);
         let blocked = |wait| {
             ApiError::limited(
                 "too many requests from this address had no good token",
@@ -192,7 +204,7 @@ impl AccessControl {
         };
         let spend = |owner: &OwnerName| {
             let limit = limits.requests_per_minute;
-            (self.requests.spend(owner, limit)).map_err(|wait| {
+            (self.requests.spend(&(owner.clone(), steers), limit)).map_err(|wait| {
                 ApiError::limited(format!("{owner} may make {limit} requests a minute"), wait)
             })
         };
@@ -206,6 +218,11 @@ impl AccessControl {
             Some(owner) => spend(owner).map(|()| None)?,
             None => Some(self.wrong.permit_lookup(peer).await.map_err(blocked)?),
         };
+        if let Some(owner) = &entry.owner {
+            *fleet = fleet
+                .read_ahead(&bearer.id, owner, entry.sandbox_id.get())
+                .await?;
+        }
         let Some(token) = tokens::authenticate(fleet, &bearer).await? else {
             lock(&self.known_tokens).remove(&hash);
             return Err(refuse(

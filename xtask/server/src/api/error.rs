@@ -5,6 +5,7 @@ use std::time::Duration;
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use onehost_core::sandbox::work::wire::ProblemKind;
 use onehost_engine::Error;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -38,14 +39,23 @@ pub(crate) enum Code {
     Internal,
     Failed,
     Unavailable,
+    IsAFolder,
+    NotAFolder,
+    NotAFile,
+    PermissionDenied,
+    NoSuchUser,
 }
 
 impl Code {
     pub(crate) fn status(self) -> StatusCode {
         match self {
-            Self::InvalidRequest => StatusCode::BAD_REQUEST,
+            Self::InvalidRequest
+            | Self::IsAFolder
+            | Self::NotAFolder
+            | Self::NotAFile
+            | Self::NoSuchUser => StatusCode::BAD_REQUEST,
             Self::Unauthorized => StatusCode::UNAUTHORIZED,
-            Self::QuotaExceeded => StatusCode::FORBIDDEN,
+            Self::QuotaExceeded | Self::PermissionDenied => StatusCode::FORBIDDEN,
             Self::NotFound => StatusCode::NOT_FOUND,
             Self::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
             Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
@@ -71,6 +81,24 @@ pub(crate) struct Problem {
     /// What to do about it.
     #[schema(required)]
     pub hint: Option<String>,
+    /// Linux's name for an error about a path in the sandbox, such as `ENOENT`. It tells a missing file from a missing sandbox.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub errno: Option<&'static str>,
+}
+
+/// The code and the errno of what a sandbox's own files or users did not allow.
+fn in_sandbox(kind: ProblemKind) -> (Code, Option<&'static str>) {
+    match kind {
+        ProblemKind::NoSuchFile => (Code::NotFound, Some("ENOENT")),
+        ProblemKind::NoSpace => (Code::TooLarge, Some("ENOSPC")),
+        ProblemKind::IsAFolder => (Code::IsAFolder, Some("EISDIR")),
+        ProblemKind::NotAFolder => (Code::NotAFolder, Some("ENOTDIR")),
+        ProblemKind::NotAFile => (Code::NotAFile, Some("EINVAL")),
+        ProblemKind::PermissionDenied => (Code::PermissionDenied, Some("EACCES")),
+        ProblemKind::NoSuchUser => (Code::NoSuchUser, None),
+        _ => (Code::Failed, None),
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -89,6 +117,7 @@ impl ApiError {
                 code,
                 message,
                 hint: None,
+                errno: None,
             },
             retry_after: None,
             cause: None,
@@ -127,6 +156,10 @@ impl ApiError {
 
     /// `error` in full, as the fleet's operator may see it.
     pub(crate) fn unredacted(error: &Error) -> Self {
+        let (own_code, errno) = match error {
+            Error::InSandbox { kind, .. } => in_sandbox(*kind),
+            _ => (Code::Unavailable, None),
+        };
         let code = match error {
             Error::Usage { .. } => Code::InvalidRequest,
             Error::Missing { .. } => Code::NotFound,
@@ -137,9 +170,10 @@ impl ApiError {
                 Code::NoCapacity
             }
             Error::Failed { .. } | Error::Unanswered { .. } => Code::Failed,
-            _ => Code::Unavailable,
+            _ => own_code,
         };
         let mut full = Self::new(code, error.to_string());
+        full.problem.errno = errno;
         full.problem.hint = error.hint().filter(|hint| !hint.is_empty());
         full
     }
@@ -158,6 +192,7 @@ impl From<Error> for ApiError {
             | Error::Missing { .. }
             | Error::Conflict { .. }
             | Error::TooLarge { .. }
+            | Error::InSandbox { .. }
             | Error::OverQuota { .. } => full,
             Error::NoHostReady => full.hint("try again, or leave out warm_only"),
             // The reason describes the whole pool, and so other owners.

@@ -9,6 +9,7 @@ use http_body_util::BodyExt;
 use hyper::body::Body as _;
 use onehost_core::model::ids::{JobId, RequestId, SandboxId};
 use onehost_engine::Fleet;
+use onehost_engine::sandbox::MemoryBudget;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, timeout_at};
@@ -17,8 +18,8 @@ use super::Api;
 use super::access::Caller;
 use super::error::{ApiError, ApiResult, Code};
 
-/// The largest JSON body is a command, whose arguments and environment may have 1 MiB.
-pub(crate) const MAX_JSON_BYTES: u64 = 1 << 20;
+/// The largest JSON body is a command, with 2 MiB of arguments and 1 MiB of input, which JSON makes longer.
+pub(crate) const MAX_JSON_BYTES: u64 = 8 << 20;
 pub(crate) const KEY_HEADER: &str = "Idempotency-Key";
 /// How long a transfer may take to begin, and may pause. It is the same as a request's head gets.
 const GRACE: Duration = Duration::from_secs(30);
@@ -70,6 +71,16 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for JsonObject<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> ApiResult<Self> {
+        if let Some(memory) = request
+            .extensions()
+            .get()
+            .map(|it: &Caller| it.memory.clone())
+        {
+            let length = request.body().size_hint().exact();
+            memory
+                .reserve(length.unwrap_or(u64::MAX).min(MAX_JSON_BYTES))
+                .await;
+        }
         let mut bytes = Vec::new();
         receive(request.into_body(), MAX_JSON_BYTES, &mut bytes).await?;
         let bytes: &[u8] = if bytes.is_empty() { b"{}" } else { &bytes };

@@ -10,7 +10,8 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use onehost_core::model::ids::SandboxId;
 use onehost_engine::Fleet;
-use onehost_engine::sandbox::{self, files};
+use onehost_engine::sandbox;
+use onehost_engine::sandbox::files::{self, At};
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 use tokio::fs::File;
@@ -24,7 +25,7 @@ use super::Api;
 use super::access::Caller;
 use super::error::{ApiError, ApiResult, RETRY_AFTER};
 use super::extract::{self, Query, RunnerFleet, SandboxPath};
-use super::wire::{self, Entry};
+use super::wire::{self, Bytes, Entry};
 use crate::semaphore::{Limits, Permit};
 
 /// How long a transfer waits for a permit before it gets a 429. The client's body waits unread meanwhile.
@@ -40,15 +41,15 @@ pub(crate) fn routes() -> OpenApiRouter<Api> {
 }
 
 /// A temporary file for one transfer, with the permit that bounds how many there are.
-struct Spool {
-    fleet: Fleet,
-    id: SandboxId,
-    file: TempPath,
+pub(super) struct Spool {
+    pub fleet: Fleet,
+    pub id: SandboxId,
+    pub file: TempPath,
     _permit: Permit,
 }
 
 impl Spool {
-    async fn open(
+    pub(super) async fn open(
         api: &Api,
         SandboxAccess { caller, fleet, id }: SandboxAccess,
     ) -> ApiResult<Self> {
@@ -110,10 +111,10 @@ impl Spool {
 }
 
 /// The sandbox that a request is for, with who asks and the runner's credentials.
-struct SandboxAccess {
+pub(super) struct SandboxAccess {
     caller: Caller,
-    fleet: Fleet,
-    id: SandboxId,
+    pub fleet: Fleet,
+    pub id: SandboxId,
 }
 
 impl FromRequestParts<Api> for SandboxAccess {
@@ -128,11 +129,6 @@ impl FromRequestParts<Api> for SandboxAccess {
     }
 }
 
-/// Bytes as they are.
-#[derive(ToSchema)]
-#[schema(value_type = String, format = Binary)]
-struct Bytes(#[expect(dead_code, reason = "only the schema is used")] Vec<u8>);
-
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
@@ -140,6 +136,13 @@ struct PathQuery {
     /// A path in the sandbox, of at most 1,024 bytes. A relative one starts at /workspace.
     #[param(min_length = 1, max_length = 1024, pattern = "^[^\\x00]+$")]
     path: String,
+    /// Whose permissions apply: a name or a number, and then perhaps a colon and a group. The default is root.
+    #[param(
+        max_length = 100,
+        pattern = "^[^:\\x00]+(:[^:\\x00]+)?$",
+        nullable = false
+    )]
+    user: Option<String>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -149,14 +152,30 @@ struct WriteQuery {
     /// A path in the sandbox, of at most 1,024 bytes. A relative one starts at /workspace.
     #[param(min_length = 1, max_length = 1024, pattern = "^[^\\x00]+$")]
     path: String,
+    /// Whose permissions apply: a name or a number, and then perhaps a colon and a group. The default is root.
+    #[param(
+        max_length = 100,
+        pattern = "^[^:\\x00]+(:[^:\\x00]+)?$",
+        nullable = false
+    )]
+    user: Option<String>,
     /// The permission bits, in decimal: 493 is 755 in octal. Without it a file keeps its own, and a new one gets 644.
     #[param(maximum = 511, nullable = false)]
     mode: Option<u32>,
 }
 
+fn at<'a>(sandbox: &'a SandboxId, path: &'a str, user: &'a Option<String>) -> At<'a> {
+    let user = user.as_deref();
+    At {
+        sandbox,
+        path,
+        user,
+    }
+}
+
 /// Write a file, and make its folders.
 ///
-/// It is replaced whole or not at all.
+/// It is replaced whole or not at all, unless an ordinary user writes it and does not own both it and its folder.
 #[utoipa::path(put, path = "/v1/sandboxes/{id}/file", params(SandboxPath, WriteQuery),
     request_body(content = inline(Bytes), content_type = "application/octet-stream"),
     responses((status = 204, description = "It is written")))]
@@ -168,21 +187,35 @@ async fn write_file(
 ) -> ApiResult<StatusCode> {
     let spool = Spool::open(&api, target).await?;
     let _permit = spool.fill(&api, body, &to.path).await?;
-    files::write(&spool.fleet, &spool.id, &to.path, &spool.file, to.mode).await?;
+    files::write(
+        &spool.fleet,
+        at(&spool.id, &to.path, &to.user),
+        &spool.file,
+        to.mode,
+    )
+    .await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// Read a file of up to 1 GiB.
 #[utoipa::path(get, path = "/v1/sandboxes/{id}/file", params(SandboxPath, PathQuery),
-    responses((status = 200, description = "The file", body = inline(Bytes), content_type = "application/octet-stream")))]
+    responses((status = 200, description = "The file", body = inline(Bytes), content_type = "application/octet-stream",
+        headers(("Onehost-Mode" = u32, description = "Its permission bits, in decimal")))))]
 async fn read_file(
     State(api): State<Api>,
     target: SandboxAccess,
     Query(from): Query<PathQuery>,
 ) -> ApiResult<Response> {
     let spool = Spool::open(&api, target).await?;
-    files::read(&spool.fleet, &spool.id, &from.path, &spool.file).await?;
-    spool.send("application/octet-stream").await
+    let mode = files::read(
+        &spool.fleet,
+        at(&spool.id, &from.path, &from.user),
+        &spool.file,
+    )
+    .await?;
+    let mut response = spool.send("application/octet-stream").await?;
+    response.headers_mut().insert("onehost-mode", mode.into());
+    Ok(response)
 }
 
 #[derive(Serialize, ToSchema)]
@@ -196,7 +229,7 @@ async fn list_files(
     target: SandboxAccess,
     Query(of): Query<PathQuery>,
 ) -> ApiResult<Json<Listing>> {
-    let entries = wire::all(files::list(&target.fleet, &target.id, &of.path).await?);
+    let entries = wire::all(files::list(&target.fleet, at(&target.id, &of.path, &of.user)).await?);
     Ok(Json(Listing { entries }))
 }
 
@@ -212,7 +245,7 @@ async fn put_folder(
 ) -> ApiResult<StatusCode> {
     let spool = Spool::open(&api, target).await?;
     let _permit = spool.fill(&api, body, &to.path).await?;
-    files::put_folder(&spool.fleet, &spool.id, &to.path, &spool.file).await?;
+    files::put_folder(&spool.fleet, at(&spool.id, &to.path, &to.user), &spool.file).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -227,6 +260,11 @@ async fn get_folder(
     Query(from): Query<PathQuery>,
 ) -> ApiResult<Response> {
     let spool = Spool::open(&api, target).await?;
-    files::get_folder(&spool.fleet, &spool.id, &from.path, &spool.file).await?;
+    files::get_folder(
+        &spool.fleet,
+        at(&spool.id, &from.path, &from.user),
+        &spool.file,
+    )
+    .await?;
     spool.send("application/x-tar").await
 }

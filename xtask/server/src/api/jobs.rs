@@ -6,6 +6,8 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use onehost_core::model::ids::RequestId;
 use onehost_core::sandbox::work::{self, Offsets};
 use onehost_engine::sandbox::commands;
 use serde::{Deserialize, Serialize};
@@ -17,7 +19,7 @@ use super::Api;
 use super::access::{Caller, client_closed};
 use super::error::{ApiError, ApiResult};
 use super::extract::{IdempotencyKey, JobPath, JsonObject, Query, RunnerFleet, SandboxPath};
-use super::wire::{self, Job, Output, Signal};
+use super::wire::{self, Job, Output, Signal, TerminalSize};
 
 /// The longest long poll. Proxies commonly drop a connection that is idle for longer.
 const MAX_WAIT_SECONDS: u32 = 60;
@@ -47,23 +49,38 @@ struct Command {
     /// The default is 300 for `exec`, and no limit for a job.
     #[schema(minimum = 1, maximum = 604_800)]
     timeout_seconds: Option<u32>,
+    /// Who runs it: a name or a number, and then perhaps a colon and a group. The default is root.
+    #[schema(max_length = 100, pattern = "^[^:\\x00]+(:[^:\\x00]+)?$")]
+    user: Option<String>,
+    /// Its input, of up to 1 MiB, in base64.
+    #[serde(default)]
+    #[schema(
+        content_encoding = "base64",
+        pattern = "^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/][AQgw]==|[A-Za-z0-9+/]{2}[AEIMQUYcgkosw048]=)?$"
+    )]
+    stdin: String,
+    /// Keeps its input open, for more to be sent to the job's `stdin`.
+    #[serde(default)]
+    open_stdin: bool,
+    /// Gives it a terminal of this size. All its output is then stdout.
+    terminal: Option<TerminalSize>,
 }
 
-impl From<Command> for work::Command {
-    fn from(
-        Command {
-            argv,
-            cwd,
-            env,
-            timeout_seconds,
-        }: Command,
-    ) -> Self {
-        Self {
-            argv,
-            cwd,
-            env,
-            timeout_seconds,
-        }
+impl TryFrom<Command> for work::Command {
+    type Error = ApiError;
+
+    fn try_from(command: Command) -> ApiResult<Self> {
+        Ok(Self {
+            argv: command.argv,
+            cwd: command.cwd,
+            env: command.env,
+            timeout_seconds: command.timeout_seconds,
+            user: command.user,
+            stdin: (BASE64_STANDARD.decode(command.stdin))
+                .map_err(|_| ApiError::invalid("stdin is not base64"))?,
+            open_stdin: command.open_stdin,
+            terminal: command.terminal.map(Into::into),
+        })
     }
 }
 
@@ -78,7 +95,7 @@ async fn exec(
     IdempotencyKey(request): IdempotencyKey,
     JsonObject(command): JsonObject<Command>,
 ) -> ApiResult<Response> {
-    let mut command = work::Command::from(command);
+    let mut command = work::Command::try_from(command)?;
     command
         .timeout_seconds
         .get_or_insert(work::DEFAULT_TIMEOUT_SECONDS);
@@ -89,23 +106,34 @@ async fn exec(
         Some(output) => Ok(Output::from(output?).into_response()),
         None => {
             // The command may not have reached the host. If it has, starting it again does nothing.
-            commands::start(&fleet, &id, &request, &command).await?;
+            commands::start(&fleet, &id, &request, &command, None).await?;
             Ok(client_closed())
         }
     }
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct StartQuery {
+    /// Has the host hold all the output, from its first byte, for the stream that is read under this name.
+    #[param(value_type = Option<String>, pattern = "^[!-~]{1,128}$", nullable = false)]
+    reader: Option<RequestId>,
+}
+
 /// Start a command, and return at once.
 ///
 /// It outlives the connection and the manager.
-#[utoipa::path(post, path = "/v1/sandboxes/{id}/jobs", params(SandboxPath, IdempotencyKey), request_body = Command, responses((status = 201, description = "The job, or the one that this key has started before", body = Job)))]
+#[utoipa::path(post, path = "/v1/sandboxes/{id}/jobs", params(SandboxPath, IdempotencyKey, StartQuery), request_body = Command, responses((status = 201, description = "The job, or the one that this key has started before", body = Job)))]
 async fn start_job(
     RunnerFleet(fleet): RunnerFleet,
     SandboxPath(id): SandboxPath,
     IdempotencyKey(request): IdempotencyKey,
+    Query(query): Query<StartQuery>,
     JsonObject(command): JsonObject<Command>,
 ) -> ApiResult<(StatusCode, Json<Job>)> {
-    let job = commands::start(&fleet, &id, &request, &command.into()).await?;
+    let reader = query.reader.as_ref().map(RequestId::as_str);
+    let job = commands::start(&fleet, &id, &request, &command.try_into()?, reader).await?;
     Ok((StatusCode::CREATED, Json(job.into())))
 }
 
@@ -175,9 +203,9 @@ struct LogsQuery {
     wait_seconds: u32,
 }
 
-/// Read a job's output.
+/// Read the stored copy of a job's output.
 ///
-/// To follow it, ask again from the job's `stdout_bytes` and `stderr_bytes` until it is no longer running.
+/// For more, ask again from the job's `stdout_bytes` and `stderr_bytes`. The job's `stream` has all of it, however long.
 #[utoipa::path(get, path = "/v1/sandboxes/{id}/jobs/{job}/logs", params(SandboxPath, JobPath, LogsQuery), responses((status = 200, description = "The output so far", body = Output)))]
 async fn get_logs(
     Extension(caller): Extension<Caller>,

@@ -22,7 +22,7 @@ const SMALL_BYTES: u64 = 64 << 10;
 pub(crate) struct MemoryReservation {
     memory: KeyedSemaphore,
     owner: OwnerName,
-    held: Mutex<Vec<Permit>>,
+    held: Mutex<Option<Permit>>,
 }
 
 impl MemoryReservation {
@@ -39,10 +39,12 @@ impl MemoryReservation {
 impl MemoryBudget for MemoryReservation {
     /// It waits and never refuses: a command has run by now, and a client that is refused may run it again.
     async fn reserve(&self, bytes: u64) {
+        // To wait while holding some could leave every request waiting for the others.
+        lock(&self.held).take();
         if bytes > SMALL_BYTES {
             let (count, owner) = (bytes.min(LIMITS.per_key.into()) as u32, self.owner.as_str());
             let permit = self.memory.acquire_many(count, owner, LIMITS).await;
-            lock(&self.held).push(permit);
+            *lock(&self.held) = Some(permit);
         }
     }
 }

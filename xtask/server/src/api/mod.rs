@@ -1,6 +1,7 @@
 //! The HTTP API. A handler only translates: what it does is the engine's, as it is for the commands.
 
 mod access;
+mod audit;
 pub(crate) mod error;
 pub(crate) mod extract;
 mod files;
@@ -9,6 +10,7 @@ mod memory;
 pub(crate) mod openapi;
 mod request_log;
 mod sandboxes;
+mod streams;
 mod wire;
 
 use std::future::ready;
@@ -33,6 +35,8 @@ pub(super) struct Api {
     access: Arc<AccessControl>,
     /// Claims under way, by owner.
     claims: KeyedSemaphore,
+    /// Audits under way, by owner.
+    audits: KeyedSemaphore,
     /// Bytes of output and listings in memory, by owner.
     memory: KeyedSemaphore,
     /// Files on the manager's disk, by owner.
@@ -45,7 +49,9 @@ pub(super) struct Api {
 fn operations() -> OpenApiRouter<Api> {
     sandboxes::routes()
         .merge(jobs::routes())
+        .merge(streams::routes())
         .merge(files::routes())
+        .merge(audit::routes())
 }
 
 impl Api {
@@ -55,6 +61,7 @@ impl Api {
             runner,
             access: Arc::default(),
             claims: KeyedSemaphore::default(),
+            audits: KeyedSemaphore::default(),
             memory: KeyedSemaphore::default(),
             transfers: KeyedSemaphore::default(),
             writes: KeyedSemaphore::default(),

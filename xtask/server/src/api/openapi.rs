@@ -7,6 +7,7 @@ use utoipa::{IntoParams, OpenApi};
 
 use super::error::ErrorBody;
 use super::extract::{IdempotencyKey, JobPath, KEY_HEADER, SandboxPath};
+use super::wire::Batch;
 
 #[derive(OpenApi)]
 #[openapi(
@@ -14,7 +15,7 @@ use super::extract::{IdempotencyKey, JobPath, KEY_HEADER, SandboxPath};
         title = "onehost",
         description = "Sandboxes for untrusted code, each on an EC2 instance of its own."
     ),
-    components(schemas(ErrorBody))
+    components(schemas(ErrorBody, Batch))
 )]
 struct ApiDoc;
 
@@ -96,11 +97,19 @@ fn add_errors(method: &str, path: &str, operation: &mut Value) {
     let has_body = operation.get("requestBody").is_some();
     let of_one = path.contains("{id}");
     let needs_a_state = of_one && (method, path) != ("get", "/v1/sandboxes/{id}");
+    let of_files = ["/file", "/files", "/folder"]
+        .iter()
+        .any(|end| path.ends_with(end));
     let errors = [
         (
             400,
             has_body || needs_a_state,
-            "`invalid_request`: the request is malformed, or out of range",
+            "`invalid_request`: the request is malformed, or out of range; `is_a_folder`, `not_a_folder`, `not_a_file`, `no_such_user`: the path or the user does not suit",
+        ),
+        (
+            403,
+            of_files,
+            "`permission_denied`: the user may not do that",
         ),
         (
             401,

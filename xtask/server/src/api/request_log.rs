@@ -25,6 +25,10 @@ impl LogEntry {
         let code = error.map(|error| <&str>::from(error.code()));
         let cause = error.and_then(|error| error.cause.as_deref());
         let (operation, status) = (self.operation.as_str(), response.status().as_u16());
+        // A line for each would record the rhythm of somebody's typing.
+        if operation.ends_with("/stdin") && error.is_none() {
+            return;
+        }
         let owner = self.owner.as_ref().map(OwnerName::as_str);
         let token = self.token.as_ref().map(TokenId::as_str);
         let sandbox = self.sandbox_id.get().map(SandboxId::as_str);

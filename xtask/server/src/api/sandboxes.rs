@@ -66,7 +66,7 @@ async fn create_sandbox(
     let _permit = api.claims.acquire(caller.owner.as_str(), limits).await;
     let view = api
         .service
-        .claim(Some(&caller.owner), &request)
+        .claim(Some(&caller.fleet), &request)
         .await
         .map_err(|error| match error {
             // Its message quotes AWS on the fleet's launches and images.

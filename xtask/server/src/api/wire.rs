@@ -117,7 +117,10 @@ pub(crate) struct Job {
     /// How much is kept so far, and so where the next read of the logs starts.
     stdout_bytes: u64,
     stderr_bytes: u64,
-    /// Whether a stream passed 16 MiB, and lost its end.
+    /// How much it has written in all.
+    stdout_written: u64,
+    stderr_written: u64,
+    /// Whether the stored copy lacks some output. Of a stream that passes 16 MiB, it has the first 8 and the last 8.
     truncated: bool,
 }
 
@@ -132,6 +135,8 @@ impl From<work::Job> for Job {
             ended_at: job.ended_at,
             stdout_bytes: job.stdout_bytes,
             stderr_bytes: job.stderr_bytes,
+            stdout_written: job.stdout_written,
+            stderr_written: job.stderr_written,
             truncated: job.truncated,
         }
     }
@@ -175,6 +180,58 @@ impl IntoResponse for Output {
         ([(header::CONTENT_TYPE, "application/json")], body).into_response()
     }
 }
+
+/// One line of a job's stream: what it has written since the line before, in base64.
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Batch {
+    job: Job,
+    #[schema(content_encoding = "base64")]
+    stdout: String,
+    #[schema(content_encoding = "base64")]
+    stderr: String,
+    /// As `stdout_from`, it continues after this line.
+    stdout_next: u64,
+    stderr_next: u64,
+    /// Whether output is missing here, because it was no longer kept or the host had no room for it.
+    gap: bool,
+    /// Whether the job has ended, and all its output has been sent.
+    last: bool,
+}
+
+impl From<work::Batch> for Batch {
+    fn from(batch: work::Batch) -> Self {
+        Self {
+            last: batch.is_last(),
+            job: batch.job.into(),
+            stdout: BASE64_STANDARD.encode(batch.stdout),
+            stderr: BASE64_STANDARD.encode(batch.stderr),
+            stdout_next: batch.next.stdout,
+            stderr_next: batch.next.stderr,
+            gap: batch.gap,
+        }
+    }
+}
+
+/// The size of a terminal, in characters.
+#[derive(Clone, Copy, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TerminalSize {
+    #[schema(minimum = 1, maximum = 65535)]
+    rows: u16,
+    #[schema(minimum = 1, maximum = 65535)]
+    columns: u16,
+}
+
+impl From<TerminalSize> for work::TerminalSize {
+    fn from(TerminalSize { rows, columns }: TerminalSize) -> Self {
+        Self { rows, columns }
+    }
+}
+
+/// Bytes as they are.
+#[derive(ToSchema)]
+#[schema(value_type = String, format = Binary)]
+pub(crate) struct Bytes(#[expect(dead_code, reason = "only the schema is used")] Vec<u8>);
 
 fn encoded(bytes: Vec<u8>) -> impl Iterator<Item = String> {
     // A multiple of three, so that only the last piece is padded.

@@ -67,7 +67,7 @@ pub(super) fn cohorts(
         }
         let held: &Vec<Path> = (by_profile.entry(&settings.profile))
             .or_insert_with(|| held(evidence, nodes, settings, gaps));
-        let previews = inbound::previews(&network.vpc_rules, &locations);
+        let from_manager = inbound::from_manager(evidence, &network.vpc_rules, &locations);
         let position = |as_root: bool| {
             let firewall = if as_root {
                 GuestState::Unexamined.firewall()
@@ -81,7 +81,9 @@ pub(super) fn cohorts(
                 vpcs.iter()
                     .filter_map(|vpc| channels::through_resolver(survey, vpc, &firewall)),
             );
-            paths.extend(unlisted.iter().chain(&previews).cloned());
+            let answers =
+                (from_manager.iter()).filter(|it| as_root || it.kind != PathKind::Manager);
+            paths.extend(unlisted.iter().chain(answers).cloned());
             let metadata = if as_root {
                 paths.extend(links.iter().cloned());
                 paths.extend(disks.iter().map(|it| channels::disk(it)));

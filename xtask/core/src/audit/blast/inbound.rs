@@ -4,11 +4,12 @@ use super::cells::nets;
 use super::flows::Location;
 use super::path::Paths;
 use super::vpc_rules::{RemoteEnd, VpcRules};
-use super::{Certainty, Path};
+use super::{Certainty, Path, Traffic};
 use crate::audit::Evidence;
 use crate::audit::iam::{Context, Permissions, Request};
 use crate::audit::survey::PrincipalKind;
 use crate::model::checks::PathKind;
+use crate::model::config::AGENT_PORT;
 use crate::model::operator::Operator;
 use crate::provision::resource::Direction;
 
@@ -16,11 +17,17 @@ use crate::provision::resource::Direction;
 const MANAGER_ADDRESSES: usize = 16;
 
 /// What the groups of these locations admit from the manager. The replies leave, whatever their outbound rules say.
-pub(super) fn previews<'a>(
+/// The agent's port ends on the host, so only root there can answer on it.
+pub(super) fn from_manager<'a>(
+    evidence: &Evidence,
     vpc_rules: &VpcRules<'_>,
     locations: impl IntoIterator<Item = &'a Location>,
 ) -> Vec<Path> {
-    const TO: &str = "the manager and whoever holds a preview URL, in reply to their connections";
+    let is_preview = (evidence.config.iter()).any(|it| it.previews.ports.contains(&AGENT_PORT));
+    let agent = match is_preview {
+        true => Traffic::default(),
+        false => Traffic::port(AGENT_PORT).and(&Traffic::tcp()),
+    };
     let survey = vpc_rules.survey;
     let Some(link) = survey.manager_link() else {
         return Vec::new();
@@ -33,14 +40,28 @@ pub(super) fn previews<'a>(
         for address in ranges.flat_map(|it| it.hosts()).take(MANAGER_ADDRESSES) {
             let manager = RemoteEnd::Known(address, link.group.as_slice());
             for allowance in vpc_rules.group_rules(&location.groups, Direction::Ingress, manager) {
-                let path = Path {
-                    traffic: allowance.traffic,
-                    ..Path::new(PathKind::Preview, TO, allowance.certainty)
-                };
-                let path = path
-                    .opened(format!("the peering {}", link.peering))
-                    .opened(allowance.by);
-                paths.add(path.closed("empty previews.ports, and run `onehost apply`"));
+                let kinds = [
+                    (
+                        PathKind::Preview,
+                        allowance.traffic.without(&agent),
+                        "the manager and whoever holds a preview URL, in reply to their connections",
+                        "empty previews.ports, and run `onehost apply`",
+                    ),
+                    (
+                        PathKind::Manager,
+                        allowance.traffic.and(&agent),
+                        "the manager, in reply to its connections to the agent",
+                        "set manager.direct to false, and run `onehost apply`",
+                    ),
+                ];
+                for (kind, traffic, to, closed) in kinds.into_iter().filter(|it| !it.1.is_empty()) {
+                    let path = Path {
+                        traffic,
+                        ..Path::new(kind, to, allowance.certainty)
+                    };
+                    let path = path.opened(format!("the peering {}", link.peering));
+                    paths.add(path.opened(&allowance.by).closed(closed));
+                }
             }
         }
     }

@@ -9,7 +9,7 @@ use super::{AnalysisGap, Area, Traffic};
 use crate::audit::host::{Confinement, DroppedRange};
 use crate::audit::survey::{Interface, Survey};
 use crate::audit::{Evidence, HostEvidence, HostPhase};
-use crate::model::config::{Config, PreviewIngress};
+use crate::model::config::{Config, manager_range};
 use crate::model::instance::{Instance, Metadata};
 use crate::model::tags;
 use crate::provision::blueprint::host_ranges;
@@ -238,8 +238,8 @@ fn guest(evidence: &Evidence, host: &HostEvidence, phase: HostPhase) -> GuestSta
 }
 
 fn as_designed(config: &Config) -> GuestState {
-    let previews = PreviewIngress::of(config);
-    GuestState::of(Confinement::of_design(config.network.cidr).with_previews(previews.as_ref()))
+    let manager = (!config.ports_for_manager().is_empty()).then(|| manager_range(config));
+    GuestState::of(Confinement::of_design(config.network.cidr).with_manager(manager))
 }
 
 fn next<'a>(evidence: &Evidence, config: &Config) -> Result<Node<'a>, String> {

@@ -45,7 +45,7 @@ impl PathKind {
             SameKernel | Neighbour | Command => Area::Sandboxes,
             Instance | PrivateNetwork | Internet | Endpoint | Dns | Metadata => Area::Network,
             Agent | SignedLink | Permission | Role => Area::Credentials,
-            OpenEndpoint | OpenResolver | SharedStore | Preview => Area::Channels,
+            OpenEndpoint | OpenResolver | SharedStore | Preview | Manager => Area::Channels,
         }
     }
 }

@@ -18,7 +18,7 @@ use crate::audit::{
     Basis, Evidence, HostEvidence, HostPhase, Judgement, Mode, Note, Scope, Status,
 };
 use crate::model::checks::Check;
-use crate::model::config::PreviewIngress;
+use crate::model::config::Config;
 use crate::model::ledger::{HostCause, HostState};
 use crate::provision::resource::Kind;
 
@@ -36,13 +36,12 @@ pub(super) fn notes(
         let doubt = Judgement::unknown(format!("there may be hosts that were not examined: {gap}"));
         notes.extend(required(evidence).map(|check| Note::new(check, &subject, doubt.clone())));
     }
-    let previews = evidence.config.as_ref().and_then(PreviewIngress::of);
     for (host, phase) in evidence.phases().filter(|(_, it)| *it != HostPhase::Gone) {
         let checks = HostChecks {
             host,
             phase,
             mode,
-            previews: previews.as_ref(),
+            config: evidence.config.as_ref(),
             cloud_only: evidence.cloud_only,
             now: evidence.seen_at(host),
         };
@@ -98,8 +97,8 @@ pub(super) struct HostChecks<'a> {
     pub host: &'a HostEvidence,
     pub phase: HostPhase,
     pub mode: Mode,
-    /// What a host that has no record in the ledger may let in.
-    pub previews: Option<&'a PreviewIngress>,
+    /// It says what a host that has no record in the ledger may let in.
+    pub config: Option<&'a Config>,
     pub cloud_only: bool,
     pub now: Timestamp,
 }
@@ -119,7 +118,7 @@ impl HostChecks<'_> {
             };
             notes.extend(from_control_plane.map(|it| Note::new(check, &name, it)));
             if !self.cloud_only {
-                let from_guest = host::check(check, host, phase, self.mode, self.previews);
+                let from_guest = host::check(check, host, phase, self.mode, self.config);
                 notes.extend(from_guest.into_iter().map(|it| Note {
                     basis: Basis::Guest,
                     ..Note::new(check, &name, it)

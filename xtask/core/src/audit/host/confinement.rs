@@ -8,7 +8,6 @@ use super::problems::Problems;
 use super::processes::Processes;
 use super::ranges::{ALL_IPV6, DroppedRange, Exception, LINK_LOCAL, RESOLVER, covering};
 use super::ruleset::Ruleset;
-use crate::model::config::PreviewIngress;
 
 /// A host's containers, and where its loaded firewall lets none of them go.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,11 +63,11 @@ impl Confinement {
         }
     }
 
-    /// Adds the rule of a fleet with previews, whose containers can answer the manager but not connect to it.
-    pub fn with_previews(mut self, previews: Option<&PreviewIngress>) -> Self {
-        if let (Some(previews), Ok(dropped)) = (previews, &mut self.dropped) {
+    /// Adds the rule of a fleet with a port for its manager, whose containers can answer the manager but not connect to it.
+    pub fn with_manager(mut self, range: Option<Ipv4Net>) -> Self {
+        if let (Some(range), Ok(dropped)) = (range, &mut self.dropped) {
             dropped.push(DroppedRange {
-                destination: previews.source.into(),
+                destination: range.into(),
                 rule: "ip daddr @manager goto refuse".to_owned(),
                 exceptions: Vec::new(),
             });
@@ -112,7 +111,7 @@ impl Facts {
             hook: Hook::Forward,
             interface: InputInterface::Bridge,
             protocol: None,
-            non_preview: None,
+            unadmitted: None,
         };
         let rules = self.firewall.get();
         let rules = rules.map_err(|cause| format!("could not read the loaded firewall: {cause}"));

@@ -21,8 +21,8 @@ pub(crate) struct Packets<'a> {
     pub interface: InputInterface,
     /// `None` for every protocol.
     pub protocol: Option<&'static str>,
-    /// Narrows them to a class that is not a preview's.
-    pub non_preview: Option<NonPreview<'a>>,
+    /// Narrows them to a class that an opening must not let in.
+    pub unadmitted: Option<Unadmitted<'a>>,
 }
 
 /// The netfilter hook that packets pass.
@@ -41,9 +41,9 @@ pub(crate) enum InputInterface {
     Outside,
 }
 
-/// A class of packets that the rules for previews must not let in.
+/// A class of packets that the rules for an opening to the manager must not let in.
 #[derive(Clone, Copy)]
-pub(crate) enum NonPreview<'a> {
+pub(crate) enum Unadmitted<'a> {
     /// From any address outside this range.
     Source(Ipv4Net),
     /// A packet of any protocol but TCP.
@@ -54,16 +54,16 @@ pub(crate) enum NonPreview<'a> {
 
 impl PreviewIngress {
     /// Every packet that is not a preview's is in at least one of these.
-    pub(crate) fn non_preview(&self) -> [NonPreview<'_>; 3] {
+    pub(crate) fn unadmitted(&self) -> [Unadmitted<'_>; 3] {
         [
-            NonPreview::Source(self.source),
-            NonPreview::Protocol,
-            NonPreview::Ports(&self.ports),
+            Unadmitted::Source(self.source),
+            Unadmitted::Protocol,
+            Unadmitted::Ports(&self.ports),
         ]
     }
 }
 
-impl fmt::Display for NonPreview<'_> {
+impl fmt::Display for Unadmitted<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Source(range) => write!(out, "sources outside {range}"),

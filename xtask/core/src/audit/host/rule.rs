@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use ipnet::{IpNet, IpSubnets, Ipv4Subnets, Ipv6Subnets};
 use serde_json::{Value, json};
 
-use super::packets::{BRIDGE, CONTAINER, InputInterface, NonPreview, Packets};
+use super::packets::{BRIDGE, CONTAINER, InputInterface, Packets, Unadmitted};
 use super::ranges::{ALL_IPV4, ALL_IPV6};
 
 /// The states that a packet can be in when it opens a connection.
@@ -113,29 +113,29 @@ pub(super) fn filled_set(statement: &Value) -> Option<&str> {
     Some(statement["set"]["set"].as_str()?.trim_start_matches('@'))
 }
 
-/// Whether no packet meets the condition, or else none of the class `non_preview`.
+/// Whether no packet meets the condition, or else none of the class `unadmitted`.
 pub(super) fn excludes(
     condition: &Value,
     elements: Option<&[Value]>,
-    non_preview: Option<NonPreview>,
+    unadmitted: Option<Unadmitted>,
 ) -> bool {
     let (operator, left) = (&condition["match"]["op"], &condition["match"]["left"]);
     let Some(elements) = elements.filter(|_| operator == "==" || operator == "in") else {
         return false;
     };
     let header = left["payload"]["protocol"].as_str();
-    match (non_preview, header, left["payload"]["field"].as_str()) {
+    match (unadmitted, header, left["payload"]["field"].as_str()) {
         _ if elements.is_empty() => true,
-        (Some(NonPreview::Source(source)), Some("ip"), Some("saddr")) => {
+        (Some(Unadmitted::Source(source)), Some("ip"), Some("saddr")) => {
             let is_within =
                 |ranges: Vec<IpNet>| ranges.iter().all(|it| IpNet::V4(source).contains(it));
             elements.iter().all(|it| ranges(it).is_some_and(is_within))
         }
-        (Some(NonPreview::Protocol), Some("tcp"), _) => true,
-        (Some(NonPreview::Protocol), ..) => {
+        (Some(Unadmitted::Protocol), Some("tcp"), _) => true,
+        (Some(Unadmitted::Protocol), ..) => {
             left["meta"]["key"] == "l4proto" && elements.iter().all(|it| it == "tcp")
         }
-        (Some(NonPreview::Ports(ports)), Some("tcp" | "th"), Some("dport")) => {
+        (Some(Unadmitted::Ports(ports)), Some("tcp" | "th"), Some("dport")) => {
             let port = |it: &Value| u16::try_from(it.as_u64()?).ok();
             elements
                 .iter()
@@ -147,7 +147,7 @@ pub(super) fn excludes(
 
 /// `elements` is what the right side lists, if that is known.
 pub(super) fn matching(condition: &Value, elements: Option<&[Value]>, packets: Packets) -> Match {
-    if excludes(condition, elements, packets.non_preview) {
+    if excludes(condition, elements, packets.unadmitted) {
         return Match::None;
     }
     let some = Match::Some { port: None };

@@ -9,7 +9,7 @@ use ipnet::IpNet;
 use serde_json::Value;
 
 use super::nft::{self, Chain, ListedRuleset};
-use super::packets::{NonPreview, Packets};
+use super::packets::{Packets, Unadmitted};
 use super::ranges::{ALL_IPV4, ALL_IPV6, DroppedRange, Exception, overlap};
 use super::rule::{
     Match, RuleVerdict, Translation, diverts_packets, excludes, filled_set, implied, matching,
@@ -162,13 +162,12 @@ impl<'a> Ruleset<'a> {
                 steps = steps.checked_sub(cost).ok_or(TOO_INTRICATE)?;
                 listed.push((condition, elements));
             }
-            let spares = |non_preview: Option<NonPreview>| {
+            let spares = |unadmitted: Option<Unadmitted>| {
                 listed
                     .iter()
-                    .any(|(it, elements)| excludes(it, *elements, non_preview))
+                    .any(|(it, elements)| excludes(it, *elements, unadmitted))
             };
-            let is_within =
-                |it: &PreviewIngress| it.non_preview().map(Some).into_iter().all(spares);
+            let is_within = |it: &PreviewIngress| it.unadmitted().map(Some).into_iter().all(spares);
             match kind {
                 _ if spares(None) => {}
                 Translation::ToContainer if previews.is_some_and(is_within) => {}

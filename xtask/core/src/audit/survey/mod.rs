@@ -20,7 +20,7 @@ pub use self::machines::*;
 pub use self::network::*;
 use crate::audit::Seen;
 
-/// What the hosts are attached to. "The VPCs" are the hosts' own, and the manager's if previews join it to them.
+/// What the hosts are attached to. "The VPCs" are the hosts' own, and the manager's if it is peered with them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Survey {
@@ -41,7 +41,7 @@ pub struct Survey {
     pub interfaces: Seen<Vec<Interface>>,
     pub endpoints: Seen<Vec<Endpoint>>,
     pub peerings: Seen<Vec<Peering>>,
-    /// `None` unless a fleet has a peering for previews, or may have.
+    /// `None` unless a fleet has a peering with its manager, or may have.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub manager_link: Option<Seen<ManagerLink>>,
     pub flow_logs: Seen<Vec<FlowLog>>,
@@ -78,7 +78,7 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// The peering for previews, if it exists and could be read.
+    /// The peering with the manager's VPC, if it exists and could be read.
     pub fn manager_link(&self) -> Option<&ManagerLink> {
         self.manager_link.as_ref()?.get().ok()
     }

@@ -28,7 +28,7 @@ pub struct Api {
     /// How many requests without a good token or preview URL one manager takes from an address in a minute.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub failures_per_minute: u32,
-    /// How many of an owner's requests one manager works on at once.
+    /// How many of an owner's requests one manager works on at once. Signals, input and terminal sizes are counted apart, with the same limit, so that no number of commands can hold them up.
     #[schemars(range(min = 1, max = 1000))]
     pub concurrent_requests: u32,
     /// How many files and folders one manager holds on its disk at once. An owner gets half of them, rounded up.
@@ -44,9 +44,9 @@ impl Default for Api {
         Self {
             quota: 10,
             quotas: BTreeMap::new(),
-            requests_per_minute: 600,
+            requests_per_minute: 6000,
             failures_per_minute: 60,
-            concurrent_requests: 16,
+            concurrent_requests: 200,
             concurrent_transfers: 4,
             upload_mib: 1024,
         }

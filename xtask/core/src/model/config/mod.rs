@@ -30,7 +30,7 @@ pub use self::blast::Budget;
 pub use self::image::{Base, Image};
 pub use self::load::{MAX_BYTES, decode};
 pub(crate) use self::load::{from_value, parse_with};
-pub use self::manager::{Manager, manager_range};
+pub use self::manager::{AGENT_PORT, Manager, manager_range};
 pub use self::pool::{OnFailedAudit, Pool, Sandboxes};
 pub use self::previews::{PreviewIngress, Previews};
 pub use self::problem::Problem;

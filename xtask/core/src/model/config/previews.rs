@@ -13,7 +13,7 @@ use super::{Config, manager_range};
 
 /// A security group holds 60 outbound rules. The manager's has one of its own, and up to two for
 /// each port, since the hosts' subnets may take two ranges to describe.
-const MAX_PORTS: usize = 29;
+pub(super) const MAX_PORTS: usize = 29;
 /// A name has at most 253 characters, and a preview puts a dot and one label before the domain.
 const MAX_DOMAIN: usize = 253 - 64;
 

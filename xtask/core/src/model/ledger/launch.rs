@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use ipnet::Ipv4Net;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +30,9 @@ pub struct Launch {
     /// What that version's user data opens. The host keeps it for life.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub previews: Option<PreviewIngress>,
+    /// The range that the same user data lets connect to its agent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent_source: Option<Ipv4Net>,
     /// That version's metadata options. The call repeats them, since IAM may look for them only there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Metadata>,

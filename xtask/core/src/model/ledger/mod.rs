@@ -22,7 +22,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use self::channel::{ExecChannel, SentCommand};
-pub use self::command_key::CommandKey;
+pub use self::command_key::{AgentKey, CommandKey};
 pub use self::control::{CONTROL, Control, DataLoss, ImageFailures, Lease, Pause, ProvenImage};
 pub use self::device::{Device, Devices};
 pub use self::host::{Host, HostCause, HostState, LastAudit, Objection, Power, Reservation};

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 use super::Blueprint;
 use super::iam::Roles;
 use super::network::Network;
-use crate::model::config::{Base, Config, PreviewIngress};
+use crate::model::config::{Base, Config};
 use crate::model::ids::{Architecture, InstanceType};
 use crate::model::instance::Metadata;
 use crate::model::ledger::Shapes;
@@ -71,10 +71,7 @@ pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles, network: &Network) {
     }
 
     let host = LaunchTemplate {
-        user_data: documents::user_data(
-            blueprint.config.network.cidr,
-            PreviewIngress::of(&blueprint.config).as_ref(),
-        ),
+        user_data: documents::user_data(&blueprint.config),
         ..template(
             blueprint,
             tags::HOST,

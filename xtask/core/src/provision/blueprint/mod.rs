@@ -7,7 +7,7 @@ mod iam;
 mod limits;
 mod manager;
 mod network;
-mod previews;
+mod peering;
 mod published;
 mod transfer;
 
@@ -18,7 +18,7 @@ use serde::Serialize;
 pub use self::hosts::{ROOT_DEVICE, base_image_parameter, vendor_image_parameter};
 pub(crate) use self::limits::check_limits;
 pub use self::network::host_ranges;
-pub use self::previews::preview_peering;
+pub use self::peering::manager_peering;
 pub use self::published::{
     PublishedConfig, PublishedConfigError, config_parameter, image_parameter,
 };

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ipnet::Ipv4Net;
 
 use super::iam::{self, Roles};
-use super::{Blueprint, previews, transfer};
+use super::{Blueprint, peering, transfer};
 use crate::model::config::{self, Zones, egress, manager_range};
 use crate::model::tags;
 use crate::provision::resource::{
@@ -27,7 +27,7 @@ pub(super) struct Network {
 
 struct Manager {
     group: Text,
-    /// With the hosts' VPC, for previews.
+    /// With the hosts' VPC.
     peering: Option<Text>,
 }
 
@@ -128,7 +128,7 @@ pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles) -> Network {
         why: "Opened by network.egress or network.allow_cidrs".into(),
     }));
     if let Some(manager) = &manager {
-        rules.extend(previews::into_hosts(&blueprint.config, &manager.group));
+        rules.extend(peering::into_hosts(&blueprint.config, &manager.group));
     }
     // A description cannot be edited. If it depended on `previews`, changing that would replace every host.
     let host_group = group(blueprint, "hosts", &vpc, "Sandbox hosts", rules);
@@ -174,13 +174,13 @@ fn manager(blueprint: &mut Blueprint, roles: &Roles, hosts: &Text) -> Manager {
     let config = blueprint.config.clone();
     let cidr = &manager_range(&config).to_string();
     let vpc = vpc(blueprint, roles, tags::MANAGER, cidr);
-    let peering = previews::peer(blueprint, &vpc, hosts);
-    let to_hosts = (previews::destinations(&config).into_iter())
+    let peering = peering::peer(blueprint, &vpc, hosts);
+    let to_hosts = (peering::destinations(&config).into_iter())
         .filter_map(|range| Some((range.to_string(), peering.clone()?)));
     public_subnet(blueprint, tags::MANAGER, &vpc, cidr, to_hosts);
     let everywhere = egress::EVERYWHERE.to_string().into();
     let mut rules = vec![tcp(Direction::Egress, 443, everywhere, "AWS APIs")];
-    rules.extend(previews::from_manager(&config));
+    rules.extend(peering::from_manager(&config));
     let description = "The pool manager, which accepts no connection";
     Manager {
         group: group(blueprint, tags::MANAGER, &vpc, description, rules),

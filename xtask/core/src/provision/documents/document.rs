@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use ipnet::Ipv4Net;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use super::bundle::AgentBundle;
 use super::recipe::BakeTask;
 use crate::model::assets;
-use crate::model::config::PreviewIngress;
+use crate::model::config::{AGENT_PORT, Config, PreviewIngress, manager_range};
 use crate::model::template::{self, Escaping};
 use crate::sandbox::work;
 
@@ -32,6 +32,7 @@ pub enum DocumentKind {
     Seal,
     Exec,
     Tend,
+    Agent,
 }
 
 /// SSM pastes a value into the script as it is, so its pattern must leave no way out of single quotes.
@@ -62,9 +63,16 @@ const DEADLINE: Parameter = Parameter {
 };
 const REQUEST: Parameter = Parameter {
     name: "request",
-    description: "The task, encrypted to the host's key, or hello to ask for that key.",
+    description: "The task, encrypted to the host's key.",
     pattern: "^[A-Za-z0-9_.-]+$",
     max_chars: work::MAX_REQUEST_CHARACTERS,
+};
+
+const CERTIFICATE: Parameter = Parameter {
+    name: "certificate",
+    description: "The certificate of a manager that is to connect, as base64 of DER, or none.",
+    pattern: "^[A-Za-z0-9+/]+={0,2}$",
+    max_chars: 1000,
 };
 
 const TASK: Parameter = Parameter {
@@ -84,18 +92,6 @@ const PROBE_SCRIPTS: [&str; 9] = [
     "processes.py",
     "restraints.py",
     "services.py",
-];
-
-const EXEC_SCRIPTS: [&str; 9] = [
-    "dockerd.py",
-    "execute.py",
-    "files.py",
-    "jobs.py",
-    "jwe.py",
-    "layer.py",
-    "supervisor.py",
-    "tend.py",
-    "transfer.py",
 ];
 
 #[derive(Serialize)]
@@ -119,7 +115,7 @@ impl DocumentKind {
             // It takes seconds, but reads every process, and a slow host may have thousands. `probe.py` stops before this.
             Self::Probe => 360,
             // It takes seconds, and far longer on a host whose sandbox is starving it.
-            Self::Tend => 180,
+            Self::Tend | Self::Agent => 180,
             // It installs packages, pulls an image and runs the fleet's own steps.
             Self::Bake => 1800,
             // It only removes files and stops services.
@@ -159,11 +155,11 @@ impl DocumentKind {
         })
     }
 
-    /// The script, in pieces that the agent joins with line breaks. The two largest have a piece for each
-    /// file, since one for each line would take them past SSM's limit.
+    /// The script, in pieces that the agent joins with line breaks. The largest has a piece for each
+    /// file, since one for each line would take it past SSM's limit.
     fn run_command(self) -> Vec<String> {
         let end = match self {
-            Self::Exec | Self::Probe => "\nEND_OF_ONEHOST_FILE\n",
+            Self::Probe => "\nEND_OF_ONEHOST_FILE\n",
             _ => "\n",
         };
         let script = self.script();
@@ -181,8 +177,9 @@ impl DocumentKind {
             Self::Bake => "Turns an image builder into a onehost host, or reports on that.",
             Self::Seal => "Removes a builder's container, and wipes its identity at shutdown.",
             Self::Exec => {
-                "Runs a command or copies files in a host's container, for the sandbox that owns it."
+                "Hands the host's agent one task in its container, for the sandbox that owns it."
             }
+            Self::Agent => "Starts or upgrades the host's agent, and exchanges keys with it.",
             Self::Tend => "Tells a host when to power off, and syncs its disks.",
         }
     }
@@ -193,6 +190,7 @@ impl DocumentKind {
             Self::Tend => &[NONCE, DEADLINE],
             Self::Bake => &[NONCE, TASK],
             Self::Exec => &[NONCE, SANDBOX, REQUEST],
+            Self::Agent => &[NONCE, CERTIFICATE],
         }
     }
 
@@ -201,12 +199,13 @@ impl DocumentKind {
         match (self, path.strip_prefix("scripts/")) {
             (_, Some("reply.py")) => true,
             (Self::Probe, Some(name)) => PROBE_SCRIPTS.contains(&name),
-            (Self::Exec, Some(name)) => EXEC_SCRIPTS.contains(&name),
+            (Self::Exec, Some(name)) => name == "relay.py",
+            (Self::Agent, Some(name)) => ["relay.py", "start_agent.py"].contains(&name),
             (Self::Tend, Some(name)) => name == "tend.py",
             (Self::Bake, Some(name)) => name == "builder.py",
             (Self::Bake, None) => path != "seal.sh",
             (Self::Seal, None) => path == "seal.sh",
-            (Self::Probe | Self::Exec | Self::Tend, None) | (Self::Seal, Some(_)) => false,
+            (_, None) | (Self::Seal, Some(_)) => false,
         }
     }
 
@@ -215,10 +214,11 @@ impl DocumentKind {
             Self::Probe => (None, "scripts/probe.py"),
             Self::Bake => (None, "scripts/builder.py"),
             Self::Seal => (Some("seal.sh"), "scripts/reply.py"),
-            Self::Exec => (None, "scripts/execute.py"),
+            Self::Exec => (None, "scripts/relay.py"),
+            Self::Agent => (None, "scripts/start_agent.py"),
             Self::Tend => (None, "scripts/tend.py"),
         };
-        let files: Vec<_> = assets::ami_files()
+        let mut files: Vec<_> = assets::ami_files()
             .into_iter()
             .filter(|(path, _)| self.carries(path))
             .map(|(path, text)| File {
@@ -230,6 +230,16 @@ impl DocumentKind {
                 path,
             })
             .collect();
+        let mut add = |path: &str, text: &str| {
+            let (path, text) = (path.into(), format!("{text}\n"));
+            files.push(File { path, text });
+        };
+        if matches!(self, Self::Exec | Self::Agent) {
+            add("version", &AgentBundle::get().version);
+        }
+        if self == Self::Agent {
+            add("bundle", &AgentBundle::get().text);
+        }
         let folders: BTreeSet<_> = files
             .iter()
             .filter_map(|file| Some(file.path.rsplit_once('/')?.0))
@@ -268,11 +278,12 @@ pub fn standalone_probe(nonce: &str) -> Vec<String> {
 }
 
 /// The user data of every host, which tells its firewall where the fleet's endpoints are, and what to let in.
-pub fn user_data(range: Ipv4Net, previews: Option<&PreviewIngress>) -> String {
+pub fn user_data(config: &Config) -> String {
     let values = json!({
-        "range": range.to_string(),
-        "manager": previews.map(|it| it.source.to_string()),
-        "ports": previews.map(PreviewIngress::port_list),
+        "range": config.network.cidr.to_string(),
+        "manager": (!config.ports_for_manager().is_empty()).then(|| manager_range(config).to_string()),
+        "ports": PreviewIngress::of(config).map(|it| it.port_list()),
+        "agent_port": config.agent_source().map(|_| AGENT_PORT.to_string()),
     });
     template::render("host/user-data.sh.hbs", Escaping::Shell, &values)
 }

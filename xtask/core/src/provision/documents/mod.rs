@@ -1,10 +1,12 @@
 //! All the code that onehost runs on an instance: the SSM documents, which carry the scripts of
 //! `ami/`, and the user data.
 
+mod bundle;
 mod document;
 mod recipe;
 mod released;
 
+pub use self::bundle::AgentBundle;
 pub use self::document::{DocumentKind, builder_user_data, standalone_probe, user_data};
 pub use self::recipe::{BakeLog, BakeResult, BakeTask, PackagePage, recipe_hash};
 pub use self::released::RELEASED_DOCUMENTS;

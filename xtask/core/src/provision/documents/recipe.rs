@@ -42,8 +42,8 @@ impl BakeTask<'_> {
     }
 }
 
-/// Identifies all that shapes an image but its base. The probe and the exec helper travel with each
-/// call instead.
+/// Identifies all that shapes an image but its base. The probe and the agent travel in their own
+/// documents instead.
 pub fn recipe_hash(image: &Image) -> String {
     let recipe = json!([
         builder_user_data(""),

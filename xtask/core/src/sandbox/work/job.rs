@@ -17,9 +17,13 @@ pub struct Job {
     pub exit_code: Option<i32>,
     pub started_at: Timestamp,
     pub ended_at: Option<Timestamp>,
+    /// The length of the stored copy.
     pub stdout_bytes: u64,
     pub stderr_bytes: u64,
-    /// The end of a stream was dropped.
+    /// How much it has written in all.
+    pub stdout_written: u64,
+    pub stderr_written: u64,
+    /// Whether the stored copy lacks some of a stream.
     pub truncated: bool,
 }
 
@@ -43,7 +47,7 @@ pub struct Offsets {
     pub stderr: u64,
 }
 
-/// A job, and its output from some offsets to the sizes that it gives.
+/// A job, and its stored output from some offsets to the sizes that it gives.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Output {
     pub job: Job,
@@ -57,7 +61,7 @@ impl Job {
         self.state != JobState::Running
     }
 
-    /// Where the next read starts.
+    /// Where the next read of the stored copy starts.
     pub fn offsets(&self) -> Offsets {
         Offsets {
             stdout: self.stdout_bytes,
@@ -78,5 +82,56 @@ impl Output {
             stderr: body.split_off(stdout as usize),
             stdout: body,
         })
+    }
+}
+
+/// What a job has written since its reader last asked. Its offsets count all that was written, kept or not.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Batch {
+    pub job: Job,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    /// Where the next one starts.
+    pub next: Offsets,
+    /// Whether output is missing: before this batch, since the reader came too late for it, or after it, since the
+    /// host had no room.
+    pub gap: bool,
+}
+
+/// Which bytes a host says that a batch has.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Extent {
+    pub from: Offsets,
+    pub to: Offsets,
+    /// Whether some output never reached the host's disk.
+    pub cut: bool,
+}
+
+impl Batch {
+    /// Splits a `body` that is stdout and then stderr. `None` unless it is what `extent` says, and that begins no
+    /// earlier than was `asked`.
+    pub fn split(job: Job, asked: Offsets, extent: Extent, mut body: Vec<u8>) -> Option<Self> {
+        let Extent { from, to, cut } = extent;
+        let stdout = to.stdout.checked_sub(from.stdout)?;
+        let stderr = to.stderr.checked_sub(from.stderr)?;
+        let is_sound = from.stdout >= asked.stdout
+            && from.stderr >= asked.stderr
+            && stdout.checked_add(stderr)? == body.len() as u64;
+        let batch = is_sound.then(|| Self {
+            job,
+            stderr: body.split_off(stdout as usize),
+            stdout: body,
+            next: to,
+            gap: cut || from != asked,
+        })?;
+        // Otherwise its reader would ask for ever.
+        (!batch.job.has_ended() || batch.is_last() || to != asked).then_some(batch)
+    }
+
+    /// Whether the job has ended, and has written nothing after this.
+    pub fn is_last(&self) -> bool {
+        self.job.has_ended()
+            && self.next.stdout >= self.job.stdout_written
+            && self.next.stderr >= self.job.stderr_written
     }
 }

@@ -1,18 +1,20 @@
-//! What the exec document is given, and what it answers. Run Command's history keeps both, so a task
-//! is sealed to the host's key, and its answer to a key that only the task carried.
+//! The agent's protocol: what it is asked, and what it answers. A task is the same by either transport.
+//!
+//! Run Command's history keeps all that passes, so there a task is sealed to the host's key, and its answer to a key
+//! that only the task carried. A manager's own connection is in [`frames`](super::frames).
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::{Value, json};
 
-use super::{BodyKey, Job, Offsets, Signal};
+use super::{BodyKey, Extent, Job, Offsets, Signal, TerminalSize};
 use crate::model::ids::JobId;
 use crate::model::jwe::Key;
 use crate::model::jwe::PublicKey;
 
-/// The request to which a host answers with its key.
-pub const HELLO: &str = "hello";
+/// The version of the protocol. It equals `FORMAT` in `tasks.py`.
+pub const FORMAT: u32 = 4;
 /// The largest body that travels in a request, leaving room for a path and a signed link. A larger
 /// one goes through the bucket.
 pub const MAX_INLINE_BYTES: usize = 4096;
@@ -21,39 +23,53 @@ pub const MAX_INLINE_BYTES: usize = 4096;
 #[derive(Clone, Serialize)]
 #[serde(tag = "op", rename_all = "snake_case")]
 pub enum Task {
-    Run {
-        /// The command.
-        body: Body,
-        #[serde(flatten)]
-        watch: Watch,
-    },
+    /// Its body is the command.
+    Run(Watch),
     Job(Watch),
     Kill {
         signal: Signal,
+        /// An id, by which a repeat sends no second signal.
+        once: String,
+        #[serde(flatten)]
+        watch: Watch,
+    },
+    /// Its body is the job's input from `offset` on.
+    Input {
+        offset: u64,
+        close: bool,
+        #[serde(flatten)]
+        watch: Watch,
+    },
+    Resize {
+        size: TerminalSize,
         #[serde(flatten)]
         watch: Watch,
     },
     Jobs,
-    Read {
-        path: String,
-    },
-    List {
-        path: String,
-    },
-    GetFolder {
-        path: String,
-    },
+    Read(Place),
+    List(Place),
+    GetFolder(Place),
     Write {
         id: JobId,
-        path: String,
         mode: Option<u32>,
-        body: Body,
+        #[serde(flatten)]
+        place: Place,
     },
     PutFolder {
         id: JobId,
-        path: String,
-        body: Body,
+        #[serde(flatten)]
+        place: Place,
     },
+    /// Nothing but what every task does: it tells the host its deadline. It needs no sandbox.
+    Deadline,
+}
+
+/// A path in a sandbox, and whose permissions reach it.
+#[derive(Clone, Serialize)]
+pub struct Place {
+    pub path: String,
+    /// Root, unless this is set.
+    pub user: Option<String>,
 }
 
 /// How long to wait for a job's end, and what to tell of it then.
@@ -65,6 +81,8 @@ pub struct Watch {
     pub from: Option<Offsets>,
     /// Whether new output ends the wait too. Otherwise none is sent before the job has ended.
     pub follow: bool,
+    /// With a name, the offsets count all that was written, and the host holds the output that follows for this reader.
+    pub reader: Option<String>,
 }
 
 /// The bytes that go with a task or an answer: in the message, or encrypted in the bucket.
@@ -83,7 +101,7 @@ pub enum Body {
     },
 }
 
-fn to_base64<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+pub(super) fn to_base64<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
 }
 
@@ -94,9 +112,7 @@ fn from_base64<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D:
 
 /// What travels with every task.
 #[derive(Clone, Copy)]
-pub struct Envelope<'a> {
-    /// Where the host may put the body of its answer.
-    pub link: Option<&'a str>,
+pub struct Envelope {
     /// The host does nothing if this is a minute ago by its clock, so a task that was given up cannot run later.
     pub sent_at: Timestamp,
     /// When the host is to power off, in seconds since 1970.
@@ -104,15 +120,23 @@ pub struct Envelope<'a> {
 }
 
 impl Task {
-    /// Whether its answer has a body, for which the host needs a link.
-    pub fn has_answer_body(&self) -> bool {
-        !matches!(self, Self::Write { .. } | Self::PutFolder { .. })
+    /// The request, less what only one transport needs.
+    pub(super) fn request(&self, envelope: Envelope) -> Value {
+        json!({
+            "format": FORMAT,
+            "sent_at": envelope.sent_at.as_second(),
+            "deadline": envelope.deadline,
+            "task": self,
+        })
     }
 
-    /// The document's `request` parameter, and the key that opens the answer. `random` must be unpredictable.
+    /// The exec document's `request` parameter, and the key that opens the answer. `link` is where the host may put the
+    /// body of that. `random` must be unpredictable.
     pub fn seal(
         &self,
         envelope: Envelope,
+        body: Option<&Body>,
+        link: Option<&str>,
         to: PublicKey,
         random: impl Fn() -> u128,
     ) -> (String, Key) {
@@ -121,40 +145,47 @@ impl Task {
             std::array::from_fn(|at| halves[at / 16][at % 16])
         };
         let reply_key = Key([secret(), secret()]);
-        let mut task = json!(self);
-        if let Some(link) = envelope.link {
-            task["link"] = link.into();
-        }
-        let request = json!({
-            "format": 3,
-            "reply_key": reply_key,
-            "sent_at": envelope.sent_at.as_second(),
-            "deadline": envelope.deadline,
-            "task": task,
-        })
-        .to_string();
+        let mut request = self.request(envelope);
+        request["reply_key"] = json!(reply_key);
+        request["task"]["body"] = json!(body);
+        request["task"]["link"] = json!(link);
+        let request = request.to_string();
         let message = to.seal(secret(), random().to_le_bytes(), request.as_bytes());
         (message, reply_key)
     }
+}
+
+/// What the agent document prints.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+pub struct HostKeys {
+    /// What tasks are sealed to.
+    pub key: PublicKey,
+    /// In DER. It is empty unless a manager gave its own.
+    #[serde(default, deserialize_with = "from_base64")]
+    pub certificate: Vec<u8>,
 }
 
 /// What the exec document prints, before anything is decrypted.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reply {
-    /// The host could not open the request, and did nothing.
-    Key(PublicKey),
+    /// This version of the agent is not running, or it ended before it answered.
+    Absent {},
     Refused {
         reason: String,
     },
     Sealed(String),
 }
 
-/// The decrypted content of a [`Reply::Sealed`].
+/// The decrypted content of a [`Reply::Sealed`], or the result on a manager's own connection.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TaskReply {
     Done(Done),
+    Absent {},
+    Refused {
+        reason: String,
+    },
     Problem {
         kind: ProblemKind,
         message: String,
@@ -183,13 +214,23 @@ pub enum ProblemKind {
     Conflict,
     TooLarge,
     Failed,
+    NoSuchFile,
+    IsAFolder,
+    NotAFolder,
+    /// Such as a pipe or a device.
+    NotAFile,
+    PermissionDenied,
+    NoSpace,
+    NoSuchUser,
 }
 
 /// The answer to a task that succeeded.
 #[derive(Deserialize)]
 pub struct Done {
     job: Option<serde_json::Map<String, Value>>,
+    pub batch: Option<Extent>,
     pub mode: Option<u32>,
+    /// Only by Run Command.
     pub body: Option<Body>,
 }
 

@@ -1,6 +1,9 @@
 use super::*;
 use crate::ExecOutput;
 
+/// In place of a request, it stands for a call of the agent document.
+const START: &str = "a certificate";
+
 fn vector(name: &str) -> String {
     let all: Value = serde_json::from_str(include_str!("vectors.json")).unwrap();
     all[name].as_str().unwrap().to_owned()
@@ -18,10 +21,14 @@ fn reply_key() -> ContentKey {
 }
 
 fn open(mailbox: &Mailbox, request: &str) -> Opened {
+    let (kind, parameter) = match request {
+        START => ("agent", "certificate"),
+        _ => ("exec", "request"),
+    };
     mailbox.open(&Job {
-        kind: "exec".into(),
+        kind: kind.into(),
         sha256: String::new(),
-        parameters: [("request".into(), request.into())].into(),
+        parameters: [(parameter.into(), request.into())].into(),
         script: String::new(),
         timeout: Default::default(),
     })
@@ -55,23 +62,25 @@ fn a_question_is_the_task_less_what_differs_between_runs() {
 }
 
 #[test]
-fn what_the_host_cannot_open_gets_its_own_key() {
+fn each_replayed_host_has_a_key_of_its_own() {
     let run = vector("run");
     let with_another_tag = format!("{}.{}", run.rsplit_once('.').unwrap().0, "A".repeat(43));
-    assert_eq!(question(&mailbox(), &with_another_tag), HELLO);
+    assert_eq!(question(&mailbox(), &with_another_tag), UNREADABLE);
+    assert!(open(&mailbox(), START).job.parameters.is_empty());
 
     let given = json!({ "key": vector("public") });
-    let recorded = pass(Mailbox::reveal, &mut mailbox(), HELLO, &given).unwrap();
+    let with_certificate = json!({ "key": vector("public"), "certificate": "AAAA" });
+    let recorded = pass(Mailbox::reveal, &mut mailbox(), START, &with_certificate).unwrap();
     assert_eq!(recorded, json!({ "key": ANY_KEY }));
     assert_eq!(
-        pass(Mailbox::seal, &mut mailbox(), HELLO, &recorded).unwrap(),
+        pass(Mailbox::seal, &mut mailbox(), START, &recorded).unwrap(),
         given
     );
 
     let new = &mut Mailbox::default();
-    let keys = [HELLO, &run].map(|it| pass(Mailbox::seal, new, it, &recorded).unwrap());
+    let keys = [START; 2].map(|it| pass(Mailbox::seal, new, it, &recorded).unwrap());
     assert!(keys[0] == keys[1] && keys[0] != given);
-    assert_eq!(question(new, &run), HELLO);
+    assert_eq!(question(new, &run), UNREADABLE);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use ipnet::IpNet;
 
-use super::previews::PreviewPeering;
+use super::peering::ManagerPeering;
 use super::{CheckRun, Gap, conclusion, read};
 use crate::audit::Judgement;
 use crate::audit::survey::{GroupRule, Survey};
@@ -89,18 +89,18 @@ pub(super) fn of_hosts(run: &mut CheckRun) -> Result<(), Gap> {
                 Err(gap) => run.note(id, Judgement::unknown(gap)),
             }
         }
-        let pass = match (is_fleet, PreviewPeering::of(run)) {
+        let pass = match (is_fleet, ManagerPeering::of(run)) {
             (false, _) => "it admits nothing from a public address",
             (true, Ok(None)) => {
                 "it admits nothing, and lets out only what the configuration asks for"
             }
             (true, _) => {
-                "it admits only the manager, to the ports of previews, and lets out only what the configuration asks for"
+                "it admits only the manager, to the ports of the agent and of previews, and lets out only what the configuration asks for"
             }
         };
         run.conclude(id, faults, pass);
     }
-    PreviewPeering::of(run)?.map_or(Ok(()), |it| it.managers_group(run))
+    ManagerPeering::of(run)?.map_or(Ok(()), |it| it.managers_group(run))
 }
 
 /// What is wrong with a rule, as the rest of a sentence that begins with it.
@@ -120,10 +120,10 @@ fn fault(run: &CheckRun, rule: &Rule) -> Result<Option<String>, Gap> {
             )),
             (true, true) => Some(", which includes public addresses".into()),
             (false, _) if !run.is_fleet() => None,
-            (false, _) => match PreviewPeering::of(run)? {
-                Some(preview_peering) if preview_peering.admits(rule) => None,
+            (false, _) => match ManagerPeering::of(run)? {
+                Some(peering) if peering.admits(rule) => None,
                 Some(_) => Some(
-                    ", though hosts admit only the manager's group, to the ports of previews"
+                    ", though hosts admit only the manager's group, to the ports of the agent and of previews"
                         .into(),
                 ),
                 None => Some(", though hosts accept no connection".into()),

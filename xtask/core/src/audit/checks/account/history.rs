@@ -26,8 +26,13 @@ fn runs_own_document(evidence: &Evidence, run: &CommandRun, is_host: bool) -> bo
     let Some(current) = intended.documents.get(&run.document) else {
         return false;
     };
-    let for_hosts = [DocumentKind::Probe, DocumentKind::Tend, DocumentKind::Exec]
-        .map(|kind| Kind::Document.named(kind.name()).aws_name(config));
+    let for_hosts = [
+        DocumentKind::Probe,
+        DocumentKind::Tend,
+        DocumentKind::Exec,
+        DocumentKind::Agent,
+    ]
+    .map(|kind| Kind::Document.named(kind.name()).aws_name(config));
     if is_host && !for_hosts.contains(&run.document) {
         return false;
     }
@@ -52,7 +57,7 @@ pub fn foreign_traces(evidence: &Evidence) -> BTreeMap<&str, Vec<Trace>> {
         let (id, document) = (&command.id, &command.document);
         let is_host = (evidence.services.iter()).all(|it| it.as_str() != command.instance);
         let flaw = match runs_own_document(evidence, command, is_host) {
-            true if command.unsigned => ", and its sandbox's key did not sign it",
+            true if command.unsigned => ", and onehost did not sign it",
             true => continue,
             false => "",
         };

@@ -8,7 +8,7 @@ mod history;
 mod launch;
 mod ledger;
 mod network;
-mod previews;
+mod peering;
 mod roles;
 mod storage;
 mod strangers;

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use ipnet::IpNet;
 
-use super::previews::PreviewPeering;
+use super::peering::ManagerPeering;
 use super::{CheckRun, Gap, conclusion, groups, read, roles, templates};
 use crate::audit::Judgement;
 use crate::audit::survey::{Endpoint, Route, Subnet};
 use crate::model::config::{Network, egress};
 use crate::model::services::{Service, is_guardduty_endpoint};
 
-/// The manager's VPC is surveyed for previews, and its endpoints are none of the hosts'.
+/// The manager's VPC is surveyed for its peering, and its endpoints are none of the hosts'.
 fn host_endpoints<'a>(run: &CheckRun<'a, '_>) -> Result<Vec<&'a Endpoint>, Gap> {
     let managers = run.survey.manager_link().map(|link| &link.vpc);
     let all = read("the endpoints", &run.survey.endpoints)?.iter();
@@ -79,9 +79,9 @@ pub(super) fn no_public_address(run: &mut CheckRun) -> Result<(), Gap> {
 
 pub(super) fn routes(run: &mut CheckRun) -> Result<(), Gap> {
     let (survey, network) = (run.survey, &run.fleet()?.0.network);
-    let preview_peering = PreviewPeering::of(run)?;
+    let peering = ManagerPeering::of(run)?;
     let is_wanted = |route: &Route, range: IpNet| {
-        (preview_peering.and_then(|it| it.judges(route, range)))
+        (peering.and_then(|it| it.judges(route, range)))
             .unwrap_or_else(|| is_intended(network, route, range))
     };
     for subnet in host_subnets(run)? {
@@ -115,7 +115,7 @@ pub(super) fn routes(run: &mut CheckRun) -> Result<(), Gap> {
             ),
         );
     }
-    preview_peering.map_or(Ok(()), |it| it.peerings(run))
+    peering.map_or(Ok(()), |it| it.peerings(run))
 }
 
 fn is_intended(network: &Network, route: &Route, range: IpNet) -> bool {

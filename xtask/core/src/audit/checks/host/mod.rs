@@ -19,7 +19,7 @@ pub use self::writable::no_writable_host_mounts;
 use crate::audit::host::Facts;
 use crate::audit::{HostEvidence, HostPhase, Judgement, Mode, Status};
 use crate::model::checks::Check;
-use crate::model::config::PreviewIngress;
+use crate::model::config::{Config, PreviewIngress};
 
 /// What the control plane knows about a host.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -32,19 +32,21 @@ pub struct Expected {
     pub built_by_onehost: bool,
     /// The most that its firewall may let in to the container.
     pub previews: Option<PreviewIngress>,
+    /// The most that its firewall may let in to its agent's port.
+    pub agent_source: Option<ipnet::Ipv4Net>,
 }
 
 /// A check of a host's facts. It gives one pass, or else a failure or an unknown for each thing found.
 pub type Judge = fn(&Facts, &Expected) -> Vec<Judgement>;
 
 /// Judges the host's facts, or says why there are none. A check that does not ask the host gives nothing. A host may
-/// let in the previews that it was launched with, or the `configured` ones if it has no record.
+/// let in what it was launched with, or what `config` opens if it has no record.
 pub(super) fn check(
     check: Check,
     host: &HostEvidence,
     phase: &HostPhase,
     mode: Mode,
-    configured: Option<&PreviewIngress>,
+    config: Option<&Config>,
 ) -> Vec<Judgement> {
     let judge = check.of_facts();
     if judge.is_none() && check != Check::NeverReused {
@@ -61,7 +63,7 @@ pub(super) fn check(
             let Some(judge) = judge else {
                 return super::reuse::by_guest(host, facts);
             };
-            let judgements = judge(facts, &expected(host, mode, configured));
+            let judgements = judge(facts, &expected(host, mode, config));
             let is_unrecorded = mode == Mode::Fleet && host.record().is_none();
             let passes = judgements.iter().any(|it| it.status == Status::Pass);
             if passes && check == Check::OneContainer && is_unrecorded {
@@ -94,14 +96,19 @@ impl Check {
     }
 }
 
-fn expected(host: &HostEvidence, mode: Mode, configured: Option<&PreviewIngress>) -> Expected {
+fn expected(host: &HostEvidence, mode: Mode, config: Option<&Config>) -> Expected {
     let record = host.record();
     Expected {
         container: record.and_then(|record| record.container.clone()),
         image: record.map(|record| record.sandbox_image.clone()),
         built_by_onehost: mode == Mode::Fleet,
-        previews: record
-            .map_or(configured, |it| it.launch.previews.as_ref())
-            .cloned(),
+        previews: match record {
+            Some(record) => record.launch.previews.clone(),
+            None => config.and_then(PreviewIngress::of),
+        },
+        agent_source: match record {
+            Some(record) => record.launch.agent_source,
+            None => config.and_then(Config::agent_source),
+        },
     }
 }

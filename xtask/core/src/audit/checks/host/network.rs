@@ -1,6 +1,7 @@
 //! `host-firewall` and `listening-ports`: what can reach the host, and what a container can reach through it.
 
 use std::cell::LazyCell;
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
@@ -9,14 +10,14 @@ use super::Expected;
 use crate::audit::Judgement;
 use crate::audit::host::confinement;
 use crate::audit::host::facts::{Facts, Listener};
-use crate::audit::host::packets::{Hook, InputInterface, Packets};
+use crate::audit::host::packets::{Hook, InputInterface, Packets, Unadmitted};
 use crate::audit::host::problems::Problems;
 use crate::audit::host::processes::Processes;
 use crate::audit::host::ranges::{
     ALL_IPV4, ALL_IPV6, DroppedRange, LINK_LOCAL, RESOLVER, covering, v4,
 };
 use crate::audit::host::ruleset::Ruleset;
-use crate::model::config::PreviewIngress;
+use crate::model::config::AGENT_PORT;
 
 /// The blocks in which a fleet's range can lie.
 const PRIVATE: [IpNet; 4] = [
@@ -47,8 +48,7 @@ pub fn host_firewall(facts: &Facts, expected: &Expected) -> Vec<Judgement> {
         }
     }
     let rules = problems.read("the loaded firewall", &facts.firewall);
-    let previews = expected.previews.as_ref();
-    let pass = rules.map(|rules| judge_rules(&Ruleset::read(rules)?, previews, &mut problems));
+    let pass = rules.map(|rules| judge_rules(&Ruleset::read(rules)?, expected, &mut problems));
     let pass = pass.transpose().unwrap_or_else(|gap| {
         problems.unknown(gap);
         None
@@ -59,9 +59,10 @@ pub fn host_firewall(facts: &Facts, expected: &Expected) -> Vec<Judgement> {
 /// Returns what to say if nothing was found.
 fn judge_rules(
     rules: &Ruleset,
-    previews: Option<&PreviewIngress>,
+    expected: &Expected,
     problems: &mut Problems,
 ) -> Result<String, String> {
+    let previews = expected.previews.as_ref();
     let mut require =
         |dropped: &[DroppedRange], range: IpNet, tolerated: &[(IpNet, u16)], what: &str| {
             if let Some(why) = why_open(dropped, range, tolerated) {
@@ -75,7 +76,7 @@ fn judge_rules(
         hook,
         interface,
         protocol,
-        non_preview: None,
+        unadmitted: None,
     };
     let forwarded = rules.dropped(packets(Hook::Forward, InputInterface::Bridge, None))?;
     require(
@@ -91,27 +92,52 @@ fn judge_rules(
     let inward = rules.dropped(inbound)?;
     // A host that lets in less than it may, as before its user data has run, is judged as one without previews.
     let in_use = previews.filter(|_| why_open(&inward, ALL_IPV4, &[]).is_some());
-    if let Some(previews) = in_use {
+    let to_ports = packets(Hook::Input, InputInterface::Outside, Some("tcp"));
+    let tcp = rules.dropped(to_ports)?;
+    let agent = (expected.agent_source).filter(|_| why_open(&tcp, ALL_IPV4, &[]).is_some());
+    if let Some(manager) = in_use.map(|it| it.source).or(agent) {
         require(
             &forwarded,
-            previews.source.into(),
+            manager.into(),
             &[],
             "containers from the manager",
         );
-        for non_preview in previews.non_preview() {
+    }
+    let agent_port = BTreeSet::from([AGENT_PORT]);
+    let beyond_agent = agent.map(|source| {
+        [
+            (
+                Unadmitted::Source(source),
+                format!("sources outside {source} from the host"),
+            ),
+            (
+                Unadmitted::Ports(&agent_port),
+                "the network from ports of the host other than the agent's".into(),
+            ),
+        ]
+    });
+    for (unadmitted, what) in beyond_agent.into_iter().flatten() {
+        let unadmitted = Some(unadmitted);
+        let dropped = rules.dropped(Packets {
+            unadmitted,
+            ..to_ports
+        })?;
+        require(&dropped, ALL_IPV4, &[], &what);
+    }
+    if let Some(previews) = in_use {
+        for unadmitted in previews.unadmitted() {
             let dropped = rules.dropped(Packets {
-                non_preview: Some(non_preview),
+                unadmitted: Some(unadmitted),
                 ..inbound
             })?;
             require(
                 &dropped,
                 ALL_IPV4,
                 &[],
-                &format!("{non_preview} from containers"),
+                &format!("{unadmitted} from containers"),
             );
         }
     }
-    let tcp = rules.dropped(packets(Hook::Input, InputInterface::Outside, Some("tcp")))?;
     let udp = rules.dropped(packets(Hook::Input, InputInterface::Outside, Some("udp")))?;
     for (all, family) in [(ALL_IPV4, "IPv4"), (ALL_IPV6, "IPv6")] {
         require(
@@ -128,12 +154,14 @@ fn judge_rules(
                 &format!("the network from containers, over {family}"),
             );
         }
-        require(
-            &tcp,
-            all,
-            &[],
-            &format!("the network from the host's TCP ports, over {family}"),
-        );
+        if all == ALL_IPV6 || agent.is_none() {
+            require(
+                &tcp,
+                all,
+                &[],
+                &format!("the network from the host's TCP ports, over {family}"),
+            );
+        }
         let dhcp = DHCP_CLIENTS.map(|port| (all, port));
         require(
             &udp,
@@ -172,8 +200,11 @@ fn judge_rules(
         ));
     }
     Ok(format!(
-        "the loaded rules keep containers from the host, metadata, IPv6 and {}, and let in nothing new but DHCP{}",
+        "the loaded rules keep containers from the host, metadata, IPv6 and {}, and let in nothing new but DHCP{}{}",
         closed.join(", "),
+        agent.map_or(String::new(), |it| format!(
+            " and the agent, on TCP {AGENT_PORT} from {it}"
+        )),
         in_use.map_or(String::new(), |it| format!(" and previews, on {it}"))
     ))
 }
@@ -196,11 +227,11 @@ fn why_open(dropped: &[DroppedRange], range: IpNet, tolerated: &[(IpNet, u16)]) 
     Some(why)
 }
 
-/// Nothing on the host takes connections from the network. Sockets in a container's own network namespace do not count.
-pub fn listening_ports(facts: &Facts, _: &Expected) -> Vec<Judgement> {
+/// Nothing on the host but its agent takes connections from the network. Sockets in a container's own network namespace do not count.
+pub fn listening_ports(facts: &Facts, expected: &Expected) -> Vec<Judgement> {
     let mut problems = Problems::default();
     let listeners = problems.list("the host's sockets", &facts.listeners);
-    let mut shielded = 0;
+    let (mut shielded, mut has_agent) = (0, false);
     let closed =
         ["tcp", "udp"].map(|protocol| LazyCell::new(move || closed_inputs(facts, protocol)));
     for listener in listeners.iter().flat_map(|list| &list.items) {
@@ -212,6 +243,10 @@ pub fn listening_ports(facts: &Facts, _: &Expected) -> Vec<Judgement> {
         } = listener;
         let is_udp = protocol == "udp";
         if address.to_canonical().is_loopback() || (is_udp && DHCP_CLIENTS.contains(port)) {
+            continue;
+        }
+        if !is_udp && *port == AGENT_PORT && expected.agent_source.is_some() && is_agent(cgroup) {
+            has_agent = true;
             continue;
         }
         // A client of DNS or NTP looks like a listener, and Debian's resolver answers multicast names.
@@ -264,12 +299,22 @@ pub fn listening_ports(facts: &Facts, _: &Expected) -> Vec<Judgement> {
         }
     }
     let mut pass = "the host listens only on loopback and for DHCP".to_owned();
+    if has_agent {
+        pass += &format!(", and its agent on TCP {AGENT_PORT}");
+    }
     if shielded > 0 {
         pass += &format!(
             ", but for {shielded} of its clients' or its resolver's sockets, which the firewall closes"
         );
     }
     problems.conclude(pass)
+}
+
+/// Whether this is the cgroup of a unit that `start_agent.py` made.
+fn is_agent(cgroup: &str) -> bool {
+    let name = cgroup.strip_prefix("/system.slice/onehost-agent-");
+    (name.and_then(|it| it.strip_suffix(".service")))
+        .is_some_and(|it| it.len() == 8 && it.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
 /// What the host drops of the protocol, from the network and from containers.
@@ -282,7 +327,7 @@ fn closed_inputs(facts: &Facts, protocol: &'static str) -> Option<[Vec<DroppedRa
                 hook: Hook::Input,
                 interface,
                 protocol,
-                non_preview: None,
+                unadmitted: None,
             })
             .ok()
     };

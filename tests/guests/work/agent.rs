@@ -3,9 +3,10 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
 
+use crate::harness::managers::Manager;
 use crate::harness::schemathesis::{Target, UNLIMITED, needs_a_host, operations};
 use crate::harness::tools;
-use crate::harness::{Run, Site, repository};
+use crate::harness::{Run, Site, action, repository, text};
 
 const PREVIEWS: &str = "--preview-listen 127.0.0.1:0";
 /// No other socket is bound to this address, so the port is still free when the second manager wants it.
@@ -85,6 +86,9 @@ fn an_agent_finishes_its_job() {
                 target.fuzz(&reads, few, "", &[404]);
                 target.fuzz(&operations(needs_a_host), few, REAL_PATHS, &[200, 201, 204]);
             }
+            ["cli", sandbox] => {
+                the_command_line_needs_only_a_token(&site, &manager, &token, sandbox)
+            }
             ["audit"] => assert_eq!(site.json("audit", 0)["verdict"], "pass"),
             _ => panic!("the agent asked for {request}"),
         }
@@ -95,7 +99,60 @@ fn an_agent_finishes_its_job() {
         agent.0.wait().unwrap().success(),
         "the agent failed after {heard:?}; its error is above"
     );
-    assert_eq!(heard, ["0 done 5050", "restart", "schemathesis", "audit"]);
+    assert_eq!(
+        heard,
+        ["0 done 5050", "restart", "cli", "schemathesis", "audit"]
+    );
+}
+
+fn the_command_line_needs_only_a_token(site: &Site, manager: &Manager, token: &str, sandbox: &str) {
+    let elsewhere = tempfile::tempdir().unwrap();
+    let finish = |line: &str, mut command: Command| {
+        let url = format!("http://{}", manager.address);
+        command
+            .current_dir(&elsewhere)
+            .env_remove("AWS_ACCESS_KEY_ID");
+        Run::of(
+            line,
+            command
+                .envs([("ONEHOST_URL", &*url), ("ONEHOST_TOKEN", token)])
+                .output()
+                .unwrap(),
+        )
+    };
+    let run = |line: &str| {
+        let mut command = site.command(&format!("sandbox {}", line.replace("ID", sandbox)));
+        command.stdin(std::fs::File::open(site.write("input", "print(6 * 7)")).unwrap());
+        finish(line, command)
+    };
+    let calls = site.calls_during(|| {
+        run("list").exits(0).prints(sandbox);
+        assert_eq!(run("exec ID -i -- python -").exits(0).stdout, "42\n");
+        run("cp -u user - ID:typed").exits(0);
+        assert_eq!(run("cp ID:typed -").exits(0).stdout, "print(6 * 7)");
+        run("cp ID:/tmp -").exits(2).says("it is a folder");
+        let mut typist = site.program("python3");
+        typist.arg(repository().join("tests/guests/scripts/terminal.py"));
+        typist.args([
+            env!("CARGO_BIN_EXE_onehost"),
+            "sandbox",
+            "shell",
+            "--user=user",
+            sandbox,
+        ]);
+        finish("terminal.py", typist).exits(0);
+    });
+    let is_a_task = |call: &serde_json::Value| {
+        action(call) == "ssm:SendCommand" && call["params"].to_string().contains("-exec")
+    };
+    assert!(!calls.iter().any(is_a_task));
+
+    // Systemd brings the agent back, with the certificates that it had.
+    let host = text(&run("show ID --format json").json()["instance_id"]);
+    site.ok(&format!(
+        "lab exec {host} -- pkill -KILL -f onehost-agent/.*/agent.py"
+    ));
+    assert_eq!(run("exec ID -- cat typed").exits(0).stdout, "print(6 * 7)");
 }
 
 /// The oldest that the client supports.

@@ -1,16 +1,16 @@
-//! The installed manager's side of the peering that previews cross.
+//! The installed manager's side of the peering with the hosts' VPC.
 
 use onehost_core::audit::Seen;
 use onehost_core::audit::survey::{ManagerLink, Survey};
 use onehost_core::model::tags;
-use onehost_core::provision::blueprint::preview_peering;
+use onehost_core::provision::blueprint::manager_peering;
 use onehost_core::provision::resource::Kind;
 
 use super::surveyor::sorted;
 use crate::Fleet;
 use crate::cloud::Reply;
 
-/// The peering with the manager's VPC, `vpc`. It is looked for even if previews are off, since the account may not
+/// The peering with the manager's VPC, `vpc`. It is looked for even if no port is open to the manager, since the account may not
 /// match the file yet.
 pub(super) async fn manager_link(fleet: &Fleet, vpc: Option<String>) -> Option<Seen<ManagerLink>> {
     let link = find(fleet, vpc?).await;
@@ -18,7 +18,7 @@ pub(super) async fn manager_link(fleet: &Fleet, vpc: Option<String>) -> Option<S
 }
 
 async fn find(fleet: &Fleet, vpc: String) -> Reply<Option<ManagerLink>> {
-    let address = preview_peering();
+    let address = manager_peering();
     let peerings = fleet.observe_one(&address, None).await?;
     let Some(peering) = peerings.get(&address) else {
         return Ok(None);

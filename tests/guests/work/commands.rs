@@ -34,6 +34,7 @@ fn commands_and_files() {
         scope.spawn(|| assert_eq!(sandbox.shell("echo one; sleep 40; echo two"), "one\ntwo\n"));
         sandbox.large_output_arrives_whole();
     });
+    sandbox.it_is_a_place_to_work();
     sandbox.a_repeat_runs_nothing();
     sandbox.files_come_back_byte_for_byte();
     sandbox.links_lead_nowhere_on_the_host();
@@ -88,7 +89,7 @@ impl Sandbox {
         assert_eq!(
             self.run("exec ID -- no-such-program")
                 .exits(127)
-                .says("no-such-program")
+                .says("no-such-program: not found")
                 .stdout,
             ""
         );
@@ -96,17 +97,40 @@ impl Sandbox {
     }
 
     fn large_output_arrives_whole(&self) {
-        let program = "import sys; sys.stdout.buffer.write(bytes(range(256)) * 8000); sys.stderr.write(\"e\" * (2**24 + 1))";
+        let program = "import sys; sys.stdout.buffer.write(bytes(range(256)) * 8000); sys.stderr.write(\"e\" * 2**24 + \"!\")";
         let result = self.run(&format!("exec ID --format json -- python3 -c '{program}'"));
-        let result = result.exits(4).says("cut short").json();
+        let result = result.exits(4).says("was cut").json();
         let stdout = BASE64_STANDARD
             .decode(text(&result["stdout_base64"]))
             .unwrap();
         assert!(stdout.into_iter().eq((0..=255).cycle().take(256 * 8000)));
+        assert!(text(&result["stderr"]).ends_with("e!"));
         assert_eq!(
             (text(&result["stderr"]).len(), &result["truncated"]),
             (1 << 24, &json!(true))
         );
+    }
+
+    fn it_is_a_place_to_work(&self) {
+        let script = "for it in python git make patch jq unzip xz; do command -v $it; done | wc -l; whoami; touch mine";
+        let mut shell = self
+            .site
+            .command(&format!("sandbox exec {} -i -u user -- sh -e", self.id));
+        shell.stdin(fs::File::open(self.site.write("script", script)).unwrap());
+        assert_eq!(
+            Run::of(script, shell.output().unwrap()).exits(0).stdout,
+            "7\nuser\n"
+        );
+        self.run("cp -u user script ID:/etc/hostile")
+            .exits(2)
+            .says("Permission denied");
+
+        let far = "tar cf far.tar --owner=1234567 mine; rm mine; tar xf far.tar; stat -c %u mine";
+        // It prints once its command has long ended, and only then leaves its mark.
+        let server =
+            "(until [ -e request ]; do sleep 1; done; head -c 200000 /dev/zero; touch served) &";
+        assert_eq!(self.shell(&format!("{far}; {server}")), "1234567\n");
+        self.shell("sleep 3; touch request; for _ in $(seq 60); do [ -e served ] || sleep 1; done; rm served");
     }
 
     fn a_repeat_runs_nothing(&self) {
@@ -281,7 +305,7 @@ impl Sandbox {
     fn more_than_five_commands_run_at_once(&self) {
         let job = self.ok("exec ID --detach -- sleep 86400");
         let count = format!(
-            "lab exec {} -- pgrep -fc '^python3 .*[e]xecute.py'",
+            "lab exec {} -- pgrep -fc '^python3 .*[r]elay.py'",
             self.host
         );
         std::thread::scope(|scope| {

@@ -1,4 +1,4 @@
-//! The one way in that a fleet may have: the ports of `previews`, to the manager, across the fleet's own peering.
+//! The one way in that a fleet may have: from the manager, across the fleet's own peering, to the agent and to previews.
 
 use std::collections::BTreeSet;
 
@@ -14,22 +14,22 @@ use crate::model::tags;
 use crate::provision::manager;
 use crate::provision::resource::{Direction, Kind, Rule};
 
-/// The peering between the hosts' VPC and the manager's, in a fleet with previews.
+/// The peering between the hosts' VPC and the manager's.
 #[derive(Clone, Copy)]
-pub(super) struct PreviewPeering<'a> {
+pub(super) struct ManagerPeering<'a> {
     config: &'a Config,
     hosts_vpc: &'a str,
     link: &'a ManagerLink,
 }
 
-impl<'a> PreviewPeering<'a> {
-    /// `None` unless the configuration asks for previews, and the fleet's peering really joins its two VPCs.
+impl<'a> ManagerPeering<'a> {
+    /// `None` unless the configuration opens a port to the manager, and the fleet's peering really joins its two VPCs.
     pub(super) fn of(run: &CheckRun<'a, '_>) -> Result<Option<Self>, Gap> {
         let config = run
             .evidence
             .config
             .as_ref()
-            .filter(|it| it.previews.enabled());
+            .filter(|it| !it.ports_for_manager().is_empty());
         let Some((config, link)) = config.zip(run.survey.manager_link.as_ref()) else {
             return Ok(None);
         };
@@ -45,10 +45,10 @@ impl<'a> PreviewPeering<'a> {
         }))
     }
 
-    /// Whether an inbound rule of the hosts lets in only the manager, to the ports of previews.
+    /// Whether an inbound rule of the hosts lets in only the manager, to the ports that the configuration opens.
     pub(super) fn admits(self, rule: &Rule) -> bool {
-        let is_listed =
-            |port| u16::try_from(port).is_ok_and(|it| self.config.previews.ports.contains(&it));
+        let ports = self.config.ports_for_manager();
+        let is_listed = |port| u16::try_from(port).is_ok_and(|it| ports.contains(&it));
         Some(&rule.peer) == self.link.group.as_ref()
             && is_tcp(rule)
             && rule

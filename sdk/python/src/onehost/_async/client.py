@@ -1,0 +1,69 @@
+"""The sandboxes of one token's owner."""
+
+import builtins
+import ssl
+import uuid
+from typing import Self
+
+from .._calls import Call, Endpoint, checked_id
+from .._types import OnExpiry
+from .sandbox import AsyncSandbox
+from .transport import AsyncTransport
+
+
+class AsyncOnehost:
+    """A client of one manager. Closing it closes its connections, and leaves its sandboxes as they are."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        retry_for: float = 60,
+        request_timeout: float = 240,
+        ssl_context: ssl.SSLContext | None = None,
+    ) -> None:
+        """The defaults are `$ONEHOST_URL` and `$ONEHOST_TOKEN`.
+
+        The pauses between the tries of one call add up to at most `retry_for` seconds, and with 0 it tries once. One
+        request waits `request_timeout` seconds for its answer, transfers aside.
+        """
+        endpoint = Endpoint(url, token, retry_for, request_timeout)
+        self.url = endpoint.url
+        self._transport = AsyncTransport(endpoint, ssl_context or True)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        await self._transport.aclose()
+
+    async def create(
+        self,
+        *,
+        lifetime_seconds: int | None = None,
+        on_expiry: OnExpiry | None = None,
+        warm_only: bool = False,
+        idempotency_key: str | None = None,
+    ) -> AsyncSandbox:
+        """With no host ready it waits for one to boot, unless `warm_only`. The other defaults are the fleet's."""
+        asked = {
+            "lifetime_seconds": lifetime_seconds,
+            "on_expiry": on_expiry,
+            "warm_only": warm_only,
+        }
+        key = str(uuid.uuid4()) if idempotency_key is None else idempotency_key
+        call = Call("POST", "", json=asked, idempotency_key=key, pace="slow")
+        return AsyncSandbox(self._transport, await self._transport.json(call))
+
+    async def list(self) -> builtins.list[AsyncSandbox]:
+        """Those that are not deleted, oldest first."""
+        listing = await self._transport.json(Call("GET", ""))
+        return [AsyncSandbox(self._transport, it) for it in listing["sandboxes"]]
+
+    async def get(self, sandbox_id: str) -> AsyncSandbox:
+        call = Call("GET", f"/{checked_id(sandbox_id)}")
+        return AsyncSandbox(self._transport, await self._transport.json(call))

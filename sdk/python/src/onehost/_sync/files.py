@@ -1,0 +1,143 @@
+# Generated from _async by `sdk/python/check --update`.
+"""A sandbox's files."""
+
+import builtins
+import io
+import os
+import stat
+import tempfile
+from pathlib import Path
+from typing import IO
+
+import httpx
+
+from .. import _archive
+from .._calls import Call, Upload
+from .._commands import bytes_of
+from .._errors import TooLargeError, UsageError
+from .._types import Entry
+from .runtime import blocking
+from .transport import PIECE_BYTES, Transport
+
+LocalPath = str | os.PathLike[str]
+
+
+class Files:
+    """Relative paths in a sandbox start at /workspace. With `user`, that user's permissions apply in place of root's."""
+
+    def __init__(self, transport: Transport, sandbox_path: str) -> None:
+        self._transport, self._path = transport, sandbox_path
+
+    def write(
+        self,
+        path: str,
+        content: str | bytes,
+        *,
+        mode: int | None = None,
+        user: str | None = None,
+    ) -> None:
+        """Writes a file, and makes its folders. Without `mode` a file keeps its own, and a new one gets 644."""
+        whole = bytes_of(content)
+        self._put("file", path, user, Upload(io.BytesIO(whole), len(whole)), mode)
+
+    def read(
+        self, path: str, *, user: str | None = None, max_bytes: int | None = None
+    ) -> bytes:
+        """A file of more than `max_bytes` raises TooLargeError before it is read."""
+
+        def read(response: httpx.Response) -> bytes:
+            length = int(response.headers.get("content-length", 0))
+            if max_bytes is not None and length > max_bytes:
+                raise TooLargeError(
+                    f"{path} has {length} bytes, and max_bytes is {max_bytes}"
+                )
+            return response.read()
+
+        return self._transport.send(self._get("file", path, user), read)
+
+    def read_text(self, path: str, *, user: str | None = None) -> str:
+        """Reads the file as UTF-8, with its line endings as they are."""
+        return (self.read(path, user=user)).decode(errors="replace")
+
+    def list(self, path: str = ".", *, user: str | None = None) -> builtins.list[Entry]:
+        call = Call("GET", f"{self._path}/files", {"path": path, "user": user})
+        return [Entry.of(it) for it in (self._transport.json(call))["entries"]]
+
+    def upload(
+        self,
+        local: LocalPath,
+        path: str,
+        *,
+        mode: int | None = None,
+        user: str | None = None,
+    ) -> None:
+        """Streams a local file to `path`, with its own mode unless one is given."""
+        status = blocking(Path(local).stat)
+        if not stat.S_ISREG(status.st_mode):
+            raise UsageError(
+                f"{local} is not a regular file; a folder needs upload_folder"
+            )
+        with blocking(lambda: Path(local).open("rb")) as file:
+            mode = status.st_mode & 0o777 if mode is None else mode
+            self._put("file", path, user, Upload(file, status.st_size), mode)
+
+    def download(
+        self, path: str, local: LocalPath, *, mode: int = 0o666, user: str | None = None
+    ) -> None:
+        """Streams a file to `local`, which is replaced whole or not at all. Its folder must exist."""
+        with (
+            _archive.replacing(Path(local)) as draft,
+            _archive.create(draft, mode) as file,
+        ):
+            self._save(self._get("file", path, user), file)
+
+    def upload_folder(
+        self, local: LocalPath, path: str, *, user: str | None = None
+    ) -> builtins.list[str]:
+        """Copies what `local` holds into the folder `path`. Returns the sockets, pipes and devices that were left out."""
+        with tempfile.TemporaryFile() as file:
+            skipped = blocking(_archive.pack, Path(local), file)
+            self._put(
+                "folder", path, user, Upload(file, file.tell(), "application/x-tar")
+            )
+        return skipped
+
+    def download_folder(
+        self, path: str, local: LocalPath, *, user: str | None = None
+    ) -> builtins.list[str]:
+        """Copies what `path` holds into the folder `local`, and writes nowhere else. Returns the links that lead out."""
+        with tempfile.TemporaryFile() as file:
+            self._save(self._get("folder", path, user), file)
+            file.seek(0)
+            return blocking(_archive.unpack, file, Path(local))
+
+    def _get(self, route: str, path: str, user: str | None) -> Call:
+        return Call(
+            "GET",
+            f"{self._path}/{route}",
+            {"path": path, "user": user},
+            pace="transfer",
+        )
+
+    def _put(
+        self,
+        route: str,
+        path: str,
+        user: str | None,
+        upload: Upload,
+        mode: int | None = None,
+    ) -> None:
+        query = {"path": path, "user": user, "mode": mode}
+        call = Call(
+            "PUT", f"{self._path}/{route}", query, upload=upload, pace="transfer"
+        )
+        self._transport.send(call, httpx.Response.read)
+
+    def _save(self, call: Call, file: IO[bytes]) -> None:
+        def read(response: httpx.Response) -> None:
+            file.seek(0)
+            file.truncate()
+            for piece in response.iter_bytes(PIECE_BYTES):
+                blocking(file.write, piece)
+
+        self._transport.send(call, read)

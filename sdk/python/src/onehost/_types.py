@@ -1,0 +1,146 @@
+"""What the API answers with. The fields are those of its OpenAPI document."""
+
+import dataclasses
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal, NamedTuple, Self
+
+from ._errors import ProtocolError
+
+Json = dict[str, Any]
+OnExpiry = Literal["stop", "delete"]
+Signal = Literal["KILL", "TERM", "INT", "HUP"]
+Stream = Literal["stdout", "stderr"]
+Verdict = Literal["pass", "fail", "unknown"]
+
+
+@dataclass(frozen=True)
+class Record:
+    @classmethod
+    def of(cls, wire: Json) -> Self:
+        """Fields that a later release adds are passed over."""
+        try:
+            values = {it.name: wire[it.name] for it in dataclasses.fields(cls)}
+            times = {
+                name: datetime.fromisoformat(value)
+                for name, value in values.items()
+                if name.endswith("_at") and value
+            }
+        except (KeyError, TypeError, ValueError) as error:
+            raise ProtocolError(f"the answer is no {cls.__name__}: {error!r}") from None
+        return cls(**(values | times))
+
+
+@dataclass(frozen=True)
+class SandboxInfo(Record):
+    id: str
+    state: Literal[
+        "running",
+        "stopping",
+        "stopped",
+        "resuming",
+        "quarantined",
+        "lost",
+        "deleting",
+        "deleted",
+    ]
+    instance_id: str
+    warm: bool
+    created_at: datetime
+    expires_at: datetime | None
+    on_expiry: OnExpiry | None
+    deleted_at: datetime | None
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class JobInfo(Record):
+    id: str
+    argv: list[str]
+    state: Literal["running", "exited", "timed_out", "killed", "interrupted"]
+    exit_code: int | None
+    started_at: datetime
+    ended_at: datetime | None
+    stdout_bytes: int
+    stderr_bytes: int
+    stdout_written: int
+    stderr_written: int
+    truncated: bool
+    """Whether the stored copy lacks the middle of a stream."""
+
+
+@dataclass(frozen=True)
+class Output(JobInfo):
+    """A job, and the stored copy of its output."""
+
+    raw_stdout: bytes
+    raw_stderr: bytes
+
+    @property
+    def stdout(self) -> str:
+        return self.raw_stdout.decode(errors="replace")
+
+    @property
+    def stderr(self) -> str:
+        return self.raw_stderr.decode(errors="replace")
+
+
+class Offsets(NamedTuple):
+    """Counts of bytes."""
+
+    stdout: int = 0
+    stderr: int = 0
+
+
+class TerminalSize(NamedTuple):
+    rows: int
+    columns: int
+
+
+@dataclass(frozen=True)
+class LogChunk:
+    stream: Stream
+    raw: bytes
+    offsets: Offsets
+    """As `start`, it continues after this chunk."""
+    gap: bool
+    """Whether output is missing here. Such a chunk may be empty."""
+
+    @property
+    def text(self) -> str:
+        """No character is split between two chunks."""
+        return self.raw.decode(errors="replace")
+
+
+@dataclass(frozen=True)
+class Entry(Record):
+    name: str
+    kind: Literal["file", "folder", "link", "other"]
+    bytes: int
+    mode: int
+    modified_at: datetime
+    target: str | None
+
+
+@dataclass(frozen=True)
+class Preview(Record):
+    url: str
+    port: int
+    expires_at: datetime
+
+
+@dataclass(frozen=True)
+class Finding(Record):
+    check: str
+    status: Verdict
+    message: str
+
+
+@dataclass(frozen=True)
+class Audit(Record):
+    verdict: Verdict
+    instance_id: str
+    audited_at: datetime
+    checks: list[str]
+    findings: list[Finding]
+    """What was not a pass, worst first."""

@@ -1,0 +1,215 @@
+import base64
+import inspect
+import json
+import re
+from pathlib import Path
+
+import pytest
+from conftest import (
+    AUDIT,
+    ENDED,
+    JOB,
+    NOW,
+    OPERATIONS,
+    OUTPUT,
+    SANDBOX,
+    hang_up,
+    refuse,
+    reply,
+)
+
+import onehost
+from onehost import Offsets, TerminalSize
+
+PATH = "a b+c&d=#%2F?'\"é"
+
+
+def line(stdout=b"", end=0, **more):
+    batch = {
+        "job": JOB,
+        "stdout": base64.b64encode(stdout).decode(),
+        "stderr": "",
+        "stdout_next": end,
+        "stderr_next": 0,
+    }
+    return json.dumps(batch | {"gap": False, "last": False} | more).encode() + b"\n"
+
+
+async def settled(result):
+    if inspect.isasyncgen(result):
+        return [it async for it in result]
+    if inspect.isgenerator(result):
+        return list(result)
+    return await result if inspect.isawaitable(result) else result
+
+
+@pytest.mark.parametrize("kind", [onehost.Onehost, onehost.AsyncOnehost])
+async def test_every_operation_of_the_document_has_a_method_which_sends_its_options(
+    kind, play, tmp_path
+):
+    client = kind()
+    play(SANDBOX, JOB)
+    sandbox = await settled(client.get(SANDBOX["id"]))
+    job, files = await settled(sandbox.job(JOB["id"])), sandbox.files
+    where, size = {"path": PATH, "user": "u"}, {"rows": 2, "columns": 3}
+    options = {"cwd": "sub", "env": {"A": "é"}, "user": "u"}
+    lifetime = {"lifetime_seconds": 5}
+    calls = [
+        (
+            lambda: client.create(on_expiry="stop", warm_only=True, **lifetime),
+            [SANDBOX],
+            {"on_expiry": "stop", "warm_only": True, **lifetime},
+        ),
+        (client.list, [{"sandboxes": [SANDBOX]}], {}),
+        (sandbox.refresh, [SANDBOX], {}),
+        (sandbox.stop, [SANDBOX], {}),
+        (lambda: sandbox.resume(**lifetime), [SANDBOX], lifetime),
+        (lambda: sandbox.extend(**lifetime), [SANDBOX], lifetime),
+        (
+            lambda: sandbox.preview(80, expires_seconds=8),
+            [{"url": "", "port": 80, "expires_at": NOW}],
+            {"port": 80, "expires_seconds": 8},
+        ),
+        (sandbox.audit, [AUDIT], {}),
+        (
+            lambda: sandbox.exec(["a"], stdin="é", **options),
+            [OUTPUT],
+            {"argv": ["a"], "stdin": "w6k=", "timeout_seconds": 300, **options},
+        ),
+        (
+            lambda: sandbox.start(["a"], open_stdin=True, terminal=TerminalSize(2, 3)),
+            [JOB],
+            {"argv": ["a"], "open_stdin": True, "terminal": size},
+        ),
+        (sandbox.jobs, [{"jobs": [JOB]}], {}),
+        (job.output, [ENDED, OUTPUT], {"wait_seconds": "25"}),
+        (lambda: job.logs(follow=False), [line()], None),
+        (
+            lambda: job.write("a", offset=4, close=True),
+            [JOB],
+            {"offset": "4", "close": "true"},
+        ),
+        (lambda: job.resize(TerminalSize(2, 3)), [JOB], size),
+        (lambda: job.kill("TERM"), [JOB], {"signal": "TERM"}),
+        (
+            lambda: files.write(PATH, "", mode=0o755, user="u"),
+            [b""],
+            where | {"mode": "493"},
+        ),
+        (lambda: files.read(PATH, user="u"), [b""], where),
+        (lambda: files.list(PATH, user="u"), [{"entries": []}], where),
+        (lambda: files.upload_folder(tmp_path, PATH, user="u"), [b""], where),
+        (lambda: files.download_folder(PATH, tmp_path, user="u"), [bytes(1024)], where),
+        (
+            lambda: sandbox.delete(wait=False),
+            [SANDBOX | {"state": "deleting"}],
+            {"wait": "false"},
+        ),
+    ]
+    routes = []
+    for call, answers, sent in calls:
+        seen = play(*answers)
+        await settled(call())
+        assert sent in (None, seen[0].query or json.loads(seen[0].body or "{}")), seen
+        routes += [it.route for it in seen]
+    assert sorted(routes) == sorted(OPERATIONS)
+    assert (sandbox.info.state, sandbox.info.created_at.year) == ("deleting", 2030)
+
+
+def test_the_version_is_the_programs():
+    files = [
+        Path(__file__).parents[1] / it for it in ("pyproject.toml", "../../Cargo.toml")
+    ]
+    assert (
+        len(
+            {
+                re.search('^version = "(.*)"', it.read_text(), re.MULTILINE)[1]
+                for it in files
+            }
+        )
+        == 1
+    )
+
+
+def test_a_failed_command_is_a_result_with_its_bytes_as_they_were(play, sandbox):
+    failed = ENDED | {"exit_code": 3, "stdout_bytes": 2}
+    play(OUTPUT | {"job": failed, "stdout": "/wA="}, OUTPUT | {"job": failed})
+    ran = sandbox.exec(["a"])
+    assert (ran.exit_code, ran.raw_stdout, ran.stdout) == (3, b"\xff\0", "\ufffd\0")
+    with pytest.raises(onehost.ProtocolError, match="0 bytes of stdout came, not 2"):
+        sandbox.exec(["a"])
+
+
+def test_large_input_follows_its_command(play, sandbox):
+    seen, content = play(JOB, hang_up, JOB, ENDED, OUTPUT), b"x" * (2**20 + 1)
+    sandbox.exec(["wc"], stdin=content)
+    assert json.loads(seen[0].body) == {
+        "argv": ["wc"],
+        "open_stdin": True,
+        "timeout_seconds": 300,
+    }
+    assert [(it.query, it.body) for it in seen[1:3]] == [
+        ({"offset": "0", "close": "true"}, content)
+    ] * 2
+
+
+def test_input_is_never_sent_at_a_guessed_offset(play, job):
+    seen = play(JOB, refuse(502, "failed"))
+    job.write("cde")
+    with pytest.raises(onehost.ApiError):
+        job.write("f")
+    with pytest.raises(onehost.UsageError, match="pass `offset`"):
+        job.write("g")
+    assert [it.query["offset"] for it in seen] == ["2", "5"]
+
+
+def test_logs_lose_repeat_and_split_nothing_wherever_the_manager_goes_away(play, job):
+    written = "aé日😀".encode()
+    lines = [line(written[at : at + 1], at + 1) for at in range(len(written))]
+    seen = play(
+        reply(b"".join(lines[:2]) + lines[2][:20], length=10_000),
+        refuse(503, "unavailable"),
+        b"".join(lines[2:8]),
+        b"".join(lines[8:]) + line(b"\xe6", 11, job=ENDED, last=True),
+    )
+    chunks = list(job.logs())
+    assert [it.text for it in chunks] == [*"aé日😀\ufffd"]
+    assert (chunks[1].offsets, job.info.state) == (Offsets(3, 0), "exited")
+    assert [it.query["stdout_from"] for it in seen] == ["0", "2", "2", "8"]
+    assert len({it.query["reader"] for it in seen}) == 1
+
+
+@pytest.mark.parametrize(
+    ("end", "expected"), [(9, [(b"a", True)]), (1, [(b"a", False), (b"", True)])]
+)
+def test_missing_output_is_marked(play, job, end, expected):
+    play(line(b"a", end, gap=True, last=True))
+    assert [(it.raw, it.gap) for it in job.logs()] == expected
+
+
+def test_a_download_that_breaks_off_is_made_again_or_leaves_the_old_file(
+    play, sandbox, tmp_path
+):
+    half = reply(b"x" * 2**21, length=2**22)
+    play(half, b"whole", half, refuse(404, "not_found", "ENOENT"))
+    sandbox.files.download("file", tmp_path / "file")
+    with pytest.raises(onehost.NotFoundError) as caught:
+        sandbox.files.download("file", tmp_path / "file")
+    assert caught.value.errno == "ENOENT"
+    assert [it.read_text() for it in tmp_path.iterdir()] == ["whole"]
+
+
+def test_bad_arguments_are_refused_before_any_request(sandbox, tmp_path):
+    for call, message in [
+        (lambda: sandbox.job("x/kill"), "is not an id"),
+        (lambda: sandbox.exec("ls -l"), "a command is a list"),
+        (lambda: sandbox.exec(["a"], stdin=bytes(100 * 2**20 + 1)), "input may have"),
+        (lambda: sandbox.exec(["\udcff"]), "cannot be sent"),
+        (lambda: sandbox.start(["a"], idempotency_key="a\nb"), "idempotency key"),
+        (lambda: sandbox.files.write("a", {}), "str or bytes"),
+        (lambda: sandbox.files.upload(tmp_path, "a"), "needs upload_folder"),
+        (lambda: onehost.Onehost("http://me:secret@localhost"), "no user"),
+        (lambda: onehost.Onehost(token="a b"), "holds a space"),
+    ]:
+        with pytest.raises(onehost.UsageError, match=message):
+            call()
