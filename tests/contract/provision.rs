@@ -123,14 +123,14 @@ fn holds_what_was_promised(site: &Site) {
     assert_eq!(rules("default").all("securityGroupRuleId"), [""; 0]);
     let hosts = rules("onehost-demo-hosts");
     assert_eq!(hosts.all("cidrIpv4"), ["8.8.8.0/24"]);
-    // The one way in is the manager's, for previews.
+    // The ways in are the manager's: one for previews, and one to the agent.
     assert_eq!(
         hosts
             .all("isEgress")
             .iter()
             .filter(|it| *it == "false")
             .count(),
-        1
+        2
     );
 
     let template = site.ec2(&format!(

@@ -1,6 +1,7 @@
-"""Teaches schemathesis the one media type of the API that it does not know."""
+"""Teaches schemathesis the one media type of the API that it does not know, and a user that exists."""
 
 import io
+import re
 import tarfile
 
 import schemathesis
@@ -21,3 +22,12 @@ def archive(_: object, body: object) -> bytes:
 
 
 schemathesis.serializer("application/x-tar")(archive)
+
+
+@schemathesis.hook
+def before_call(_: object, case: schemathesis.Case, kwargs: object) -> None:
+    """A made-up user is never there, so one that is well formed becomes root."""
+    for fields in (case.query, case.body):
+        if isinstance(fields, dict) and isinstance(user := fields.get("user"), str):
+            is_sound = len(user) <= 100 and re.fullmatch("[^:\0]+(:[^:\0]+)?", user)
+            fields["user"] = "root" if is_sound else user

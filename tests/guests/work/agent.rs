@@ -11,7 +11,7 @@ use crate::harness::{Run, Site, action, repository, text};
 const PREVIEWS: &str = "--preview-listen 127.0.0.1:0";
 /// No other socket is bound to this address, so the port is still free when the second manager wants it.
 const API: &str = "127.0.8.1:0";
-/// A made-up path is seldom there to be read.
+/// A made-up path is seldom there to be read, or free to be written.
 const REAL_PATHS: &str = r#"
 [[operations]]
 include-name = "GET /v1/sandboxes/{id}/file"
@@ -19,6 +19,12 @@ parameters = { "query.path" = "sum.txt" }
 [[operations]]
 include-name = ["GET /v1/sandboxes/{id}/files", "GET /v1/sandboxes/{id}/folder"]
 parameters = { "query.path" = "mon projet" }
+[[operations]]
+include-name = "PUT /v1/sandboxes/{id}/folder"
+parameters = { "query.path" = "fuzzed" }
+[[operations]]
+include-name = "PUT /v1/sandboxes/{id}/jobs/{job}/stdin"
+parameters = { "query.offset" = 0 }
 "#;
 
 /// It is killed when it is dropped, and its browser ends with it.

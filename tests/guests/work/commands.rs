@@ -257,10 +257,9 @@ impl Sandbox {
                     ]);
                     let reply: Value =
                         serde_json::from_slice(&unpack.output().unwrap().stdout).unwrap();
-                    assert_eq!(
-                        reply.as_object().unwrap().keys().collect::<Vec<_>>(),
-                        ["sealed"]
-                    );
+                    // The host's public key is read back from the history too.
+                    let fields = Vec::from_iter(reply.as_object().unwrap().keys());
+                    assert!(fields == ["sealed"] || fields == ["key"], "{fields:?}");
                     history.push(format!("{result} {reply}").into_bytes());
                 }
                 _ => {}
@@ -305,7 +304,7 @@ impl Sandbox {
     fn more_than_five_commands_run_at_once(&self) {
         let job = self.ok("exec ID --detach -- sleep 86400");
         let count = format!(
-            "lab exec {} -- pgrep -fc '^python3 .*[r]elay.py'",
+            "lab exec {} -- pgrep -fc '^python3 -BEsS .*[r]elay.py'",
             self.host
         );
         std::thread::scope(|scope| {

@@ -78,7 +78,12 @@ impl Target<'_> {
             .map(|request| text(&request["operation"]))
             .collect();
         let missed: Vec<_> = operations.difference(&reached).collect();
-        assert!(missed.is_empty(), "no {statuses:?} from {missed:?}");
+        let answers = (requests.iter()).filter(|it| missed.contains(&&text(&it["operation"])));
+        let answers = Vec::from_iter(answers.map(|it| format!("{} {}", it["status"], it["code"])));
+        assert!(
+            missed.is_empty(),
+            "no {statuses:?} from {missed:?}, but {answers:?}"
+        );
     }
 }
 

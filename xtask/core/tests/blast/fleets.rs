@@ -34,7 +34,7 @@ fn no_neighbours_and_nothing_to_take_in_a_generated_fleet() {
         (
             "access: {host_credentials: strict}\nmanager: {enabled: true}",
             "dns",
-            "endpoint dns metadata agent signed-link",
+            "endpoint dns metadata agent signed-link manager",
         ),
         (
             INTERNET,

@@ -14,7 +14,7 @@ const MANAGER: &str = "<security-group/manager>";
 const COVERING: &str = "network: {allow_cidrs: [192.168.0.0/16]}";
 
 fn previews(ports: &str) -> String {
-    format!("manager: {{enabled: true}}\npreviews: {{ports: [{ports}]}}\n")
+    format!("manager: {{enabled: true, direct: false}}\npreviews: {{ports: [{ports}]}}\n")
 }
 
 fn of_kind(paths: &[Path], kind: PathKind) -> Vec<&Path> {

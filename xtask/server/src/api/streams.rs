@@ -146,6 +146,11 @@ async fn send_input(
     body: Body,
 ) -> ApiResult<Json<Job>> {
     let (offset, close) = (query.offset.into(), query.close);
+    if offset > MAX_INPUT_BYTES {
+        return Err(ApiError::invalid(format!(
+            "offset may be at most {MAX_INPUT_BYTES}"
+        )));
+    }
     let job = if body
         .size_hint()
         .exact()
