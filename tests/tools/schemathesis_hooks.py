@@ -3,6 +3,7 @@
 import io
 import re
 import tarfile
+from typing import Any
 
 import schemathesis
 
@@ -25,7 +26,7 @@ schemathesis.serializer("application/x-tar")(archive)
 
 
 @schemathesis.hook
-def before_call(_: object, case: schemathesis.Case, kwargs: object) -> None:
+def before_call(_: object, case: schemathesis.Case[Any], kwargs: object) -> None:
     """A made-up user is never there, so one that is well formed becomes root."""
     for fields in (case.query, case.body):
         if isinstance(fields, dict) and isinstance(user := fields.get("user"), str):
