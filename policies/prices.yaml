@@ -1,5 +1,5 @@
-# On-demand Linux list prices in US dollars, for the estimate that `plan` shows. They were taken from third parties'
-# copies and not from AWS's price list. Most other regions cost more.
+# On-demand Linux list prices in US dollars, for the estimates of `plan` and `usage`. They were taken from third
+# parties' copies and not from AWS's price list. Most other regions cost more.
 as_of: "2026-12"
 region: us-east-1
 

@@ -10,9 +10,10 @@ import os
 import time
 
 import streams
+import tend
 from transfer import Json, Problem
 
-JOBS = "/var/lib/onehost/jobs"
+JOBS = tend.JOBS
 # An empty file for each job whose folder was dropped, so that it still cannot run twice.
 DROPPED = f"{JOBS}/.dropped"
 # Each takes some of the memory and the disk that the host keeps for itself.

@@ -122,6 +122,7 @@ def perform(task: Json, container: Container | None, carrier: Carrier) -> Json:
         raise Problem("invalid", "the id is malformed")
     if task["op"] == "deadline":
         return {}
+    tend.note_use()
     if container and task["op"] in JOB_TASKS:
         return jobs.perform(task, container, carrier)
     if container and task["op"] in FILE_TASKS:

@@ -43,4 +43,7 @@ fn hosts_are_quarantined_and_retired_and_a_restored_ledger_is_recovered() {
         .prints("drill");
     site.ok(&format!("host retire {host} --yes"));
     assert!(!site.running_instances().contains(&host));
+    let created = text(&site.json(&format!("sandbox show {sandbox}"), 0)["created_at"]);
+    let usage = site.json(&format!("usage --since {}", &created[..10]), 0);
+    assert_eq!(usage["total"]["hosts"], 2);
 }

@@ -2,6 +2,7 @@
 
 mod access;
 mod agent;
+mod alerts;
 mod api;
 mod audit;
 mod blast;
@@ -11,6 +12,7 @@ mod doctor;
 mod drift;
 mod formats;
 mod harness;
+mod idle;
 mod image;
 mod install;
 mod interruption;
@@ -31,4 +33,5 @@ mod sandbox;
 mod service;
 mod terminal;
 mod trial;
+mod usage;
 mod work;

@@ -1,6 +1,8 @@
-//! The generated units and workflows.
+//! The generated units, workflows and alert rules.
 
 use std::fs;
+
+use serde_json::json;
 
 use crate::harness::{Run, Site, repository};
 
@@ -19,9 +21,50 @@ fn workflows_pass_actionlint_and_hold_no_key_or_action() {
             assert!(workflow.contains(&format!(
                 "arn:aws:iam::{account}:role/onehost-demo-us-east-1-{role}"
             )));
+            assert_eq!(workflow.contains("image prune --yes"), job == "image");
             assert!(!workflow.contains("uses:") && !workflow.contains("ACCESS_KEY"));
         }
     }
+}
+
+#[test]
+fn alert_rules_and_the_dashboards_queries_pass_promtool() {
+    let site = Site::offline();
+    site.export("");
+    let dashboard: serde_json::Value =
+        serde_json::from_str(&site.read("out/monitoring/grafana-dashboard.json")).unwrap();
+    let queries = crate::harness::items(&dashboard["panels"]).map(|it| json!({ "record": "panel", "expr": it["targets"][0]["expr"], "labels": { "id": it["id"].to_string() } }));
+    site.write(
+        "panels.yml",
+        json!({ "groups": [{ "name": "panels", "rules": Vec::from_iter(queries) }] }).to_string(),
+    );
+    let rules = "out/monitoring/prometheus-alerts.yml";
+    site.tool(&format!("promtool check rules panels.yml {rules}"))
+        .exits(0);
+
+    // One manager leads for ten minutes and dies. The other never does, and sees a quarantine.
+    let series =
+        |name: &str, values: &str| json!({ "series": format!("onehost_{name}"), "values": values });
+    let firing = |time: &str, names: &[&str]| {
+        let samples = names
+            .iter()
+            .map(|name| json!({ "labels": format!("{{alertname=\"{name}\"}}"), "value": 1 }));
+        json!({ "expr": "count by (alertname) (ALERTS{alertstate='firing'})", "eval_time": time, "exp_samples": Vec::from_iter(samples) })
+    };
+    let test = json!({
+        "rule_files": [rules],
+        "tests": [{
+            "interval": "1m",
+            "input_series": [
+                series("leader{fleet='demo',instance='a'}", "1+0x10 stale"),
+                series("leader{fleet='demo',instance='b'}", "0+0x30"),
+                series("hosts{fleet='demo',state='quarantined'}", "0+0x12 1+0x18"),
+            ],
+            "promql_expr_test": [firing("9m", &[]), firing("20m", &["OnehostHostQuarantined", "OnehostNoLeader"])],
+        }],
+    });
+    site.write("test.yml", test.to_string());
+    site.tool("promtool test rules test.yml").exits(0);
 }
 
 #[test]

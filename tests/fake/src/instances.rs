@@ -52,6 +52,33 @@ impl Machine {
         newest_first.find(|(from, _)| *from <= time).copied()
     }
 
+    /// How long it has been starting or running by `now`, and how long it has existed.
+    pub fn time_used(&self, now: Duration) -> [Duration; 2] {
+        let ends = self
+            .timeline
+            .iter()
+            .skip(1)
+            .map(|(from, _)| *from)
+            .chain([now]);
+        let periods = Vec::from_iter(
+            self.timeline
+                .iter()
+                .zip(ends)
+                .map(|((from, state), to)| (*state, to.min(now).saturating_sub(*from))),
+        );
+        let total = |states: &[InstanceState]| {
+            periods
+                .iter()
+                .filter(|it| states.contains(&it.0))
+                .map(|it| it.1)
+                .sum()
+        };
+        [
+            total(&[Pending, Running]),
+            total(&[Pending, Running, Stopping, Stopped]),
+        ]
+    }
+
     /// Replaces whatever was to come: it is `first` from now on, and `last` after `length`.
     fn change(&mut self, now: Duration, [first, last]: [InstanceState; 2], length: Duration) {
         self.timeline.retain(|(from, _)| *from <= now);

@@ -13,7 +13,7 @@ use tokio_tungstenite::tungstenite::http::HeaderName;
 
 use super::upstream::{self, PORT};
 use super::{id_in, ledger_text};
-use crate::harness::{Client, Manager, Site, assert_keeps_format_1, text};
+use crate::harness::{Client, Manager, Site, assert_keeps_format_1, minutes, text};
 
 fn settings(ports: &str) -> String {
     format!("pool: {{warm: 2, max: 2}}\nmanager: {{enabled: true}}\npreviews: {{ports: [{ports}]}}")
@@ -355,4 +355,23 @@ fn previews_are_not_served_in_the_clear_under_a_real_domain() {
         .exits(2)
         .says("need TLS");
     serving(&site, "api", "--behind-tls-proxy");
+}
+
+#[test]
+fn an_open_preview_keeps_its_sandbox_from_going_idle() {
+    let site = Site::filled(&format!(
+        "{}\nsandbox: {{idle_minutes: 5}}",
+        settings(&PORT.to_string())
+    ));
+    let manager = serving(&site, "first", "");
+    let (sandbox, host) = site.claim();
+    upstream::serve(&site, &host);
+    let browser = Url::from_cli(&site, &sandbox, "").browser(&site, &manager);
+    let open = site.block_on(socket(&browser)).unwrap();
+    site.sleep(minutes(20));
+    drop(open);
+    site.sleep(minutes(4));
+    assert_eq!(site.state_of(&host), "running");
+    site.sleep(minutes(3));
+    assert_eq!(site.state_of(&host), "stopped");
 }

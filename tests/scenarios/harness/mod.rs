@@ -10,6 +10,7 @@ mod manager;
 mod network;
 #[path = "../../support/output.rs"]
 mod output;
+mod receiver;
 #[path = "../../support/results.rs"]
 mod results;
 mod system;
@@ -34,6 +35,7 @@ pub use self::intrusions::VISITOR;
 pub use self::manager::Manager;
 use self::network::MemoryNetwork;
 pub use self::output::{Run, assert_failures, findings, items, text};
+pub use self::receiver::Receiver;
 pub use self::results::assert_keeps_format_1;
 
 pub const FLEET: &str = "version: 1\nname: demo\nregion: us-east-1\n";

@@ -10,7 +10,7 @@ use strum::VariantNames;
 
 use crate::commands::{
     audit, blast, check, config, demo, generate, help, host, image, lab, pool, provision, sandbox,
-    token, trial,
+    token, trial, usage,
 };
 use crate::role;
 
@@ -49,7 +49,7 @@ pub(crate) struct Global {
     pub region: Option<Region>,
     #[command(flatten)]
     pub role: role::Options,
-    /// The form of the result. Only `audit` and `check` have more than text and json
+    /// The form of the result. `usage` also has csv, and `audit` and `check` have all
     #[arg(long, global = true, value_parser = format_parser(), ignore_case = true, default_value = "text")]
     pub format: Format,
 }
@@ -102,6 +102,8 @@ pub(crate) enum Command {
     /// Make and revoke the tokens of the HTTP API
     #[command(subcommand)]
     Token(token::Command),
+    /// Show hours and cost by owner
+    Usage(usage::Args),
     /// Print the HTTP API's OpenAPI document
     Openapi,
     /// Prove that each host has one container, no writable host mount and one owner

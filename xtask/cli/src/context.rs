@@ -47,12 +47,13 @@ impl Context {
             );
         }
         let words: Vec<_> = command.iter().map(String::as_str).collect();
-        if !matches!(global.format, Format::Text | Format::Json)
-            && !matches!(words[..], ["audit" | "check"])
-        {
+        if !matches!(
+            (global.format, &words[..]),
+            (Format::Text | Format::Json, _) | (Format::Csv, ["usage"]) | (_, ["audit" | "check"])
+        ) {
             let cause = format!("`{}` has no such --format", words.join(" "));
             return Err(Failure::usage(cause)
-                .hint("use text or json; the others are for `audit` and `check`"));
+                .hint("use text or json; the others are for `audit` and `check`, and csv is for `usage` too"));
         }
         Ok(Self {
             role: global.role.choose(&command)?,

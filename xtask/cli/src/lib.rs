@@ -16,6 +16,7 @@ mod logging;
 mod role;
 mod system;
 mod terminal;
+mod webhook;
 
 use std::ffi::OsString;
 use std::sync::Arc;
@@ -102,6 +103,7 @@ async fn dispatch(Invocation { system, cli, words }: Invocation) -> CommandResul
         Command::Host(command) => commands::host::run(&context, command).await,
         Command::Sandbox(command) => commands::sandbox::run(&context, command).await,
         Command::Token(command) => commands::token::run(&context, command).await,
+        Command::Usage(args) => commands::usage::run(&context, args).await,
         Command::Openapi => context
             .terminal
             .out(onehost_server::openapi())

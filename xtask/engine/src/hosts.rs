@@ -257,9 +257,15 @@ impl Fleet {
         Ok(self.look_for(id, at_least).await?.is_none())
     }
 
-    /// Empties a slot whose instance is gone or never was.
+    /// Empties a slot whose instance is gone or never was, and records what the host used.
     pub(crate) async fn release(&self, slot: &Stored<Slot>) -> Result<bool> {
-        self.commit(&[slot.holding(None).put()]).await
+        let disk_gib = self.config().host.disk_gib;
+        let used = slot
+            .host()
+            .and_then(|host| host.time_used(disk_gib, self.now()));
+        let mut puts = vec![slot.holding(None).put()];
+        puts.extend(used.map(|it| Stored::first(it).put()));
+        self.commit(&puts).await
     }
 
     pub(crate) async fn await_state(

@@ -25,6 +25,7 @@ pub mod sandbox;
 mod shared;
 mod ssm_agent;
 pub mod tokens;
+pub mod usage;
 pub mod watchdog;
 
 pub use self::error::{Error, Result};

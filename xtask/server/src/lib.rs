@@ -25,6 +25,7 @@ use std::time::Duration;
 
 use onehost_engine::cloud::Cloud;
 use onehost_engine::pool::Manager;
+use onehost_engine::pool::alerts::Webhook;
 use onehost_engine::{Error, Fleet};
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
@@ -54,6 +55,7 @@ pub struct Options<'a> {
     pub socket: Option<&'a Path>,
     /// Whether the configuration came from the account, and so follows `apply`.
     pub follows_published: bool,
+    pub webhook: Option<&'a dyn Webhook>,
 }
 
 /// Keeps the pool and serves requests until `interruption` completes.
@@ -126,7 +128,12 @@ pub async fn run(
         interruption.await;
         stop.send_replace(true);
     };
-    let managing = service::manage(&service, &current, options.follows_published);
+    let managing = service::manage(
+        &service,
+        &current,
+        options.follows_published,
+        options.webhook,
+    );
     tokio::join!(signalled, managing);
     let _ = tokio::time::timeout(DRAIN_TIMEOUT, servers.join_all()).await;
     tracing::info!(event = "ended", "stopped; the hosts stay as they are");

@@ -6,6 +6,7 @@ use std::time::Duration;
 use onehost_core::model::ledger::PreviewGateway;
 use onehost_core::sandbox::View;
 use onehost_engine::pool::Manager;
+use onehost_engine::pool::alerts::{self, Webhook};
 use onehost_engine::sandbox::{self, ClaimRequest};
 use onehost_engine::{Error, Fleet};
 use tokio::sync::watch;
@@ -91,6 +92,7 @@ pub(crate) async fn manage(
     service: &Service,
     current: &watch::Sender<Arc<Manager>>,
     follows_published: bool,
+    webhook: Option<&dyn Webhook>,
 ) {
     loop {
         let manager = service.manager();
@@ -103,11 +105,18 @@ pub(crate) async fn manage(
             pool.standby
         );
         let mut next = None;
+        let posting = async {
+            match webhook {
+                Some(webhook) => alerts::keep_posting(&manager, webhook).await,
+                None => std::future::pending().await,
+            }
+        };
         let end = async {
             tokio::select! {
                 () = service.clone().stopped() => {}
                 never = announce(manager.fleet(), service.gateway) => match never {},
                 never = onehost_engine::direct::keep_links(manager.fleet()) => match never {},
+                never = posting => match never {},
                 fleet = republished(manager.fleet()), if follows_published => next = Some(fleet),
             }
         };

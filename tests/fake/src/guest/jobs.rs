@@ -49,7 +49,7 @@ pub(super) struct Job {
     reader: Option<String>,
     started: Duration,
     writes: Arc<[Write]>,
-    ends: Duration,
+    pub ends: Duration,
     /// How it ends.
     state: JobState,
     exit_code: Option<i32>,

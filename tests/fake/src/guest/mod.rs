@@ -86,6 +86,8 @@ pub struct Guest {
     jobs: Vec<jobs::Job>,
     /// The latest deadline that it has been told since it started, and when it then powers off by the account's clock.
     deadline: Option<(i64, Duration)>,
+    /// When its last task came, by the account's clock.
+    used_at: Duration,
     /// How far its clock is ahead of the true time.
     pub skew: SignedDuration,
     /// How many times it has been shut down.
@@ -137,6 +139,16 @@ impl Guest {
         self.jobs.len()
     }
 
+    /// `idle_seconds` in `tend.py`.
+    fn idle_time(&self, now: Duration) -> Duration {
+        let last = self
+            .jobs
+            .iter()
+            .map(|job| job.ends)
+            .fold(self.used_at, Duration::max);
+        now.saturating_sub(last)
+    }
+
     pub(crate) fn sync(&mut self) {
         self.unsynced.clear();
     }
@@ -183,8 +195,9 @@ impl Account {
             "probe" => Step::Replies(machine.guest.probe(&machine.user_data, has_started, now)),
             "tend" => {
                 machine.guest.sync();
+                let idle = machine.guest.idle_time(now).min(uptime);
                 self.set_deadline(id, parameters["deadline"].parse().expect("it is a number"));
-                Step::Replies("{}".into())
+                Step::Replies(format!(r#"{{"idle_seconds": {}}}"#, idle.as_secs()))
             }
             "bake" => machine.guest.bake(&parameters["request"]),
             "seal" => machine.guest.seal(),

@@ -160,6 +160,9 @@ impl Account {
             return Progress::Answered(Answer::without_body(json!({ "late": { "now": now } })));
         }
         self.set_deadline(id, request.deadline);
+        if !matches!(request.task, Task::Deadline) {
+            self.machine(id).guest.used_at = self.elapsed;
+        }
         let progress = self.perform_task(id, request.task, body, batch_bytes);
         progress.unwrap_or_else(|problem| Progress::Answered(problem.into()))
     }

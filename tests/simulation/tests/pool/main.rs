@@ -9,6 +9,7 @@ mod leases;
 mod lifetimes;
 mod rollouts;
 mod seeds;
+mod usage;
 
 use std::time::Duration;
 

@@ -1,7 +1,7 @@
 //! Sandboxes themselves. Each is given as JSON, since a token's owner is shown fewer fields than an operator.
 
 use jiff::SignedDuration;
-use onehost_core::model::ids::SandboxId;
+use onehost_core::model::ids::{OwnerName, SandboxId};
 use onehost_engine::sandbox::{self, preview};
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -24,9 +24,16 @@ fn seconds(length: Option<SignedDuration>) -> Option<i64> {
 
 impl Backend {
     /// An object, with the list under `sandboxes`.
-    pub(crate) async fn sandboxes(&self) -> Result<Value, Failure> {
+    pub(crate) async fn sandboxes(&self, owner: Option<&OwnerName>) -> Result<Value, Failure> {
         match self {
-            Self::Account(fleet) => Ok(json!({ "sandboxes": sandbox::list(fleet).await? })),
+            Self::Account(fleet) => {
+                let theirs = owner.map(|it| fleet.on_behalf_of(it));
+                Ok(json!({ "sandboxes": sandbox::list(theirs.as_ref().unwrap_or(fleet)).await? }))
+            }
+            Self::Manager(_) if owner.is_some() => Err(Failure::usage(
+                "through a manager, only the sandboxes of the token's owner are listed",
+            )
+            .hint("leave out --owner")),
             Self::Manager(client) => client.json(Call::new(Method::GET, String::new())).await,
         }
     }

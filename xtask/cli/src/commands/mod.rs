@@ -26,3 +26,4 @@ mod ship_logs;
 pub(crate) mod token;
 mod tour;
 pub(crate) mod trial;
+pub(crate) mod usage;

@@ -13,6 +13,7 @@ use super::pool_status;
 use crate::context::Context;
 use crate::exit::{CommandResult, Exit, Failure};
 use crate::terminal;
+use crate::webhook::SecretUrl;
 use onehost_server::listener::Listeners;
 
 /// As watch(1) has it. Each look costs a few requests.
@@ -23,7 +24,7 @@ pub(crate) enum Command {
     /// Keep the pool of audited hosts, until interrupted. With --format json, the log is JSON lines
     Run {
         /// Return when the pool has reached its target, or fail saying why it cannot
-        #[arg(long, conflicts_with_all = ["listen", "preview_listen", "socket"])]
+        #[arg(long, conflicts_with_all = ["listen", "preview_listen", "socket", "webhook"])]
         once: bool,
         #[command(flatten)]
         listeners: onehost_server::listener::Options,
@@ -33,6 +34,9 @@ pub(crate) enum Command {
         /// Have the API work in sandboxes with the caller's own credentials, and not as the fleet's `runner` role
         #[arg(long, requires = "listen")]
         own_credentials: bool,
+        /// POST quarantines, breakers and stuck terminations here as they happen. Other users can read a command line, so prefer the variable [env: ONEHOST_WEBHOOK]
+        #[arg(long, value_name = "URL")]
+        webhook: Option<String>,
     },
     /// Show the hosts by state and zone, what the idle ones cost, and why the pool is waiting
     Status {
@@ -67,6 +71,7 @@ pub(crate) async fn run(context: &Context, command: Command) -> CommandResult {
         listeners,
         socket,
         own_credentials,
+        webhook,
     } = &command
     {
         let listeners = listeners
@@ -74,7 +79,15 @@ pub(crate) async fn run(context: &Context, command: Command) -> CommandResult {
             .await?;
         if !once {
             let socket = socket.as_ref().map(|path| context.resolve(path));
-            return serve(context, listeners, socket.as_deref(), *own_credentials).await;
+            let webhook = SecretUrl::webhook(&*context.system, webhook.as_deref())?;
+            return serve(
+                context,
+                listeners,
+                socket.as_deref(),
+                *own_credentials,
+                webhook,
+            )
+            .await;
         }
     }
     let fleet = context.connect().await?;
@@ -113,6 +126,7 @@ async fn serve(
     listeners: Listeners,
     socket: Option<&Path>,
     own_credentials: bool,
+    webhook: Option<SecretUrl>,
 ) -> CommandResult {
     let fleet = context.connect().await?;
     context.show_notice();
@@ -128,6 +142,7 @@ async fn serve(
         socket,
         runner: std::sync::Arc::new(runner),
         follows_published: context.fleet_name().is_some(),
+        webhook: webhook.as_ref().map(|it| it as _),
     };
     onehost_server::run(fleet, options, context.interruption()).await?;
     Ok(Exit::SUCCESS)

@@ -44,7 +44,11 @@ pub(crate) enum Command {
         owner: Option<OwnerName>,
     },
     /// List the sandboxes that have not been deleted
-    List,
+    List {
+        /// Only this owner's
+        #[arg(long)]
+        owner: Option<OwnerName>,
+    },
     /// Show one sandbox, deleted or not
     Show { id: SandboxId },
     /// Run a command in a sandbox, and exit with its code
@@ -170,8 +174,8 @@ pub(crate) async fn run(context: &Context, command: Command) -> CommandResult {
                 .change(&id, Change::Extend(lifetime))
                 .await?,
         )?,
-        Command::List => {
-            let result = backend().await?.sandboxes().await?;
+        Command::List { owner } => {
+            let result = backend().await?.sandboxes(owner.as_ref()).await?;
             let views: Vec<Shown> = fields(&result["sandboxes"])?;
             let row = |view: &Shown| {
                 vec![
@@ -180,11 +184,14 @@ pub(crate) async fn run(context: &Context, command: Command) -> CommandResult {
                     view.instance_id.to_string(),
                     format!("{:.0}", view.created_at),
                     terminal::or_dash(expiry(view)),
+                    terminal::or_dash(view.owner.as_ref()),
                 ]
             };
             let text = || {
                 terminal::table(
-                    &["SANDBOX", "STATE", "INSTANCE", "CREATED", "EXPIRES"],
+                    &[
+                        "SANDBOX", "STATE", "INSTANCE", "CREATED", "EXPIRES", "OWNER",
+                    ],
                     views.iter().map(row),
                 )
             };

@@ -33,7 +33,7 @@ pub use self::catalogue::{CatalogueEntry, Framework, Mode, Promise, Scope, Sever
 pub use self::checks::{KINDS, PrincipalAccess, foreign_traces, judge_design, open_subjects};
 pub use self::evidence::{
     Collected, Difference, DriftSummary, Evidence, FleetHealth, HostEvidence, HostPhase, Intended,
-    Subject,
+    StoppedSandbox, Subject,
 };
 pub use self::findings::{
     AppliedWaiver, Counts, Finding, Inapplicable, Report, WaiverState, WaiverUse, judge,

@@ -7,7 +7,7 @@ use crate::model::checks::Check;
 use crate::model::config::Pool;
 use crate::model::ids::InstanceId;
 use crate::model::instance::{Instance, InstanceState};
-use crate::model::ledger::{Host, HostState, Power};
+use crate::model::ledger::{Host, HostState, ObservedHost, Power};
 use crate::model::lifetime::OnExpiry;
 use crate::model::tags;
 
@@ -56,6 +56,9 @@ pub enum Step {
     /// Tell it to power itself off at this time.
     #[strum(serialize = "deadline")]
     SetDeadline(Timestamp),
+    /// Ask it when its sandbox was last used, and have it stopped if that was long ago.
+    #[strum(serialize = "idle")]
+    CheckIdle,
     /// Record that it should be stopped or started, with the reason if nobody asked for that.
     Switch(Power, Option<String>),
     Start,
@@ -254,6 +257,23 @@ pub(super) fn deadline_step(
     }
     let is_up = host.power == Power::On && instance?.state == InstanceState::Running;
     (is_up && host.deadline < Some(wanted)).then_some(Step::SetDeadline(wanted))
+}
+
+/// Only the host knows of commands and jobs, so it is asked once the ledger shows no use for `limit`.
+pub(super) fn idle_step(
+    it: &ObservedHost,
+    limit: SignedDuration,
+    suspension: Suspension,
+    now: Timestamp,
+) -> Option<Step> {
+    let host = it.host;
+    let is_in_service = host.state == HostState::Assigned
+        && host.power == Power::On
+        && host.suspension().is_none()
+        && it.instance?.state == InstanceState::Running;
+    let is_due =
+        now.duration_since(host.last_use()) >= limit && !(suspension.paused || suspension.damaged);
+    (is_in_service && is_due).then_some(Step::CheckIdle)
 }
 
 /// Takes a blank host that has failed out of the pool, whether or not it is running.

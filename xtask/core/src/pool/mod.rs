@@ -1,5 +1,6 @@
 //! What the pool should do next, from the ledger and EC2 as they were just seen.
 
+pub mod alerts;
 mod balance;
 mod claims;
 mod decision;
@@ -12,6 +13,7 @@ pub mod recovery;
 pub mod review;
 mod strays;
 mod summary;
+pub mod usage;
 mod verdict;
 mod waiting;
 
@@ -28,8 +30,7 @@ pub use self::summary::{HostList, HostSummary, PoolSummary, ServiceInstance, Wai
 pub use self::verdict::{Verdict, verdict};
 pub use self::waiting::Waiting;
 use crate::model::config::Pool;
-use crate::model::instance::{Instance, InstanceState};
-use crate::model::ledger::{HostState, ObservedHost};
+use crate::model::ledger::HostState;
 
 /// Decides one pass of the pool: a step for each host that needs one, and what to launch and
 /// terminate.
@@ -64,7 +65,8 @@ pub fn step(pool: &Pool, observed: &Observation) -> Decision {
         let waits = is_halted && it.host.state.is_blank() && it.host.is_booting();
         let step = step_for(pool, it.host, it.instance, suspension, observed.now)
             .filter(|step| !(waits && *step == Step::Audit && it.host.objection.is_none()))
-            .or_else(|| host::deadline_step(it.host, it.instance, suspension, observed.now));
+            .or_else(|| host::deadline_step(it.host, it.instance, suspension, observed.now))
+            .or_else(|| host::idle_step(it, observed.idle_limit?, suspension, observed.now));
         let is_withdrawn = matches!(it.host.state, HostState::Admitting | HostState::Ready)
             && observed.withdrawn.contains(&it.host.launch.image)
             && it.instance.is_some()
@@ -89,13 +91,7 @@ pub fn step(pool: &Pool, observed: &Observation) -> Decision {
     if is_halted || !review.is_current(pool, observed.now) {
         decision.offers.clear();
     }
-    let is_overdue = |it: &&ObservedHost| {
-        let is_up = |it: &Instance| it.state == InstanceState::Running;
-        let is_there =
-            it.host.state == HostState::Retiring && it.instance.is_some_and(Instance::is_alive);
-        it.host.is_overdue(observed.now) && (is_there || it.instance.is_some_and(is_up))
-    };
-    let overdue = hosts.iter().filter(is_overdue).count() as u32;
+    let overdue = hosts.iter().filter(|it| it.is_stuck(observed.now)).count() as u32;
     let alarms = [
         (review.failures.first().cloned()).map(Waiting::FleetFailure),
         (overdue > 0 && !suspension.damaged).then_some(Waiting::Overdue { hosts: overdue }),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::Ownership;
 use crate::model::config::PreviewIngress;
@@ -34,6 +34,8 @@ pub struct Observation {
     /// What a host that is launched now lets in.
     pub previews: Option<PreviewIngress>,
     pub agent_source: Option<ipnet::Ipv4Net>,
+    /// How long a sandbox may go unused before it is stopped.
+    pub idle_limit: Option<SignedDuration>,
     pub now: Timestamp,
 }
 

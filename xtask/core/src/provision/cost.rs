@@ -18,14 +18,43 @@ use crate::provision::resource::{Charge, ElasticIp};
 /// A twelfth of a year, as in AWS's own estimates.
 const HOURS_A_MONTH: f64 = 730.0;
 
+/// The list prices, in US dollars.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Prices {
-    as_of: String,
-    region: String,
+pub(crate) struct Prices {
+    pub as_of: String,
+    pub region: String,
     resource_hour: BTreeMap<String, f64>,
     gp3_gib_month: f64,
     large_instance_hour: BTreeMap<String, f64>,
+}
+
+impl Prices {
+    pub fn load() -> Self {
+        config::trusted(&assets::policy("prices.yaml"))
+    }
+
+    /// `None` if the table has no price for the type. Within a family, the price is proportional to the size.
+    pub fn instance_hour(&self, instance_type: &InstanceType) -> Option<f64> {
+        let times_large = match instance_type.size() {
+            "nano" => 1.0 / 16.0,
+            "micro" => 1.0 / 8.0,
+            "small" => 1.0 / 4.0,
+            "medium" => 1.0 / 2.0,
+            "large" => 1.0,
+            "xlarge" => 2.0,
+            size => 2.0 * f64::from(size.strip_suffix("xlarge")?.parse::<u32>().ok()?),
+        };
+        Some(self.large_instance_hour.get(instance_type.family())? * times_large)
+    }
+
+    pub fn disk_month(&self, gib: u32) -> f64 {
+        self.gp3_gib_month * f64::from(gib)
+    }
+
+    pub fn disk_hour(&self, gib: u32) -> f64 {
+        self.disk_month(gib) / HOURS_A_MONTH
+    }
 }
 
 /// A monthly cost at list prices, in US dollars.
@@ -62,7 +91,7 @@ pub fn hourly(monthly_usd: f64) -> f64 {
 }
 
 fn with_builders(blueprint: &Blueprint, builders: u32) -> Estimate {
-    let prices: Prices = config::trusted(&assets::policy("prices.yaml"));
+    let prices = Prices::load();
     let (host, warm) = (&blueprint.config.host, blueprint.config.pool.warm);
     let (manager, managers) = (
         &blueprint.config.manager.instance_type,
@@ -74,32 +103,36 @@ fn with_builders(blueprint: &Blueprint, builders: u32) -> Estimate {
         (
             warm,
             format!("warm {} host", host.preferred_type()),
-            instance_hour(&prices, host.preferred_type()).and_then(monthly),
+            prices
+                .instance_hour(host.preferred_type())
+                .and_then(monthly),
         ),
         (
             warm + blueprint.config.pool.standby,
             format!("{} GiB gp3 disk", host.disk_gib),
-            Some(prices.gp3_gib_month * f64::from(host.disk_gib)),
+            Some(prices.disk_month(host.disk_gib)),
         ),
         (
             managers,
             format!("{manager} manager"),
-            instance_hour(&prices, manager).and_then(monthly),
+            prices.instance_hour(manager).and_then(monthly),
         ),
         (
             managers,
             format!("{DISK_GIB} GiB gp3 disk for the manager"),
-            Some(prices.gp3_gib_month * f64::from(DISK_GIB)),
+            Some(prices.disk_month(DISK_GIB)),
         ),
         (
             builders,
             format!("{} builder", host.preferred_type()),
-            instance_hour(&prices, host.preferred_type()).and_then(monthly),
+            prices
+                .instance_hour(host.preferred_type())
+                .and_then(monthly),
         ),
         (
             builders,
             format!("{builder_gib} GiB gp3 disk for the builder"),
-            Some(prices.gp3_gib_month * f64::from(builder_gib)),
+            Some(prices.disk_month(builder_gib)),
         ),
     ];
     let charges = charges(blueprint, managers + builders).into_iter();
@@ -127,7 +160,7 @@ fn charges(blueprint: &Blueprint, public_instances: u32) -> Vec<(Charge, u32)> {
 
 /// What the blank hosts that exist now cost. A stopped one pays only for its disk.
 pub fn idle(config: &Config, hosts: &[ObservedHost]) -> Estimate {
-    let prices: Prices = config::trusted(&assets::policy("prices.yaml"));
+    let prices = Prices::load();
     let blank = || {
         hosts
             .iter()
@@ -144,14 +177,14 @@ pub fn idle(config: &Config, hosts: &[ObservedHost]) -> Estimate {
         (
             count,
             format!("running {kind} host"),
-            instance_hour(&prices, kind).map(|hour| hour * HOURS_A_MONTH),
+            prices.instance_hour(kind).map(|hour| hour * HOURS_A_MONTH),
         )
     });
     let gib = config.host.disk_gib;
     let disks = (
         blank().count() as u32,
         format!("{gib} GiB gp3 disk"),
-        Some(prices.gp3_gib_month * f64::from(gib)),
+        Some(prices.disk_month(gib)),
     );
     let lines: Vec<_> = running.chain([disks]).collect();
     total(prices, lines)
@@ -174,21 +207,7 @@ fn total(prices: Prices, lines: impl IntoIterator<Item = (u32, String, Option<f6
     }
 }
 
-/// Within a family, the price is proportional to the size.
-fn instance_hour(prices: &Prices, instance_type: &InstanceType) -> Option<f64> {
-    let times_large = match instance_type.size() {
-        "nano" => 1.0 / 16.0,
-        "micro" => 1.0 / 8.0,
-        "small" => 1.0 / 4.0,
-        "medium" => 1.0 / 2.0,
-        "large" => 1.0,
-        "xlarge" => 2.0,
-        size => 2.0 * f64::from(size.strip_suffix("xlarge")?.parse::<u32>().ok()?),
-    };
-    Some(prices.large_instance_hour.get(instance_type.family())? * times_large)
-}
-
-fn cents(dollars: f64) -> f64 {
+pub(crate) fn cents(dollars: f64) -> f64 {
     // The sum of nothing is negative zero, and adding zero makes it plain zero.
     (dollars * 100.0).round() / 100.0 + 0.0
 }

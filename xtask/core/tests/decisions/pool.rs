@@ -25,6 +25,7 @@ fn step(
     let scene = Observation {
         previews: None,
         agent_source: None,
+        idle_limit: None,
         instances: instances.to_vec(),
         slots: slots.to_vec(),
         control: Stored::unwritten(Control::default()),

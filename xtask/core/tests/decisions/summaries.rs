@@ -12,6 +12,7 @@ fn observation(slots: Vec<Stored<Slot>>, instances: Vec<Instance>) -> Observatio
     Observation {
         previews: None,
         agent_source: None,
+        idle_limit: None,
         instances,
         slots,
         control: Stored::unwritten(Control::default()),

@@ -23,6 +23,7 @@ class Connections(unittest.TestCase):
         self.home = self.enterContext(tempfile.TemporaryDirectory())
         self.enterContext(mock.patch.object(agent, "HOME", self.home))
         self.enterContext(mock.patch.object(tasks, "keep_alive"))
+        self.enterContext(mock.patch("tend.note_use"))
         self.perform = self.enterContext(
             mock.patch.object(tasks, "perform", side_effect=self.echo)
         )

@@ -198,6 +198,7 @@ fn the_hosts_scripts_pass_their_own_tests() {
         "../../ami/scripts",
         &[
             "tests/host/job_records.py",
+            "tests/host/idle_time.py",
             "tests/host/file_tasks.py",
             "tests/host/sealed_tasks.py",
             "tests/host/job_streams.py",

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::ledger::{Host, Power, Slot, Stored};
 use onehost_core::provision::documents::DocumentKind;
-use serde::de::IgnoredAny;
+use serde::Deserialize;
 
 use crate::run_command::UNDELIVERED_TIMEOUT;
 use crate::{Error, Fleet, Result};
@@ -19,13 +19,20 @@ pub(crate) fn deadline_parameter(host: Option<&Host>) -> i64 {
     (host.and_then(Host::wanted_deadline)).map_or(0, |at| at.as_second().max(0) + 1)
 }
 
+/// A host's reply to [`tend`].
+#[derive(Deserialize)]
+pub(super) struct Tended {
+    /// How long ago its last task came or its last job ended. It is 0 while a job runs.
+    pub idle_seconds: u32,
+}
+
 /// Tells a host its deadline and that a manager lives, and has it write out its caches.
-pub(super) async fn tend(fleet: &Fleet, instance: &InstanceId, host: &Host) -> Result<()> {
+pub(super) async fn tend(fleet: &Fleet, instance: &InstanceId, host: &Host) -> Result<Tended> {
     let document = fleet.document(DocumentKind::Tend).await?;
     let parameters = [("deadline", deadline_parameter(Some(host)).to_string())];
-    let run = fleet.run::<IgnoredAny>(&document, instance, parameters.into());
+    let run = fleet.run::<Tended>(&document, instance, parameters.into());
     match tokio::time::timeout(TEND_TIMEOUT, run).await {
-        Ok(reply) => reply.map(drop),
+        Ok(reply) => reply,
         Err(_) => Err(Error::failed(
             format!("{instance} did not answer tend"),
             "run `onehost audit`",

@@ -4,10 +4,12 @@
 //! same steps for the one host that it is about, with no lease: every step is safe by its own
 //! conditional write, and the lease only keeps managers from working against each other.
 
+pub mod alerts;
 mod deadline;
 mod drive;
 mod events;
 mod host_audit;
+mod idle;
 mod launcher;
 mod lease;
 mod manager;
@@ -25,6 +27,7 @@ pub(crate) use self::deadline::{deadline_parameter, tell_deadline};
 pub(crate) use self::drive::{POWER_CYCLE, POWER_LAG, drive};
 pub use self::events::Event;
 pub(crate) use self::host_audit::{ProbeMode, examine};
+pub(crate) use self::idle::note_preview;
 pub(crate) use self::launcher::{launch, relaunch};
 pub(crate) use self::lease::Term;
 pub use self::manager::{Manager, ManagerReport};

@@ -5,8 +5,8 @@ use onehost_core::model::fault::Class;
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::ledger::{HostState, Power, Slot, Stored};
 
-use super::Event;
 use super::deadline::tend;
+use super::{Event, idle};
 use crate::cloud::{PowerAction, Reply};
 use crate::{Fleet, Result};
 
@@ -22,7 +22,18 @@ pub(super) async fn flush_and_stop(fleet: &Fleet, slot: &Stored<Slot>) -> Result
     let Some((host, id)) = slot.host().zip(slot.instance()) else {
         return Ok(false);
     };
-    if let Err(error) = tend(fleet, id, host).await {
+    let tended = tend(fleet, id, host).await;
+    if tended
+        .as_ref()
+        .is_ok_and(|it| idle::has_woken(fleet, host, it))
+    {
+        // Only an audit puts a host back in service. Its processes go on meanwhile.
+        let back = fleet.advance(slot, |host| {
+            host.switched(Power::Starting, None, fleet.now())
+        });
+        return back.await.map(|_| true);
+    }
+    if let Err(error) = tended {
         if host.state == HostState::Assigned && host.switched_for(fleet.now()) < FLUSH_TIMEOUT {
             tracing::warn!(
                 "{id} is not stopped yet, because its writes may not be on its disk: {error}"

@@ -302,7 +302,7 @@ impl<'a> Scheduler<'a> {
                 Step::Record(_) | Step::Reject(_) => (Lane::Supply, None),
                 Step::Audit if host.state.is_blank() && host.is_booting() => (Lane::Supply, None),
                 Step::Audit if !host.is_booting() => (Lane::Probe, None),
-                Step::Search => (Lane::Probe, None),
+                Step::Search | Step::CheckIdle => (Lane::Probe, None),
                 _ => (Lane::Other, None),
             };
             match batch {

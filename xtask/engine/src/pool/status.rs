@@ -69,6 +69,7 @@ pub async fn status(fleet: &Fleet) -> Result<PoolStatus> {
     let mut observation = Observation {
         previews: onehost_core::model::config::PreviewIngress::of(fleet.config()),
         agent_source: fleet.config().agent_source(),
+        idle_limit: fleet.config().sandbox.idle_limit(),
         instances,
         slots,
         control,

@@ -7,7 +7,7 @@ use onehost_core::model::instance::Instance;
 use onehost_core::model::ledger::{Disposition, Host, HostCause, Power, Sandbox, Slot, Stored};
 use onehost_core::pool::Step;
 
-use super::{Event, deadline, host_audit, launcher, power, quarantine};
+use super::{Event, deadline, host_audit, idle, launcher, power, quarantine};
 use crate::cloud::PowerAction;
 
 use crate::{Error, Fleet, Result};
@@ -53,6 +53,7 @@ pub(crate) async fn take(
             .await
             .map(|it| it.is_some()),
         (Step::SetDeadline(at), _) => deadline::set(fleet, slot, *at).await,
+        (Step::CheckIdle, _) => idle::check(fleet, slot).await,
         (Step::Switch(power, why), _) => {
             let switched = fleet
                 .advance(slot, |host| {

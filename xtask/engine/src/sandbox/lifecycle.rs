@@ -94,10 +94,18 @@ pub async fn extend(
     lifetime: Option<SignedDuration>,
 ) -> Result<View> {
     let wanted = lifetime_or_default(fleet, lifetime)?;
-    update_host(fleet, id, |host, _| {
+    update_host(fleet, id, |host, state| {
+        let has_expired = host.lifetime.is_some_and(|it| it.is_over(fleet.now()));
+        // It powered itself off while no manager was there to record that. A longer lifetime does not start it.
+        let host = match (state, host.power) {
+            (State::Stopped, Power::On) if has_expired => {
+                host.switched(Power::Off, Some("its sandbox expired"), fleet.now())?
+            }
+            _ => host.clone(),
+        };
         Some(Host {
-            lifetime: Some(extended(fleet, host, wanted)),
-            ..host.clone()
+            lifetime: Some(extended(fleet, &host, wanted)),
+            ..host
         })
     })
     .await?;

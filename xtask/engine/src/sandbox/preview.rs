@@ -11,7 +11,7 @@ use onehost_core::sandbox::{self, State};
 use serde::Serialize;
 
 use super::{find, find_confirmed, host_for_work};
-use crate::{Error, Fleet, Result, tokens};
+use crate::{Error, Fleet, Result, pool, tokens};
 
 /// A signed URL for one port of one sandbox.
 #[derive(Serialize)]
@@ -169,13 +169,14 @@ pub async fn locate(
         Err(Error::Missing { .. }) => return Ok(None),
         found => found?,
     };
-    let Some(host) = slot.as_ref().and_then(Stored::host) else {
+    let Some((slot, host)) = slot.as_ref().and_then(|it| Some((it, it.host()?))) else {
         return Ok(None);
     };
     let runs = |ec2| sandbox::view(&stored.record, Some(host), Some(ec2)).state == State::Running;
     if !runs(InstanceState::Running) || host.suspension().is_some() {
         return Ok(None);
     }
+    pool::note_preview(fleet, slot).await;
     if recent.is_some_and(|recent| recent.switched_at == host.switched_at) {
         return Ok(recent);
     }

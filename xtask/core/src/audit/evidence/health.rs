@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::audit::Seen;
+use crate::model::ids::{OwnerName, SandboxId};
 use crate::model::ledger::Lease;
 use crate::provision::plan::{Action, Cause, Change, Plan};
 
@@ -16,6 +17,17 @@ pub struct FleetHealth {
     /// What holds the pool back until a person acts, each with its remedy.
     #[serde(default)]
     pub alarms: Seen<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub long_stopped: Vec<StoppedSandbox>,
+}
+
+/// A sandbox that has long been stopped. That is no failure, but its disk is paid for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoppedSandbox {
+    pub sandbox: SandboxId,
+    pub owner: Option<OwnerName>,
+    pub since: Timestamp,
+    pub monthly_usd: f64,
 }
 
 /// How the account differs from the configuration, and what could not be compared.

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use jiff::tz::Offset;
 use serde::{Deserialize, Serialize};
 
-pub use self::health::{Difference, DriftSummary, FleetHealth};
+pub use self::health::{Difference, DriftSummary, FleetHealth, StoppedSandbox};
 pub use self::host::{Collected, HostEvidence};
 pub use self::intent::Intended;
 pub use self::phase::HostPhase;

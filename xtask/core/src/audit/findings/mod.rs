@@ -107,6 +107,9 @@ pub struct Report {
     pub access: Vec<PrincipalAccess>,
     pub not_examined: Vec<String>,
     pub not_applicable: Vec<Inapplicable>,
+    /// Only `check` looks for these.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub long_stopped: Vec<super::StoppedSandbox>,
 }
 
 impl Report {
@@ -139,6 +142,9 @@ impl Report {
             findings,
             waivers,
             access: Vec::new(),
+            long_stopped: (evidence.health.iter())
+                .flat_map(|it| it.long_stopped.clone())
+                .collect(),
         }
     }
 }

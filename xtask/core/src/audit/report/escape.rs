@@ -76,7 +76,7 @@ fn entities(text: &str) -> String {
 
 /// A spreadsheet runs a cell that starts like a formula. Where lists are separated by semicolons it
 /// also starts a cell at each of those, whatever the quotes say.
-pub(super) fn cell(text: &str) -> String {
+pub(crate) fn cell(text: &str) -> String {
     let defuse = |part: &str| {
         let start = part.trim_start_matches(|c: char| c.is_whitespace() || c == '"');
         match start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) {
@@ -97,7 +97,7 @@ pub(super) fn sarif(text: &str) -> String {
 }
 
 /// A code span that mentions nobody and links nowhere, in Slack and in Markdown.
-pub(super) fn chat(text: &str) -> String {
+pub(crate) fn chat(text: &str) -> String {
     let inert = (entities(&plain(text)).replace('`', "'"))
         .replace('@', "(at)")
         .replace("](", "] (")

@@ -1,5 +1,8 @@
 //! What `check` posts. `text` is the field that chat services show, and holds no host's words.
 
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::escape::{chat, cut, plain};
@@ -9,11 +12,63 @@ use crate::audit::{Counts, Finding, Report, Status};
 
 /// The largest body. Receivers limit what they take, so further findings are only counted.
 pub const MAX_BYTES: usize = 64 * 1024;
-/// Further checks are only counted, so that a chat message stays short.
-const CHECKS_IN_TEXT: usize = 10;
+/// Further checks or alerts are only counted, so that a chat message stays short.
+pub(crate) const ITEMS_IN_TEXT: usize = 10;
 
-fn short(text: &str) -> String {
+pub(crate) fn short(text: &str) -> String {
     cut(&plain(text), 500)
+}
+
+/// Adds as much of each list as [`MAX_BYTES`] has room for, and counts the rest under `omitted`.
+pub(crate) fn add_lists<const N: usize>(body: &mut Value, lists: [(&str, Vec<Value>); N]) {
+    let mut omitted: usize = lists.iter().map(|(_, items)| items.len()).sum();
+    body["omitted"] = omitted.into();
+    lists.iter().for_each(|(name, _)| body[*name] = json!([]));
+    let mut size = body.to_string().len();
+    for (name, items) in lists {
+        let fitting = Vec::from_iter(items.into_iter().take_while(|it| {
+            size += it.to_string().len() + 1;
+            size <= MAX_BYTES
+        }));
+        omitted -= fitting.len();
+        body[name] = fitting.into();
+    }
+    body["omitted"] = omitted.into();
+}
+
+/// What a post said, without what differs in every run. `check --changes-only` keeps the last one in a file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Summary {
+    /// The format of that file.
+    pub schema: u32,
+    verdict: String,
+    error: Option<String>,
+    /// The status of each finding that failed, is unknown or is waived, by its id.
+    findings: BTreeMap<String, String>,
+    long_stopped: Vec<String>,
+}
+
+impl Summary {
+    /// The newest format that this build reads.
+    pub const SCHEMA: u32 = 1;
+
+    /// Of a run that made `report`, or ended with `error`, or both.
+    pub fn of(report: Option<&Report>, error: Option<&str>) -> Self {
+        let findings = report.iter().flat_map(|it| &it.findings);
+        // A deferral comes and goes with each host that boots.
+        let notable = findings.filter(|it| !matches!(it.status, Status::Pass | Status::Deferred));
+        let stopped = report.iter().flat_map(|it| &it.long_stopped);
+        Self {
+            schema: Self::SCHEMA,
+            verdict: report.map_or_else(|| "error".into(), |it| it.verdict.to_string()),
+            error: error.map(short),
+            findings: notable
+                .map(|it| (it.id.clone(), it.status.to_string()))
+                .collect(),
+            long_stopped: stopped.map(|it| it.sandbox.to_string()).collect(),
+        }
+    }
 }
 
 /// The body for a finished check. `error` is what went wrong after the report was made, such as writing it.
@@ -34,8 +89,6 @@ pub fn of_report(report: &Report, error: Option<&str>) -> String {
         "started_at": report.started_at,
         "finished_at": report.finished_at,
         "remarks": Vec::from_iter(wording::remarks(report).iter().take(12).map(|it| short(it))),
-        "findings": [],
-        "omitted": report.findings.len(),
     });
     let mut notable: Vec<_> = report
         .findings
@@ -43,15 +96,10 @@ pub fn of_report(report: &Report, error: Option<&str>) -> String {
         .filter(|it| it.status != Status::Pass)
         .collect();
     notable.sort_by_key(|it| (it.status, it.severity));
-    let mut size = body.to_string().len();
-    let listed: Vec<_> = (notable.iter().map(|it| brief(it)))
-        .take_while(|it| {
-            size += it.to_string().len() + 1;
-            size <= MAX_BYTES
-        })
-        .collect();
-    body["omitted"] = (notable.len() - listed.len()).into();
-    body["findings"] = listed.into();
+    add_lists(
+        &mut body,
+        [("findings", notable.into_iter().map(brief).collect())],
+    );
     body.to_string()
 }
 
@@ -60,9 +108,12 @@ pub fn of_error(fleet: Option<&str>, cause: &str, hint: Option<&str>) -> String 
     let of = fleet
         .map(|name| format!(" of the fleet {name}"))
         .unwrap_or_default();
+    let remedy = hint
+        .map(|it| format!("\nWhat to do: {}", chat(&short(it))))
+        .unwrap_or_default();
     let body = json!({
         "schema": SCHEMA,
-        "text": format!("ERROR: onehost's check{of} did not finish: {}", chat(&short(cause))),
+        "text": format!("ERROR: onehost's check{of} did not finish: {}{remedy}", chat(&short(cause))),
         "verdict": "error",
         "fleet": fleet,
         "error": { "cause": short(cause), "hint": hint.map(short) },
@@ -96,20 +147,24 @@ fn text(report: &Report) -> String {
     let mut checks = Vec::from_iter(wording::by_check(report));
     checks.retain(|(_, findings)| findings[0].status <= Status::Unknown);
     checks.sort_by_key(|(check, findings)| (findings[0].status, check.entry().severity));
-    lines.extend(checks.iter().take(CHECKS_IN_TEXT).map(|(check, findings)| {
+    lines.extend(checks.iter().take(ITEMS_IN_TEXT).map(|(check, findings)| {
         let (counts, first) = (
             Counts::of(findings.iter().copied()),
             chat(&cut(&findings[0].resource, 80)),
         );
+        let (entry, remedy) = match counts.fail {
+            0 => (check.entry(), "Run `onehost audit`, which says what could not be seen."),
+            _ => (check.entry(), check.fix(report.subject.mode())),
+        };
         format!(
-            "{check}: {} failed, {} unknown, first {first}",
-            counts.fail, counts.unknown
+            "{check}: {} failed, {} unknown, first {first}\n  Severity: {}. Expected: {}. What to do: {remedy}",
+            counts.fail, counts.unknown, entry.severity, entry.title
         )
     }));
-    if checks.len() > CHECKS_IN_TEXT {
+    if checks.len() > ITEMS_IN_TEXT {
         lines.push(format!(
             "and {}",
-            count_of(checks.len() - CHECKS_IN_TEXT, "more check")
+            count_of(checks.len() - ITEMS_IN_TEXT, "more check")
         ));
     }
     lines.join("\n")

@@ -154,7 +154,34 @@ pub(super) fn cautions(report: &Report) -> Vec<String> {
             age(oldest, report)
         )
     });
-    report.notice.iter().cloned().chain(stored).collect()
+    report
+        .notice
+        .iter()
+        .cloned()
+        .chain(stored)
+        .chain(long_stopped(report))
+        .collect()
+}
+
+fn long_stopped(report: &Report) -> Option<String> {
+    const NAMED: usize = 5;
+    let all = &report.long_stopped;
+    let each = all.iter().take(NAMED).map(|it| {
+        let owner = it
+            .owner
+            .as_ref()
+            .map(|owner| format!("{owner}, "))
+            .unwrap_or_default();
+        format!("{} ({owner}{})", it.sandbox, age(it.since, report))
+    });
+    let more = (all.len() > NAMED).then(|| format!("and {} more", number(all.len() - NAMED)));
+    let monthly_usd: f64 = all.iter().map(|it| it.monthly_usd).sum();
+    (!all.is_empty()).then(|| {
+        format!(
+            "Sandboxes that have long been stopped cost ${monthly_usd:.2} a month until they are deleted: {}.",
+            Vec::from_iter(each.chain(more)).join(", ")
+        )
+    })
 }
 
 pub(super) fn waivers(report: &Report) -> Vec<String> {

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use strum::{Display, VariantArray};
 
-use super::{Devices, Launch, Trace};
+use super::{Devices, Launch, Meter, Trace};
 use crate::model::checks::Check;
 use crate::model::ids::{InstanceId, RequestId, SandboxId};
 use crate::model::instance::Instance;
@@ -18,8 +18,9 @@ const RESERVATION_GRACE: SignedDuration = SignedDuration::from_mins(2);
 /// How long a host may take to stop or to terminate. EC2 gives no deadline, so this is generous.
 const POWER_OFF_LIMIT: SignedDuration = SignedDuration::from_mins(15);
 
-/// How long a quarantined host that is left running stays up, as long as any host does that hears from no manager.
-const QUARANTINE_UPTIME: SignedDuration = SignedDuration::from_hours(48);
+/// How long a host with no deadline stays up when it hears from no manager. A quarantined host that is left running
+/// gets as long.
+pub(super) const UNTENDED_UPTIME: SignedDuration = SignedDuration::from_hours(48);
 
 /// The stage of its life that a host is in.
 #[derive(
@@ -184,6 +185,11 @@ pub struct Host {
     /// When its instance was found to be gone, although nobody had retired it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lost_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub meter: Option<Meter>,
+    /// Its sandbox counts as in use up to this time. It is kept only if `sandbox.idle_minutes` is set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub in_use_until: Option<Timestamp>,
     /// The date of the damage to the ledger that was known when it was launched, which it therefore has no part in.
     #[serde(
         rename = "after_damage",
@@ -217,6 +223,8 @@ impl Host {
             lifetime: None,
             deadline: None,
             lost_at: None,
+            meter: None,
+            in_use_until: None,
             after_data_loss: None,
         }
     }
@@ -270,6 +278,7 @@ impl Host {
             reason,
             reservation,
             deadline: None,
+            meter: Some(self.meter_at(now)),
             ..self.clone()
         })
     }
@@ -326,7 +335,7 @@ impl Host {
         let kept = self.state == HostState::Quarantined && self.cause.is_some();
         let kept = self
             .since
-            .checked_add(QUARANTINE_UPTIME)
+            .checked_add(UNTENDED_UPTIME)
             .ok()
             .filter(|_| kept);
         (self.lifetime.map(|it| it.expires_at))
@@ -390,6 +399,14 @@ impl Host {
         now.duration_since(self.switched_at.or(self.admitted_at).unwrap_or(self.since))
     }
 
+    /// The last time at which its sandbox is known to have been in use. A claim and a resume count as use.
+    pub fn last_use(&self) -> Timestamp {
+        [self.switched_at, self.in_use_until]
+            .into_iter()
+            .flatten()
+            .fold(self.since, Timestamp::max)
+    }
+
     /// The state, with a stopped blank host called `standby`.
     pub fn label(&self) -> String {
         match (self.state, self.power) {
@@ -449,6 +466,8 @@ impl Host {
         from.contains(&self.state).then(|| Self {
             state: to,
             since: now,
+            // Until it is ready it has only run, and its launch says since when.
+            meter: (!to.is_blank()).then(|| self.meter_at(now)),
             ..self.clone()
         })
     }

@@ -5,12 +5,14 @@
 //! long the history grows. Assignments, sandboxes and requests are kept for ever under keys of
 //! their own.
 
+mod alerts;
 mod channel;
 mod command_key;
 mod control;
 mod device;
 mod host;
 mod launch;
+mod meter;
 mod owner;
 mod preview;
 mod review;
@@ -21,19 +23,21 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use self::alerts::PostedAlerts;
 pub use self::channel::{ExecChannel, SentCommand};
 pub use self::command_key::{AgentKey, CommandKey};
 pub use self::control::{CONTROL, Control, DataLoss, ImageFailures, Lease, Pause, ProvenImage};
 pub use self::device::{Device, Devices};
 pub use self::host::{Host, HostCause, HostState, LastAudit, Objection, Power, Reservation};
 pub use self::launch::{Batch, Launch, Shapes};
+pub use self::meter::{HostTime, Meter, SecondsByDay, add_period, day_of};
 pub use self::owner::OwnedSandboxes;
 pub use self::preview::{PreviewGateway, PreviewGrant};
 pub use self::review::{FleetFailure, Review, Trace};
 pub use self::revocations::Revocations;
 pub use self::token::{Bearer, TOKENS, Token};
 use crate::model::ids::{InstanceId, OwnerName, RequestId, SandboxId};
-use crate::model::instance::Instance;
+use crate::model::instance::{Instance, InstanceState};
 
 /// The newest format of an item that this build reads.
 pub const SCHEMA: u32 = 1;
@@ -210,6 +214,17 @@ pub struct ObservedHost<'a> {
     pub slot: &'a Stored<Slot>,
     pub host: &'a Host,
     pub instance: Option<&'a Instance>,
+}
+
+impl ObservedHost<'_> {
+    /// Whether its instance is still there, or still running, long after it was to be terminated or stopped.
+    pub fn is_stuck(&self, now: Timestamp) -> bool {
+        let remains = |it: &Instance| match self.host.state {
+            HostState::Retiring => it.is_alive(),
+            _ => it.state == InstanceState::Running,
+        };
+        self.host.is_overdue(now) && self.instance.is_some_and(remains)
+    }
 }
 
 /// The record that an instance was given to a sandbox. A claim requires that the instance has none.

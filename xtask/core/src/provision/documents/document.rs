@@ -180,7 +180,9 @@ impl DocumentKind {
                 "Hands the host's agent one task in its container, for the sandbox that owns it."
             }
             Self::Agent => "Starts or upgrades the host's agent, and exchanges keys with it.",
-            Self::Tend => "Tells a host when to power off, and syncs its disks.",
+            Self::Tend => {
+                "Tells a host when to power off, syncs its disks, and asks how long it has been idle."
+            }
         }
     }
 

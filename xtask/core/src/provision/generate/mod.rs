@@ -1,6 +1,7 @@
 //! The files that `generate` writes. They depend on the configuration and this build alone.
 
 mod bootstrap;
+mod monitoring;
 mod schedule;
 
 use std::collections::BTreeMap;
@@ -33,6 +34,7 @@ pub fn files(blueprint: &Blueprint) -> Files {
             .map(|(name, text)| (format!("terraform/{name}"), text)),
     );
     files.extend(bootstrap::files(&blueprint.config));
+    files.extend(monitoring::files(&blueprint.config));
     files.extend(schedule::files(&blueprint.config));
     let unit = manager::service(&blueprint.config);
     files.insert(format!("systemd/{}", manager::SERVICE), unit);

@@ -14,7 +14,8 @@ const GITHUB: &str = "token.actions.githubusercontent.com";
 struct Job {
     name: &'static str,
     title: &'static str,
-    command: &'static str,
+    /// Each runs only if those before it succeeded.
+    commands: &'static [&'static str],
     /// The first that GitHub's tokens may assume is taken, or else the first.
     roles: &'static [Operator],
     calendar: &'static str,
@@ -28,7 +29,7 @@ const JOBS: [Job; 2] = [
     Job {
         name: "check",
         title: "check",
-        command: "check",
+        commands: &["check"],
         roles: &[Operator::Auditor, Operator::Reader],
         calendar: "hourly",
         cron: "17 * * * *",
@@ -37,7 +38,7 @@ const JOBS: [Job; 2] = [
     Job {
         name: "image",
         title: "image rebuild",
-        command: "image build --promote",
+        commands: &["image build --promote", "image prune --yes"],
         roles: &[Operator::Imager],
         calendar: "Tue 04:00 UTC",
         cron: "43 4 * * 2",
@@ -51,7 +52,7 @@ pub(super) fn files(config: &Config) -> Files {
         let values = json!({
             "name": job.name,
             "title": job.title,
-            "command": job.command,
+            "commands": job.commands,
             "calendar": job.calendar,
             "minutes": job.minutes,
             "fleet": config.name,
@@ -85,10 +86,10 @@ fn workflow(job: &Job, config: &Config) -> String {
         "name": job.name,
         "title": format!("onehost {} of {}", job.title, config.name),
         "group": format!("onehost-{}-{}", config.name, job.name),
-        "command": job.command,
+        "commands": job.commands,
         "cron": job.cron,
         "minutes": job.minutes,
-        "notifies": job.command == "check",
+        "notifies": job.name == "check",
         "version": env!("CARGO_PKG_VERSION"),
         "fleet": config.name,
         "region": config.region,

@@ -1,15 +1,12 @@
 //! `check`, and what it posts.
 
-mod receiver;
-
 use std::time::Duration;
 
 use onehost_core::provision::resource::Kind;
 use onehost_fake::Effect;
 use serde_json::json;
 
-use self::receiver::Receiver;
-use crate::harness::{Run, Site, error, findings, items, text};
+use crate::harness::{Receiver, Run, Site, error, findings, items, minutes, text};
 
 impl Site {
     /// With the most that it can be made to say, none of which may be a URL.
@@ -176,4 +173,80 @@ fn a_post_is_tried_again_only_where_that_may_help() {
         );
         assert_eq!(receiver.methods().len(), attempts, "{answers}");
     }
+}
+
+#[test]
+fn with_changes_only_a_result_is_posted_until_it_is_delivered_and_then_no_more() {
+    let site = Site::filled("pool: {warm: 1}");
+    let receiver = Receiver::start(&site);
+    let check = |answer: &str, code: i32| {
+        let urls = [receiver.url(answer), receiver.url("200")];
+        let both = [("ONEHOST_WEBHOOK", &*urls[0]), ("ONEHOST_PING", &urls[1])];
+        site.check("--changes-only last.json", &both).exits(code);
+        receiver.received()
+    };
+    let methods =
+        |answer, code| Vec::from_iter(check(answer, code).into_iter().map(|it| it.method));
+    assert_eq!(methods("403", 1), ["POST"]);
+    assert_eq!(methods("200", 1), ["POST", "GET"]);
+    assert_eq!(methods("200", 1), ["GET"]);
+
+    let host = site.hosts("ready").remove(0);
+    site.intrude(&host);
+    let said = text(&check("200", 1)[0].json()["text"]);
+    for part in [
+        "one-container: 1 failed",
+        &host,
+        "Severity: critical",
+        "exactly one container",
+        "What to do: Run `onehost host quarantine`",
+    ] {
+        assert!(said.contains(part), "{said}");
+    }
+    site.machine(&host, |it| it.guest.defect = None);
+    assert_eq!(methods("200", 1), ["POST", "GET"]);
+
+    for (contents, why) in [
+        ("my notes", "holds something else"),
+        (r#"{"schema": 2}"#, "newer format"),
+    ] {
+        site.write("last.json", contents);
+        assert!(text(&check("200", 2)[0].json()["text"]).contains(why));
+        assert_eq!(site.read("last.json"), contents);
+    }
+    site.check("--changes-only other.json", &[])
+        .exits(2)
+        .says("there is none");
+}
+
+#[test]
+fn a_sandbox_that_has_long_been_stopped_is_named_with_its_cost_and_is_no_failure() {
+    let site = Site::filled("pool: {warm: 0}");
+    let create = |options: &str| text(&site.json(&format!("sandbox create {options}"), 0)["id"]);
+    let (stopped, expired, running) = (
+        create("--owner ann"),
+        create("--lifetime 2d"),
+        create("--lifetime 30d"),
+    );
+    site.ok(&format!("sandbox stop {stopped}"));
+    let named = || {
+        Vec::from_iter(
+            site.json("check", 1)["long_stopped"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|it| text(&it["sandbox"])),
+        )
+    };
+    site.sleep(minutes(6 * 24 * 60));
+    assert_eq!(named(), [""; 0]);
+    site.sleep(minutes(4 * 24 * 60));
+    assert_eq!(named(), [&*stopped, &expired], "{running} runs");
+    site.check("", &[]).prints(&format!(
+        "cost $4.80 a month until they are deleted: {stopped} (ann, 10 days), {expired} (8 days)."
+    ));
+    assert_eq!(
+        findings(&site.json("check", 1), "pool-healthy", "pass").len(),
+        1
+    );
 }

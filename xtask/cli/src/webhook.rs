@@ -3,27 +3,48 @@
 use std::error::Error;
 use std::time::Duration;
 
+use onehost_engine::pool::alerts::Webhook;
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Client, Response, StatusCode, Url, redirect};
 
 use crate::exit::Failure;
+use crate::system::System;
 
 /// For each attempt. With the pauses, a receiver that never answers costs a job under a minute.
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// The seconds before each further attempt. They are few, since the next scheduled run posts anew.
+/// The seconds before each further attempt. They are few, since the next run, or the manager, posts anew.
 const PAUSES: [u64; 3] = [1, 2, 4];
 /// The most seconds that `Retry-After` is obeyed for, so that a receiver cannot hold the job.
 const LONGEST_PAUSE: u64 = 30;
 
 /// The value of `--webhook` or `--ping`.
-pub(super) struct SecretUrl {
+pub(crate) struct SecretUrl {
     option: &'static str,
     url: Url,
 }
 
 impl SecretUrl {
+    /// The URL of `--webhook`, or else of its variable.
+    pub(crate) fn webhook(
+        system: &dyn System,
+        given: Option<&str>,
+    ) -> Result<Option<Self>, Failure> {
+        Self::parse(
+            "--webhook",
+            given.or(system.variable("ONEHOST_WEBHOOK").as_deref()),
+        )
+    }
+
+    /// The URL of `--ping`, or else of its variable.
+    pub(crate) fn ping(system: &dyn System, given: Option<&str>) -> Result<Option<Self>, Failure> {
+        Self::parse(
+            "--ping",
+            given.or(system.variable("ONEHOST_PING").as_deref()),
+        )
+    }
+
     /// Empty text is none, since that is what a CI system gives for a secret that is not set.
-    pub(super) fn parse(option: &'static str, text: Option<&str>) -> Result<Option<Self>, Failure> {
+    fn parse(option: &'static str, text: Option<&str>) -> Result<Option<Self>, Failure> {
         let Some(text) = text.map(str::trim).filter(|text| !text.is_empty()) else {
             return Ok(None);
         };
@@ -36,7 +57,7 @@ impl SecretUrl {
     }
 
     /// A POST of `json`, or without it a GET. Only a 2xx counts: a redirect could lead the result anywhere.
-    pub(super) async fn deliver(&self, json: Option<String>) -> Result<(), Failure> {
+    pub(crate) async fn deliver(&self, json: Option<String>) -> Result<(), Failure> {
         let mut pauses = PAUSES.into_iter();
         loop {
             let attempt = tokio::time::timeout(TIMEOUT, self.send(json.clone())).await;
@@ -88,6 +109,13 @@ impl SecretUrl {
         let cause = causes.last().map(ToString::to_string).unwrap_or_default();
         let host = self.url.host_str().unwrap_or_default();
         cause.replace(host.trim_matches(['[', ']']), "<host>")
+    }
+}
+
+#[async_trait::async_trait]
+impl Webhook for SecretUrl {
+    async fn post(&self, body: String) -> Result<(), String> {
+        self.deliver(Some(body)).await.map_err(|it| it.cause)
     }
 }
 
