@@ -20,6 +20,7 @@
     - ec2:CreateRouteTable
     - ec2:CreateSecurityGroup
     - ec2:CreateSubnet
+    - ec2:CreateTransitGatewayVpcAttachment
     - ec2:CreateVpcEndpoint
     - ec2:CreateVpcPeeringConnection
   Resource:
@@ -30,6 +31,7 @@
     - <ec2>:route-table/*
     - <ec2>:security-group/*
     - <ec2>:subnet/*
+    - <ec2>:transit-gateway-attachment/*
     - <ec2>:vpc-endpoint/*
     - <ec2>:vpc-flow-log/*
     - <ec2>:vpc-peering-connection/*
@@ -63,6 +65,7 @@
     - ec2:CreateSecurityGroup
     - ec2:CreateSubnet
     - ec2:CreateTags
+    - ec2:CreateTransitGatewayVpcAttachment
     - ec2:CreateVpcEndpoint
     - ec2:CreateVpcPeeringConnection
     - ec2:DeleteFlowLogs
@@ -74,12 +77,14 @@
     - ec2:DeleteSecurityGroup
     - ec2:DeleteSubnet
     - ec2:DeleteTags
+    - ec2:DeleteTransitGatewayVpcAttachment
     - ec2:DeleteVpc
     - ec2:DeleteVpcEndpoints
     - ec2:DeleteVpcPeeringConnection
     - ec2:DetachInternetGateway
     - ec2:ModifyLaunchTemplate
     - ec2:ModifySubnetAttribute
+    - ec2:ModifyTransitGatewayVpcAttachment
     - ec2:ModifyVpcAttribute
     - ec2:ModifyVpcEndpoint
     - ec2:ReleaseAddress
@@ -117,10 +122,10 @@
   Action: [ec2:AuthorizeSecurityGroupEgress, ec2:AuthorizeSecurityGroupIngress]
   Resource: <ec2>:security-group-rule/*
 
-- why: A stranger's group or subnet can be taken off one of the fleet's endpoints. The endpoint still needs the tag.
+- why: A stranger's group or subnet can be taken off the fleet's endpoints and attachment. Those still need the tag.
   Sid: RepairEndpoints
   Effect: Allow
-  Action: ec2:ModifyVpcEndpoint
+  Action: [ec2:ModifyTransitGatewayVpcAttachment, ec2:ModifyVpcEndpoint]
   Resource: ["<ec2>:security-group/*", "<ec2>:subnet/*"]
 
 - why: An endpoint's private DNS is a hosted zone of AWS's, which EC2 attaches with the caller's permissions.
@@ -128,3 +133,17 @@
   Effect: Allow
   Action: route53:AssociateVPCWithHostedZone
   Resource: "*"
+
+- why: The one gateway that the configuration names, whichever account shares it. The VPC and its subnets still need the tag.
+  when: transit-gateway
+  Sid: AttachToGateway
+  Effect: Allow
+  Action: ec2:CreateTransitGatewayVpcAttachment
+  Resource: arn:<partition>:ec2:<region>:*:transit-gateway/<transit-gateway>
+
+- why: An account's first attachment has AWS make the role with which a gateway puts interfaces into subnets.
+  when: transit-gateway
+  Sid: GatewayServiceRole
+  Effect: Allow
+  Action: iam:CreateServiceLinkedRole
+  Resource: arn:<partition>:iam::<account>:role/aws-service-role/transitgateway.amazonaws.com/*

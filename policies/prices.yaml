@@ -8,6 +8,7 @@ resource_hour:
   endpoint_zone: 0.01
   nat_gateway: 0.045
   public_address: 0.005
+  transit_attachment: 0.05
 
 gp3_gib_month: 0.08
 

@@ -23,6 +23,7 @@
     - ec2:DescribeSubnets
     - ec2:DescribeTrafficMirrorSessions
     - ec2:DescribeTransitGatewayVpcAttachments
+    - ec2:DescribeTransitGateways
     - ec2:DescribeVolumes
     - ec2:DescribeVpcEndpoints
     - ec2:DescribeVpcPeeringConnections

@@ -11,5 +11,7 @@ fn the_adapter_conforms() {
     let config = parse_config(&site.read("fleet.yaml")).unwrap();
     // Its requests are no command's, so the IAM proof must not count them.
     let cloud = site.cloud_for(None);
-    site.runtime.block_on(conformance::check(&cloud, &config));
+    let gateway = site.transit_gateway();
+    site.runtime
+        .block_on(conformance::check(&cloud, &config, &gateway));
 }

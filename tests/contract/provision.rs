@@ -14,9 +14,9 @@ host: {kms_key: 'arn:aws:kms:us-east-1:123456789012:key/0b9c3f5e-1111-2222-3333-
 #[test]
 fn a_fleet_is_made_replaced_and_destroyed_under_small_pages_and_lost_replies() {
     let site = Site::replay();
-    let empty = site.inventory();
+    let (empty, gateway) = (site.inventory(), site.transit_gateway());
     site.configure(&format!(
-        "{EVERY_KIND}\ntags: {{cost-centre: 0042}}\nnetwork: {{allow_cidrs: [8.8.8.0/24]}}"
+        "{EVERY_KIND}\ntags: {{cost-centre: 0042}}\nnetwork: {{allow_cidrs: [8.8.8.0/24, 10.9.0.0/16], transit_gateway: {gateway}}}"
     ));
     let everywhere = json!([{ "Key": "InstanceIds", "Values": ["*"] }]);
     site.call(
@@ -36,6 +36,17 @@ fn a_fleet_is_made_replaced_and_destroyed_under_small_pages_and_lost_replies() {
 
     with_bad_luck(&site, "apply --yes");
     holds_what_was_promised(&site);
+    let attachment = site
+        .ec2("DescribeTransitGatewayVpcAttachments")
+        .all("transitGatewayAttachmentId")
+        .remove(0);
+    let subnet = site
+        .ec2("DescribeSubnets Filter.1.Name=tag:onehost:name Filter.1.Value.1=transit-2")
+        .all("subnetId")
+        .remove(0);
+    site.ec2(&format!("ModifyTransitGatewayVpcAttachment TransitGatewayAttachmentId={attachment} RemoveSubnetIds.1={subnet}"));
+    site.ok("apply --yes")
+        .says("updated transit-attachment/hosts");
     site.inject("ec2:Describe*", Some(20), Effect::PageSize(0));
     site.inject("*", None, Effect::PageSize(1));
     site.ok("drift");

@@ -81,3 +81,8 @@
   needs: [s3:GetObject]
   on: itself
   source: The link to the object is signed by the uploader, and S3 authorises its use as the signer's request
+
+- after: [ec2:CreateTransitGatewayVpcAttachment]
+  needs: [iam:CreateServiceLinkedRole]
+  on: gateway-role
+  source: Transit Gateway Guide, on service-linked roles

@@ -48,10 +48,14 @@ fn apply_until_done(site: &Site) {
     panic!("apply does not converge");
 }
 
-/// The fleet is made with egress closed and then opened, which takes creates, edits and deletes of every kind.
+/// The fleet is made with egress closed and then opened and attached, which takes creates, edits and deletes of every kind.
 fn converges_to_the_same_account(effect: Effect) {
     let (calm, site) = (Site::empty(), Site::empty());
-    for settings in ["", "network: {egress: internet}"] {
+    let attached = format!(
+        "network: {{egress: internet, allow_cidrs: [10.9.0.0/16], transit_gateway: {}}}",
+        onehost_fake::TRANSIT_GATEWAY
+    );
+    for settings in ["", &attached] {
         calm.configure(settings);
         site.configure(settings);
         let expected = writes(&calm, || apply_until_done(&calm));

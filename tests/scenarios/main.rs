@@ -32,6 +32,7 @@ mod rollout;
 mod sandbox;
 mod service;
 mod terminal;
+mod transit;
 mod trial;
 mod usage;
 mod work;

@@ -19,7 +19,7 @@ fn cfn_lint_accepts_the_template() {
             "cfn-lint --template {TEMPLATE} {BOOTSTRAP} --region {region}"
         ))
     };
-    for settings in [CLOSED, OPEN] {
+    for settings in [CLOSED, &attached()] {
         site.export(settings);
         lint("us-east-1").exits(0);
     }
@@ -50,7 +50,7 @@ fn cfn_lint_accepts_the_template() {
 #[test]
 fn tofu_accepts_the_module_and_its_layout() {
     let site = Site::offline();
-    for settings in [CLOSED, OPEN] {
+    for settings in [CLOSED, &attached()] {
         site.export(settings);
         site.tofu_init();
         // With a warning, it would say "valid, but".
@@ -88,7 +88,7 @@ fn answered() -> BTreeSet<(String, String)> {
 fn each_finding_of_checkov_is_answered_and_each_answer_has_a_finding() {
     let site = Site::offline();
     let mut found = BTreeSet::new();
-    for settings in [CLOSED, OPEN] {
+    for settings in [CLOSED, &attached()] {
         site.export(settings);
         let line = "checkov --directory out --framework terraform cloudformation \
                     --skip-download --soft-fail --output json";
@@ -116,4 +116,10 @@ fn each_finding_of_checkov_is_answered_and_each_answer_has_a_finding() {
         unanswered.is_empty() && stale.is_empty(),
         "docs/operate/exports.md has no answer for {unanswered:?}, and needless ones for {stale:?}"
     );
+}
+
+/// [`OPEN`] with a transit gateway, which the lab would have to have for that to be deployed.
+fn attached() -> String {
+    let gateway = "network: {transit_gateway: tgw-0123456789abcdef0, allow_cidrs: [10.9.0.0/16], ";
+    OPEN.replace("network: {", gateway)
 }

@@ -34,5 +34,5 @@ pub use self::process::{Connection, Fake, Process};
 pub use self::rate_limits::least_launch_time;
 pub use self::request::Call;
 pub(crate) use self::request::Request;
-pub use self::resources::{Extras, Resources};
+pub use self::resources::{Acceptance, Extras, Resources, TRANSIT_GATEWAY};
 pub use self::timing::Timing;

@@ -2,7 +2,7 @@
 
 use onehost_core::provision::blueprint::Blueprint;
 use onehost_core::provision::parse_config;
-use onehost_fake::{Account, Fake, Resources, conformance};
+use onehost_fake::{Account, Fake, Resources, TRANSIT_GATEWAY, conformance};
 
 #[tokio::test(start_paused = true)]
 async fn the_fake_conforms() {
@@ -11,5 +11,10 @@ async fn the_fake_conforms() {
     let config = parse_config(&text).unwrap();
     let mut account = Account::new(0);
     account.resources = Resources::applied(&Blueprint::new(&config));
-    conformance::check(&Fake::new(account).process("suite").cloud(), &config).await;
+    conformance::check(
+        &Fake::new(account).process("suite").cloud(),
+        &config,
+        TRANSIT_GATEWAY,
+    )
+    .await;
 }

@@ -37,6 +37,8 @@ const TYPES: Record<string, string> = {
   sgr: "security-group-rule",
   snap: "snapshot",
   subnet: "subnet",
+  tgw: "transit-gateway",
+  "tgw-attach": "transit-gateway-attachment",
   vol: "volume",
   vpc: "vpc",
   vpce: "vpc-endpoint",
@@ -49,7 +51,9 @@ export function ec2Arn(call: Call, type: string, id: string): string {
 /** By type of resource. */
 export function tagsAtCreation(call: Call): Map<string, Tags> {
   const all = new Map<string, Tags>();
-  for (const specification of members(call.launch ?? call.params, "TagSpecification")) {
+  // A few actions spell it in the plural.
+  const names = ["TagSpecification", "TagSpecifications"];
+  for (const specification of names.flatMap((name) => members(call.launch ?? call.params, name))) {
     const type = String(specification.ResourceType);
     all.set(type, { ...all.get(type), ...pairs(members(specification, "Tag")) });
   }
@@ -92,7 +96,7 @@ export async function ec2Targets(call: Call): Promise<Target[]> {
 function namedIds(call: Call): Set<string> {
   const fields = Object.entries(call.launch ?? call.params);
   // The peer of a rule is not authorised.
-  const own = fields.filter(([name]) => /Id(\.\d+)?$/.test(name) && !name.startsWith("IpPermissions."));
+  const own = fields.filter(([name]) => /Ids?(\.\d+)?$/.test(name) && !name.startsWith("IpPermissions."));
   const ids = own.map(([, value]) => String(value)).filter((value) => /^[a-z-]+-[0-9a-f]{8,}$/.test(value));
   // The lab adds the snapshots of a launch's image, and the VPC that accepts a peering.
   const implies = call.launch || call.action === "AcceptVpcPeeringConnection";

@@ -74,6 +74,12 @@ export const PLACES: Record<string, (call: Call, needed: string, config: Config)
       : [],
   "log-delivery": (call) =>
     (call.params.LogDestinationType ?? "cloud-watch-logs") === "cloud-watch-logs" ? [] : [ANYTHING],
+  "gateway-role": (call) => [
+    {
+      resource: arn(call, "iam", "role/aws-service-role/transitgateway.amazonaws.com/AWSServiceRoleForVPCTransitGateway"),
+      keys: {},
+    },
+  ],
   "transaction-parts": transactionParts,
 };
 

@@ -37,6 +37,7 @@ export interface Config {
   region: string;
   host?: { kms_key?: string };
   access?: Record<string, unknown>;
+  network?: Record<string, unknown>;
   manager?: { enabled: boolean };
 }
 
@@ -61,6 +62,7 @@ export const FULL: Config = {
   ...PLAIN,
   host: { kms_key: KEY },
   manager: { enabled: true },
+  network: { allow_cidrs: ["10.9.0.0/16"], transit_gateway: "tgw-0123456789abcdef0" },
   access: { permissions_boundary: BOUNDARY, host_credentials: "strict" },
 };
 

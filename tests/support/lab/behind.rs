@@ -279,6 +279,13 @@ impl Site {
         backup.iter().for_each(|item| self.put_item(item));
     }
 
+    /// Makes a transit gateway, and returns its id.
+    pub fn transit_gateway(&self) -> String {
+        self.ec2("CreateTransitGateway")
+            .all("transitGatewayId")
+            .remove(0)
+    }
+
     /// The ids of everything in the account, of every kind that onehost makes, whoever made it.
     pub fn inventory(&self) -> BTreeMap<&'static str, Vec<String>> {
         let names = |action: &str, list: &str, name: &str| -> Vec<String> {
@@ -291,6 +298,11 @@ impl Site {
             "DescribeVpcEndpoints Filter.1.Name=vpc-endpoint-state Filter.1.Value.1=available",
         );
         let mut inventory = BTreeMap::from([
+            (
+                "transit attachments",
+                self.ec2("DescribeTransitGatewayVpcAttachments")
+                    .all("transitGatewayAttachmentId"),
+            ),
             ("vpcs", self.ec2("DescribeVpcs").all("vpcId")),
             ("subnets", self.ec2("DescribeSubnets").all("subnetId")),
             (

@@ -152,6 +152,17 @@ impl Preflight for Aws {
         (reply.kms_key_id).ok_or_else(|| Fault::malformed("ec2:GetEbsDefaultKmsKeyId", "key"))
     }
 
+    async fn transit_gateway(&self, id: &str) -> Reply<Option<String>> {
+        let request = self.ec2.describe_transit_gateways().transit_gateway_ids(id);
+        let reply = match send!("ec2:DescribeTransitGateways", request) {
+            // EC2 says this of some ids that only look right.
+            Err(fault) if fault.code.ends_with(".Malformed") => None,
+            reply => crate::faults::if_found(reply)?,
+        };
+        let gateway = reply.as_ref().and_then(|it| it.transit_gateways().first());
+        Ok(gateway.map(|it| crate::decode::state(it.state())))
+    }
+
     async fn quota(&self, quota: &Quota, which: QuotaValue) -> Reply<u32> {
         let found = if which == QuotaValue::Default {
             let request = self

@@ -47,6 +47,11 @@ pub async fn examine(fleet: &Fleet) -> Vec<Diagnosis> {
             },
         );
     }
+    all.extend(
+        transit_gateway(fleet)
+            .await
+            .unwrap_or_else(|fault| Some(Diagnosis::unanswered("transit-gateway", &fault))),
+    );
     all.extend(match signs(fleet).await {
         Ok(signs) => other_services::diagnose(&signs),
         Err(fault) => vec![other_services::unread(fault)],
@@ -58,6 +63,18 @@ pub async fn examine(fleet: &Fleet) -> Vec<Diagnosis> {
         }
     }
     distinct
+}
+
+/// `None` if the configuration names no transit gateway.
+pub(crate) async fn transit_gateway(fleet: &Fleet) -> Reply<Option<Diagnosis>> {
+    let Some(id) = &fleet.config().network.transit_gateway else {
+        return Ok(None);
+    };
+    let state = retry(fleet.world(), || {
+        fleet.cloud.preflight.transit_gateway(id.as_str())
+    })
+    .await?;
+    Ok(Some(doctor::transit_gateway(id, state.as_deref())))
 }
 
 async fn signs(fleet: &Fleet) -> Reply<Signs> {

@@ -20,15 +20,15 @@ use onehost_engine::cloud::{Cloud, Page, Reply};
 pub const SETTINGS: &str = "manager: {enabled: true}";
 
 /// Panics at the first difference. `config` is that of an applied fleet with [`SETTINGS`] and no
-/// instance or image. The fleet is of no use afterwards.
-pub async fn check(cloud: &Cloud, config: &Config) {
+/// instance or image. The fleet is of no use afterwards. `transit_gateway` is one that accepts attachments.
+pub async fn check(cloud: &Cloud, config: &Config, transit_gateway: &str) {
     let fleet = Fleet::connect(cloud.clone(), config).await;
     let applied = Applied {
         cloud,
         config,
         account: fleet.expect("STS answers").observe().await,
     };
-    resources::check(cloud).await;
+    resources::check(cloud, transit_gateway).await;
     ledger::check(&*cloud.ledger, &applied.found(Kind::Table, "ledger").id).await;
     storage::check(&applied).await;
     compute::check(&applied).await;

@@ -19,11 +19,21 @@ name: conformance
 region: us-east-1
 manager: {enabled: true}
 previews: {ports: [3000]}
-network: {zones: [us-east-1a, us-east-1b], allow_cidrs: [8.8.8.0/24]}";
+network: {zones: [us-east-1a, us-east-1b], allow_cidrs: [8.8.8.0/24, 10.9.0.0/16], transit_gateway: GATEWAY}";
 
 /// It makes a fleet called `conformance`, and removes it again.
-pub(super) async fn check(cloud: &Cloud) {
-    let blueprint = Blueprint::new(&parse_config(FLEET).expect("it is valid"));
+pub(super) async fn check(cloud: &Cloud, transit_gateway: &str) {
+    for (id, state) in [
+        (transit_gateway, Some("available")),
+        ("tgw-00000000000000000", None),
+    ] {
+        assert_eq!(
+            cloud.preflight.transit_gateway(id).await,
+            Ok(state.map(String::from))
+        );
+    }
+    let config = parse_config(&FLEET.replace("GATEWAY", transit_gateway));
+    let blueprint = Blueprint::new(&config.expect("it is valid"));
     let kinds = BTreeSet::from_iter(blueprint.resources.iter().map(|it| it.address.kind));
     assert_eq!(Vec::from_iter(kinds), Kind::ALL, "a kind is left out");
     let identity = cloud.provisioner.identity().await.expect("STS answers");
@@ -91,6 +101,7 @@ fn disturb(spec: &mut Spec, sibling: &Spec) {
         (Spec::Vpc(it), _) => (it.dns_support, it.dns_hostnames) = (false, false),
         (Spec::RouteTable(it), _) => it.routes.clear(),
         (Spec::Subnet(it), _) => it.public_addresses = true,
+        (Spec::TransitAttachment(it), _) => drop(it.subnets.pop()),
         (Spec::SecurityGroup(it), _) => it.rules.clear(),
         (Spec::Endpoint(it), Spec::Endpoint(other)) => {
             (it.private_dns, it.policy) = (false, other.policy.clone());
@@ -204,8 +215,10 @@ impl Suite<'_> {
         let changes = self.compare(resource, &spec, tags, &created).changes;
         let fields = changes.iter().filter_map(|it| it.field.split('[').next());
         let fields = Vec::from_iter(BTreeSet::from_iter(fields));
-        // A role that may do nothing is whole at once.
-        if !matches!(&spec, Spec::Role(it) if it.inline_policies.is_empty()) {
+        // A role that may do nothing is whole at once, and so is a table with no route.
+        if !matches!(&spec, Spec::Role(it) if it.inline_policies.is_empty())
+            && !matches!(&spec, Spec::RouteTable(it) if it.routes.is_empty())
+        {
             assert_eq!(fields, left_by_create(address.kind), "{address}");
         }
 
@@ -229,6 +242,7 @@ impl Suite<'_> {
             | Kind::Document
             | Kind::Peering
             | Kind::Subnet
+            | Kind::TransitAttachment
             | Kind::SecurityGroup
             | Kind::LaunchTemplate => Class::AlreadyExists,
             _ => return,
@@ -259,6 +273,7 @@ impl Suite<'_> {
             | "elastic-ip/nat"
             | "route-table/hosts"
             | "subnet/hosts-1"
+            | "subnet/transit-1"
             | "security-group/endpoints"
             | "dns-domain-list/allowed"
             | "dns-rule-group/resolver" => Class::Busy,

@@ -132,6 +132,7 @@ pub(super) fn of(kind: Kind) -> Api {
         Kind::InstanceProfile => iam!("instance-profile/", ["GetInstanceProfile", "CreateInstanceProfile", "DeleteInstanceProfile"], ["ListInstanceProfileTags", "TagInstanceProfile", "UntagInstanceProfile"]),
         Kind::Vpc => ec2!("vpc", ["DescribeVpcs", "CreateVpc", "DeleteVpc"], "InvalidVpcID.NotFound"),
         Kind::Peering => ec2!("pcx", ["DescribeVpcPeeringConnections", "CreateVpcPeeringConnection", "DeleteVpcPeeringConnection"], "InvalidVpcPeeringConnectionID.NotFound"),
+        Kind::TransitAttachment => ec2!("tgw-attach", ["DescribeTransitGatewayVpcAttachments", "CreateTransitGatewayVpcAttachment", "DeleteTransitGatewayVpcAttachment"], "InvalidTransitGatewayAttachmentID.NotFound"),
         Kind::InternetGateway => ec2!("igw", ["DescribeInternetGateways", "CreateInternetGateway", "DeleteInternetGateway"], "InvalidInternetGatewayID.NotFound"),
         Kind::ElasticIp => Api {
             in_use: "InvalidIPAddress.InUse",
@@ -163,6 +164,7 @@ pub(super) fn of_detail(kind: Kind, detail: &Detail) -> &'static str {
         | Detail::LogGroup(none)
         | Detail::InstanceProfile(none)
         | Detail::Peering(none)
+        | Detail::TransitAttachment(none)
         | Detail::InternetGateway(none)
         | Detail::ElasticIp(none)
         | Detail::RouteTable(none)
@@ -226,6 +228,7 @@ pub(super) fn of_edit(kind: Kind, edit: &Edit) -> &'static str {
         Edit::Vpc(VpcEdit::SetDnsSupport(_)) | Edit::Vpc(VpcEdit::SetDnsHostnames(_)) => {
             "ec2:ModifyVpcAttribute"
         }
+        Edit::TransitAttachment(_) => "ec2:ModifyTransitGatewayVpcAttachment",
         Edit::Peering(PeeringEdit::Accept) => "ec2:AcceptVpcPeeringConnection",
         Edit::InternetGateway(InternetGatewayEdit::Attach { .. }) => "ec2:AttachInternetGateway",
         Edit::InternetGateway(InternetGatewayEdit::Detach { .. }) => "ec2:DetachInternetGateway",

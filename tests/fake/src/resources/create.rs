@@ -5,7 +5,7 @@ use onehost_core::model::tags::Tags;
 use onehost_core::provision::resource::{DefaultSecurityGroup, Direction, Kind, Rule, Spec};
 use onehost_engine::cloud::Reply;
 
-use super::{Resources, actions, delete};
+use super::{Acceptance, Resources, actions, delete};
 use crate::Account;
 use crate::faults::refusal;
 
@@ -67,6 +67,7 @@ fn as_created(mut spec: Spec) -> Spec {
         Spec::Parameter(_)
         | Spec::ElasticIp(_)
         | Spec::NatGateway(_)
+        | Spec::TransitAttachment(_)
         | Spec::Endpoint(_)
         | Spec::FlowLog(_)
         | Spec::LaunchTemplate(_) => {}
@@ -100,6 +101,15 @@ impl Resources {
         Some(&self.of_kind(Kind::Peering).find(|it| joins(&it.spec))?.id)
     }
 
+    /// Whether a VPC has an attachment to a transit gateway that its owner has accepted.
+    pub(super) fn is_attached_to(&self, vpc: &str, gateway: &str) -> bool {
+        let joins = |spec: &Spec| matches!(spec, Spec::TransitAttachment(it) if it.vpc == vpc && it.gateway == gateway);
+        self.transit_gateways.get(gateway) == Some(&Acceptance::Given)
+            && self
+                .of_kind(Kind::TransitAttachment)
+                .any(|it| joins(&it.spec))
+    }
+
     /// The code and the message with which AWS refuses `spec`, given what exists.
     fn conflict(&self, spec: &Spec) -> Option<(&'static str, String)> {
         let vpc = self.vpc_of(spec);
@@ -116,6 +126,20 @@ impl Resources {
                 let message = format!("{id} already joins these VPCs");
                 ("VpcPeeringConnectionAlreadyExists", message)
             }),
+            Spec::TransitAttachment(new) if !self.transit_gateways.contains_key(&new.gateway) => {
+                Some((
+                    "InvalidTransitGatewayID.NotFound",
+                    format!("{} does not exist", new.gateway),
+                ))
+            }
+            Spec::TransitAttachment(new) => siblings
+                .any(|it| matches!(it, Spec::TransitAttachment(it) if it.gateway == new.gateway))
+                .then(|| {
+                    (
+                        "DuplicateTransitGatewayAttachment",
+                        format!("{} has this VPC", new.gateway),
+                    )
+                }),
             Spec::Endpoint(new) if new.private_dns => {
                 let vpc = self.vpc(&new.vpc)?;
                 let message = "Enabling private DNS requires both DNS attributes of the VPC";

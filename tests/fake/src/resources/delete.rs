@@ -32,6 +32,9 @@ pub(super) fn needs(spec: &Spec) -> Vec<(Kind, &str)> {
         Spec::NatGateway(it) => one(Kind::Subnet, &it.subnet)
             .chain(one(Kind::ElasticIp, &it.elastic_ip))
             .collect(),
+        Spec::TransitAttachment(it) => vpc(&it.vpc)
+            .chain(each(Kind::Subnet, &it.subnets))
+            .collect(),
         Spec::SecurityGroup(it) => vpc(&it.vpc).chain(groups_named_by(&it.rules)).collect(),
         Spec::DefaultSecurityGroup(it) => groups_named_by(&it.rules).collect(),
         Spec::Endpoint(it) => (vpc(&it.vpc))

@@ -48,7 +48,14 @@ fn named_by(edit: &Edit) -> Vec<(Kind, &str)> {
     match edit {
         Edit::InstanceProfile(InstanceProfileEdit::AddRole(role)) => vec![(Kind::Role, role)],
         Edit::InternetGateway(InternetGatewayEdit::Attach { vpc }) => vec![(Kind::Vpc, vpc)],
-        Edit::RouteTable(RouteTableEdit::CreateRoute { target, .. }) => {
+        Edit::TransitAttachment(edit) => edit
+            .add_subnets
+            .iter()
+            .map(|id| (Kind::Subnet, id.as_str()))
+            .collect(),
+        Edit::RouteTable(RouteTableEdit::CreateRoute { target, .. })
+            if !target.starts_with("tgw-") =>
+        {
             vec![(kind_of_target(target), target)]
         }
         Edit::Subnet(SubnetEdit::Associate { route_table })
@@ -125,6 +132,10 @@ fn apply(id: &str, spec: &mut Spec, edit: Edit) -> Result<(), Refusal> {
         }
         (Spec::Vpc(it), Edit::Vpc(VpcEdit::SetDnsSupport(on))) => it.dns_support = on,
         (Spec::Vpc(it), Edit::Vpc(VpcEdit::SetDnsHostnames(on))) => it.dns_hostnames = on,
+        (Spec::TransitAttachment(it), Edit::TransitAttachment(edit)) => {
+            it.subnets.retain(|id| !edit.remove_subnets.contains(id));
+            it.subnets.extend(edit.add_subnets);
+        }
         (Spec::Peering(it), Edit::Peering(PeeringEdit::Accept)) => it.accepted = true,
         (Spec::InternetGateway(it), Edit::InternetGateway(InternetGatewayEdit::Attach { vpc })) => {
             ensure(it.vpc.is_none(), "Resource.AlreadyAssociated")?;
@@ -222,6 +233,13 @@ impl Resources {
                 });
                 ensure(is_reachable, "InvalidGroup.NotFound")
             }
+            (
+                Edit::RouteTable(RouteTableEdit::CreateRoute { target, .. }),
+                Some(Spec::RouteTable(it)),
+            ) if target.starts_with("tgw-") => ensure(
+                self.is_attached_to(&it.vpc, target),
+                "InvalidTransitGatewayID.NotFound",
+            ),
             (Edit::Peering(PeeringEdit::Accept), Some(Spec::Peering(it))) => ensure(
                 self.peering_between(&it.vpc, &it.peer_vpc).is_none(),
                 "InvalidStateTransition",

@@ -29,6 +29,16 @@ use crate::ACCOUNT_ID;
 /// The one region that the fake has.
 const REGION: &str = "us-east-1";
 
+/// A transit gateway that every account can attach to.
+pub const TRANSIT_GATEWAY: &str = "tgw-0123456789abcdef0";
+
+/// Whether the owner of a transit gateway has accepted this account's attachments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Acceptance {
+    Given,
+    Awaited,
+}
+
 /// The account's resources, whoever made them.
 #[derive(Clone)]
 pub struct Resources {
@@ -53,6 +63,8 @@ pub struct Resources {
     pub ended_sessions: Vec<survey::SsmSession>,
     /// Commands that were sent by somebody other than onehost.
     pub foreign_commands: Vec<survey::CommandRun>,
+    /// The transit gateways that other accounts share with this one, by id.
+    pub transit_gateways: BTreeMap<String, Acceptance>,
     /// What onehost only ever reads.
     pub extras: Extras,
 }
@@ -145,6 +157,7 @@ impl Default for Resources {
             open_sessions: Vec::new(),
             ended_sessions: Vec::new(),
             foreign_commands: Vec::new(),
+            transit_gateways: [(TRANSIT_GATEWAY.into(), Acceptance::Given)].into(),
             extras: Extras::default(),
         };
         let vpc = resources.add_vpc("172.31.0.0/16", Tags::new());

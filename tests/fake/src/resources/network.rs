@@ -99,7 +99,8 @@ impl Resources {
             if let Spec::RouteTable(spec) = &found.spec {
                 let mut table = table(found.id.clone(), &spec.vpc);
                 (table.routes).extend(spec.routes.iter().map(|(destination, target)| Route {
-                    blackhole: self.get(kind_of_target(target), target).is_none(),
+                    blackhole: self.get(kind_of_target(target), target).is_none()
+                        && !self.is_attached_to(&spec.vpc, target),
                     ..route(destination, target)
                 }));
                 tables.push(table);
@@ -250,7 +251,8 @@ impl Resources {
         let mut all = Vec::new();
         let services = self
             .of_kind(Kind::Endpoint)
-            .chain(self.of_kind(Kind::NatGateway));
+            .chain(self.of_kind(Kind::NatGateway))
+            .chain(self.of_kind(Kind::TransitAttachment));
         for (place, found) in services.enumerate() {
             let plain =
                 |subnet: &String| self.interface(interface_id(&found.id, subnet), subnet, place);
@@ -267,6 +269,13 @@ impl Resources {
                     public_addresses: vec![format!("203.0.113.{}", place + 1)],
                     ..plain
                 })),
+                Spec::TransitAttachment(it) => {
+                    all.extend(it.subnets.iter().filter_map(plain).map(|plain| Interface {
+                        kind: "transit_gateway".into(),
+                        any_source: true,
+                        ..plain
+                    }));
+                }
                 _ => {}
             }
         }

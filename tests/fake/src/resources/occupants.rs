@@ -55,6 +55,11 @@ fn of_resource(resources: &Resources, found: &Found) -> Option<Occupant> {
         Spec::NatGateway(it) => {
             this("nat-gateway", called("a NAT gateway")).also_holding([&it.subnet])
         }
+        Spec::TransitAttachment(it) => this(
+            "transit-attachment",
+            format!("an attachment to {}", it.gateway),
+        )
+        .also_holding(&it.subnets),
         Spec::DnsAssociation(it) => {
             let (group, priority) = (&it.rule_group, it.priority);
             let about = format!("the DNS Firewall rule group {group}, at priority {priority}");
@@ -97,6 +102,7 @@ pub(super) fn list(account: &Account, kind: OccupantKind, vpcs: &[String]) -> Ve
             })
             .collect(),
         OccupantKind::InternetGateways => inside(Kind::InternetGateway).collect(),
+        OccupantKind::TransitAttachments => inside(Kind::TransitAttachment).collect(),
         OccupantKind::NatGateways => inside(Kind::NatGateway).collect(),
         OccupantKind::RequestedPeerings | OccupantKind::AcceptedPeerings => resources
             .peerings(kind == OccupantKind::RequestedPeerings, vpcs)
@@ -112,9 +118,8 @@ pub(super) fn list(account: &Account, kind: OccupantKind, vpcs: &[String]) -> Ve
         OccupantKind::DnsAssociations => anywhere(Kind::DnsAssociation).collect(),
         OccupantKind::FlowLogs => anywhere(Kind::FlowLog).collect(),
         // The fake has none of these.
-        OccupantKind::NetworkAcls
-        | OccupantKind::VpnGateways
-        | OccupantKind::TransitAttachments
-        | OccupantKind::ExtraRanges => Vec::new(),
+        OccupantKind::NetworkAcls | OccupantKind::VpnGateways | OccupantKind::ExtraRanges => {
+            Vec::new()
+        }
     }
 }

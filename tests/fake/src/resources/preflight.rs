@@ -154,6 +154,18 @@ impl Preflight for Connection {
         .await
     }
 
+    async fn transit_gateway(&self, id: &str) -> Reply<Option<String>> {
+        let id = id.to_owned();
+        self.call("ec2:DescribeTransitGateways", move |account| {
+            Ok(account
+                .resources
+                .transit_gateways
+                .contains_key(&id)
+                .then(|| "available".into()))
+        })
+        .await
+    }
+
     async fn instance_types(
         &self,
         types: &[InstanceType],

@@ -113,7 +113,27 @@ impl Resources {
             }
             Selector::Vpc(vpc) => self.vpc_of(&it.spec) == Some(vpc),
         });
-        selected.map(listed).collect()
+        selected
+            .map(|it| self.with_acceptance(listed(it)))
+            .collect()
+    }
+
+    /// An attachment stays pending until the owner of its gateway accepts it.
+    fn with_acceptance(&self, found: Found) -> Found {
+        match found.spec.clone() {
+            Spec::TransitAttachment(it) if !self.is_attached_to(&it.vpc, &it.gateway) => {
+                let pending = onehost_core::provision::description::TransitAttachment {
+                    id: found.id,
+                    gateway: it.gateway,
+                    vpc: it.vpc,
+                    subnets: it.subnets,
+                    state: "pendingacceptance".into(),
+                    tags: found.tags,
+                };
+                pending.found().expect("it is not deleted")
+            }
+            _ => found,
+        }
     }
 
     /// The instance profiles that hold a role.

@@ -4,12 +4,12 @@ use onehost_core::provision::account::Occupant;
 use onehost_core::provision::description::{PeeringSide, called, is_gone};
 use onehost_engine::cloud::{OccupantKind, Page, Reply};
 
-use super::{LARGEST_PAGE, Query, filter, network, read_tags, send_query};
+use super::{LARGEST_PAGE, Query, filter, network, read_tags};
 use crate::Aws;
 use crate::decode::{derived, page, state, text};
 use crate::kinds::{
     dns_association, endpoint, flow_log, internet_gateway, nat_gateway, peering, route_table,
-    security_group, subnet, vpc,
+    security_group, subnet, transit_attachment, vpc,
 };
 
 pub(crate) async fn list(
@@ -49,7 +49,9 @@ pub(crate) async fn list(
         RequestedPeerings => peerings(aws, PeeringSide::Requester, vpcs, token).await?,
         AcceptedPeerings => peerings(aws, PeeringSide::Accepter, vpcs, token).await?,
         VpnGateways => vpn_gateways(aws, vpcs).await?,
-        TransitAttachments => transit_attachments(aws, query).await?,
+        TransitAttachments => derived(transit_attachment::fetch(aws, query).await?, |it| {
+            it.occupant()
+        }),
     })
 }
 
@@ -75,16 +77,4 @@ async fn vpn_gateways(aws: &Aws, vpcs: &[String]) -> Reply<Page<Occupant>> {
         })
     });
     Ok(page(gateways, None))
-}
-
-async fn transit_attachments(aws: &Aws, query: Query) -> Reply<Page<Occupant>> {
-    let request = (aws.ec2.describe_transit_gateway_vpc_attachments()).set_filters(query.filters);
-    let reply = send_query!("ec2:DescribeTransitGatewayVpcAttachments", request, query)?;
-    let all = reply.transit_gateway_vpc_attachments().iter();
-    let attachments = all.filter(|it| !is_gone(&state(it.state()))).map(|it| {
-        let (id, vpc) = (text(it.transit_gateway_attachment_id()), text(it.vpc_id()));
-        let about = format!("an attachment to {}", text(it.transit_gateway_id()));
-        Occupant::in_vpc("transit-attachment", id, vpc, about).also_holding(it.subnet_ids())
-    });
-    Ok(page(attachments, reply.next_token()))
 }

@@ -23,6 +23,7 @@ pub(crate) mod route_table;
 pub(crate) mod security_group;
 pub(crate) mod subnet;
 mod table;
+pub(crate) mod transit_attachment;
 pub(crate) mod vpc;
 
 // What the kinds' files share. Each takes it with `use super::*`.
@@ -55,6 +56,7 @@ crate::provisioner::dispatch! {
     RouteTable,
     Subnet,
     NatGateway,
+    TransitAttachment,
     SecurityGroup,
     DefaultSecurityGroup,
     Endpoint,

@@ -29,7 +29,7 @@ impl KindApi for RouteTable {
 
     async fn edit(&self, aws: &Aws, found: &Found, edit: &Self::Edit, _: &str) -> Reply<()> {
         match edit {
-            // A blueprint routes only IPv4, and only to a NAT gateway, a peering or an internet gateway.
+            // A blueprint routes only IPv4, and only to a peering or a NAT, transit or internet gateway.
             RouteTableEdit::CreateRoute {
                 destination,
                 target,
@@ -39,6 +39,7 @@ impl KindApi for RouteTable {
                 let request = match target {
                     nat if nat.starts_with("nat-") => request.nat_gateway_id(nat),
                     pcx if pcx.starts_with("pcx-") => request.vpc_peering_connection_id(pcx),
+                    tgw if tgw.starts_with("tgw-") => request.transit_gateway_id(tgw),
                     gateway => request.gateway_id(gateway),
                 };
                 send!("ec2:CreateRoute", request).map(drop)

@@ -125,6 +125,13 @@ id!(
     "arn:aws:kms:REGION:ACCOUNT:key/KEY-ID, since an alias can be pointed elsewhere"
 );
 id!(
+    /// The id of a transit gateway.
+    TransitGatewayId,
+    "^tgw-[0-9a-f]{17}$",
+    "the id of a transit gateway",
+    "tgw- and 17 hex digits: the gateway's own id, and not its ARN or an attachment's"
+);
+id!(
     /// The ARN of a managed IAM policy.
     PolicyArn,
     "^arn:aws[a-z-]*:iam::([0-9]{12}|aws):policy(/[A-Za-z0-9_+=,.@-]{1,128}){1,8}$",

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::model::config::{Config, Zones};
 use crate::model::fault::{Class, Fault};
-use crate::model::ids::InstanceType;
+use crate::model::ids::{InstanceType, TransitGatewayId};
 use crate::model::tags::{self, Tags};
 use crate::provision::blueprint::Blueprint;
 use crate::provision::resource::Kind;
@@ -411,4 +411,26 @@ pub fn instance_types(
         diagnoses.push(unusable(kind, "manager.instance_type").unwrap_or_else(placed));
     }
     diagnoses
+}
+
+/// Whether the configured transit gateway can be attached to. `state` is `None` if EC2 does not list it.
+pub fn transit_gateway(id: &TransitGatewayId, state: Option<&str>) -> Diagnosis {
+    const CHECK: &str = "transit-gateway";
+    match state {
+        Some("available" | "modifying") => {
+            Diagnosis::new(CHECK, Health::Ok, format!("{id} is available"))
+        }
+        Some(state) => Diagnosis::problem(
+            CHECK,
+            format!("network.transit_gateway is {id}, which is {state}"),
+            "name one that is available, or wait until this one is",
+        ),
+        None => Diagnosis::problem(
+            CHECK,
+            format!(
+                "network.transit_gateway is {id}, which this account does not have in this region"
+            ),
+            "check the id, or have its owner share it through Resource Access Manager",
+        ),
+    }
 }

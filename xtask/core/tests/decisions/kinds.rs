@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 
 use crate::samples::{at, config, identity};
 
-const EVERY_KIND: &str = "network: {allow_cidrs: [203.0.113.0/24]}
+const EVERY_KIND: &str =
+    "network: {allow_cidrs: [203.0.113.0/24, 10.9.0.0/16], transit_gateway: tgw-0123456789abcdef0}
 manager: {enabled: true}
 previews: {ports: [8080]}";
 

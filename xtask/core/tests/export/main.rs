@@ -42,6 +42,7 @@ manager: {{enabled: true}}
 previews: {{ports: [3000, 8080]}}
 network:
   zones: [us-gov-west-1c, us-gov-west-1a]
+  transit_gateway: tgw-0123456789abcdef0
   allow_cidrs: [1.11.0.0/16, 11.1.0.0/16, 10.9.0.0/24]"
     );
     fleet("us-gov-west-1", &more)

@@ -31,6 +31,8 @@ pub trait Preflight: Send + Sync {
     ) -> Reply<Page<InstanceTypeInfo>>;
     /// The alias or the ARN of the key that a disk gets if its launch names none.
     async fn default_disk_key(&self) -> Reply<String>;
+    /// The state of a transit gateway that is this account's or is shared with it. `None` if there is no such gateway.
+    async fn transit_gateway(&self, id: &str) -> Reply<Option<String>>;
     /// A quota's value. An account may have no applied value.
     async fn quota(&self, quota: &Quota, which: QuotaValue) -> Reply<u32>;
     /// One page of the resources that count against a quota.

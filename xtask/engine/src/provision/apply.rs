@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use onehost_core::audit::{self, Evidence};
-use onehost_core::provision::account::{Bindings, Phase};
+use onehost_core::provision::account::{Bindings, Gap, Phase};
 use onehost_core::provision::blueprint::{Resource, ledger_address};
 use onehost_core::provision::plan::{self, Action, DriftTolerance, Evict, Plan, Refusal};
 use onehost_core::provision::resource::{Address, Kind};
@@ -14,7 +14,7 @@ use super::converge::converge;
 use super::remove::{remove_all, remove_service_parts};
 use super::{PreparedPlan, Timeouts, evict, lock};
 use crate::retry::MAX_CONCURRENT_REQUESTS;
-use crate::{Fleet, Result};
+use crate::{Fleet, Result, doctor};
 
 /// Reads the account and works out what `apply` would do. It changes nothing.
 pub async fn plan(fleet: &Fleet) -> Result<PreparedPlan> {
@@ -37,6 +37,21 @@ pub async fn plan(fleet: &Fleet) -> Result<PreparedPlan> {
         );
         Refusal::new(reason, "change the configuration")
     }));
+
+    // Otherwise a mistyped gateway would show only when half the fleet had been made, or the old attachment deleted.
+    if let Some(Action::Create | Action::Replace) =
+        plan.action_for(&Kind::TransitAttachment.named("hosts"))
+    {
+        match doctor::transit_gateway(fleet).await {
+            Ok(found) => plan
+                .refusals
+                .extend(found.and_then(|it| Some(Refusal::new(it.message, it.fix?)))),
+            Err(fault) => plan.gaps.push(Gap {
+                what: "the transit gateway".into(),
+                fault,
+            }),
+        }
+    }
 
     let mut evictions = Vec::new();
     if plan.deletions().any(|owned| {

@@ -108,6 +108,10 @@ pub(super) async fn converge(
                     "run `onehost apply` again",
                 ));
             }
+            // That may take days, so it gets only the time that an automatic answer needs.
+            Some((found, Phase::Pending)) if found.handles.awaits.is_some() => {
+                found.handles.awaits.clone().unwrap_or_default()
+            }
             Some((_, Phase::Pending | Phase::Deleting)) => {
                 stuck_since = Instant::now();
                 "it is still pending".to_owned()

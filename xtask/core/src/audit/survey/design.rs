@@ -10,7 +10,7 @@ use crate::model::tags;
 use crate::provision::description::AclEntry;
 use crate::provision::resource::{Address, Kind, Spec};
 
-/// Where a private range of `network.allow_cidrs` leads is the user's affair.
+/// Without a transit gateway, where a private range of `network.allow_cidrs` leads is the user's affair.
 const SUPPLIED: &str = "<the gateway that you supply>";
 
 impl Survey {
@@ -153,7 +153,7 @@ fn route_table(
         .network
         .allow_cidrs
         .iter()
-        .filter(|it| egress::is_private(**it));
+        .filter(|it| egress::is_private(**it) && config.network.transit_gateway.is_none());
     routes.extend(private.map(|range| route(range.to_string(), SUPPLIED)));
     let uses =
         |spec: &Spec| matches!(spec, Spec::Subnet(it) if it.route_table.as_ref() == Some(&id));

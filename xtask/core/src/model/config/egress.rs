@@ -65,6 +65,14 @@ pub fn nat_routes(network: &Network) -> Vec<Ipv4Net> {
     }
 }
 
+/// The destinations that are routed to the transit gateway, if there is one.
+pub fn transit_routes(network: &Network) -> Vec<Ipv4Net> {
+    let ranges = network.allow_cidrs.iter().copied();
+    ranges
+        .filter(|&range| network.transit_gateway.is_some() && is_private(range))
+        .collect()
+}
+
 fn public_parts(range: Ipv4Net, parts: &mut Vec<Ipv4Net>) {
     if is_public(range) {
         parts.push(range);

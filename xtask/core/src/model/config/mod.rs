@@ -40,7 +40,7 @@ pub(crate) use self::validate::{Checked, require};
 pub use self::waivers::{AuditWaiver, check_named, parse_waivers};
 pub(crate) use self::yaml::trusted;
 use crate::model::ids::{
-    AccountId, Architecture, FleetName, InstanceType, KmsKeyArn, Region, ZoneName,
+    AccountId, Architecture, FleetName, InstanceType, KmsKeyArn, Region, TransitGatewayId, ZoneName,
 };
 use crate::model::tags::{self, Tags};
 
@@ -122,10 +122,13 @@ pub struct Network {
     pub zones: Zones,
     /// What hosts can reach: `none`, or the public `internet` through a NAT gateway.
     pub egress: Egress,
-    /// Further IPv4 ranges that hosts may reach. A public one brings a NAT gateway with it; for a private one you supply the route.
+    /// Further IPv4 ranges that hosts may reach. A public one brings a NAT gateway with it; a private one is routed to `transit_gateway`, or else by you.
     #[serde(deserialize_with = "cidrs")]
     #[schemars(with = "Vec<String>")]
     pub allow_cidrs: Vec<Ipv4Net>,
+    /// A transit gateway of your company's, to which the hosts' VPC is attached. The private ranges of `allow_cidrs` are routed to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub transit_gateway: Option<TransitGatewayId>,
     /// How many days flow logs are kept: one of the periods that CloudWatch Logs offers.
     pub flow_log_days: u32,
 }
@@ -137,8 +140,24 @@ impl Default for Network {
             zones: Zones::Count(2),
             egress: Egress::None,
             allow_cidrs: Vec::new(),
+            transit_gateway: None,
             flow_log_days: 365,
         }
+    }
+}
+
+impl Network {
+    /// The VPC's range in eight parts, so that adding a zone moves no subnet. The first six are for hosts, the seventh
+    /// for the attachment to a transit gateway, and the last for the NAT gateway.
+    pub fn eighths(&self) -> Vec<Ipv4Net> {
+        let parts = self.cidr.subnets(self.cidr.prefix_len() + 3);
+        parts.into_iter().flatten().collect()
+    }
+
+    /// The ranges for an attachment's subnets: one of EC2's smallest for each zone, as far as they fit.
+    pub fn transit_ranges(&self) -> Vec<Ipv4Net> {
+        let parts = self.eighths()[6].subnets(28).into_iter().flatten();
+        parts.take(self.zones.count()).collect()
     }
 }
 

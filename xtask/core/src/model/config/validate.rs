@@ -196,7 +196,31 @@ fn network(config: &Config) -> Checked {
         ),
         "join neighbouring ranges",
     )?;
+    transit_gateway(config)?;
     retention(&["network", "flow_log_days"], network.flow_log_days)
+}
+
+fn transit_gateway(config: &Config) -> Checked {
+    let (network, path) = (&config.network, ["network", "transit_gateway"]);
+    if network.transit_gateway.is_none() {
+        return Ok(());
+    }
+    require(
+        !egress::transit_routes(network).is_empty(),
+        &path,
+        "nothing would be routed to this gateway, since network.allow_cidrs has no private range",
+        "list there the ranges behind it that sandboxes may reach",
+    )?;
+    let (room, zones) = (network.transit_ranges().len(), network.zones.count());
+    require(
+        room == zones,
+        &path,
+        format!(
+            "the attachment needs a subnet in each of {zones} zones, and {} has room for {room}",
+            network.cidr
+        ),
+        "widen network.cidr, or use fewer zones",
+    )
 }
 
 pub(super) fn retention(path: &[&str], days: u32) -> Checked {

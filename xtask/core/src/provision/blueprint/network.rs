@@ -10,7 +10,7 @@ use crate::model::config::{self, Zones, egress, manager_range};
 use crate::model::tags;
 use crate::provision::resource::{
     DefaultSecurityGroup, Direction, ElasticIp, Endpoint, FlowLog, InternetGateway, Kind,
-    NatGateway, Ref, RouteTable, Rule, SecurityGroup, Spec, Subnet, Text, Vpc,
+    NatGateway, Ref, RouteTable, Rule, SecurityGroup, Spec, Subnet, Text, TransitAttachment, Vpc,
 };
 
 /// All that the agent needs. `ec2messages` is only for agents older than 3.3.40.
@@ -31,22 +31,15 @@ struct Manager {
     peering: Option<Text>,
 }
 
-/// The VPC's range in eight parts, so that adding a zone moves no subnet. The first six are for hosts,
-/// the seventh is spare and the last is the NAT gateway's.
-fn eighths(network: &config::Network) -> Vec<Ipv4Net> {
-    let parts = network.cidr.subnets(network.cidr.prefix_len() + 3);
-    parts.into_iter().flatten().collect()
-}
-
 /// The ranges of the hosts' subnets.
 pub fn host_ranges(network: &config::Network) -> Vec<Ipv4Net> {
-    eighths(network)[..network.zones.count()].to_vec()
+    network.eighths()[..network.zones.count()].to_vec()
 }
 
 pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles) -> Network {
     let network = blueprint.config.network.clone();
     let vpc = vpc(blueprint, roles, "hosts", &network.cidr.to_string());
-    let (eighths, host_ranges) = (eighths(&network), host_ranges(&network));
+    let (eighths, host_ranges) = (network.eighths(), host_ranges(&network));
 
     let manager = (blueprint.config.manager.enabled).then(|| manager(blueprint, roles, &vpc));
     let peering = manager.as_ref().and_then(|it| it.peering.clone());
@@ -66,6 +59,11 @@ pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles) -> Network {
                 .map(|range| (range.to_string(), gateway.clone())),
         );
     }
+    let attachment = network.transit_gateway.as_ref().map(|gateway| {
+        let ranges = egress::transit_routes(&network).into_iter();
+        routes.extend(ranges.map(|range| (range.to_string(), gateway.as_str().into())));
+        attach(blueprint, &vpc, gateway.as_str())
+    });
     let table = blueprint.add(
         "hosts",
         Spec::RouteTable(RouteTable {
@@ -73,6 +71,10 @@ pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles) -> Network {
             routes,
         }),
     );
+    // EC2 takes a route to a transit gateway only once the VPC is attached.
+    if let Some(attachment) = &attachment {
+        blueprint.after(attachment);
+    }
     let subnets: Vec<Text> = (host_ranges.iter().enumerate())
         .map(|(zone, range)| {
             subnet(
@@ -142,6 +144,33 @@ pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles) -> Network {
         builder_group: builder(blueprint, roles),
         manager_group: manager.map(|it| it.group),
     }
+}
+
+/// What comes from the gateway is routed by the attachment's subnets. Theirs is a table with no route, so the company's
+/// network cannot go on through the fleet's NAT gateway.
+fn attach(blueprint: &mut Blueprint, vpc: &Text, gateway: &str) -> Text {
+    let table = RouteTable {
+        vpc: vpc.clone(),
+        routes: BTreeMap::new(),
+    };
+    let table = blueprint.add("transit", Spec::RouteTable(table));
+    let ranges = blueprint.config.network.transit_ranges();
+    let subnets = ranges.iter().enumerate().map(|(zone, range)| {
+        subnet(
+            blueprint,
+            &format!("transit-{}", zone + 1),
+            vpc,
+            &range.to_string(),
+            zone,
+            &table,
+        )
+    });
+    let attachment = TransitAttachment {
+        gateway: gateway.into(),
+        vpc: vpc.clone(),
+        subnets: subnets.collect(),
+    };
+    blueprint.add("hosts", Spec::TransitAttachment(attachment))
 }
 
 /// The builder needs package mirrors, and DNS Firewall covers a whole VPC, so it has its own.

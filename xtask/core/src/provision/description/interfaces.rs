@@ -32,7 +32,7 @@ pub struct InterfaceAttachment {
 }
 
 impl NetworkInterface {
-    /// Converts this to an occupant of its VPC, unless an instance, an endpoint or a NAT gateway accounts for it.
+    /// Converts this to an occupant of its VPC, unless an instance, an endpoint or a gateway accounts for it.
     /// No instance accounts for a second interface: onehost never attaches one.
     pub fn occupant(self) -> Option<Occupant> {
         let accounted_for = match &self.attachment {
@@ -41,7 +41,8 @@ impl NetworkInterface {
             None => self.tags.contains_key(tags::FLEET),
         };
         let kind = self.kind.to_lowercase().replace('_', "");
-        if accounted_for || kind == "vpcendpoint" || kind == "natgateway" {
+        if accounted_for || ["vpcendpoint", "natgateway", "transitgateway"].contains(&kind.as_str())
+        {
             return None;
         }
         let description = self.description.as_deref().unwrap_or("no description");

@@ -194,3 +194,49 @@ impl Peering {
         (!is_gone(&self.state)).then(|| Occupant::in_vpc("peering", &self.id, &own.id, about))
     }
 }
+
+/// A VPC's attachment to a transit gateway.
+pub struct TransitAttachment {
+    pub id: String,
+    pub gateway: String,
+    pub vpc: String,
+    pub subnets: Vec<String>,
+    pub state: String,
+    pub tags: Tags,
+}
+
+impl TransitAttachment {
+    /// Converts this to a fleet's resource, unless it is deleted.
+    pub fn found(self) -> Option<Found> {
+        let phase = match self.state.as_str() {
+            "available" => Phase::Ready,
+            "deleting" => Phase::Deleting,
+            "deleted" => return None,
+            "rejected" | "rejecting" => {
+                Phase::Failed(format!("the owner of {} rejected it", self.gateway))
+            }
+            "failed" | "failing" => {
+                Phase::Failed(format!("EC2 could not attach the VPC to {}", self.gateway))
+            }
+            _ => Phase::Pending,
+        };
+        let awaits = (self.state == "pendingacceptance")
+            .then(|| format!("the owner of {} has to accept {}", self.gateway, self.id));
+        let spec = resource::TransitAttachment {
+            gateway: self.gateway,
+            vpc: self.vpc,
+            subnets: self.subnets,
+        };
+        let mut found =
+            Found::new(self.id, Spec::TransitAttachment(spec), self.tags).in_phase(phase);
+        found.handles.awaits = awaits;
+        Some(found)
+    }
+
+    /// Converts this to an occupant of its VPC, unless it has ended.
+    pub fn occupant(self) -> Option<Occupant> {
+        let about = format!("an attachment to {}", self.gateway);
+        let occupant = Occupant::in_vpc("transit-attachment", self.id, self.vpc, about);
+        (!is_gone(&self.state)).then(|| occupant.also_holding(self.subnets))
+    }
+}

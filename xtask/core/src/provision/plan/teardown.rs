@@ -34,7 +34,7 @@ impl Left {
                 // These are paid for by the hour, and a route to one does not keep it.
                 let is_billed = matches!(
                     it.address.kind,
-                    Kind::NatGateway | Kind::Endpoint | Kind::Peering
+                    Kind::NatGateway | Kind::Endpoint | Kind::Peering | Kind::TransitAttachment
                 );
                 // A profile has its role's name, and a role uses nothing.
                 let is_namesake =

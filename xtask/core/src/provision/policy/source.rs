@@ -120,6 +120,13 @@ impl<'a> Placeholders<'a> {
                 Some(key) => vec![key.as_str().into()],
                 None => self.expand("arn:<partition>:kms:<region>:*:key/*"),
             },
+            "transit-gateway" => given(
+                config
+                    .network
+                    .transit_gateway
+                    .as_ref()
+                    .map(|it| it.as_str()),
+            ),
             "boundary" => given(access.permissions_boundary.as_ref().map(|it| it.as_str())),
 
             "tied-host-credentials" => {

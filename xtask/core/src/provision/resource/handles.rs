@@ -22,6 +22,8 @@ pub struct Handles {
     pub boundary: Option<String>,
     /// The instance profiles that hold a role.
     pub profiles: Vec<String>,
+    /// What somebody else has to do before it stops being pending.
+    pub awaits: Option<String>,
     /// What a bucket holds.
     pub objects: Vec<ObjectVersion>,
 }

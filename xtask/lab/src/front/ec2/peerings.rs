@@ -1,8 +1,9 @@
-//! Peerings, and what needs one that is active.
+//! Peerings and transit attachments, and what needs one that is active.
 
 use xmltree::Element;
 
 use super::Ec2;
+use super::teardown::TRANSIT_ATTACHMENTS;
 use crate::front::query::Query;
 use crate::front::wire::{Answer, ensure};
 use crate::front::xml::{Xml, node};
@@ -61,6 +62,29 @@ impl Ec2<'_> {
                     "You have specified two resources that belong to different networks.",
                 )?;
             }
+        }
+        self.pass(&query).await
+    }
+
+    /// moto takes a route to a transit gateway that the table's VPC is not attached to.
+    pub(super) async fn create_route(&self, query: Query) -> Answer<Element> {
+        let gateway = query.text("TransitGatewayId");
+        if !gateway.is_empty() {
+            let tables = self
+                .filtered(
+                    "DescribeRouteTables",
+                    "route-table-id",
+                    query.text("RouteTableId"),
+                )
+                .await?;
+            let vpc = tables.text("routeTableSet/item/vpcId");
+            let joins =
+                |it: &Element| it.text("transitGatewayId") == gateway && it.text("vpcId") == vpc;
+            ensure(
+                self.any(TRANSIT_ATTACHMENTS, joins).await?,
+                "InvalidTransitGatewayID.NotFound",
+                format!("The transitGateway ID '{gateway}' does not exist."),
+            )?;
         }
         self.pass(&query).await
     }

@@ -9,6 +9,10 @@ use crate::front::xml::Xml;
 
 const NAT_GATEWAYS: (&str, &str) = ("DescribeNatGateways", "natGatewaySet");
 const ENDPOINTS: (&str, &str) = ("DescribeVpcEndpoints", "vpcEndpointSet");
+pub(super) const TRANSIT_ATTACHMENTS: (&str, &str) = (
+    "DescribeTransitGatewayVpcAttachments",
+    "transitGatewayVpcAttachments",
+);
 const GROUPS: (&str, &str) = ("DescribeSecurityGroups", "securityGroupInfo");
 const SUBNETS: (&str, &str) = ("DescribeSubnets", "subnetSet");
 const INTERNET_GATEWAYS: (&str, &str) = ("DescribeInternetGateways", "internetGatewaySet");
@@ -17,15 +21,18 @@ impl Ec2<'_> {
     pub(super) async fn delete_subnet(&self, query: Query) -> Answer<Element> {
         let id = query.text("SubnetId");
         let inside = |it: &Element| it.text("subnetId") == id;
-        let attached = |endpoint: &Element| {
-            let subnets = endpoint.items("subnetIdSet");
+        let attached = |it: &Element| {
+            let subnets = ["subnetIdSet", "subnetIds"]
+                .map(|list| it.items(list))
+                .concat();
             subnets
                 .iter()
                 .any(|it| it.get_text().as_deref() == Some(id))
         };
         let used = self.any_instance(inside).await?
             || self.any(NAT_GATEWAYS, inside).await?
-            || self.any(ENDPOINTS, attached).await?;
+            || self.any(ENDPOINTS, attached).await?
+            || self.any(TRANSIT_ATTACHMENTS, attached).await?;
         if !used {
             // moto would keep the association, and with it refuse to delete the route table.
             let tables = self
@@ -114,7 +121,11 @@ impl Ec2<'_> {
         self.pass(query).await
     }
 
-    async fn any(&self, kind: (&str, &str), test: impl Fn(&Element) -> bool) -> Answer<bool> {
+    pub(super) async fn any(
+        &self,
+        kind: (&str, &str),
+        test: impl Fn(&Element) -> bool,
+    ) -> Answer<bool> {
         let (action, list) = kind;
         let reply = self.ask(action, &[]).await?;
         Ok(reply.items(list).into_iter().filter(is_live).any(test))

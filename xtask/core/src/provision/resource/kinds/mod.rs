@@ -21,6 +21,7 @@ mod route_table;
 mod security_group;
 mod subnet;
 mod table;
+mod transit_attachment;
 mod vpc;
 
 use std::collections::BTreeMap;
@@ -33,7 +34,8 @@ pub use self::{
     bucket::*, default_security_group::*, dns_association::*, dns_domain_list::*,
     dns_rule_group::*, document::*, elastic_ip::*, endpoint::*, flow_log::*, instance_profile::*,
     internet_gateway::*, launch_template::*, log_group::*, nat_gateway::*, parameter::*,
-    peering::*, role::*, route_table::*, security_group::*, subnet::*, table::*, vpc::*,
+    peering::*, role::*, route_table::*, security_group::*, subnet::*, table::*,
+    transit_attachment::*, vpc::*,
 };
 // What the kinds' files share. Each takes it with `use super::*`.
 use super::field::{
@@ -59,6 +61,7 @@ super::dispatch::define_kinds! {
     RouteTable(RouteTable<T>),
     Subnet(Subnet<T>),
     NatGateway(NatGateway<T>),
+    TransitAttachment(TransitAttachment<T>),
     SecurityGroup(SecurityGroup<T>),
     DefaultSecurityGroup(DefaultSecurityGroup<T>),
     Endpoint(Endpoint<T>),

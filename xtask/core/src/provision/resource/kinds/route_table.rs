@@ -79,6 +79,8 @@ fn target_keys(target: &Text) -> (&'static str, &'static str) {
         ("NatGatewayId", "nat_gateway_id")
     } else if target.is_id_of(Kind::Peering) {
         ("VpcPeeringConnectionId", "vpc_peering_connection_id")
+    } else if target.as_literal().is_some_and(|id| id.starts_with("tgw-")) {
+        ("TransitGatewayId", "transit_gateway_id")
     } else {
         assert!(target.is_id_of(Kind::InternetGateway), "{target:?}");
         ("GatewayId", "gateway_id")
