@@ -77,7 +77,14 @@ impl Target<'_> {
             .filter(|request| statuses.iter().any(|status| request["status"] == *status))
             .map(|request| text(&request["operation"]))
             .collect();
-        let missed: Vec<_> = operations.difference(&reached).collect();
+        // The manager logs input only when it is refused. schemathesis leaves the token out of some on purpose.
+        let is_taken = |it: &str| {
+            it.ends_with("/stdin")
+                && requests
+                    .iter()
+                    .all(|request| request["operation"] != it || request["status"] == 401)
+        };
+        let missed = Vec::from_iter(operations.difference(&reached).filter(|it| !is_taken(it)));
         let answers = (requests.iter()).filter(|it| missed.contains(&&text(&it["operation"])));
         let answers = Vec::from_iter(answers.map(|it| format!("{} {}", it["status"], it["code"])));
         assert!(
