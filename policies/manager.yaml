@@ -9,12 +9,6 @@
       aws:ResourceTag/onehost:fleet: <fleet>
       aws:ResourceTag/onehost:name: image
 
-- why: Each pass lists the ledger's hosts.
-  Sid: SurveyLedger
-  Effect: Allow
-  Action: dynamodb:Query
-  Resource: <table/ledger>
-
 - why: The copy of the tokens' revocations, which a restore of the ledger does not set back.
   Sid: CopyRevocations
   Effect: Allow

@@ -41,7 +41,9 @@
     StringEquals:
       aws:ResourceTag/onehost:fleet: <fleet>
 
-- why: Whether the documents are onehost's own, and whether the ledger and the bucket are open or copied.
+- why: >-
+    Whether the documents are onehost's own, and whether the ledger and the bucket are open or copied. Every pass also
+    lists the ledger's hosts, and the role has no room for that to have a statement of its own.
   Sid: ReviewByName
   Effect: Allow
   Action:
@@ -49,6 +51,7 @@
     - dynamodb:DescribeTable
     - dynamodb:DescribeTimeToLive
     - dynamodb:GetResourcePolicy
+    - dynamodb:Query
     - s3:GetBucketAcl
     - s3:GetBucketPolicy
     - s3:GetReplicationConfiguration

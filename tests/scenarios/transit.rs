@@ -96,12 +96,10 @@ fn apply_says_who_has_to_accept_the_attachment_and_carries_on_afterwards() {
     let site = Site::empty();
     let empty = site.counts();
     let accept = |it| {
-        drop(
-            site.account()
-                .resources
-                .transit_gateways
-                .insert(OTHER.into(), it),
-        )
+        site.account()
+            .resources
+            .transit_gateways
+            .insert(OTHER.into(), it);
     };
     accept(Acceptance::Awaited);
     site.configure(&settings(OTHER, ""));

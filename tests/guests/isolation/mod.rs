@@ -100,12 +100,23 @@ fn the_hardening_and_the_files_outlive_a_stop(owned: &Owned) {
     owned.inside("echo mine > /workspace/kept; setsid sleep 86400 >/dev/null 2>&1 &");
     let survivors = || owned.inside("grep -ls '8640[0]' /proc/[0-9]*/cmdline | wc -l");
     assert_eq!(survivors(), "1\n");
+    let start = format!(
+        "sandbox exec {sandbox} --detach --request-id once -- sh -c 'echo begun; sleep 90000'"
+    );
+    let job = site.ok(&start).stdout;
     site.ok(&format!("sandbox stop {sandbox}"));
     assert_eq!(site.state_of(host), "stopped");
     site.ok(&format!("sandbox resume {sandbox}")).prints(host);
     assert_eq!(
         [owned.inside("cat /workspace/kept"), survivors()],
         ["mine\n", "0\n"]
+    );
+    // The job's record outlives the stop too, so a repeat of its request starts nothing.
+    assert_eq!(site.ok(&start).stdout, job);
+    let job = site.json(&format!("sandbox logs {sandbox} {job}"), 0);
+    assert_eq!(
+        [&job["state"], &job["exit_code"], &job["stdout"]],
+        [&json!("interrupted"), &json!(null), &json!("begun\n")]
     );
 
     network::it_works_both_ways(owned);

@@ -41,7 +41,7 @@ fn commands_and_files() {
     sandbox.the_history_holds_nothing_readable();
     sandbox.the_bucket_holds_nothing_readable();
     sandbox.more_than_five_commands_run_at_once();
-    sandbox.jobs_are_followed_killed_and_interrupted();
+    sandbox.jobs_are_followed_and_killed();
     assert_eq!(sandbox.site.objects(), [""; 0]);
 }
 
@@ -323,7 +323,7 @@ impl Sandbox {
         });
     }
 
-    fn jobs_are_followed_killed_and_interrupted(&self) {
+    fn jobs_are_followed_and_killed(&self) {
         let start = |script: &str| {
             self.ok(&format!("exec ID --detach -- sh -c '{script}'"))
                 .trim()
@@ -365,17 +365,20 @@ impl Sandbox {
             .says("no such job");
         self.site.ok("audit");
 
-        self.ok("stop ID");
-        self.ok("resume ID");
-        let jobs = self.run("jobs ID --format json").exits(0).json();
-        let job = items(&jobs["jobs"])
-            .find(|job| job["id"] == json!(endless))
-            .unwrap();
-        assert_eq!(
-            (&job["state"], &job["exit_code"]),
-            (&json!("interrupted"), &Value::Null)
-        );
-        assert_eq!(self.ok(&format!("logs ID {endless}")), "begun\n");
-        self.a_repeat_runs_nothing();
+        // With every other sign of use a day old, the job that nobody follows still keeps it from being idle.
+        let age = "touch -c -d yesterday /run/onehost-used /var/lib/onehost/jobs/*";
+        self.site
+            .ok(&format!("lab exec {} -- sh -c '{age}'", self.host));
+        assert_eq!(self.idle_seconds(), 0);
+        self.ok(&format!("kill ID {endless}"));
+        assert!(self.idle_seconds() < 600);
+    }
+
+    fn idle_seconds(&self) -> u64 {
+        let script = "cd $(dirname /run/onehost-agent/*/tend.py); python3 -B -c \"import tend; print(tend.idle_seconds())\"";
+        let said = self
+            .site
+            .ok(&format!("lab exec {} -- sh -c '{script}'", self.host));
+        said.stdout.trim().parse().unwrap()
     }
 }

@@ -41,7 +41,7 @@ impl Exit {
 }
 
 /// An error as the user sees it, with its exit code.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Failure {
     exit: Exit,
     pub cause: String,

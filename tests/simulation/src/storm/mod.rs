@@ -10,12 +10,12 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use jiff::SignedDuration;
-use onehost_core::model::ids::RequestId;
+use onehost_core::model::ids::{RequestId, SandboxId};
 use onehost_core::model::ledger::HostState;
 use onehost_core::sandbox::View;
 use onehost_engine::cloud::PowerAction;
-use onehost_engine::pool::operator;
-use onehost_engine::sandbox;
+use onehost_engine::pool::{self, operator};
+use onehost_engine::{Error, Fleet, sandbox};
 use onehost_fake::{Defect, FaultRates};
 use tokio::time::{Instant, sleep};
 
@@ -78,6 +78,18 @@ pub fn storm(seed: u64, unconditional_claims: bool) -> Outcome {
     Outcome {
         violations,
         ..outcome
+    }
+}
+
+/// Deletes a sandbox as an operator would: one that is quarantined goes only with its host.
+async fn remove(fleet: &Fleet, id: &SandboxId) -> Result<(), Error> {
+    match sandbox::delete(fleet, id, false).await {
+        Err(Error::Conflict { .. }) => {
+            let host = sandbox::show(fleet, id).await?.instance_id;
+            let found = operator::find(fleet, &pool::status(fleet).await?, &host).await?;
+            operator::retire(fleet, &found, "the run is over").await
+        }
+        result => result.map(drop),
     }
 }
 
@@ -202,12 +214,7 @@ impl Storm {
             .history
             .unwanted
             .extend(held.iter().cloned());
-        for result in join_all(
-            held.iter()
-                .map(|id| sandbox::delete(&operator.fleet, id, false)),
-        )
-        .await
-        {
+        for result in join_all(held.iter().map(|id| remove(&operator.fleet, id))).await {
             self.sim.account().require(result.is_ok(), || {
                 format!("a sandbox cannot be deleted: {result:?}")
             });

@@ -7,6 +7,7 @@ use crate::samples::{evidence, now};
 
 fn statuses(check: Check, drift: Seen<DriftSummary>, lease: Seen<Lease>) -> Vec<Status> {
     let health = Some(FleetHealth {
+        long_stopped: Vec::new(),
         drift,
         lease,
         lease_read_at: now(),

@@ -21,7 +21,7 @@ const RETRY_DELAY: Duration = Duration::from_secs(30);
 #[async_trait]
 pub trait Webhook: Send + Sync {
     /// Posts JSON. An error says why it was not delivered.
-    async fn post(&self, body: String) -> Result<(), String>;
+    async fn post(&self, body: String) -> std::result::Result<(), String>;
 }
 
 /// Runs beside `manager`. An alert is recorded after it is posted, so a crash between the two posts it twice.

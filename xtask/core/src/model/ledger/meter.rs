@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
+use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +16,7 @@ pub type SecondsByDay = BTreeMap<Date, u32>;
 
 /// The day that `time` is in, in UTC.
 pub fn day_of(time: Timestamp) -> Date {
-    time.to_zoned(TimeZone::UTC).date()
+    Offset::UTC.to_datetime(time).date()
 }
 
 /// Adds the time from `from` to `to`, if there is any, to the days that it falls in.
