@@ -23,7 +23,7 @@ impl Fleet {
         certificate: Option<&[u8]>,
     ) -> Result<(HostKeys, SentCommand)> {
         let mut document = self.document(DocumentKind::Agent).await?;
-        let key = self.shared.agent_key.get((), self.agent_key()).await?;
+        let key = self.agent_key().await?;
         let key = key.of_host(instance.as_str());
         let certificate = certificate.map_or("none".into(), |it| BASE64_STANDARD.encode(it));
         let parameters = BTreeMap::from([("certificate", certificate)]);
@@ -47,14 +47,21 @@ impl Fleet {
         Ok((self.result(&document, instance, &sent).await?, sent))
     }
 
-    /// The first to need it makes it.
-    async fn agent_key(&self) -> Result<AgentKey> {
+    /// The key that signs each use of the `agent` document. The first to ask for it makes it.
+    pub(crate) async fn agent_key(&self) -> Result<AgentKey> {
+        self.shared.agent_key.get((), self.stored_agent_key()).await
+    }
+
+    async fn stored_agent_key(&self) -> Result<AgentKey> {
         for _ in 0..MAX_ATTEMPTS {
             if let Some(stored) = self.record::<AgentKey>(AgentKey::key()).await? {
                 return Ok(stored.record);
             }
             let secret = CommandKey::from_random(self.world().random());
-            let new = Stored::first(AgentKey { secret });
+            let new = Stored::first(AgentKey {
+                secret,
+                made_at: self.now(),
+            });
             if self.commit_unfenced(&[new.put()]).await? {
                 return Ok(new.record);
             }

@@ -1,5 +1,6 @@
 //! A ledger that cannot be read, or that was set back.
 
+use onehost_core::model::ledger::AgentKey;
 use onehost_core::model::ledger::{Assignment, Sandbox, Slot};
 use onehost_core::model::lifetime::OnExpiry;
 use onehost_core::sandbox::State;
@@ -59,7 +60,9 @@ fn a_restored_ledger_costs_no_sandbox_and_one_command_recovers_it() {
         .await
         .unwrap();
         sim.settle(120).await;
-        let backup = sim.account().ledger.clone();
+        let mut backup = sim.account().ledger.clone();
+        // As in a backup of 0.1.0's, which had no such key.
+        assert!(backup.remove(&AgentKey::key()).is_some());
         // All of this is lost: an extension, claims of ready hosts and of newer ones, and a stop.
         let expires_at = sandbox::extend(&user.fleet, &extended.id, None)
             .await

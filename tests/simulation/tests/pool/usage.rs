@@ -12,7 +12,8 @@ use onehost_simulation::run;
 
 use crate::{filled, order, wait};
 
-const HOUR: u64 = 3600;
+/// In seconds. The test takes 38 of these, and so passes midnight.
+const PERIOD: u64 = 600;
 
 /// The ledger dates a change when it is decided, and EC2 makes it some seconds later.
 #[track_caller]
@@ -31,7 +32,7 @@ fn assert_close(amount: Amount, [running, existing]: [f64; 2]) {
 #[test]
 fn usage_adds_up_to_the_time_that_hosts_really_had() {
     run(
-        "pool: {warm: 1, standby: 1, max: 12, max_age_hours: 20}",
+        "pool: {warm: 1, standby: 1, max: 12, max_age_hours: 3}",
         async |sim| {
             let (manager, user) = filled(&sim).await;
             let (fleet, first_day) = (&user.fleet, day_of(user.fleet.now()) - 1.day());
@@ -42,10 +43,10 @@ fn usage_adds_up_to_the_time_that_hosts_really_had() {
                     .map(|it| it.as_secs_f64() / 3600.0)
             };
             let mut before_claim = BTreeMap::new();
-            let mut claim = async |owner: &str, key: &str, hours: u64, on_expiry| {
+            let mut claim = async |owner: &str, key: &str, periods: u64, on_expiry| {
                 let owner: OwnerName = owner.parse().unwrap();
                 let request = ClaimRequest {
-                    lifetime_seconds: Some((hours * HOUR) as u32),
+                    lifetime_seconds: Some((periods * PERIOD) as u32),
                     on_expiry: Some(on_expiry),
                     ..order(key)
                 };
@@ -57,7 +58,7 @@ fn usage_adds_up_to_the_time_that_hosts_really_had() {
                 .await
                 .unwrap();
                 before_claim.insert(view.instance_id.clone(), (owner, had(&view.instance_id)));
-                wait(600).await;
+                wait(100).await;
                 view
             };
             let paused = claim("ann", "a", 30, OnExpiry::Stop).await;
@@ -68,21 +69,22 @@ fn usage_adds_up_to_the_time_that_hosts_really_had() {
             let untended = claim("cat", "f", 29, OnExpiry::Stop).await;
             for _ in 0..2 {
                 sandbox::stop(fleet, &paused.id).await.unwrap();
-                wait(2 * HOUR).await;
+                wait(2 * PERIOD).await;
                 sandbox::resume(fleet, &paused.id, None).await.unwrap();
-                wait(HOUR).await;
+                wait(PERIOD).await;
             }
             sim.account()
                 .force(PowerAction::Terminate, &lost.instance_id);
-            wait(20 * HOUR).await;
+            wait(20 * PERIOD).await;
+            sim.account().history.unwanted.insert(deleted.id.clone());
             sandbox::delete(fleet, &deleted.id, true).await.unwrap();
-            wait(600).await;
+            wait(100).await;
 
             // With no manager, two sandboxes power themselves off, and one of them is then extended.
             drop(manager);
-            wait(6 * HOUR).await;
+            wait(6 * PERIOD).await;
             sandbox::extend(fleet, &untended.id, None).await.unwrap();
-            wait(3 * HOUR).await;
+            wait(3 * PERIOD).await;
 
             let report = usage(fleet, first_day, None).await.unwrap();
             let sum = |a: [f64; 2], b: [f64; 2]| [a[0] + b[0], a[1] + b[1]];

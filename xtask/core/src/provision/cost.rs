@@ -30,6 +30,7 @@ pub(crate) struct Prices {
 }
 
 impl Prices {
+    /// Reads the compiled-in table.
     pub fn load() -> Self {
         config::trusted(&assets::policy("prices.yaml"))
     }
@@ -48,10 +49,12 @@ impl Prices {
         Some(self.large_instance_hour.get(instance_type.family())? * times_large)
     }
 
+    /// A month of a gp3 disk.
     pub fn disk_month(&self, gib: u32) -> f64 {
         self.gp3_gib_month * f64::from(gib)
     }
 
+    /// An hour of a gp3 disk.
     pub fn disk_hour(&self, gib: u32) -> f64 {
         self.disk_month(gib) / HOURS_A_MONTH
     }

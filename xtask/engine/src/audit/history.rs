@@ -148,8 +148,7 @@ impl Surveyor<'_> {
         let starts = runs
             .iter_mut()
             .filter(|it| agent.as_ref() == Some(&it.document));
-        self.check_agent_signatures(evidence, starts.collect())
-            .await?;
+        self.check_agent_signatures(starts.collect()).await?;
         let key = |it: &CommandRun| {
             (
                 it.instance.clone(),
@@ -226,26 +225,22 @@ impl Surveyor<'_> {
 
     /// Marks the runs of `agent`, oldest first, that the fleet's key did not sign for their instance, or that repeat a
     /// signature.
-    async fn check_agent_signatures(
-        &self,
-        evidence: &Evidence,
-        runs: Vec<&mut CommandRun>,
-    ) -> Result<()> {
+    async fn check_agent_signatures(&self, runs: Vec<&mut CommandRun>) -> Result<()> {
         let Some(fleet) = self.fleet.filter(|_| !runs.is_empty()) else {
             return Ok(());
         };
-        let key = fleet.record::<AgentKey>(AgentKey::key()).await?;
-        // A ledger that has lost a host may have lost the key of that time too.
-        let forgotten = (evidence.hosts.iter())
-            .filter(|host| host.record().is_none_or(|it| it.launch.is_rebuilt()))
-            .filter_map(|host| Some(host.id.as_ref()?.as_str()));
-        let (forgotten, mut seen) = (BTreeSet::from_iter(forgotten), BTreeSet::new());
-        for run in runs
-            .into_iter()
-            .filter(|it| !forgotten.contains(it.instance.as_str()))
-        {
-            let is_signed =
-                (key.iter()).any(|it| it.record.of_host(&run.instance).has_signed(&run.comment));
+        // The key is made before any host is admitted. So a run that is older had a key which a restore has lost.
+        let Some(key) = fleet.record::<AgentKey>(AgentKey::key()).await? else {
+            return Ok(());
+        };
+        // The history keeps whole seconds.
+        let is_older = |run: &CommandRun| {
+            run.at
+                .is_some_and(|at| at.as_second() < key.record.made_at.as_second())
+        };
+        let mut seen = BTreeSet::new();
+        for run in runs.into_iter().filter(|run| !is_older(run)) {
+            let is_signed = key.record.of_host(&run.instance).has_signed(&run.comment);
             run.unsigned = !is_signed || !seen.insert(run.comment.clone());
         }
         Ok(())

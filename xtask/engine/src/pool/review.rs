@@ -22,6 +22,8 @@ pub(crate) async fn review(fleet: &Fleet) -> Result<Arc<Conclusions>> {
         ..fleet.clone()
     };
     let review = async {
+        // It has to be there before any host is, or a stranger's use of `agent` would pass for one that is older than it.
+        fleet.agent_key().await?;
         let last = fleet.last_review().await?;
         let evidence = audit::collect_for_review(fleet, &last.record).await;
         let conclusions = conclude(evidence).map_err(|gap| {

@@ -2,6 +2,7 @@
 //! only the ledger holds.
 
 use hmac::{Hmac, KeyInit, Mac};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
@@ -38,6 +39,7 @@ impl CommandKey {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AgentKey {
     pub secret: CommandKey,
+    pub made_at: Timestamp,
 }
 
 impl AgentKey {
