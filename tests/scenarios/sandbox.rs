@@ -161,7 +161,6 @@ fn no_command_reaches_a_host_until_its_owner_tag_is_read_back() {
         site.writes_during(|| drop(site.ok(&exec))),
         [
             "ec2:CreateTags",
-            "dynamodb:PutItem",
             "ssm:SendCommand",
             "ssm:SendCommand",
             "dynamodb:PutItem"
