@@ -89,21 +89,29 @@ fn the_adapter_swallows_no_denial_and_takes_no_reply_that_was_cut_short() {
         site.run("audit --cloud-only").exits(3).prints(listing);
         site.heal();
     }
-    let mut tried = BTreeSet::new();
+    let mut seen = BTreeSet::new();
     for line in ["drift", "--format json audit"] {
         let calls = site.calls_during(|| drop(site.ok(line)));
         // The organisation matters only for a role that trusts another account.
-        for denied in calls
+        let sent = calls
             .iter()
             .map(action)
-            .filter(|it| !it.starts_with("organizations:"))
-        {
-            if tried.insert(denied.clone()) {
-                site.inject(&denied, None, Effect::Deny);
-                let run = site.run(line).exits(3);
-                assert!(run.transcript().contains(&denied), "{denied}: {run:?}");
-                site.heal();
-            }
+            .filter(|it| !it.starts_with("organizations:"));
+        let mut untried = Vec::from_iter(sent.filter(|it| seen.insert(it.clone())));
+        // One denial can hide another, so those that a run does not name are denied again without the rest.
+        while !untried.is_empty() {
+            untried
+                .iter()
+                .for_each(|it| site.inject(it, None, Effect::Deny));
+            let (run, before) = (site.run(line).exits(3), untried.len());
+            let said = run.transcript();
+            let named = BTreeSet::from_iter(
+                said.split(|c: char| !c.is_ascii_alphanumeric() && c != ':')
+                    .map(|it| it.trim_end_matches(':')),
+            );
+            untried.retain(|it| !named.contains(it.as_str()));
+            assert!(untried.len() < before, "none of {untried:?}: {run:?}");
+            site.heal();
         }
     }
 }

@@ -7,14 +7,6 @@ use crate::harness::{Site, minutes, text};
 
 const SETTINGS: &str = "pool: {warm: 1}\nsandbox: {idle_minutes: 10}";
 
-#[track_caller]
-fn stops_after(site: &Site, host: &str, count: u64) {
-    site.sleep(minutes(count - 1));
-    assert_eq!(site.state_of(host), "running");
-    site.sleep(minutes(2));
-    assert_eq!(site.state_of(host), "stopped");
-}
-
 #[test]
 fn commands_files_and_jobs_put_off_the_stop() {
     let site = Site::filled(SETTINGS);
@@ -28,7 +20,7 @@ fn commands_files_and_jobs_put_off_the_stop() {
         site.sleep(minutes(8));
         site.ok(&format!("sandbox {work}"));
     }
-    stops_after(&site, &host, 40);
+    site.stops_after(&host, 40);
     let shown = site.json(&format!("sandbox show {id}"), 0);
     assert!(
         text(&shown["reason"]).contains("sandbox.idle_minutes"),
@@ -36,7 +28,7 @@ fn commands_files_and_jobs_put_off_the_stop() {
     );
 
     site.ok(&format!("sandbox resume {id}"));
-    stops_after(&site, &host, 10);
+    site.stops_after(&host, 10);
 }
 
 #[test]
@@ -95,5 +87,5 @@ fn a_command_that_came_just_before_the_stop_calls_it_off() {
     let _manager = site.manager("second");
     site.sleep(minutes(2));
     site.ok(&format!("sandbox wait {id} {job}"));
-    stops_after(&site, &host, 10);
+    site.stops_after(&host, 10);
 }

@@ -9,20 +9,11 @@ fn create(site: &Site, options: &str) -> (String, String) {
     (text(&created["id"]), text(&created["instance_id"]))
 }
 
-/// Lets `count` minutes pass, in the last two of which the host stops.
-#[track_caller]
-fn stops_after(site: &Site, host: &str, count: u64) {
-    site.sleep(minutes(count - 1));
-    assert_eq!(site.state_of(host), "running");
-    site.sleep(minutes(2));
-    assert_eq!(site.state_of(host), "stopped");
-}
-
 #[test]
 fn with_no_manager_a_host_stops_when_its_lifetime_ends() {
     let site = Site::filled("pool: {warm: 1}");
     let (id, host) = create(&site, "--lifetime 2h");
-    stops_after(&site, &host, 120);
+    site.stops_after(&host, 120);
     assert_eq!(
         site.json(&format!("sandbox show {id}"), 0)["state"],
         "stopped"
@@ -30,7 +21,7 @@ fn with_no_manager_a_host_stops_when_its_lifetime_ends() {
     site.ok("audit");
 
     site.ok(&format!("sandbox resume {id} --lifetime 1h"));
-    stops_after(&site, &host, 60);
+    site.stops_after(&host, 60);
 }
 
 #[test]
@@ -41,7 +32,7 @@ fn an_extension_moves_the_deadline_or_fails() {
     let extend = format!("sandbox extend {id} --lifetime 3d");
     site.run(&extend).exits(4).says("its host does not know it");
     site.ok(&extend);
-    stops_after(&site, &host, 72 * 60);
+    site.stops_after(&host, 72 * 60);
 }
 
 #[test]
@@ -50,7 +41,7 @@ fn a_host_that_was_not_told_learns_its_deadline_from_the_first_command() {
     site.inject("ssm:SendCommand", Some(1), Effect::Deny);
     let (id, host) = create(&site, "--lifetime 1h");
     site.ok(&format!("sandbox exec {id} -- true"));
-    stops_after(&site, &host, 60);
+    site.stops_after(&host, 60);
 }
 
 #[test]
@@ -60,7 +51,7 @@ fn a_sandbox_from_a_manager_stops_on_time_after_that_has_died() {
     let (_, host) = create(&site, "--lifetime 1h --manager manager.sock");
     site.sleep(minutes(1));
     drop(manager);
-    stops_after(&site, &host, 59);
+    site.stops_after(&host, 59);
 }
 
 #[test]
@@ -71,5 +62,5 @@ fn a_pause_keeps_a_sandbox_running_for_only_as_long_as_a_manager_lives() {
     let manager = site.manager("manager");
     site.sleep(minutes(10));
     drop(manager);
-    stops_after(&site, &host, 50);
+    site.stops_after(&host, 50);
 }

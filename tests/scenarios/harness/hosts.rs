@@ -9,7 +9,7 @@ use onehost_core::model::tags::{self, Tags};
 use onehost_engine::cloud::PowerAction;
 use onehost_fake::{Defect, Machine};
 
-use super::Site;
+use super::{Site, minutes};
 
 /// The tags that onehost gives to what it calls `name`.
 pub fn fleet_tags(name: &str) -> Tags {
@@ -34,6 +34,15 @@ impl Site {
             !matches!(state(), Pending | Stopping | ShuttingDown)
         });
         state().to_string()
+    }
+
+    /// Lets `count` minutes pass, in the last two of which the instance stops.
+    #[track_caller]
+    pub fn stops_after(&self, instance: &str, count: u64) {
+        self.sleep(minutes(count - 1));
+        assert_eq!(self.state_of(instance), "running");
+        self.sleep(minutes(2));
+        assert_eq!(self.state_of(instance), "stopped");
     }
 
     /// Those that are running or about to, oldest first.

@@ -145,6 +145,7 @@ impl Ec2<'_> {
             }
             "CreateVpcPeeringConnection" => self.create_peering(query).await,
             "DescribeVpcPeeringConnections" => self.describe_peerings(query).await,
+            "CreateTransitGatewayVpcAttachment" => self.create_transit_attachment(query).await,
             "CreateRoute" => self.create_route(query).await,
             "DescribeNetworkInterfaces" => self.describe_interfaces(query).await,
             "CreateVpcEndpoint" => self.create_endpoint(query).await,

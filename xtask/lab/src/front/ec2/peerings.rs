@@ -2,8 +2,8 @@
 
 use xmltree::Element;
 
-use super::Ec2;
 use super::teardown::TRANSIT_ATTACHMENTS;
+use super::{Ec2, request};
 use crate::front::query::Query;
 use crate::front::wire::{Answer, ensure};
 use crate::front::xml::{Xml, node};
@@ -64,6 +64,21 @@ impl Ec2<'_> {
             }
         }
         self.pass(&query).await
+    }
+
+    /// moto drops the tags.
+    pub(super) async fn create_transit_attachment(&self, mut query: Query) -> Answer<Element> {
+        let reply = self.pass(&query).await?;
+        // This action spells it in the plural.
+        query.set_member("TagSpecification", &query.member("TagSpecifications"));
+        let tags = query.tags_for("transit-gateway-attachment");
+        if !tags.is_empty() {
+            let id = reply.text("transitGatewayVpcAttachment/transitGatewayAttachmentId");
+            let mut tagging = request("CreateTags", &[("ResourceId.1", id)]);
+            tagging.set_tags(&tags);
+            self.pass(&tagging).await?;
+        }
+        Ok(reply)
     }
 
     /// moto takes a route to a transit gateway that the table's VPC is not attached to.
