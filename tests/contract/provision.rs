@@ -56,7 +56,7 @@ fn a_fleet_is_made_replaced_and_destroyed_under_small_pages_and_lost_replies() {
     site.ok("image build --promote");
     site.ok("pool run --once");
     site.configure(&format!(
-        "{EVERY_KIND}\ntags: {{team: platform}}\nnetwork: {{cidr: 10.81.0.0/16, egress: internet}}"
+        "{EVERY_KIND}\ntags: {{team: platform}}\nnetwork: {{cidr: 10.81.0.0/16, egress: internet, allow_cidrs: [10.9.0.0/16], transit_gateway: {gateway}}}"
     ));
     site.inject("ec2:*", None, Effect::Slow { millis: 2000 });
     site.ok("apply --yes");
@@ -133,7 +133,9 @@ fn holds_what_was_promised(site: &Site) {
     };
     assert_eq!(rules("default").all("securityGroupRuleId"), [""; 0]);
     let hosts = rules("onehost-demo-hosts");
-    assert_eq!(hosts.all("cidrIpv4"), ["8.8.8.0/24"]);
+    let mut ranges = hosts.all("cidrIpv4");
+    ranges.sort();
+    assert_eq!(ranges, ["10.9.0.0/16", "8.8.8.0/24"]);
     // The ways in are the manager's: one for previews, and one to the agent.
     assert_eq!(
         hosts
@@ -164,7 +166,7 @@ fn holds_what_was_promised(site: &Site) {
     );
 
     let tagged = site.ec2("DescribeSubnets Filter.1.Name=tag:cost-centre Filter.1.Value.1=0042");
-    assert_eq!(tagged.all("mapPublicIpOnLaunch"), ["false"; 5]);
+    assert_eq!(tagged.all("mapPublicIpOnLaunch"), ["false"; 7]);
     let table = site.call("dynamodb:DescribeTable", json!({ "TableName": LEDGER }));
     assert_eq!(table["Table"]["DeletionProtectionEnabled"], true);
 }

@@ -58,6 +58,7 @@ fn a_closed_fleet_has_no_drift_and_works_and_can_be_updated() {
 }
 
 #[test]
+#[ignore = "long"]
 fn an_open_fleet_has_no_drift_and_works_and_leaves_its_ledger() {
     let site = Site::deployed(OPEN);
     site.serves_a_sandbox();

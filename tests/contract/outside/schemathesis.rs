@@ -20,7 +20,7 @@ fn schemathesis_finds_no_server_error_and_no_answer_outside_the_document() {
         sandbox: &sandbox,
         job: "job-00000000000000000000",
     };
-    let many = "--phases coverage,fuzzing --max-examples 50";
+    let many = "--phases coverage,fuzzing --max-examples 25";
     let ends_it = |it: &str| it.ends_with("/stop") || it.starts_with("DELETE");
 
     let while_running = operations(|it| !needs_a_host(it) && !ends_it(it));

@@ -27,14 +27,18 @@ fn the_wheel_passes_the_suites_of_inspect_and_deepagents() {
         .current_dir(&source)
         .args(["build", "-t", "wheel", "-d"])
         .arg(site.dir());
-    let wheel = Run::of("hatchling", build.output().unwrap())
-        .exits(0)
-        .stdout;
+    Run::of("hatchling", build.output().unwrap()).exits(0);
+    let mut built = std::fs::read_dir(site.dir())
+        .unwrap()
+        .map(|it| it.unwrap().path());
+    let wheel = built
+        .find(|it| it.extension() == Some("whl".as_ref()))
+        .unwrap();
     run(&"python3", "-m venv empty");
     let pins = std::fs::read_to_string(tools.join("pins")).unwrap();
     let install = format!(
         "install --quiet '{}[inspect,deepagents]' {pins}",
-        wheel.trim()
+        wheel.display()
     );
     run(&site.dir().join("empty/bin/pip"), &install);
 

@@ -76,7 +76,11 @@ export const PLACES: Record<string, (call: Call, needed: string, config: Config)
     (call.params.LogDestinationType ?? "cloud-watch-logs") === "cloud-watch-logs" ? [] : [ANYTHING],
   "gateway-role": (call) => [
     {
-      resource: arn(call, "iam", "role/aws-service-role/transitgateway.amazonaws.com/AWSServiceRoleForVPCTransitGateway"),
+      resource: arn(
+        call,
+        "iam",
+        "role/aws-service-role/transitgateway.amazonaws.com/AWSServiceRoleForVPCTransitGateway",
+      ),
       keys: {},
     },
   ],
