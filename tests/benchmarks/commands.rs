@@ -111,11 +111,19 @@ fn main() {
             .any(|it| call["params"].to_string().contains(it))
     };
     first.retain(|call| is_callers(call, &id));
+    // Meanwhile the leader sees the claim, checks the owner tag and records the deadline. Nobody waits for that.
+    let is_leaders = |call: &mut Value| {
+        text(&call["app"]).ends_with("pool.run")
+            && (call["service"] == "ec2" || call["params"].to_string().contains("lease"))
+    };
+    let beside = Vec::from_iter(first.extract_if(.., is_leaders).map(|it| action(&it)));
     let actions = Vec::from_iter(first.iter().map(action));
     println!(
         "  from a warm claim to the first output: {} requests, {actions:?} (target: 5, and no SendCommand)",
         actions.len()
     );
+
+    println!("  beside those, the pool made {beside:?}");
 
     let (mut ours, mut bare, mut calls) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
