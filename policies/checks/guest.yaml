@@ -9,6 +9,10 @@ one-container:
   why: A second container shares the sandbox's kernel, so one escape would reach both.
   fix: Run `onehost host quarantine`, which keeps the disk and the evidence, and find out who started it.
   fix_elsewhere: Find out who started it, and give each container a machine of its own.
+  controls:
+    SOC 2 2017: [CC6.1, CC6.8]
+    ISO 27001:2022: [A.8.9, A.8.19]
+    NIST 800-53 r5: [CM-7, SC-39]
 
 no-writable-host-mounts:
   title: No container can write to a path of its host
@@ -22,6 +26,9 @@ no-writable-host-mounts:
   fix_elsewhere: Find out who made the mount or passed the file, and make the container again without it. If nobody meant it, treat the machine as compromised and keep its disk.
   controls:
     CIS Docker 1.6.0: ["5.6", "5.18", "5.20", "5.32"]
+    SOC 2 2017: [CC6.1]
+    ISO 27001:2022: [A.8.3, A.8.9]
+    NIST 800-53 r5: [AC-6, SC-39]
 
 container-privileges:
   title: No container is privileged, or can gain privileges
@@ -34,6 +41,9 @@ container-privileges:
   fix_elsewhere: Make the container again without `--privileged`, and with `--security-opt no-new-privileges`.
   controls:
     CIS Docker 1.6.0: ["5.5", "5.26"]
+    SOC 2 2017: [CC6.1]
+    ISO 27001:2022: [A.8.2, A.8.9]
+    NIST 800-53 r5: [AC-6, CM-6]
 
 container-capabilities:
   title: No container has more capabilities than it was meant to
@@ -46,6 +56,9 @@ container-capabilities:
   fix_elsewhere: Make the container again without `--cap-add`.
   controls:
     CIS Docker 1.6.0: ["5.4"]
+    SOC 2 2017: [CC6.1]
+    ISO 27001:2022: [A.8.2, A.8.9]
+    NIST 800-53 r5: [AC-6, CM-7]
 
 container-namespaces:
   title: No container shares a namespace with the host or another container
@@ -58,6 +71,9 @@ container-namespaces:
   fix_elsewhere: Make the container again without `host` or `container:` in `--pid`, `--ipc`, `--network` and `--uts`.
   controls:
     CIS Docker 1.6.0: ["5.10", "5.16", "5.17", "5.21"]
+    SOC 2 2017: [CC6.1]
+    ISO 27001:2022: [A.8.9]
+    NIST 800-53 r5: [SC-4, SC-39]
 
 container-seccomp:
   title: Every container's system calls are filtered
@@ -70,6 +86,9 @@ container-seccomp:
   fix_elsewhere: Remove the `seccomp` option from the container and `seccomp-profile` from the daemon, and make the container again.
   controls:
     CIS Docker 1.6.0: ["5.22"]
+    SOC 2 2017: [CC6.1]
+    ISO 27001:2022: [A.8.9]
+    NIST 800-53 r5: [CM-6, CM-7]
 
 container-limits:
   title: Every container's memory and processes are limited
@@ -82,6 +101,9 @@ container-limits:
   fix_elsewhere: Set both with `docker update --memory --pids-limit`.
   controls:
     CIS Docker 1.6.0: ["5.11", "5.29"]
+    SOC 2 2017: [A1.1]
+    ISO 27001:2022: [A.8.6]
+    NIST 800-53 r5: [SC-6]
 
 user-remapping:
   title: Root in a container is an ordinary user on the host
@@ -94,6 +116,9 @@ user-remapping:
   fix_elsewhere: Set `userns-remap` in the daemon's settings, and make the container again without `--userns host`.
   controls:
     CIS Docker 1.6.0: ["2.9", "5.31"]
+    SOC 2 2017: [CC6.1]
+    ISO 27001:2022: [A.8.2, A.8.9]
+    NIST 800-53 r5: [AC-6, SC-39]
 
 container-image:
   title: Every container runs a pinned image
@@ -104,6 +129,10 @@ container-image:
   why: A tag can be moved, so it does not say which code runs.
   fix: Run `onehost host quarantine`, which keeps the disk and the evidence, and find out who replaced it.
   fix_elsewhere: Make the container again from `NAME@sha256:DIGEST`.
+  controls:
+    SOC 2 2017: [CC6.8]
+    ISO 27001:2022: [A.8.9, A.8.19]
+    NIST 800-53 r5: [CM-2, SI-7]
 
 host-firewall:
   title: The loaded firewall closes the host, metadata and a private range to the container
@@ -118,6 +147,10 @@ host-firewall:
     The only way in to the container, and the only change of a packet's destination, is for the `previews.ports` that the host was launched with, from the manager's range, to which the container can then only reply.
   why: The firewall keeps a container from its host's services and credentials, and from the fleet's endpoints, which security groups leave open to the host.
   fix: Run `onehost host quarantine`, which keeps the disk and the evidence, and find out who changed the rules or the container's network. If every host fails, look at `image.host_steps`.
+  controls:
+    SOC 2 2017: [CC6.1, CC6.6]
+    ISO 27001:2022: [A.8.20, A.8.22]
+    NIST 800-53 r5: [AC-4, SC-7, SC-7(12)]
 
 listening-ports:
   title: Nothing on the host but its agent listens to the network
@@ -130,3 +163,7 @@ listening-ports:
   why: A listener is one mistake in a firewall away from a container or a neighbour.
   fix: Run `onehost host quarantine`, which keeps the disk and the evidence, and find out who started it. If every host fails, look at `image.host_steps`.
   fix_elsewhere: Stop the service, or bind it to loopback.
+  controls:
+    SOC 2 2017: [CC6.6]
+    ISO 27001:2022: [A.8.9, A.8.20]
+    NIST 800-53 r5: [CM-7]

@@ -11,6 +11,9 @@ no-neighbours:
   fix_elsewhere: Revoke the inbound rule that the finding names. Instances that are reached through Systems Manager need none.
   controls:
     Security Hub: [EC2.2]
+    SOC 2 2017: [CC6.1]
+    ISO 27001:2022: [A.8.20, A.8.22]
+    NIST 800-53 r5: [AC-4, SC-7, SC-7(21)]
 
 nothing-to-take:
   title: A sandbox finds no credentials worth taking
@@ -23,6 +26,9 @@ nothing-to-take:
   fix: Require tokens with a hop limit of 1, keep containers off the host's network, and remove the statement that the finding names.
   controls:
     Security Hub: [EC2.8, IAM.1]
+    SOC 2 2017: [CC6.1, CC6.3]
+    ISO 27001:2022: [A.8.2, A.8.3]
+    NIST 800-53 r5: [AC-3, AC-6]
 
 blast-radius:
   title: A compromise reaches no more than the budget allows
@@ -33,3 +39,7 @@ blast-radius:
   why: A sandbox is reached through a shared kernel, over the network or through AWS's API. This check counts all three.
   fix: Run `onehost blast-radius`, which names what opens each path and what closes it.
   fix_elsewhere: Run `onehost blast-radius` with the same `--select`, which names what opens each path and what closes it.
+  controls:
+    SOC 2 2017: [CC6.1]
+    ISO 27001:2022: [A.8.3, A.8.22]
+    NIST 800-53 r5: [AC-4, AC-6, SC-7(21)]
