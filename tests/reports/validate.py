@@ -16,8 +16,11 @@ import html5lib
 import jsonschema
 import xmlschema
 from botocore.validate import ParamValidator
+from py_ocsf_models.events.findings.compliance_finding import ComplianceFinding
 
 MAX_FINDING_BYTES = 240 * 1024
+# This is 1973 in milliseconds, and the year 5138 in seconds.
+MIN_MILLISECONDS = 10**11
 
 
 def sarif(path: Path, schemas: Path) -> None:
@@ -69,6 +72,20 @@ def asff(path: Path, _schemas: Path) -> None:
     assert ids and len(ids) == len(set(ids)), "one finding would overwrite another"
 
 
+def ocsf(path: Path, _schemas: Path) -> None:
+    """Left to itself, the model drops a field that it does not know, converts types, and takes any class."""
+    ids = []
+    for line in path.read_bytes().splitlines():
+        finding = ComplianceFinding.model_validate_json(line, strict=True, extra="forbid")
+        assert {"category_uid", "class_uid"} <= finding.model_fields_set, "OCSF requires the category and the class"
+        assert "version" in finding.metadata.model_fields_set, "OCSF requires its version"
+        assert (finding.category_uid, finding.class_uid) == (2, 2003), "it is not a compliance finding"
+        assert finding.type_uid == finding.class_uid * 100 + finding.activity_id, "its type and its activity disagree"
+        assert finding.time >= MIN_MILLISECONDS, "its time is not in milliseconds"
+        ids.append(finding.finding_info.uid)
+    assert ids and len(ids) == len(set(ids)), "there is no finding, or two have one id"
+
+
 def html(path: Path, _schemas: Path) -> None:
     html5lib.HTMLParser(strict=True).parse(path.read_text(encoding="utf-8"))
 
@@ -82,6 +99,7 @@ FORMATS: dict[str, Callable[[Path, Path], None]] = {
     ".sarif": sarif,
     ".junit": junit,
     ".asff": asff,
+    ".ocsf": ocsf,
     ".html": html,
     ".csv": table,
 }
