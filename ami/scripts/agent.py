@@ -18,6 +18,7 @@ import drain
 import jobs
 import jwe
 import tasks
+import tend
 import transfer
 from transfer import Json
 
@@ -31,11 +32,19 @@ def sealed_answer(sandbox: str, message: str) -> Json:
     """Run Command's history keeps the request and the answer, so both are encrypted."""
     arrived = int(time.time())
     try:
-        container = tasks.enter(sandbox)
-        try:
-            request = json.loads(jwe.unseal(tasks.KEY, message))
-        except (ValueError, KeyError, TypeError) as error:
-            raise tasks.Refusal("the request is not sealed to its key") from error
+        request = json.loads(jwe.unseal(tasks.KEY, message))
+        is_examination = request["task"]["op"] == "examine"
+    except (ValueError, KeyError, TypeError):
+        # On a held host it may have been one, and must then write no owner.
+        request, is_examination = None, tend.is_held()
+    try:
+        container = None
+        if is_examination:
+            tasks.check_owner(sandbox)
+        else:
+            container = tasks.enter(sandbox)
+        if request is None:
+            raise tasks.Refusal("the request is not sealed to its key")
     except tasks.Refusal as refusal:
         return refusal.answer()
     carrier = transfer.Bucket(request["task"])

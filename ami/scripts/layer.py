@@ -15,7 +15,7 @@ from transfer import Problem
 
 OPENAT2 = 437
 PF_EXITING = 4
-NO_XDEV, NO_MAGICLINKS, IN_ROOT = 0x01, 0x02, 0x10
+NO_XDEV, NO_MAGICLINKS, NO_SYMLINKS, IN_ROOT = 0x01, 0x02, 0x04, 0x10
 LIBC = ctypes.CDLL(None, use_errno=True)
 
 
@@ -74,12 +74,11 @@ def root(container: Container) -> Iterator[Top]:
 
 
 def find(
-    top: int, path: bytes, flags: int = 0
+    top: int, path: bytes, flags: int = 0, resolve: int = 0
 ) -> contextlib.AbstractContextManager[int]:
     """A handle that opens nothing yet, so that a device or a pipe does no harm. It crosses no mount."""
-    how = struct.pack(
-        "QQQ", os.O_PATH | os.O_CLOEXEC | flags, 0, NO_XDEV | NO_MAGICLINKS | IN_ROOT
-    )
+    resolve |= NO_XDEV | NO_MAGICLINKS | IN_ROOT
+    how = struct.pack("QQQ", os.O_PATH | os.O_CLOEXEC | flags, 0, resolve)
     for _ in range(100):
         handle = LIBC.syscall(
             ctypes.c_long(OPENAT2),

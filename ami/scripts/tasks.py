@@ -13,7 +13,7 @@ import files
 import jobs
 import tend
 from layer import Container
-from transfer import Carrier, Json, Problem
+from transfer import Bucket, Carrier, Json, Problem
 
 STATE = "/var/lib/onehost"
 KEY = f"{STATE}/key.pem"
@@ -59,6 +59,8 @@ def running_container() -> Container:
         raise Refusal("this host is an image builder, or its image was not wiped")
     if not os.path.exists(f"{STATE}/image"):
         raise Refusal("onehost did not build this host")
+    if tend.booted_held():
+        raise Refusal("this host is held for examination, and starts no container")
     deadline = time.monotonic() + START_SECONDS
     while True:
         try:
@@ -90,9 +92,7 @@ def write_once(path: str, make: Callable[[], bytes]) -> None:
             os.link(draft, path)
         os.unlink(draft)
     # Every caller syncs, since the one that made the link may have died before it could.
-    folder = os.open(STATE, os.O_RDONLY)
-    os.fsync(folder)
-    os.close(folder)
+    tend.sync_folder(STATE)
 
 
 def enter(sandbox: str) -> Container:
@@ -105,6 +105,16 @@ def enter(sandbox: str) -> Container:
     if Known.owner != sandbox:
         raise Refusal("this host belongs to another sandbox")
     return container
+
+
+def check_owner(sandbox: str) -> None:
+    """For a task that needs no container, and leaves a host that has no owner without one."""
+    with (
+        contextlib.suppress(FileNotFoundError),
+        open(f"{STATE}/owner", encoding="ascii") as record,
+    ):
+        if record.read().strip() != sandbox:
+            raise Refusal("this host belongs to another sandbox")
 
 
 def keep_alive(deadline: int) -> None:
@@ -122,6 +132,12 @@ def perform(task: Json, container: Container | None, carrier: Carrier) -> Json:
         raise Problem("invalid", "the id is malformed")
     if task["op"] == "deadline":
         return {}
+    # Only by Run Command, since a manager's connection need not name the owner.
+    if task["op"] == "examine" and isinstance(carrier, Bucket):
+        # Slow to load, and most hosts are never examined.
+        import examine
+
+        return examine.perform(carrier)
     tend.note_use()
     if container and task["op"] in JOB_TASKS:
         return jobs.perform(task, container, carrier)

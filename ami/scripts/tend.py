@@ -1,5 +1,5 @@
-"""`tend.py NONCE DEADLINE` tells the host when to power off, puts all that was written on the disks, and says how long
-its sandbox has been idle."""
+"""`tend.py NONCE DEADLINE HOLD` tells the host when to power off, puts all that was written on the disks, and says how
+long its sandbox has been idle and whether the host is held. If HOLD is `yes`, no later boot starts a container."""
 
 from __future__ import annotations
 
@@ -18,6 +18,19 @@ USED = "/run/onehost-used"
 JOBS = "/var/lib/onehost/jobs"
 # Enough for the reply to get out.
 LEAST_SECONDS = 30
+UNITS = "/etc/systemd/system"
+HELD_UNITS = (
+    "onehost-sandbox.service",
+    "docker.service",
+    "docker.socket",
+    "containerd.service",
+)
+# Named to be read last, since a later file could clear its condition.
+DROP_IN = "zz-onehost-held.conf"
+# In memory, and made only in the boot that places the hold. Until that boot ends, the units start as before.
+BEFORE_HOLD = "/run/onehost-before-hold"
+# A unit whose condition fails still starts what it requires. A mask would leave the host without its firewall.
+CONDITION = f"[Unit]\nConditionPathExists={BEFORE_HOLD}\n".encode()
 
 
 def stamp() -> None:
@@ -44,6 +57,51 @@ def power_off_at(deadline: int) -> None:
         subprocess.run(start.split(), check=True)
         file.truncate(0)
         file.write(str(deadline))
+
+
+def has_condition(unit: str) -> bool:
+    with (
+        contextlib.suppress(OSError),
+        open(f"{UNITS}/{unit}.d/{DROP_IN}", "rb") as file,
+    ):
+        return file.read() == CONDITION
+    return False
+
+
+def is_held() -> bool:
+    return all(map(has_condition, HELD_UNITS))
+
+
+def booted_held() -> bool:
+    return is_held() and not os.path.exists(BEFORE_HOLD)
+
+
+def sync_folder(path: str) -> None:
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
+
+
+def hold() -> None:
+    """Keeps Docker and the container from starting at any later boot. systemd is not told, so nothing changes now."""
+    if not any(map(has_condition, HELD_UNITS)):
+        with open(BEFORE_HOLD, "ab"):
+            pass
+    for unit in HELD_UNITS:
+        folder = f"{UNITS}/{unit}.d"
+        if not has_condition(unit):
+            os.makedirs(folder, exist_ok=True)
+            draft = f"{folder}/{DROP_IN}.{os.getpid()}"
+            with open(draft, "wb") as file:
+                file.write(CONDITION)
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(draft, f"{folder}/{DROP_IN}")
+        # Every caller syncs, since the one that wrote the file may have died before it could.
+        sync_folder(folder)
+    sync_folder(UNITS)
 
 
 def note_use() -> None:
@@ -73,10 +131,22 @@ def idle_seconds() -> int:
     return max(int(min(ages)), 0)
 
 
+def main(deadline: str, wants_hold: str) -> dict[str, int]:
+    try:
+        if wants_hold == "yes":
+            hold()
+        held = is_held()
+    except OSError as error:
+        # The deadline and the sync matter all the same.
+        print(f"the host cannot be held: {error}", file=sys.stderr)
+        held = False
+    stamp()
+    power_off_at(int(deadline))
+    os.sync()
+    return {"idle_seconds": idle_seconds(), "held": held}
+
+
 if __name__ == "__main__":
     import reply
 
-    stamp()
-    power_off_at(int(sys.argv[2]))
-    os.sync()
-    reply.send(sys.argv[1], {"idle_seconds": idle_seconds()})
+    reply.send(sys.argv[1], main(*sys.argv[2:]))

@@ -219,6 +219,7 @@ impl Owned<'_> {
         let lines = items(&document["mainSteps"][0]["inputs"]["runCommand"]);
         let script: String = lines.map(|line| text(line) + "\n").collect();
         let script = script.replace("{{ deadline }}", &deadline.to_string());
+        let script = script.replace("{{ hold }}", "no");
         self.as_root(&format!(
             "export AWS_SSM_INSTANCE_ID={}\n{script}",
             self.host

@@ -2,6 +2,7 @@
 
 mod balancer;
 mod egress;
+mod examine;
 mod local;
 mod manager;
 mod python;

@@ -11,6 +11,19 @@ use crate::harness::{BOOT_ID, Run, Site, action, eventually, items, text};
 
 const HOSTILE: &str = "$(reboot) `id` ; \"' {{ ssm:secret }} é\n*";
 const SECRET: &str = "a-secret-that-is-long-enough";
+/// The container's first command is `sleep infinity`, so its next start would leave a mark.
+const TAMPER: &str = r#"
+    mkdir /examined
+    echo kept >/examined/file
+    chmod 4755 /examined/file
+    ln -s /etc/shadow /examined/link
+    mkfifo /examined/pipe
+    rm /etc/debian_version
+    sleep=$(command -v sleep)
+    mv "$sleep" /examined/sleep
+    printf '#!/bin/sh\n[ "$1" != infinity ] || touch /examined/mark\nexec /examined/sleep "$@"\n' >"$sleep"
+    chmod +x "$sleep"
+"#;
 
 struct Sandbox {
     site: Site,
@@ -43,6 +56,8 @@ fn commands_and_files() {
     sandbox.more_than_five_commands_run_at_once();
     sandbox.jobs_are_followed_and_killed();
     assert_eq!(sandbox.site.objects(), [""; 0]);
+    // Last, because it ends the sandbox.
+    sandbox.its_changes_are_examined_with_nothing_run();
 }
 
 fn quoted(word: &str) -> String {
@@ -372,6 +387,48 @@ impl Sandbox {
         assert_eq!(self.idle_seconds(), 0);
         self.ok(&format!("kill ID {endless}"));
         assert!(self.idle_seconds() < 600);
+    }
+
+    fn its_changes_are_examined_with_nothing_run(&self) {
+        let (site, host) = (&self.site, &self.host);
+        let is_stopped = || site.state_of(host) == "stopped";
+        self.shell(TAMPER);
+        site.ok(&format!("host quarantine {host}"));
+        eventually("the host has stopped", is_stopped);
+        site.ok(&format!("host examine {host} --output examined.tar"));
+        eventually("the host has stopped again", is_stopped);
+
+        let tar = |line: &str| {
+            let mut tar = site.program("tar");
+            tar.arg("--file=examined.tar").args(line.split(' '));
+            Run::of(line, tar.output().unwrap()).exits(0).stdout
+        };
+        let members = tar("--list");
+        for name in ["host.json", "evidence.json", "changes.jsonl"] {
+            assert!(members.lines().any(|it| it == name), "{name}");
+        }
+        let examined = members
+            .lines()
+            .filter_map(|it| it.strip_prefix("files/examined/"))
+            .filter(|it| !it.is_empty());
+        // The mark is not among them.
+        assert_eq!(Vec::from_iter(examined), ["file", "sleep"]);
+        let details = tar("--list --verbose");
+        assert!(details.lines().all(|it| it.starts_with(['-', 'd'])));
+        assert!(tar("--list --verbose files/examined/file").starts_with("-rwxr-xr-x"));
+        assert_eq!(tar("--extract --to-stdout files/examined/file"), "kept\n");
+
+        let changes = tar("--extract --to-stdout changes.jsonl");
+        let change = |path: &str| -> Value {
+            let field = format!(r#""path": "{path}","#);
+            let line = changes.lines().find(|it| it.contains(&field));
+            serde_json::from_str(line.expect(path)).unwrap()
+        };
+        assert_eq!(change("/examined/file")["mode"], 0o4755);
+        assert_eq!(change("/examined/file")["owner"], 0);
+        assert_eq!(change("/examined/link")["target"], "/etc/shadow");
+        assert_eq!(change("/examined/pipe")["kind"], "other");
+        assert_eq!(change("/etc/debian_version")["kind"], "deleted");
     }
 
     fn idle_seconds(&self) -> u64 {

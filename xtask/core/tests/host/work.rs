@@ -203,6 +203,7 @@ fn the_hosts_scripts_pass_their_own_tests() {
             "tests/host/sealed_tasks.py",
             "tests/host/job_streams.py",
             "tests/host/direct_tasks.py",
+            "tests/host/examination.py",
         ],
     );
 }

@@ -62,6 +62,12 @@ const DEADLINE: Parameter = Parameter {
     pattern: "^[0-9]{1,12}$",
     max_chars: 12,
 };
+const HOLD: Parameter = Parameter {
+    name: "hold",
+    description: "Whether to keep Docker and the container from starting at any later boot: yes or no.",
+    pattern: "^(yes|no)$",
+    max_chars: 3,
+};
 const REQUEST: Parameter = Parameter {
     name: "request",
     description: "The task, encrypted to the host's key.",
@@ -182,7 +188,7 @@ impl DocumentKind {
             }
             Self::Agent => "Starts or upgrades the host's agent, and exchanges keys with it.",
             Self::Tend => {
-                "Tells a host when to power off, syncs its disks, and asks how long it has been idle."
+                "Tells a host when to power off, syncs its disks, and asks how long it has been idle. Can hold it for examination."
             }
         }
     }
@@ -190,7 +196,7 @@ impl DocumentKind {
     fn parameters(self) -> &'static [Parameter] {
         match self {
             Self::Probe | Self::Seal => &[NONCE],
-            Self::Tend => &[NONCE, DEADLINE],
+            Self::Tend => &[NONCE, DEADLINE, HOLD],
             Self::Bake => &[NONCE, TASK],
             Self::Exec => &[NONCE, SANDBOX, REQUEST],
             Self::Agent => &[NONCE, CERTIFICATE],
