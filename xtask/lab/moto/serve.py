@@ -95,6 +95,46 @@ def serve_network_load_balancers() -> None:
     backend.create_listener, backend.modify_listener = plain_without_policy, allow_tls
 
 
+def sign_digests_as_given() -> None:
+    """moto ignores the MessageType of a request to sign, and so hashes a digest a second time."""
+    from cryptography.hazmat.primitives.asymmetric import (  # type: ignore[import-not-found, unused-ignore]
+        utils as asymmetric,
+    )
+    from moto.kms import responses as kms  # type: ignore[import-not-found, unused-ignore]
+    from moto.kms import utils as keys  # type: ignore[import-not-found, unused-ignore]
+
+    private_method = "_ECDSAPrivateKey__hash_algorithm"
+    choose_hash = getattr(keys.ECDSAPrivateKey, private_method)
+
+    def already_hashed(key: Any, algorithm: str) -> Any:
+        return asymmetric.Prehashed(choose_hash(key, algorithm))
+
+    def by_message_type(action: Any) -> Any:
+        def serve(self: Any) -> Any:
+            is_digest = self._get_param("MessageType") == "DIGEST"
+            choose = already_hashed if is_digest else choose_hash
+            with patch.object(keys.ECDSAPrivateKey, private_method, choose):
+                return action(self)
+
+        return serve
+
+    service = kms.KmsResponse
+    service.sign, service.verify = by_message_type(service.sign), by_message_type(service.verify)
+
+
+def lock_buckets_that_hold_objects() -> None:
+    """moto refuses to set or change Object Lock on a bucket that is not empty. S3 allows both."""
+    from moto.s3 import models as s3  # type: ignore[import-not-found, unused-ignore]
+
+    configure = s3.S3Backend.put_object_lock_configuration
+
+    def as_if_empty(self: Any, bucket: str, *settings: Any) -> None:
+        with patch.object(type(self.get_bucket(bucket).keys), "item_size", lambda _: 0):
+            configure(self, bucket, *settings)
+
+    s3.S3Backend.put_object_lock_configuration = as_if_empty
+
+
 def read_each_model_once() -> None:
     """moto makes a new loader for each use of a service's model, and each reads megabytes of JSON."""
     patch.object(loaders, "OrderedDict", dict).start()
@@ -118,6 +158,8 @@ def main() -> None:
     keep_endpoints_in_their_subnets()
     serve_network_load_balancers()
     lighten_transactions()
+    sign_digests_as_given()
+    lock_buckets_that_hold_objects()
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = ThreadedMotoServer(ip_address="127.0.0.1", port=0, verbose=False)
     server.start()

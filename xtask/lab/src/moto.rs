@@ -31,6 +31,8 @@ pub const DUMMY_ENVIRONMENT: [(&str, &str); 7] = [
 /// The account that moto puts every caller in.
 pub const ACCOUNT: &str = "123456789012";
 
+const FORM: (&str, &str) = ("content-type", "application/x-www-form-urlencoded");
+
 pub fn loopback_client() -> Result<reqwest::Client> {
     let builder = reqwest::Client::builder()
         .no_proxy()
@@ -43,8 +45,12 @@ pub fn loopback_client() -> Result<reqwest::Client> {
 
 /// The header that tells moto which service and region a request is for.
 pub fn signature(service: &str, region: &str) -> String {
+    signature_of("lab", service, region)
+}
+
+fn signature_of(access_key: &str, service: &str, region: &str) -> String {
     format!(
-        "AWS4-HMAC-SHA256 Credential=lab/20200101/{region}/{service}/aws4_request, \
+        "AWS4-HMAC-SHA256 Credential={access_key}/20200101/{region}/{service}/aws4_request, \
          SignedHeaders=host, Signature=0"
     )
 }
@@ -124,9 +130,20 @@ impl Moto {
     }
 
     pub async fn form(&self, service: &str, region: &str, query: &Query) -> Answer<Element> {
-        let form = [("content-type", "application/x-www-form-urlencoded")];
-        let reply = self.post(service, region, &form, query.encode()).await?;
-        reply.xml()
+        let signature = signature(service, region);
+        self.post(&signature, &[FORM], query.encode()).await?.xml()
+    }
+
+    /// What GetCallerIdentity answers to the holder of an access key.
+    pub async fn caller_identity(&self, region: &str, access_key: &str) -> Answer<Element> {
+        let signature = signature_of(access_key, "sts", region);
+        let query = Query::of(&[("Action", "GetCallerIdentity"), ("Version", "2011-06-15")]);
+        self.post(&signature, &[FORM], query.encode()).await?.xml()
+    }
+
+    pub async fn kms(&self, region: &str, action: &str, params: &Value) -> Answer<Value> {
+        self.json("kms", region, &format!("TrentService.{action}"), params)
+            .await
     }
 
     pub async fn ssm(&self, region: &str, action: &str, params: &Value) -> Answer<Value> {
@@ -150,21 +167,20 @@ impl Moto {
             ("content-type", "application/x-amz-json-1.1"),
             ("x-amz-target", target),
         ];
-        let reply = self.post(service, region, &headers, params.to_string());
+        let signature = signature(service, region);
+        let reply = self.post(&signature, &headers, params.to_string());
         reply.await?.json()
     }
 
     /// Sends a request of the front's own. moto reads the credential's scope, not the signature.
     async fn post(
         &self,
-        service: &str,
-        region: &str,
+        signature: &str,
         headers: &[(&'static str, &str)],
         body: String,
     ) -> Answer<Reply> {
-        let credential = signature(service, region);
         let mut map = HeaderMap::new();
-        for (name, value) in [headers, &[("authorization", &credential)]].concat() {
+        for (name, value) in [headers, &[("authorization", signature)]].concat() {
             map.insert(name, value.parse().map_err(Refusal::internal)?);
         }
         let reply = self.send(Method::POST, "/", map, body.into()).await?;

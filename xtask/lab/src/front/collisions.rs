@@ -115,6 +115,7 @@ mod tests {
             },
             head: axum::http::Request::new(()).into_parts().0,
             body: Default::default(),
+            arrived: std::time::Instant::now(),
         }
     }
 

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::query::{Query, Tags};
 use super::wire::{Call, Reply, text};
 use super::xml::Xml;
-use super::{Context, Region, ec2, iam};
+use super::{Context, Region, ec2, iam, kms};
 use crate::fault::Effects;
 
 /// What a request touches, as it was just before the request was served.
@@ -36,6 +36,9 @@ pub struct Resource {
     /// The ARN of a role's permissions boundary.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub boundary: Option<String>,
+    /// The names of a key's aliases.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub aliases: Option<Vec<String>>,
 }
 
 /// Other services' ARNs follow from the request alone, so they cost nothing here.
@@ -64,6 +67,7 @@ pub async fn survey(context: Context<'_>, region: &mut Region, call: &Call) -> S
                 launch: None,
             }
         }
+        ("kms", _) => kms::survey(context, call).await.unwrap_or_default(),
         ("route53resolver", _) => {
             // An ARN ends in the id.
             let ids = strings(&call.params).filter_map(|it| it.rsplit('/').next());

@@ -3,12 +3,15 @@
 mod acm;
 mod balancing;
 mod cbor;
+mod cloudtrail;
 mod collisions;
 mod dynamodb;
 mod ec2;
 mod iam;
 mod journal;
+mod kms;
 mod logs;
+mod object_lock;
 mod outbound;
 mod paging;
 pub mod query;
@@ -58,6 +61,7 @@ struct Region {
     resolver: resolver::Memory,
     transactions: dynamodb::Transactions,
     replies: stale::Replies,
+    history: cloudtrail::History,
 }
 
 /// What a service's module works with while it serves one request.
@@ -144,12 +148,30 @@ impl Front {
             (None, Err(collision)) => Ok(Reply::clone(collision)),
             (None, Ok(_)) => self.answer(context, region, &call).await,
         };
+        if cloudtrail::is_recorded(&call) {
+            self.record(context, region, &call, &answer).await;
+        }
         if call.service == "autoscaling" {
             self.scale(&call.region, region).await;
         }
         self.conclude(&call, &effects, scene, answer)
             .await
             .into_response()
+    }
+
+    /// Adds a request to CloudTrail's history.
+    async fn record(
+        &self,
+        context: Context<'_>,
+        region: &mut Region,
+        call: &Call,
+        answer: &Answer<Reply>,
+    ) {
+        match self.sessions.lock().await.caller_of(context, call).await {
+            Ok(caller) => region.history.record(call, &caller, answer),
+            Err(refusal) => eprintln!("cannot record a call: {}", refusal.message),
+        }
+        region.replies.note_write("cloudtrail");
     }
 
     /// Has Auto Scaling's groups act between requests. It never returns.
@@ -238,10 +260,12 @@ impl Front {
         match call.service.as_str() {
             "acm" => acm::serve(context, &mut region.certificates, call).await,
             "autoscaling" => scaling::serve(context, region, call).await,
+            "cloudtrail" => cloudtrail::serve(context, &mut region.history, call).await,
             "dynamodb" => dynamodb::serve(context, &mut region.transactions, call).await,
             "ec2" => ec2::serve(context, &mut region.ec2, call).await,
             "elasticloadbalancing" => balancing::serve(context, region, call).await,
             "iam" => iam::serve(context, call).await,
+            "kms" => kms::serve(context, call).await,
             "logs" => logs::serve(context, call).await,
             "route53resolver" => resolver::serve(context, &mut region.resolver, call).await,
             "s3" => s3::serve(context, &mut region.buckets, call).await,

@@ -10,20 +10,22 @@ use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 use serde_json::{Value, json};
 use xmltree::Element;
 
-use super::Context;
 use super::query::Query;
 use super::wire::{Answer, Call, Refusal, Reply, text};
 use super::xml::{Xml, leaf, node};
+use super::{Context, object_lock};
 use crate::moto::ACCOUNT;
 
 /// The parts of a bucket that have their own actions, by the word in the query.
-const SETTINGS: [(&str, &str); 6] = [
+const SETTINGS: [(&str, &str); 8] = [
     ("acl", "BucketAcl"),
     ("lifecycle", "BucketLifecycleConfiguration"),
+    ("object-lock", "ObjectLockConfiguration"),
     ("policy", "BucketPolicy"),
     ("publicAccessBlock", "PublicAccessBlock"),
     ("replication", "BucketReplication"),
     ("tagging", "BucketTagging"),
+    ("versioning", "BucketVersioning"),
 ];
 
 pub fn query_of(head: &Parts) -> Query {
@@ -62,6 +64,9 @@ pub fn action(head: &Parts, body: &[u8]) -> Option<(String, Value)> {
     if action == "CreateBucket" {
         let pair = |tag: &Element| json!({ "Key": tag.text("Key"), "Value": tag.text("Value") });
         params["Tags"] = new_tags(body).iter().map(pair).collect();
+    }
+    if action == "ListObjectVersions" {
+        params["Prefix"] = query.get("prefix").into();
     }
     Some((action, params))
 }
@@ -102,10 +107,9 @@ pub async fn serve(context: Context<'_>, memory: &mut Memory, call: &Call) -> An
             let message = "You must provide the Content-Length HTTP header.";
             return Err(Refusal::new("MissingContentLength", message).with_status(411));
         }
-        return context
-            .moto
-            .send(method, path, signed(context)?, call.body.clone())
-            .await;
+        let body = call.body.clone();
+        let reply = context.moto.send(method, path, signed(context)?, body);
+        return object_lock::mend_error(reply.await?);
     }
     let bucket = text(&call.params, "Bucket");
     let mut reply = match call.action.as_str() {
@@ -114,8 +118,8 @@ pub async fn serve(context: Context<'_>, memory: &mut Memory, call: &Call) -> An
             return create(context, call).await;
         }
         // It fails as this would if there is no such bucket, and otherwise has the same reply.
-        "PutBucketPolicy" => s3(context, Method::DELETE, &format!("{path}?policy"), None).await?,
-        _ => context.moto.forward(call).await?,
+        "PutBucketPolicy" => send(context, Method::DELETE, &format!("{path}?policy"), None).await?,
+        _ => object_lock::forward(context, call).await?,
     };
     match (call.action.as_str(), memory.policies.get(bucket)) {
         ("GetBucketPolicy", Some(policy)) => {
@@ -156,11 +160,11 @@ async fn create(context: Context<'_>, call: &Call) -> Answer<Reply> {
     let located = configuration
         .at("LocationConstraint")
         .map(|_| &configuration);
-    let created = s3(context, Method::PUT, path, located).await?;
+    let created = send(context, Method::PUT, path, located).await?;
     if created.refusal().is_none() {
         let tagging = node("Tagging", [node("TagSet", tags)]);
         let path = format!("{path}?tagging");
-        s3(context, Method::PUT, &path, Some(&tagging)).await?;
+        send(context, Method::PUT, &path, Some(&tagging)).await?;
     }
     Ok(created)
 }
@@ -179,7 +183,8 @@ fn signed(context: Context<'_>) -> Answer<HeaderMap> {
     Ok(headers)
 }
 
-async fn s3(
+/// Sends moto a request of the front's own.
+pub async fn send(
     context: Context<'_>,
     method: Method,
     path: &str,

@@ -35,7 +35,7 @@ fn key(call: &Call) -> (String, String, Bytes) {
 
 /// DynamoDB's items are read with strong consistency, by actions that have none of these names.
 fn is_read(call: &Call) -> bool {
-    ["Describe", "Get", "List"]
+    ["Describe", "Get", "List", "Lookup"]
         .iter()
         .any(|verb| call.action.starts_with(verb))
 }
@@ -58,8 +58,13 @@ impl Replies {
             let (reply, repeats) = (reply.clone(), 0);
             self.recent
                 .insert(key(call), Remembered { reply, at, repeats });
-        } else if !["BatchGetItem", "Query"].contains(&call.action.as_str()) {
-            self.written.insert(call.service.clone(), at);
+        } else if !["BatchGetItem", "Query", "Sign"].contains(&call.action.as_str()) {
+            self.note_write(&call.service);
         }
+    }
+
+    /// Takes note that what a service would answer has changed.
+    pub fn note_write(&mut self, service: &str) {
+        self.written.insert(service.to_owned(), Instant::now());
     }
 }

@@ -8,19 +8,46 @@ use super::wire::{Answer, Call, Refusal, Reply, text};
 use super::xml::Xml;
 use super::{Context, iam};
 
-/// The role behind each access key that AssumeRole gave out.
+/// Who signed a request.
+#[derive(Clone)]
+pub struct Caller {
+    pub access_key: String,
+    /// The `UserId` that GetCallerIdentity gives.
+    pub principal_id: String,
+    /// The ARN that GetCallerIdentity gives: a user's, or a role session's.
+    pub arn: String,
+    /// The ARN of a session's role.
+    pub role: Option<String>,
+}
+
+/// What is known of access keys.
 #[derive(Default)]
-pub struct Sessions(HashMap<String, String>);
+pub struct Sessions {
+    /// The role behind each key that AssumeRole gave out.
+    roles: HashMap<String, String>,
+    /// The keys that moto has been asked about.
+    callers: HashMap<String, Caller>,
+}
 
 impl Sessions {
     pub fn role_of(&self, call: &Call) -> Option<String> {
-        let authorization = call.head.headers.get("authorization")?.to_str().ok()?;
-        let key = authorization
-            .split_once("Credential=")?
-            .1
-            .split('/')
-            .next()?;
-        self.0.get(key).cloned()
+        self.roles.get(call.access_key()?).cloned()
+    }
+
+    pub async fn caller_of(&mut self, context: Context<'_>, call: &Call) -> Answer<Caller> {
+        let key = call.access_key().unwrap_or_default();
+        if let Some(caller) = self.callers.get(key) {
+            return Ok(caller.clone());
+        }
+        let root = context.moto.caller_identity(context.region, key).await?;
+        let caller = Caller {
+            access_key: key.to_owned(),
+            principal_id: root.text("GetCallerIdentityResult/UserId").to_owned(),
+            arn: root.text("GetCallerIdentityResult/Arn").to_owned(),
+            role: self.role_of(call),
+        };
+        self.callers.insert(key.to_owned(), caller.clone());
+        Ok(caller)
     }
 }
 
@@ -48,7 +75,7 @@ pub async fn serve(context: Context<'_>, sessions: &mut Sessions, call: &Call) -
     let reply = context.moto.forward(call).await?;
     let root = reply.xml()?;
     let key = root.text("AssumeRoleResult/Credentials/AccessKeyId");
-    sessions.0.insert(key.to_owned(), arn.to_owned());
+    sessions.roles.insert(key.to_owned(), arn.to_owned());
     Ok(reply)
 }
 

@@ -1,6 +1,7 @@
 //! Requests, replies and errors, as each of AWS's protocols spells them.
 
 use std::fmt::Display;
+use std::time::Instant;
 
 use axum::body::{Body, Bytes, to_bytes};
 use axum::extract::Request;
@@ -20,6 +21,7 @@ const LARGEST_REQUEST: usize = 1 << 30;
 pub type Answer<T> = Result<T, Refusal>;
 
 /// A client's request.
+#[derive(Clone)]
 pub struct Call {
     /// As IAM names it.
     pub service: String,
@@ -29,6 +31,8 @@ pub struct Call {
     pub params: Value,
     pub head: Parts,
     pub body: Bytes,
+    /// When the front received it, which can be long before its turn.
+    pub arrived: Instant,
 }
 
 impl Call {
@@ -69,7 +73,14 @@ impl Call {
             params,
             head,
             body,
+            arrived: Instant::now(),
         })
+    }
+
+    /// The access key in the request's `Authorization` header.
+    pub fn access_key(&self) -> Option<&str> {
+        let authorization = self.head.headers.get("authorization")?.to_str().ok()?;
+        authorization.split_once("Credential=")?.1.split('/').next()
     }
 }
 
@@ -161,7 +172,7 @@ impl IntoResponse for Reply {
 }
 
 /// An error of the API, before it is put in any protocol's shape.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Refusal {
     pub status: StatusCode,
     pub code: String,

@@ -57,8 +57,19 @@ impl Aws {
         headers: &[(&str, &str)],
         body: String,
     ) -> (u16, String) {
+        self.post_as("lab", service, headers, body).await
+    }
+
+    /// Signs the request with this access key.
+    pub async fn post_as(
+        &self,
+        key: &str,
+        service: &str,
+        headers: &[(&str, &str)],
+        body: String,
+    ) -> (u16, String) {
         let credential = format!(
-            "AWS4-HMAC-SHA256 Credential=lab/20260101/us-east-1/{service}/aws4_request, \
+            "AWS4-HMAC-SHA256 Credential={key}/20260101/us-east-1/{service}/aws4_request, \
              SignedHeaders=host, Signature=0"
         );
         let mut request = http().post(self.0.endpoint()).body(body);
@@ -100,6 +111,8 @@ impl Aws {
     pub async fn json(&self, service: &str, action: &str, params: Value) -> Value {
         let (version, prefix) = match service {
             "acm" => ("application/x-amz-json-1.1", "CertificateManager"),
+            "cloudtrail" => ("application/x-amz-json-1.1", "CloudTrail_20131101"),
+            "kms" => ("application/x-amz-json-1.1", "TrentService"),
             "logs" => ("application/x-amz-json-1.1", "Logs_20140328"),
             "ssm" => ("application/x-amz-json-1.1", "AmazonSSM"),
             "route53resolver" => ("application/x-amz-json-1.1", "Route53Resolver"),
@@ -195,6 +208,12 @@ pub struct Xml {
 }
 
 impl Xml {
+    /// A body that is not XML has no elements.
+    pub fn new(status: u16, text: String) -> Self {
+        let root = Element::parse(text.as_bytes()).unwrap_or_else(|_| Element::new("None"));
+        Self { status, text, root }
+    }
+
     pub fn ok(self) -> Self {
         assert_eq!(self.status, 200, "{}", self.text);
         self

@@ -21,7 +21,7 @@ async fn create(aws: &Aws, name: &str, line: &str) -> Value {
 }
 
 /// A host, and a SendCommand to it that is in order.
-async fn command(aws: &Aws) -> (String, Value) {
+pub async fn command(aws: &Aws) -> (String, Value) {
     let profile = format!("IamInstanceProfile.Name={}", aws.profile().await);
     let host = aws.launch(&aws.network().await, &profile).await;
     let name = format!("onehost-{}-unheard", unique());

@@ -4,7 +4,8 @@ use serde_json::json;
 use crate::client::{Aws, options, up};
 use crate::services::{claim, table};
 
-async fn only(aws: &Aws, action: &str, times: Option<u32>, effect: Effect) {
+/// Leaves the lab with this one fault.
+pub async fn only(aws: &Aws, action: &str, times: Option<u32>, effect: Effect) {
     let fault = Fault {
         action: action.into(),
         skip: 0,

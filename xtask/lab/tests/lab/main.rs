@@ -3,12 +3,15 @@
 mod alarms;
 mod balancing;
 mod client;
+mod cloudtrail;
 mod commands;
 mod faults;
 mod images;
 mod instances;
+mod kms;
 mod lifecycle;
 mod network;
+mod object_lock;
 mod outbound;
 mod query_logs;
 mod resolver;
