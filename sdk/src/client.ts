@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { Api, type CallOptions, type KeyOptions } from "./api.js";
+import { Api, type CallOptions, camel, type KeyOptions } from "./api.js";
 import { type NetworkActivity, type NetworkOptions, networkOf } from "./network.js";
+import { type PublicKey, type Receipt, receiptOf } from "./receipt.js";
 import { Sandbox } from "./sandbox.js";
 import { type ClientOptions, Transport } from "./transport.js";
 import type { OnExpiry } from "./wire.js";
@@ -55,5 +56,15 @@ export class Onehost {
   /** What a sandbox, deleted or not, reached and was refused. The logs behind it can be a minute or so late. */
   network(id: string, options: NetworkOptions = {}): Promise<NetworkActivity> {
     return networkOf(this.#api, id, options);
+  }
+
+  /** The signed statement of a sandbox's isolation, deleted or not. The client does not verify its signature. */
+  receipt(id: string, options: CallOptions = {}): Promise<Receipt> {
+    return receiptOf(this.#api, id, options);
+  }
+
+  /** The fleet's key, with which `onehost verify` checks a receipt. */
+  async publicKey({ signal }: CallOptions = {}): Promise<PublicKey> {
+    return camel(await this.#api.json("GET /v1/public-key", { signal }));
   }
 }

@@ -20,6 +20,7 @@ export type { Copied, Entry, FileOptions, Files, WriteOptions } from "./files.js
 export type { InputOptions, Job, JobInfo, LogOptions, Output } from "./job.js";
 export type { LogChunk, Offsets } from "./logs.js";
 export type { NetworkActivity, NetworkDestination, NetworkOptions } from "./network.js";
+export type { BlastRadius, Envelope, PublicKey, Receipt, ReceiptFinding, ReceiptHost, Signer } from "./receipt.js";
 export type {
   Audit,
   CommandOptions,

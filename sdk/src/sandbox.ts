@@ -5,6 +5,7 @@ import { Files } from "./files.js";
 import { Job, type Output, outputOf } from "./job.js";
 import { type NetworkActivity, type NetworkOptions, networkOf } from "./network.js";
 import { packBytes } from "./pack.js";
+import { type Receipt, receiptOf } from "./receipt.js";
 import { isSilence } from "./transport.js";
 import type * as wire from "./wire.js";
 
@@ -157,6 +158,11 @@ export class Sandbox {
   /** What it reached and was refused, even once it is deleted. The logs behind it can be a minute or so late. */
   network(options: NetworkOptions = {}): Promise<NetworkActivity> {
     return networkOf(this.#api, this.id, options);
+  }
+
+  /** The signed statement of its isolation, even once it is deleted. The client does not verify its signature. */
+  receipt(options: CallOptions = {}): Promise<Receipt> {
+    return receiptOf(this.#api, this.id, options);
   }
 
   async refresh({ signal }: CallOptions = {}): Promise<SandboxInfo> {

@@ -85,6 +85,9 @@ export type ErrorCode =
   | "no_such_user";
 
 export interface Operations {
+  "GET /v1/public-key": {
+    reply: PublicKey;
+  };
   "GET /v1/sandboxes": {
     reply: SandboxList;
   };
@@ -272,6 +275,12 @@ export interface Operations {
     json: NewPreview;
     reply: Preview;
   };
+  "GET /v1/sandboxes/{id}/receipt": {
+    ids: {
+      id: string;
+    };
+    reply: Receipt;
+  };
   "POST /v1/sandboxes/{id}/resume": {
     ids: {
       id: string;
@@ -285,6 +294,17 @@ export interface Operations {
     };
     reply: Sandbox;
   };
+}
+/**
+ * This interface was referenced by `Operations`'s JSON-Schema
+ * via the `definition` "PublicKey".
+ */
+export interface PublicKey {
+  /**
+   * The `keyid` of its signatures.
+   */
+  key_id: string;
+  pem: string;
 }
 /**
  * This interface was referenced by `Operations`'s JSON-Schema
@@ -587,6 +607,31 @@ export interface Preview {
    * Whoever has it reaches the port. Any path may take the place of `/`.
    */
   url: string;
+}
+/**
+ * A DSSE envelope. Saved as JSON, it is what `onehost verify` takes.
+ *
+ * This interface was referenced by `Operations`'s JSON-Schema
+ * via the `definition` "Receipt".
+ */
+export interface Receipt {
+  /**
+   * An in-toto statement, as JSON in base64. The receipt is its `predicate.content`.
+   */
+  payload: string;
+  payloadType: string;
+  signatures: ReceiptSignature[];
+}
+/**
+ * This interface was referenced by `Operations`'s JSON-Schema
+ * via the `definition` "ReceiptSignature".
+ */
+export interface ReceiptSignature {
+  keyid: string;
+  /**
+   * In base64.
+   */
+  sig: string;
 }
 /**
  * One line of a job's stream: what it has written since the line before, in base64.

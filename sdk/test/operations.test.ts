@@ -8,14 +8,17 @@ import { scratch } from "./scratch.js";
 import {
   breakOff,
   ENDED,
+  envelope,
   hangUp,
   JOB,
   json,
   lines,
   logs,
   NETWORK,
+  PUBLIC_KEY,
   refuse,
   SANDBOX,
+  STATEMENT,
   type Step,
   serve,
 } from "./server.js";
@@ -68,6 +71,8 @@ test("every operation of the document has a method, which sends its options", as
     [() => job.resize(terminal), json(JOB), terminal],
     [() => sandbox.audit(), json({ verdict: "pass" }), {}],
     [() => sandbox.network({ since }), json(NETWORK), { since }],
+    [() => sandbox.receipt(), json(envelope()), {}],
+    [() => client.publicKey(), json(PUBLIC_KEY), {}],
     [() => job.kill("TERM"), json(JOB), { signal: "TERM" }],
     [() => files.write(path, "", { mode: 0o755, user }), done, { path, user, mode: "493" }],
     [() => files.read(path, { user }), bytes(""), { path, user }],
@@ -121,6 +126,27 @@ test("what a sandbox reached takes only its id, and one request", async (t) => {
     seen.map((it) => it.query),
     [{}, { since: "1970-01-01T00:00:00.000Z" }],
   );
+});
+
+test("a receipt takes only an id, and gives its contents beside the envelope as it came", async (t) => {
+  const { client, play } = await serve(t);
+  play(json(envelope()), json(PUBLIC_KEY));
+  const receipt = await client.receipt(SANDBOX.id);
+  const { verdict, deletedAt, signer, host, findings, network } = receipt;
+  assert.equal(JSON.stringify(receipt.envelope), JSON.stringify(envelope()));
+  assert.deepEqual([verdict, deletedAt, signer.collector], ["unknown", "2030-01-01T00:00:09Z", "Zoë's laptop"]);
+  assert.deepEqual([host?.blastRadius?.hostRoot, findings[0]?.endedAt], [["agent"], null]);
+  assert.deepEqual([network?.destinations[0]?.name, network?.destinations[0]?.bytesSent], ["not_a.name", 1]);
+  assert.deepEqual(await client.publicKey(), { keyId: "an id", pem: "a PEM" });
+});
+
+test("an envelope that holds no receipt is refused", async (t) => {
+  const { sandbox, play } = await serve(t);
+  const changed = ["receipt:v1", "content", "signer", "verdict"].map((it) => STATEMENT.replace(it, "other"));
+  for (const answer of [{}, ...["no JSON", "null", ...changed].map((it) => envelope(it))]) {
+    play(json(answer));
+    await assert.rejects(sandbox.receipt(), { name: "ProtocolError", message: /holds no receipt/ });
+  }
 });
 
 test("a failed command is a result, with its bytes as they were", async (t) => {
@@ -223,6 +249,7 @@ test("bad arguments are refused before any request", async (t) => {
     [() => client.get(".."), /".." is not an id/],
     [() => client.get(undefined as never), /undefined is not an id/],
     [() => client.network(".."), /".." is not an id/],
+    [() => client.receipt(".."), /".." is not an id/],
     [() => sandbox.network({ since: new Date("soon") }), /since is not a valid date/],
     [() => sandbox.job("x/kill"), /is not an id/],
     [() => sandbox.exec("ls -l" as never), /a command is an array/],

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { createServer, type IncomingHttpHeaders, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
@@ -58,6 +59,19 @@ export const NETWORK: wire.NetworkActivity = {
   unlisted: ["files.example.com"],
   gaps: ["some of its records have expired"],
 };
+
+/** The Python client's tests read it too. */
+export const STATEMENT = readFileSync(new URL("../../test/statement.json", import.meta.url), "utf8");
+
+export function envelope(statement = STATEMENT): wire.Receipt {
+  return {
+    payloadType: "application/vnd.in-toto+json",
+    payload: Buffer.from(statement).toString("base64"),
+    signatures: [{ keyid: "an id", sig: "c2ln" }],
+  };
+}
+
+export const PUBLIC_KEY: wire.PublicKey = { key_id: "an id", pem: "a PEM" };
 
 export interface Seen {
   route: string;

@@ -1,5 +1,6 @@
 """A loopback server that plays a script, and fails the test on a request that the OpenAPI document does not have."""
 
+import base64
 import http.server
 import json
 import threading
@@ -62,12 +63,22 @@ NETWORK = {
     "unlisted": ["files.example.com"],
     "gaps": ["some of its records have expired"],
 }
+PUBLIC_KEY = {"key_id": "an id", "pem": "a PEM"}
+STATEMENT = (Path(__file__).parents[2] / "test/statement.json").read_text("utf-8")
 DOCUMENT = json.loads((Path(__file__).parents[3] / "docs/openapi.json").read_text())
 OPERATIONS = {
     f"{method.upper()} {path}": operation
     for path, methods in DOCUMENT["paths"].items()
     for method, operation in methods.items()
 }
+
+
+def envelope(statement=STATEMENT):
+    return {
+        "payloadType": "application/vnd.in-toto+json",
+        "payload": base64.b64encode(statement.encode()).decode(),
+        "signatures": [{"keyid": "an id", "sig": "c2ln"}],
+    }
 
 
 def reply(body, status=200, length=None, **headers):

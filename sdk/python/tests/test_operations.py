@@ -14,7 +14,10 @@ from conftest import (
     NOW,
     OPERATIONS,
     OUTPUT,
+    PUBLIC_KEY,
     SANDBOX,
+    STATEMENT,
+    envelope,
     hang_up,
     refuse,
     reply,
@@ -75,6 +78,8 @@ async def test_every_operation_of_the_document_has_a_method_which_sends_its_opti
             {"port": 80, "expires_seconds": 8},
         ),
         (sandbox.audit, [AUDIT], {}),
+        (sandbox.receipt, [envelope()], {}),
+        (client.public_key, [PUBLIC_KEY], {}),
         (
             lambda: sandbox.network(since=datetime.fromisoformat(since)),
             [NETWORK],
@@ -152,6 +157,53 @@ async def test_what_a_sandbox_reached_takes_only_its_id_and_one_request(kind, pl
     )
     await settled(client.network(SANDBOX["id"], since=NOW))
     assert [it.query for it in seen] == [{}, {"since": NOW}]
+
+
+@pytest.mark.parametrize("kind", [onehost.Onehost, onehost.AsyncOnehost])
+async def test_a_receipt_takes_only_an_id_and_keeps_its_envelope_as_it_came(kind, play):
+    play(envelope())
+    receipt = await settled(kind().receipt(SANDBOX["id"]))
+    assert json.dumps(receipt.envelope) == json.dumps(envelope())
+    assert (receipt.verdict, receipt.sandbox_class) == ("unknown", "big")
+    assert receipt.deleted_at == datetime(2030, 1, 1, second=9, tzinfo=UTC)
+    assert receipt.signer.collector == "Zoë's laptop"
+    assert receipt.host.blast_radius.host_root == ["agent"]
+    assert receipt.findings[0].scope == "host"
+    assert receipt.network.destinations[0].bytes_sent == 1
+
+
+def test_a_receipt_may_lack_its_host_and_its_network(play, sandbox):
+    statement = json.loads(STATEMENT)
+    statement["predicate"]["content"] |= {"host": None, "network": None}
+    play(envelope(json.dumps(statement)))
+    receipt = sandbox.receipt()
+    assert (receipt.host, receipt.network) == (None, None)
+
+
+def test_an_envelope_that_holds_no_receipt_is_refused(play, sandbox):
+    names = ["receipt:v1", "content", "signer", "verdict"]
+    changed = [STATEMENT.replace(it, "other") for it in names]
+    for answer in [{}, *map(envelope, ["no JSON", "null", *changed])]:
+        play(answer)
+        with pytest.raises(onehost.ProtocolError, match="is no Receipt"):
+            sandbox.receipt()
+
+
+@pytest.mark.parametrize("kind", [onehost.Onehost, onehost.AsyncOnehost])
+async def test_a_receipt_is_given_after_the_block_that_closed_its_client(kind, play):
+    play(SANDBOX, SANDBOX | {"state": "deleting"})
+    if kind is onehost.Onehost:
+        with kind() as client, client.create() as sandbox:
+            pass
+    else:
+        async with kind() as client, await client.create() as sandbox:
+            pass
+    play(hang_up, envelope(), PUBLIC_KEY, NETWORK)
+    assert (await settled(sandbox.receipt())).sandbox == sandbox.id
+    assert await settled(client.public_key()) == onehost.PublicKey("an id", "a PEM")
+    assert (await settled(sandbox.network())).id == sandbox.id
+    with pytest.raises(RuntimeError, match="closed"):
+        await settled(client.create())
 
 
 def test_the_version_is_the_programs():
@@ -241,6 +293,7 @@ def test_bad_arguments_are_refused_before_any_request(sandbox, tmp_path):
     for call, message in [
         (lambda: sandbox.job("x/kill"), "is not an id"),
         (lambda: onehost.Onehost().network(".."), "is not an id"),
+        (lambda: onehost.Onehost().receipt(".."), "is not an id"),
         (
             lambda: sandbox.network(since=datetime.fromisoformat("2030-01-01")),
             "time zone",

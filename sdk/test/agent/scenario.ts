@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { randomBytes } from "node:crypto";
+import { randomBytes, verify } from "node:crypto";
 import * as fs from "node:fs";
 import type * as sdk from "../../src/index.js";
 import { ask } from "./operator.js";
@@ -20,6 +20,7 @@ async function step<T>(name: string, body: () => Promise<T>): Promise<T> {
 /** Returns what to check once the sandbox is deleted. */
 export async function work(packed: typeof sdk, sandbox: sdk.Sandbox): Promise<() => Promise<void>> {
   await step("classes", () => knowsItsClass(packed, sandbox));
+  await step("a receipt", async () => assert.equal((await sandbox.receipt()).verdict, "pass"));
   await step("a Node script", () => runsNode(sandbox));
   const job = await step("a job across a restart", () => followsAJob(sandbox));
   await step("files in", () => sendsFiles(sandbox));
@@ -42,7 +43,19 @@ export async function work(packed: typeof sdk, sandbox: sdk.Sandbox): Promise<()
       name: "ConflictError",
       message: /has no egress proxy/,
     });
+    await step("the last receipt", () => hasASignedReceipt(onehost, sandbox));
   };
+}
+
+async function hasASignedReceipt(onehost: sdk.Onehost, { id, info }: sdk.Sandbox): Promise<void> {
+  const [receipt, { keyId, pem }] = [await onehost.receipt(id), await onehost.publicKey()];
+  assert.deepEqual([receipt.sandbox, receipt.instanceId, receipt.signer.publicKey], [id, info.instanceId, pem]);
+  assert(receipt.oneOwner && receipt.deletedAt && receipt.host?.audits, JSON.stringify(receipt));
+  const { payloadType, payload, signatures } = receipt.envelope;
+  const statement = Buffer.from(payload, "base64");
+  const head = Buffer.from(`DSSEv1 ${payloadType.length} ${payloadType} ${statement.length} `);
+  const { sig } = signatures.find((it) => it.keyid === keyId) ?? assert.fail("the fleet's key has not signed it");
+  assert(verify("sha256", Buffer.concat([head, statement]), pem, Buffer.from(sig, "base64")));
 }
 
 async function knowsItsClass(packed: typeof sdk, sandbox: sdk.Sandbox): Promise<void> {

@@ -20,6 +20,14 @@ from ._errors import (
     TooLargeError,
     UsageError,
 )
+from ._receipt import (
+    BlastRadius,
+    Receipt,
+    ReceiptFinding,
+    ReceiptHost,
+    ReceiptNetwork,
+    Signer,
+)
 from ._sync.client import Onehost
 from ._sync.files import Files
 from ._sync.job import Job
@@ -35,6 +43,7 @@ from ._types import (
     Offsets,
     Output,
     Preview,
+    PublicKey,
     SandboxInfo,
     TerminalSize,
 )
@@ -48,6 +57,7 @@ __all__ = [
     "AsyncSandbox",
     "Audit",
     "AuthenticationError",
+    "BlastRadius",
     "ConflictError",
     "ConnectionFailedError",
     "Entry",
@@ -67,10 +77,16 @@ __all__ = [
     "PathError",
     "Preview",
     "ProtocolError",
+    "PublicKey",
     "QuotaError",
     "RateLimitError",
+    "Receipt",
+    "ReceiptFinding",
+    "ReceiptHost",
+    "ReceiptNetwork",
     "Sandbox",
     "SandboxInfo",
+    "Signer",
     "TerminalSize",
     "TooLargeError",
     "UsageError",

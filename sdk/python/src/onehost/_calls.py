@@ -51,6 +51,10 @@ class Call:
     """A slow call waits for a host to boot or end, and is asked again while it does. A transfer's time grows with its size."""
     may_retry: Callable[[OnehostError], bool] = lambda _: True
     """Narrows which of the passing failures are tried again."""
+    root: str = "/v1/sandboxes"
+    """What `path` follows."""
+    outlives_client: bool = False
+    """Whether a closed client makes it too, since the `with` that deletes a sandbox often closes its client."""
 
 
 def checked_id(text: str) -> str:
@@ -137,7 +141,7 @@ class Endpoint:
                     given, ensure_ascii=False, allow_nan=False
                 ).encode()
             query = {name: it for name, it in call.query.items() if it is not None}
-            url = httpx.URL(f"{self.url}/v1/sandboxes{call.path}", params=query)
+            url = httpx.URL(f"{self.url}{call.root}{call.path}", params=query)
         except (TypeError, ValueError, httpx.InvalidURL) as error:
             raise UsageError(f"an argument cannot be sent: {error}") from None
         silence = SLOWEST if call.pace == "transfer" else self.request_timeout
@@ -153,7 +157,7 @@ class Endpoint:
         return text.replace(self._token, "[token]")
 
     def _name(self, call: Call) -> str:
-        return f"{call.method} {self.url}/v1/sandboxes{call.path}"
+        return f"{call.method} {self.url}{call.root}{call.path}"
 
     def lost(self, call: Call, cause: httpx.RequestError) -> ConnectionFailedError:
         """httpx's own error holds the request, with its token, so it is not passed on."""

@@ -190,3 +190,10 @@ class NetworkActivity(Record):
     """The refused names that the fleet's `network.allow_domains` could list, and does not."""
     gaps: list[str]
     """Why this may not be all. Empty if it is."""
+
+
+@dataclass(frozen=True)
+class PublicKey(Record):
+    key_id: str
+    """The `keyid` of its signatures."""
+    pem: str

@@ -1,4 +1,4 @@
-"""What the two suites leave out: streams, terminals, folders, and the README's example."""
+"""What the two suites leave out: streams, terminals, folders, and the README's examples."""
 
 import hashlib
 import re
@@ -16,15 +16,20 @@ def sandbox(sandbox_id):
         yield client.get(sandbox_id)
 
 
-def test_the_readmes_example(sandbox, capsys):
+def test_the_readmes_examples(sandbox, capsys, monkeypatch, tmp_path):
     readme = (Path(__file__).parents[2] / "README.md").read_text()
-    example = re.search("```python\n(.*?)```", readme, re.DOTALL)[1]
+    first, second, *_ = re.findall("```python\n(.*?)```", readme, re.DOTALL)
+    monkeypatch.chdir(tmp_path)
     with (
         mock.patch.object(Onehost, "create", return_value=sandbox),
         mock.patch.object(Sandbox, "delete") as delete,
     ):
-        exec(example, {})  # noqa: S102
-    assert (capsys.readouterr().out, delete.call_count) == ("0 done 5050\n", 1)
+        exec(first, {})  # noqa: S102
+        assert (capsys.readouterr().out, delete.call_count) == ("0 done 5050\n", 1)
+        exec(second, names := {})  # noqa: S102
+    receipt = names["receipt"]
+    assert (receipt.verdict, receipt.sandbox) == ("pass", sandbox.id), receipt
+    assert Path("fleet.pem").read_text() == receipt.signer.public_key
 
 
 def test_an_attached_caller_gets_all_and_the_stored_copy_both_ends(sandbox):

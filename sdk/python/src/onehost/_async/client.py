@@ -7,8 +7,10 @@ from datetime import datetime
 from typing import Self
 
 from .._calls import Call, Endpoint, checked_id
-from .._types import NetworkActivity, OnExpiry
+from .._receipt import Receipt
+from .._types import NetworkActivity, OnExpiry, PublicKey
 from .network import network_of
+from .receipt import receipt_of
 from .sandbox import AsyncSandbox
 from .transport import AsyncTransport
 
@@ -80,3 +82,12 @@ class AsyncOnehost:
     ) -> NetworkActivity:
         """What a sandbox, deleted or not, reached and was refused. The logs behind it can be a minute or so late."""
         return await network_of(self._transport, sandbox_id, since)
+
+    async def receipt(self, sandbox_id: str) -> Receipt:
+        """The signed statement of a sandbox's isolation, deleted or not. The client does not verify its signature."""
+        return await receipt_of(self._transport, sandbox_id)
+
+    async def public_key(self) -> PublicKey:
+        """The fleet's key, with which `onehost verify` checks a receipt."""
+        call = Call("GET", "/public-key", root="/v1", outlives_client=True)
+        return PublicKey.of(await self._transport.json(call))

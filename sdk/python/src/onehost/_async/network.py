@@ -15,7 +15,8 @@ async def network_of(
         if since.utcoffset() is None:
             raise UsageError("`since` needs a time zone, as datetime.now(UTC) has")
         since = since.isoformat()
-    call = Call("GET", f"/{checked_id(sandbox_id)}/network", {"since": since})
+    path = f"/{checked_id(sandbox_id)}/network"
+    call = Call("GET", path, {"since": since}, outlives_client=True)
     wire = await transport.json(call)
     destinations = list(map(NetworkDestination.of, wire["destinations"]))
     return NetworkActivity.of(wire | {"destinations": destinations})

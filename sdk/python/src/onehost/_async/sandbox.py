@@ -8,6 +8,7 @@ from typing import Self
 from .._calls import Call, checked_id, is_silence
 from .._commands import MAX_INLINE_INPUT_BYTES, bytes_of, command_of, output_of
 from .._errors import OnehostError
+from .._receipt import Receipt
 from .._types import (
     Audit,
     Finding,
@@ -21,6 +22,7 @@ from .._types import (
 from .files import AsyncFiles
 from .job import AsyncJob
 from .network import network_of
+from .receipt import receipt_of
 from .runtime import uninterrupted
 from .transport import AsyncTransport
 
@@ -159,6 +161,10 @@ class AsyncSandbox:
     async def network(self, *, since: datetime | str | None = None) -> NetworkActivity:
         """What it reached and was refused, even once it is deleted. The logs behind it can be a minute or so late."""
         return await network_of(self._transport, self.id, since)
+
+    async def receipt(self) -> Receipt:
+        """The signed statement of its isolation, even once it is deleted. The client does not verify its signature."""
+        return await receipt_of(self._transport, self.id)
 
     async def refresh(self) -> SandboxInfo:
         return await self._ask(Call("GET", self._path))

@@ -33,11 +33,14 @@ async def read_json(response: httpx.Response) -> Json:
 
 class AsyncTransport:
     def __init__(self, endpoint: Endpoint, verify: ssl.SSLContext | bool) -> None:
-        self.endpoint = endpoint
+        self.endpoint, self._verify = endpoint, verify
+        self._http = self._new_http()
+
+    def _new_http(self) -> httpx.AsyncClient:
         # Without TLS, a proxy from the environment would see the token.
-        self._http = httpx.AsyncClient(
-            verify=verify,
-            trust_env=endpoint.is_encrypted,
+        return httpx.AsyncClient(
+            verify=self._verify,
+            trust_env=self.endpoint.is_encrypted,
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=32),
         )
 
@@ -82,12 +85,20 @@ class AsyncTransport:
                 await sleep(retries.pause_after(error))
 
     @contextlib.asynccontextmanager
+    async def _http_for(self, call: Call) -> AsyncIterator[httpx.AsyncClient]:
+        if call.outlives_client and self._http.is_closed:
+            async with self._new_http() as http:
+                yield http
+        else:
+            yield self._http
+
+    @contextlib.asynccontextmanager
     async def _open(self, call: Call) -> AsyncIterator[httpx.Response]:
         request = self.endpoint.request(call)
         if call.upload:
             request["content"] = pieces(call.upload)
         try:
-            async with self._http.stream(**request) as response:
+            async with self._http_for(call) as http, http.stream(**request) as response:
                 if not response.is_success:
                     body = b""
                     async for piece in response.aiter_bytes():

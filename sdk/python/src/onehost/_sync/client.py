@@ -8,8 +8,10 @@ from datetime import datetime
 from typing import Self
 
 from .._calls import Call, Endpoint, checked_id
-from .._types import NetworkActivity, OnExpiry
+from .._receipt import Receipt
+from .._types import NetworkActivity, OnExpiry, PublicKey
 from .network import network_of
+from .receipt import receipt_of
 from .sandbox import Sandbox
 from .transport import Transport
 
@@ -81,3 +83,12 @@ class Onehost:
     ) -> NetworkActivity:
         """What a sandbox, deleted or not, reached and was refused. The logs behind it can be a minute or so late."""
         return network_of(self._transport, sandbox_id, since)
+
+    def receipt(self, sandbox_id: str) -> Receipt:
+        """The signed statement of a sandbox's isolation, deleted or not. The client does not verify its signature."""
+        return receipt_of(self._transport, sandbox_id)
+
+    def public_key(self) -> PublicKey:
+        """The fleet's key, with which `onehost verify` checks a receipt."""
+        call = Call("GET", "/public-key", root="/v1", outlives_client=True)
+        return PublicKey.of(self._transport.json(call))

@@ -9,6 +9,7 @@ from typing import Self
 from .._calls import Call, checked_id, is_silence
 from .._commands import MAX_INLINE_INPUT_BYTES, bytes_of, command_of, output_of
 from .._errors import OnehostError
+from .._receipt import Receipt
 from .._types import (
     Audit,
     Finding,
@@ -22,6 +23,7 @@ from .._types import (
 from .files import Files
 from .job import Job
 from .network import network_of
+from .receipt import receipt_of
 from .runtime import uninterrupted
 from .transport import Transport
 
@@ -154,6 +156,10 @@ class Sandbox:
     def network(self, *, since: datetime | str | None = None) -> NetworkActivity:
         """What it reached and was refused, even once it is deleted. The logs behind it can be a minute or so late."""
         return network_of(self._transport, self.id, since)
+
+    def receipt(self) -> Receipt:
+        """The signed statement of its isolation, even once it is deleted. The client does not verify its signature."""
+        return receipt_of(self._transport, self.id)
 
     def refresh(self) -> SandboxInfo:
         return self._ask(Call("GET", self._path))

@@ -34,11 +34,14 @@ def read_json(response: httpx.Response) -> Json:
 
 class Transport:
     def __init__(self, endpoint: Endpoint, verify: ssl.SSLContext | bool) -> None:
-        self.endpoint = endpoint
+        self.endpoint, self._verify = endpoint, verify
+        self._http = self._new_http()
+
+    def _new_http(self) -> httpx.Client:
         # Without TLS, a proxy from the environment would see the token.
-        self._http = httpx.Client(
-            verify=verify,
-            trust_env=endpoint.is_encrypted,
+        return httpx.Client(
+            verify=self._verify,
+            trust_env=self.endpoint.is_encrypted,
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=32),
         )
 
@@ -81,12 +84,20 @@ class Transport:
                 sleep(retries.pause_after(error))
 
     @contextlib.contextmanager
+    def _http_for(self, call: Call) -> Iterator[httpx.Client]:
+        if call.outlives_client and self._http.is_closed:
+            with self._new_http() as http:
+                yield http
+        else:
+            yield self._http
+
+    @contextlib.contextmanager
     def _open(self, call: Call) -> Iterator[httpx.Response]:
         request = self.endpoint.request(call)
         if call.upload:
             request["content"] = pieces(call.upload)
         try:
-            with self._http.stream(**request) as response:
+            with self._http_for(call) as http, http.stream(**request) as response:
                 if not response.is_success:
                     body = b""
                     for piece in response.iter_bytes():
