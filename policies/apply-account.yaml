@@ -1,4 +1,4 @@
-# What `doctor`, `apply` and `destroy` may do to the ledger, bucket, documents, parameters and logs.
+# What `doctor`, `apply` and `destroy` may do to the ledger, buckets, signing key, documents, parameters and logs.
 - why: The ledger's table. Items are written for the lock, and to retire hosts that stand in the way.
   Sid: KeepLedger
   Effect: Allow
@@ -12,7 +12,7 @@
     - dynamodb:UpdateTable
   Resource: <table/ledger>
 
-- why: The fleet's one bucket.
+- why: The fleet's two buckets. No lifecycle rule or policy can take away a locked object.
   Sid: KeepBucket
   Effect: Allow
   Action:
@@ -23,7 +23,43 @@
     - s3:PutBucketTagging
     - s3:PutLifecycleConfiguration
     - s3:TagResource
-  Resource: <bucket/transfer>
+  Resource: <bucket/*>
+
+- why: The lock on new results. It cannot be turned off, and a change leaves the results that are stored as they are.
+  Sid: LockResults
+  Effect: Allow
+  Action: [s3:PutBucketObjectLockConfiguration, s3:PutBucketVersioning]
+  Resource: <bucket/evidence>
+
+- why: A new key has no ARN, so these take no resource. Only a signing key can be made or tagged, and only as this fleet's.
+  Sid: CreateSigningKey
+  Effect: Allow
+  Action: [kms:CreateKey, kms:TagResource]
+  Resource: "*"
+  Condition:
+    StringEquals:
+      aws:RequestTag/onehost:fleet: <fleet>
+      aws:RequestedRegion: <region>
+    StringEqualsIfExists:
+      aws:ResourceTag/onehost:fleet: <fleet>
+      kms:KeySpec: ECC_NIST_P256
+
+- why: The fleet's key is repaired, and deleted with the fleet if no result is stored. It cannot be used with this.
+  Sid: KeepSigningKey
+  Effect: Allow
+  Action: [kms:CancelKeyDeletion, kms:EnableKey, kms:ScheduleKeyDeletion, kms:TagResource, kms:UntagResource]
+  Resource: arn:<partition>:kms:<region>:<account>:key/*
+  Condition:
+    StringEquals:
+      aws:ResourceTag/onehost:fleet: <fleet>
+
+- why: KMS authorises the alias and its key apart. A new key's tags take up to five minutes to count, so they are not asked for.
+  Sid: NameSigningKey
+  Effect: Allow
+  Action: [kms:CreateAlias, kms:DeleteAlias]
+  Resource:
+    - arn:<partition>:kms:<region>:<account>:alias/onehost-<fleet>-evidence
+    - arn:<partition>:kms:<region>:<account>:key/*
 
 - why: What onehost left in the bucket is deleted with it. No transfer can be read with this.
   Sid: EmptyBucket

@@ -5,10 +5,3 @@
   Effect: Allow
   Action: logs:FilterLogEvents
   Resource: [<log-group/proxy>, "<log-group/proxy>:*", <log-group/queries>, "<log-group/queries>:*"]
-
-- why: The ledger says which sandbox had an address when.
-  when: proxy
-  Sid: ReadAddresses
-  Effect: Allow
-  Action: dynamodb:Query
-  Resource: <table/ledger>

@@ -11,6 +11,8 @@ resource_hour:
   load_balancer: 0.0225
   nat_gateway: 0.045
   public_address: 0.005
+  # $1 a month.
+  signing_key: 0.00137
   transit_attachment: 0.05
 
 gp3_gib_month: 0.08

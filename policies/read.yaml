@@ -36,6 +36,7 @@
     - elasticloadbalancing:DescribeTags
     - elasticloadbalancing:DescribeTargetGroupAttributes
     - elasticloadbalancing:DescribeTargetGroups
+    - kms:ListKeys
     - logs:DescribeLogGroups
     - route53resolver:ListFirewallDomainLists
     - route53resolver:ListFirewallRuleGroupAssociations
@@ -122,7 +123,13 @@
   Action: [cloudwatch:DescribeAlarms, cloudwatch:ListTagsForResource]
   Resource: <alarm/*>
 
-- why: The fleet's bucket is looked for among the account's own, since anybody may have taken its name.
+- why: A key's ARN holds no name, and it is read before its tags say whether it is the fleet's. No key can be used.
+  Sid: ReadKeys
+  Effect: Allow
+  Action: [kms:DescribeKey, kms:ListResourceTags]
+  Resource: arn:<partition>:kms:<region>:<account>:key/*
+
+- why: Each of the fleet's buckets is looked for among the account's own, since anybody may have taken its name.
   Sid: FindBucket
   Effect: Allow
   Action: s3:ListAllMyBuckets
@@ -132,9 +139,10 @@
   Sid: ReadBucket
   Effect: Allow
   Action:
+    - s3:GetBucketObjectLockConfiguration
     - s3:GetBucketPolicy
     - s3:GetBucketPublicAccessBlock
     - s3:GetBucketTagging
     - s3:GetLifecycleConfiguration
     - s3:ListBucketVersions
-  Resource: <bucket/transfer>
+  Resource: <bucket/*>

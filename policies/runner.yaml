@@ -20,10 +20,10 @@
 
 - why: >-
     The owner tag is read back first, and the command's result afterwards. A command that was not delivered is
-    withdrawn. None of these takes a resource.
+    withdrawn. A receipt says whether a disk is gone. None of these takes a resource.
   Sid: Look
   Effect: Allow
-  Action: [ec2:DescribeInstances, ssm:CancelCommand, ssm:GetCommandInvocation]
+  Action: [ec2:DescribeInstances, ec2:DescribeVolumes, ssm:CancelCommand, ssm:GetCommandInvocation]
   Resource: "*"
   Condition:
     StringEquals:
@@ -45,6 +45,14 @@
   Condition:
     StringEquals:
       aws:ResourceAccount: <account>
+
+- why: >-
+    A receipt has the fleet's history, and `sandbox network` asks which sandbox had an address when. The table's id shows a
+    restore.
+  Sid: ReadHistory
+  Effect: Allow
+  Action: [dynamodb:DescribeTable, dynamodb:Query]
+  Resource: <table/ledger>
 
 - why: For --fleet.
   Sid: ReadConfiguration

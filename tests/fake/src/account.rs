@@ -9,7 +9,7 @@ use onehost_core::audit::survey::Volume;
 use onehost_core::model::ids::{ImageId, InstanceId};
 use onehost_core::model::ledger::{Item, Key, Launch, Put};
 use onehost_core::provision::service::journal::JournalEntry;
-use onehost_engine::cloud::{Page, PowerAction};
+use onehost_engine::cloud::{Page, PowerAction, StoredObject};
 
 use crate::commands::LateCommand;
 use crate::faults::Effects;
@@ -17,7 +17,7 @@ use crate::rate_limits::RateLimits;
 use crate::scaling::GroupState;
 use crate::{
     Call, FaultRates, Machine, Program, Resources, Rule, SentCommand, Startup, StoredImage,
-    StoredSnapshot, Timing, images,
+    StoredSnapshot, Timing, TrailEvent, images,
 };
 
 /// The id of every fake account.
@@ -105,6 +105,12 @@ pub struct Account {
     pub unconditional_claims: bool,
     /// By bucket and key.
     pub objects: BTreeMap<(String, String), Arc<[u8]>>,
+    /// What buckets that have Object Lock hold: each version's bucket, description and contents.
+    pub locked_objects: Vec<(String, StoredObject, Arc<[u8]>)>,
+    /// What CloudTrail has recorded, oldest first.
+    pub trail: Vec<TrailEvent>,
+    /// The ARN behind the request that is being performed. A test's own changes have none.
+    pub(crate) caller: Option<Arc<str>>,
     /// By log group and stream.
     pub log_streams: BTreeMap<(String, String), Vec<JournalEntry>>,
 
@@ -157,6 +163,9 @@ impl Account {
             transactions: BTreeMap::new(),
             unconditional_claims: false,
             objects: BTreeMap::new(),
+            locked_objects: Vec::new(),
+            trail: Vec::new(),
+            caller: None,
             log_streams: BTreeMap::new(),
             rules: Vec::new(),
             fault_rates: FaultRates::default(),

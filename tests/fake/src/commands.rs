@@ -282,6 +282,7 @@ impl Account {
         let uptimes = instances.iter().map(|id| self.agent_uptime(id));
         let uptimes = uptimes.collect::<Reply<Vec<_>>>()?;
         let id = self.new_id("command");
+        self.record_command(&order.document, &order.comment, instances);
         for (instance, uptime) in instances.iter().zip(uptimes) {
             if let Some(sandbox) = order.parameters.get("sandbox") {
                 self.announce(Event::Exec(instance, sandbox));

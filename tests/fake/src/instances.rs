@@ -288,6 +288,7 @@ impl Account {
 
     /// Sets or overwrites a tag.
     pub fn set_tag(&mut self, id: &InstanceId, key: &str, value: &str) {
+        self.record_tag(id, key, value);
         let now = self.elapsed;
         let machine = self.machine(id);
         let before = machine.description.tags.insert(key.into(), value.into());
@@ -301,6 +302,7 @@ impl Account {
     pub fn launch_stranger(&mut self, subnet: &str, tags: Tags) -> InstanceId {
         let id = self.add_machine(subnet, tags);
         self.attach_volume(&id, false, None);
+        self.record_launch("", subnet, std::slice::from_ref(&id));
         let now = self.elapsed;
         self.machine(&id).timeline = vec![(now, Running)];
         id
@@ -323,6 +325,9 @@ impl Account {
 
     /// Starts, stops or terminates an instance, if its state allows that.
     pub fn force(&mut self, power: PowerAction, id: &InstanceId) {
+        if power == PowerAction::Terminate {
+            self.record_termination(id);
+        }
         let (now, date, state, timing) = (self.elapsed, self.now(), self.state(id), self.timing);
         let machine = self.machine(id);
         match (power, state) {
@@ -460,7 +465,9 @@ impl Account {
             let key = (launch.token.clone(), launch.subnet.clone());
             self.launches.insert(key, ids);
         }
-        Ok((0..).zip(self.launched_by(launch).to_vec()).collect())
+        let ids = self.launched_by(launch).to_vec();
+        self.record_launch(&launch.token, &launch.subnet, &ids);
+        Ok((0..).zip(ids).collect())
     }
 
     /// Refuses a launch that names something which is not there, and returns its template.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use onehost_core::model::fault::{Class, Fault};
 use onehost_core::provision::resource::{Bucket, Kind};
-use onehost_engine::cloud::{Objects, Reply};
+use onehost_engine::cloud::{Objects, Page, Reply, StoredObject};
 
 use crate::Request;
 use crate::faults::{denied, refusal};
@@ -24,7 +24,10 @@ impl Objects for Connection {
         let (bucket, key) = (bucket.clone(), key.to_owned());
         self.call(Request::new(PUT).about(&key), move |account| {
             account.require_bucket(PUT, &bucket.name, &bucket.owner)?;
-            account.objects.insert((bucket.name, key), contents);
+            match bucket.keeps_evidence() {
+                true => account.lock_object(&bucket.name, &key, contents),
+                false => drop(account.objects.insert((bucket.name, key), contents)),
+            }
             Ok(())
         })
         .await
@@ -64,6 +67,39 @@ impl Objects for Connection {
         })
         .await
     }
+
+    async fn versions(
+        &self,
+        bucket: &Bucket,
+        prefix: &str,
+        page: Option<String>,
+    ) -> Reply<Page<StoredObject>> {
+        const ACTION: &str = "s3:ListBucketVersions";
+        let (bucket, prefix) = (bucket.clone(), prefix.to_owned());
+        self.call(Request::new(ACTION).about(&prefix), move |account| {
+            account.require_bucket(ACTION, &bucket.name, &bucket.owner)?;
+            let held = (account.locked_objects.iter())
+                .filter(|(name, it, _)| *name == bucket.name && it.key.starts_with(&prefix));
+            let all = held.map(|(_, it, _)| it.clone()).collect();
+            Ok(account.page(all, |it| format!("{} {}", it.key, it.version), page))
+        })
+        .await
+    }
+
+    async fn read_version(&self, bucket: &Bucket, object: &StoredObject) -> Reply<Vec<u8>> {
+        const ACTION: &str = "s3:GetObjectVersion";
+        let (bucket, object) = (bucket.clone(), object.clone());
+        self.call(Request::new(ACTION).about(&object.key), move |account| {
+            account.require_bucket(ACTION, &bucket.name, &bucket.owner)?;
+            let found =
+                (account.locked_objects.iter()).find(|(_, it, _)| it.version == object.version);
+            let missing = || refusal(ACTION, 404, "NoSuchVersion", "The version does not exist");
+            found
+                .map(|(.., contents)| contents.to_vec())
+                .ok_or_else(missing)
+        })
+        .await
+    }
 }
 
 fn local(action: &str, file: &Path, error: &std::io::Error) -> Fault {
@@ -80,6 +116,17 @@ impl Connection {
 }
 
 impl Account {
+    /// Adds a version to a bucket that has Object Lock.
+    pub fn lock_object(&mut self, bucket: &str, key: &str, contents: Arc<[u8]>) {
+        let object = StoredObject {
+            stored_at: self.now(),
+            key: key.into(),
+            version: self.new_id("version"),
+            bytes: contents.len() as u64,
+        };
+        self.locked_objects.push((bucket.into(), object, contents));
+    }
+
     /// What a signed link gives its holder now.
     pub fn fetch(&self, link: &str) -> Reply<Arc<[u8]>> {
         self.get_object(&self.follow(GET, link)?)

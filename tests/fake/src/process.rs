@@ -208,6 +208,8 @@ impl Connection {
             ledger: connection.clone(),
             objects: connection.clone(),
             logs: connection.clone(),
+            keys: connection.clone(),
+            trail: connection.clone(),
             world: connection,
         }
     }

@@ -21,6 +21,7 @@ fn limit(action: &str) -> Option<Limit> {
         "ec2:TerminateInstances" => (100.0, 5.0, 20.0),
         "ec2:CreateTags" => (100.0, 10.0, 0.0),
         "ec2:DescribeInstances" => (100.0, 20.0, 0.0),
+        "cloudtrail:LookupEvents" => (2.0, 2.0, 0.0),
         "ssm:SendCommand" => (50.0, 10.0, 0.0),
         "ssm:GetCommandInvocation" => (100.0, 30.0, 0.0),
         _ => return None,

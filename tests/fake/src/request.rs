@@ -35,7 +35,9 @@ impl Call {
     /// Whether it could have changed something.
     pub fn is_write(&self) -> bool {
         let name = self.action.split_once(':').map_or("", |(_, name)| name);
-        let reads = ["Describe", "Get", "List", "BatchGet", "Query", "Head"];
+        let reads = [
+            "Describe", "Get", "List", "BatchGet", "Query", "Head", "Lookup", "Sign",
+        ];
         !self.dry_run && !reads.iter().any(|verb| name.starts_with(verb))
     }
 }
@@ -141,10 +143,15 @@ impl Connection {
     ) -> Reply<T> {
         let (mut account, action) = (self.account(), request.action);
         let outcome = account.decide(&request, effects.outcome.take());
+        let caller = self
+            .credentials
+            .as_ref()
+            .ok()
+            .map(|it| it.arn.as_str().into());
         let perform = move |account: &mut Account| {
-            account.effects = effects;
+            (account.effects, account.caller) = (effects, caller);
             let reply = perform(account);
-            account.effects = Effects::default();
+            (account.effects, account.caller) = (Effects::default(), None);
             reply
         };
         if matches!(outcome, Outcome::KillBefore | Outcome::KillAfter) {

@@ -192,6 +192,35 @@ fn a_next_holder_that_the_ledger_has_lost_adds_nothing_to_the_record() {
 }
 
 #[test]
+fn a_host_whose_end_a_restore_has_lost_is_not_given_the_next_holders_names() {
+    let site = &Site::filled(&settings());
+    let (scene, (sandbox, host)) = (Scene::of(site), site.claim());
+    let (address, backup) = (address_of(site, &host), site.ledger());
+    site.ok(&format!("sandbox delete {sandbox} --wait"));
+    site.sleep(minutes(5));
+    connect(&scene, address, "strangers.example");
+    ship(&scene);
+    site.account().restore_ledger(backup);
+    // Before anything has noticed, after the recovery, and once its slot has been emptied.
+    for step in [
+        "sandbox list".into(),
+        "pool recover --yes".into(),
+        format!("sandbox delete {sandbox}"),
+        "pool run --once".into(),
+    ] {
+        site.ok(&step);
+        let activity = site.json(&format!("sandbox network {sandbox}"), 3);
+        assert_eq!(names(&activity), [""; 0], "{step}");
+        site.sleep(minutes(20));
+    }
+    assert!(
+        site.ledger()
+            .keys()
+            .any(|it| it.partition == format!("ended#{sandbox}"))
+    );
+}
+
+#[test]
 fn a_flood_of_refused_names_is_cut_short_and_hides_no_tunnel_that_carried_nothing() {
     let site = &Site::filled(&settings());
     let (scene, (sandbox, host)) = (Scene::of(site), site.claim());

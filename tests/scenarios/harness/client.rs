@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::BoxError;
 use axum::body::Body;
 use axum::http::{HeaderMap, Request, Response};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
@@ -42,6 +43,21 @@ impl Site {
     pub fn token_of(&self, owner: &str) -> String {
         let made = self.ok(&format!("token create --owner {owner}"));
         made.stdout.trim_end().to_owned()
+    }
+
+    /// Writes `<name>.key`, a signing key, and `<name>.pem`, its public half.
+    pub fn make_key(&self, name: &str) {
+        let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ED25519).unwrap();
+        let der = BASE64_STANDARD.encode(key.serialize_der());
+        let label = "PRIVATE KEY-----";
+        self.write(
+            &format!("{name}.key"),
+            format!("-----BEGIN {label}\n{der}\n-----END {label}\n"),
+        );
+        self.write(
+            &format!("{name}.pem"),
+            self.ok(&format!("public-key --sign-key {name}.key")).stdout,
+        );
     }
 
     /// Writes `<name>.pem` and `<name>.key`, a self-signed certificate for 127.0.0.1 and its key.

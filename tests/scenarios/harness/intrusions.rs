@@ -2,6 +2,7 @@
 
 use onehost_core::audit::survey::{CommandRun, SsmSession};
 use onehost_fake::StoredSnapshot;
+use serde_json::json;
 
 use super::Site;
 
@@ -21,6 +22,7 @@ impl Site {
             status: "Success".into(),
             ..CommandRun::default()
         };
+        account.record_command(document, "", &[instance.parse().unwrap()]);
         account.resources.foreign_commands.push(run);
     }
 
@@ -33,6 +35,8 @@ impl Site {
             owner: VISITOR.into(),
             at: Some(account.now()),
         };
+        account.record_event("StartSession", json!({ "target": instance }), json!({}));
+        account.trail.last_mut().unwrap().by = VISITOR.into();
         account.resources.ended_sessions.push(session.clone());
         session.id
     }
@@ -53,6 +57,12 @@ impl Site {
         };
         change(&mut snapshot);
         let id = self.account().new_id("snap");
+        let (request, response) = (
+            json!({ "volumeId": snapshot.volume }),
+            json!({ "snapshotId": id }),
+        );
+        self.account()
+            .record_event("CreateSnapshot", request, response);
         self.account().snapshots.insert(id.clone(), snapshot);
         id
     }

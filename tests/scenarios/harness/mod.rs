@@ -72,6 +72,13 @@ impl Site {
         site
     }
 
+    /// Another site with the account and the fleet.yaml as they are now.
+    pub fn copy(&self) -> Self {
+        let copy = Self::of(self.account().clone());
+        copy.write("fleet.yaml", self.read("fleet.yaml"));
+        copy
+    }
+
     pub fn dir(&self) -> &Path {
         self.folder.path()
     }

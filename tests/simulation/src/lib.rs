@@ -4,7 +4,9 @@
 //! The account knows what really happened, and a [`History`] checks each change against that.
 
 mod convergence;
+mod happened;
 mod promises;
+pub mod quarter;
 pub mod scale;
 mod sim;
 pub mod storm;

@@ -1,12 +1,13 @@
 //! `cargo simulate`.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use clap::Parser;
-use onehost_simulation::scale;
 use onehost_simulation::storm::{Outcome, storm};
+use onehost_simulation::{quarter, scale};
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::fmt::format::Writer;
 
@@ -28,12 +29,30 @@ struct Options {
     /// Measure filling a pool of this many hosts instead
     #[arg(long, value_name = "HOSTS", exclusive = true, value_parser = clap::value_parser!(u32).range(1..=2400))]
     fill: Option<u32>,
+    /// Measure the report of a quarter with this many sandboxes instead
+    #[arg(long, value_name = "SANDBOXES", conflicts_with_all = ["seeds", "from", "seed"], value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    quarter: Option<u32>,
+    /// With --quarter: write its page here
+    #[arg(long, value_name = "FILE", requires = "quarter")]
+    html: Option<PathBuf>,
 }
 
 fn main() -> ExitCode {
     let options = Options::parse();
     if let Some(hosts) = options.fill {
         fill(hosts);
+        return ExitCode::SUCCESS;
+    }
+    if let Some(sandboxes) = options.quarter {
+        let figures = quarter::measure(sandboxes, options.html.as_deref());
+        println!(
+            "{sandboxes} sandboxes: {:.2} s, {} MB at most, {} incidents; {} events, which take CloudTrail {:.1} hours",
+            figures.time.as_secs_f64(),
+            figures.peak_bytes / 1_000_000,
+            figures.incidents,
+            figures.events,
+            figures.simulated.as_secs_f64() / 3600.0
+        );
         return ExitCode::SUCCESS;
     }
     if options.seed.is_some() {
@@ -63,13 +82,14 @@ fn main() -> ExitCode {
     let sum = |figure: fn(&Outcome) -> u64| outcomes.iter().map(figure).sum::<u64>();
     let failed = sum(|it| u64::from(!it.violations.is_empty()));
     println!(
-        "{} seeds in {:.0} s, {failed} failed: {} simulated hours, {} requests, {} instances, {} sandboxes",
+        "{} seeds in {:.0} s, {failed} failed: {} simulated hours, {} requests, {} instances, {} sandboxes, {} incidents reported",
         outcomes.len(),
         begun.elapsed().as_secs_f64(),
         sum(|it| it.seconds) / 3600,
         sum(|it| it.requests),
         sum(|it| it.launches),
         sum(|it| it.sandboxes),
+        sum(|it| it.incidents),
     );
     if failed == 0 {
         ExitCode::SUCCESS

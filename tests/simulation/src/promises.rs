@@ -7,11 +7,13 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use onehost_core::model::ids::{InstanceId, RequestId, SandboxId};
 use onehost_core::model::ledger::{
-    Disposition, Host, HostState, Launch, Power, Put, Request, SLOTS, Slot, Stored,
+    Disposition, Host, HostState, Launch, Power, Put, Request, Review, SLOTS, Slot, Stored,
 };
 use onehost_core::model::lifetime::OnExpiry;
 use onehost_engine::cloud::PowerAction;
 use onehost_fake::{Account, Defect, Event};
+
+use crate::happened::Happened;
 
 /// Far longer than any listing lags.
 const NEVER_LISTED: Duration = Duration::from_secs(600);
@@ -30,7 +32,8 @@ pub struct History {
     pub(crate) restored: bool,
     /// The client tokens of the launches that the ledger has recorded.
     intents: BTreeSet<String>,
-    owners: BTreeMap<InstanceId, SandboxId>,
+    pub(crate) happened: Happened,
+    pub(crate) owners: BTreeMap<InstanceId, SandboxId>,
     answers: BTreeMap<RequestId, SandboxId>,
     /// When the ledger last asked for each to be stopped, and to be started.
     stops: BTreeMap<InstanceId, Duration>,
@@ -94,6 +97,8 @@ impl History {
                 let Slot { index, host } = Stored::read(item).expect("a slot is whole").record;
                 let before = self.slots.remove(&index);
                 self.check_slot(account, before.as_ref(), host.as_ref());
+                host.iter()
+                    .for_each(|it| self.happened.note_host(before.as_ref(), it));
                 self.slots.extend(host.map(|host| (index, host)));
             } else if item.key.sort == "assignment" {
                 match Stored::read(item).expect("a fate is whole").record {
@@ -102,6 +107,8 @@ impl History {
                     }
                     Disposition::Condemned { instance, .. } => drop(self.doomed.insert(instance)),
                 }
+            } else if item.key == Review::key() {
+                (self.happened).note_review(&Stored::read(item).expect("a review is whole").record);
             } else if item.key.sort == "request" {
                 let Request { id, sandbox } =
                     Stored::read(item).expect("a request is whole").record;

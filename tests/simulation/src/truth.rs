@@ -146,6 +146,9 @@ impl Truth<'_> {
         self.history.beyond_the_cap.insert(id.clone());
         if !subnet.starts_with(tags::HOST) {
             self.history.not_ours.insert(id.clone());
+        } else {
+            let now = self.now();
+            self.history.happened.planted.insert(id.to_string(), now);
         }
         id
     }
@@ -160,6 +163,8 @@ impl Truth<'_> {
                 at: Some(self.now()),
                 ..CommandRun::default()
             };
+            self.record_command(&run.document, "", std::slice::from_ref(id));
+            self.history.happened.commanded.insert(id.to_string());
             self.resources.foreign_commands.push(run);
         } else {
             self.machine(id).user_data += "id\n";
@@ -179,6 +184,7 @@ impl Truth<'_> {
         if open == self.history.exposed.is_some() {
             return;
         }
+        self.history.happened.was_exposed |= open;
         self.history.exposed = open.then(Default::default);
         let group = self.resources.id("security-group/hosts");
         let rules = self.resources.rules_mut(&group);

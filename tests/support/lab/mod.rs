@@ -245,9 +245,11 @@ impl Site {
     /// The actions of those requests that could change something.
     pub fn writes_during(&self, work: impl FnOnce()) -> Vec<String> {
         let is_read = |call: &Value| {
-            ["Describe", "Get", "List", "BatchGet", "Query"]
-                .iter()
-                .any(|verb| text(&call["action"]).starts_with(verb))
+            [
+                "Describe", "Lookup", "Sign", "Get", "List", "BatchGet", "Query",
+            ]
+            .iter()
+            .any(|verb| text(&call["action"]).starts_with(verb))
                 || call["params"]["DryRun"] == "true"
         };
         self.calls_during(work)

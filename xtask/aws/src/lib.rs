@@ -7,6 +7,7 @@ mod faults;
 mod balancing;
 mod decode;
 mod ec2;
+mod evidence;
 mod iam;
 mod image_store;
 mod inspector;
@@ -87,10 +88,12 @@ struct Aws {
     acm: aws_sdk_acm::Client,
     autoscaling: aws_sdk_autoscaling::Client,
     balancing: aws_sdk_elasticloadbalancingv2::Client,
+    cloudtrail: aws_sdk_cloudtrail::Client,
     cloudwatch: aws_sdk_cloudwatch::Client,
     dynamodb: aws_sdk_dynamodb::Client,
     ec2: aws_sdk_ec2::Client,
     iam: aws_sdk_iam::Client,
+    kms: aws_sdk_kms::Client,
     logs: aws_sdk_cloudwatchlogs::Client,
     organizations: aws_sdk_organizations::Client,
     quotas: aws_sdk_servicequotas::Client,
@@ -114,10 +117,12 @@ impl Aws {
             acm: client!(aws_sdk_acm),
             autoscaling: client!(aws_sdk_autoscaling),
             balancing: client!(aws_sdk_elasticloadbalancingv2),
+            cloudtrail: client!(aws_sdk_cloudtrail),
             cloudwatch: client!(aws_sdk_cloudwatch),
             dynamodb: client!(aws_sdk_dynamodb),
             ec2: client!(aws_sdk_ec2),
             iam: client!(aws_sdk_iam),
+            kms: client!(aws_sdk_kms),
             logs: client!(aws_sdk_cloudwatchlogs),
             organizations: client!(aws_sdk_organizations),
             quotas: client!(aws_sdk_servicequotas),
@@ -188,6 +193,8 @@ impl Session for Aws {
             parameters: self.clone(),
             objects: self.clone(),
             logs: self.clone(),
+            keys: self.clone(),
+            trail: self.clone(),
             ledger: self.clone(),
             world: self.world.clone(),
         }

@@ -1,18 +1,21 @@
-//! The objects in the fleet's bucket.
+//! The objects in the fleet's buckets.
 
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use aws_sdk_s3::operation::list_object_versions::ListObjectVersionsOutput;
 use aws_sdk_s3::presigning::PresigningConfig;
 use aws_sdk_s3::primitives::ByteStream;
+use jiff::Timestamp;
 use onehost_core::model::fault::{Class, Fault};
 use onehost_core::provision::resource::Bucket;
-use onehost_engine::cloud::{Objects, Reply};
+use onehost_engine::cloud::{Objects, Page, Reply, StoredObject};
 use tokio::io::{AsyncWriteExt, BufWriter};
 
 use crate::Aws;
+use crate::decode::text;
 use crate::faults::fault;
 
 /// Large, because tokio hands each read and write of a file to another thread.
@@ -22,6 +25,26 @@ const BUFFER_BYTES: usize = 1 << 20;
 const SLOWEST_UPLOAD: u64 = 600_000;
 
 impl Aws {
+    /// One page of a bucket's versions and delete markers, and the token of the next.
+    pub(crate) async fn list_versions(
+        &self,
+        bucket: &Bucket,
+        prefix: Option<&str>,
+        token: Option<String>,
+    ) -> Reply<(ListObjectVersionsOutput, Option<String>)> {
+        let (key, version): (Option<String>, Option<String>) =
+            (token.and_then(|it| serde_json::from_str(&it).ok())).unwrap_or_default();
+        let request = (self.s3.list_object_versions().bucket(&bucket.name))
+            .expected_bucket_owner(&bucket.owner)
+            .set_prefix(prefix.map(str::to_owned))
+            .set_key_marker(key)
+            .set_version_id_marker(version);
+        let reply = send!("s3:ListBucketVersions", request)?;
+        let next = serde_json::json!([reply.next_key_marker(), reply.next_version_id_marker()]);
+        let next = (reply.is_truncated() == Some(true)).then(|| next.to_string());
+        Ok((reply, next))
+    }
+
     async fn put_stream(&self, bucket: &Bucket, key: &str, body: ByteStream) -> Reply<()> {
         let sending = Duration::from_secs(body.size_hint().0 / SLOWEST_UPLOAD);
         let request = (self.s3.put_object().bucket(&bucket.name).key(key))
@@ -93,6 +116,37 @@ impl Objects for Aws {
             .expected_bucket_owner(&bucket.owner);
         send!("s3:DeleteObject", request).map(drop)
     }
+
+    async fn versions(
+        &self,
+        bucket: &Bucket,
+        prefix: &str,
+        token: Option<String>,
+    ) -> Reply<Page<StoredObject>> {
+        let (reply, next) = self.list_versions(bucket, Some(prefix), token).await?;
+        let objects = reply.versions().iter().map(|it| {
+            Some(StoredObject {
+                stored_at: Timestamp::from_second(it.last_modified()?.secs()).ok()?,
+                key: text(it.key()),
+                version: it.version_id().unwrap_or("null").to_owned(),
+                bytes: it.size()?.try_into().ok()?,
+            })
+        });
+        let items = objects.collect::<Option<_>>();
+        let items =
+            items.ok_or_else(|| Fault::malformed("s3:ListBucketVersions", "date or size"))?;
+        Ok(Page { items, next })
+    }
+
+    async fn read_version(&self, bucket: &Bucket, object: &StoredObject) -> Reply<Vec<u8>> {
+        let request = (self.s3.get_object().bucket(&bucket.name).key(&object.key))
+            .version_id(&object.version)
+            .expected_bucket_owner(&bucket.owner);
+        let body = send!("s3:GetObjectVersion", request)?.body.collect().await;
+        Ok(body
+            .map_err(|_| Fault::malformed("s3:GetObjectVersion", "end"))?
+            .to_vec())
+    }
 }
 
 #[cfg(test)]
@@ -133,6 +187,7 @@ mod tests {
             policy: None,
             expiry: Vec::new(),
             other_lifecycle_rules: Vec::new(),
+            lock_days: None,
         };
         let lifetime = Duration::from_secs(60);
         for link in [

@@ -52,6 +52,11 @@ pub(crate) enum Body<'a> {
 impl<'a> Call<'a> {
     /// `path` follows `/v1/sandboxes`.
     pub(crate) fn new(method: Method, path: String) -> Self {
+        Self::to_route(method, format!("/sandboxes{path}"))
+    }
+
+    /// `path` follows `/v1`.
+    pub(crate) fn to_route(method: Method, path: String) -> Self {
         Self {
             method,
             path,
@@ -183,7 +188,7 @@ impl ApiClient {
     async fn attempt(&self, call: &Call<'_>) -> Result<Response, Setback> {
         let mut url = self.base.clone();
         url.set_path(&format!(
-            "{}/v1/sandboxes{}",
+            "{}/v1{}",
             self.base.path().trim_end_matches('/'),
             call.path
         ));

@@ -10,7 +10,7 @@ use strum::VariantNames;
 
 use crate::commands::{
     audit, blast, check, config, demo, generate, help, host, image, lab, pool, provision, proxy,
-    sandbox, token, trial, usage,
+    report, sandbox, token, trial, usage, verify,
 };
 use crate::role;
 
@@ -32,7 +32,7 @@ pub(crate) struct Cli {
     pub command: Command,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Global options")]
 pub(crate) struct Global {
     /// The fleet's file [default: fleet.yaml]
@@ -49,7 +49,7 @@ pub(crate) struct Global {
     pub region: Option<Region>,
     #[command(flatten)]
     pub role: role::Options,
-    /// The form of the result. `usage` also has csv, and `audit` and `check` have all
+    /// The form of the result. `usage` also has csv, `report` csv and html, and `audit` and `check` have all
     #[arg(long, global = true, value_parser = format_parser(), ignore_case = true, default_value = "text")]
     pub format: Format,
 }
@@ -113,6 +113,12 @@ pub(crate) enum Command {
     Audit(audit::Args),
     /// Run `drift` and `audit` as one scheduled job, and post the result
     Check(check::Args),
+    /// Say whether every sandbox was isolated for a whole period, by the ledger and CloudTrail
+    Report(report::Args),
+    /// Check the signature of evidence, a report or a receipt, with no account
+    Verify(verify::Args),
+    /// Print the public key that verifies what the fleet signs
+    PublicKey(crate::keys::SignKey),
     /// Work out what a compromise of one sandbox reaches
     BlastRadius(blast::Args),
     /// Run a local stand-in for AWS

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use onehost_core::audit::report::{Format, SCHEMA, escape};
-use onehost_core::model::config::Config;
+use onehost_core::model::config::{Config, FleetTarget};
 use onehost_core::model::ids::{AccountId, FleetName, Region};
 use onehost_core::provision::parse_config;
 use onehost_engine::Fleet;
@@ -49,11 +49,14 @@ impl Context {
         let words: Vec<_> = command.iter().map(String::as_str).collect();
         if !matches!(
             (global.format, &words[..]),
-            (Format::Text | Format::Json, _) | (Format::Csv, ["usage"]) | (_, ["audit" | "check"])
+            (Format::Text | Format::Json, _)
+                | (Format::Csv, ["usage" | "report"])
+                | (Format::Html, ["report"])
+                | (_, ["audit" | "check"])
         ) {
             let cause = format!("`{}` has no such --format", words.join(" "));
             return Err(Failure::usage(cause)
-                .hint("use text or json; the others are for `audit` and `check`, and csv is for `usage` too"));
+                .hint("use text or json; the others are for `audit` and `check`, but `report` has csv and html, and `usage` has csv"));
         }
         Ok(Self {
             role: global.role.choose(&command)?,
@@ -63,6 +66,29 @@ impl Context {
             terminal: Terminal::new(system.clone()),
             system,
         })
+    }
+
+    /// The same command's context for one of `--fleets`.
+    pub(crate) fn for_target(&self, target: &FleetTarget) -> Result<Self, Failure> {
+        let given = &self.global;
+        if given.config.is_some()
+            || given.fleet.is_some()
+            || given.region.is_some()
+            || given.role.has_account()
+        {
+            return Err(Failure::usage(
+                "--fleets names each fleet, with its account and its region",
+            )
+            .hint("leave out --config, --fleet, --account and --region"));
+        }
+        let global = Global {
+            fleet: Some(target.name.clone()),
+            region: Some(target.region.clone()),
+            profile: target.profile.clone().or(given.profile.clone()),
+            role: given.role.for_target(target),
+            ..given.clone()
+        };
+        Self::new(self.system.clone(), global, self.command.clone())
     }
 
     /// A path that the user gave, in the form to open it by.

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use console::style;
+use onehost_core::audit::Status;
 use onehost_core::model::config::Problem;
 use onehost_core::model::fault::Class;
 use onehost_engine::Error;
@@ -32,6 +33,11 @@ impl Exit {
             (false, true) => Self::INCOMPLETE,
             (false, false) => Self::SUCCESS,
         }
+    }
+
+    /// That of an audit or a report with this verdict.
+    pub(crate) fn of_verdict(verdict: Status) -> Self {
+        Self::of(verdict == Status::Fail, verdict != Status::Pass)
     }
 
     /// The exit code of a command that ran on a host. A code that does not fit must not turn into success.

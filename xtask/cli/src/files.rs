@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use onehost_core::model::config::{self, Problem};
 use onehost_core::provision::parse_config;
+use sha2::{Digest, Sha256};
 
 use crate::context::Context;
 use crate::exit::Failure;
@@ -58,6 +59,65 @@ pub(crate) fn refuse_configuration(context: &Context, path: &Path) -> Result<(),
     Ok(())
 }
 
+/// Refuses outputs that would overwrite a fleet's configuration, one of the inputs or each other. Each path comes with
+/// its option.
+pub(crate) fn refuse_overwriting(
+    context: &Context,
+    inputs: &[(&str, Option<&Path>)],
+    outputs: &[(&str, Option<&Path>)],
+) -> Result<(), Failure> {
+    let identify = |&(option, path): &(&str, Option<&Path>)| {
+        Some((option.to_owned(), identity(&context.resolve(path?))?))
+    };
+    let mut taken = Vec::from_iter(inputs.iter().filter_map(identify));
+    for output in outputs {
+        output
+            .1
+            .map_or(Ok(()), |path| refuse_configuration(context, path))?;
+        let Some((option, path)) = identify(output) else {
+            continue;
+        };
+        if let Some((other, _)) = taken.iter().find(|(_, it)| *it == path) {
+            let cause = format!("{option} and {other} both name {}", path.display());
+            return Err(Failure::usage(cause).hint("give each a file of its own"));
+        }
+        taken.push((option, path));
+    }
+    Ok(())
+}
+
+/// The SHA-256 of a file, in hex.
+pub(crate) fn sha256(context: &Context, path: &Path) -> io::Result<String> {
+    let mut digest = Hashing::new(io::sink());
+    io::copy(&mut File::open(context.resolve(path))?, &mut digest)?;
+    Ok(digest.finish())
+}
+
+/// Passes on what is written, and takes its SHA-256.
+pub(crate) struct Hashing<W>(W, Sha256);
+
+impl<W> Hashing<W> {
+    pub(crate) fn new(out: W) -> Self {
+        Self(out, Sha256::new())
+    }
+
+    pub(crate) fn finish(self) -> String {
+        hex::encode(self.1.finalize())
+    }
+}
+
+impl<W: Write> Write for Hashing<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.0.write(bytes)?;
+        self.1.update(&bytes[..written]);
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
 /// Opens a device, or what a link leads to. A file is made its owner's alone before anything is written to it.
 fn open_in_place(path: &Path) -> io::Result<File> {
     let file = File::options()
@@ -98,4 +158,16 @@ pub(crate) fn save_with(
         file.persist(path).map(drop).map_err(|error| error.error)
     };
     replace(&context.resolve(path)).map_err(|error| Failure::io("write", path, &error))
+}
+
+/// Writes a result to the file of `--output`, or else to stdout.
+pub(crate) fn write_result(
+    context: &Context,
+    path: Option<&Path>,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), Failure> {
+    match path {
+        Some(path) => save_with(context, path, write),
+        None => context.terminal.stream(write),
+    }
 }

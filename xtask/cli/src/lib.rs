@@ -12,6 +12,8 @@ mod commands;
 mod context;
 mod exit;
 mod files;
+mod fleets;
+mod keys;
 mod logging;
 mod registry;
 mod role;
@@ -24,6 +26,7 @@ use std::ffi::OsString;
 use std::sync::Arc;
 
 use clap::{CommandFactory, FromArgMatches};
+use futures::future::LocalBoxFuture;
 use onehost_core::audit::report::Format;
 
 use crate::cli::{Cli, Command};
@@ -87,36 +90,47 @@ async fn dispatch(Invocation { system, cli, words }: Invocation) -> CommandResul
     let (context, command) = match (context, cli.command) {
         // It posts its own errors, this one too.
         (Err(failure), Command::Check(args)) => {
-            return commands::check::run(system, Err(failure), args).await;
+            return Box::pin(commands::check::run(system, Err(failure), args)).await;
         }
         (context, command) => (context?, command),
     };
+    start(&context, command).await
+}
+
+/// It returns before the command runs, so that the stack has to hold the state of that command alone.
+fn start(context: &Context, command: Command) -> LocalBoxFuture<'_, CommandResult> {
     match command {
-        Command::Check(args) => commands::check::run(system, Ok(context), args).await,
-        Command::Init(args) => commands::config::init(&context, args),
-        Command::Config(command) => commands::config::run(&context, command).await,
-        Command::Generate(args) => commands::generate::run(&context, args).await,
-        Command::Doctor => commands::doctor::run(&context).await,
-        Command::Plan => commands::provision::plan(&context).await,
-        Command::Apply(args) => commands::provision::apply(&context, args).await,
-        Command::Drift => commands::provision::drift(&context).await,
-        Command::Destroy(args) => commands::provision::destroy(&context, args).await,
-        Command::Image(command) => commands::image::run(&context, command).await,
-        Command::Pool(command) => commands::pool::run(&context, command).await,
-        Command::Proxy(command) => commands::proxy::run(&context, command).await,
-        Command::Host(command) => commands::host::run(&context, command).await,
-        Command::Sandbox(command) => commands::sandbox::run(&context, command).await,
-        Command::Token(command) => commands::token::run(&context, command).await,
-        Command::Usage(args) => commands::usage::run(&context, args).await,
-        Command::Openapi => context
-            .terminal
-            .out(onehost_server::openapi())
-            .map(|()| Exit::SUCCESS),
-        Command::Audit(args) => commands::audit::run(&context, args).await,
-        Command::BlastRadius(args) => commands::blast::run(&context, args).await,
-        Command::Help(command) => commands::help::run(&context, command),
-        Command::Lab(command) => commands::lab::run(&context, command).await,
-        Command::Demo(args) => commands::demo::run(&context, args).await,
-        Command::Trial(args) => commands::trial::run(&context, args).await,
+        Command::Check(args) => Box::pin(commands::check::run(
+            context.system.clone(),
+            Ok(context),
+            args,
+        )),
+        Command::Init(args) => Box::pin(async { commands::config::init(context, args) }),
+        Command::Config(command) => Box::pin(commands::config::run(context, command)),
+        Command::Generate(args) => Box::pin(commands::generate::run(context, args)),
+        Command::Doctor => Box::pin(commands::doctor::run(context)),
+        Command::Plan => Box::pin(commands::provision::plan(context)),
+        Command::Apply(args) => Box::pin(commands::provision::apply(context, args)),
+        Command::Drift => Box::pin(commands::provision::drift(context)),
+        Command::Destroy(args) => Box::pin(commands::provision::destroy(context, args)),
+        Command::Image(command) => Box::pin(commands::image::run(context, command)),
+        Command::Pool(command) => Box::pin(commands::pool::run(context, command)),
+        Command::Proxy(command) => Box::pin(commands::proxy::run(context, command)),
+        Command::Host(command) => Box::pin(commands::host::run(context, command)),
+        Command::Sandbox(command) => Box::pin(commands::sandbox::run(context, command)),
+        Command::Token(command) => Box::pin(commands::token::run(context, command)),
+        Command::Usage(args) => Box::pin(commands::usage::run(context, args)),
+        Command::Openapi => Box::pin(async {
+            (context.terminal.out(onehost_server::openapi())).map(|()| Exit::SUCCESS)
+        }),
+        Command::Audit(args) => Box::pin(commands::audit::run(context, args)),
+        Command::Report(args) => Box::pin(commands::report::run(context, args)),
+        Command::Verify(args) => Box::pin(async { commands::verify::run(context, args) }),
+        Command::PublicKey(key) => Box::pin(commands::public_key::run(context, key)),
+        Command::BlastRadius(args) => Box::pin(commands::blast::run(context, args)),
+        Command::Help(command) => Box::pin(async { commands::help::run(context, command) }),
+        Command::Lab(command) => Box::pin(commands::lab::run(context, command)),
+        Command::Demo(args) => Box::pin(commands::demo::run(context, args)),
+        Command::Trial(args) => Box::pin(commands::trial::run(context, args)),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use onehost_core::model::config::FleetTarget;
 use onehost_core::model::ids::{AccountId, ExternalId};
 use onehost_core::model::operator::Operator;
 use onehost_core::provision::role::RoleChoice;
@@ -12,7 +13,7 @@ use tokio::sync::OnceCell;
 
 use crate::exit::Failure;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 pub(crate) struct Options {
     /// Run as the fleet's role for this command, or as ROLE
     #[arg(long, global = true, value_name = "ROLE", num_args = 0..=1, require_equals = true)]
@@ -26,6 +27,24 @@ pub(crate) struct Options {
 }
 
 impl Options {
+    /// The options for one of `--fleets`. What its entry leaves out is as it was given.
+    pub(crate) fn for_target(&self, target: &FleetTarget) -> Self {
+        let assume_role = target
+            .role
+            .map(Some)
+            .or(self.assume_role)
+            .or(target.external_id.as_ref().map(|_| None));
+        Self {
+            assume_role,
+            external_id: target.external_id.clone().or(self.external_id.clone()),
+            account: assume_role.map(|_| target.account.clone()),
+        }
+    }
+
+    pub(crate) fn has_account(&self) -> bool {
+        self.account.is_some()
+    }
+
     /// `None` if the caller's own credentials are to be used.
     pub(crate) fn choose(&self, command: &[String]) -> Result<Option<RoleRequest>, Failure> {
         let Some(asked) = self.assume_role else {

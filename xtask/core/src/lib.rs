@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod model;
+pub mod period;
 pub mod pool;
 pub mod provision;
 pub mod sandbox;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use onehost_core::audit::Subject;
 use onehost_core::model::config::{Config, SandboxClass};
 use onehost_core::model::fault::Class;
 use onehost_core::model::ids::{ClassName, FleetName, OwnerName};
@@ -11,7 +12,7 @@ use onehost_core::provision::account::Identity;
 use onehost_core::provision::blueprint::{
     Blueprint, PublishedConfig, PublishedConfigError, config_parameter,
 };
-use onehost_core::provision::resource::Kind;
+use onehost_core::provision::resource::{Address, Bucket, Kind, Spec};
 
 use crate::cloud::{Cloud, Reply, World};
 use crate::direct::Direct;
@@ -53,7 +54,7 @@ impl Fleet {
     /// Like [`Self::connect`], for a blueprint that has been built already.
     pub async fn of_blueprint(cloud: Cloud, blueprint: Arc<Blueprint>) -> Result<Self> {
         let config = &blueprint.config;
-        let identity = retry(&*cloud.world, || cloud.provisioner.identity()).await?;
+        let identity = Self::caller(&cloud).await?;
         if let Some(account) = config
             .account
             .as_ref()
@@ -80,6 +81,11 @@ impl Fleet {
             direct: None,
             read_ahead: None,
         })
+    }
+
+    /// Whose credentials these are.
+    pub async fn caller(cloud: &Cloud) -> Result<Identity> {
+        Ok(retry(&*cloud.world, || cloud.provisioner.identity()).await?)
     }
 
     /// The configuration that `apply` published for the fleet called `name`.
@@ -197,6 +203,25 @@ impl Fleet {
             }
             reply => reply,
         }
+    }
+
+    /// One of the fleet's buckets, as requests about its objects name it.
+    pub(crate) fn bucket(&self, address: &Address) -> Bucket {
+        // Its name holds no reference but the account, and its policy is not used here.
+        match (self.blueprint.get(address)).map(|it| it.resolve(|_| self.identity.account.clone()))
+        {
+            Some(Spec::Bucket(bucket)) => bucket,
+            _ => unreachable!("every blueprint has both buckets"),
+        }
+    }
+
+    /// The fleet, as a report names it.
+    pub fn subject(&self) -> Subject {
+        Subject::of_fleet(
+            &self.config().name,
+            &self.identity.account,
+            &self.config().region,
+        )
     }
 
     pub(crate) fn sees(&self, sandbox: &Sandbox) -> bool {

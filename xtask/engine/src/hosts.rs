@@ -7,7 +7,7 @@ use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::ids::{InstanceId, SandboxId};
 use onehost_core::model::instance::{Instance, InstanceState};
 use onehost_core::model::ledger::{
-    Host, HostCause, HostEnd, HostState, Put, Sandbox, Slot, Stored,
+    EndedHost, Host, HostCause, HostEnd, HostRecord, HostState, Put, Sandbox, Slot, Stored,
 };
 use onehost_core::model::tags::{self, Tags};
 
@@ -259,18 +259,31 @@ impl Fleet {
         Ok(self.look_for(id, at_least).await?.is_none())
     }
 
-    /// Empties a slot whose instance is gone or never was, and records what the host used.
+    /// Empties a slot whose instance is gone or never was, and files the host's history and what it used.
     pub(crate) async fn release(&self, slot: &Stored<Slot>) -> Result<bool> {
-        let used = slot
-            .host()
-            .and_then(|host| host.time_used(self.config(), self.now()));
         let mut puts = vec![slot.holding(None).put()];
-        puts.extend(used.map(|it| Stored::first(it).put()));
-        if let Some(sandbox) = slot.host().and_then(|it| it.sandbox.clone())
-            && self.config().network.allow_domains.is_some()
-        {
-            let at = self.now();
-            puts.push(Stored::first(HostEnd { sandbox, at }).put());
+        let Some(host) = slot.host() else {
+            return self.commit(&puts).await;
+        };
+        let now = self.now();
+        puts.push(Stored::first(EndedHost::of(host, now)).put());
+        puts.extend((host.time_used(self.config(), now)).map(|it| Stored::first(it).put()));
+        if let Some(mut life) = host.whole_life(now) {
+            let earlier = self.record::<HostRecord>(HostRecord::key_of(&life.instance));
+            let earlier = earlier.await?;
+            let revision = earlier.as_ref().map_or(0, |it| it.revision) + 1;
+            earlier.into_iter().for_each(|it| life.merge(it.record));
+            puts.push(
+                Stored {
+                    revision,
+                    record: life,
+                }
+                .put(),
+            );
+        }
+        if host.sandbox.is_some() && self.config().network.allow_domains.is_some() {
+            let last_loss = self.control().await?.record.last_loss();
+            puts.extend(HostEnd::of(host, last_loss, now).map(|it| Stored::first(it).put()));
         }
         self.commit(&puts).await
     }

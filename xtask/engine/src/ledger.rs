@@ -7,7 +7,7 @@ use onehost_core::model::ledger::{
 };
 use onehost_core::provision::blueprint::ledger_address;
 
-use crate::retry::{Backoff, THROTTLE_TIMEOUT, pages, retry};
+use crate::retry::{Backoff, THROTTLE_TIMEOUT, each_page, pages, retry};
 use crate::{Error, Fleet, Result};
 
 /// The most that BatchGetItem takes.
@@ -41,6 +41,20 @@ impl Fleet {
         })
         .await;
         items.map_err(|fault| self.ledger_error(fault))
+    }
+
+    /// The same for a partition that is too large to hold, a page at a time.
+    pub(crate) async fn each_item(
+        &self,
+        partition: &str,
+        mut take: impl FnMut(&Item),
+    ) -> Result<()> {
+        let table = self.table();
+        let request = |page| self.cloud.ledger.query(&table, partition, page);
+        let read = each_page(self.world(), request, |items| {
+            items.iter().for_each(&mut take)
+        });
+        read.await.map_err(|fault| self.ledger_error(fault))
     }
 
     pub(crate) async fn slots(&self) -> Result<Vec<Stored<Slot>>> {

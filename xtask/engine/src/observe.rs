@@ -9,7 +9,7 @@ use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::instance::Instance;
 use onehost_core::model::tags::{self, Tags};
 use onehost_core::provision::account::{Account, Found, Gap, Occupant, Phase};
-use onehost_core::provision::resource::{ACCOUNT, Address, Detail, Kind, Lookup};
+use onehost_core::provision::resource::{ACCOUNT, Address, Detail, EVIDENCE, Kind, Lookup};
 use onehost_core::provision::service::StandingService;
 
 use crate::Fleet;
@@ -202,21 +202,24 @@ impl Fleet {
                 ..Occupant::default()
             })
         });
-        let objects = account.of_kind(Kind::Bucket).flat_map(|bucket| {
-            let others = bucket
-                .found
-                .handles
-                .objects
-                .iter()
-                .filter(|it| !it.is_ours());
-            others.take(SHOWN_OBJECTS).map(|object| Occupant {
-                kind: "object",
-                id: format!("{}/{}", bucket.found.id, object.key),
-                about: format!("an object in {}", bucket.address),
-                holds: vec![bucket.found.id.clone()],
-                ..Occupant::default()
-            })
-        });
+        let objects = account
+            .of_kind(Kind::Bucket)
+            .filter(|it| it.address.name != EVIDENCE)
+            .flat_map(|bucket| {
+                let others = bucket
+                    .found
+                    .handles
+                    .objects
+                    .iter()
+                    .filter(|it| !it.is_ours());
+                others.take(SHOWN_OBJECTS).map(|object| Occupant {
+                    kind: "object",
+                    id: format!("{}/{}", bucket.found.id, object.key),
+                    about: format!("an object in {}", bucket.address),
+                    holds: vec![bucket.found.id.clone()],
+                    ..Occupant::default()
+                })
+            });
         account.occupants = profiles.chain(objects).collect();
         let vpcs = account.vpc_ids();
         if vpcs.is_empty() {

@@ -24,6 +24,7 @@ pub(crate) enum RateClass {
     Send,
     Poll,
     History,
+    CloudTrail,
 }
 
 impl RateClass {
@@ -35,6 +36,8 @@ impl RateClass {
             Self::PowerAction(PowerAction::Stop) => (50.0, 5.0, 20.0),
             Self::PowerAction(PowerAction::Terminate) => (100.0, 5.0, 20.0),
             Self::Tag => (100.0, 10.0, 1.0),
+            // For the whole account in one region, and it cannot be raised.
+            Self::CloudTrail => (2.0, 2.0, 1.0),
             // AWS publishes no rate for Run Command. These three are guesses.
             Self::Send => (50.0, 10.0, 1.0),
             Self::Poll => (100.0, 30.0, 1.0),

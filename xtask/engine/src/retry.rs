@@ -161,13 +161,24 @@ pub(crate) async fn pages<T, F: Future<Output = Reply<Page<T>>>>(
     world: &dyn World,
     request: impl Fn(Option<String>) -> F,
 ) -> Reply<Vec<T>> {
-    let (mut items, mut token) = (Vec::new(), None);
+    let mut items = Vec::new();
+    each_page(world, request, |page| items.extend(page)).await?;
+    Ok(items)
+}
+
+/// The same, for a caller that takes in each page as it comes.
+pub(crate) async fn each_page<T, F: Future<Output = Reply<Page<T>>>>(
+    world: &dyn World,
+    request: impl Fn(Option<String>) -> F,
+    mut take: impl FnMut(Vec<T>),
+) -> Reply<()> {
+    let mut token = None;
     for _ in 0..MAX_PAGES {
         let page = retry(world, || request(token.clone())).await?;
-        items.extend(page.items);
+        take(page.items);
         token = page.next.filter(|next| !next.is_empty());
         if token.is_none() {
-            return Ok(items);
+            return Ok(());
         }
     }
     Err(Fault::malformed("a listing", "last page"))

@@ -61,6 +61,20 @@ impl RoleRequest {
     }
 }
 
+impl Fleet {
+    /// Whether the caller has the manager's role.
+    pub fn is_manager(&self) -> bool {
+        let (config, caller) = (self.config(), &self.identity);
+        FleetRole::new(
+            Operator::Manager,
+            &config.name,
+            &config.region,
+            &caller.account,
+        )
+        .is_held_by(caller)
+    }
+}
+
 /// A role is only assumed when its session is used.
 async fn first_request(session: &Arc<dyn Session>) -> Reply<Identity> {
     let cloud = session.clone().cloud();
@@ -100,7 +114,7 @@ pub async fn runner_cloud(
                 "{} may not assume {arn}, the role in which the API works in sandboxes",
                 caller.arn
             ),
-            match role(Operator::Manager).is_held_by(caller) {
+            match fleet.is_manager() {
                 true => "run `onehost apply`",
                 false => {
                     "run the manager with --assume-role, or give it the role `runner` under access.principals; \

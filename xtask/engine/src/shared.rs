@@ -10,6 +10,7 @@ use onehost_core::model::fault::Fault;
 use onehost_core::model::ids::{ClassName, InstanceId, InstanceType};
 use onehost_core::model::jwe::PublicKey;
 use onehost_core::model::ledger::{AgentKey, Revocations, Shapes};
+use onehost_core::model::signing;
 use onehost_core::pool::review::Conclusions;
 use onehost_core::provision::documents::DocumentKind;
 use tokio::time::Instant;
@@ -33,6 +34,7 @@ pub(crate) struct Shared {
     /// The key that each host has given to this process.
     pub host_keys: Mutex<BTreeMap<InstanceId, PublicKey>>,
     pub agent_key: Cache<(), AgentKey>,
+    pub public_key: Cache<(), signing::PublicKey>,
     pub shapes: OnceLock<BTreeMap<ClassName, Shapes>>,
     pub revocations: Cache<(), Arc<Revocations>>,
     pub intended: OnceLock<Intended>,

@@ -3,6 +3,7 @@
 
 mod answers;
 mod compute;
+mod evidence;
 mod ledger;
 mod resources;
 mod scaling;
@@ -34,6 +35,7 @@ pub async fn check(cloud: &Cloud, config: &Config, transit_gateway: &str, certif
     ledger::check(&*cloud.ledger, &applied.found(Kind::Table, "ledger").id).await;
     storage::check(&applied).await;
     compute::check(&applied).await;
+    evidence::check(&applied).await;
     scaling::check(&applied).await;
 }
 

@@ -78,6 +78,10 @@ fn left_by_create(spec: &Spec) -> &'static [&'static str] {
         _ if matches!(spec, Spec::Vpc(it) if it.further_cidr.is_some()) => {
             &["dns_hostnames", "further_cidr"]
         }
+        _ if matches!(spec, Spec::Bucket(it) if it.keeps_evidence()) => {
+            &["lock_days", "policy", "public_access_blocked"]
+        }
+        Kind::SigningKey => &["has_alias"],
         Kind::TargetGroup => &["attributes"],
         Kind::QueryLog => &["vpcs"],
         Kind::LoadBalancer => &["cross_zone", "listeners"],
@@ -104,6 +108,7 @@ fn disturb(spec: &mut Spec, sibling: &Spec) {
         (Spec::Table(it), _) => {
             (it.point_in_time_recovery, it.deletion_protection) = (false, false)
         }
+        (Spec::Bucket(it), _) => it.lock_days = it.lock_days.map(|_| 1),
         (Spec::Parameter(it), _) => it.value = Json::Plain(1.into()),
         (Spec::Role(it), Spec::Role(other)) => {
             it.trust = other.trust.clone();

@@ -154,6 +154,36 @@ impl Guest {
         Ok(archive.into_inner().expect("memory takes any write"))
     }
 
+    /// `examine.py`: the regular files, and a line for each entry of any kind.
+    pub(super) fn changes(&self) -> Arc<[u8]> {
+        if let Some(forged) = &self.forged_changes {
+            return forged.clone();
+        }
+        let files = self
+            .files
+            .iter()
+            .filter(|(_, it)| it.kind == EntryKind::File);
+        let lines = (self.files.iter()).map(|(path, it)| {
+            format!("{}\n", serde_json::json!({ "path": path, "kind": it.kind }))
+        });
+        let listing = (
+            "changes.jsonl".to_owned(),
+            String::from_iter(lines).into_bytes(),
+        );
+        let mut archive = tar::Builder::new(Vec::new());
+        for (name, contents) in files
+            .map(|(path, it)| (format!("files{path}"), it.contents.to_vec()))
+            .chain([listing])
+        {
+            let mut header = tar::Header::new_gnu();
+            header.set_mode(0o644);
+            header.set_size(contents.len() as u64);
+            (archive.append_data(&mut header, name, &contents[..]))
+                .expect("memory takes any write");
+        }
+        archive.into_inner().expect("memory takes any write").into()
+    }
+
     /// Puts the members of a tar archive into a folder.
     pub(super) fn unpack(
         &mut self,

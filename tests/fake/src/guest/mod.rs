@@ -74,6 +74,10 @@ pub struct Guest {
     pub files: BTreeMap<String, File>,
     /// Whether its shutdown takes so long that EC2 cuts the power, which loses files that were not synced.
     pub hangs_at_shutdown: bool,
+    /// Whether it has been told to start no container again.
+    pub is_held: bool,
+    /// What it answers an examination with, in place of an archive of its files.
+    pub forged_changes: Option<Arc<[u8]>>,
     /// What it has fetched, if it is an instance of a standing service.
     pub release: Option<Release>,
     pub startup: Startup,
@@ -196,9 +200,16 @@ impl Account {
             "probe" => Step::Replies(machine.guest.probe(&machine.user_data, has_started, now)),
             "tend" => {
                 machine.guest.sync();
-                let idle = machine.guest.idle_time(now).min(uptime);
+                machine.guest.is_held |= parameters["hold"] == "yes";
+                let (idle, held) = (
+                    machine.guest.idle_time(now).min(uptime),
+                    machine.guest.is_held,
+                );
                 self.set_deadline(id, parameters["deadline"].parse().expect("it is a number"));
-                Step::Replies(format!(r#"{{"idle_seconds": {}}}"#, idle.as_secs()))
+                Step::Replies(format!(
+                    r#"{{"idle_seconds": {}, "held": {held}}}"#,
+                    idle.as_secs()
+                ))
             }
             "bake" => machine.guest.bake(&parameters["request"]),
             "seal" => machine.guest.seal(),

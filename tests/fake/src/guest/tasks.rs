@@ -57,6 +57,7 @@ enum Task {
         #[serde(flatten)]
         place: Place,
     },
+    Examine,
     Deadline,
 }
 
@@ -252,6 +253,10 @@ impl Account {
                 ));
             }
             Task::List(place) => return Ok(with_json(&json!(guest.list(place.allow(false)?)?))),
+            Task::Examine if !guest.is_held => {
+                return Err(Problem("conflict", "the host is not held".into()));
+            }
+            Task::Examine => return Ok(done(json!({ "omitted": 0 }), Some(guest.changes()))),
             Task::GetFolder(place) => {
                 return Ok(done(
                     json!({}),

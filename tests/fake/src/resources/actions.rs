@@ -7,8 +7,8 @@ use onehost_core::provision::resource::{
     DnsRuleGroupEdit, DocumentDetail, DocumentEdit, Edit, InstanceProfileEdit, InternetGatewayEdit,
     Kind, LaunchTemplateDetail, LaunchTemplateEdit, LoadBalancerDetail, LoadBalancerEdit,
     LogGroupEdit, ParameterEdit, PeeringEdit, QueryLogEdit, RoleDetail, RoleEdit, RouteTableEdit,
-    ScalingGroupEdit, SecurityGroupDetail, SecurityGroupEdit, SubnetDetail, SubnetEdit,
-    TableDetail, TableEdit, TargetGroupDetail, TargetGroupEdit, VpcDetail, VpcEdit,
+    ScalingGroupEdit, SecurityGroupDetail, SecurityGroupEdit, SigningKeyEdit, SubnetDetail,
+    SubnetEdit, TableDetail, TableEdit, TargetGroupDetail, TargetGroupEdit, VpcDetail, VpcEdit,
 };
 
 use crate::faults::refusal;
@@ -146,6 +146,11 @@ pub(super) fn of(kind: Kind) -> Api {
             duplicate: Some("ResourceAlreadyExistsException"),
             ..api!("logs", ["DescribeLogGroups", "CreateLogGroup", "DeleteLogGroup"], ["ListTagsForResource", "TagResource", "UntagResource"], "ResourceNotFoundException", "OperationAbortedException")
         },
+        Kind::SigningKey => Api {
+            id_prefix: Some("key"),
+            arn: Some(("kms", "key/")),
+            ..api!("kms", ["DescribeKey", "CreateKey", "ScheduleKeyDeletion"], ["ListResourceTags", "TagResource", "UntagResource"], "NotFoundException", "KMSInvalidStateException")
+        },
         Kind::Bucket => unique("BucketAlreadyOwnedByYou", api!("s3", ["ListAllMyBuckets", "CreateBucket", "DeleteBucket"], ["GetBucketTagging", "PutBucketTagging", "PutBucketTagging"], "NoSuchBucket", "BucketNotEmpty")),
         Kind::Parameter => ssm!(["GetParameter", "PutParameter", "DeleteParameter"], "ParameterNotFound", "ParameterAlreadyExists"),
         Kind::Document => ssm!(["DescribeDocument", "CreateDocument", "DeleteDocument"], "InvalidDocument", "DocumentAlreadyExists"),
@@ -194,6 +199,7 @@ pub(super) fn of_detail(kind: Kind, detail: &Detail) -> &'static str {
         Detail::Tags => of(kind).tagging[0],
         Detail::Parameter(none)
         | Detail::LogGroup(none)
+        | Detail::SigningKey(none)
         | Detail::InstanceProfile(none)
         | Detail::Peering(none)
         | Detail::TransitAttachment(none)
@@ -218,6 +224,7 @@ pub(super) fn of_detail(kind: Kind, detail: &Detail) -> &'static str {
         Detail::Bucket(BucketDetail::PublicAccess) => "s3:GetBucketPublicAccessBlock",
         Detail::Bucket(BucketDetail::Policy) => "s3:GetBucketPolicy",
         Detail::Bucket(BucketDetail::Lifecycle) => "s3:GetLifecycleConfiguration",
+        Detail::Bucket(BucketDetail::Lock) => "s3:GetBucketObjectLockConfiguration",
         Detail::Bucket(BucketDetail::Objects) => "s3:ListBucketVersions",
         Detail::Role(RoleDetail::InlinePolicyNames) => "iam:ListRolePolicies",
         Detail::Role(RoleDetail::InlinePolicy(_)) => "iam:GetRolePolicy",
@@ -258,6 +265,11 @@ pub(super) fn of_edit(kind: Kind, edit: &Edit) -> &'static str {
         Edit::Bucket(BucketEdit::BlockPublicAccess) => "s3:PutBucketPublicAccessBlock",
         Edit::Bucket(BucketEdit::SetPolicy(_)) => "s3:PutBucketPolicy",
         Edit::Bucket(BucketEdit::SetLifecycle(_)) => "s3:PutLifecycleConfiguration",
+        Edit::SigningKey(SigningKeyEdit::CreateAlias) => "kms:CreateAlias",
+        Edit::SigningKey(SigningKeyEdit::DeleteAlias) => "kms:DeleteAlias",
+        Edit::SigningKey(SigningKeyEdit::CancelDeletion) => "kms:CancelKeyDeletion",
+        Edit::SigningKey(SigningKeyEdit::Enable) => "kms:EnableKey",
+        Edit::Bucket(BucketEdit::SetLock(_)) => "s3:PutBucketObjectLockConfiguration",
         Edit::Bucket(BucketEdit::DeleteObject(_)) => "s3:DeleteObjectVersion",
         Edit::Role(RoleEdit::SetBoundary(_)) => "iam:PutRolePermissionsBoundary",
         Edit::Role(RoleEdit::SetTrust(_)) => "iam:UpdateAssumeRolePolicy",

@@ -16,6 +16,7 @@ pub(super) fn name(spec: &Spec) -> Option<&str> {
         Spec::Parameter(it) => &it.name,
         Spec::LogGroup(it) => &it.name,
         Spec::Bucket(it) => &it.name,
+        Spec::SigningKey(it) => &it.name,
         Spec::Role(it) => &it.name,
         Spec::InstanceProfile(it) => &it.name,
         Spec::Document(it) => &it.name,
@@ -52,7 +53,9 @@ fn as_created(mut spec: Spec) -> Spec {
         Spec::Bucket(it) => {
             (it.public_access_blocked, it.policy) = (false, None);
             it.expiry.clear();
+            it.lock_days = None;
         }
+        Spec::SigningKey(it) => it.has_alias = false,
         Spec::Role(it) => {
             it.inline_policies.clear();
             it.attached_policies.clear();

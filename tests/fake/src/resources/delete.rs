@@ -63,6 +63,7 @@ pub(super) fn needs(spec: &Spec) -> Vec<(Kind, &str)> {
         | Spec::Parameter(_)
         | Spec::LogGroup(_)
         | Spec::Bucket(_)
+        | Spec::SigningKey(_)
         | Spec::Role(_)
         | Spec::Document(_)
         | Spec::Vpc(_)
@@ -95,7 +96,13 @@ impl Account {
     fn is_attached(&self, spec: &Spec) -> bool {
         match spec {
             Spec::Table(it) => it.deletion_protection,
-            Spec::Bucket(it) => self.objects.keys().any(|(bucket, _)| *bucket == it.name),
+            Spec::Bucket(it) => {
+                self.objects.keys().any(|(bucket, _)| *bucket == it.name)
+                    || self
+                        .locked_objects
+                        .iter()
+                        .any(|(bucket, ..)| *bucket == it.name)
+            }
             Spec::Role(it) => !it.inline_policies.is_empty() || !it.attached_policies.is_empty(),
             Spec::InstanceProfile(it) => it.role.is_some(),
             Spec::Document(it) => !it.shared_with.is_empty(),

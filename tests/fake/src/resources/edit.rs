@@ -4,7 +4,7 @@ use onehost_core::provision::resource::{
     BucketEdit, DefaultSecurityGroup, DnsAssociationEdit, DnsDomainListEdit, DnsRuleGroupEdit,
     DocumentEdit, Edit, Endpoint, EndpointEdit, InstanceProfileEdit, InternetGatewayEdit, Kind,
     LaunchTemplateEdit, LogGroupEdit, ParameterEdit, PeeringEdit, RoleEdit, RouteTableEdit, Rule,
-    SecurityGroup, SecurityGroupEdit, Spec, SubnetEdit, TableEdit, VpcEdit,
+    SecurityGroup, SecurityGroupEdit, SigningKeyEdit, Spec, SubnetEdit, TableEdit, VpcEdit,
 };
 use onehost_engine::cloud::Reply;
 
@@ -106,6 +106,13 @@ fn apply(id: &str, spec: &mut Spec, edit: Edit) -> Result<(), Refusal> {
         (Spec::Bucket(it), Edit::Bucket(BucketEdit::SetLifecycle(rules))) => {
             (it.expiry, it.other_lifecycle_rules) = (rules, Vec::new());
         }
+        (Spec::Bucket(it), Edit::Bucket(BucketEdit::SetLock(days))) => it.lock_days = Some(days),
+        (Spec::SigningKey(it), Edit::SigningKey(edit)) => match edit {
+            SigningKeyEdit::CreateAlias => it.has_alias = true,
+            SigningKeyEdit::DeleteAlias => it.has_alias = false,
+            SigningKeyEdit::CancelDeletion => it.is_to_be_deleted = false,
+            SigningKeyEdit::Enable => it.enabled = true,
+        },
         (Spec::Role(it), Edit::Role(RoleEdit::SetBoundary(arn))) => it.boundary = Some(arn),
         (Spec::Role(it), Edit::Role(RoleEdit::SetTrust(policy))) => it.trust = policy,
         (Spec::Role(it), Edit::Role(RoleEdit::PutPolicy(name, policy))) => {

@@ -297,6 +297,11 @@ fn prepare(question: Question<'_>) -> (&'static str, Answering) {
                     .cloned(),
             ))
         }),
+        Q::VolumesById(ids) => about("ec2:DescribeVolumes", ids, |account, ids| {
+            Ok(Vec::from_iter(
+                ids.iter().filter_map(|id| account.volumes.get(id)).cloned(),
+            ))
+        }),
         Q::AllVolumes => about("ec2:DescribeVolumes", &(), |account, ()| {
             Ok(Vec::from_iter(account.volumes.values().cloned()))
         }),

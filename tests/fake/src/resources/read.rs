@@ -56,6 +56,7 @@ fn summary(spec: &Spec) -> Spec {
         Spec::Bucket(it) => {
             (it.public_access_blocked, it.policy) = (false, None);
             (it.expiry, it.other_lifecycle_rules) = (Vec::new(), Vec::new());
+            it.lock_days = None;
         }
         Spec::Vpc(it) => (it.dns_support, it.dns_hostnames) = (false, false),
         Spec::Subnet(it) => it.route_table = None,
@@ -235,17 +236,35 @@ impl Account {
             }
             (Detail::Bucket(BucketDetail::Policy), Spec::Bucket(seen), Spec::Bucket(it)) => {
                 seen.policy = it.policy.clone();
+                further.extend(
+                    it.keeps_evidence()
+                        .then_some(Detail::Bucket(BucketDetail::Lock)),
+                );
+            }
+            (Detail::Bucket(BucketDetail::Lock), Spec::Bucket(seen), Spec::Bucket(it)) => {
+                seen.lock_days = it.lock_days;
             }
             (Detail::Bucket(BucketDetail::Lifecycle), Spec::Bucket(seen), Spec::Bucket(it)) => {
                 seen.expiry = it.expiry.clone();
                 seen.other_lifecycle_rules = it.other_lifecycle_rules.clone();
             }
             (Detail::Bucket(BucketDetail::Objects), ..) => {
-                let held = self.objects.keys().filter(|(bucket, _)| bucket == id);
-                let objects = Vec::from_iter(held.map(|(_, key)| ObjectVersion {
-                    key: key.clone(),
-                    version: "null".into(),
-                }));
+                let locked = self
+                    .locked_objects
+                    .iter()
+                    .map(|(bucket, it, _)| (bucket, &it.key));
+                let held = self
+                    .objects
+                    .keys()
+                    .map(|(bucket, key)| (bucket, key))
+                    .chain(locked);
+                let objects =
+                    Vec::from_iter(held.filter(|(bucket, _)| *bucket == id).map(|(_, key)| {
+                        ObjectVersion {
+                            key: key.clone(),
+                            version: "null".into(),
+                        }
+                    }));
                 return Ok(self.read_on(&mut handles.objects, objects, token));
             }
             (Detail::Role(RoleDetail::InlinePolicyNames), _, Spec::Role(it)) => {

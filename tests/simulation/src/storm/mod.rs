@@ -12,11 +12,13 @@ use futures::future::join_all;
 use jiff::SignedDuration;
 use onehost_core::model::ids::{RequestId, SandboxId};
 use onehost_core::model::ledger::HostState;
+use onehost_core::period::Span;
 use onehost_core::sandbox::View;
 use onehost_engine::cloud::PowerAction;
 use onehost_engine::pool::{self, operator};
-use onehost_engine::{Error, Fleet, sandbox};
+use onehost_engine::{Error, Fleet, period, sandbox};
 use onehost_fake::{Defect, FaultRates};
+use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
 use crate::{Process, Running, Sim, lock, simulate};
@@ -50,6 +52,8 @@ pub struct Outcome {
     pub digest: u64,
     pub requests: u64,
     pub sandboxes: u64,
+    /// How many the report of the run has.
+    pub incidents: u64,
     pub launches: u64,
     pub seconds: u64,
 }
@@ -69,6 +73,7 @@ pub fn storm(seed: u64, unconditional_claims: bool) -> Outcome {
         let storm = Arc::new(Storm {
             sim: sim.clone(),
             managers: Mutex::default(),
+            supervisors: Mutex::default(),
             others: Mutex::default(),
             answers: Mutex::default(),
         });
@@ -76,12 +81,14 @@ pub fn storm(seed: u64, unconditional_claims: bool) -> Outcome {
         if sim.account().history.violations.is_empty() {
             storm.run_without_faults().await;
         }
+        let incidents = Box::pin(storm.check_report()).await;
         let account = sim.account();
         Outcome {
             violations: Vec::new(),
             digest: BuildHasherDefault::<DefaultHasher>::default().hash_one(&account.calls),
             requests: account.calls.len() as u64,
             sandboxes: lock(&storm.answers).len() as u64,
+            incidents,
             launches: account.machines.len() as u64,
             seconds: account.elapsed().as_secs(),
         }
@@ -107,6 +114,8 @@ async fn remove(fleet: &Fleet, id: &SandboxId) -> Result<(), Error> {
 struct Storm {
     sim: Sim,
     managers: Mutex<BTreeMap<usize, Running>>,
+    /// Each starts a manager again whenever it dies.
+    supervisors: Mutex<Vec<JoinHandle<()>>>,
     others: Mutex<Vec<Process>>,
     /// What users were told.
     answers: Mutex<BTreeMap<RequestId, View>>,
@@ -159,7 +168,7 @@ impl Storm {
     async fn run_with_faults(self: &Arc<Self>) {
         self.draw_fault_rates();
         for index in 0..2 + self.below(2) as usize {
-            tokio::spawn(self.clone().supervise(index));
+            lock(&self.supervisors).push(tokio::spawn(self.clone().supervise(index)));
         }
         let end = Instant::now() + STORM;
         let users = (0..3 + self.below(3)).map(|user| tokio::spawn(self.clone().user(user, end)));
@@ -247,6 +256,43 @@ impl Storm {
                 && account.hosts().all(|host| host.state == HostState::Ready);
             account.require(exact, || format!("{alive} instances are left"));
         }
+    }
+
+    /// Has the whole run reported, through faults of its own, and returns how many incidents that found.
+    async fn check_report(&self) -> u64 {
+        if !self.sim.account().history.violations.is_empty() {
+            return 0;
+        }
+        lock(&self.supervisors).drain(..).for_each(|it| it.abort());
+        lock(&self.managers)
+            .values()
+            .for_each(|it| it.process.kill());
+        let run = {
+            let mut account = self.sim.account();
+            account.fault_rates = FaultRates {
+                throttled: 0.1,
+                lost_reply: 0.02,
+                partial: 0.1,
+                page_size: 40,
+                ..FaultRates::default()
+            };
+            Span {
+                from: account.epoch,
+                to: account.now(),
+            }
+            .widened(account.history.skew)
+        };
+        // Until CloudTrail has it all.
+        sleep(Duration::from_secs(3600)).await;
+        let auditor = self.sim.process("auditor").await;
+        let report = period::report(&auditor.fleet, run, period::Sources::default()).await;
+        let mut account = self.sim.account();
+        let wrong = (report.as_ref())
+            .map_or_else(|error| Some(error.to_string()), |it| account.misreport(it));
+        account.require(wrong.is_none(), || {
+            format!("the report is wrong: {}", wrong.unwrap_or_default())
+        });
+        report.map_or(0, |it| it.incidents.len() as u64)
     }
 
     /// For a whole round of audits. A host that was in doubt may still be replaced first.

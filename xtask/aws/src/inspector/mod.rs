@@ -78,6 +78,11 @@ impl Inspector for Aws {
                 let filters = vec![filter("attachment.instance-id", instances)];
                 boxed(machines::volumes(ec2, filters, token))
             }
+            Q::VolumesById(ids) => boxed(machines::volumes(
+                ec2,
+                vec![filter("volume-id", ids)],
+                token,
+            )),
             Q::AllVolumes => boxed(machines::volumes(ec2, Vec::new(), token)),
             Q::LooseVolumes(fleet) => {
                 let tagged = filter(&format!("tag:{}", tags::FLEET), &[fleet.to_owned()]);

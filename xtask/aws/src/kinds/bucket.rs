@@ -2,8 +2,9 @@
 
 use aws_sdk_s3::types::{
     AbortIncompleteMultipartUpload, BucketLifecycleConfiguration, CreateBucketConfiguration,
-    ExpirationStatus, LifecycleExpiration, LifecycleRule, LifecycleRuleFilter,
-    NoncurrentVersionExpiration, PublicAccessBlockConfiguration, Tag, Tagging,
+    DefaultRetention, ExpirationStatus, LifecycleExpiration, LifecycleRule, LifecycleRuleFilter,
+    NoncurrentVersionExpiration, ObjectLockConfiguration, ObjectLockEnabled,
+    ObjectLockRetentionMode, ObjectLockRule, PublicAccessBlockConfiguration, Tag, Tagging,
 };
 
 use super::*;
@@ -36,6 +37,7 @@ impl KindApi for Bucket {
                 policy: None,
                 expiry: Vec::new(),
                 other_lifecycle_rules: Vec::new(),
+                lock_days: None,
             });
             Found::new(name, spec, Tags::new())
         });
@@ -65,6 +67,19 @@ impl KindApi for Bucket {
                 let request = on!(self, s3.get_bucket_policy());
                 let policy = if_set(send!("s3:GetBucketPolicy", request))?.and_then(|it| it.policy);
                 self.policy = policy.map(|text| Json::Policy(json_or_text(&text)));
+                read.further.extend(
+                    self.keeps_evidence()
+                        .then_some(Detail::Bucket(BucketDetail::Lock)),
+                );
+            }
+            BucketDetail::Lock => {
+                let request = on!(self, s3.get_object_lock_configuration());
+                let reply = if_set(send!("s3:GetBucketObjectLockConfiguration", request))?;
+                let retention =
+                    reply.and_then(|it| it.object_lock_configuration?.rule?.default_retention);
+                let retention =
+                    retention.filter(|it| it.mode() == Some(&ObjectLockRetentionMode::Compliance));
+                self.lock_days = retention.map(|it| count(it.days()) + count(it.years()) * 365);
             }
             BucketDetail::Lifecycle => {
                 let request = on!(self, s3.get_bucket_lifecycle_configuration());
@@ -89,6 +104,7 @@ impl KindApi for Bucket {
             .set_location_constraint(location.map(Into::into))
             .set_tags(tag_set(tags));
         let request = (aws.s3.create_bucket().bucket(&self.name))
+            .set_object_lock_enabled_for_bucket(self.lock_days.map(|_| true))
             .create_bucket_configuration(configuration.build());
         send!("s3:CreateBucket", request).map(|_| Some(self.name.clone()))
     }
@@ -128,6 +144,21 @@ impl KindApi for Bucket {
                     .lifecycle_configuration(built(all.build()));
                 send!("s3:PutLifecycleConfiguration", request).map(drop)
             }
+            BucketEdit::SetLock(days) => {
+                let retention = (DefaultRetention::builder()
+                    .mode(ObjectLockRetentionMode::Compliance))
+                .set_days((*days).try_into().ok());
+                let lock = (ObjectLockConfiguration::builder()
+                    .object_lock_enabled(ObjectLockEnabled::Enabled))
+                .rule(
+                    ObjectLockRule::builder()
+                        .default_retention(retention.build())
+                        .build(),
+                );
+                let request = on!(self, aws.s3.put_object_lock_configuration())
+                    .object_lock_configuration(lock.build());
+                send!("s3:PutBucketObjectLockConfiguration", request).map(drop)
+            }
             BucketEdit::DeleteObject(ObjectVersion { key, version }) => {
                 let request = aws.s3.delete_object().key(key).version_id(version);
                 send!("s3:DeleteObjectVersion", on!(self, request)).map(drop)
@@ -151,6 +182,7 @@ fn if_set<T>(reply: Reply<T>) -> Reply<Option<T>> {
         "NoSuchLifecycleConfiguration",
         "NoSuchPublicAccessBlockConfiguration",
         "NoSuchTagSet",
+        "ObjectLockConfigurationNotFoundError",
     ];
     match reply {
         Err(fault) if unset.contains(&fault.code.as_str()) => Ok(None),
@@ -160,12 +192,7 @@ fn if_set<T>(reply: Reply<T>) -> Reply<Option<T>> {
 
 /// By version, so that the bucket can be emptied even if an organisation has turned versioning on.
 async fn read_objects(bucket: &Bucket, read: DetailRead<'_>) -> Next {
-    let (key, version): (Option<String>, Option<String>) =
-        (read.token.and_then(|it| serde_json::from_str(&it).ok())).unwrap_or_default();
-    let request = on!(bucket, read.aws.s3.list_object_versions())
-        .set_key_marker(key)
-        .set_version_id_marker(version);
-    let reply = send!("s3:ListBucketVersions", request)?;
+    let (reply, next) = read.aws.list_versions(bucket, None, read.token).await?;
     let versions = (reply.versions().iter()).map(|it| (it.key(), it.version_id()));
     let markers = (reply.delete_markers().iter()).map(|it| (it.key(), it.version_id()));
     let objects = versions.chain(markers).map(|(key, version)| ObjectVersion {
@@ -173,8 +200,7 @@ async fn read_objects(bucket: &Bucket, read: DetailRead<'_>) -> Next {
         version: version.unwrap_or("null").to_owned(),
     });
     read.handles.objects.extend(objects);
-    let next = serde_json::json!([reply.next_key_marker(), reply.next_version_id_marker()]);
-    Ok((reply.is_truncated() == Some(true)).then(|| next.to_string()))
+    Ok(next.filter(|_| !bucket.keeps_evidence()))
 }
 
 fn tag_set(tags: &Tags) -> Option<Vec<Tag>> {

@@ -25,6 +25,7 @@ mod role;
 pub(crate) mod route_table;
 pub(crate) mod scaling_group;
 pub(crate) mod security_group;
+mod signing_key;
 pub(crate) mod subnet;
 mod table;
 mod target_group;
@@ -50,6 +51,7 @@ crate::provisioner::dispatch! {
     Table,
     Parameter,
     LogGroup,
+    SigningKey,
     Bucket,
     Role,
     InstanceProfile,

@@ -4,6 +4,7 @@ mod feed;
 mod files;
 mod jobs;
 mod lifecycle;
+mod receipt;
 
 use std::time::Duration;
 

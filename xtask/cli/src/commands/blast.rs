@@ -26,7 +26,7 @@ pub(crate) struct Args {
 pub(crate) async fn run(context: &Context, args: Args) -> CommandResult {
     let evidence = match args.design {
         true => blast::design(&context.config().await?),
-        false => collect::evidence(context, &args.source).await?,
+        false => collect::evidence(context, &args.source).await?.0,
     };
     let mut budget = evidence
         .config

@@ -1,4 +1,4 @@
-//! `check`: drift and the audit in one report. Every result is posted, failures too.
+//! `check`: drift and the audit in one report. Every result is posted, failures too, and each report is kept in its account.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,6 +7,8 @@ use onehost_core::audit::Report;
 use onehost_core::audit::report::webhook::{self, Summary};
 use onehost_core::model::text;
 use onehost_engine::audit::AuditScope;
+use onehost_engine::signing::Author;
+use onehost_engine::{Fleet, period};
 
 use super::audit::{collect, output};
 use crate::context::Context;
@@ -26,6 +28,9 @@ pub(crate) struct Args {
     stored: bool,
     #[command(flatten)]
     output: output::Args,
+    /// Do not keep the signed result in the account. `report` then has no record of this run
+    #[arg(long)]
+    no_store: bool,
     /// POST every result here as JSON, errors too. Other users can read a command line, so prefer the variable [env: ONEHOST_WEBHOOK]
     #[arg(long, value_name = "URL")]
     webhook: Option<String>,
@@ -40,12 +45,16 @@ pub(crate) struct Args {
 /// It takes a context that could not be made, since that too is a result to post.
 pub(crate) async fn run(
     system: Arc<dyn System>,
-    context: Result<Context, Failure>,
+    context: Result<&Context, Failure>,
     args: Args,
 ) -> CommandResult {
     let terminal = Terminal::new(system.clone());
     let hook = SecretUrl::webhook(&*system, args.webhook.as_deref())?;
-    let fleet = context.as_ref().ok().and_then(Context::intended_fleet);
+    let fleet = context
+        .as_ref()
+        .ok()
+        .filter(|_| args.output.fleets.is_none())
+        .and_then(|it| it.intended_fleet());
     let interruption = system.interruption();
     let memory = match (&context, &args.changes_only) {
         (Ok(context), Some(path)) => {
@@ -63,36 +72,45 @@ pub(crate) async fn run(
                     .hint("set ONEHOST_WEBHOOK"),
             );
         }
-        let (report, written) = examine(context, &args).await?;
-        Ok((report, written, ping))
+        let (reports, written) = Box::pin(examine(context, &args)).await?;
+        Ok((reports, written, ping))
     };
     let done = tokio::select! {
         done = work => done,
         () = interruption => Err(Failure::failed("the check was stopped before it had finished")),
     };
     let (body, summary, outcome, ping) = match done {
-        Ok((report, written, ping)) => {
-            let error = written.as_ref().err().map(|it| it.cause.as_str());
-            (
-                webhook::of_report(&report, error),
-                Summary::of(Some(&report), error),
-                written,
-                ping,
-            )
+        Ok((reports, written, ping)) => {
+            let error = written.failure().map(|it| it.cause.as_str());
+            let body = match (&reports[..], &args.output.fleets) {
+                ([report], None) => webhook::of_report(report, error),
+                _ => webhook::of_fleets(&reports, error),
+            };
+            let summary = Summary::of(&reports, error);
+            (body, summary, written, ping)
         }
         Err(failure) => {
             let fleet = fleet.as_ref().map(|it| it.as_str());
             let body = webhook::of_error(fleet, &failure.cause, failure.hint.as_deref());
             (
                 body,
-                Summary::of(None, Some(&failure.cause)),
-                Err(failure),
+                Summary::of(&[], Some(&failure.cause)),
+                Outcome {
+                    written: Err(failure),
+                    unstored: None,
+                },
                 None,
             )
         }
     };
-    let ping = ping.filter(|_| outcome.is_ok());
-    let exit = outcome.unwrap_or_else(|failure| failure.report(&terminal));
+    let ping = ping.filter(|_| outcome.written.is_ok());
+    let exit = outcome
+        .written
+        .unwrap_or_else(|failure| failure.report(&terminal));
+    let exit = match outcome.unstored.map(|it| it.report(&terminal)) {
+        Some(failed) if exit == Exit::SUCCESS => failed,
+        _ => exit,
+    };
     let memory = memory.ok().flatten();
     let is_new = memory
         .as_ref()
@@ -155,15 +173,63 @@ fn last_post(context: &Context, path: &Path) -> Result<Option<Summary>, Failure>
         .map_err(|_| foreign())
 }
 
-async fn examine(context: &Context, args: &Args) -> Result<(Report, CommandResult), Failure> {
-    let waivers = args.output.prepare(context, None)?;
-    let fleet = context.connect().await.map_err(Failure::into_incomplete)?;
-    let upkeep = onehost_engine::audit::collect_operations(&fleet).await;
-    let scope = AuditScope::of(&fleet, args.cloud_only, args.stored);
-    let mut evidence = collect::of_fleet(context, &fleet, scope).await;
-    evidence.started_at = evidence.started_at.min(upkeep.lease_read_at);
-    evidence.health = Some(upkeep);
-    let report = output::judge(&mut evidence, waivers);
-    let written = args.output.write(context, &evidence, &report);
-    Ok((report, written))
+/// How a run that made a report ended.
+struct Outcome {
+    written: CommandResult,
+    /// Why a result was not kept in its account. Like a failed delivery, it hides no worse exit code.
+    unstored: Option<Failure>,
+}
+
+impl Outcome {
+    fn failure(&self) -> Option<&Failure> {
+        self.written.as_ref().err().or(self.unstored.as_ref())
+    }
+}
+
+async fn examine(context: &Context, args: &Args) -> Result<(Vec<Report>, Outcome), Failure> {
+    let reporter = args
+        .output
+        .prepare(context, &[("--changes-only", args.changes_only.as_deref())])?;
+    let one = async |fleet: &Fleet| {
+        let health = onehost_engine::audit::collect_operations(fleet).await;
+        let scope = AuditScope::of(fleet, args.cloud_only, args.stored);
+        let mut evidence = collect::of_fleet(context, fleet, scope).await;
+        evidence.started_at = evidence.started_at.min(health.lease_read_at);
+        evidence.health = Some(health);
+        let key = reporter.key.as_ref();
+        let judged = reporter
+            .judge(&mut evidence, Some(Author::InFleet(fleet, key)))
+            .await;
+        let stored = match args.no_store {
+            true => Ok(()),
+            false => Box::pin(period::store_check(fleet, key, &evidence, &judged.report)).await,
+        };
+        Ok((judged, stored.err().map(|it| unstored(fleet, it.into()))))
+    };
+    let results = match &reporter.fleets {
+        Some(fleets) => {
+            fleets
+                .each(one, |subject, why| (reporter.unreached(subject, why), None))
+                .await
+        }
+        None => vec![one(&context.connect().await.map_err(Failure::into_incomplete)?).await?],
+    };
+    let (judged, unstored): (Vec<_>, Vec<_>) = results.into_iter().unzip();
+    let outcome = Outcome {
+        written: reporter.write(&judged),
+        unstored: unstored.into_iter().flatten().next(),
+    };
+    Ok((judged.into_iter().map(|it| it.report).collect(), outcome))
+}
+
+fn unstored(fleet: &Fleet, Failure { cause, hint, .. }: Failure) -> Failure {
+    let cause = format!(
+        "the result of {} was not stored in full: {cause}",
+        fleet.subject()
+    );
+    let hint = hint
+        .filter(|it| !it.is_empty())
+        .map(|it| it + "; ")
+        .unwrap_or_default();
+    Failure::failed(cause).hint(format!("{hint}--no-store does without"))
 }

@@ -36,6 +36,8 @@ pub(crate) enum Command {
         #[arg(long)]
         keep_running: bool,
     },
+    /// Save a quarantined host's evidence and its container's changed files to an archive
+    Examine(super::examine::Args),
     /// Terminate a host, and with it any sandbox that it holds
     Retire {
         id: InstanceId,
@@ -63,6 +65,10 @@ pub(crate) async fn run(context: &Context, command: Command) -> CommandResult {
         } => {
             operator::quarantine(fleet, &find(fleet, &id).await?, &reason, keep_running).await?;
             show(context, &find(fleet, &id).await?)?;
+        }
+        Command::Examine(args) => {
+            let found = find(fleet, &args.id).await?;
+            return Box::pin(super::examine::run(context, fleet, &found, args)).await;
         }
         Command::Retire { id, yes } => {
             let found = find(fleet, &id).await?;

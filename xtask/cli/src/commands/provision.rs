@@ -206,6 +206,8 @@ pub(crate) async fn destroy(context: &Context, args: Destroy) -> CommandResult {
     let mut result = result(&fleet, &teardown.prepared);
     result["left"] = json!(teardown.left);
     result["kept_logs"] = json!(logs);
+    let evidence = onehost_core::provision::plan::kept_evidence(&teardown.prepared.account);
+    result["kept_evidence"] = json!(evidence);
     result["images"] = json!(teardown.images);
     result["snapshots"] = json!(teardown.snapshots);
     result["kept_ledger"] = json!(ledger.map(|table| &table.id));
@@ -226,11 +228,15 @@ pub(crate) async fn destroy(context: &Context, args: Destroy) -> CommandResult {
                 table.id
             )
         });
+        let evidence = evidence.map(|bucket| {
+            format!(" The results of `check` stay in the bucket {bucket}, and so does the key that verifies them.")
+        });
         format!(
-            "{done} {}.{}{}\n{}{}",
+            "{done} {}.{}{}{}\n{}{}",
             describe(&fleet),
             kept.unwrap_or_default(),
             logs.unwrap_or_default(),
+            evidence.unwrap_or_default(),
             left_text(&teardown.left),
             plan_text::remarks(&teardown.prepared.plan)
         )

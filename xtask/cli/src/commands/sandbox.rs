@@ -64,6 +64,8 @@ pub(crate) enum Command {
     Files(super::copy::Command),
     /// List the names that a sandbox reached and was refused
     Network(super::network::Args),
+    /// Print a signed statement of a sandbox's isolation, to hand to whoever it ran for
+    Receipt(super::receipt::Args),
     /// Print a signed, expiring URL for one of a sandbox's ports
     Preview(super::preview::Args),
     /// Stop a sandbox's host. Its files stay, and its processes end
@@ -170,6 +172,7 @@ pub(crate) async fn run(context: &Context, command: Command) -> CommandResult {
             create(context, &request, manager.as_deref(), owner.as_ref()).await?;
         }
         Command::Network(args) => return super::network::run(context, args).await,
+        Command::Receipt(args) => return Box::pin(super::receipt::run(context, args)).await,
         Command::Preview(args) => super::preview::run(context, args).await?,
         Command::Stop { id } => show(backend().await?.change(&id, Change::Stop).await?)?,
         Command::Resume { id, lifetime } => show(

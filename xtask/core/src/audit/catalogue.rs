@@ -66,6 +66,8 @@ pub enum Scope {
     Schedule,
     /// Waivers, of which there may be none.
     Waivers,
+    /// The way in which the evidence was come by.
+    Collection,
 }
 
 /// The kind of subject that an audit has.
@@ -91,6 +93,32 @@ pub enum Framework {
     #[serde(rename = "CIS Docker 1.6.0")]
     #[strum(to_string = "CIS Docker 1.6.0")]
     CisDocker,
+    #[serde(rename = "SOC 2 2017")]
+    #[strum(to_string = "SOC 2 2017")]
+    Soc2,
+    #[serde(rename = "ISO 27001:2022")]
+    #[strum(to_string = "ISO 27001:2022")]
+    Iso27001,
+    #[serde(rename = "NIST 800-53 r5")]
+    #[strum(to_string = "NIST 800-53 r5")]
+    Nist80053,
+}
+
+/// What is said wherever the ids of those three frameworks are shown.
+pub const MODEL_LABELLED: &str = "The SOC 2, ISO 27001 and NIST 800-53 ids are a model-labelled mapping, which no assessor has reviewed.";
+
+impl Framework {
+    /// Whether a language model mapped the checks to its controls.
+    pub fn is_model_labelled(self) -> bool {
+        matches!(self, Self::Soc2 | Self::Iso27001 | Self::Nist80053)
+    }
+
+    /// What one of its controls is about, if `policies/controls.yaml` says.
+    pub fn title_of(self, control: &str) -> Option<&'static str> {
+        static TITLES: LazyLock<BTreeMap<Framework, BTreeMap<String, String>>> =
+            LazyLock::new(|| config::trusted(&assets::policy("controls.yaml")));
+        Some(TITLES.get(&self)?.get(control)?)
+    }
 }
 
 impl Check {

@@ -29,14 +29,17 @@ mod selector;
 pub mod survey;
 
 pub use self::admission::{Admission, admission, objections};
-pub use self::catalogue::{CatalogueEntry, Framework, Mode, Promise, Scope, Severity};
+pub use self::catalogue::{
+    CatalogueEntry, Framework, MODEL_LABELLED, Mode, Promise, Scope, Severity,
+};
 pub use self::checks::{KINDS, PrincipalAccess, foreign_traces, judge_design, open_subjects};
 pub use self::evidence::{
-    Collected, Difference, DriftSummary, Evidence, FleetHealth, HostEvidence, HostPhase, Intended,
-    StoppedSandbox, Subject,
+    Collected, Difference, DriftSummary, Evidence, EvidenceText, FleetHealth, HostEvidence,
+    HostPhase, Intended, Provenance, StoppedSandbox, Subject,
 };
 pub use self::findings::{
     AppliedWaiver, Counts, Finding, Inapplicable, Report, WaiverState, WaiverUse, judge,
+    worst_verdict,
 };
 pub use self::judgement::{Basis, Judgement, Note, Status};
 pub use self::seen::Seen;

@@ -73,6 +73,9 @@ pub enum Check {
     ManagerAlive,
     PoolHealthy,
     NoExpiredWaivers,
+    // collection.yaml
+    FleetReached,
+    EvidenceConsistent,
 }
 
 impl Check {

@@ -13,6 +13,7 @@ pub mod lifetime;
 pub mod operator;
 pub mod registry;
 pub mod services;
+pub mod signing;
 pub mod tags;
 pub mod template;
 pub mod text;

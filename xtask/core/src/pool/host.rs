@@ -178,7 +178,8 @@ fn alive(
         return Some(Step::MarkFound);
     }
     if host.state == HostState::Quarantined {
-        let stop = (host.power == Power::Off && instance.state == Running).then_some(Step::Stop);
+        let is_to_stop = host.power == Power::Off && !host.is_being_examined(now);
+        let stop = (is_to_stop && instance.state == Running).then_some(Step::Stop);
         let is_untagged = host.cause.is_some() && instance.quarantine().is_none();
         return stop.or(is_untagged.then_some(Step::TagQuarantine));
     }

@@ -177,7 +177,7 @@ fn reinstate(
     host: Host,
 ) -> Option<Repair> {
     let (sandbox, now): (SandboxId, _) = (instance.owner()?.parse().ok()?, observed.now);
-    let host = Host {
+    let mut host = Host {
         state: HostState::Assigned,
         since: now,
         instance: Some(instance.id.clone()),
@@ -220,6 +220,7 @@ fn reinstate(
         }),
         None => Stored::first(record),
     };
+    (host.history).claimed(record.record.owner.clone(), record.record.created_at);
     let mut puts = vec![
         slot.holding(Some(as_found(&host, instance, observed)?))
             .put(),

@@ -5,10 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 
 use super::verdict::truncate;
+use crate::audit::blast::Radius;
 use crate::audit::{self, Evidence, Finding, HostEvidence, Seen, Status};
 use crate::model::checks::Check;
 use crate::model::ids::InstanceId;
-use crate::model::ledger::{FleetFailure, Host, HostState, Objection, Review, Trace};
+use crate::model::ledger::{
+    Episode, EpisodeKind, FleetFailure, Host, HostState, Objection, RadiusSummary, Review, Trace,
+};
 
 /// A host that fails one of these is not handed out, and gets no work. The pool's own steps deal with the ledger's.
 const OF_A_HOST: [Check; 10] = [
@@ -56,6 +59,10 @@ pub const REVIEW_OVERLAP: SignedDuration = SignedDuration::from_mins(10);
 pub struct Conclusions {
     pub review: Review,
     pub hosts: BTreeMap<InstanceId, HostConclusion>,
+    /// The fleet's failures, and every failure that a waiver accepts, for its history.
+    pub episodes: Vec<Episode>,
+    /// It is worked out only if some host is waiting to be admitted.
+    pub blast_radius: Option<RadiusSummary>,
 }
 
 /// What a review concludes of one host.
@@ -76,8 +83,22 @@ impl HostConclusion {
         let is_lifted = |it: &Objection| self.cleared.contains(&it.check) && began > Some(it.at);
         let standing = host.objection.clone().filter(|it| !is_lifted(it));
         let is_in_service = !matches!(host.state, HostState::Retiring | HostState::Quarantined);
+        let objection = standing.or_else(|| self.objection.clone().filter(|_| is_in_service));
+        let mut history = host.history.clone();
+        if let Some((lifted, at)) = host
+            .objection
+            .as_ref()
+            .filter(|it| is_lifted(it))
+            .zip(began)
+        {
+            history.end_failures(|check| check == Some(lifted.check), at);
+        }
+        for it in (objection.iter()).chain(self.objection.iter().filter(|_| is_in_service)) {
+            history.failed(it.check, &it.message, it.at);
+        }
         Host {
-            objection: standing.or_else(|| self.objection.clone().filter(|_| is_in_service)),
+            objection,
+            history,
             traces: Trace::merged(&host.traces, &self.traces),
             ..host.clone()
         }
@@ -141,10 +162,13 @@ pub fn conclude(mut evidence: Evidence) -> Result<Conclusions, String> {
 
     evidence.only = Some([&OF_A_HOST[..], &OF_THE_FLEET].concat());
     let of_one_host = of_one_host(&evidence);
-    let mut failures = Vec::new();
+    let (mut failures, mut episodes) = (Vec::new(), Vec::new());
     // Passes first, so that anything worse of the same check takes it out of `cleared` again.
     for finding in audit::judge(&evidence).findings.into_iter().rev() {
         let id = finding.resource.parse::<InstanceId>().ok();
+        if finding.status == Status::Waived {
+            episodes.extend(finding.episode(evidence.started_at));
+        }
         match id.and_then(|id| hosts.get_mut(&id)) {
             // No later review could settle it, so holding the sandbox back would only keep its owner from its files.
             Some(_) if is_unverifiable_use(&evidence, &finding) => {}
@@ -163,7 +187,18 @@ pub fn conclude(mut evidence: Evidence) -> Result<Conclusions, String> {
     evidence.only = Some(OF_REACH.into());
     let of_reach = audit::judge(&evidence).findings.into_iter();
     failures.extend(of_reach.filter(|it| OF_REACH.contains(&it.check)));
+    let is_admitting = |it: &Host| it.state == HostState::Admitting;
+    let blast_radius = (evidence.hosts.iter().filter_map(HostEvidence::record))
+        .any(is_admitting)
+        .then(|| Radius::of(&evidence).summary());
 
+    // What it cannot tell of one host is that host's doubt, which keeps it out of service.
+    let of_fleet = failures
+        .iter()
+        .filter_map(|it| it.episode(evidence.started_at));
+    episodes.extend(of_fleet.filter(|it| {
+        it.kind != EpisodeKind::Unchecked || it.resource.parse::<InstanceId>().is_err()
+    }));
     failures.retain(|it| it.status == Status::Fail);
     failures.sort_by_key(|it| {
         (
@@ -184,7 +219,12 @@ pub fn conclude(mut evidence: Evidence) -> Result<Conclusions, String> {
                     message: truncate(&it.message),
                 }),
         );
-    Ok(Conclusions { review, hosts })
+    Ok(Conclusions {
+        review,
+        hosts,
+        episodes,
+        blast_radius,
+    })
 }
 
 /// Whether a finding is that nothing shows who sent a command to a host that has a sandbox. A review has no gap, so

@@ -31,7 +31,8 @@ pub struct NewSandbox {
 /// assignment, or the request has its answer.
 pub fn claim(slot: &Stored<Slot>, new: &NewSandbox, now: Timestamp) -> Option<(Vec<Put>, View)> {
     let NewSandbox { id, request, .. } = new;
-    let host = slot.host()?.assigned(id.clone(), new.lifetime, now)?;
+    let mut host = slot.host()?.assigned(id.clone(), new.lifetime, now)?;
+    host.history.claimed(new.owner.clone(), now);
     let instance = host.instance.clone()?;
     let sandbox = Sandbox {
         id: id.clone(),

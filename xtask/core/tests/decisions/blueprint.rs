@@ -229,13 +229,14 @@ fn the_base_image_follows_the_architecture() {
 #[test]
 fn the_standing_cost_adds_up_and_admits_a_missing_price() {
     let estimate = |settings: &str| cost::estimate(&Blueprint::new(&config(settings)));
-    // 4 endpoint zones at 7.30, a NAT gateway at 32.85 with its address at 3.65, a host at 294.34 and its disk at 2.40.
+    // 4 endpoint zones at 7.30, a NAT gateway at 32.85 with its address at 3.65, a host at 294.34, its disk at 2.40,
+    // and the signing key at 1.00.
     assert_eq!(
         estimate(
             "network: {egress: internet}\npool: {warm: 1}\nhost: {instance_types: [m7i.2xlarge]}"
         )
         .monthly_usd,
-        362.44
+        363.44
     );
     assert_eq!(
         estimate("host: {instance_types: [z1d.large]}").items[0].monthly_usd,

@@ -152,14 +152,15 @@ fn of_two_at_one_address_the_one_in_use_is_kept() {
 #[test]
 fn every_charge_has_a_price() {
     let items = cost::estimate(&blueprint()).items;
-    let last = items[items.len() - 4..].iter().map(|it| it.what.as_str());
+    let last = items[items.len() - 5..].iter().map(|it| it.what.as_str());
     assert_eq!(
         Vec::from_iter(last),
         [
             "6 × endpoint in a zone",
             "2 × transit gateway attachment",
             "1 × NAT gateway",
-            "4 × public IPv4 address"
+            "4 × public IPv4 address",
+            "1 × signing key"
         ]
     );
     assert!(items.iter().all(|it| it.monthly_usd.is_some()), "{items:?}");

@@ -61,7 +61,7 @@ fn never_reused_no_path_leads_from_an_owner_to_ready_or_to_another_owner() {
         ..host(0, HostState::Assigned)
     });
     while let Some(host) = frontier.pop() {
-        assert_eq!(host.admitted("container".into(), at(1)), None);
+        assert_eq!(host.admitted("container".into(), &pool(1, 1), at(1)), None);
         assert_eq!(
             host.assigned(
                 "sb-00000000000000000002".parse().unwrap(),
@@ -253,7 +253,7 @@ fn only_an_audit_makes_a_started_host_usable() {
             );
         }
         assert_eq!(
-            [stopped, starting].map(|host| host.passed(at(3)).power),
+            [stopped, starting].map(|host| host.passed(&pool(1, 1), at(3)).power),
             [Power::Off, Power::On]
         );
     }

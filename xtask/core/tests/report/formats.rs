@@ -282,6 +282,9 @@ fn a_promise_is_green_only_if_all_of_its_checks_were_run() {
             &Report::new(&evidence(1), notes.into()),
             false,
         );
+        let (page, controls) = page.split_once(">By control<").unwrap();
+        // Nor is a control, of which no other check was run.
+        assert!(controls.contains("partly checked") && controls.contains("model-labelled"));
         assert_eq!(
             (
                 page.contains(r#"<a class="badge pass""#),

@@ -90,7 +90,14 @@ fn saved_evidence_keeps_the_waivers_of_both_the_configuration_and_a_file() {
         ..evidence(0)
     };
     let report = audit::judge(&Evidence::load(evidence.save().as_bytes()).unwrap());
-    assert_eq!(report, audit::judge(&evidence));
+    let signature = Some(audit::Provenance::Unsigned);
+    assert_eq!(
+        report,
+        audit::Report {
+            signature,
+            ..audit::judge(&evidence)
+        }
+    );
     assert_eq!(
         Vec::from_iter(report.waivers.iter().map(|it| it.waiver.check)),
         [Check::Imdsv2, Check::NeverReused]

@@ -8,7 +8,7 @@ use proc_macro2::{TokenStream, TokenTree};
 use crate::sources;
 
 /// Each may use those before it.
-const LAYERS: [&str; 5] = ["model", "sandbox", "provision", "audit", "pool"];
+const LAYERS: [&str; 6] = ["model", "sandbox", "provision", "audit", "period", "pool"];
 
 /// The names that code looks up in the crate's root. `depth` is the number of `super`s that lead there.
 fn names_in_root(code: TokenStream, depth: usize) -> BTreeSet<String> {

@@ -55,6 +55,8 @@ pub enum Question<'a> {
     },
     /// The volumes attached to these instances.
     Volumes(&'a [String]),
+    /// These volumes, unless they are being deleted.
+    VolumesById(&'a [String]),
     /// All of the region's that are not being deleted.
     AllVolumes,
     /// Those that have this fleet's tag, and are attached to nothing.

@@ -3,6 +3,7 @@
 
 mod compute;
 mod connector;
+mod evidence;
 mod image_store;
 mod inspector;
 mod preflight;
@@ -22,6 +23,7 @@ use onehost_core::model::tags::Tags;
 
 pub use self::compute::{Compute, ImageFilter, InstanceFilter, PowerAction};
 pub use self::connector::{AssumeRole, ConnectOptions, Connector, Session};
+pub use self::evidence::{Keys, Trail};
 pub use self::image_store::ImageStore;
 pub use self::inspector::{
     Answer, Association, DirectoryEntry, Inspector, OwnBucket, Probe, Question,
@@ -29,7 +31,7 @@ pub use self::inspector::{
 pub use self::preflight::{Preflight, QuotaResource, QuotaValue};
 pub use self::provisioner::{Described, OccupantKind, Provisioner, Selector};
 pub use self::scaling::Scaling;
-pub use self::storage::{LogSearch, Logs, Objects};
+pub use self::storage::{LogSearch, Logs, Objects, StoredObject};
 
 /// The result of one request to AWS.
 pub type Reply<T> = Result<T, Fault>;
@@ -55,6 +57,8 @@ pub struct Cloud {
     pub ledger: Arc<dyn Ledger>,
     pub objects: Arc<dyn Objects>,
     pub logs: Arc<dyn Logs>,
+    pub keys: Arc<dyn Keys>,
+    pub trail: Arc<dyn Trail>,
     pub world: Arc<dyn World>,
 }
 

@@ -11,6 +11,15 @@ use onehost_core::provision::service::journal::JournalEntry;
 
 use super::{Page, Reply};
 
+/// One version of an object, with the time at which S3 took it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct StoredObject {
+    pub stored_at: Timestamp,
+    pub key: String,
+    pub version: String,
+    pub bytes: u64,
+}
+
 /// Objects in S3. Bucket names are global, so each request names the account that must own the bucket.
 #[async_trait]
 pub trait Objects: Send + Sync {
@@ -26,6 +35,17 @@ pub trait Objects: Send + Sync {
     async fn download(&self, bucket: &Bucket, key: &str, file: &Path, limit: u64) -> Reply<()>;
     /// Deletes an object. It is no error if there is none.
     async fn delete(&self, bucket: &Bucket, key: &str) -> Reply<()>;
+
+    /// One page of every version under `prefix`, those that a delete marker hides included.
+    async fn versions(
+        &self,
+        bucket: &Bucket,
+        prefix: &str,
+        page: Option<String>,
+    ) -> Reply<Page<StoredObject>>;
+
+    /// Reads one version into memory.
+    async fn read_version(&self, bucket: &Bucket, object: &StoredObject) -> Reply<Vec<u8>>;
 }
 
 /// The lines of a log group that are JSON with a value in a field, and were written in a period.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use onehost_core::model::ids::InstanceId;
-use onehost_core::model::ledger::{Host, Power, Slot, Stored};
+use onehost_core::model::ledger::{Host, HostState, Power, Slot, Stored};
 use onehost_core::provision::documents::DocumentKind;
 use serde::Deserialize;
 
@@ -24,15 +24,25 @@ pub(crate) fn deadline_parameter(host: Option<&Host>) -> i64 {
 pub(super) struct Tended {
     /// How long ago its last task came or its last job ended. It is 0 while a job runs.
     pub idle_seconds: u32,
+    /// Whether it was asked to start no container when it next boots, and will not.
+    pub held: bool,
 }
 
-/// Tells a host its deadline and that a manager lives, and has it write out its caches.
+/// Tells a host its deadline and that a manager lives, and has it write out its caches. One that is
+/// quarantined for good is also held, so that it can be started to be examined.
 pub(super) async fn tend(fleet: &Fleet, instance: &InstanceId, host: &Host) -> Result<Tended> {
     let document = fleet.document(DocumentKind::Tend).await?;
-    let parameters = [("deadline", deadline_parameter(Some(host)).to_string())];
+    let is_to_be_held = host.state == HostState::Quarantined && host.cause.is_some();
+    let parameters = [
+        ("deadline", deadline_parameter(Some(host)).to_string()),
+        ("hold", if is_to_be_held { "yes" } else { "no" }.into()),
+    ];
     let run = fleet.run::<Tended>(&document, instance, parameters.into());
     match tokio::time::timeout(TEND_TIMEOUT, run).await {
-        Ok(reply) => reply,
+        Ok(reply) => reply.map(|it| Tended {
+            held: it.held && is_to_be_held,
+            ..it
+        }),
         Err(_) => Err(Error::failed(
             format!("{instance} did not answer tend"),
             "run `onehost audit`",
@@ -45,11 +55,16 @@ pub(super) async fn set(fleet: &Fleet, slot: &Stored<Slot>, deadline: Timestamp)
     let Some((host, id)) = slot.host().zip(slot.instance()) else {
         return Ok(false);
     };
-    let told = Host {
+    let mut told = Host {
         deadline: Some(deadline),
         ..host.clone()
     };
-    let link = fleet.direct.as_ref().and_then(|it| it.link_to(host));
+    // Only `tend` holds a host.
+    let direct = fleet
+        .direct
+        .as_ref()
+        .filter(|_| host.state != HostState::Quarantined);
+    let link = direct.and_then(|it| it.link_to(host));
     let is_told = match link {
         Some(link) => (link
             .tell_deadline(fleet, deadline_parameter(Some(&told)))
@@ -58,7 +73,7 @@ pub(super) async fn set(fleet: &Fleet, slot: &Stored<Slot>, deadline: Timestamp)
         None => false,
     };
     if !is_told {
-        tend(fleet, id, &told).await?;
+        told.is_held |= tend(fleet, id, &told).await?.held;
     }
     // If the slot has moved on, the host is told again later, which does no harm.
     fleet.advance(slot, |_| Some(told)).await.map(|_| true)

@@ -52,11 +52,13 @@ pub(super) async fn audit(fleet: &Fleet, slot: &Stored<Slot>, instance: Instance
     }
 
     // Nothing goes into service on its own word alone.
+    let mut blast_radius = None;
     if host.is_booting() && matches!(verdict, Verdict::Pass(_)) {
         lock(&fleet.shared.awaiting_review).insert(id.clone());
         let conclusions = review(fleet).await;
         lock(&fleet.shared.awaiting_review).remove(id);
         let conclusions = conclusions?;
+        blast_radius.clone_from(&conclusions.blast_radius);
         if let Some(refusal) =
             review::refusal(&conclusions.review).filter(|_| host.state.is_blank())
         {
@@ -106,11 +108,11 @@ pub(super) async fn audit(fleet: &Fleet, slot: &Stored<Slot>, instance: Instance
         }
         (Verdict::Pass(container), state) => {
             let passed = match state {
-                HostState::Admitting => host.admitted(container, fleet.now()),
+                HostState::Admitting => host.admitted(container, &fleet.config().pool, fleet.now()),
                 // A recovered host has no container on record until now.
                 _ => Some(Host {
                     container: Some(container),
-                    ..host.passed(fleet.now())
+                    ..host.passed(&fleet.config().pool, fleet.now())
                 }),
             };
             let Some(mut passed) = passed else {
@@ -118,6 +120,9 @@ pub(super) async fn audit(fleet: &Fleet, slot: &Stored<Slot>, instance: Instance
             };
             let mut puts = Vec::from_iter(devices.iter().flat_map(|it| it.puts(id, &known)));
             passed.devices = passed.devices.or(devices);
+            if state == HostState::Admitting {
+                passed.history.blast_radius = blast_radius;
+            }
             let next = slot.holding(Some(passed));
             puts.push(next.put());
             if fleet.commit(&puts).await? && state == HostState::Admitting {
@@ -157,8 +162,12 @@ pub(super) async fn audit(fleet: &Fleet, slot: &Stored<Slot>, instance: Instance
         (Verdict::Unknown(reason) | Verdict::Fail(_, reason), HostState::Admitting) => {
             steps::reject(fleet, slot, &reason).await
         }
-        (Verdict::Unknown(reason) | Verdict::Fail(_, reason), _) => {
-            let retired = steps::retire(fleet, slot, &reason).await?;
+        (ref verdict @ (Verdict::Unknown(ref reason) | Verdict::Fail(_, ref reason)), _) => {
+            let cause = match verdict {
+                Verdict::Fail(check, _) => Some(HostCause::Audit(*check)),
+                _ => None,
+            };
+            let retired = steps::retire(fleet, slot, reason, cause).await?;
             if retired.is_some() {
                 fleet.emit(
                     Event::AuditFailed,

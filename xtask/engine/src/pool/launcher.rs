@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::ids::{ImageId, InstanceId, RequestId};
-use onehost_core::model::ledger::{Control, Host, Launch, ProvenImage, Slot, Stored};
+use onehost_core::model::ledger::{
+    Control, EndedHost, Host, Launch, ProvenImage, Put, Slot, Stored,
+};
 use onehost_core::model::tags;
 use tokio::time::Instant;
 
@@ -169,6 +171,7 @@ async fn launch_batch(
             at: now,
             ..launch.nth(0, size)
         };
+        let abandoned = abandonment(fleet, &slots);
         // The intents first, so that a crash after the launch leaves a token to find it by.
         for (position, slot) in (0..).zip(&mut slots) {
             let mut host = Host::intended(launch.nth(position, size), source.sandbox_image.clone());
@@ -178,7 +181,7 @@ async fn launch_batch(
             }
             *slot = slot.holding(Some(host));
         }
-        if !commit_all(fleet, &slots).await? {
+        if !commit_all(fleet, &slots, abandoned).await? {
             return Ok(Vec::new());
         }
         match fleet.launch_batch(&launch, tags::HOST).await {
@@ -250,19 +253,21 @@ fn note_no_capacity(fleet: &Fleet, launch: &Launch, fault: &Fault) {
     lock(&fleet.shared.no_capacity).insert(key, (Instant::now(), fault.clone()));
 }
 
-async fn commit_all(fleet: &Fleet, slots: &[Stored<Slot>]) -> Result<bool> {
-    let puts: Vec<_> = slots.iter().map(Stored::put).collect();
-    Ok(puts.is_empty() || fleet.commit(&puts).await?)
+async fn commit_all(fleet: &Fleet, slots: &[Stored<Slot>], also: Option<Put>) -> Result<bool> {
+    let puts: Vec<_> = slots.iter().map(Stored::put).chain(also).collect();
+    fleet.commit(&puts).await
+}
+
+/// The write that keeps the token of a launch which `slots` stop waiting for. It explains any instance that comes of it.
+fn abandonment(fleet: &Fleet, slots: &[Stored<Slot>]) -> Option<Put> {
+    let host = slots.iter().find_map(Stored::host)?;
+    Some(Stored::first(EndedHost::of(host, fleet.now())).put())
 }
 
 async fn clear_intents(fleet: &Fleet, slots: &[Stored<Slot>]) -> Result<()> {
     let intents = slots.iter().filter(|slot| slot.host().is_some());
-    commit_all(
-        fleet,
-        &intents.map(|slot| slot.holding(None)).collect::<Vec<_>>(),
-    )
-    .await
-    .map(drop)
+    let emptied = Vec::from_iter(intents.map(|slot| slot.holding(None)));
+    (commit_all(fleet, &emptied, abandonment(fleet, slots)).await).map(drop)
 }
 
 /// EC2 may have launched fewer than were asked for. The slots of the rest are emptied.
@@ -278,7 +283,7 @@ async fn record(
         .iter()
         .map(|slot| slot.holding(slot.host().and_then(launched)))
         .collect();
-    let committed = commit_all(fleet, &next).await?;
+    let committed = commit_all(fleet, &next, None).await?;
     next.retain(|slot| slot.host().is_some());
     let mut kept = Vec::new();
     for slot in next {

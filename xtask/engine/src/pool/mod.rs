@@ -8,6 +8,7 @@ pub mod alerts;
 mod deadline;
 mod drive;
 mod events;
+pub mod examination;
 mod host_audit;
 mod idle;
 mod launcher;

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use onehost_core::model::fault::Class;
 use onehost_core::model::ids::InstanceId;
-use onehost_core::model::ledger::{HostState, Power, Slot, Stored};
+use onehost_core::model::ledger::{Host, HostState, Power, Slot, Stored};
 
 use super::deadline::tend;
 use super::{Event, idle};
@@ -32,6 +32,18 @@ pub(super) async fn flush_and_stop(fleet: &Fleet, slot: &Stored<Slot>) -> Result
             host.switched(Power::Starting, None, fleet.now())
         });
         return back.await.map(|_| true);
+    }
+    if tended.as_ref().is_ok_and(|it| it.held && !host.is_held) {
+        let held = |it: &Host| {
+            Some(Host {
+                is_held: true,
+                ..it.clone()
+            })
+        };
+        return match fleet.advance(slot, held).await? {
+            Some(slot) => one(fleet, PowerAction::Stop, &slot).await,
+            None => Ok(false),
+        };
     }
     if let Err(error) = tended {
         if host.state == HostState::Assigned && host.switched_for(fleet.now()) < FLUSH_TIMEOUT {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use futures::future::try_join_all;
-use onehost_core::model::ledger::{AddressUse, Control, HostState, Record, Stored};
+use onehost_core::model::ledger::{AddressUse, Control, FleetEntry, HostState, Record, Stored};
 use onehost_core::model::tags;
 use onehost_core::pool::recovery::{self, RecoveryAction, Repair};
 use onehost_core::pool::{Observation, Step, Waiting};
@@ -95,8 +95,10 @@ pub async fn recover(fleet: &Fleet) -> Result<Vec<Repair>> {
             }
         }
         if whole {
+            file_loss(fleet).await?;
             operator::update_control(fleet, |control| Control {
                 data_loss: None,
+                recovered_loss: control.last_loss(),
                 ..control.clone()
             })
             .await?;
@@ -110,8 +112,20 @@ pub async fn recover(fleet: &Fleet) -> Result<Vec<Repair>> {
     ))
 }
 
+/// Keeps the loss in the fleet's history, so that no report takes that time for one in which nothing happened.
+async fn file_loss(fleet: &Fleet) -> Result<()> {
+    if let Some(loss) = fleet.control().await?.record.data_loss {
+        let at = fleet.now();
+        let episode = loss.episode(&fleet.config().pool).ended(at);
+        let entry = Stored::first(FleetEntry::Episode { at, episode });
+        fleet.commit(&[entry.put()]).await?;
+    }
+    Ok(())
+}
+
 /// Resets the pool's control record, for `destroy`, which leaves only history in a ledger that is kept.
 pub(crate) async fn forget(fleet: &Fleet) -> Result<()> {
+    file_loss(fleet).await?;
     operator::update_control(fleet, |control| Control {
         table: control.table.clone(),
         ..Control::default()

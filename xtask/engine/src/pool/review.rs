@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use onehost_core::model::ledger::{HostState, Review, Slot, Stored};
+use onehost_core::model::ledger::{CheckedSpan, FleetHistory, HostState, Review, Slot, Stored};
 use onehost_core::pool::review::{Conclusions, conclude};
 use onehost_core::pool::{self, Step, Suspension, Waiting};
 
@@ -34,7 +34,7 @@ pub(crate) async fn review(fleet: &Fleet) -> Result<Arc<Conclusions>> {
         })?;
         // The hosts come first, since the review's date says that all before it is on record.
         let failed = mark_hosts(fleet, &conclusions).await?;
-        store(fleet, last, &conclusions.review).await?;
+        store(fleet, last, &conclusions).await?;
         for slot in failed {
             if let Err(error) = remove_blank(fleet, &slot).await {
                 tracing::warn!("a host that failed is out of the pool, and not yet gone: {error}");
@@ -95,17 +95,32 @@ async fn mark_hosts(fleet: &Fleet, conclusions: &Conclusions) -> Result<Vec<Stor
 }
 
 /// Another review may have been stored since `last` was read. That one stands, but it does not hide a failure.
-async fn store(fleet: &Fleet, last: Stored<Review>, review: &Review) -> Result<()> {
-    let mut next = last.then(review.clone());
-    while !fleet.commit(&[next.put()]).await? {
+async fn store(fleet: &Fleet, last: Stored<Review>, conclusions: &Conclusions) -> Result<()> {
+    let Conclusions {
+        review, episodes, ..
+    } = conclusions;
+    let allowed_minutes = fleet.config().pool.evidence_minutes();
+    let span = CheckedSpan::at(review.at.unwrap_or(fleet.now()), allowed_minutes);
+    let (history, ended) = FleetHistory::after(last.record.history.as_ref(), span, episodes);
+    let next = last.then(Review {
+        history: Some(history),
+        ..review.clone()
+    });
+    let mut puts = vec![next.put()];
+    puts.extend(ended.into_iter().map(|it| Stored::first(it).put()));
+    while !fleet.commit(&puts).await? {
         let other = fleet.last_review().await?;
-        if review.failures.is_empty() || !other.record.failures.is_empty() {
+        let mut merged = other.record.clone();
+        if merged.failures.is_empty() {
+            merged.failures.clone_from(&review.failures);
+        }
+        if let Some(history) = &mut merged.history {
+            history.open(episodes);
+        }
+        if merged == other.record {
             break;
         }
-        next = other.then(Review {
-            failures: review.failures.clone(),
-            ..other.record.clone()
-        });
+        puts = vec![other.then(merged).put()];
     }
     Ok(())
 }
@@ -122,7 +137,7 @@ async fn remove_blank(fleet: &Fleet, slot: &Stored<Slot>) -> Result<()> {
     };
     let settings = &fleet.config().pool;
     match pool::step_for(settings, host, instance.as_ref(), suspension, fleet.now()) {
-        Some(Step::Retire(reason)) => match steps::retire(fleet, slot, &reason).await? {
+        Some(Step::Retire(reason)) => match steps::retire(fleet, slot, &reason, None).await? {
             Some(retiring) => fleet.terminate_retiring(&retiring).await,
             None => Ok(()),
         },

@@ -39,7 +39,7 @@ pub(crate) async fn take(
         (Step::Audit, Some(instance)) => Box::pin(host_audit::audit(fleet, slot, instance)).await,
         (Step::Audit | Step::RestoreQuarantine, None) => Ok(false),
         (Step::Reject(reason), _) => reject(fleet, slot, reason).await,
-        (Step::Retire(reason), _) => retire(fleet, slot, reason).await.map(|_| true),
+        (Step::Retire(reason), _) => retire(fleet, slot, reason, None).await.map(|_| true),
         (Step::Dispute(reason), _) => quarantine::dispute(fleet, slot, reason).await,
         (Step::Quarantine(reason), _) => {
             quarantine::hold_foreign_devices(fleet, slot, reason).await
@@ -98,8 +98,9 @@ pub(super) async fn retire(
     fleet: &Fleet,
     slot: &Stored<Slot>,
     reason: &str,
+    cause: Option<HostCause>,
 ) -> Result<Option<Stored<Slot>>> {
-    let retiring = begin_retirement(fleet, slot, reason, None).await?;
+    let retiring = begin_retirement(fleet, slot, reason, cause).await?;
     Ok(
         retiring
             .inspect(|slot| fleet.emit(Event::Retired, slot, &format!("is retiring: {reason}"))),
@@ -175,7 +176,7 @@ async fn search(fleet: &Fleet, slot: &Stored<Slot>, host: &Host) -> Result<bool>
         return Ok(false);
     }
     match host.state.is_blank() {
-        true => retire(fleet, slot, "EC2 does not list it")
+        true => retire(fleet, slot, "EC2 does not list it", None)
             .await
             .map(|it| it.is_some()),
         false => note_lost(fleet, slot, &Step::MarkLost).await,

@@ -150,7 +150,7 @@ impl Channel {
     }
 }
 
-fn conclude(
+pub(super) fn conclude(
     sandbox: &SandboxId,
     subject: &str,
     reply: TaskReply,

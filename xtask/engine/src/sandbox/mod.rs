@@ -1,6 +1,7 @@
 //! Claiming a host, working in its sandbox, and giving it up.
 
 mod audit;
+mod changes;
 mod channel;
 mod claim;
 pub mod commands;
@@ -10,6 +11,7 @@ mod lifecycle;
 mod network;
 pub mod preview;
 mod quota;
+mod receipt;
 mod sealed;
 mod staged_body;
 mod target;
@@ -26,6 +28,7 @@ use onehost_core::model::lifetime::Lifetime;
 use onehost_core::sandbox::{self, State, View};
 
 pub use self::audit::{HostAudit, audit};
+pub(crate) use self::changes::copy_changes;
 pub(crate) use self::channel::{Payload, Sink, local};
 pub use self::claim::ClaimRequest;
 pub(crate) use self::claim::claim;
@@ -33,6 +36,7 @@ pub use self::follower::Follower;
 pub use self::lifecycle::{delete, extend, resume, stop};
 pub use self::network::network;
 pub(crate) use self::quota::count_against;
+pub use self::receipt::receipt;
 pub use self::staged_body::MemoryBudget;
 use crate::pool::{self, Pick, ReadyHostCache};
 use crate::{Error, Fleet, Result};

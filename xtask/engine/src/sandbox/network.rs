@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
 use onehost_core::model::ids::SandboxId;
-use onehost_core::model::ledger::{AddressUse, HostAddress, HostEnd, Sandbox, Stored};
+use onehost_core::model::ledger::{AddressUse, Host, HostAddress, HostEnd, Sandbox, Stored};
 use onehost_core::model::tags;
 use onehost_core::provision::blueprint::QUERY_LOG;
 use onehost_core::provision::resource::Kind;
@@ -27,7 +27,12 @@ const LATE_LINES: SignedDuration = SignedDuration::from_mins(15);
 
 /// What the sandbox has reached and been refused, from `since` if that is given.
 pub async fn network(fleet: &Fleet, id: &SandboxId, since: Option<Timestamp>) -> Result<Activity> {
-    let sandbox = super::find(fleet, id).await?.0.record;
+    let (
+        Stored {
+            record: sandbox, ..
+        },
+        slot,
+    ) = super::find(fleet, id).await?;
     let rules = Rules::of(fleet.config()).ok_or_else(|| Error::Conflict {
         cause: format!(
             "fleet {} has no egress proxy, so it keeps no record of names",
@@ -39,14 +44,18 @@ pub async fn network(fleet: &Fleet, id: &SandboxId, since: Option<Timestamp>) ->
     let mut end = sandbox
         .deleted_at
         .map_or(Timestamp::MAX, |it| it + AFTERLIFE);
-    for item in fleet.partition(&HostEnd::partition(id)).await? {
-        end = end.min(Stored::<HostEnd>::read(&item)?.record.at);
+    let mut gaps = Vec::new();
+    if let Some(host_end) = host_end(fleet, &sandbox, slot.as_ref().and_then(Stored::host)).await? {
+        end = end.min(host_end.at);
+        gaps.extend(host_end.is_lower_bound.then(|| {
+            format!("the ledger has lost its host's end, so nothing after {end:.0} is shown")
+        }));
     }
     let mut reader = Reader {
         fleet,
         since: since.unwrap_or(Timestamp::MIN),
         tally: Tally::default(),
-        gaps: Vec::new(),
+        gaps,
     };
 
     match address(fleet, &sandbox).await? {
@@ -81,6 +90,30 @@ pub async fn network(fleet: &Fleet, id: &SandboxId, since: Option<Timestamp>) ->
         );
     }
     Ok(reader.tally.finish(sandbox.id, &rules, reader.gaps))
+}
+
+/// The end of the sandbox's host, if it is on record, or if the ledger may have lost it.
+async fn host_end(
+    fleet: &Fleet,
+    sandbox: &Sandbox,
+    host: Option<&Host>,
+) -> Result<Option<HostEnd>> {
+    let mut ends = Vec::new();
+    for item in fleet.partition(&HostEnd::partition(&sandbox.id)).await? {
+        ends.push(Stored::<HostEnd>::read(&item)?.record);
+    }
+    if let Some(host) = host {
+        // A restore that nothing has noticed yet shows in the table's id.
+        let control = fleet.control().await?.record;
+        let control = control.found_in(&fleet.table_id().await?, fleet.now());
+        let end = HostEnd::of(host, control.last_loss(), fleet.now());
+        if let Some(end) = end.filter(|it| it.is_lower_bound)
+            && !(fleet.instance(&sandbox.instance).await?).is_some_and(|it| it.is_alive())
+        {
+            ends.push(end);
+        }
+    }
+    Ok(ends.into_iter().min_by_key(|it| it.at))
 }
 
 /// The recorded address, or for a sandbox of an earlier release the one that its host still has.

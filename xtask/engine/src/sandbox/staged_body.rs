@@ -12,7 +12,7 @@ use async_trait::async_trait;
 use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::ids::SandboxId;
 use onehost_core::provision::blueprint::bucket_address;
-use onehost_core::provision::resource::{Bucket, Spec, TRANSFER_PREFIX};
+use onehost_core::provision::resource::{Bucket, TRANSFER_PREFIX};
 use onehost_core::sandbox::work::wire::{Body, MAX_INLINE_BYTES};
 use onehost_core::sandbox::work::{BodyCipher, BodyKey, TRANSFER_SECONDS};
 use tempfile::NamedTempFile;
@@ -40,17 +40,10 @@ pub(super) struct StagedBody<'a> {
 
 impl<'a> StagedBody<'a> {
     pub(crate) fn new(fleet: &'a Fleet, sandbox: &SandboxId) -> Self {
-        let resource = fleet.blueprint.get(&bucket_address());
-        // Its name holds no reference but the account, and its policy is not used here.
-        let Some(Spec::Bucket(bucket)) =
-            resource.map(|it| it.resolve(|_| fleet.identity.account.clone()))
-        else {
-            unreachable!("every blueprint has the bucket");
-        };
         Self {
             fleet,
             sandbox: sandbox.clone(),
-            bucket,
+            bucket: fleet.bucket(&bucket_address()),
             key: format!("{TRANSFER_PREFIX}{sandbox}/{}", fleet.random_token()),
         }
     }

@@ -9,6 +9,7 @@ mod jobs;
 mod memory;
 mod network;
 pub(crate) mod openapi;
+mod receipt;
 mod request_log;
 mod sandboxes;
 mod streams;
@@ -56,6 +57,7 @@ fn operations() -> OpenApiRouter<Api> {
         .merge(files::routes())
         .merge(audit::routes())
         .merge(network::routes())
+        .merge(receipt::routes())
 }
 
 impl Api {

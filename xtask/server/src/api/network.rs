@@ -17,7 +17,7 @@ use super::wire::NetworkOutcome;
 use crate::semaphore::Limits;
 
 /// CloudWatch Logs allows an account only a few searches a second.
-const AT_ONCE: Limits = Limits {
+pub(super) const AT_ONCE: Limits = Limits {
     per_key: 2,
     total: 4,
 };

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use onehost_core::audit::Provenance;
 use onehost_core::audit::report::diff::Diff;
 
 use super::collect;
@@ -17,6 +18,9 @@ pub(super) struct Args {
     before: PathBuf,
     /// A later one
     after: PathBuf,
+    /// Refuse the files unless this public key has signed them
+    #[arg(long = "key", value_name = "PEM")]
+    keys: Vec<PathBuf>,
     /// List every change, however many
     #[arg(long)]
     all: bool,
@@ -24,8 +28,8 @@ pub(super) struct Args {
 
 pub(super) fn run(context: &Context, args: Args) -> CommandResult {
     let (before, after) = (
-        collect::load(context, &args.before)?,
-        collect::load(context, &args.after)?,
+        collect::load(context, &args.before, &args.keys)?,
+        collect::load(context, &args.after, &args.keys)?,
     );
     let (first, second) = (args.before.display(), args.after.display());
     if before.subject != after.subject {
@@ -37,6 +41,15 @@ pub(super) fn run(context: &Context, args: Args) -> CommandResult {
     }
     if after.finished_at < before.finished_at {
         tracing::warn!("{second} is older than {first}, so the changes read backwards");
+    }
+    for (path, evidence) in [(first, &before), (second, &after)] {
+        match evidence.provenance {
+            Some(Provenance::Verified { .. }) => {}
+            Some(Provenance::Unverified { .. }) => {
+                tracing::warn!("the signer of {path} is not verified; give --key")
+            }
+            _ => tracing::warn!("{path} is not signed, so anybody who had it could have edited it"),
+        }
     }
     let diff = Diff::between(&before, &after);
     context.terminal.stream(|out| match context.is_json() {

@@ -29,6 +29,7 @@ pub use self::widening::{Widening, widening};
 use crate::audit::{Evidence, Status, Subject};
 use crate::model::checks::PathKind;
 use crate::model::config::{Budget, Config};
+use crate::model::ledger::RadiusSummary;
 use crate::provision::account::Identity;
 use crate::provision::blueprint::Blueprint;
 
@@ -121,6 +122,17 @@ impl Radius {
     pub fn of(evidence: &Evidence) -> Self {
         let budget = evidence.config.as_ref().map(|it| it.blast_radius.clone());
         Self::within(evidence, budget.unwrap_or_default())
+    }
+
+    /// What a host's history keeps of it.
+    pub fn summary(&self) -> RadiusSummary {
+        let kinds = |reach: &Reach| reach.paths.iter().map(|it| it.kind).collect();
+        RadiusSummary {
+            other_sandboxes: self.host_root.sandboxes,
+            container: kinds(&self.container),
+            host_root: kinds(&self.host_root),
+            is_complete: !self.is_incomplete(),
+        }
     }
 
     /// Works out the radius, against this budget.
@@ -259,8 +271,8 @@ fn merged(exposures: &[Exposure], position: usize) -> Vec<Path> {
 
 /// The kinds of path that there are from a container, and as root on a host.
 pub fn path_kinds(evidence: &Evidence) -> [BTreeSet<PathKind>; 2] {
-    let radius = Radius::of(evidence);
-    [radius.container, radius.host_root].map(|reach| reach.paths.iter().map(|it| it.kind).collect())
+    let summary = Radius::of(evidence).summary();
+    [summary.container, summary.host_root]
 }
 
 /// `designed` is `None` where there is no design to compare with.

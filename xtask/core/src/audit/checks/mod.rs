@@ -1,6 +1,7 @@
 //! Every check. Each reads the evidence and gives notes.
 
 mod account;
+pub(super) mod consistency;
 pub mod host;
 mod imdsv2;
 mod reach;
@@ -80,7 +81,7 @@ fn required(evidence: &Evidence) -> impl Iterator<Item = Check> + '_ {
             && match check.entry().scope {
                 Scope::Guest => !evidence.cloud_only,
                 Scope::Account => true,
-                Scope::Schedule | Scope::Waivers => false,
+                Scope::Schedule | Scope::Waivers | Scope::Collection => false,
             }
     })
 }

@@ -13,6 +13,7 @@ use jiff::Timestamp;
 use jiff::tz::Offset;
 use serde::{Deserialize, Serialize};
 
+pub use self::file::{EvidenceText, Provenance};
 pub use self::health::{Difference, DriftSummary, FleetHealth, StoppedSandbox};
 pub use self::host::{Collected, HostEvidence};
 pub use self::intent::Intended;
@@ -68,6 +69,9 @@ pub struct Evidence {
     /// Only `onehost check` collects it.
     #[serde(rename = "upkeep", skip_serializing_if = "Option::is_none")]
     pub health: Option<FleetHealth>,
+    /// `None` unless it was read from a file.
+    #[serde(skip)]
+    pub provenance: Option<Provenance>,
 }
 
 impl Evidence {
@@ -90,12 +94,7 @@ impl Evidence {
 
     /// Evidence about a fleet, with nothing collected yet.
     pub fn new(config: &Config, account: &str, now: Timestamp) -> Self {
-        let subject = Subject {
-            fleet: Some(config.name.clone()),
-            account: Some(account.into()),
-            region: Some(config.region.clone()),
-            ..Subject::default()
-        };
+        let subject = Subject::of_fleet(&config.name, account, &config.region);
         Self {
             config: Some(config.clone()),
             admission_seconds: config.pool.admission_seconds,
@@ -124,6 +123,7 @@ impl Evidence {
             not_examined: Vec::new(),
             waivers: Vec::new(),
             health: None,
+            provenance: None,
         }
     }
 

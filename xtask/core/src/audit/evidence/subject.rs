@@ -25,6 +25,16 @@ pub struct Subject {
 }
 
 impl Subject {
+    /// One fleet, where it is.
+    pub fn of_fleet(name: &FleetName, account: &str, region: &Region) -> Self {
+        Self {
+            fleet: Some(name.clone()),
+            account: Some(account.into()),
+            region: Some(region.clone()),
+            ..Self::default()
+        }
+    }
+
     /// Which of the three it is.
     pub fn mode(&self) -> Mode {
         match (&self.fleet, &self.machine) {

@@ -51,7 +51,7 @@ fn unread_history(evidence: &Evidence) -> Option<String> {
 pub(super) fn not_applicable(evidence: &Evidence, findings: &[Finding]) -> Vec<Inapplicable> {
     let mode = evidence.subject.mode();
     let why = |check: Check| match mode {
-        _ if check.entry().scope == Scope::Schedule => None,
+        _ if matches!(check.entry().scope, Scope::Schedule | Scope::Collection) => None,
         _ if check.applies_to(mode) => {
             let is_silent = check == Check::WhoCanGetIn
                 && evidence.covers(check)

@@ -12,10 +12,12 @@ use sha2::{Digest, Sha256};
 pub use self::coverage::Inapplicable;
 pub use self::waivers::{AppliedWaiver, WaiverState, WaiverUse};
 use crate::audit::{
-    Basis, Collected, Evidence, HostPhase, Note, PrincipalAccess, Severity, Status, Subject, checks,
+    Basis, Collected, Evidence, HostPhase, Judgement, Note, PrincipalAccess, Provenance, Severity,
+    Status, Subject, checks,
 };
 use crate::model::checks::{Check, Origin};
 use crate::model::ids::SandboxId;
+use crate::model::ledger::{Episode, EpisodeKind};
 
 /// Runs every check. It depends on the evidence alone, its time included, so the same evidence always gives the same report.
 pub fn judge(evidence: &Evidence) -> Report {
@@ -51,6 +53,23 @@ pub struct Finding {
     pub collected: Option<Collected>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiver: Option<AppliedWaiver>,
+}
+
+impl Finding {
+    /// It as a part of the fleet's history that begins `at`, unless it is a pass or a deferral.
+    pub fn episode(&self, at: Timestamp) -> Option<Episode> {
+        let kind = match self.status {
+            Status::Fail => EpisodeKind::Failure,
+            Status::Waived => EpisodeKind::Waiver,
+            Status::Unknown => EpisodeKind::Unchecked,
+            Status::Deferred | Status::Pass => return None,
+        };
+        let message = match self.waiver.as_ref().filter(|_| kind == EpisodeKind::Waiver) {
+            Some(it) => it.explain(&self.message),
+            None => self.message.clone(),
+        };
+        Some(Episode::new(kind, Some(self.check), &message, at).about(&self.resource))
+    }
 }
 
 /// How many findings have each status.
@@ -98,6 +117,9 @@ pub struct Report {
     #[serde(flatten)]
     pub subject: Subject,
     pub notice: Option<String>,
+    /// Only a report of a saved file has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Provenance>,
     pub started_at: Timestamp,
     pub finished_at: Timestamp,
     pub hosts: usize,
@@ -112,11 +134,27 @@ pub struct Report {
     pub long_stopped: Vec<super::StoppedSandbox>,
 }
 
+/// The verdict on several fleets together. With none, nothing has passed.
+pub fn worst_verdict(verdicts: impl IntoIterator<Item = Status>) -> Status {
+    verdicts.into_iter().min().unwrap_or(Status::Unknown)
+}
+
 impl Report {
+    /// The report of a fleet of which nothing could be read.
+    pub fn unreached(subject: Subject, why: &str, now: Timestamp) -> Self {
+        let note = Note::new(Check::FleetReached, subject.name(), Judgement::unknown(why));
+        Self {
+            not_examined: vec!["all of this fleet, which could not be reached".into()],
+            not_applicable: Vec::new(),
+            ..Self::new(&Evidence::of(subject, now), vec![note])
+        }
+    }
+
     /// Adds the notes of the schedule and of expired waivers, merges all into findings, and applies the waivers.
     pub fn new(evidence: &Evidence, mut notes: Vec<Note>) -> Self {
         notes.extend(checks::schedule::notes(evidence));
         notes.extend(checks::waivers::expired(evidence));
+        notes.extend(checks::consistency::notes(evidence));
         let mut findings = gather(evidence, notes);
         let waivers = waivers::apply(evidence, &mut findings);
         findings.sort_by(|a, b| {
@@ -134,6 +172,7 @@ impl Report {
             counts,
             subject: evidence.subject.clone(),
             notice: evidence.notice.clone(),
+            signature: evidence.provenance.clone(),
             started_at: evidence.started_at,
             finished_at: evidence.finished_at,
             hosts: present.filter(|(_, it)| *it != HostPhase::Gone).count(),

@@ -8,6 +8,7 @@ use serde::Serialize;
 use crate::audit::{Evidence, Finding, Status};
 use crate::model::checks::{Check, Origin};
 use crate::model::config::AuditWaiver;
+use crate::model::ids::SandboxId;
 use crate::model::text::wildcard;
 
 /// The waiver that names a finding. The finding is `waived` only until the waiver expires.
@@ -15,6 +16,13 @@ use crate::model::text::wildcard;
 pub struct AppliedWaiver {
     pub reason: String,
     pub expires: Date,
+}
+
+impl AppliedWaiver {
+    /// The failure's message, after the waiver's date and reason.
+    pub fn explain(&self, failure: &str) -> String {
+        format!("waived until {} ({}): {failure}", self.expires, self.reason)
+    }
 }
 
 /// Whether a waiver accepted any failure in this audit.
@@ -36,6 +44,28 @@ pub struct WaiverUse {
     pub findings: usize,
 }
 
+impl AuditWaiver {
+    /// Whether it is about a failure of this resource with this origin, whatever its check and its date.
+    pub fn names(
+        &self,
+        resource: &str,
+        sandbox: Option<&SandboxId>,
+        origin: Option<&Origin>,
+    ) -> bool {
+        let is_named = wildcard(&self.resource)(resource)
+            || sandbox.is_some_and(|it| it.as_str() == self.resource);
+        is_named
+            && match (&self.origin(), origin) {
+                (None, _) => true,
+                (Some(Origin::Document(pattern)), Some(Origin::Document(name)))
+                | (Some(Origin::Principal(pattern)), Some(Origin::Principal(name))) => {
+                    wildcard(pattern)(name)
+                }
+                (Some(_), _) => false,
+            }
+    }
+}
+
 pub(super) fn apply(evidence: &Evidence, findings: &mut [Finding]) -> Vec<WaiverUse> {
     let mut failures: BTreeMap<Check, Vec<&mut Finding>> = BTreeMap::new();
     for finding in findings.iter_mut().filter(|it| it.status == Status::Fail) {
@@ -43,22 +73,12 @@ pub(super) fn apply(evidence: &Evidence, findings: &mut [Finding]) -> Vec<Waiver
     }
     failures.remove(&Check::NoExpiredWaivers);
     let uses = evidence.all_waivers().map(|(waiver, holds)| {
-        let (names, origin, mut accepted) = (wildcard(&waiver.resource), waiver.origin(), 0);
+        let mut accepted = 0;
         for finding in failures.get_mut(&waiver.check).into_iter().flatten() {
-            let is_named = names(&finding.resource)
-                || finding
-                    .sandbox
-                    .as_ref()
-                    .is_some_and(|it| it.as_str() == waiver.resource);
-            let has_origin = match (&origin, &finding.origin) {
-                (None, _) => true,
-                (Some(Origin::Document(pattern)), Some(Origin::Document(name)))
-                | (Some(Origin::Principal(pattern)), Some(Origin::Principal(name))) => {
-                    wildcard(pattern)(name)
-                }
-                (Some(_), _) => false,
-            };
-            if is_named && has_origin && finding.status == Status::Fail {
+            let sandbox = finding.sandbox.as_ref();
+            if finding.status == Status::Fail
+                && waiver.names(&finding.resource, sandbox, finding.origin.as_ref())
+            {
                 finding.waiver = Some(AppliedWaiver {
                     reason: waiver.reason.clone(),
                     expires: waiver.expires,

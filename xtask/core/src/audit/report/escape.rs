@@ -64,7 +64,7 @@ impl<W: Write> Write for PrintableJson<W> {
 }
 
 /// Escapes text for an element or a double-quoted attribute of HTML, SVG or XML.
-pub(super) fn markup(text: &str) -> String {
+pub(crate) fn markup(text: &str) -> String {
     entities(&plain(text)).replace('"', "&quot;")
 }
 

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::wording;
-use crate::audit::{CatalogueEntry, Mode, Scope};
+use crate::audit::{CatalogueEntry, Framework, Mode, Scope};
 use crate::model::checks::Check;
 use crate::model::template::{self, Escaping};
 
@@ -14,6 +14,8 @@ pub struct Explanation {
     pub check: Check,
     #[serde(flatten)]
     pub entry: &'static CatalogueEntry,
+    /// The frameworks whose ids a language model chose.
+    pub model_labelled: Vec<Framework>,
 }
 
 impl Explanation {
@@ -22,6 +24,14 @@ impl Explanation {
         Self {
             check,
             entry: check.entry(),
+            model_labelled: Vec::from_iter(
+                check
+                    .entry()
+                    .controls
+                    .keys()
+                    .copied()
+                    .filter(|it| it.is_model_labelled()),
+            ),
         }
     }
 
@@ -32,6 +42,7 @@ impl Explanation {
             Scope::Guest => "the host's own word",
             Scope::Account | Scope::Schedule => "what AWS and the ledger say",
             Scope::Waivers => "the waivers",
+            Scope::Collection => "nothing more",
         };
         let commands = entry.modes.iter().map(|mode| match (mode, entry.scope) {
             (_, Scope::Schedule) => "`check`",

@@ -5,11 +5,12 @@ use std::io::{self, Write};
 use serde::{Serialize, Serializer};
 
 use super::escape::PrintableJson;
+use crate::audit::{Status, worst_verdict};
 
 /// The format of onehost's own JSON results.
 pub const SCHEMA: u32 = 1;
 
-pub(super) fn result(report: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn result(report: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
     #[derive(Serialize)]
     struct Versioned<T> {
         schema: u32,
@@ -21,13 +22,28 @@ pub(super) fn result(report: &impl Serialize, out: &mut dyn Write) -> io::Result
     writeln!(out)
 }
 
+/// The results of several fleets, under the worst of their verdicts.
+pub(crate) fn fleets<T: Serialize>(
+    fleets: &[T],
+    verdict: impl Fn(&T) -> Status,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Combined<'a, T> {
+        verdict: Status,
+        fleets: &'a [T],
+    }
+    let verdict = worst_verdict(fleets.iter().map(verdict));
+    result(&Combined { verdict, fleets }, out)
+}
+
 pub(super) fn line(value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
     serde_json::to_writer(PrintableJson(&mut *out), value)?;
     writeln!(out)
 }
 
 /// A list whose items exist one at a time.
-pub(super) struct Lazy<F>(pub F);
+pub(crate) struct Lazy<F>(pub F);
 
 impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Lazy<F> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -6,10 +6,21 @@ use super::escape::markup;
 use super::wording;
 use crate::audit::{Counts, Report, Status};
 
-pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write(reports: &[&Report], out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
     writeln!(out, r#"<testsuites name="onehost">"#)?;
-    let subject = markup(&report.subject.name());
+    for report in reports {
+        // Two fleets may have one name, in other accounts or regions.
+        let subject = match reports.len() {
+            1 => report.subject.name(),
+            _ => report.subject.to_string(),
+        };
+        suites(report, &markup(&subject), out)?;
+    }
+    writeln!(out, "</testsuites>")
+}
+
+fn suites(report: &Report, subject: &str, out: &mut dyn Write) -> io::Result<()> {
     let suite = |out: &mut dyn Write, name: &str, counts: Counts| {
         let (skipped, failures, errors) =
             (counts.deferred + counts.waived, counts.fail, counts.unknown);
@@ -37,7 +48,7 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     case(
         out,
         "verdict",
-        &subject,
+        subject,
         report.verdict,
         &wording::headline(report),
         "",
@@ -69,7 +80,7 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         }
         writeln!(out, "  </testsuite>")?;
     }
-    writeln!(out, "</testsuites>")
+    Ok(())
 }
 
 fn case(

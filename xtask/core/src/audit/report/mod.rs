@@ -2,17 +2,18 @@
 
 mod asff;
 pub mod changes;
-mod csv;
+pub(crate) mod csv;
 pub mod diff;
 pub mod escape;
 pub mod explain;
-mod html;
-mod json;
+pub(crate) mod html;
+pub(crate) mod json;
 mod junit;
+mod ocsf;
 mod sarif;
-mod text;
+pub(crate) mod text;
 pub mod webhook;
-mod wording;
+pub(crate) mod wording;
 
 use std::io::{self, Write};
 
@@ -29,6 +30,7 @@ pub enum Format {
     Sarif,
     Junit,
     Asff,
+    Ocsf,
     Csv,
     Html,
 }
@@ -54,11 +56,27 @@ impl Format {
         match self {
             Self::Text => text::write(report, options, out),
             Self::Json => json::result(report, out),
-            Self::Sarif => sarif::write(report, options, out),
-            Self::Junit => junit::write(report, out),
-            Self::Asff => asff::write(report, out),
-            Self::Csv => csv::write(report, out),
             Self::Html => html::write(report, options, out),
+            _ => self.write_fleets(&[(report, options)], out),
+        }
+    }
+
+    /// Writes the reports of `--fleets` as one result.
+    pub fn write_fleets(
+        self,
+        fleets: &[(&Report, &Options)],
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let reports = Vec::from_iter(fleets.iter().map(|(report, _)| *report));
+        match self {
+            Self::Text => text::write_fleets(fleets, out),
+            Self::Json => json::fleets(&reports, |it| it.verdict, out),
+            Self::Sarif => sarif::write(fleets, out),
+            Self::Junit => junit::write(&reports, out),
+            Self::Asff => reports.iter().try_for_each(|it| asff::write(it, out)),
+            Self::Ocsf => reports.iter().try_for_each(|it| ocsf::write(it, out)),
+            Self::Csv => csv::write(&reports, out),
+            Self::Html => html::write_fleets(fleets, out),
         }
     }
 }

@@ -17,7 +17,7 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 #[derive(Serialize)]
 struct Log<T> {
     version: &'static str,
-    runs: [Run<T>; 1],
+    runs: Vec<T>,
 }
 
 #[derive(Serialize)]
@@ -27,7 +27,22 @@ struct Run<T> {
     results: T,
 }
 
-pub(super) fn write(report: &Report, options: &Options, out: &mut dyn Write) -> io::Result<()> {
+/// Each fleet is a run.
+pub(super) fn write(fleets: &[(&Report, &Options)], out: &mut dyn Write) -> io::Result<()> {
+    let runs = fleets
+        .iter()
+        .map(|(report, options)| run(report, options))
+        .collect();
+    json::line(
+        &Log {
+            version: "2.1.0",
+            runs,
+        },
+        out,
+    )
+}
+
+fn run(report: &Report, options: &Options) -> impl Serialize {
     let checks: Vec<Check> = wording::by_check(report).into_keys().collect();
     let is_complete = report.counts.unknown == 0 && report.verdict != Status::Unknown;
     let notify =
@@ -66,10 +81,11 @@ pub(super) fn write(report: &Report, options: &Options, out: &mut dyn Write) -> 
         "properties": { "verdict": report.verdict, "counts": report.counts, "access": report.access },
     });
     // Some readers raise an alert for every result, a pass included.
-    let results = Lazy(|| {
+    let results = Lazy(move || {
+        let checks = checks.clone();
         (report.findings.iter())
-            .filter(|finding| options.all || finding.status != Status::Pass)
-            .map(|finding| {
+            .filter(move |finding| options.all || finding.status != Status::Pass)
+            .map(move |finding| {
                 result(
                     finding,
                     checks.partition_point(|it| *it < finding.check),
@@ -77,13 +93,7 @@ pub(super) fn write(report: &Report, options: &Options, out: &mut dyn Write) -> 
                 )
             })
     });
-    json::line(
-        &Log {
-            version: "2.1.0",
-            runs: [Run { about, results }],
-        },
-        out,
-    )
+    Run { about, results }
 }
 
 fn level(severity: Severity) -> &'static str {

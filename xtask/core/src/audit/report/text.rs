@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use super::Options;
 use super::escape::plain;
 use super::wording::{self, count_of, number};
-use crate::audit::{Basis, Counts, Finding, Report, Status};
+use crate::audit::{Basis, Counts, Finding, Report, Status, Subject};
 use crate::model::checks::Check;
 
 /// The most that is listed of anything, short of `--all`, so that one list does not fill the screen.
@@ -27,6 +27,27 @@ struct Printer<'a> {
     report: &'a Report,
     options: &'a Options,
     out: &'a mut dyn Write,
+}
+
+pub(super) fn write_fleets(fleets: &[(&Report, &Options)], out: &mut dyn Write) -> io::Result<()> {
+    let verdicts = Vec::from_iter(fleets.iter().map(|(it, _)| (it.verdict, &it.subject)));
+    overview(&verdicts, out)?;
+    for (report, options) in fleets {
+        writeln!(out, "{RULE}")?;
+        write(report, options, out)?;
+    }
+    Ok(())
+}
+
+/// What comes before each fleet's part of a result.
+pub(crate) const RULE: &str = "\n----------------------------------------\n";
+
+/// The verdict on all fleets, and a line for each.
+pub(crate) fn overview(fleets: &[(Status, &Subject)], out: &mut dyn Write) -> io::Result<()> {
+    let verdicts = Vec::from_iter(fleets.iter().map(|(verdict, _)| *verdict));
+    writeln!(out, "{}", wording::fleets_headline(&verdicts))?;
+    (fleets.iter())
+        .try_for_each(|(verdict, subject)| writeln!(out, "  {:<8} {subject}", verdict.to_string()))
 }
 
 pub(super) fn write(report: &Report, options: &Options, out: &mut dyn Write) -> io::Result<()> {

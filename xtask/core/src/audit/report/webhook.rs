@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::escape::{chat, cut, plain};
 use super::json::SCHEMA;
 use super::wording::{self, count_of};
-use crate::audit::{Counts, Finding, Report, Status};
+use crate::audit::{Counts, Finding, Report, Status, worst_verdict};
 
 /// The largest body. Receivers limit what they take, so further findings are only counted.
 pub const MAX_BYTES: usize = 64 * 1024;
@@ -53,15 +53,16 @@ impl Summary {
     /// The newest format that this build reads.
     pub const SCHEMA: u32 = 1;
 
-    /// Of a run that made `report`, or ended with `error`, or both.
-    pub fn of(report: Option<&Report>, error: Option<&str>) -> Self {
-        let findings = report.iter().flat_map(|it| &it.findings);
+    /// Of a run that made `reports`, or ended with `error`, or both.
+    pub fn of(reports: &[Report], error: Option<&str>) -> Self {
+        let findings = reports.iter().flat_map(|it| &it.findings);
         // A deferral comes and goes with each host that boots.
         let notable = findings.filter(|it| !matches!(it.status, Status::Pass | Status::Deferred));
-        let stopped = report.iter().flat_map(|it| &it.long_stopped);
+        let stopped = reports.iter().flat_map(|it| &it.long_stopped);
         Self {
             schema: Self::SCHEMA,
-            verdict: report.map_or_else(|| "error".into(), |it| it.verdict.to_string()),
+            verdict: (reports.iter().map(|it| it.verdict).min())
+                .map_or_else(|| "error".into(), |it| it.to_string()),
             error: error.map(short),
             findings: notable
                 .map(|it| (it.id.clone(), it.status.to_string()))
@@ -73,12 +74,9 @@ impl Summary {
 
 /// The body for a finished check. `error` is what went wrong after the report was made, such as writing it.
 pub fn of_report(report: &Report, error: Option<&str>) -> String {
-    let trouble = error
-        .map(|cause| format!("\nERROR: {}", chat(&short(cause))))
-        .unwrap_or_default();
     let mut body = json!({
         "schema": SCHEMA,
-        "text": text(report) + &trouble,
+        "text": text(report) + &trouble(error),
         "error": error.map(|cause| json!({ "cause": short(cause) })),
         "verdict": report.verdict,
         "counts": report.counts,
@@ -99,6 +97,73 @@ pub fn of_report(report: &Report, error: Option<&str>) -> String {
     add_lists(
         &mut body,
         [("findings", notable.into_iter().map(brief).collect())],
+    );
+    body.to_string()
+}
+
+fn trouble(error: Option<&str>) -> String {
+    error.map_or_else(String::new, |cause| {
+        format!("\nERROR: {}", chat(&short(cause)))
+    })
+}
+
+/// The body for a check of `--fleets`. The worst fleets and findings come first, so that they are the ones that fit.
+pub fn of_fleets(reports: &[Report], error: Option<&str>) -> String {
+    let mut reports = Vec::from_iter(reports);
+    reports.sort_by_key(|it| it.verdict);
+    let verdicts = Vec::from_iter(reports.iter().map(|it| it.verdict));
+    let mut lines = vec![wording::fleets_headline(&verdicts)];
+    let troubled = reports
+        .iter()
+        .filter(|it| it.verdict != Status::Pass)
+        .take(ITEMS_IN_TEXT);
+    lines.extend(troubled.map(|it| {
+        let first = it
+            .findings
+            .first()
+            .map(|it| format!(", first {}", it.check));
+        format!(
+            "{}: {}{}",
+            chat(&it.subject.to_string()),
+            wording::headline(it),
+            first.unwrap_or_default()
+        )
+    }));
+    let mut body = json!({
+        "schema": SCHEMA,
+        "text": lines.join("\n") + &trouble(error),
+        "error": error.map(|cause| json!({ "cause": short(cause) })),
+        "verdict": worst_verdict(verdicts),
+    });
+    let placed = |report: &Report, mut value: Value| {
+        let subject = &report.subject;
+        (value["fleet"], value["account"], value["region"]) = (
+            json!(subject.fleet),
+            json!(subject.account),
+            json!(subject.region),
+        );
+        value
+    };
+    let fleets = reports
+        .iter()
+        .map(|it| placed(it, json!({ "verdict": it.verdict, "counts": it.counts })));
+    let mut notable = Vec::from_iter(reports.iter().flat_map(|report| {
+        (report
+            .findings
+            .iter()
+            .filter(|it| it.status != Status::Pass))
+        .map(move |it| (report, it))
+    }));
+    notable.sort_by_key(|(_, it)| (it.status, it.severity));
+    let findings = notable
+        .into_iter()
+        .map(|(report, it)| placed(report, brief(it)));
+    add_lists(
+        &mut body,
+        [
+            ("fleets", fleets.collect()),
+            ("findings", findings.collect()),
+        ],
     );
     body.to_string()
 }

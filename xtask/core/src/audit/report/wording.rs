@@ -5,14 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use crate::audit::{
-    Basis, Counts, Finding, Mode, PrincipalAccess, Report, Severity, Status, WaiverState,
+    Basis, Counts, Finding, MODEL_LABELLED, Mode, PrincipalAccess, Provenance, Report, Severity,
+    Status, WaiverState, worst_verdict,
 };
 use crate::model::checks::Check;
 
-pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Such as `1 host` and `2,000 hosts`.
-pub(super) fn count_of(count: usize, noun: &str) -> String {
+pub(crate) fn count_of(count: usize, noun: &str) -> String {
     format!(
         "{} {noun}{}",
         number(count),
@@ -20,14 +21,14 @@ pub(super) fn count_of(count: usize, noun: &str) -> String {
     )
 }
 
-pub(super) fn number(count: usize) -> String {
+pub(crate) fn number(count: usize) -> String {
     match count {
         ..1000 => count.to_string(),
         _ => format!("{},{:03}", number(count / 1000), count % 1000),
     }
 }
 
-pub(super) fn uppercase(status: Status) -> String {
+pub(crate) fn uppercase(status: Status) -> String {
     status.to_string().to_uppercase()
 }
 
@@ -117,8 +118,15 @@ pub(super) fn controls(check: Check) -> Vec<String> {
 
 pub(super) fn controls_in_brief(check: Check) -> String {
     let frameworks = check.entry().controls.iter();
-    Vec::from_iter(frameworks.map(|(framework, ids)| format!("{framework}: {}", ids.join(", "))))
-        .join("; ")
+    let each = frameworks.map(|(framework, ids)| {
+        let mark = if framework.is_model_labelled() {
+            " (model-labelled)"
+        } else {
+            ""
+        };
+        format!("{framework}{mark}: {}", ids.join(", "))
+    });
+    Vec::from_iter(each).join("; ")
 }
 
 /// A key that sorts first whatever has the worst finding, then the next worst, and so on.
@@ -154,13 +162,41 @@ pub(super) fn cautions(report: &Report) -> Vec<String> {
             age(oldest, report)
         )
     });
-    report
-        .notice
-        .iter()
-        .cloned()
+    (report.signature.iter().map(provenance))
+        .chain(report.notice.clone())
         .chain(stored)
         .chain(long_stopped(report))
         .collect()
+}
+
+fn provenance(signature: &Provenance) -> String {
+    match signature {
+        Provenance::Unsigned => {
+            "NOT SIGNED: this is from a file that anybody who had it could have edited.".into()
+        }
+        Provenance::Unverified { key_id } => format!(
+            "SIGNER NOT VERIFIED: this is from a file that is signed by the key {key_id}, which could be anybody's. \
+             Give the key that you trust with --key."
+        ),
+        Provenance::Verified { key_id, collector } => {
+            format!(
+                "This is from a file that {collector} collected, signed by the key {key_id}, which you gave."
+            )
+        }
+    }
+}
+
+/// The first line of a result of several fleets.
+pub(crate) fn fleets_headline(verdicts: &[Status]) -> String {
+    let count = |status| number(verdicts.iter().filter(|it| **it == status).count());
+    format!(
+        "{}: of {}, {} passed, {} failed and {} unknown",
+        uppercase(worst_verdict(verdicts.iter().copied())),
+        count_of(verdicts.len(), "fleet"),
+        count(Status::Pass),
+        count(Status::Fail),
+        count(Status::Unknown)
+    )
 }
 
 fn long_stopped(report: &Report) -> Option<String> {
@@ -237,6 +273,7 @@ pub(super) fn remarks(report: &Report) -> Vec<String> {
         cautions(report),
         limits(report),
         waivers(report),
+        vec![MODEL_LABELLED.into()],
     ]
     .concat()
 }

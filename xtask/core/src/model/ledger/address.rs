@@ -6,7 +6,7 @@ use std::net::Ipv4Addr;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Key, Record};
+use super::{Host, HostState, Key, Record};
 use crate::model::ids::SandboxId;
 use crate::model::instance::Instance;
 
@@ -57,9 +57,33 @@ impl Record for AddressUse {
 pub struct HostEnd {
     pub sandbox: SandboxId,
     pub at: Timestamp,
+    /// Whether the ledger lost its real end, so that `at` is only the last time at which it is known to have been there.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_lower_bound: bool,
 }
 
 impl HostEnd {
+    /// The end of the sandbox on `host`, whose instance is gone `now`. If nothing has seen the host since the ledger's
+    /// `last_loss`, it may have ended in the lost time, and another sandbox may have had its address since.
+    pub fn of(host: &Host, last_loss: Option<Timestamp>, now: Timestamp) -> Option<Self> {
+        let retired = (host.state == HostState::Retiring).then_some(host.since);
+        let seen = [
+            host.audited.as_ref().map(|it| it.at),
+            host.history.claim.as_ref().map(|it| it.at),
+            retired.filter(|at| Some(*at) < last_loss),
+        ];
+        let seen = seen
+            .into_iter()
+            .flatten()
+            .fold(host.launch.at, Timestamp::max);
+        let is_lower_bound = Some(seen) < last_loss;
+        Some(Self {
+            sandbox: host.sandbox.clone()?,
+            at: if is_lower_bound { seen } else { now },
+            is_lower_bound,
+        })
+    }
+
     /// The partition that holds those of one sandbox. It has several only if a slot was set back.
     pub fn partition(sandbox: &SandboxId) -> String {
         format!("ended#{sandbox}")

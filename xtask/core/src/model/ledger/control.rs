@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Key, Record};
+use super::{Episode, EpisodeKind, Key, Record};
 use crate::model::config::Pool;
 use crate::model::ids::{ClassName, ImageId, InstanceId, OwnerName, RequestId};
 
@@ -60,6 +60,9 @@ pub struct Control {
     /// Stays until `pool recover`.
     #[serde(rename = "damage")]
     pub data_loss: Option<DataLoss>,
+    /// When the last loss that `pool recover` has dealt with was found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recovered_loss: Option<Timestamp>,
     /// The id of the table that this was written in. In a restored table, which has another, it shows the restore.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub table: Option<String>,
@@ -115,6 +118,16 @@ pub struct Pause {
 pub struct DataLoss {
     pub found_at: Timestamp,
     pub instances: BTreeSet<InstanceId>,
+}
+
+impl DataLoss {
+    /// The time whose records may be lost. If the backup is older still, so is its last review, and the rest shows as
+    /// a time with no review.
+    pub fn episode(&self, pool: &Pool) -> Episode {
+        let from = self.found_at - SignedDuration::from_mins(pool.evidence_minutes());
+        let message = "the ledger lost writes, as it does when it is restored";
+        Episode::new(EpisodeKind::Unchecked, None, message, from).about("ledger")
+    }
 }
 
 /// A machine image to launch hosts from, and the id of the container image baked into it.
@@ -231,6 +244,11 @@ impl Control {
             data_loss: self.data_loss.clone().or(Some(found)),
             ..self.clone()
         }
+    }
+
+    /// When the ledger was last found to have lost writes, whether or not it has been recovered.
+    pub fn last_loss(&self) -> Option<Timestamp> {
+        (self.data_loss.as_ref().map(|it| it.found_at)).or(self.recovered_loss)
     }
 
     /// As it is in the table with this id: with a [`DataLoss`], if it was written in another.

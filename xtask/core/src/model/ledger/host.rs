@@ -4,8 +4,9 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use strum::{Display, VariantArray};
 
-use super::{Devices, Launch, Meter, Trace};
+use super::{Devices, HostHistory, Launch, Meter, Trace};
 use crate::model::checks::Check;
+use crate::model::config::Pool;
 use crate::model::ids::{InstanceId, RequestId, SandboxId};
 use crate::model::instance::Instance;
 use crate::model::lifetime::Lifetime;
@@ -21,6 +22,9 @@ const POWER_OFF_LIMIT: SignedDuration = SignedDuration::from_mins(15);
 /// How long a host with no deadline stays up when it hears from no manager. A quarantined host that is left running
 /// gets as long.
 pub(super) const UNTENDED_UPTIME: SignedDuration = SignedDuration::from_hours(48);
+
+/// How long a stopped host may run for `host examine`: time to boot, and to copy out the largest archive.
+const EXAMINATION: SignedDuration = SignedDuration::from_mins(45);
 
 /// The stage of its life that a host is in.
 #[derive(
@@ -197,6 +201,14 @@ pub struct Host {
         skip_serializing_if = "Option::is_none"
     )]
     pub after_data_loss: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "HostHistory::is_empty")]
+    pub history: HostHistory,
+    /// Whether it is quarantined, and has confirmed that it will start no container when it next boots.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_held: bool,
+    /// Until then `host examine` needs it to be running, although it is otherwise to be stopped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub examined_until: Option<Timestamp>,
 }
 
 impl Host {
@@ -226,6 +238,9 @@ impl Host {
             meter: None,
             in_use_until: None,
             after_data_loss: None,
+            history: HostHistory::default(),
+            is_held: false,
+            examined_until: None,
         }
     }
 
@@ -240,12 +255,12 @@ impl Host {
     }
 
     /// Ready, after its first audit passed with this container.
-    pub fn admitted(&self, container: String, now: Timestamp) -> Option<Self> {
+    pub fn admitted(&self, container: String, pool: &Pool, now: Timestamp) -> Option<Self> {
         let next = self.transition(&[HostState::Admitting], HostState::Ready, now)?;
         self.sandbox.is_none().then_some(Self {
             container: Some(container),
             admitted_at: Some(now),
-            ..next.passed(now)
+            ..next.passed(pool, now)
         })
     }
 
@@ -272,7 +287,13 @@ impl Host {
             _ => return None,
         };
         let reservation = self.reservation.clone().filter(|_| power != Power::Off);
+        let mut history = self.history.clone();
+        match power {
+            Power::Off => history.pause(now),
+            _ => history.resume(now),
+        }
         Some(Self {
+            history,
             power,
             switched_at: Some(now),
             reason,
@@ -284,8 +305,10 @@ impl Host {
     }
 
     /// After an audit that it passed.
-    pub fn passed(&self, now: Timestamp) -> Self {
+    pub fn passed(&self, pool: &Pool, now: Timestamp) -> Self {
         let mut next = self.clone();
+        let objection = self.objection.as_ref().map(|it| it.check);
+        next.history.passed(pool.evidence_minutes(), objection, now);
         next.audited = Some(LastAudit {
             at: now,
             doubt: None,
@@ -318,7 +341,14 @@ impl Host {
                     || (earlier.is_some() && self.state == HostState::Assigned),
             },
         };
+        let mut history = self.history.clone();
+        if let Some(check) = failed {
+            history.pause(now);
+            history.resume(now);
+            history.failed(check, why, now);
+        }
         Self {
+            history,
             audited: Some(audit),
             ..self.clone()
         }
@@ -340,6 +370,7 @@ impl Host {
             .filter(|_| kept);
         (self.lifetime.map(|it| it.expires_at))
             .max(kept)
+            .max(self.examined_until)
             .max(self.deadline)
     }
 
@@ -348,9 +379,24 @@ impl Host {
         // Either way round, so that a date in the future cannot excuse it for ever.
         match (self.state, self.power) {
             (HostState::Retiring, _) => now.duration_since(self.since).abs() > POWER_OFF_LIMIT,
+            _ if self.is_being_examined(now) => false,
             (_, Power::Off) => self.switched_for(now).abs() > POWER_OFF_LIMIT,
             _ => false,
         }
+    }
+
+    /// Whether `host examine` has it running. A date that is too far ahead cannot keep it so for ever.
+    pub fn is_being_examined(&self, now: Timestamp) -> bool {
+        (self.examined_until).is_some_and(|until| now < until && until < now + EXAMINATION * 2)
+    }
+
+    /// A quarantined host with `host examine` beginning on it, or with that done.
+    pub fn examined(&self, is_beginning: bool, now: Timestamp) -> Option<Self> {
+        (self.state == HostState::Quarantined).then(|| Self {
+            examined_until: is_beginning.then(|| now + EXAMINATION),
+            switched_at: Some(now),
+            ..self.clone()
+        })
     }
 
     /// Kept for `request` while it takes up to `boot` to come up.
@@ -366,7 +412,11 @@ impl Host {
     }
 
     /// With the cause of its retirement or quarantine.
-    pub fn because(self, cause: Option<HostCause>) -> Self {
+    pub fn because(mut self, cause: Option<HostCause>) -> Self {
+        if let Some(HostCause::Audit(check)) = cause {
+            let reason = self.reason.as_deref().unwrap_or_default();
+            self.history.failed(check, reason, self.since);
+        }
         Self { cause, ..self }
     }
 
@@ -433,7 +483,10 @@ impl Host {
     /// Kept from all work, for `reason`.
     pub fn quarantined(&self, reason: &str, now: Timestamp) -> Option<Self> {
         let from = [HostState::Admitting, HostState::Ready, HostState::Assigned];
+        let mut history = self.history.clone();
+        history.quarantined(reason, now);
         Some(Self {
+            history,
             reason: Some(reason.into()),
             // Nothing starts it from here on.
             power: if self.power == Power::Off {

@@ -11,7 +11,10 @@ mod channel;
 mod command_key;
 mod control;
 mod device;
+mod episode;
+mod fleet_history;
 mod host;
+mod host_history;
 mod launch;
 mod meter;
 mod owner;
@@ -32,7 +35,10 @@ pub use self::control::{
     CONTROL, Control, DataLoss, ImageFailures, Lease, Pause, ProvenImage, Rollout,
 };
 pub use self::device::{Device, Devices};
+pub use self::episode::{Episode, EpisodeKind};
+pub use self::fleet_history::{CheckedSpan, FleetEntry, FleetHistory};
 pub use self::host::{Host, HostCause, HostState, LastAudit, Objection, Power, Reservation};
+pub use self::host_history::{ClaimHistory, EndedHost, HostHistory, HostRecord, RadiusSummary};
 pub use self::launch::{Batch, Launch, Shapes};
 pub use self::meter::{HostTime, Meter, SecondsByDay, add_period, day_of};
 pub use self::owner::OwnedSandboxes;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{CONTROL, Key, Record};
+use super::{CONTROL, FleetHistory, Key, Record};
 use crate::model::checks::{Check, Origin};
 use crate::model::config::Pool;
 use crate::model::ids::InstanceId;
@@ -31,6 +31,9 @@ pub struct Review {
     pub traces: BTreeMap<InstanceId, Vec<Trace>>,
     /// The SHA-256 of each document that was onehost's own at some review, oldest first.
     pub documents: Vec<String>,
+    /// `None` until a release that keeps one has made a review.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub history: Option<FleetHistory>,
 }
 
 /// A failure that every new sandbox would share.

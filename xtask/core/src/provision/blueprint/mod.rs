@@ -3,6 +3,7 @@
 
 mod dns;
 mod endpoint;
+mod evidence;
 mod hosts;
 mod iam;
 mod limits;
@@ -19,6 +20,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 pub use self::endpoint::BALANCER;
+pub use self::evidence::{evidence_bucket_address, signing_key_address};
 pub use self::hosts::{
     ROOT_DEVICE, base_image_parameter, template_address, vendor_image_parameter,
 };
@@ -81,6 +83,7 @@ impl Blueprint {
         };
         blueprint.add_ledger();
         transfer::add(&mut blueprint);
+        evidence::add(&mut blueprint);
         let roles = iam::add(&mut blueprint);
         let network = network::add(&mut blueprint, &roles);
         dns::add(&mut blueprint, &network.vpc);

@@ -1,10 +1,10 @@
-//! The fleet's one bucket, through which files and long output pass by signed links, and the hosts' way to it.
+//! The bucket through which files and long output pass by signed links, and the hosts' way to it.
 
-use super::{Blueprint, iam};
+use super::Blueprint;
 use crate::model::config::{Config, Egress};
 use crate::provision::policy::Placeholders;
 use crate::provision::resource::{
-    Address, Bucket, Expiry, Kind, Ref, Spec, TRANSFER_PREFIX, Text, TextPart,
+    Address, Bucket, Expiry, Json, Kind, Ref, Spec, TRANSFER_PREFIX, Text, TextPart,
 };
 
 /// The address of the fleet's bucket.
@@ -14,28 +14,37 @@ pub fn bucket_address() -> Address {
 
 pub(super) fn add(blueprint: &mut Blueprint) {
     let bucket = Bucket {
-        name: name(&blueprint.config),
+        name: name(&blueprint.config, &bucket_address()),
         owner: Ref::Account.into(),
         public_access_blocked: true,
-        policy: Some(iam::policy(blueprint, "bucket")),
+        policy: Some(policy(&blueprint.config, &bucket_address())),
         // For what a killed transfer leaves behind. S3 has no shorter period.
         expiry: vec![Expiry {
             prefix: TRANSFER_PREFIX.into(),
             days: 1,
         }],
         other_lifecycle_rules: Vec::new(),
+        lock_days: None,
     };
     blueprint.add(&bucket_address().name, Spec::Bucket(bucket));
 }
 
-fn name(config: &Config) -> Text {
-    let name = bucket_address().aws_name(config);
+/// The policy of either bucket.
+pub(super) fn policy(config: &Config, bucket: &Address) -> Json {
+    let values = Placeholders::of(config);
+    let arn = values.expand(&format!("<{bucket}>"));
+    Json::Policy(values.with("this-bucket", arn).document("bucket"))
+}
+
+/// The name in S3 of either bucket.
+pub(super) fn name(config: &Config, bucket: &Address) -> Text {
+    let name = bucket.aws_name(config);
     Placeholders::of(config).expand(&name).remove(0)
 }
 
 /// The bucket's regional name, with its final dot.
 pub(super) fn domain(config: &Config) -> Text {
-    let mut parts = name(config).0;
+    let mut parts = name(config, &bucket_address()).0;
     parts.extend([
         TextPart::Literal(format!(".s3.{}.", config.region)),
         TextPart::Ref(Ref::DnsSuffix),

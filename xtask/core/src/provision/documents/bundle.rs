@@ -11,11 +11,12 @@ use sha2::{Digest, Sha256};
 
 use crate::model::assets;
 
-const SCRIPTS: [&str; 16] = [
+const SCRIPTS: [&str; 17] = [
     "agent.py",
     "direct.py",
     "dockerd.py",
     "drain.py",
+    "examine.py",
     "files.py",
     "jobs.py",
     "jwe.py",

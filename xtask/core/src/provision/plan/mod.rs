@@ -15,7 +15,7 @@ use serde::Serialize;
 
 pub use self::compare::{Comparison, FieldChange, before_deletion, compare, edits};
 pub use self::guard::{Evict, Eviction, Refusal, evictions, for_emptying, retag_hint};
-pub use self::teardown::{DestroyScope, Left, teardown};
+pub use self::teardown::{DestroyScope, Left, kept_evidence, teardown};
 pub use self::waivers::DriftTolerance;
 use crate::model::config::DriftWaiver;
 use crate::provision::account::{Account, Bindings, Gap, Occupant, Owned};

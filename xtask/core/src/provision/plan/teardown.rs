@@ -5,7 +5,8 @@ use serde::Serialize;
 use super::foreign::{self, foreign_occupants};
 use super::{Eviction, Plan, Refusal, guard};
 use crate::provision::account::{Account, Owned};
-use crate::provision::resource::Kind;
+use crate::provision::blueprint::evidence_bucket_address;
+use crate::provision::resource::{EVIDENCE, Kind};
 
 /// What `destroy` may delete that it otherwise would not.
 #[derive(Clone, Copy, Debug, Default)]
@@ -64,6 +65,13 @@ impl Left {
     }
 }
 
+/// The name of the bucket that keeps the results of `check`, if it has any. `destroy` then leaves it, and the key that
+/// shows them to be genuine.
+pub fn kept_evidence(account: &Account) -> Option<&str> {
+    let bucket = account.get(&evidence_bucket_address())?;
+    (!bucket.handles.objects.is_empty()).then_some(&bucket.id)
+}
+
 /// What `destroy` would do, and what it would leave. The instances of `evictions` that may be a stranger's are taken
 /// out of it.
 pub fn teardown(
@@ -80,9 +88,12 @@ pub fn teardown(
     if !plan.gaps.is_empty() {
         return (plan, Vec::new());
     }
+    let has_evidence = kept_evidence(account).is_some();
     let is_wanted = |owned: &&Owned| {
         let kind = owned.address.kind;
-        (scope.ledger || kind != Kind::Table) && (scope.logs || kind != Kind::LogGroup)
+        !(has_evidence && owned.address.name == EVIDENCE)
+            && (scope.ledger || kind != Kind::Table)
+            && (scope.logs || kind != Kind::LogGroup)
     };
     let mut all = Vec::from_iter(
         account

@@ -26,9 +26,17 @@ impl Operator {
     pub(crate) fn policies(self, config: &Config) -> BTreeMap<String, Value> {
         let services = Vec::from_iter(StandingService::all(config).iter().map(|it| it.name));
         let files: &[&str] = match self {
-            Self::Reader => &["read", "read-roles", "survey"],
-            Self::Auditor => &["read", "read-roles", "survey", "probe", "egress-logs"],
-            Self::Runner => &["runner", "ownership", "egress-logs"],
+            Self::Reader => &["read", "read-roles", "survey", "evidence", "sign"],
+            Self::Auditor => &[
+                "read",
+                "read-roles",
+                "survey",
+                "probe",
+                "egress-logs",
+                "evidence",
+                "sign",
+            ],
+            Self::Runner => &["runner", "ownership", "egress-logs", "sign"],
             Self::Manager => &["manager", "review", "launch", "ownership", "disk-key"],
             Self::Imager => &["imager", "launch", "disk-key"],
             Self::Applier => &[
@@ -64,8 +72,8 @@ impl Operator {
             if file == "installed" {
                 statements.extend(values.statements("ssm-channel"));
             }
-            // A role's inline policies share 10,240 characters, and the manager's have no room for statement ids.
-            if self == Self::Manager {
+            // A role's inline policies share 10,240 characters, and these two roles have no room for statement ids.
+            if matches!(self, Self::Manager | Self::Auditor) {
                 (statements.iter_mut().filter_map(Value::as_object_mut))
                     .for_each(|it| drop(it.remove("Sid")));
             }

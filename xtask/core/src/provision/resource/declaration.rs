@@ -54,6 +54,14 @@ impl Declaration {
         }
     }
 
+    /// The same, which the tool must never delete.
+    pub(super) fn retained(self) -> Self {
+        Self {
+            retained: true,
+            ..self
+        }
+    }
+
     /// This one, and then `extras`.
     pub(super) fn and(self, extras: impl IntoIterator<Item = Self>) -> Vec<Self> {
         [self].into_iter().chain(extras).collect()

@@ -60,6 +60,8 @@ pub enum Task {
         #[serde(flatten)]
         place: Place,
     },
+    /// Its answer's body is a tar archive of the container's changes. Only a host that is held does it.
+    Examine,
     /// Nothing but what every task does: it tells the host its deadline. It needs no sandbox.
     Deadline,
 }
@@ -230,6 +232,8 @@ pub struct Done {
     job: Option<serde_json::Map<String, Value>>,
     pub batch: Option<Extent>,
     pub mode: Option<u32>,
+    /// How many of the container's changes an examination left out.
+    pub omitted: Option<u64>,
     /// Only by Run Command.
     pub body: Option<Body>,
 }

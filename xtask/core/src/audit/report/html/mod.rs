@@ -1,19 +1,19 @@
 //! One page with no script and no outside resource. Its markup is in `templates/report`.
 
+pub(crate) mod controls;
 mod diagram;
 mod map;
+pub(crate) mod page;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use handlebars::Handlebars;
 use serde_json::{Value, json};
 
+use self::page::Page;
 use super::Options;
-use super::escape::markup;
 use super::wording::{self, count_of, number};
 use crate::audit::{Basis, Counts, Finding, Report, Status};
-use crate::model::assets;
 use crate::model::checks::Check;
 
 /// A check's further findings are folded away, so that the next check stays near.
@@ -25,16 +25,30 @@ const OMISSIONS_IN_HEADER: usize = 3;
 /// Passes are most of a large fleet's page. Above this they are only counted, short of `--all`.
 const MAX_LISTED_PASSES: usize = 2000;
 
-/// Renders one check at a time, so that the whole page is never in memory.
 pub(super) fn write(report: &Report, options: &Options, out: &mut dyn Write) -> io::Result<()> {
-    let templates = templates();
-    let mut render = |name: &str, values: Value| {
-        let html = templates.render_with_context(name, &values.into());
-        let html = html.unwrap_or_else(|error| panic!("the report's template {name}: {error}"));
-        out.write_all(html.as_bytes())
-    };
-    render("top", top(report, options))?;
+    let title = format!(
+        "{}: onehost audit of {}",
+        wording::uppercase(report.verdict),
+        report.subject
+    );
+    let mut page = Page::begin(&title, out)?;
+    of_fleet(report, options, &mut page)?;
+    page.end()
+}
 
+pub(super) fn write_fleets(fleets: &[(&Report, &Options)], out: &mut dyn Write) -> io::Result<()> {
+    let verdicts = Vec::from_iter(fleets.iter().map(|(it, _)| (it.verdict, &it.subject)));
+    let mut page = Page::of_fleets(&verdicts, out)?;
+    for (index, (report, options)) in fleets.iter().enumerate() {
+        page.begin_fleet(index);
+        of_fleet(report, options, &mut page)?;
+    }
+    page.end()
+}
+
+/// Renders one check at a time, so that the whole page is never in memory.
+fn of_fleet(report: &Report, options: &Options, page: &mut Page) -> io::Result<()> {
+    page.render("top", top(report, options))?;
     let lists_passes = options.all || report.counts.pass <= MAX_LISTED_PASSES;
     let mut checks = Vec::from_iter(wording::by_check(report));
     checks.sort_by_key(|(check, findings)| (findings[0].status, check.entry().severity));
@@ -47,35 +61,19 @@ pub(super) fn write(report: &Report, options: &Options, out: &mut dyn Write) -> 
         let mut values = check(id, &findings, report, lists_passes);
         values["heading"] = json!((heading != section).then_some(heading));
         section = heading;
-        render("check", values)?;
+        page.render("check", values)?;
     }
-    render("bottom", bottom(report))
-}
-
-/// Every value is escaped. The style sheet is a partial, so that no template needs `{{{raw}}}`.
-fn templates() -> Handlebars<'static> {
-    let mut templates = Handlebars::new();
-    templates.set_strict_mode(true);
-    templates.register_escape_fn(markup);
-    let pages = [
-        "top", "check", "bottom", "badges", "diagram", "findings", "map", "names",
-    ];
-    let files = pages.map(|name| (name, format!("report/{name}.html.hbs")));
-    for (name, path) in files
+    let worst = wording::by_check(report)
         .into_iter()
-        .chain([("style", "report/page.css".into())])
-    {
-        (templates.register_template_string(name, assets::template(&path)))
-            .unwrap_or_else(|error| panic!("templates/{path}: {error}"));
-    }
-    templates
+        .map(|(check, all)| (check, all[0].status));
+    page.render("controls", controls::values(&worst.collect()))?;
+    page.render("bottom", bottom(report))
 }
 
 fn top(report: &Report, options: &Options) -> Value {
     json!({
         "verdict": report.verdict,
         "heading": wording::uppercase(report.verdict),
-        "subject": report.subject.to_string(),
         "counts": report.counts,
         "badges": badges(report.counts),
         "coverage": wording::coverage(report),
@@ -94,7 +92,6 @@ fn bottom(report: &Report) -> Value {
         "waivers": wording::waivers(report),
         "access": Value::from_iter(access),
         "limits": wording::limits(report),
-        "version": wording::VERSION,
     })
 }
 

@@ -1,4 +1,4 @@
-//! S3 buckets. A fleet's only one carries files, long output and the managers' releases.
+//! S3 buckets. One of a fleet's carries files, long output and releases, and the other keeps the results of `check`.
 
 use super::*;
 use crate::provision::resource::ACCOUNT;
@@ -6,6 +6,12 @@ use crate::provision::service::StandingService;
 
 /// The start of the keys of what is on its way to or from a sandbox.
 pub const TRANSFER_PREFIX: &str = "sandboxes/";
+
+/// The name in a blueprint of the bucket that keeps the results of `check`, and of the key that signs them.
+pub const EVIDENCE: &str = "evidence";
+
+/// Ends the name of that bucket in S3. The longest fleet and region leave room for no more.
+const EVIDENCE_SUFFIX: &str = "-ev";
 
 /// An S3 bucket, with AWS's defaults: no ACLs, and objects encrypted under S3's own keys.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,6 +25,17 @@ pub struct Bucket<T = String> {
     pub expiry: Vec<Expiry>,
     /// The ids of rules that are disabled, or are anything but an [`Expiry`].
     pub other_lifecycle_rules: Vec<String>,
+    /// For how many days Object Lock keeps each new object, in the mode that nobody can override.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lock_days: Option<u32>,
+}
+
+impl Bucket {
+    /// Whether it is the one that keeps the results of `check`. Nothing in that is ever deleted, so only its first page
+    /// of objects is read.
+    pub fn keeps_evidence(&self) -> bool {
+        self.name.ends_with(EVIDENCE_SUFFIX)
+    }
 }
 
 /// A lifecycle rule that removes all that is under a prefix: objects, old versions and unfinished uploads.
@@ -63,6 +80,8 @@ pub enum BucketDetail {
     Policy,
     Lifecycle,
     Objects,
+    /// Read only for the bucket that keeps evidence.
+    Lock,
 }
 
 /// A change to a bucket.
@@ -72,6 +91,7 @@ pub enum BucketEdit {
     SetPolicy(Json),
     /// Replaces every rule.
     SetLifecycle(Vec<Expiry>),
+    SetLock(u32),
     DeleteObject(ObjectVersion),
 }
 
@@ -86,16 +106,21 @@ impl ResourceKind for Bucket {
 
     fields! {
         replaced_for: [],
-        edited: [name, owner, public_access_blocked, policy, expiry, other_lifecycle_rules],
+        edited: [name, owner, public_access_blocked, policy, expiry, other_lifecycle_rules, lock_days],
     }
 
     fn lookup() -> Lookup {
-        Lookup::Names(vec!["transfer"])
+        Lookup::Names(vec!["transfer", EVIDENCE])
     }
 
     /// All accounts share one space of names, whose 63 characters leave no room for `name`.
-    fn aws_name(fleet: &FleetName, region: &Region, _name: &str) -> String {
-        format!("onehost-{fleet}-{ACCOUNT}-{region}")
+    fn aws_name(fleet: &FleetName, region: &Region, name: &str) -> String {
+        let suffix = if name == EVIDENCE {
+            EVIDENCE_SUFFIX
+        } else {
+            ""
+        };
+        format!("onehost-{fleet}-{ACCOUNT}-{region}{suffix}")
     }
 
     fn details() -> Vec<BucketDetail> {
@@ -114,11 +139,19 @@ impl ResourceKind for Bucket {
         {
             edits.push(BucketEdit::SetLifecycle(self.expiry.clone()));
         }
+        edits.extend(
+            changed(&self.lock_days, &found.lock_days)
+                .flatten()
+                .map(BucketEdit::SetLock),
+        );
         edits
     }
 
     fn before_deletion(&self, handles: &Handles) -> Vec<BucketEdit> {
-        let ours = handles.objects.iter().filter(|it| it.is_ours());
+        let ours = handles
+            .objects
+            .iter()
+            .filter(|it| it.is_ours() && !self.keeps_evidence());
         ours.cloned().map(BucketEdit::DeleteObject).collect()
     }
 
@@ -141,13 +174,22 @@ impl ResourceKind for Bucket {
                 "IgnorePublicAcls": bucket.public_access_blocked,
                 "RestrictPublicBuckets": bucket.public_access_blocked,
             },
-            "LifecycleConfiguration": { "Rules": Value::from_iter(rules) },
+            "LifecycleConfiguration": (!bucket.expiry.is_empty()).then(|| json!({ "Rules": Value::from_iter(rules) })),
+            "ObjectLockEnabled": bucket.lock_days.map(|_| true),
+            "VersioningConfiguration": bucket.lock_days.map(|_| json!({ "Status": "Enabled" })),
+            "ObjectLockConfiguration": bucket.lock_days.map(|days| json!({
+                "ObjectLockEnabled": "Enabled",
+                "Rule": { "DefaultRetention": { "Mode": "COMPLIANCE", "Days": days } },
+            })),
         });
         let policy = bucket.policy.iter().map(|policy| {
             let properties = json!({ "Bucket": this, "PolicyDocument": policy.value() });
             Declaration::extra("AWS::S3::BucketPolicy", "policy", properties)
         });
-        Declaration::tagged("AWS::S3::Bucket", tags, properties).and(policy)
+        let mut all = Declaration::tagged("AWS::S3::Bucket", tags, properties).and(policy);
+        all.iter_mut()
+            .for_each(|it| it.retained = bucket.lock_days.is_some());
+        all
     }
 
     fn terraform(bucket: &Bucket<Text>, this: &Text) -> Vec<Declaration> {
@@ -175,7 +217,15 @@ impl ResourceKind for Bucket {
         });
         let rules = json!({ "bucket": this, "rule": Value::from_iter(rules) });
         let rules = Declaration::extra("aws_s3_bucket_lifecycle_configuration", "expiry", rules);
-        Declaration::main("aws_s3_bucket", json!({ "bucket": bucket.name }))
-            .and([block].into_iter().chain(policy).chain([rules]))
+        let rules = Some(rules).filter(|_| !bucket.expiry.is_empty());
+        let lock = bucket.lock_days.map(|days| {
+            let lock = json!({ "bucket": this, "rule": { "default_retention": { "mode": "COMPLIANCE", "days": days } } });
+            Declaration::extra("aws_s3_bucket_object_lock_configuration", "lock", lock)
+        });
+        let main =
+            json!({ "bucket": bucket.name, "object_lock_enabled": bucket.lock_days.map(|_| true) });
+        let mut main = Declaration::main("aws_s3_bucket", main);
+        main.retained = lock.is_some();
+        main.and([block].into_iter().chain(policy).chain(rules).chain(lock))
     }
 }

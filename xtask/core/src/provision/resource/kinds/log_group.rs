@@ -41,10 +41,8 @@ impl ResourceKind for LogGroup {
 
     fn cloudformation(group: &Self, _: &Text, tags: &Tags) -> Vec<Declaration> {
         let group = json!({ "LogGroupName": group.name, "RetentionInDays": group.retention_days });
-        let mut group = Declaration::tagged("AWS::Logs::LogGroup", tags, group);
         // Logs stay for their retention.
-        group.retained = true;
-        vec![group]
+        vec![Declaration::tagged("AWS::Logs::LogGroup", tags, group).retained()]
     }
 
     fn terraform(group: &Self, _: &Text) -> Vec<Declaration> {

@@ -23,6 +23,7 @@ mod role;
 mod route_table;
 mod scaling_group;
 mod security_group;
+mod signing_key;
 mod subnet;
 mod table;
 mod target_group;
@@ -40,7 +41,8 @@ pub use self::{
     dns_rule_group::*, document::*, elastic_ip::*, endpoint::*, flow_log::*, instance_profile::*,
     internet_gateway::*, launch_template::*, load_balancer::*, log_group::*, nat_gateway::*,
     parameter::*, peering::*, query_log::*, role::*, route_table::*, scaling_group::*,
-    security_group::*, subnet::*, table::*, target_group::*, transit_attachment::*, vpc::*,
+    security_group::*, signing_key::*, subnet::*, table::*, target_group::*, transit_attachment::*,
+    vpc::*,
 };
 // What the kinds' files share. Each takes it with `use super::*`.
 use super::field::{
@@ -55,6 +57,7 @@ super::dispatch::define_kinds! {
     Table(Table),
     Parameter(Parameter),
     LogGroup(LogGroup),
+    SigningKey(SigningKey),
     Bucket(Bucket<T>),
     Role(Role),
     InstanceProfile(InstanceProfile<T>),

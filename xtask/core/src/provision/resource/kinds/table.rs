@@ -102,7 +102,6 @@ impl ResourceKind for Table {
 }
 
 /// The ledger is the record that no host was ever reused, so neither tool may delete it.
-fn retained(mut table: Declaration) -> Vec<Declaration> {
-    table.retained = true;
-    vec![table]
+fn retained(table: Declaration) -> Vec<Declaration> {
+    vec![table.retained()]
 }

@@ -1,0 +1,315 @@
+//! Matches CloudTrail's events with the ledger, in both directions.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use super::trail::{Act, Action, CLOCK_MARGIN, UNNAMED};
+use super::witness::{Deed, Deeds};
+use super::{FindingKind, PeriodFinding, Source, Span, Witness};
+use crate::audit::{AppliedWaiver, Status};
+use crate::model::checks::{Check, Origin};
+use crate::model::config::AuditWaiver;
+use crate::model::ledger::{HostRecord, day_of};
+
+/// What both directions go by.
+pub(super) struct Matcher<'a> {
+    pub witness: &'a Witness,
+    /// The part of the period for which the ledger has records.
+    pub recorded: Span,
+    pub period: Span,
+    pub waivers: &'a [AuditWaiver],
+    /// The launches whose instances CloudTrail does not name, by token.
+    pub unnamed_launches: BTreeMap<&'a str, &'a Deed>,
+}
+
+fn moment(at: Timestamp) -> Span {
+    Span { from: at, to: at }
+}
+
+fn mismatch(resource: &str, at: Timestamp, message: String) -> PeriodFinding {
+    PeriodFinding::new(
+        FindingKind::Mismatch,
+        Source::CloudTrail,
+        resource,
+        moment(at),
+        message,
+    )
+}
+
+impl Deed {
+    fn contradicting(&self, resource: &str, message: String) -> PeriodFinding {
+        PeriodFinding {
+            by: Some(self.by.as_str().into()),
+            ..mismatch(resource, self.at, message)
+        }
+    }
+}
+
+impl Matcher<'_> {
+    /// Who launched a host.
+    pub(super) fn launch_of<'d>(&'d self, host: &HostRecord, deeds: &'d Deeds) -> Option<&'d Deed> {
+        (deeds.launches.first().map(|(it, _)| it))
+            .or(self.unnamed_launches.get(host.token.as_str()).copied())
+    }
+
+    /// All that is amiss with a host that the ledger has.
+    pub(super) fn of_host(&self, host: &HostRecord, deeds: &Deeds) -> Vec<PeriodFinding> {
+        let mut found = self.unrecorded(host, deeds);
+        found.extend(self.unwitnessed(host, deeds));
+        found.retain(|it| self.recorded.overlaps(it.span()));
+        let disk = host
+            .volume
+            .as_ref()
+            .and_then(|it| self.witness.deeds.get(it));
+        let foreign = deeds
+            .foreign
+            .iter()
+            .chain(disk.into_iter().flat_map(|it| &it.foreign));
+        found.extend(foreign.filter_map(|it| self.foreign(it, host.instance.as_str(), Some(host))));
+        if let Some(lost_at) = host.lost_at.filter(|it| self.period.contains(*it)) {
+            let from = (host.history.last_audit.unwrap_or(host.launched_at)).min(lost_at);
+            let message = "it was terminated, and onehost had not retired it";
+            found.push(PeriodFinding {
+                by: deeds.termination.as_ref().map(|it| it.by.as_str().into()),
+                ..PeriodFinding::new(
+                    FindingKind::Lost,
+                    Source::Ledger,
+                    host.instance.as_str(),
+                    Span { from, to: lost_at },
+                    message,
+                )
+            });
+        }
+        found
+    }
+
+    /// What CloudTrail has and the host's record lacks.
+    fn unrecorded(&self, host: &HostRecord, deeds: &Deeds) -> Vec<PeriodFinding> {
+        let (id, mut found) = (host.instance.as_str(), Vec::new());
+        let sandbox = host.sandbox.as_ref().map(|it| it.as_str());
+        for (deed, tag) in deeds
+            .owner_tags
+            .iter()
+            .filter(|(_, tag)| Some(tag.as_str()) != sandbox)
+        {
+            let recorded = sandbox.unwrap_or("no sandbox");
+            found.push(deed.contradicting(
+                id,
+                format!("it was tagged for {tag:?}, and the ledger gives it {recorded}"),
+            ));
+        }
+        if let Some(deed) = deeds
+            .quarantine_tag
+            .as_ref()
+            .filter(|_| !host.history.has_quarantine())
+        {
+            found.push(deed.contradicting(
+                id,
+                "it was tagged as quarantined, and the ledger has no quarantine".into(),
+            ));
+        }
+        if let Some((deed, audit)) = deeds.termination.as_ref().zip(host.history.last_audit)
+            && audit > deed.at + CLOCK_MARGIN * 2
+        {
+            found.push(deed.contradicting(
+                id,
+                format!("it was terminated, and the ledger has it audited at {audit:.0}"),
+            ));
+        }
+        found
+    }
+
+    /// What the host's record has and CloudTrail lacks, where CloudTrail's events of that time have all been read.
+    fn unwitnessed(&self, host: &HostRecord, deeds: &Deeds) -> Vec<PeriodFinding> {
+        let (id, history, mut found) = (host.instance.as_str(), &host.history, Vec::new());
+        let was_read = |from, to: Option<Timestamp>| {
+            self.witness
+                .covered
+                .covers(Span::open(from, to).widened(CLOCK_MARGIN))
+        };
+        if !host.is_rebuilt
+            && was_read(host.launched_at, host.admitted_at.or(host.ended_at))
+            && self.launch_of(host, deeds).is_none()
+        {
+            found.push(mismatch(
+                id,
+                host.launched_at,
+                "the ledger has its launch, and CloudTrail has none".into(),
+            ));
+        }
+        // The tag is written before the sandbox's first audit, and not at all if the sandbox is deleted at once.
+        if let Some(claim) = history.claim.as_ref().filter(|_| !host.is_rebuilt)
+            && was_read(claim.at, claim.first_audit)
+            && deeds.owner_tags.is_empty()
+        {
+            found.push(mismatch(
+                id,
+                claim.at,
+                "the ledger has its claim, and CloudTrail has no owner tag".into(),
+            ));
+        }
+        if let Some(last) = history.last_audit
+            && was_read(host.launched_at, Some(last))
+            && deeds.probes < history.audits
+        {
+            let message = format!(
+                "the ledger has {} audits of it, and CloudTrail has {} probes",
+                history.audits, deeds.probes
+            );
+            found.push(mismatch(id, last, message));
+        }
+        // EC2 may have ended it by itself. If it did so before the host was admitted, nothing was at stake.
+        if let Some((retired, ended)) = host
+            .retired_at
+            .zip(host.ended_at)
+            .filter(|_| host.lost_at.is_none())
+            && was_read(history.last_audit.unwrap_or(host.launched_at), Some(ended))
+            && host.admitted_at.is_some()
+            && deeds.termination.is_none()
+        {
+            let message = "the ledger has it terminated, and CloudTrail has no termination";
+            let span = Span {
+                from: retired,
+                to: ended,
+            };
+            found.push(PeriodFinding::new(
+                FindingKind::Unwitnessed,
+                Source::CloudTrail,
+                id,
+                span,
+                message,
+            ));
+        }
+        found
+    }
+
+    /// An instance that the ledger has no history of. It is explained only if it came of a launch with one of the ledger's
+    /// `tokens`, which arrived after the pool had given it up, and was never used as a host.
+    pub(super) fn of_stranger(
+        &self,
+        id: &str,
+        deeds: &Deeds,
+        tokens: &BTreeSet<&str>,
+    ) -> Vec<PeriodFinding> {
+        let is_recorded = |deed: &Deed| self.recorded.contains(deed.at);
+        let launches = deeds
+            .launches
+            .iter()
+            .filter(|(it, token)| is_recorded(it) && !tokens.contains(token.as_str()));
+        let mut signs = Vec::from_iter(
+            launches.map(|(it, _)| (it, "it was launched into the hosts' subnets".to_owned())),
+        );
+        if id == UNNAMED {
+            let message = "instances that CloudTrail does not name were launched into the hosts' subnets, and not by the ledger";
+            let mut found = Vec::from_iter(
+                signs
+                    .iter()
+                    .map(|(it, _)| it.contradicting("launch", message.into())),
+            );
+            found.extend(
+                deeds
+                    .foreign
+                    .iter()
+                    .filter_map(|it| self.foreign(it, "every host", None)),
+            );
+            return found;
+        }
+        let tags = deeds.owner_tags.iter().filter(|(it, _)| is_recorded(it));
+        signs.extend(tags.map(|(it, tag)| (it, format!("it was tagged for {tag:?}"))));
+        let quarantine = deeds.quarantine_tag.iter().filter(|it| is_recorded(it));
+        signs.extend(quarantine.map(|it| (it, "it was tagged as quarantined".into())));
+        let work = deeds.work.iter().filter(|(first, last)| {
+            self.recorded.overlaps(Span {
+                from: first.at,
+                to: *last,
+            })
+        });
+        signs.extend(work.map(|(it, _)| (it, "it was sent a host's commands".into())));
+        let Some((first, _)) = signs.first() else {
+            return Vec::new();
+        };
+        let what = Vec::from_iter(signs.iter().map(|(_, it)| it.as_str())).join(", and ");
+        vec![PeriodFinding {
+            sandbox: deeds.owner_tags.first().and_then(|(_, it)| it.parse().ok()),
+            ended_at: deeds.termination.as_ref().map(|it| it.at.max(first.at)),
+            ..first.contradicting(id, format!("the ledger has no record of it, but {what}"))
+        }]
+    }
+
+    /// Something that onehost never does, if it is in the period. The configuration's waivers apply as they do to an audit.
+    fn foreign(
+        &self,
+        act: &Act,
+        resource: &str,
+        host: Option<&HostRecord>,
+    ) -> Option<PeriodFinding> {
+        let (kind, check, origin, message) = match &act.action {
+            Action::ForeignCommand { document } => (
+                FindingKind::Command,
+                Check::NoForeignAccess,
+                Some(Origin::Document(document.clone())),
+                format!("it was sent {document}, which was not onehost's command"),
+            ),
+            Action::Session => (
+                FindingKind::Session,
+                Check::NoForeignAccess,
+                Some(Origin::Principal(act.by.as_str().into())),
+                "a session was opened on it".into(),
+            ),
+            Action::DiskCopy { copy } => {
+                let copy = copy
+                    .as_ref()
+                    .map(|it| format!(" to {it}"))
+                    .unwrap_or_default();
+                (
+                    FindingKind::DiskCopy,
+                    Check::NoPromotion,
+                    None,
+                    format!("its disk was copied{copy}"),
+                )
+            }
+            Action::Unreadable { why } => {
+                let message = format!("an event could not be read: {why}");
+                let gap = PeriodFinding::new(
+                    FindingKind::Unreadable,
+                    Source::CloudTrail,
+                    resource,
+                    moment(act.at),
+                    message,
+                );
+                return self.period.contains(act.at).then_some(gap);
+            }
+            _ => (
+                FindingKind::Mismatch,
+                Check::TagsAgree,
+                None,
+                "its owner tag was removed".into(),
+            ),
+        };
+        let mut finding = PeriodFinding {
+            check: Some(check),
+            by: Some(act.by.as_str().into()),
+            ..PeriodFinding::new(kind, Source::CloudTrail, resource, moment(act.at), message)
+        };
+        let names = match &act.action {
+            Action::DiskCopy { copy: Some(copy) } => [resource, copy],
+            _ => [resource; 2],
+        };
+        let sandbox = host.and_then(|it| it.sandbox.as_ref());
+        let waiver = self.waivers.iter().find(|it| {
+            let is_named = names
+                .iter()
+                .any(|name| it.names(name, sandbox, origin.as_ref()));
+            it.check == check && day_of(act.at) <= it.expires && is_named
+        });
+        if let Some(AuditWaiver {
+            reason, expires, ..
+        }) = waiver.cloned()
+        {
+            finding.status = Status::Waived;
+            finding.message = AppliedWaiver { reason, expires }.explain(&finding.message);
+        }
+        self.period.contains(act.at).then_some(finding)
+    }
+}
