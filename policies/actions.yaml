@@ -542,8 +542,8 @@
     - s3:PauseReplication
     - s3:Replicate*
   seen_by: [private-stores]
-- what: the bucket's public access and expiry
-  actions: [s3:PutBucketPublicAccessBlock, s3:PutLifecycleConfiguration]
+- what: the buckets' public access, expiry and lock
+  actions: [s3:PutBucketObjectLockConfiguration, s3:PutBucketPublicAccessBlock, s3:PutLifecycleConfiguration]
   seen_by: [no-drift]
 - what: the access lists of single objects
   actions: [s3:PutBucketOwnershipControls, s3:PutObjectAcl, s3:PutObjectVersionAcl]
@@ -566,7 +566,6 @@
     - s3:PutBucketCORS
     - s3:PutBucketLogging
     - s3:PutBucketNotification
-    - s3:PutBucketObjectLockConfiguration
     - s3:PutBucketRequestPayment
     - s3:PutBucketVersioning
     - s3:PutEncryptionConfiguration
@@ -578,6 +577,17 @@
     - s3:RestoreObject
     - s3:UpdateObjectEncryption
   harmless: They can fail a transfer or show an object's name. Its contents still need a permission to read them.
+
+# The signing key
+- what: the signing key's state, alias and tags
+  actions: [kms:*Alias, kms:*ableKey, kms:*KeyDeletion, kms:TagResource, kms:UntagResource]
+  seen_by: [no-drift]
+- what: signatures by the fleet's key, and the key's policy and grants
+  actions: [kms:Sign, kms:PutKeyPolicy, kms:*Grant]
+  unseen: CloudTrail records each signature, and no check reads those events.
+- what: the key's other uses and settings
+  actions: [kms:*]
+  harmless: A signing key that KMS made for one region cannot encrypt, be rotated, be replicated or be given other material.
 
 # Roles
 - what: what users and roles may do

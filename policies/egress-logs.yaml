@@ -5,3 +5,20 @@
   Effect: Allow
   Action: logs:FilterLogEvents
   Resource: [<log-group/proxy>, "<log-group/proxy>:*", <log-group/queries>, "<log-group/queries>:*"]
+
+- why: Look-ups may be missing if the query log has not been attached all the while. Listings take no resource.
+  when: proxy
+  Sid: FindQueryLog
+  Effect: Allow
+  Action: [route53resolver:ListResolverQueryLogConfigAssociations, route53resolver:ListResolverQueryLogConfigs]
+  Resource: "*"
+  Condition:
+    StringEquals:
+      aws:RequestedRegion: <region>
+
+- why: Its tags say whether it is the fleet's.
+  when: proxy
+  Sid: KnowQueryLog
+  Effect: Allow
+  Action: route53resolver:ListTagsForResource
+  Resource: arn:<partition>:route53resolver:<region>:<account>:resolver-query-log-config/*

@@ -103,7 +103,10 @@ fn a_fleets_whole_life_runs_in_its_own_roles() {
             .prints("FAIL     manager-alive")
             .prints("evidence stored by")
     };
-    assert_eq!(site.writes_during(|| drop(check())), ["sts:AssumeRole"]);
+    assert_eq!(
+        site.writes_during(|| drop(check())),
+        ["sts:AssumeRole", "s3:PutObject"]
+    );
 
     // The manager stays itself for its own commands, and becomes the runner for work.
     let calls =
@@ -210,6 +213,7 @@ fn stray_tags_and_a_changed_priority_are_repaired() {
         "dynamodb:UntagResource",
         "iam:UntagInstanceProfile",
         "iam:UntagRole",
+        "kms:UntagResource",
         "logs:UntagResource",
         "route53resolver:UntagResource",
         "route53resolver:UpdateFirewallRuleGroupAssociation",

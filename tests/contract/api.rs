@@ -8,7 +8,7 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 
 use crate::harness::managers::Manager;
-use crate::harness::{Site, eventually, text};
+use crate::harness::{Run, Site, eventually, text};
 
 impl Site {
     /// Sends `line`, such as `GET /v1/sandboxes`, and returns the status and the body.
@@ -98,6 +98,8 @@ fn every_operation_is_served_under_the_managers_role_until_it_is_terminated() {
         ("GET @/jobs/JOB/stream", "", 200),
         ("POST @/audit", "", 200),
         ("GET @/network", "", 409),
+        ("GET @/receipt", "", 200),
+        ("GET /v1/public-key", "", 200),
         ("POST @/jobs/JOB/kill", "", 200),
         ("PUT @/file?path=hello.txt", "hello\n", 204),
         ("GET @/file?path=hello.txt", "", 200),
@@ -122,6 +124,14 @@ fn every_operation_is_served_under_the_managers_role_until_it_is_terminated() {
     let served: BTreeSet<_> = served.iter().map(|it| text(&it["operation"])).collect();
     assert_eq!(served, crate::harness::schemathesis::operations(|_| true));
     assert!(!site.read("api.log").contains("secret-"));
+    let url = format!("http://{}", manager.address);
+    for line in ["public-key".into(), format!("sandbox receipt {id}")] {
+        let mut command = site.command(&line);
+        command.envs([("ONEHOST_URL", &url), ("ONEHOST_TOKEN", &token)]);
+        let printed = Run::of(&line, command.output().unwrap()).stdout;
+        site.write(line.split(' ').next().unwrap(), printed);
+    }
+    site.ok("verify sandbox --key public-key").prints(&id);
     site.ok("token list").prints("red");
     site.ok(&format!("token revoke {}", text(&made["id"])));
     api("GET @", "", 401);

@@ -17,6 +17,7 @@ mod install;
 mod offline;
 mod operator;
 mod outside;
+mod period;
 mod profiles;
 mod provision;
 mod receiver;

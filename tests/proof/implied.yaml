@@ -36,6 +36,16 @@
   on: itself-if-tagged
   source: The API's description of CreateBucketConfiguration
 
+- after: [s3:CreateBucket]
+  needs: [s3:PutBucketObjectLockConfiguration, s3:PutBucketVersioning]
+  on: locked-bucket
+  source: The API's description of CreateBucket, on ObjectLockEnabledForBucket
+
+- after: [kms:CreateKey]
+  needs: [kms:TagResource]
+  on: new-key
+  source: The API's description of CreateKey
+
 - after: ["route53resolver:Create*", route53resolver:AssociateFirewallRuleGroup]
   needs: [route53resolver:TagResource]
   on: itself-if-tagged

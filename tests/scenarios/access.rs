@@ -116,7 +116,10 @@ fn each_command_takes_its_own_role() {
             .prints("FAIL     manager-alive")
             .prints("evidence stored by")
     };
-    assert_eq!(site.writes_during(|| drop(check())), ["sts:AssumeRole"]);
+    assert_eq!(
+        site.writes_during(|| drop(check())),
+        ["sts:AssumeRole", "s3:PutObject"]
+    );
 
     // The manager stays itself for its own commands, and becomes the runner for work.
     let status = || drop(site.run_as("manager", "--assume-role pool status").exits(0));

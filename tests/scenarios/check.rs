@@ -58,7 +58,7 @@ fn check_judges_drift_the_manager_and_the_hosts_and_tells_of_each_result() {
             .iter()
             .all(|it| findings(&report, it, "pass").len() == 1)
     );
-    assert_eq!(site.json("audit --evidence saved.json", 0), report);
+    assert_eq!(site.rejudged("saved.json", 0), report);
     assert_eq!(receiver.received()[0].json()["verdict"], "pass");
 
     let (refusing, missing) = (receiver.url("403"), receiver.url("404"));

@@ -30,7 +30,7 @@ fn a_second_plan_is_empty_in_both_egress_modes_and_after_switching() {
         site.ok("plan")
             .prints("+ create  vpc/hosts")
             .prints("+ metadata[hop_limit]: 1")
-            .prints("Standing cost: about $195.77");
+            .prints("Standing cost: about $196.77");
     });
     assert_eq!(writes, [""; 0]);
     site.ok("apply --yes")

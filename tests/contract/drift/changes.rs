@@ -3,11 +3,17 @@
 use serde_json::{Value, json};
 
 use super::{ADMIN, OPEN_SSH, ROLE};
-use crate::harness::behind::LEDGER;
+use crate::harness::behind::{BUCKET, LEDGER};
 use crate::harness::{Site, items, text};
 
 /// One change, then the resource and the text that its report must hold.
 pub type Case = (fn(&Site), &'static str, &'static str);
+
+const KEY_ALIAS: &str = "alias/onehost-demo-evidence";
+
+fn signing_key(site: &Site) -> Value {
+    site.call("kms:DescribeKey", json!({ "KeyId": KEY_ALIAS }))["KeyMetadata"]["KeyId"].clone()
+}
 
 fn attach_policy(site: &Site) -> String {
     let arn = site
@@ -211,6 +217,20 @@ pub const OF_THE_NETWORK: &[Case] = &[
 
 pub const OF_THE_REST: &[Case] = &[
     (
+        |site| drop(site.call("kms:DisableKey", json!({ "KeyId": signing_key(site) }))),
+        "signing-key/evidence",
+        "enabled",
+    ),
+    (
+        |site| {
+            let lock = "<ObjectLockConfiguration><ObjectLockEnabled>Enabled</ObjectLockEnabled><Rule><DefaultRetention>\
+                <Mode>GOVERNANCE</Mode><Days>400</Days></DefaultRetention></Rule></ObjectLockConfiguration>";
+            site.rest("PUT", &format!("/{BUCKET}-ev?object-lock"), lock);
+        },
+        "bucket/evidence",
+        "lock_days",
+    ),
+    (
         |site| drop(attach_policy(site)),
         "role/host",
         "attached_policies[arn:aws:iam::123456789012:policy/baseline]",
@@ -355,6 +375,16 @@ pub const OF_THE_REST: &[Case] = &[
 pub const OF_THE_SAME_RESOURCES: &[Case] = &[
     (
         |site| {
+            drop(site.call(
+                "kms:ScheduleKeyDeletion",
+                json!({ "KeyId": signing_key(site) }),
+            ))
+        },
+        "signing-key/evidence",
+        "is_to_be_deleted",
+    ),
+    (
+        |site| {
             drop(site.ec2(&format!(
                 "DeleteVpcEndpoints VpcEndpointId.1={}",
                 endpoint(site)
@@ -418,6 +448,13 @@ pub const OF_THE_SAME_RESOURCES: &[Case] = &[
         "create",
     ),
 ];
+
+/// The key is still found, by its description.
+pub const OF_THE_KEYS_ALIAS: &[Case] = &[(
+    |site| drop(site.call("kms:DeleteAlias", json!({ "AliasName": KEY_ALIAS }))),
+    "signing-key/evidence",
+    "has_alias",
+)];
 
 /// Without it, the cause of no other change can be told.
 pub const OF_THE_PUBLISHED_CONFIGURATION: &[Case] = &[(

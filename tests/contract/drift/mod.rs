@@ -20,7 +20,7 @@ fn each_change_is_reported_and_repaired_and_each_addition_is_left_alone() {
     for cases in [
         &[changes::OF_THE_NETWORK, changes::OF_THE_REST].concat(),
         changes::OF_THE_SAME_RESOURCES,
-        changes::OF_THE_HOSTS_TEMPLATE,
+        &[changes::OF_THE_HOSTS_TEMPLATE, changes::OF_THE_KEYS_ALIAS].concat(),
         changes::OF_THE_PUBLISHED_CONFIGURATION,
     ] {
         are_reported_and_repaired(&site, cases);

@@ -82,6 +82,7 @@ fn a_proxy_comes_serves_a_host_drifts_and_goes() {
     site.configure(&settings(&format!("{allowed}, zones: 3")).replace("team: a", "team: b"));
     site.ok("apply --yes --no-install");
     eventually("nothing has drifted", || site.run("drift").code == Some(0));
+    site.run(&line).exits(3).prints("query log was attached at");
 
     site.configure(&settings("zones: 3"));
     site.ok("apply --yes");

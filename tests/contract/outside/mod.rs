@@ -7,6 +7,7 @@ mod reports;
 mod schedule;
 mod schemathesis;
 mod shell;
+mod signatures;
 
 /// Every option that leaves the resolver closed, and text that either tool might act on.
 const CLOSED: &str = r#"

@@ -59,6 +59,12 @@ fn every_format_is_valid_and_a_damaged_report_is_not() {
             r#""Description":""#,
             &format!(r#""Description":"{}"#, "x".repeat(1024)),
         ),
+        (
+            Format::Ocsf,
+            "ocsf",
+            r#""class_uid":2003"#,
+            r#""class_uid":2002"#,
+        ),
         (Format::Csv, "csv", "\r\nfinding,", "\r\n"),
         (Format::Html, "html", "</table>", "</table></table>"),
     ] {
@@ -77,6 +83,32 @@ fn every_format_is_valid_and_a_damaged_report_is_not() {
         let damaged = format!("damaged.{name}");
         site.write(&damaged, site.read(&format!("0.{name}")).replace(from, to));
         validate(&site, &[damaged]).exits(1);
+    }
+    validate(&site, &files).exits(0);
+}
+
+#[test]
+fn a_report_of_several_fleets_and_a_report_of_a_period_are_valid() {
+    let site = Site::filled("pool: {warm: 1, max: 1}");
+    site.claim();
+    let entry = |name| format!("{{name: {name}, account: '123456789012', region: us-east-1}}");
+    site.write(
+        "fleets.yaml",
+        format!("fleets: [{}, {}]", entry("demo"), entry("absent")),
+    );
+    let mut files = Vec::new();
+    for (command, formats) in [
+        ("audit", "sarif junit asff ocsf csv html"),
+        ("report --since 2026-01-01", "csv html"),
+    ] {
+        for format in formats.split(' ') {
+            let file = format!("{}.{format}", files.len());
+            site.run(&format!(
+                "{command} --fleets fleets.yaml --format {format} --output {file}"
+            ))
+            .exits(3);
+            files.push(file);
+        }
     }
     validate(&site, &files).exits(0);
 }

@@ -51,7 +51,7 @@ const FETCHES: [(&str, &str, &str); 5] = [
 ];
 
 fn settings(network: &str) -> String {
-    format!("pool: {{warm: 1, max: 1}}\nnetwork: {{{network}}}")
+    format!("pool: {{warm: 1, max: 1}}\nnetwork: {{zones: 1, {network}}}")
 }
 
 fn script(name: &str) -> std::path::PathBuf {

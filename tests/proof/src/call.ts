@@ -38,9 +38,11 @@ const RENAMED: Record<string, string> = {
   "s3:DeletePublicAccessBlock": "s3:PutBucketPublicAccessBlock",
   "s3:DeleteBucketTagging": "s3:PutBucketTagging",
   "s3:GetBucketReplication": "s3:GetReplicationConfiguration",
+  "s3:GetObjectLockConfiguration": "s3:GetBucketObjectLockConfiguration",
   "s3:GetPublicAccessBlock": "s3:GetBucketPublicAccessBlock",
   "s3:ListBuckets": "s3:ListAllMyBuckets",
   "s3:ListObjectVersions": "s3:ListBucketVersions",
+  "s3:PutObjectLockConfiguration": "s3:PutBucketObjectLockConfiguration",
   "s3:PutPublicAccessBlock": "s3:PutBucketPublicAccessBlock",
 };
 
@@ -77,7 +79,7 @@ export function members(fields: Fields, name: string): Fields[] {
 }
 
 export function pairs(tags: Fields[]): Tags {
-  return Object.fromEntries(tags.map((tag) => [tag.Key, tag.Value ?? ""]));
+  return Object.fromEntries(tags.map((tag) => [tag.Key ?? tag.TagKey, tag.Value ?? tag.TagValue ?? ""]));
 }
 
 export function prefixed(prefix: string, tags: Tags = {}): Keys {

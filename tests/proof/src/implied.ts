@@ -92,6 +92,8 @@ export const PLACES: Record<string, (call: Call, needed: string, config: Config)
   itself: targetsOf,
   // A release has no link: a manager or a proxy fetches it under its own role.
   "linked-object": (call) => (/^(manager|proxy)\//.test(text(call.params, "Key") ?? "") ? [] : targetsOf(call)),
+  "new-key": (call) => [{ ...unplaced(call), resource: arn(call, "kms", `key/${NEW}`) }],
+  "locked-bucket": (call) => (text(call.params, "Bucket")?.endsWith("-ev") ? targetsOf(call) : []),
   "no-resource": () => [ANYTHING],
   "some-vpc": (call) => [{ resource: ec2Arn(call, "vpc", NEW), keys: {} }],
   "passed-role": passedRole,
@@ -109,6 +111,12 @@ export const PLACES: Record<string, (call: Call, needed: string, config: Config)
   "transaction-parts": transactionParts,
 };
 
+/** For an action that takes no resource. Of those, only the creation of a key has conditions on what it asks for. */
+function unplaced(call: Call): Target {
+  if (call.action !== "CreateKey") return ANYTHING;
+  return { resource: "*", keys: { ...requestTags(givenTags(call)), "kms:KeySpec": String(call.params.KeySpec) } };
+}
+
 /** Throws for a request that cannot be placed. */
 export async function questionsOf(call: Call, config: Config): Promise<Question[]> {
   const own = actionOf(call);
@@ -121,7 +129,7 @@ export async function questionsOf(call: Call, config: Config): Promise<Question[
     }
   };
   const details = await detailsOf(own);
-  if (details) ask(own, details.resourceTypes.length === 0 ? [ANYTHING] : await targetsOf(call));
+  if (details) ask(own, details.resourceTypes.length === 0 ? [unplaced(call)] : await targetsOf(call));
   for (const row of ROWS.filter((row) => row.after.some((pattern) => matches(pattern, own)))) {
     const place = required(PLACES[row.on], `place called ${row.on}`);
     for (const needed of row.needs) ask(needed, await place(call, needed, config));

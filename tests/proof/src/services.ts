@@ -76,6 +76,15 @@ function iam(call: Call): Target[] {
   });
 }
 
+/** Whichever way a request names a key, the log has it by its id. An alias that leads nowhere has no entry. */
+function kms(call: Call): Target[] {
+  const keys = Object.entries(call.resources ?? {}).map(([id, { tags }]) =>
+    at(call, arn(call, "kms", `key/${id}`), prefixed("aws:ResourceTag", tags)),
+  );
+  const alias = list(text(call.params, "AliasName")).map((name) => at(call, arn(call, "kms", name)));
+  return [...alias, ...(keys.length > 0 ? keys : [at(call, arn(call, "kms", `key/${NEW}`))])];
+}
+
 function logs(call: Call): Target[] {
   const stream = text(call.params, "logStreamName");
   const groups = list(text(call.params, "logGroupName")).map((name) =>
@@ -141,6 +150,7 @@ const SERVICES: Record<string, (call: Call) => Target[] | Promise<Target[]>> = {
   ec2: ec2Targets,
   elasticloadbalancing,
   iam,
+  kms,
   logs,
   route53resolver,
   s3,

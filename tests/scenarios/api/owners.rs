@@ -58,7 +58,7 @@ fn every_route_needs_a_token_and_knows_only_its_owners_sandboxes() {
     );
 
     let operations = operations(&anybody.get("/openapi.json").is(200).json());
-    assert_eq!(operations.len(), 24);
+    assert_eq!(operations.len(), 26);
     let calls = site.calls_during(|| {
         for (line, body) in &operations {
             let of = |id: &str| line.replace("{id}", id);

@@ -59,7 +59,7 @@ fn it_names_the_host_the_container_and_the_path_and_says_the_same_offline() {
     let offline = Site::offline();
     let saved = site.read("evidence.json");
     offline.write("evidence.json", &saved);
-    assert_eq!(offline.json("audit --evidence evidence.json", 1), report);
+    assert_eq!(offline.rejudged("evidence.json", 1), report);
     offline
         .run("audit --evidence evidence.json --fleet other")
         .exits(2)

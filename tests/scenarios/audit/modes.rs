@@ -107,7 +107,7 @@ fn a_selection_needs_no_fleet_and_nothing_selected_is_no_pass() {
             ),
         ],
     );
-    assert_eq!(site.json("audit --evidence evidence.json", 1), report);
+    assert_eq!(site.rejudged("evidence.json", 1), report);
 
     site.run("audit --select team=a")
         .exits(2)

@@ -29,7 +29,9 @@ fn installed() -> Site {
 #[test]
 fn apply_runs_a_proxy_in_each_zone_and_aws_replaces_one_that_dies() {
     let site = &Site::filled(&settings());
-    site.run("check").exits(1).prints("onehost proxy install");
+    site.run("check --no-store")
+        .exits(1)
+        .prints("onehost proxy install");
     site.run("apply --yes")
         .exits(2)
         .says("onehost proxy install --binary");

@@ -8,8 +8,14 @@ use onehost_core::provision::service::journal::JournalEntry;
 use onehost_fake::Effect;
 use serde_json::{Value, json};
 
-use super::{Scene, exchange, hello, settings};
+use super::{Scene, exchange, hello};
 use crate::harness::{Client, Site, items, minutes, text};
+use crate::resources::change;
+
+/// With the one proxy that a [`Scene`] has.
+fn settings() -> String {
+    super::settings().replace("network: {", "network: {zones: 1, ")
+}
 
 fn append(site: &Site, group: &str, at: Timestamp, line: &Value) {
     let stream = (format!("/onehost/demo/{group}"), "stream".to_owned());
@@ -196,7 +202,7 @@ fn a_host_whose_end_a_restore_has_lost_is_not_given_the_next_holders_names() {
     let site = &Site::filled(&settings());
     let (scene, (sandbox, host)) = (Scene::of(site), site.claim());
     let (address, backup) = (address_of(site, &host), site.ledger());
-    site.ok(&format!("sandbox delete {sandbox} --wait"));
+    site.ok(&format!("sandbox delete {sandbox}"));
     site.sleep(minutes(5));
     connect(&scene, address, "strangers.example");
     ship(&scene);
@@ -218,6 +224,34 @@ fn a_host_whose_end_a_restore_has_lost_is_not_given_the_next_holders_names() {
             .keys()
             .any(|it| it.partition == format!("ended#{sandbox}"))
     );
+}
+
+#[test]
+fn a_log_that_may_lack_lines_is_a_gap_for_the_sandboxes_of_that_time() {
+    let site = &Site::filled(&settings().replace("warm: 1", "warm: 2"));
+    let (scene, (sandbox, _)) = (Scene::of(site), site.claim());
+    let network = |sandbox: &str| site.run(&format!("sandbox network {sandbox}"));
+    site.sleep(minutes(5));
+    ship(&scene);
+    network(&sandbox).exits(0);
+    // The proxy goes on serving, and none of its lines arrives.
+    site.sleep(minutes(30));
+    let (later, _) = site.claim();
+    site.sleep(minutes(5));
+    for sandbox in [&sandbox, &later] {
+        network(sandbox)
+            .exits(3)
+            .prints("a proxy's log is silent from");
+    }
+    let receipt = site.json(&format!("sandbox receipt {later} --output receipt.json"), 3);
+    assert!(receipt.to_string().contains("log is silent"), "{receipt}");
+    ship(&scene);
+    network(&sandbox).exits(0);
+
+    change!(site, QueryLog, "queries", |it| it.vpcs.clear());
+    network(&sandbox)
+        .exits(3)
+        .prints("query log is not recording");
 }
 
 #[test]

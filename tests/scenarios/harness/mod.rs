@@ -146,6 +146,15 @@ impl Site {
             .json()
     }
 
+    /// The report from an evidence file, without what it says of the file's signature.
+    #[track_caller]
+    pub fn rejudged(&self, file: &str, code: i32) -> Value {
+        let mut report = self.json(&format!("audit --evidence {file}"), code);
+        let members = report.as_object_mut().unwrap();
+        assert!(members.remove("signature").is_some());
+        report
+    }
+
     /// Claims a sandbox, and returns its id and its host's.
     #[track_caller]
     pub fn claim(&self) -> (String, String) {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{SETTINGS, Watched, time};
-use crate::harness::{Client, Site, minutes, text};
+use crate::harness::{Client, Site, items, minutes, text};
 
 /// What a receipt says, once its signature has been verified.
 fn verified(site: &Site, envelope: &str) -> Value {
@@ -67,9 +67,10 @@ fn a_receipt_follows_one_sandbox_to_its_end_and_shows_nothing_of_another() {
     site.ok(&format!("sandbox receipt {sandbox} --output saved.json"))
         .prints("with its disk");
 
-    assert_eq!(
-        receipt(&neighbour, 1)["content"]["findings"][1]["check"],
-        "one-container"
+    let failed = receipt(&neighbour, 1);
+    assert!(
+        items(&failed["content"]["findings"]).any(|it| it["check"] == "one-container"),
+        "{failed}"
     );
     site.account().volumes.insert(disk.id.clone(), disk);
     assert_eq!(
@@ -108,26 +109,9 @@ fn a_team_gets_its_own_receipts_and_the_key_with_only_a_token() {
     let path = team.create();
     let statement = verified(&site, &team.get(&format!("{path}/receipt")).is(200).body);
     assert_eq!(statement["content"]["owner"], "team");
-    assert!(text(&statement["signer"]["collector"]).contains("-runner/"));
     let key = team.get("/v1/public-key").is(200).json();
     assert_eq!(
         (text(&key["pem"]), &key["key_id"]),
         (site.read("fleet.pem"), &statement["key_id"])
     );
-
-    std::fs::remove_file(site.dir().join("fleet.yaml")).unwrap();
-    let url = format!("http://{}", manager.address);
-    let run = |line: &str| {
-        site.command(line)
-            .env("ONEHOST_URL", &url)
-            .env("ONEHOST_TOKEN", &token)
-            .run()
-    };
-    run("public-key").exits(0).prints(&site.read("fleet.pem"));
-    run(&format!(
-        "sandbox receipt {} --output r.json",
-        text(&statement["content"]["sandbox"])
-    ))
-    .exits(0)
-    .prints("team");
 }

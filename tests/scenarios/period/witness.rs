@@ -160,14 +160,12 @@ fn what_somebody_else_did_to_a_host_is_named_with_who_did_it_although_the_pool_n
 }
 
 #[test]
-fn a_waiver_covers_what_it_names_until_its_date_and_is_listed() {
-    let waiver = |expires| {
-        format!(
-            "{SETTINGS}\naudit: {{waivers: [{{check: no-foreign-access, resource: '*', document: Patch, reason: patching, expires: {expires}}}]}}"
-        )
-    };
-    let fleet = Watched::new(&waiver("2099-01-01"));
-    let (site, _manager) = (&fleet.site, fleet.manager());
+fn a_waiver_covers_what_it_names_while_it_is_in_force_and_is_listed() {
+    let waived = format!(
+        "{SETTINGS}\naudit: {{waivers: [{{check: no-foreign-access, resource: '*', document: Patch, reason: patching, expires: 2099-01-01}}]}}"
+    );
+    let fleet = Watched::new(&waived);
+    let (site, manager) = (&fleet.site, fleet.manager());
     let (sandbox, host) = fleet.used();
     site.send_foreign(&host, "Patch");
     site.sleep(minutes(6));
@@ -182,11 +180,25 @@ fn a_waiver_covers_what_it_names_until_its_date_and_is_listed() {
             .all(|it| text(&it["message"]).contains("patching") && it["ended_at"].is_string())
     );
     assert_eq!(report["sandboxes"][0]["status"], "waived");
-    site.configure(&waiver("2026-01-01"));
-    assert_eq!(
-        brief(&fleet.report("", 1)["incidents"]),
-        [format!("command {host}")]
-    );
+
+    // It still covers that command once it has been removed, and not a later one when it is put back.
+    manager.stop().exits(0);
+    let review_under = |settings: &str| {
+        site.configure(settings);
+        site.ok("apply --yes");
+        let manager = fleet.manager();
+        site.sleep(minutes(12));
+        manager.stop().exits(0);
+    };
+    review_under(SETTINGS);
+    fleet.report("", 0);
+    let blank = site.hosts("ready").remove(0);
+    site.send_foreign(&blank, "Patch");
+    review_under(SETTINGS);
+    review_under(&waived);
+    let report = fleet.report("", 1);
+    assert!(brief(&report["incidents"]).contains(&format!("command {blank}")));
+    assert!(brief(&report["waivers"]).contains(&format!("command {host}")));
 }
 
 #[test]

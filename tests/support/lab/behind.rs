@@ -123,6 +123,7 @@ impl Site {
         let (version, prefix) = match service {
             "acm" => ("1.1", "CertificateManager"),
             "dynamodb" => ("1.0", "DynamoDB_20120810"),
+            "kms" => ("1.1", "TrentService"),
             "logs" => ("1.1", "Logs_20140328"),
             "route53resolver" => ("1.1", "Route53Resolver"),
             _ => ("1.1", "AmazonSSM"),

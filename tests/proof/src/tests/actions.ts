@@ -57,6 +57,7 @@ const TYPES: Record<string, string[]> = {
   ],
   elasticloadbalancing: ["listener/net", "loadbalancer/net/", "targetgroup"],
   iam: ["instance-profile", "role"],
+  kms: ["alias", "key"],
   logs: ["log-group", "log-stream"],
   route53resolver: [
     "firewall-config",

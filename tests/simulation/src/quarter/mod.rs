@@ -54,6 +54,7 @@ pub fn measure(sandboxes: u32, html: Option<&Path>) -> Figures {
             began: span.from,
             reviews,
             episodes: Vec::new(),
+            waivers: None,
         });
         let review = Stored::first(Review {
             history,

@@ -37,6 +37,8 @@ impl KindApi for QueryLog {
             request
         )?;
         for it in reply.resolver_query_log_config_associations() {
+            let created = it.creation_time().and_then(|it| it.parse().ok());
+            read.handles.attached_at = read.handles.attached_at.max(created);
             match state(it.status()).as_str() {
                 "creating" | "active" => self.vpcs.push(text(it.resource_id())),
                 "deleting" => {}

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{FindingKind, PeriodFinding, Source, Span, Spans};
-use crate::model::config::Pool;
+use crate::model::config::{AuditWaiver, Pool};
 use crate::model::ledger::{CheckedSpan, Control, Episode, FleetEntry, Review};
 
 /// The fleet's history in the ledger.
@@ -13,6 +13,7 @@ pub struct FleetRecords {
     pub began: Option<Timestamp>,
     reviews: Vec<CheckedSpan>,
     episodes: Vec<Episode>,
+    waivers: Vec<(Span, Vec<AuditWaiver>)>,
 }
 
 impl FleetRecords {
@@ -26,6 +27,11 @@ impl FleetRecords {
             records.began = Some(history.began);
             records.reviews.push(history.reviews);
             records.episodes.extend(history.episodes);
+            (records.waivers).extend(
+                history
+                    .waivers
+                    .map(|it| (Span::open(it.from, None), it.waivers)),
+            );
         }
         records
     }
@@ -37,11 +43,24 @@ impl FleetRecords {
                 self.began = self.began.into_iter().chain([span.first]).min();
                 self.reviews.push(span);
             }
+            FleetEntry::Waivers { at, old } => {
+                self.waivers
+                    .push((Span::open(old.from, Some(at)), old.waivers));
+            }
             FleetEntry::Episode { episode, .. } => {
                 (self.episodes).retain(|it| !(it.is_like(&episode) && it.from == episode.from));
                 self.episodes.push(episode);
             }
         }
+    }
+
+    /// The waivers that the configuration had at a time.
+    pub(super) fn waivers_at(&self, at: Timestamp) -> impl Iterator<Item = &AuditWaiver> {
+        let in_force = self
+            .waivers
+            .iter()
+            .filter(move |(span, _)| span.contains(at));
+        in_force.flat_map(|(_, waivers)| waivers)
     }
 
     /// Its episodes in `period`, and each stretch that neither a review nor one of `checks` covers. `fleet` is the name

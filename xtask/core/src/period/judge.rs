@@ -13,7 +13,6 @@ use super::{
     StoredChecks, Witness,
 };
 use crate::audit::{Status, Subject};
-use crate::model::config::AuditWaiver;
 use crate::model::ids::InstanceId;
 use crate::model::instance::Instance;
 use crate::model::ledger::HostRecord;
@@ -24,7 +23,6 @@ pub struct PeriodEvidence {
     pub period: Span,
     /// When the reading began.
     pub now: Timestamp,
-    pub waivers: Vec<AuditWaiver>,
     /// What EC2 listed as alive in the hosts' subnets, before the ledger was read.
     pub alive: Vec<Instance>,
     /// Boxed, since a map keeps room for more values than it has.
@@ -81,7 +79,7 @@ impl PeriodEvidence {
                 Some(period.to),
             ),
             period,
-            waivers: &self.waivers,
+            fleet: &self.fleet,
             unnamed_launches: unnamed
                 .map(|(deed, token)| (token.as_str(), deed))
                 .collect(),

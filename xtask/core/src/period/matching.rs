@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::trail::{Act, Action, CLOCK_MARGIN, UNNAMED};
 use super::witness::{Deed, Deeds};
-use super::{FindingKind, PeriodFinding, Source, Span, Witness};
+use super::{FindingKind, FleetRecords, PeriodFinding, Source, Span, Witness};
 use crate::audit::{AppliedWaiver, Status};
 use crate::model::checks::{Check, Origin};
 use crate::model::config::AuditWaiver;
@@ -18,7 +18,7 @@ pub(super) struct Matcher<'a> {
     /// The part of the period for which the ledger has records.
     pub recorded: Span,
     pub period: Span,
-    pub waivers: &'a [AuditWaiver],
+    pub fleet: &'a FleetRecords,
     /// The launches whose instances CloudTrail does not name, by token.
     pub unnamed_launches: BTreeMap<&'a str, &'a Deed>,
 }
@@ -237,7 +237,7 @@ impl Matcher<'_> {
         }]
     }
 
-    /// Something that onehost never does, if it is in the period. The configuration's waivers apply as they do to an audit.
+    /// Something that onehost never does, if it is in the period. The waivers of that time apply as they do to an audit.
     fn foreign(
         &self,
         act: &Act,
@@ -297,7 +297,7 @@ impl Matcher<'_> {
             _ => [resource; 2],
         };
         let sandbox = host.and_then(|it| it.sandbox.as_ref());
-        let waiver = self.waivers.iter().find(|it| {
+        let waiver = self.fleet.waivers_at(act.at).find(|it| {
             let is_named = names
                 .iter()
                 .any(|name| it.names(name, sandbox, origin.as_ref()));

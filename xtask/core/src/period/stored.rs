@@ -6,7 +6,7 @@ use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::trail::{Act, Action, Caller, HostDocument};
+use super::trail::{Act, Action, Caller, HostDocument, RETENTION};
 use super::{Span, Spans};
 use crate::audit::{Evidence, Report, Subject};
 use crate::model::ledger::{CheckedSpan, Episode, day_of};
@@ -139,6 +139,13 @@ impl StoredCheck {
             to: stored_at,
         }
         .widened(LATEST_ARRIVAL);
+        // Nor can it have seen events that CloudTrail no longer had.
+        if check.trail.span.from < arrival.from - RETENTION {
+            return Err(format!(
+                "it has events from {:.0}, and was stored at {stored_at:.0}",
+                check.trail.span.from
+            ));
+        }
         match arrival.contains(dated.from)
             && arrival.contains(dated.to)
             && check.trail.span.to <= stored_at

@@ -160,6 +160,7 @@ impl EventReader {
     }
 
     /// The acts in one event, whether or not they were done to this fleet's instances. A refused request has none.
+    /// It fails if the event cannot even be dated.
     pub fn acts(&self, event: &str) -> Result<Vec<Observed>, String> {
         let event: Value = serde_json::from_str(event).map_err(|error| error.to_string())?;
         let at: Timestamp = text(&event["eventTime"])
@@ -177,9 +178,6 @@ impl EventReader {
             &event["requestParameters"],
             &event["responseElements"],
         );
-        if !request.is_object() || request["omitted"] == true {
-            return Err(format!("{name} at {at} lacks its parameters"));
-        }
         let identity = &event["userIdentity"];
         let by = ["arn", "invokedBy", "principalId"]
             .iter()
@@ -189,6 +187,10 @@ impl EventReader {
             .to_owned()
             .into();
         let (resources, actions) = match name {
+            _ if !request.is_object() || request["omitted"] == true => {
+                let why = format!("{name} lacks its parameters");
+                ([UNNAMED].into(), vec![Action::Unreadable { why }])
+            }
             "RunInstances" | "CreateFleet" => self.launch(request, response),
             "CreateTags" | "DeleteTags" => (
                 ids(&request["resourcesSet"], &["i-"]),

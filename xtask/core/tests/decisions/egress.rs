@@ -1,6 +1,6 @@
 use onehost_core::model::config::proxy;
 use onehost_core::provision::parse_config;
-use onehost_core::sandbox::egress::{Outcome, Rules, is_public, variables};
+use onehost_core::sandbox::egress::{Heartbeat, Heartbeats, Outcome, Rules, is_public, variables};
 
 use crate::samples::{FLEET, config};
 
@@ -99,4 +99,39 @@ fn a_command_is_sent_to_the_proxy_of_its_own_zone_and_round_it_to_open_ranges() 
         assert!(variables["no_proxy"].ends_with(",10.9.0.7"));
     }
     assert_eq!(variables(&config("").network, None), [].into());
+}
+
+#[test]
+fn the_proxies_log_is_whole_only_while_each_is_heard_or_has_been_stopped() {
+    let minute = |number: i64| jiff::Timestamp::from_second(number * 60).unwrap();
+    // When each proxy started, when it was last heard, and whether it was stopped.
+    let silence = |proxies: &[(i64, i64, bool)]| {
+        let mut beats = Heartbeats::default();
+        for &(started, at, is_last) in proxies {
+            let (started, at) = (minute(started), minute(at));
+            beats.add(Heartbeat {
+                started,
+                at,
+                is_last,
+            });
+            beats.add(Heartbeat {
+                started,
+                at: started,
+                is_last: false,
+            });
+        }
+        beats
+            .first_silence(minute(100)..minute(200), 2)
+            .map(|it| it.as_second() / 60)
+    };
+    let steady = (0, 210, false);
+    assert_eq!(silence(&[steady, (1, 200, false)]), None);
+    assert_eq!(silence(&[steady, (1, 150, true), (160, 210, false)]), None);
+    assert_eq!(silence(&[steady, (1, 90, false), (95, 210, false)]), None);
+    assert_eq!(silence(&[steady, (1, 150, true)]), Some(165));
+    assert_eq!(
+        silence(&[steady, (1, 150, false), (140, 210, false)]),
+        Some(150)
+    );
+    assert_eq!(silence(&[steady, (120, 210, false)]), Some(100));
 }

@@ -14,6 +14,7 @@ mod iam;
 mod image;
 mod kinds;
 mod manual;
+mod period;
 mod plan;
 mod pool;
 mod roles;

@@ -2,8 +2,10 @@
 
 use std::sync::LazyLock;
 
+use jiff::Timestamp;
 use onehost_core::audit::blast::{self, Radius};
 use onehost_core::audit::report::{Format, Options, escape, webhook};
+use onehost_core::period::{self, Actor, PeriodReport, Span};
 use onehost_core::provision::parse_config;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -94,6 +96,28 @@ fn page_with_diagram(text: &str) -> String {
     String::from_utf8(page).unwrap()
 }
 
+/// A period with `text` wherever a host's or a caller's words can stand.
+fn period_saying(format: Format, text: &str) -> String {
+    let (from, to) = (
+        Timestamp::UNIX_EPOCH,
+        Timestamp::from_second(86_400).unwrap(),
+    );
+    let mut report = PeriodReport::unreached(saying("x").subject, Span { from, to }, text, to);
+    (report.gaps[0].resource, report.gaps[0].by) = (text.into(), Some(text.into()));
+    report.notice = Some(text.into());
+    report.actors.push(Actor {
+        principal: text.to_owned().into(),
+        launches: 1,
+        tags: 0,
+        terminations: 0,
+        commands: 0,
+        others: 0,
+    });
+    let mut out = Vec::new();
+    period::write(format, &report, true, &mut out).unwrap();
+    String::from_utf8(out).unwrap()
+}
+
 #[test]
 fn no_template_of_the_page_turns_escaping_off() {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../templates/report");
@@ -119,12 +143,17 @@ proptest! {
             prop_assert!(!page.contains(steers), "{format:?}");
             prop_assert_eq!(page.lines().count(), render(format, &tame, true).lines().count(), "{:?}", format);
         }
+        for format in [Format::Text, Format::Csv, Format::Html] {
+            let page = period_saying(format, &text).replace("\r\n", "\n");
+            prop_assert!(!page.contains(steers), "{format:?}");
+            prop_assert_eq!(page.lines().count(), period_saying(format, "x").lines().count(), "{:?}", format);
+        }
     }
 
     #[test]
     fn a_page_gains_no_tag_attribute_or_entity(text in hostile()) {
         let marks = |text| {
-            let page = page_with_diagram(text);
+            let page = page_with_diagram(text) + &period_saying(Format::Html, text);
             let bare = ["&amp;", "&lt;", "&gt;", "&quot;"].iter().fold(page, |page, it| page.replace(it, ""));
             ['<', '>', '"', '&'].map(|mark| bare.matches(mark).count())
         };
@@ -147,8 +176,8 @@ proptest! {
 
     #[test]
     fn no_cell_is_a_formula_with_either_separator(text in hostile()) {
-        let table = render(Format::Csv, &saying(&text), true);
-        for separator in *b",;" {
+        let tables = [render(Format::Csv, &saying(&text), true), period_saying(Format::Csv, &text)];
+        for (table, separator) in tables.iter().flat_map(|it| b",;".map(|separator| (it, separator))) {
             let mut reader = csv::ReaderBuilder::new().delimiter(separator).flexible(separator == b';').from_reader(table.as_bytes());
             for row in reader.records() {
                 for cell in &row.unwrap() {

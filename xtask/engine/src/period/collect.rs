@@ -56,7 +56,6 @@ pub async fn report(fleet: &Fleet, period: Span, sources: Sources<'_>) -> Result
         subject: fleet.subject(),
         period,
         now,
-        waivers: fleet.config().audit.waivers.clone(),
         alive,
         hosts: Default::default(),
         tokens: Default::default(),

@@ -91,11 +91,8 @@ impl<'a> TrailReader<'a> {
                 let (events, next) = self.page(name, span, token).await?;
                 let mut observed = Vec::new();
                 for event in events {
-                    observed.extend(
-                        self.events
-                            .acts(&event)
-                            .unwrap_or_else(|why| vec![unreadable(why, span.to)]),
-                    );
+                    let undated = |_| Fault::malformed("cloudtrail:LookupEvents", "event's time");
+                    observed.extend(self.events.acts(&event).map_err(undated)?);
                 }
                 self.keep_ours(&mut observed, is_host).await?;
                 self.check_signatures(&mut observed).await?;
@@ -234,14 +231,4 @@ impl<'a> TrailReader<'a> {
         }
         Ok(())
     }
-}
-
-fn unreadable(why: String, at: Timestamp) -> Observed {
-    let act = Act {
-        at,
-        by: "CloudTrail".to_owned().into(),
-        resource: UNNAMED.into(),
-        action: Action::Unreadable { why },
-    };
-    Observed { act, comment: None }
 }

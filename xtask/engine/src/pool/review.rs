@@ -101,7 +101,8 @@ async fn store(fleet: &Fleet, last: Stored<Review>, conclusions: &Conclusions) -
     } = conclusions;
     let allowed_minutes = fleet.config().pool.evidence_minutes();
     let span = CheckedSpan::at(review.at.unwrap_or(fleet.now()), allowed_minutes);
-    let (history, ended) = FleetHistory::after(last.record.history.as_ref(), span, episodes);
+    let (before, waivers) = (last.record.history.as_ref(), &fleet.config().audit.waivers);
+    let (history, ended) = FleetHistory::after(before, span, episodes, waivers);
     let next = last.then(Review {
         history: Some(history),
         ..review.clone()

@@ -9,7 +9,7 @@ use onehost_core::model::ledger::{AddressUse, Host, HostAddress, HostEnd, Sandbo
 use onehost_core::model::tags;
 use onehost_core::provision::blueprint::QUERY_LOG;
 use onehost_core::provision::resource::Kind;
-use onehost_core::sandbox::egress::{Activity, Attempt, Rules, Tally};
+use onehost_core::sandbox::egress::{Activity, Attempt, Heartbeat, Heartbeats, Rules, Tally};
 
 use crate::cloud::LogSearch;
 use crate::retry::retry;
@@ -66,6 +66,8 @@ pub async fn network(fleet: &Fleet, id: &SandboxId, since: Option<Timestamp>) ->
             let parse = |line: &str| Attempt::of_proxy(line, ip.into());
             let host = ("source", ip.to_string());
             reader.read(tags::PROXY, host, since..end, parse).await?;
+            let period = sandbox.created_at.max(reader.since)..end;
+            reader.gaps.extend(proxies_silence(fleet, period).await?);
         }
         None => (reader.gaps).push(
             "an earlier release made it and recorded no address, so only its look-ups are known"
@@ -77,6 +79,8 @@ pub async fn network(fleet: &Fleet, id: &SandboxId, since: Option<Timestamp>) ->
     let period = sandbox.created_at - SignedDuration::from_secs(1)..end;
     let host = ("srcids.instance", sandbox.instance.to_string());
     reader.read(QUERY_LOG, host, period, parse).await?;
+    let from = sandbox.created_at.max(reader.since);
+    reader.gaps.extend(query_log_lapse(fleet, from).await?);
 
     if sandbox.was_recovered() {
         (reader.gaps).push(
@@ -90,6 +94,59 @@ pub async fn network(fleet: &Fleet, id: &SandboxId, since: Option<Timestamp>) ->
         );
     }
     Ok(reader.tally.finish(sandbox.id, &rules, reader.gaps))
+}
+
+/// Why the proxies' log may lack lines of `period`, if it may.
+async fn proxies_silence(fleet: &Fleet, period: Range<Timestamp>) -> Result<Option<String>> {
+    let period = period.start..period.end.min(fleet.now() - Heartbeat::DELAY);
+    if period.is_empty() {
+        return Ok(None);
+    }
+    let search = LogSearch {
+        group: Kind::LogGroup.named(tags::PROXY).aws_name(fleet.config()),
+        field: "event",
+        value: Heartbeat::EVENT.into(),
+        from: period.start - Heartbeat::REPLACEMENT,
+        to: period.end + LATE_LINES,
+    };
+    let (mut beats, mut token) = (Heartbeats::default(), None);
+    for _ in 0..MAX_PAGES {
+        let page = retry(fleet.world(), || {
+            fleet.cloud.logs.search(&search, token.clone())
+        })
+        .await?;
+        let lines = page
+            .items
+            .iter()
+            .filter_map(|it| serde_json::from_str(it).ok());
+        lines.for_each(|it| beats.add(it));
+        token = page.next;
+        if token.is_none() {
+            break;
+        }
+    }
+    let silence = beats.first_silence(period, fleet.config().network.zones.count());
+    Ok(silence.map(|at| {
+        format!("a proxy's log is silent from {at:.0}, so later attempts may be missing")
+    }))
+}
+
+/// Why the resolver's log may lack queries after `from`, if it may.
+async fn query_log_lapse(fleet: &Fleet, from: Timestamp) -> Result<Option<String>> {
+    let account = fleet
+        .observe_one(&Kind::QueryLog.named(QUERY_LOG), None)
+        .await?;
+    let found = account.of_kind(Kind::QueryLog).map(|it| &it.found).next();
+    let recording = found.filter(|it| {
+        it.spec
+            .try_as_query_log_ref()
+            .is_some_and(|it| !it.vpcs.is_empty())
+    });
+    Ok(match recording.map(|it| it.handles.attached_at) {
+        None => Some("the resolver's query log is not recording, so look-ups may be missing; run `onehost apply`".into()),
+        Some(Some(at)) if at > from => Some(format!("the resolver's query log was attached at {at:.0}, so earlier look-ups may be missing")),
+        Some(_) => None,
+    })
 }
 
 /// The end of the sandbox's host, if it is on record, or if the ledger may have lost it.

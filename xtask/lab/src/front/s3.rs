@@ -160,7 +160,8 @@ async fn create(context: Context<'_>, call: &Call) -> Answer<Reply> {
     let located = configuration
         .at("LocationConstraint")
         .map(|_| &configuration);
-    let created = send(context, Method::PUT, path, located).await?;
+    let untagged = located.map(|root| Reply::from_xml(root).body);
+    let created = (context.moto.forward_as(call, untagged.unwrap_or_default())).await?;
     if created.refusal().is_none() {
         let tagging = node("Tagging", [node("TagSet", tags)]);
         let path = format!("{path}?tagging");

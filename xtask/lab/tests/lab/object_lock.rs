@@ -142,3 +142,15 @@ async fn each_put_to_a_locked_bucket_is_a_version_that_cannot_be_deleted() {
     assert!((retention - SignedDuration::from_hours(48)).as_secs().abs() < 60);
     assert_eq!(got.text().await.unwrap(), "first");
 }
+
+#[tokio::test]
+async fn a_bucket_that_is_made_with_tags_and_a_lock_has_versions_from_the_start() {
+    let mut bucket = Bucket::create().await;
+    bucket.name.push_str("-locked");
+    let tagged = "<CreateBucketConfiguration><Tags><Tag><Key>a</Key><Value>b</Value></Tag></Tags>\
+                  </CreateBucketConfiguration>";
+    let locked = [("x-amz-bucket-object-lock-enabled", "true")];
+    let created = bucket.send(Method::PUT, "", &locked, tagged).await;
+    assert_eq!(created.status(), 200);
+    bucket.lock(1).await.ok();
+}

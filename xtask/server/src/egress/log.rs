@@ -3,7 +3,8 @@
 use std::net::IpAddr;
 
 use jiff::Timestamp;
-use onehost_core::sandbox::egress::{Attempt, Outcome};
+use onehost_core::sandbox::egress::{Attempt, Heartbeat, Outcome};
+use onehost_engine::cloud::Cloud;
 
 use super::Proxy;
 
@@ -57,5 +58,36 @@ impl Drop for Logged {
         if let Some(outcome) = self.unless_recorded {
             self.write(outcome, None);
         }
+    }
+}
+
+/// Writes a [`Heartbeat`] at each interval, and the last when it is dropped.
+pub(super) async fn beat(cloud: &Cloud) {
+    let pulse = Pulse {
+        cloud,
+        started: cloud.world.now(),
+    };
+    loop {
+        pulse.write(false);
+        tokio::time::sleep(Heartbeat::INTERVAL.unsigned_abs()).await;
+    }
+}
+
+struct Pulse<'a> {
+    cloud: &'a Cloud,
+    started: Timestamp,
+}
+
+impl Pulse<'_> {
+    fn write(&self, is_last: bool) {
+        let (started, at) = (self.started, self.cloud.world.now());
+        let state = if is_last { "stopping" } else { "running" };
+        tracing::info!(event = Heartbeat::EVENT, %started, %at, is_last, "the proxy is {state}");
+    }
+}
+
+impl Drop for Pulse<'_> {
+    fn drop(&mut self) {
+        self.write(true);
     }
 }

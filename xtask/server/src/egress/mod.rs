@@ -138,6 +138,7 @@ pub async fn run(
         result = async { tokio::try_join!(health, listening) } => result.map(drop),
         () = rules::follow(&settings, &cloud, &*network, current) => Ok(()),
         () = reporting => Ok(()),
+        () = log::beat(&cloud) => Ok(()),
     }
 }
 

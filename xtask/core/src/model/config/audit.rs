@@ -27,6 +27,7 @@ pub struct Audit {
     /// For how long nobody, the account's root user included, can change or delete a result that `check` has stored: 1 to 3,650 days.
     #[schemars(range(min = 1, max = 3650))]
     #[serde(skip_serializing_if = "is_default_lock")]
+    #[schemars(extend("default" = LOCK_DAYS))]
     pub lock_days: u32,
     /// The ARNs of the users and roles that may be able to get at hosts or the ledger, besides the fleet's own and those that AWS links to its services. `*` stands for any text. If this is set, any other fails the audit. If not, only one that another account can assume does.
     #[serde(skip_serializing_if = "Option::is_none")]

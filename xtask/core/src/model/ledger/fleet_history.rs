@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{Episode, EpisodeKind, Key, Record, day_of};
+use crate::model::config::AuditWaiver;
 
 /// One review may end them all, in a transaction of at most 100 items.
 const MAX_OPEN_EPISODES: usize = 50;
@@ -30,6 +31,14 @@ impl CheckedSpan {
     }
 }
 
+/// The configuration's waivers as they have been since some time. With these on record, a waiver that is added does not
+/// excuse the past, and one that is removed still covers its own time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WaiversInForce {
+    pub from: Timestamp,
+    pub waivers: Vec<AuditWaiver>,
+}
+
 /// The part of the fleet's history that has not ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FleetHistory {
@@ -38,22 +47,44 @@ pub struct FleetHistory {
     pub reviews: CheckedSpan,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub episodes: Vec<Episode>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waivers: Option<WaiversInForce>,
 }
 
 impl FleetHistory {
-    /// The history after the review `latest`, which has `found` these episodes, and the entries for all that it ends.
+    /// The history after the review `latest`, which has `found` these episodes under these `waivers`, and the entries for all
+    /// that it ends.
     pub fn after(
         before: Option<&Self>,
         latest: CheckedSpan,
         found: &[Episode],
+        waivers: &[AuditWaiver],
     ) -> (Self, Vec<FleetEntry>) {
         let at = latest.last;
         let mut next = before.cloned().unwrap_or(Self {
             began: at,
             reviews: latest,
             episodes: Vec::new(),
+            waivers: None,
         });
         let mut ended = Vec::new();
+        if next.waivers.as_ref().map_or(&[][..], |it| &it.waivers) != waivers {
+            // They changed at some time since the last review. If that was long ago, they count only from now.
+            let from = if at > next.reviews.next_due {
+                at
+            } else {
+                next.reviews.last
+            };
+            ended.extend(
+                next.waivers
+                    .take()
+                    .map(|old| FleetEntry::Waivers { at, old }),
+            );
+            next.waivers = (!waivers.is_empty()).then(|| WaiversInForce {
+                from,
+                waivers: waivers.into(),
+            });
+        }
         if at > next.reviews.next_due {
             ended.push(FleetEntry::Reviews {
                 at,
@@ -108,6 +139,11 @@ pub enum FleetEntry {
         at: Timestamp,
         episode: Episode,
     },
+    /// Waivers that a review found to have been changed.
+    Waivers {
+        at: Timestamp,
+        old: WaiversInForce,
+    },
 }
 
 impl FleetEntry {
@@ -121,6 +157,7 @@ impl Record for FleetEntry {
     fn key(&self) -> Key {
         let (at, name) = match self {
             Self::Reviews { at, .. } => (at, "reviews".into()),
+            Self::Waivers { at, .. } => (at, "waivers".into()),
             Self::Episode { at, episode } => {
                 let check = episode.check.map(|it| it.to_string()).unwrap_or_default();
                 (at, format!("{}#{check}#{}", episode.kind, episode.resource))

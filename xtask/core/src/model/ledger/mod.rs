@@ -36,7 +36,7 @@ pub use self::control::{
 };
 pub use self::device::{Device, Devices};
 pub use self::episode::{Episode, EpisodeKind};
-pub use self::fleet_history::{CheckedSpan, FleetEntry, FleetHistory};
+pub use self::fleet_history::{CheckedSpan, FleetEntry, FleetHistory, WaiversInForce};
 pub use self::host::{Host, HostCause, HostState, LastAudit, Objection, Power, Reservation};
 pub use self::host_history::{ClaimHistory, EndedHost, HostHistory, HostRecord, RadiusSummary};
 pub use self::launch::{Batch, Launch, Shapes};

@@ -28,6 +28,8 @@ pub struct Handles {
     pub listeners: BTreeMap<u32, String>,
     /// The name that AWS gave a load balancer in the DNS.
     pub dns_name: Option<String>,
+    /// Since when a query log has recorded all of its VPCs.
+    pub attached_at: Option<jiff::Timestamp>,
     /// What a bucket holds.
     pub objects: Vec<ObjectVersion>,
 }

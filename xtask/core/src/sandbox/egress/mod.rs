@@ -1,6 +1,7 @@
 //! What a sandbox may reach through the egress proxy, and the record of what it tried.
 
 mod activity;
+mod heartbeat;
 mod record;
 mod rules;
 
@@ -8,6 +9,7 @@ use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
 pub use self::activity::{Activity, Destination, Tally};
+pub use self::heartbeat::{Heartbeat, Heartbeats};
 pub use self::record::{Attempt, Outcome};
 pub use self::rules::{Rules, is_public};
 use crate::model::config::{Network, proxy};
