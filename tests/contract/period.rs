@@ -30,7 +30,7 @@ fn an_intruder_stays_in_the_report_after_its_host_is_retired_and_cloudtrail_name
     let stranger = site.launch_stranger("");
 
     let report = report();
-    assert_eq!(report["sandboxes"][0]["id"], sandbox, "{report:#}");
+    assert_eq!(report["sandboxes"][0]["sandbox"], sandbox, "{report:#}");
     let incidents = Vec::from_iter(items(&report["incidents"]).map(brief));
     let expected = [format!("quarantine {host}"), format!("mismatch {stranger}")];
     assert_eq!(incidents, expected, "{report:#}");
@@ -54,8 +54,12 @@ fn stored_results_are_read_back_and_outlast_the_fleet() {
     assert_eq!(failure["check"], "manager-alive", "{report:#}");
 
     site.ok("destroy --yes --delete-ledger")
-        .prints("bucket/evidence")
-        .prints("signing-key/evidence");
+        .prints("The results of `check` stay");
+    let key = site.call(
+        "kms:DescribeKey",
+        serde_json::json!({ "KeyId": "alias/onehost-demo-evidence" }),
+    );
+    assert_eq!(key["KeyMetadata"]["KeyState"], "Enabled");
     let listed = site.rest(
         "GET",
         &format!("/{}-ev?versions", crate::harness::behind::BUCKET),

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import test from "node:test";
-import { type Call, detailsOf, type Fields } from "../call.js";
+import { type Call, detailsOf, type Fields, prefixed } from "../call.js";
 import { allows, EVERYTHING, type Keys } from "../judge.js";
 import { ACCOUNT, BOUNDARY, type Config, FULL, fleetOf, list, PLAIN, required, roleOf } from "../policies.js";
 import { ACCEPTED } from "../record.js";
@@ -168,11 +168,28 @@ function actionsOf(role: string): string[] {
   return statements.filter((it) => it.Effect === "Allow").flatMap((it) => list(it.Action));
 }
 
-test("AWS classes all that the reader may do as reading, and none of it shows a command", async () => {
+test("AWS classes all that the reader may do as reading, but for storing signed results, and none of it shows a command", async () => {
   assert.ok(actionsOf("reader").length > 0);
-  for (const action of actionsOf("reader")) {
+  for (const action of actionsOf("reader").filter((it) => !["s3:PutObject", "kms:Sign"].includes(it))) {
     assert.match((await detailsOf(action))?.accessLevel ?? "", /^(Read|List)$/, action);
     assert.doesNotMatch(action, /Command/);
+  }
+});
+
+test("three roles sign, two add results, and none deletes or unlocks one", async () => {
+  const whoMay = async (action: string, resource: string, tags = own("evidence")) => {
+    const keys = { "aws:ResourceAccount": ACCOUNT, ...prefixed("aws:ResourceTag", tags) };
+    const roles = Object.keys(fleetOf(PLAIN).roles).sort();
+    const answers = await Promise.all(roles.map((it) => allows(caller(it, PLAIN), { action, resource, keys })));
+    return roles.filter((_, index) => answers[index]);
+  };
+  const key = `arn:aws:kms:us-east-1:${ACCOUNT}:key/1234abcd-12ab-34cd-56ef-1234567890ab`;
+  assert.deepEqual(await whoMay("kms:Sign", key), ["auditor", "reader", "runner"]);
+  assert.deepEqual(await whoMay("kms:Sign", key, { ...own("evidence"), "onehost:fleet": "demo-2" }), []);
+  const result = `arn:aws:s3:::onehost-demo-${ACCOUNT}-us-east-1-ev/checks/2026-01/result.json`;
+  assert.deepEqual(await whoMay("s3:PutObject", result), ["auditor", "reader"]);
+  for (const action of ["DeleteObject", "DeleteObjectVersion", "PutObjectRetention", "BypassGovernanceRetention"]) {
+    assert.deepEqual(await whoMay(`s3:${action}`, result), [], action);
   }
 });
 

@@ -8,16 +8,21 @@ use onehost_core::model::checks::Check;
 use onehost_core::model::config;
 use onehost_core::model::ids::{ImageId, SandboxId};
 use onehost_core::model::ledger::{
-    AddressUse, Assignment, Control, Disposition, ExecChannel, HostEnd, HostState, HostTime, Item,
-    Key, Lease, Lock, OwnedSandboxes, PreviewGateway, PreviewGrant, Record, Request, Revocations,
-    Sandbox, Slot, Stored, Token,
+    AddressUse, Assignment, Control, Disposition, EndedHost, ExecChannel, FleetEntry, HostEnd,
+    HostRecord, HostState, HostTime, Item, Key, Lease, Lock, OwnedSandboxes, PreviewGateway,
+    PreviewGrant, Record, Request, Review, Revocations, Sandbox, Slot, Stored, Token,
+};
+use onehost_core::model::signing::{
+    Envelope, PrivateKey, PublicKey, Purpose, Signer, Statement, Unsigned,
 };
 use onehost_core::model::tags::{self, Tags};
+use onehost_core::period::{Receipt, StoredCheck};
 use onehost_core::provision::blueprint::{PublishedConfig, PublishedConfigError};
 use onehost_core::provision::image::{HistoryError, PackageList, PromotionHistory};
 use onehost_core::provision::parse_config;
 use onehost_core::sandbox::egress::Rules;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 fn fixture(name: &str) -> String {
     std::fs::read_to_string(format!(
@@ -283,6 +288,81 @@ fn ledger_2_with_a_class_and_addresses() {
         take::<Lease>(ledger, "pool", "lease")[0].reads_format,
         Some(2)
     );
+}
+
+#[test]
+fn ledger_1_with_history() {
+    let ledger = &mut items("ledger-1-history.json", "");
+    let slots = take::<Slot>(ledger, "slots", "");
+    assert!(
+        slots
+            .iter()
+            .all(|it| json!(it)["host"]["history"]["audits"].as_u64() >= Some(1))
+    );
+    let hosts = take::<HostRecord>(ledger, "instance#", "history");
+    assert_eq!(take::<EndedHost>(ledger, "hosts#", "").len(), hosts.len());
+    assert!(hosts.iter().any(|it| !it.history.episodes.is_empty()));
+    take::<FleetEntry>(ledger, "history#", "");
+    let history = take::<Review>(ledger, "pool", "review").remove(0).history;
+    assert_eq!(history.unwrap().waivers.unwrap().waivers.len(), 1);
+    assert_eq!(*ledger, []);
+}
+
+#[test]
+fn fleets_1() {
+    let fleets = config::parse_fleets(&fixture("fleets-1.yaml")).unwrap();
+    assert_eq!(
+        (fleets.len(), fleets[1].profile.as_deref()),
+        (2, Some("audit"))
+    );
+}
+
+#[test]
+fn signed_1() {
+    let keys = PublicKey::all_from_pem(fixture("signed-1/fleet.pem").as_bytes()).unwrap();
+    let open = |name: &str| {
+        let envelope: Envelope =
+            serde_json::from_str(&fixture(&format!("signed-1/{name}"))).unwrap();
+        let statement = envelope.open().unwrap();
+        statement.require_key(&keys).unwrap();
+        statement
+    };
+    let evidence =
+        Evidence::load_signed_by(fixture("signed-1/evidence.json").as_bytes(), &keys).unwrap();
+    assert_eq!(audit::judge(&evidence).hosts, 2);
+    let receipt = open("receipt.json");
+    let read = json!(receipt.content::<Receipt>(Purpose::Receipt).unwrap());
+    assert!(keeps(&read, &receipt.content(Purpose::Receipt).unwrap()));
+    let report = Sha256::digest(fixture("signed-1/period.txt"));
+    assert_eq!(open("period.sig").subject.sha256(), hex::encode(report));
+
+    let Statement {
+        signer, subject, ..
+    } = open("check.json");
+    let stored = |object: &str, keys: &[PublicKey]| {
+        StoredCheck::open(object.as_bytes(), signer.signed_at, keys, &evidence.subject)
+    };
+    let mut check = stored(&fixture("signed-1/check.json"), &keys).unwrap();
+    assert_eq!(check.findings[0].check, Some(Check::ManagerAlive));
+
+    // Whoever may sign cannot vouch today for events that CloudTrail has forgotten.
+    let seed = hex::decode(format!(
+        "302e020100300506032b657004220420{}",
+        "00".repeat(32)
+    ));
+    let key = PrivateKey::from_der(&seed.unwrap()).unwrap();
+    check.trail.span.from -= jiff::SignedDuration::from_hours(100 * 24);
+    let signer = Signer {
+        public_key: key.public(),
+        ..signer.clone()
+    };
+    let unsigned = Unsigned::new(Purpose::Check, subject, signer, &check);
+    let signature = key.sign(&unsigned.message());
+    let refusal = stored(
+        &unsigned.signed(&signature).unwrap().text(),
+        &[key.public()],
+    );
+    assert!(refusal.unwrap_err().contains("has events from"));
 }
 
 #[test]

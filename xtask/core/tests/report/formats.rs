@@ -270,9 +270,9 @@ fn a_full_disk_is_an_error_in_every_format() {
 
 #[test]
 fn a_promise_is_green_only_if_all_of_its_checks_were_run() {
-    let checks = Check::ALL
-        .iter()
-        .filter(|it| it.entry().promise == Some(Promise::NothingToTake));
+    let checks = Check::ALL.iter().filter(|it| {
+        it.entry().promise == Some(Promise::NothingToTake) && **it != Check::EgressProxy
+    });
     let notes: Vec<_> = checks
         .map(|&check| note(check, &host(0), Status::Pass, "fine"))
         .collect();
@@ -285,6 +285,7 @@ fn a_promise_is_green_only_if_all_of_its_checks_were_run() {
         let (page, controls) = page.split_once(">By control<").unwrap();
         // Nor is a control, of which no other check was run.
         assert!(controls.contains("partly checked") && controls.contains("model-labelled"));
+        assert!(!controls.contains("egress-proxy"));
         assert_eq!(
             (
                 page.contains(r#"<a class="badge pass""#),

@@ -10,8 +10,10 @@ use crate::model::checks::Check;
 /// `worst` has the worst status of each check that has any. A control passes only if all its checks do.
 pub(crate) fn values(worst: &BTreeMap<Check, Status>) -> Value {
     let mut frameworks: BTreeMap<Framework, BTreeMap<_, Vec<Check>>> = BTreeMap::new();
-    // These have findings only when something is wrong, so having none leaves nothing out.
-    let is_silent = |it: &Check| matches!(it.entry().scope, Scope::Waivers | Scope::Collection);
+    // These have findings only when something is wrong, or the fleet has a proxy, so having none leaves nothing out.
+    let is_silent = |it: &Check| {
+        matches!(it.entry().scope, Scope::Waivers | Scope::Collection) || *it == Check::EgressProxy
+    };
     for &check in (Check::ALL.iter()).filter(|it| worst.contains_key(it) || !is_silent(it)) {
         for (framework, ids) in &check.entry().controls {
             let controls = frameworks.entry(*framework).or_default();

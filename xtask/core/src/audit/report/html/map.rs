@@ -74,7 +74,9 @@ pub(super) fn values(report: &Report) -> Value {
 /// Promises with a check that was not run, as with `--cloud-only`. Their other checks cannot prove them.
 fn unproven(report: &Report) -> BTreeSet<Promise> {
     let run = BTreeSet::from_iter(report.findings.iter().map(|it| it.check));
-    let not_run = Check::ALL.iter().filter(|check| !run.contains(check));
+    // A fleet without a proxy has no finding on one.
+    let not_run =
+        (Check::ALL.iter()).filter(|check| !run.contains(check) && **check != Check::EgressProxy);
     let promises = not_run.filter_map(|check| {
         let promise = check.entry().promise?;
         let is_needed =
