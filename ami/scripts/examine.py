@@ -78,11 +78,14 @@ def snapshot(origin: str, size: int) -> Iterator[str]:
         writes.truncate(size)
         with loop_device(writes.name) as store:
             table = f"0 {size // 512} snapshot {origin} {store} N 8"
-            run("dmsetup", "create", name, "--table", table)
+            # The kernel's own node serves, so udev need not be there, and does not probe the disk if it is.
+            dmsetup = ("dmsetup", "--noudevrules", "--noudevsync")
+            run(*dmsetup, "create", name, "--table", table)
             try:
-                yield f"/dev/mapper/{name}"
+                column = ("--columns", "--noheadings", "--options", "blkdevname")
+                yield "/dev/" + run(*dmsetup, "info", *column, name)
             finally:
-                run("dmsetup", "remove", "--deferred", name)
+                run(*dmsetup, "remove", "--deferred", name)
 
 
 def mount(device: str, options: str) -> int:

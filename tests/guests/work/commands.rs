@@ -415,7 +415,7 @@ impl Sandbox {
         assert_eq!(Vec::from_iter(examined), ["file", "sleep"]);
         let details = tar("--list --verbose");
         assert!(details.lines().all(|it| it.starts_with(['-', 'd'])));
-        assert!(tar("--list --verbose files/examined/file").starts_with("-rwxr-xr-x"));
+        assert!(tar("--list --verbose files/examined/file").starts_with("-rw-r--r--"));
         assert_eq!(tar("--extract --to-stdout files/examined/file"), "kept\n");
 
         let changes = tar("--extract --to-stdout changes.jsonl");

@@ -256,3 +256,19 @@ fn a_period_that_cannot_be_is_refused_before_any_request() {
     assert_eq!(site.account().calls, []);
     site.run("report --since 2026-02-01").exits(3);
 }
+
+#[test]
+fn a_standby_host_that_does_not_come_back_is_an_incident_only_if_something_else_runs_on_it() {
+    for (defect, incidents) in [(Defect::NoContainer, 0), (Defect::Intruder, 1)] {
+        let fleet = Watched::new("pool: {warm: 1, standby: 1, audit_minutes: 5}");
+        let (site, _manager) = (&fleet.site, fleet.manager());
+        let mut blank = site.hosts("ready").into_iter();
+        let standby = blank.find(|it| site.state_of(it) == "stopped").unwrap();
+        site.machine(&standby, |it| it.guest.defect = Some(defect));
+        site.claim();
+        site.sleep(minutes(40));
+        assert_eq!(site.state_of(&standby), "terminated");
+        let report = fleet.report("", incidents);
+        assert_eq!(items(&report["incidents"]).count(), incidents as usize);
+    }
+}

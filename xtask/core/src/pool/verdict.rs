@@ -31,9 +31,14 @@ pub(super) fn truncate(reason: &str) -> String {
 /// Judges a host's evidence, allowing a booting host the time that `pool` gives it.
 pub fn verdict(pool: &Pool, host: &Host, evidence: &HostEvidence, now: Timestamp) -> Verdict {
     let in_time = host.is_booting() && host.switched_for(now) <= pool.admission();
+    // A standby host that does not come back in time has broken no promise, any more than a new one.
+    let is_still_down = host.state == HostState::Ready
+        && host.is_booting()
+        && evidence.probe.get().is_ok_and(|it| it.runs_no_container());
     let reason = match audit::admission(evidence, now) {
         Admission::Admit(container) => return Verdict::Pass(container),
         Admission::NotYet(reason) if in_time => return Verdict::NotYet(truncate(&reason)),
+        Admission::NotYet(reason) if is_still_down => return Verdict::Unknown(truncate(&reason)),
         Admission::NotYet(reason) | Admission::Reject(reason) => reason,
     };
     let mut failures = audit::objections(evidence, now);

@@ -289,10 +289,12 @@ class Archive(Host):
         def run(*command):
             if command[0] == failing:
                 raise OSError
+            if "blkdevname" in command:
+                return "dm-0"
             return "read-only" if "--read-only" in command else "writable"
 
         def mount(device, options):
-            mounts.append((device.partition("/onehost")[0], options))
+            mounts.append((device, options))
             return os.open(self.disk, os.O_PATH)
 
         with (
@@ -304,7 +306,7 @@ class Archive(Host):
     def test_a_journal_is_replayed_only_into_a_snapshot(self):
         plain = [("read-only", "ro,noload")]
         self.assertEqual(self.mounts(is_dirty=False), (plain, {}))
-        self.assertEqual(self.mounts(is_dirty=True), ([("/dev/mapper", "ro")], {}))
+        self.assertEqual(self.mounts(is_dirty=True), ([("/dev/dm-0", "ro")], {}))
         self.assertEqual(
             self.mounts(is_dirty=True, failing="dmsetup"), (plain, {"/": "journal"})
         )

@@ -110,6 +110,12 @@ impl Facts {
         !is_up && only.state != "paused"
     }
 
+    /// Whether Docker's whole listing has no container that is running.
+    pub fn runs_no_container(&self) -> bool {
+        let is_idle = |it: &DockerContainer| it.state != "running";
+        (self.containers.get()).is_ok_and(|it| it.omitted == 0 && it.items.iter().all(is_idle))
+    }
+
     /// The container, if Docker lists exactly one and its ids are well formed.
     pub fn sole_container(&self) -> Option<Container> {
         let listing = self.containers.get().ok()?;
