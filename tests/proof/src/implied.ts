@@ -91,7 +91,7 @@ export const PLACES: Record<string, (call: Call, needed: string, config: Config)
   "itself-if-tagged": (call) => (Object.keys(givenTags(call)).length > 0 ? targetsOf(call) : []),
   itself: targetsOf,
   // A release has no link, since a manager or a proxy fetches it under its own role. Nor has a result of `check`.
-  "linked-object": (call) => /^(manager|proxy|checks)\//.test(text(call.params, "Key") ?? "") ? [] : targetsOf(call),
+  "linked-object": (call) => (/^(manager|proxy|checks)\//.test(text(call.params, "Key") ?? "") ? [] : targetsOf(call)),
   "new-key": (call) => [{ ...unplaced(call), resource: arn(call, "kms", `key/${NEW}`) }],
   "locked-bucket": (call) => (text(call.params, "Bucket")?.endsWith("-ev") ? targetsOf(call) : []),
   "no-resource": () => [ANYTHING],
