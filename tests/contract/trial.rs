@@ -52,11 +52,11 @@ fn ctrl_c_does_not_reach_the_commands_that_clean_up() {
     let site = Site::replay();
     let empty = site.inventory();
     let run = trial_with_cue(&site, "Compare the account", |process| {
-        // As a terminal sends it, to the whole group, and as often as an impatient user does.
+        // As a terminal sends it, to the whole group, and so often that one meets each command as it starts.
         let group = Pid::from_raw(process.cast_signed());
         std::thread::spawn(move || {
             while killpg(group, Signal::SIGINT).is_ok() {
-                std::thread::sleep(Duration::from_millis(300));
+                std::thread::sleep(Duration::from_millis(1));
             }
         });
     });

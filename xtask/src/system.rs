@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use jiff::Timestamp;
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::{SigSet, SigmaskHow, Signal, kill};
 use nix::unistd::Pid;
 use onehost_aws::AwsConnector;
 use onehost_cli::{Child, ChildCommand, ChildOutput, Stream, System, Window};
@@ -113,28 +113,28 @@ impl System for OsSystem {
     }
 
     fn spawn(&self, child: ChildCommand) -> io::Result<Box<dyn Child>> {
-        let program = self.executable()?;
-        let mut command = Command::new(&program);
-        // In a process group of its own, a credential helper could not prompt.
-        if child.ignores_ctrl_c {
-            command = Command::new("/bin/sh");
-            command
-                .args(["-c", r#"trap '' INT HUP; exec "$0" "$@""#])
-                .arg(&program);
-        }
+        let mut command = Command::new(self.executable()?);
         for (name, value) in child.variables {
             match value {
                 Some(value) => command.env(name, value),
                 None => command.env_remove(name),
             };
         }
-        let process = (command.args(child.args).current_dir(child.dir))
+        (command.args(child.args).current_dir(child.dir))
             .stdin(child.stdin.map_or_else(Stdio::null, Stdio::from))
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()?;
-        Ok(Box::new(OsChild(process)))
+            .kill_on_drop(true);
+        // A child inherits this thread's blocked signals, so they never reach it. A process group of its own would do
+        // that too, but a credential helper could not prompt there.
+        let mut blocked = SigSet::empty();
+        if child.ignores_ctrl_c {
+            blocked.extend([Signal::SIGINT, Signal::SIGHUP]);
+        }
+        let before = blocked.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+        let process = command.spawn();
+        before.thread_set_mask()?;
+        Ok(Box::new(OsChild(process?)))
     }
 }
 

@@ -75,7 +75,7 @@ pub struct ChildCommand {
     pub variables: Vec<(String, Option<String>)>,
     /// Without a file, its input is empty.
     pub stdin: Option<File>,
-    /// Whether it starts with Ctrl-C and hangups ignored, so that only its parent is sure to stop it.
+    /// Whether Ctrl-C and hangups are kept from it, so that only its parent stops it.
     pub ignores_ctrl_c: bool,
 }
 

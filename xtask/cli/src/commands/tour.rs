@@ -18,9 +18,6 @@ use crate::system::{Child, ChildCommand, ChildOutput};
 /// How long an interrupted command has to undo its work. `image build` takes the longest.
 const STOP_TIMEOUT: Duration = Duration::from_secs(300);
 
-/// How often a command is started if a signal ends it before it has said anything.
-const MAX_STARTS: u32 = 3;
-
 /// Where the steps and their output are shown.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Narration {
@@ -37,7 +34,7 @@ pub(super) struct Tour<'a> {
     pub environment: Vec<(String, Option<String>)>,
     /// Global options for every command.
     pub options: Vec<String>,
-    /// Whether the commands start with Ctrl-C and hangups ignored, so that only `stop_command` is sure to stop one.
+    /// Whether the commands are kept from Ctrl-C and hangups, so that only `stop_command` stops one.
     pub ignores_ctrl_c: bool,
     /// Whether each command that has one of the fleet's own roles runs under it.
     pub assumes_roles: bool,
@@ -237,30 +234,16 @@ impl<'a> Tour<'a> {
         stdin: Option<File>,
         colour: bool,
     ) -> Result<Finished, Failure> {
-        let mut tries = 0;
+        let failed = |error: io::Error| Failure::io("run", &self.program, &error);
+        let mut command = self.command(args);
+        command.stdin = stdin;
+        (command.variables).extend(colour.then(|| ("CLICOLOR_FORCE".into(), Some("1".into()))));
+        let child = self.context.system.spawn(command).map_err(failed)?;
         let ChildOutput {
             code,
             stdout,
             stderr,
-        } = loop {
-            let failed = |error: io::Error| Failure::io("run", &self.program, &error);
-            let mut command = self.command(args);
-            command.stdin = stdin
-                .as_ref()
-                .map(File::try_clone)
-                .transpose()
-                .map_err(failed)?;
-            (command.variables).extend(colour.then(|| ("CLICOLOR_FORCE".into(), Some("1".into()))));
-            let child = self.context.system.spawn(command).map_err(failed)?;
-            let output = self.running.insert(child).wait().await.map_err(failed)?;
-            tries += 1;
-            // Ctrl-C can still end a command in the moment before it begins to ignore that.
-            let never_began =
-                output.code.is_none() && output.stdout.is_empty() && output.stderr.is_empty();
-            if !(self.ignores_ctrl_c && never_began) || tries == MAX_STARTS {
-                break output;
-            }
-        };
+        } = self.running.insert(child).wait().await.map_err(failed)?;
         let text =
             |bytes: &[u8]| console::strip_ansi_codes(&String::from_utf8_lossy(bytes)).into_owned();
         self.transcript.push(Entry {
