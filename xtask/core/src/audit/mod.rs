@@ -37,6 +37,7 @@ pub use self::evidence::{
     Collected, Difference, DriftSummary, Evidence, EvidenceText, FleetHealth, HostEvidence,
     HostPhase, Intended, Provenance, StoppedSandbox, Subject,
 };
+pub(crate) use self::findings::judge_with;
 pub use self::findings::{
     AppliedWaiver, Counts, Finding, Inapplicable, Report, WaiverState, WaiverUse, judge,
     worst_verdict,

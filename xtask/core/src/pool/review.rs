@@ -61,7 +61,7 @@ pub struct Conclusions {
     pub hosts: BTreeMap<InstanceId, HostConclusion>,
     /// The fleet's failures, and every failure that a waiver accepts, for its history.
     pub episodes: Vec<Episode>,
-    /// It is worked out only if some host is waiting to be admitted.
+    /// It is given only if some host is waiting to be admitted.
     pub blast_radius: Option<RadiusSummary>,
 }
 
@@ -187,12 +187,17 @@ pub fn conclude(mut evidence: Evidence) -> Result<Conclusions, String> {
     // What only a failed host reaches, or is reached by, goes when that host does.
     set_aside_failed(&mut evidence, &hosts);
     evidence.only = Some(OF_REACH.into());
-    let of_reach = audit::judge(&evidence).findings.into_iter();
-    failures.extend(of_reach.filter(|it| OF_REACH.contains(&it.check)));
+    let radius = Radius::of(&evidence);
+    let of_reach = audit::judge_with(&evidence, Some(&radius)).findings;
+    failures.extend(
+        of_reach
+            .into_iter()
+            .filter(|it| OF_REACH.contains(&it.check)),
+    );
     let is_admitting = |it: &Host| it.state == HostState::Admitting;
     let blast_radius = (evidence.hosts.iter().filter_map(HostEvidence::record))
         .any(is_admitting)
-        .then(|| Radius::of(&evidence).summary());
+        .then(|| radius.summary());
 
     // What it cannot tell of one host is that host's doubt, which keeps it out of service.
     let of_fleet = failures

@@ -15,6 +15,7 @@ pub use self::account::PrincipalAccess;
 pub(super) use self::account::history_known_since;
 pub(super) use self::account::principals_with_access;
 pub use self::account::{foreign_traces, open_subjects};
+use crate::audit::blast::Radius;
 use crate::audit::{
     Basis, Evidence, HostEvidence, HostPhase, Judgement, Mode, Note, Scope, Status,
 };
@@ -30,6 +31,7 @@ pub const KINDS: &[Kind] = &[Kind::LaunchTemplate];
 pub(super) fn notes(
     evidence: &Evidence,
     access: &Result<Vec<PrincipalAccess>, String>,
+    radius: Option<&Radius>,
 ) -> Vec<Note> {
     let (subject, mode) = (evidence.subject.name(), evidence.subject.mode());
     let mut notes = Vec::new();
@@ -58,8 +60,8 @@ pub(super) fn notes(
             notes.push(Note::new(Check::NeverReused, &subject, judgement));
         }
     }
-    if evidence.covers(Check::BlastRadius) {
-        notes.extend(reach::notes(evidence));
+    if let Some(radius) = radius {
+        notes.extend(reach::notes(evidence, radius));
     }
     notes.extend(account::judge(evidence, access));
     notes

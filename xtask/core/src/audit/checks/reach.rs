@@ -4,10 +4,9 @@ use crate::audit::blast::{self, Area, Certainty, Exposure, Path, Radius, first_f
 use crate::audit::{Basis, Evidence, HostPhase, Judgement, Note, Status};
 use crate::model::checks::{Check, PathKind};
 
-pub(super) fn notes(evidence: &Evidence) -> Vec<Note> {
-    let radius = Radius::of(evidence);
+pub(super) fn notes(evidence: &Evidence, radius: &Radius) -> Vec<Note> {
     let subject = evidence.subject.name();
-    let mut notes = vec![budget(&radius, &subject)];
+    let mut notes = vec![budget(radius, &subject)];
     // A gap is a finding of its own, so that waiving the failure does not hide it.
     if radius.verdict == Status::Fail && radius.is_incomplete() {
         let doubt = Judgement::unknown(first_few(&radius.unread()));

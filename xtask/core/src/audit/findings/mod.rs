@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 
 pub use self::coverage::Inapplicable;
 pub use self::waivers::{AppliedWaiver, WaiverState, WaiverUse};
+use crate::audit::blast::Radius;
 use crate::audit::{
     Basis, Collected, Evidence, HostPhase, Judgement, Note, PrincipalAccess, Provenance, Severity,
     Status, Subject, checks,
@@ -21,11 +22,17 @@ use crate::model::ledger::{Episode, EpisodeKind};
 
 /// Runs every check. It depends on the evidence alone, its time included, so the same evidence always gives the same report.
 pub fn judge(evidence: &Evidence) -> Report {
+    let radius = (evidence.covers(Check::BlastRadius)).then(|| Radius::of(evidence));
+    judge_with(evidence, radius.as_ref())
+}
+
+/// [`judge`], for a caller that needs the evidence's blast radius too, since that is slow to work out.
+pub(crate) fn judge_with(evidence: &Evidence, radius: Option<&Radius>) -> Report {
     let access = match evidence.covers(Check::WhoCanGetIn) {
         true => checks::principals_with_access(evidence),
         false => Ok(Vec::new()),
     };
-    let notes = checks::notes(evidence, &access);
+    let notes = checks::notes(evidence, &access, radius);
     Report {
         access: access.unwrap_or_default(),
         ..Report::new(evidence, notes)

@@ -48,7 +48,9 @@ impl Glob {
             '?' => Token::One,
             _ => Token::Char(it),
         };
-        Self(pattern.chars().map(token).collect())
+        let mut tokens = Vec::with_capacity(pattern.len());
+        tokens.extend(pattern.chars().map(token));
+        Self(tokens)
     }
 
     pub(super) fn literal(text: &str) -> Self {
@@ -57,10 +59,6 @@ impl Glob {
 
     pub(super) fn push(&mut self, more: Self) {
         self.0.extend(more.0);
-    }
-
-    pub(super) fn is_literal(&self) -> bool {
-        self.0.iter().all(|it| matches!(it, Token::Char(_)))
     }
 
     pub(super) fn colons(&self) -> usize {
@@ -96,21 +94,23 @@ impl Glob {
         if self.differs_in_prefix(other) {
             return false;
         }
-        let mut reached = vec![false; other.0.len() + 1];
+        let prefix = self.shared_prefix(other);
+        let (ours, theirs) = (&self.0[prefix..], &other.0[prefix..]);
+        let mut reached = vec![false; theirs.len() + 1];
+        let mut next = reached.clone();
         reached[0] = true;
-        for token in &self.0 {
-            let mut next = vec![false; reached.len()];
+        for token in ours {
             next[0] = token.repeats() && reached[0];
-            for (at, theirs) in other.0.iter().enumerate() {
+            for (at, theirs) in theirs.iter().enumerate() {
                 next[at + 1] = if token.repeats() {
                     reached[at + 1] || (next[at] && token.absorbs(*theirs))
                 } else {
                     reached[at] && token.absorbs(*theirs)
                 };
             }
-            reached = next;
+            std::mem::swap(&mut reached, &mut next);
         }
-        reached[other.0.len()]
+        reached[theirs.len()]
     }
 
     /// Some text that both match, if there is any.
@@ -118,7 +118,8 @@ impl Glob {
         if self.differs_in_prefix(other) {
             return None;
         }
-        let (ours, theirs) = (&self.0, &other.0);
+        let prefix = self.shared_prefix(other);
+        let (ours, theirs) = (&self.0[prefix..], &other.0[prefix..]);
         let width = theirs.len() + 1;
         let mut came_from = vec![None; (ours.len() + 1) * width];
         came_from[0] = Some((0, None));
@@ -147,15 +148,24 @@ impl Glob {
             text.extend(taken.map(Token::Char));
             at = before;
         }
+        text.extend(self.0[..prefix].iter().rev());
         text.reverse();
         Some(Self(text))
     }
 
     /// Whether the two differ before either's first wildcard. Most pairs do, and need no table.
     pub(super) fn differs_in_prefix(&self, other: &Self) -> bool {
-        let first =
-            (self.0.iter().zip(&other.0)).find(|(a, b)| a != b || !matches!(a, Token::Char(_)));
-        matches!(first, Some((Token::Char(_), Token::Char(_))))
+        let at = self.shared_prefix(other);
+        let next = (self.0.get(at), other.0.get(at));
+        matches!(next, (Some(Token::Char(_)), Some(Token::Char(_))))
+    }
+
+    /// How many plain characters both begin with.
+    fn shared_prefix(&self, other: &Self) -> usize {
+        let pairs = self.0.iter().zip(&other.0);
+        pairs
+            .take_while(|(a, b)| a == b && matches!(a, Token::Char(_)))
+            .count()
     }
 }
 

@@ -223,7 +223,7 @@ fn applicable<'a>(
     request: Request<'a>,
     naming: Naming,
 ) -> impl Iterator<Item = Applicable<'a>> {
-    let one_resource = Glob::new(request.resource).is_literal();
+    let one_resource = !request.resource.contains(['*', '?']);
     let statements = policy.iter().flat_map(|it| &it.statements);
     let action = Glob::new(&request.action.to_lowercase());
     statements.filter_map(move |statement| {
