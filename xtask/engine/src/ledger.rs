@@ -59,7 +59,12 @@ impl Fleet {
 
     pub(crate) async fn slots(&self) -> Result<Vec<Stored<Slot>>> {
         let items = self.partition(ledger::SLOTS).await?;
-        items.iter().map(|item| Ok(Stored::read(item)?)).collect()
+        // A slot takes about 2 KB, so the list is given no spare room.
+        let mut slots = Vec::with_capacity(items.len());
+        for item in items {
+            slots.push(Stored::read(&item)?);
+        }
+        Ok(slots)
     }
 
     pub(crate) async fn slot(&self, index: u32) -> Result<Stored<Slot>> {

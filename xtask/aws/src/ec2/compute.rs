@@ -13,10 +13,13 @@ use onehost_core::model::ledger::Launch;
 use onehost_core::model::tags::{self, Tags};
 use onehost_engine::cloud::{Compute, ImageFilter, InstanceFilter, Page, PowerAction, Reply};
 
-use super::{LARGEST_PAGE, filter, read_tags, retag, tagged};
+use super::{filter, read_tags, retag, tagged};
 use crate::Aws;
 use crate::decode::{given, name_of, page, state, text};
 use crate::provisioner::TagEdit;
+
+/// Half of what EC2 allows. The SDK needs over 20 KB for each instance of a reply, which sets a manager's peak memory.
+const PAGE_OF_INSTANCES: i32 = 500;
 
 fn of_fleet(fleet: &FleetName) -> types::Filter {
     filter(&format!("tag:{}", tags::FLEET), [fleet])
@@ -46,7 +49,7 @@ impl Compute for Aws {
             .describe_instances()
             .include_managed_resources(true)
             .set_filters(Some(wanted))
-            .max_results(LARGEST_PAGE)
+            .max_results(PAGE_OF_INSTANCES)
             .set_next_token(token);
         let reply = send!("ec2:DescribeInstances", request)?;
         let instances = reply

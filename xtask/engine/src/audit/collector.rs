@@ -368,15 +368,10 @@ fn records_of(
         Some(named) => Some(named) == id,
         None => Some(host.launch.launch_key()) == mark,
     };
-    slots
-        .get()
-        .map(|slots| {
-            slots
-                .iter()
-                .filter_map(Stored::host)
-                .filter(is_its)
-                .cloned()
-                .collect()
-        })
-        .into()
+    let records = |slots: &Vec<Stored<Slot>>| {
+        let found = Vec::from_iter(slots.iter().filter_map(Stored::host).filter(is_its));
+        // A list of known length gets no spare room, which would be several records for each host.
+        found.into_iter().cloned().collect()
+    };
+    slots.get().map(records).into()
 }
