@@ -137,7 +137,8 @@ pub(super) fn validate(config: &Config) -> Checked {
         ),
         "lower pool.standby or raise pool.max",
     )?;
-    // AWS keeps five addresses of each subnet, and the two endpoints take one each.
+    // AWS keeps five addresses of each subnet, and the two endpoints that every fleet has take one each. S3's, which
+    // only some have, is not counted: that would refuse stored files, such as a /24 with the default `pool.max`.
     let per_zone = (1 << (32 - 3 - config.network.cidr.prefix_len())) - 7;
     let room = per_zone * config.network.zones.count();
     require(
