@@ -174,9 +174,9 @@
     - ec2:ExportImage
   unseen: Each needs a snapshot of a host first, which fails no-promotion while it exists. A copy names its source only in its description.
   any_instance: true
-- what: disks and snapshots that a Recycle Bin rule keeps after their deletion
+- what: snapshots that a Recycle Bin rule keeps after their deletion
   actions: [rbin:CreateRule, rbin:UpdateRule]
-  unseen: They are not in EC2's listings until they are restored.
+  unseen: A host's snapshot fails no-promotion until it is deleted, and again if it is restored. A host's disk that a rule keeps fails no-leftovers.
   any_instance: true
 - what: new snapshots, images and volumes whose contents come from elsewhere
   actions:

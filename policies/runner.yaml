@@ -23,7 +23,7 @@
     withdrawn. A receipt says whether a disk is gone. None of these takes a resource.
   Sid: Look
   Effect: Allow
-  Action: [ec2:DescribeInstances, ec2:DescribeVolumes, ssm:CancelCommand, ssm:GetCommandInvocation]
+  Action: [ec2:DescribeInstances, ec2:DescribeVolumes, ec2:ListVolumesInRecycleBin, ssm:CancelCommand, ssm:GetCommandInvocation]
   Resource: "*"
   Condition:
     StringEquals:

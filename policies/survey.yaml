@@ -1,8 +1,8 @@
 # What the reader and the auditor need besides read.yaml, to see what surrounds the hosts. Nothing here changes anything.
-- why: Copies of the hosts' disks, and who has opened a session on a host. Listings take no resource.
+- why: Copies of the hosts' disks, deleted disks that can be restored, and who has opened a session on a host. Listings take no resource.
   Sid: ListCopiesAndSessions
   Effect: Allow
-  Action: [ec2:DescribeSnapshots, ssm:DescribeSessions]
+  Action: [ec2:DescribeSnapshots, ec2:ListVolumesInRecycleBin, ssm:DescribeSessions]
   Resource: "*"
   Condition:
     StringEquals:

@@ -60,9 +60,9 @@ no-leftovers:
   promise: never-reused
   scope: account
   modes: [fleet]
-  passes: Each host's volume and interface are set to be deleted with it, and none that the ledger or the fleet's tag knows is detached or attached to anything else.
+  passes: Each host's volume and interface are set to be deleted with it, and none that the ledger or the fleet's tag knows is detached or attached to anything else. No host's disk is in the Recycle Bin.
   why: A disk that outlives its host holds a sandbox's files, and can be attached to another.
-  fix: Turn DeleteOnTermination on again. Find out who kept or moved the disk, and waive it for as long as an investigation needs it.
+  fix: Turn DeleteOnTermination on again. Find out who kept or moved the disk, and waive it for as long as an investigation needs it. Exclude the tag `onehost:fleet` from any Recycle Bin rule for volumes.
   controls:
     SOC 2 2017: [C1.2]
     ISO 27001:2022: [A.8.10]

@@ -73,6 +73,8 @@ pub struct Account {
     /// with NotFound. That is what a caller gets whose policy goes by tags.
     pub denies_unknown_instances: f64,
     pub volumes: BTreeMap<String, Volume>,
+    /// The ids of deleted volumes, if a retention rule keeps them.
+    pub recycle_bin: Option<Vec<String>>,
     /// The account's own images, and the vendors'.
     pub images: BTreeMap<ImageId, StoredImage>,
     /// When each new image becomes available, oldest first.
@@ -147,6 +149,7 @@ impl Account {
             power_offs: BTreeSet::new(),
             denies_unknown_instances: 0.0,
             volumes: BTreeMap::new(),
+            recycle_bin: None,
             images: images::of_vendors(),
             pending_images: VecDeque::new(),
             snapshots: BTreeMap::new(),

@@ -18,7 +18,7 @@ use crate::{Account, Event, Guest};
 
 pub(crate) const NOT_FOUND: &str = "InvalidInstanceID.NotFound";
 /// The most that DescribeInstances returns at once.
-const PAGE_SIZE: usize = 1000;
+const PAGE_SIZE: usize = 500;
 /// How long EC2 waits for a shutdown that hangs before it cuts the power.
 const SHUTDOWN_LIMIT: Duration = Duration::from_secs(240);
 
@@ -219,6 +219,14 @@ impl Account {
                     kept_devices,
                     ..
                 } = machine.description.clone();
+                if let Some(bin) = &mut self.recycle_bin {
+                    bin.extend(
+                        volumes
+                            .iter()
+                            .filter(|id| !kept_devices.contains(id))
+                            .cloned(),
+                    );
+                }
                 self.volumes.retain(|id, volume| {
                     volume.instances.retain(|_| !volumes.contains(id));
                     !volumes.contains(id) || kept_devices.contains(id)

@@ -88,6 +88,28 @@ fn a_receipt_follows_one_sandbox_to_its_end_and_shows_nothing_of_another() {
 }
 
 #[test]
+fn a_disk_in_the_recycle_bin_is_not_deleted() {
+    let site = Site::filled(SETTINGS);
+    site.account().recycle_bin = Some(vec!["vol-0fffffffffffffff0".into()]);
+    site.ok("audit --cloud-only");
+    let (sandbox, _) = site.claim();
+    site.ok(&format!("sandbox delete {sandbox}"));
+    site.ok("pool run --once");
+    let is_deleted = |file: &str, code| {
+        let receipt = site.json(&format!("sandbox receipt {sandbox} --output {file}"), code);
+        receipt["host"]["disk_deleted"].clone()
+    };
+    assert_eq!(is_deleted("kept.json", 1), false);
+    site.run("audit --cloud-only")
+        .exits(1)
+        .prints("can be restored from the Recycle Bin");
+
+    site.account().recycle_bin = Some(Vec::new());
+    assert_eq!(is_deleted("expired.json", 0), true);
+    site.ok("audit --cloud-only");
+}
+
+#[test]
 fn a_receipt_has_the_fleets_gaps_and_a_second_owner() {
     let site = Site::filled(SETTINGS);
     let (sandbox, host) = site.claim();

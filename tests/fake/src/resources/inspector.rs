@@ -305,6 +305,20 @@ fn prepare(question: Question<'_>) -> (&'static str, Answering) {
         Q::AllVolumes => about("ec2:DescribeVolumes", &(), |account, ()| {
             Ok(Vec::from_iter(account.volumes.values().cloned()))
         }),
+        Q::RetainedVolumes(id) => {
+            let id = id.map(str::to_owned);
+            about("ec2:ListVolumesInRecycleBin", &id, |account, id| {
+                let kept = account.recycle_bin.iter().flatten();
+                let found = Vec::from_iter(
+                    kept.filter(|it| id.as_ref().is_none_or(|id| id == *it))
+                        .cloned(),
+                );
+                match id.is_some() && found.is_empty() {
+                    true => Err("InvalidVolume.NotFound"),
+                    false => Ok(found),
+                }
+            })
+        }
         Q::LooseVolumes(fleet) => about("ec2:DescribeVolumes", fleet, |account, fleet| {
             let loose = account
                 .volumes

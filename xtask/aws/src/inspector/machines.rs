@@ -19,7 +19,7 @@ use crate::decode::{given, state, text};
 use crate::ec2::{LARGEST_PAGE, filter, read_tags};
 use crate::kinds::{document, launch_template};
 
-/// The most that DescribeVolumes returns at once.
+/// The most that a listing of volumes returns at once.
 const LARGEST_PAGE_OF_VOLUMES: i32 = 500;
 
 pub(crate) async fn template(ec2: &Client, id: &str, version: &str) -> Answers {
@@ -70,6 +70,22 @@ pub(crate) async fn volumes(ec2: &Client, filters: Vec<Filter>, token: Option<St
             .collect(),
     });
     answers(volumes, reply.next_token())
+}
+
+pub(crate) async fn retained_volumes(
+    ec2: &Client,
+    id: Option<&str>,
+    token: Option<String>,
+) -> Answers {
+    let request = ec2.list_volumes_in_recycle_bin().set_next_token(token);
+    // EC2's listings take ids or a page size, and not both.
+    let request = match id {
+        Some(id) => request.volume_ids(id),
+        None => request.max_results(LARGEST_PAGE_OF_VOLUMES),
+    };
+    let reply = send!("ec2:ListVolumesInRecycleBin", request)?;
+    let ids = reply.volumes().iter().map(|it| text(it.volume_id()));
+    answers(ids, reply.next_token())
 }
 
 /// The images with these ids, or else all of the account's own.

@@ -84,6 +84,7 @@ impl Inspector for Aws {
                 token,
             )),
             Q::AllVolumes => boxed(machines::volumes(ec2, Vec::new(), token)),
+            Q::RetainedVolumes(id) => boxed(machines::retained_volumes(ec2, id, token)),
             Q::LooseVolumes(fleet) => {
                 let tagged = filter(&format!("tag:{}", tags::FLEET), &[fleet.to_owned()]);
                 let filters = vec![tagged, filter("status", &["available".to_owned()])];

@@ -78,7 +78,7 @@ pub struct HostFacts {
     pub blast_radius: Option<RadiusSummary>,
     /// When it was found to be terminated.
     pub terminated_at: Option<Timestamp>,
-    /// Whether EC2 no longer has its disk. `None` until it is terminated, or if its disk is not on record.
+    /// Whether EC2 no longer has its disk, even in the Recycle Bin. `None` until it is terminated, or if its disk is not on record.
     pub disk_deleted: Option<bool>,
 }
 

@@ -28,6 +28,7 @@ impl Surveyor<'_> {
         snapshots: &[Snapshot],
     ) -> Result<Remains> {
         let volumes = volumes?;
+        let retained: Vec<String> = self.all(Question::RetainedVolumes(None)).await?;
         let interfaces = evidence
             .survey
             .interfaces
@@ -47,6 +48,7 @@ impl Surveyor<'_> {
             .iter()
             .flat_map(|it| it.source.iter().chain([&it.id])))
         .chain(snapshots.iter().flat_map(|it| &it.volume))
+        .chain(&retained)
         .chain(
             interfaces
                 .iter()
@@ -73,6 +75,14 @@ impl Surveyor<'_> {
             still.retain(|it| leftovers.iter().any(|first| first.id == it.id));
             leftovers = still;
         }
+        leftovers.extend(retained.into_iter().filter_map(|id| {
+            Some(Leftover {
+                host: Some(hosts.get(&id)?.clone()),
+                id,
+                attached_to: None,
+                is_in_recycle_bin: true,
+            })
+        }));
 
         // A host whose devices are not recorded yet can have copies too.
         for instance in existing(&evidence.hosts) {
@@ -154,6 +164,7 @@ fn leftovers(
             id: id.clone(),
             host: host.cloned(),
             attached_to: attached_to.cloned(),
+            is_in_recycle_bin: false,
         })
     };
     volumes.chain(interfaces).filter_map(leftover).collect()

@@ -59,6 +59,9 @@ pub enum Question<'a> {
     VolumesById(&'a [String]),
     /// All of the region's that are not being deleted.
     AllVolumes,
+    /// Text: the ids of the deleted volumes that a Recycle Bin rule keeps. With an id, only that one, which EC2 may
+    /// refuse as not found.
+    RetainedVolumes(Option<&'a str>),
     /// Those that have this fleet's tag, and are attached to nothing.
     LooseVolumes(&'a str),
     /// All of this account's, without whom they are shared with.

@@ -1,6 +1,7 @@
 //! The signed statement about one sandbox.
 
 use onehost_core::audit::survey::Volume;
+use onehost_core::model::fault::Class;
 use onehost_core::model::ids::SandboxId;
 use onehost_core::model::ledger::{Disposition, HostRecord, Stored};
 use onehost_core::model::signing::{Attested, Envelope, PrivateKey, Purpose};
@@ -55,14 +56,22 @@ pub async fn receipt(fleet: &Fleet, id: &SandboxId, key: Option<&PrivateKey>) ->
         .await
 }
 
-/// Whether the disk of a host that has ended is still there, once EC2 has had the time to delete it.
+/// Whether the disk of a host that has ended is still there, or can be restored, once EC2 has had the time to delete it.
 async fn is_left(fleet: &Fleet, disk: String) -> Result<bool> {
     let disks = [disk];
     let surveyor = Surveyor::of(fleet);
     let list = || surveyor.all::<Volume>(Question::VolumesById(&disks));
-    if list().await?.is_empty() {
-        return Ok(false);
+    if !list().await?.is_empty() {
+        tokio::time::sleep(DELETION_LAG).await;
+        if !list().await?.is_empty() {
+            return Ok(true);
+        }
     }
-    tokio::time::sleep(DELETION_LAG).await;
-    Ok(!list().await?.is_empty())
+    match surveyor
+        .all::<String>(Question::RetainedVolumes(Some(&disks[0])))
+        .await
+    {
+        Err(fault) if fault.class == Class::NotFound => Ok(false),
+        retained => Ok(retained?.contains(&disks[0])),
+    }
 }

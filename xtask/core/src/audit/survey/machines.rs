@@ -128,4 +128,7 @@ pub struct Leftover {
     /// `None` if only its tags show that it was the fleet's.
     pub host: Option<InstanceId>,
     pub attached_to: Option<InstanceId>,
+    /// Whether it has been deleted, and a retention rule keeps it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_in_recycle_bin: bool,
 }

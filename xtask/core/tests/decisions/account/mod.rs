@@ -117,7 +117,7 @@ const FAILURES: &[(Check, &str, Change)] = &[
         it.finished_at += SignedDuration::from_mins(16);
     }),
     (Check::NoLeftovers, "will outlive it", |it| instance(it).kept_devices = vec!["eni-1".into()]),
-    (Check::NoLeftovers, "attached to nothing", |it| seen(&mut it.survey.remains).leftovers.push(Leftover { id: "vol-1".into(), host: None, attached_to: None })),
+    (Check::NoLeftovers, "attached to nothing", |it| seen(&mut it.survey.remains).leftovers.push(Leftover { id: "vol-1".into(), host: None, attached_to: None, is_in_recycle_bin: false })),
     (Check::NoInterception, "it mirrors", |it| seen(&mut it.survey.network_attachments).push(attachment("it mirrors"))),
     (Check::PrivateStores, "it grants", |it| seen(&mut it.survey.store_attachments).push(attachment("it grants"))),
     (Check::NothingShared, "and has vol-1", |it| instance(it).volumes.push("vol-1".into())),

@@ -134,6 +134,17 @@ impl Ec2<'_> {
             "GetEbsDefaultKmsKeyId" | "ModifyEbsDefaultKmsKeyId" => {
                 Ok(self.default_disk_key(&query))
             }
+            // There is no retention rule, so the Recycle Bin is always empty.
+            "ListVolumesInRecycleBin" => match query.values("VolumeId").into_iter().next() {
+                Some(id) => Err(Refusal::new(
+                    "InvalidVolume.NotFound",
+                    format!("The volume '{id}' does not exist."),
+                )),
+                None => Ok(node(
+                    "ListVolumesInRecycleBinResponse",
+                    [node("volumeSet", [])],
+                )),
+            },
             "CreateTags" => self.create_tags(query).await,
             "DeleteTags" => self.delete_tags(query).await,
 

@@ -54,7 +54,10 @@ pub(super) fn no_leftovers(run: &mut CheckRun) -> Result<(), Gap> {
             |host| format!("it belonged to {}", run.host_in_words(host.as_str())),
         );
         let place = (leftover.attached_to.as_ref()).map_or("nothing", |it| it.as_str());
-        let message = format!("{whose}, and is attached to {place}");
+        let message = match leftover.is_in_recycle_bin {
+            true => format!("{whose}, and can be restored from the Recycle Bin"),
+            false => format!("{whose}, and is attached to {place}"),
+        };
         run.note(&leftover.id, Judgement::fail(message));
     }
     if remains.leftovers.is_empty() {
