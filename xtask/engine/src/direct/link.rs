@@ -6,17 +6,14 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use onehost_core::model::ids::{InstanceId, SandboxId};
-use onehost_core::provision::documents::AgentBundle;
+use onehost_core::model::ids::InstanceId;
 use onehost_core::sandbox::work::TRANSFER_SECONDS;
-use onehost_core::sandbox::work::frames::{self, Answer, Frame, HEADER_BYTES};
-use onehost_core::sandbox::work::wire::{Envelope, Task, TaskReply};
-use tokio::fs::File;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use onehost_core::sandbox::work::wire::{Task, TaskReply};
 use tokio::time::{Instant, timeout};
 
+use super::protocol::{self, Failure, Request};
 use super::{Dialer, Stream};
-use crate::sandbox::{Payload, Sink, local};
+use crate::sandbox::{Payload, Sink};
 use crate::shared::lock;
 use crate::{Error, Fleet};
 
@@ -24,45 +21,43 @@ use crate::{Error, Fleet};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// A host whose sandbox keeps it busy is slow to do its part.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
-/// More than a host waits for its container to start and then for a job, together.
-const SILENCE_TIMEOUT: Duration = Duration::from_secs(100);
 /// Less than `IDLE_SECONDS` in `direct.py`.
 const IDLE_LIFETIME: Duration = Duration::from_secs(120);
 const MAX_IDLE: usize = 4;
-/// The pause before a link that is down is tried again. It doubles from the first to the second.
-const RETRY_PAUSES: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(600)];
-const CHUNK_BYTES: usize = 256 * 1024;
-
-/// One task, with all that goes with it.
-#[derive(Clone, Copy)]
-pub(crate) struct Request<'a> {
-    pub task: &'a Task,
-    pub sandbox: Option<&'a SandboxId>,
-    pub deadline: i64,
-    pub payload: Payload<'a>,
-    pub sink: Sink<'a>,
-}
+/// The pause before a link that is down is tried again. It doubles with each failure.
+const FIRST_RETRY_PAUSE: Duration = Duration::from_secs(10);
+const MAX_RETRY_PAUSE: Duration = Duration::from_secs(600);
 
 /// Why a task has no answer. It may have been done all the same.
 pub(crate) enum LinkError {
-    /// The agent is not running, or the two do not know each other's certificate, as after a restart of either. It holds
-    /// how many exchanges of certificates there had been.
-    NeedsCertificates(String, u64),
+    /// The agent is not running, or the two do not know each other's certificate, as after a restart of either.
+    NeedsCertificates {
+        why: String,
+        /// How many times certificates had been exchanged when the task was sent.
+        generation: u64,
+    },
     /// The host cannot be reached, or does not keep to the protocol.
     Down(String),
     /// A file of this machine's failed.
     Local(Error),
 }
 
+/// When a link that is down is next tried, and the pause before that.
+#[derive(Clone, Copy)]
+struct Retry {
+    at: Instant,
+    pause: Duration,
+}
+
 #[derive(Default)]
 struct State {
-    /// The host's, and how many times it has been asked for.
+    /// The host's certificate, in DER.
     certificate: Option<Arc<[u8]>>,
+    /// How many times certificates have been exchanged.
     generation: u64,
     /// Each with when it was last used.
     idle: Vec<(Instant, Box<dyn Stream>)>,
-    /// When it is next tried, and the pause before that.
-    down: Option<(Instant, Duration)>,
+    down: Option<Retry>,
     was_prepared: bool,
     /// How far the host's clock is ahead.
     clock_offset: SignedDuration,
@@ -99,9 +94,9 @@ impl Link {
     pub(super) fn claim_connect_attempt(&self, is_ready: bool) -> bool {
         let state = &mut *lock(&self.state);
         match &mut state.down {
-            Some((at, _)) if *at > Instant::now() => false,
-            Some((at, _)) => {
-                *at = Instant::now() + RETRY_PAUSES[1];
+            Some(retry) if retry.at > Instant::now() => false,
+            Some(retry) => {
+                retry.at = Instant::now() + MAX_RETRY_PAUSE;
                 true
             }
             None => is_ready && !std::mem::replace(&mut state.was_prepared, true),
@@ -145,13 +140,13 @@ impl Link {
         has_exchanged: bool,
     ) -> bool {
         let why = match error {
-            LinkError::NeedsCertificates(_, generation) if !has_exchanged => {
+            LinkError::NeedsCertificates { generation, .. } if !has_exchanged => {
                 match self.exchange_certificates(fleet, generation).await {
                     Ok(()) => return true,
                     Err(error) => error.to_string(),
                 }
             }
-            LinkError::NeedsCertificates(why, _) | LinkError::Down(why) => why,
+            LinkError::NeedsCertificates { why, .. } | LinkError::Down(why) => why,
             LinkError::Local(error) => error.to_string(),
         };
         let mut state = lock(&self.state);
@@ -163,11 +158,9 @@ impl Link {
                 "{subject} gets its work by Run Command: {why}"
             );
         }
-        let [first, longest] = RETRY_PAUSES;
-        let pause = state
-            .down
-            .map_or(first, |(_, pause)| longest.min(pause * 2));
-        state.down = Some((Instant::now() + pause, pause));
+        let pause = (state.down).map_or(FIRST_RETRY_PAUSE, |it| MAX_RETRY_PAUSE.min(it.pause * 2));
+        let at = Instant::now() + pause;
+        state.down = Some(Retry { at, pause });
         state.idle.clear();
         false
     }
@@ -204,7 +197,8 @@ impl Link {
                     Some((_, stream)) => stream,
                     None => self.dial().await?,
                 };
-                let answer = self.exchange(fleet, &mut stream, request).await?;
+                let clock_offset = lock(&self.state).clock_offset;
+                let answer = protocol::exchange(fleet, &mut stream, request, clock_offset).await?;
                 Ok((stream, answer))
             };
             let limit = Duration::from_secs(TRANSFER_SECONDS.into());
@@ -222,16 +216,19 @@ impl Link {
                     continue;
                 }
                 Err(Failure::Network(error)) => {
-                    return Err(LinkError::NeedsCertificates(error.to_string(), generation));
+                    return Err(LinkError::NeedsCertificates {
+                        why: error.to_string(),
+                        generation,
+                    });
                 }
             };
             let mut state = lock(&self.state);
             match reply {
                 TaskReply::Absent {} => {
-                    return Err(LinkError::NeedsCertificates(
-                        "its agent has another version".into(),
+                    return Err(LinkError::NeedsCertificates {
+                        why: "its agent has another version".into(),
                         generation,
-                    ));
+                    });
                 }
                 TaskReply::Late { .. } if has_set_clock => {
                     return Err(LinkError::Down("every task reaches it too late".into()));
@@ -257,95 +254,12 @@ impl Link {
         }
     }
 
-    /// It connects even with no certificate to expect: a host that cannot be reached is not worth an exchange.
+    /// Connects before it checks for a certificate, so that an unreachable host costs no Run Command.
     async fn dial(&self) -> Result<Box<dyn Stream>, Failure> {
         let stream = timeout(CONNECT_TIMEOUT, self.dialer.connect(self.address)).await??;
         let pinned = lock(&self.state).certificate.clone();
         let pinned = pinned.ok_or_else(|| io::Error::other("its certificate is not known"))?;
         Ok(timeout(HANDSHAKE_TIMEOUT, self.dialer.secure(stream, &pinned)).await??)
-    }
-
-    async fn exchange(
-        &self,
-        fleet: &Fleet,
-        stream: &mut Box<dyn Stream>,
-        request: Request<'_>,
-    ) -> Result<(TaskReply, Vec<u8>), Failure> {
-        let (now, offset) = (fleet.now(), lock(&self.state).clock_offset);
-        let envelope = Envelope {
-            sent_at: now.checked_add(offset).unwrap_or(now),
-            deadline: request.deadline,
-        };
-        let (version, length) = (&AgentBundle::get().version, request.payload.length().await?);
-        let mut message = frames::request(request.task, envelope, request.sandbox, version, length);
-        if let Payload::Bytes(bytes) = request.payload {
-            message.extend(bytes);
-        }
-        timeout(SILENCE_TIMEOUT, stream.write_all(&message)).await??;
-        if let Payload::File(path) = request.payload {
-            let cannot = |error| local("read", path, &error);
-            let mut file = File::open(path).await.map_err(cannot)?.take(length);
-            message.resize(CHUNK_BYTES, 0);
-            while let count @ 1.. = file.read(&mut message).await.map_err(cannot)? {
-                timeout(SILENCE_TIMEOUT, stream.write_all(&message[..count])).await??;
-            }
-        }
-        timeout(SILENCE_TIMEOUT, stream.flush()).await??;
-        read_answer(fleet, stream, request.sink).await
-    }
-}
-
-async fn read_answer(
-    fleet: &Fleet,
-    stream: &mut Box<dyn Stream>,
-    sink: Sink<'_>,
-) -> Result<(TaskReply, Vec<u8>), Failure> {
-    let (mut answer, mut body) = (Answer::new(sink.limit()), Vec::new());
-    let mut file = match sink {
-        Sink::File(path) => {
-            let created = File::create(path).await;
-            Some((created.map_err(|error| local("write", path, &error))?, path))
-        }
-        _ => None,
-    };
-    loop {
-        let mut header = [0; HEADER_BYTES];
-        timeout(SILENCE_TIMEOUT, stream.read_exact(&mut header)).await??;
-        let frame = answer.next(header).map_err(Failure::Protocol)?;
-        let start = body.len();
-        let length = match frame {
-            Frame::Body(length) => {
-                if let (Some(budget), None) = (&fleet.memory_budget, &file) {
-                    budget.reserve(length).await;
-                }
-                continue;
-            }
-            Frame::Data(length) | Frame::Result(length) => length,
-        };
-        body.reserve(length);
-        let mut contents = stream.take(length as u64);
-        if timeout(SILENCE_TIMEOUT, contents.read_to_end(&mut body)).await?? < length {
-            return Err(io::Error::from(ErrorKind::UnexpectedEof).into());
-        }
-        let reply = match frame {
-            Frame::Result(_) => Some(
-                answer
-                    .finish(&body.split_off(start))
-                    .map_err(Failure::Protocol)?,
-            ),
-            _ => None,
-        };
-        if let Some((file, path)) = &mut file
-            && (reply.is_some() || body.len() >= CHUNK_BYTES)
-        {
-            let cannot = |error| local("write", path, &error);
-            file.write_all(&body).await.map_err(cannot)?;
-            file.flush().await.map_err(cannot)?;
-            body.clear();
-        }
-        if let Some(reply) = reply {
-            return Ok((reply, body));
-        }
     }
 }
 
@@ -354,28 +268,4 @@ fn is_unreachable(error: &io::Error) -> bool {
         error.kind(),
         ErrorKind::TimedOut | ErrorKind::HostUnreachable | ErrorKind::NetworkUnreachable
     )
-}
-
-enum Failure {
-    Network(io::Error),
-    Protocol(&'static str),
-    Local(Error),
-}
-
-impl From<io::Error> for Failure {
-    fn from(error: io::Error) -> Self {
-        Self::Network(error)
-    }
-}
-
-impl From<tokio::time::error::Elapsed> for Failure {
-    fn from(late: tokio::time::error::Elapsed) -> Self {
-        Self::Network(late.into())
-    }
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::Local(error)
-    }
 }

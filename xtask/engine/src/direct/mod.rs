@@ -1,6 +1,7 @@
 //! A manager's own connections to hosts' agents, and what it remembers so that a command needs no request to EC2.
 
 mod link;
+mod protocol;
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -20,7 +21,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-pub(crate) use self::link::{Link, LinkError, Request};
+pub(crate) use self::link::{Link, LinkError};
+pub(crate) use self::protocol::Request;
 use crate::shared::lock;
 use crate::{Fleet, pool, tokens};
 
@@ -54,16 +56,16 @@ pub(crate) struct CachedHost {
 }
 
 #[derive(Default)]
-struct Memory {
+struct Cache {
     /// Each with when the read that found it began.
-    sightings: BTreeMap<InstanceId, (Instant, Option<CachedHost>)>,
+    hosts: BTreeMap<InstanceId, (Instant, Option<CachedHost>)>,
     slots: BTreeMap<SandboxId, (Instant, u32)>,
     links: BTreeMap<InstanceId, Arc<Link>>,
 }
 
 pub(crate) struct Direct {
     dialer: Arc<dyn Dialer>,
-    memory: Mutex<Memory>,
+    cache: Mutex<Cache>,
     /// The hosts of the last survey that are in service and take connections.
     in_service: watch::Sender<Vec<(Arc<Link>, HostState)>>,
 }
@@ -72,7 +74,7 @@ impl Direct {
     pub(crate) fn new(dialer: Arc<dyn Dialer>) -> Self {
         Self {
             dialer,
-            memory: Mutex::default(),
+            cache: Mutex::default(),
             in_service: watch::Sender::default(),
         }
     }
@@ -80,20 +82,18 @@ impl Direct {
     /// Takes note of a survey that began at `begun`, and forgets the hosts that have gone.
     pub(crate) fn surveyed(&self, observation: &Observation, begun: Instant) {
         for instance in &observation.instances {
-            self.saw(instance, begun);
+            self.cache_instance(instance, begun);
         }
         let hosts = (observation.slots.iter()).filter_map(|slot| Some((slot, slot.host()?)));
         {
-            let memory = &mut *lock(&self.memory);
-            memory.sightings.retain(|_, (at, _)| *at >= begun);
-            memory
-                .links
-                .retain(|id, _| memory.sightings.contains_key(id));
-            memory.links.values().for_each(|link| link.close_idle());
-            memory.slots.retain(|_, (at, _)| *at >= begun);
+            let cache = &mut *lock(&self.cache);
+            cache.hosts.retain(|_, (at, _)| *at >= begun);
+            cache.links.retain(|id, _| cache.hosts.contains_key(id));
+            cache.links.values().for_each(|link| link.close_idle());
+            cache.slots.retain(|_, (at, _)| *at >= begun);
             for (slot, host) in hosts.clone() {
                 let sandbox = host.sandbox.clone();
-                (memory.slots).extend(sandbox.map(|id| (id, (begun, slot.record.index))));
+                (cache.slots).extend(sandbox.map(|id| (id, (begun, slot.record.index))));
             }
         }
         let in_service = hosts.filter_map(|(_, host)| {
@@ -105,39 +105,34 @@ impl Direct {
     }
 
     /// Takes note of what a read that began at `begun` showed, unless a later one has.
-    pub(crate) fn saw(&self, instance: &Instance, begun: Instant) {
+    pub(crate) fn cache_instance(&self, instance: &Instance, begun: Instant) {
         let is_fit = instance.state == InstanceState::Running && instance.quarantine().is_none();
-        let sighting = instance
+        let host = instance
             .address
             .filter(|_| is_fit)
             .map(|address| CachedHost {
                 address,
                 owner: instance.owner().map(str::to_owned),
             });
-        let sightings = &mut lock(&self.memory).sightings;
-        if sightings
-            .get(&instance.id)
-            .is_none_or(|(at, _)| *at <= begun)
-        {
-            sightings.insert(instance.id.clone(), (begun, sighting));
+        let hosts = &mut lock(&self.cache).hosts;
+        if hosts.get(&instance.id).is_none_or(|(at, _)| *at <= begun) {
+            hosts.insert(instance.id.clone(), (begun, host));
         }
     }
 
-    pub(crate) fn sighting(&self, id: &InstanceId) -> Option<CachedHost> {
-        let memory = lock(&self.memory);
-        let (at, sighting) = memory.sightings.get(id)?;
-        sighting
-            .clone()
-            .filter(|_| at.elapsed() < HOST_CACHE_LIFETIME)
+    pub(crate) fn cached_host(&self, id: &InstanceId) -> Option<CachedHost> {
+        let cache = lock(&self.cache);
+        let (at, host) = cache.hosts.get(id)?;
+        host.clone().filter(|_| at.elapsed() < HOST_CACHE_LIFETIME)
     }
 
     pub(crate) fn claimed(&self, sandbox: &SandboxId, slot: u32) {
-        (lock(&self.memory).slots).insert(sandbox.clone(), (Instant::now(), slot));
+        (lock(&self.cache).slots).insert(sandbox.clone(), (Instant::now(), slot));
     }
 
     /// Only a hint of what to read ahead.
     pub(crate) fn slot_of(&self, sandbox: &SandboxId) -> Option<u32> {
-        Some(lock(&self.memory).slots.get(sandbox)?.1)
+        Some(lock(&self.cache).slots.get(sandbox)?.1)
     }
 
     /// The link to a host that takes connections, unless it has been found to be down.
@@ -147,10 +142,10 @@ impl Direct {
 
     fn link(&self, host: &Host) -> Option<Arc<Link>> {
         let id = (host.instance.as_ref()).filter(|_| host.launch.agent_source.is_some())?;
-        let address = (self.sighting(id)?.address, AGENT_PORT).into();
+        let address = (self.cached_host(id)?.address, AGENT_PORT).into();
         let new = || Arc::new(Link::new(self.dialer.clone(), id.clone(), address));
         Some(
-            lock(&self.memory)
+            lock(&self.cache)
                 .links
                 .entry(id.clone())
                 .or_insert_with(new)
@@ -160,7 +155,8 @@ impl Direct {
 }
 
 /// Never returns. After each survey it connects to the ready hosts that are new, so that a sandbox's first command does
-/// not wait for Run Command, and tries again those that were down.
+/// not wait for Run Command, and tries again those that were down. While any host is in service, it also keeps the copy
+/// of the tokens' revocations fresh, so that no request has to read it.
 pub async fn keep_links(fleet: &Fleet) -> std::convert::Infallible {
     let direct = (fleet.direct.as_ref()).filter(|_| fleet.config().agent_source().is_some());
     let Some(direct) = direct else {

@@ -33,7 +33,7 @@ impl Target {
         let (sandbox, host) = (stored.record.clone(), slot.as_ref().and_then(Stored::host));
         let direct = (fleet.direct.as_ref()).filter(|_| host.is_some_and(takes_connections));
         let seen = direct.filter(|_| listing == Listing::Surveyed);
-        let seen = seen.and_then(|it| it.sighting(&sandbox.instance));
+        let seen = seen.and_then(|it| it.cached_host(&sandbox.instance));
         let (view, slot) = match seen.map(|it| it.owner) {
             Some(Some(owner)) if owner == id.as_str() => (
                 sandbox::view(&sandbox, host, Some(InstanceState::Running)),
@@ -46,7 +46,7 @@ impl Target {
                 }
                 let (view, slot, instance) = confirm(fleet, stored, slot).await?;
                 if let Some((direct, instance)) = direct.zip(instance) {
-                    direct.saw(&instance, checked_at);
+                    direct.cache_instance(&instance, checked_at);
                 }
                 (view, slot)
             }
