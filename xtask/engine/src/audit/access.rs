@@ -6,14 +6,15 @@ use onehost_core::audit::survey::{Directory, Principal, PrincipalKind, Survey};
 use onehost_core::audit::{Evidence, Seen};
 use serde_json::Value;
 
-use super::surveyor::{Surveyor, each, existing, sorted};
+use super::surveyor::{Surveyor, buffered, existing, sorted_unique};
 use crate::cloud::{DirectoryEntry, Question, Reply};
 
 impl Surveyor<'_> {
     /// A survey that has only the IAM parts.
     pub(super) async fn access(&self, evidence: &Evidence) -> Survey {
         let default_role = self.optional(Question::DefaultHostRole).await;
-        let profiles = sorted(existing(&evidence.hosts).filter_map(|it| it.profile.as_ref()));
+        let profiles =
+            sorted_unique(existing(&evidence.hosts).filter_map(|it| it.profile.as_ref()));
         // A review judges only the fleet's roles, and those that hosts have.
         let matters = |role: &Principal| {
             let own = evidence.intended.as_ref().map(|it| &it.roles);
@@ -82,7 +83,7 @@ impl Surveyor<'_> {
                     .cloned(),
             );
         }
-        let read = sorted(in_use).into_iter().map(|arn| {
+        let read = sorted_unique(in_use).into_iter().map(|arn| {
             let listed = listed.remove(&arn);
             async move {
                 let policy = match listed {
@@ -92,7 +93,7 @@ impl Surveyor<'_> {
                 (arn, policy)
             }
         });
-        let managed = each(read).await.into_iter().collect();
+        let managed = buffered(read).await.into_iter().collect();
         Ok(Directory {
             principals,
             managed,

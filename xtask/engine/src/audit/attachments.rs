@@ -8,7 +8,7 @@ use onehost_core::provision::blueprint::{bucket_address, ledger_address};
 use onehost_core::provision::resource::ACCOUNT;
 use serde_json::Value;
 
-use super::surveyor::{Surveyor, sorted};
+use super::surveyor::{Surveyor, sorted_unique};
 use crate::cloud::{OwnBucket, Question, Reply};
 
 fn attachment(kind: &str, id: &str, resource: &str, what: String) -> Attachment {
@@ -42,12 +42,12 @@ impl Surveyor<'_> {
             }
         }
         let sessions: Vec<MirrorSession> = self.all(Question::MirrorSessions).await?;
-        let ids = sorted(
+        let ids = sorted_unique(
             vpcs.iter()
                 .filter(|_| !sessions.is_empty())
                 .map(|it| it.id.clone()),
         );
-        let interfaces: Vec<Interface> = self.about(&ids, Question::Interfaces).await?;
+        let interfaces: Vec<Interface> = self.ask_in_chunks(&ids, Question::Interfaces).await?;
         for MirrorSession {
             id,
             interface,

@@ -2,27 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use onehost_core::audit::records::StoredProbe;
 use onehost_core::audit::survey::Volume;
 use onehost_core::audit::{Evidence, HostEvidence, HostPhase, Seen};
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::{Instance, InstanceState};
-use onehost_core::model::ledger::{Assignment, Disposition, Host, HostState, Slot, Stored};
+use onehost_core::model::ledger::{Host, HostState, Slot, Stored};
 use onehost_core::model::tags;
-use onehost_core::pool::review;
 
 use super::ProbeSource;
-use super::surveyor::{Surveyor, sorted};
+use super::surveyor::{Surveyor, sorted_unique};
 use crate::cloud::Reply;
 use crate::run_command::VerifiedDocument;
-use crate::shared::lock;
 use crate::{Fleet, Result};
 
 /// How often a host is examined if it keeps changing meanwhile. A claim and a deletion can each spoil one round.
 const ROUNDS: usize = 3;
 
 /// The fleet's instances that are not hosts, by name and description. Each is in a VPC of the same name.
-pub(crate) const SERVICES: [(&str, &str); 3] = [
+pub(crate) const NON_HOST_ROLES: [(&str, &str); 3] = [
     (tags::BUILDER, "an image builder"),
     (tags::MANAGER, "the installed manager"),
     (tags::PROXY, "an egress proxy"),
@@ -33,8 +30,8 @@ pub(crate) struct Collector<'a> {
     pub surveyor: Surveyor<'a>,
     pub probes: ProbeSource,
     pub vpc: Option<String>,
-    /// In the order of [`SERVICES`].
-    pub service_vpcs: [Option<String>; SERVICES.len()],
+    /// In the order of [`NON_HOST_ROLES`].
+    pub service_vpcs: [Option<String>; NON_HOST_ROLES.len()],
     pub probe: Option<Result<VerifiedDocument>>,
     /// All of the region's volumes, once they have been listed. The search for remains needs them too.
     pub all_volumes: Option<Reply<Vec<Volume>>>,
@@ -56,7 +53,7 @@ impl Collector<'_> {
         for round in 1..=ROUNDS {
             let mut hosts = self.list(&before).await;
             hosts.retain(|host| !settled.contains_key(&host.name()));
-            self.examine(&mut hosts, &before).await;
+            self.read_details(&mut hosts, &before).await;
             // A review judges nothing that a claim or a deletion changes, and a busy pool never stands still.
             if self.surveyor.is_review {
                 self.evidence.hosts = hosts;
@@ -124,17 +121,18 @@ impl Collector<'_> {
     /// one that is shutting down has no VPC.
     fn service(&self, instance: &Instance) -> Option<&'static str> {
         let leaving = instance.state == InstanceState::ShuttingDown;
-        let (_, what) = SERVICES
-            .iter()
-            .zip(&self.service_vpcs)
-            .find_map(|(service, vpc)| {
-                let stands_there = vpc.is_some() && instance.vpc == *vpc;
-                let named = instance
-                    .tags
-                    .get(tags::NAME)
-                    .is_some_and(|name| name == service.0);
-                (named && (stands_there || leaving)).then_some(*service)
-            })?;
+        let (_, what) =
+            NON_HOST_ROLES
+                .iter()
+                .zip(&self.service_vpcs)
+                .find_map(|(service, vpc)| {
+                    let stands_there = vpc.is_some() && instance.vpc == *vpc;
+                    let named = instance
+                        .tags
+                        .get(tags::NAME)
+                        .is_some_and(|name| name == service.0);
+                    (named && (stands_there || leaving)).then_some(*service)
+                })?;
         instance.owner().is_none().then_some(what)
     }
 
@@ -158,7 +156,7 @@ impl Collector<'_> {
         let interfaces = self.evidence.survey.interfaces.get().map_err(str::to_owned);
         let inside = interfaces.map(|all| {
             let inside = all.iter().filter(|it| Some(&it.vpc) == self.vpc.as_ref());
-            sorted(inside.filter_map(|it| it.instance.clone()))
+            sorted_unique(inside.filter_map(|it| it.instance.clone()))
         });
         let inside = inside.unwrap_or_else(|gap| {
             self.gap(gap);
@@ -174,7 +172,7 @@ impl Collector<'_> {
             .iter()
             .filter_map(|host| host.instance.as_ref())
             .collect();
-        let unlisted = sorted(
+        let unlisted = sorted_unique(
             (named.iter().copied().chain(&inside))
                 .filter(|id| !instances.contains_key(id))
                 .cloned(),
@@ -241,7 +239,7 @@ impl Collector<'_> {
     /// The VPCs to survey: the fleet's, those of the services that are peered with that, and any other that one of `hosts` is
     /// in.
     pub(crate) fn vpcs<'i>(&self, hosts: impl Iterator<Item = &'i Instance>) -> Vec<String> {
-        sorted(
+        sorted_unique(
             hosts
                 .filter_map(|it| it.vpc.clone())
                 .chain(self.vpc.clone())
@@ -253,109 +251,6 @@ impl Collector<'_> {
                 ),
         )
     }
-
-    async fn examine(&mut self, hosts: &mut [HostEvidence], slots: &Seen<Vec<Stored<Slot>>>) {
-        let survey = &mut self.evidence.survey;
-        if self.surveyor.is_review || self.all_volumes.is_some() {
-            self.surveyor.volumes(survey, hosts).await;
-        } else {
-            self.all_volumes = Some(self.surveyor.all_volumes(survey, hosts).await);
-        }
-        let config = self.fleet.config();
-        if self.surveyor.is_review {
-            let last = self.evidence.review.get().ok().and_then(|it| it.at);
-            let recorded = Vec::from_iter(hosts.iter_mut().filter(|it| it.record().is_some()));
-            let awaiting = lock(&self.fleet.shared.awaiting_review).clone();
-            let wanted = review::needing_user_data(recorded, &awaiting, last);
-            return self.surveyor.user_data(wanted.into_iter()).await;
-        }
-        let keys = hosts
-            .iter()
-            .filter_map(|host| host.id.as_ref())
-            .map(Assignment::key_of)
-            .collect();
-        let assignments = self.fleet.records::<Disposition>(keys).await.map(|all| {
-            all.into_iter()
-                .filter_map(|stored| stored.record.assignment())
-                .map(|assignment| (assignment.instance.clone(), assignment))
-                .collect::<BTreeMap<_, _>>()
-        });
-        for host in hosts.iter_mut() {
-            host.assignment = assignments
-                .as_ref()
-                .map(|all| all.get(host.id.as_ref()?).cloned())
-                .into();
-        }
-        match self.probes {
-            ProbeSource::LeftOut => return,
-            ProbeSource::Probed => self.probe(hosts).await,
-            ProbeSource::Stored => {
-                self.load_stored_probes(hosts, slots.get().map_or(&[], Vec::as_slice))
-                    .await
-            }
-        }
-        // Not a stranger's, which may hold secrets and is not the fleet's to read.
-        self.surveyor
-            .user_data(hosts.iter_mut().filter(|host| is_ours(host, config)))
-            .await;
-    }
-
-    fn up<'h>(&self, hosts: &'h mut [HostEvidence]) -> Vec<(InstanceId, &'h mut HostEvidence)> {
-        (hosts
-            .iter_mut()
-            .filter(|host| self.evidence.phase(host) == HostPhase::Running))
-        .filter_map(|host| Some((host.id.clone()?, host)))
-        .collect()
-    }
-
-    async fn probe(&self, hosts: &mut [HostEvidence]) {
-        let Some(document) = &self.probe else { return };
-        let (ours, strangers): (Vec<_>, Vec<_>) =
-            (self.up(hosts).into_iter()).partition(|(_, host)| is_ours(host, self.fleet.config()));
-        for (_, host) in strangers {
-            host.probe = Seen::Gap("it is not the fleet's, so no command was sent to it".into());
-        }
-        let ids: Vec<_> = ours.iter().map(|(id, _)| id.clone()).collect();
-        let mut replies = match document {
-            Ok(document) => self.surveyor.probe(Some(&document.pinned), &ids).await,
-            Err(error) => (ids.into_iter().map(|id| (id, Seen::Gap(error.to_string())))).collect(),
-        };
-        for (id, host) in ours {
-            host.probe = replies.remove(&id).unwrap_or_default();
-        }
-    }
-
-    async fn load_stored_probes(&self, hosts: &mut [HostEvidence], slots: &[Stored<Slot>]) {
-        let (hosts, now) = (self.up(hosts), self.fleet.now());
-        let index: BTreeMap<_, _> = slots
-            .iter()
-            .filter_map(|slot| Some((slot.instance()?, slot.record.index)))
-            .collect();
-        let keys = hosts
-            .iter()
-            .filter_map(|(id, _)| index.get(id).copied())
-            .map(StoredProbe::key_of);
-        let stored = self.fleet.records::<StoredProbe>(keys.collect()).await;
-        let stored = stored.map(|all| {
-            all.into_iter()
-                .map(|it| (it.record.slot, it.record))
-                .collect::<BTreeMap<_, _>>()
-        });
-        for (id, host) in hosts {
-            host.probe = match stored.as_ref().map(|all| all.get(index.get(&id)?)) {
-                Err(error) => Seen::Gap(error.to_string()),
-                Ok(None) => Seen::Gap(StoredProbe::NONE.into()),
-                Ok(Some(last)) => {
-                    host.collected = (last.instance == id).then(|| last.collected.clone());
-                    last.facts(&id, &self.fleet.config().pool, now)
-                }
-            };
-        }
-    }
-}
-
-fn is_ours(host: &HostEvidence, config: &onehost_core::model::config::Config) -> bool {
-    host.record().is_some() || host.listed().is_some_and(|it| it.belongs_to(config))
 }
 
 /// The records that name an instance, or that await the instance of a launch.

@@ -7,7 +7,7 @@ use onehost_core::provision::documents::DocumentKind;
 use onehost_core::provision::resource::{Kind, Spec};
 use onehost_core::provision::role::FleetRole;
 
-use super::collector::{Collector, SERVICES};
+use super::collector::{Collector, NON_HOST_ROLES};
 use super::history::HistoryScope;
 use super::peering;
 use super::surveyor::{Surveyor, blank_survey, existing};
@@ -141,7 +141,7 @@ async fn gather(
         surveyor,
         probes: scope.probes,
         vpc: vpc("hosts"),
-        service_vpcs: SERVICES.map(|(name, _)| vpc(name)),
+        service_vpcs: NON_HOST_ROLES.map(|(name, _)| vpc(name)),
         probe: None,
         all_volumes: None,
         evidence,

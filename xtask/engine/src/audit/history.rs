@@ -11,7 +11,7 @@ use onehost_core::pool::review::REVIEW_OVERLAP;
 use onehost_core::provision::documents::DocumentKind;
 use onehost_core::provision::resource::Kind;
 
-use super::surveyor::{Surveyor, sorted};
+use super::surveyor::{Surveyor, sorted_unique};
 use crate::Result;
 use crate::cloud::Question;
 
@@ -123,7 +123,7 @@ impl Surveyor<'_> {
                 || (run.at >= Some(scope.former_hosts) && !is_audit)
         });
         let is_exec = |run: &CommandRun| exec.as_ref() == Some(&run.document);
-        let asked = sorted(
+        let asked = sorted_unique(
             (runs
                 .iter()
                 .filter(|it| is_exec(it) || !present.contains(it.instance.as_str())))
@@ -192,7 +192,7 @@ impl Surveyor<'_> {
         sessions.extend(self.all(Question::SessionsSince(scope.sessions)).await?);
         let is_present = |it: &SsmSession| present.contains(it.instance.as_str());
         sessions.retain(|it| is_present(it) || it.at >= Some(scope.former_hosts));
-        let gone = sorted(
+        let gone = sorted_unique(
             sessions
                 .iter()
                 .filter(|it| !is_present(it))

@@ -8,7 +8,7 @@ use onehost_core::audit::survey::{
 use onehost_core::audit::{Evidence, HostEvidence, Seen};
 use onehost_core::model::fault::Class;
 
-use super::surveyor::{Surveyor, each, existing, sorted};
+use super::surveyor::{Surveyor, buffered, existing, sorted_unique};
 use crate::cloud::{Question, Reply};
 use crate::{Fleet, image};
 use onehost_core::model::ids::ClassName;
@@ -56,7 +56,7 @@ impl Surveyor<'_> {
     }
 
     pub(super) async fn user_data<'h>(&self, hosts: impl Iterator<Item = &'h mut HostEvidence>) {
-        each(hosts.map(|host| async {
+        buffered(hosts.map(|host| async {
             if let Some(instance) = host.listed().filter(|instance| instance.is_alive()) {
                 let question = Question::UserData(instance.id.as_str());
                 host.user_data = self.one(question).await.into();
@@ -70,10 +70,14 @@ impl Surveyor<'_> {
         let is_needed = !evidence.cloud_only || self.is_review || self.fleet.is_none();
         let hosts = if is_needed { &evidence.hosts[..] } else { &[] };
         let present = (hosts.iter()).filter(|host| host.listed().is_some_and(|it| it.exists()));
-        let versions = sorted(present.filter_map(HostEvidence::template));
+        let versions = sorted_unique(present.filter_map(HostEvidence::template));
         let asked = (versions.into_iter())
             .map(|(id, version)| self.one(Question::Template { id, version }));
-        each(asked).await.into_iter().filter_map(if_found).collect()
+        buffered(asked)
+            .await
+            .into_iter()
+            .filter_map(if_found)
+            .collect()
     }
 
     /// The images that concern the hosts, and the owner of each former host that one was made from.
@@ -85,8 +89,9 @@ impl Surveyor<'_> {
             .filter(|it| it.is_alive())
             .map(|it| it.id.as_str())
             .collect();
-        let mut running =
-            sorted(existing(&evidence.hosts).filter_map(|it| Some(it.image.as_ref()?.to_string())));
+        let mut running = sorted_unique(
+            existing(&evidence.hosts).filter_map(|it| Some(it.image.as_ref()?.to_string())),
+        );
         let fleet = evidence.subject.fleet.as_ref().map(|it| it.as_str());
         let mut images: Vec<MachineImage> = self.all(Question::OwnImages).await?;
         let sources = images.iter().filter_map(|image| image.source.as_ref());
@@ -101,12 +106,12 @@ impl Surveyor<'_> {
                     .as_deref()
                     .is_some_and(|it| hosts.contains(it) || former.contains_key(it))
         });
-        each(images.iter_mut().map(|image| async {
+        buffered(images.iter_mut().map(|image| async {
             image.shared_with = self.sharing(Question::ImageSharing(&image.id)).await;
         }))
         .await;
         running.retain(|id| images.iter().all(|image| image.id != *id));
-        images.extend(self.about(&running, Question::Images).await?);
+        images.extend(self.ask_in_chunks(&running, Question::Images).await?);
         Ok((images, former))
     }
 
@@ -120,8 +125,8 @@ impl Surveyor<'_> {
         former_owners: &mut BTreeMap<String, String>,
     ) -> crate::Result<(Vec<Snapshot>, Seen<Remains>)> {
         let own = images.iter().filter(|it| it.owner == self.identity.account);
-        let of_images = sorted(own.flat_map(|image| image.snapshots.clone()));
-        let volumes = sorted(existing(&evidence.hosts).flat_map(|it| it.volumes.clone()));
+        let of_images = sorted_unique(own.flat_map(|image| image.snapshots.clone()));
+        let volumes = sorted_unique(existing(&evidence.hosts).flat_map(|it| it.volumes.clone()));
         let mut snapshots: Vec<Snapshot>;
         let mut remains = Seen::Value(Remains::default());
         if let Some((fleet, all_volumes)) = self.fleet.zip(all_volumes) {
@@ -149,12 +154,15 @@ impl Surveyor<'_> {
             }
             former_owners.extend(self.owners(hosts.iter()).await?);
         } else {
-            snapshots = self.about(&of_images, Question::Snapshots).await?;
-            snapshots.extend(self.about(&volumes, Question::SnapshotsOfVolumes).await?);
+            snapshots = self.ask_in_chunks(&of_images, Question::Snapshots).await?;
+            snapshots.extend(
+                self.ask_in_chunks(&volumes, Question::SnapshotsOfVolumes)
+                    .await?,
+            );
         }
         snapshots.sort_by(|a, b| a.id.cmp(&b.id));
         snapshots.dedup_by(|a, b| a.id == b.id);
-        each(snapshots.iter_mut().map(|snapshot| async {
+        buffered(snapshots.iter_mut().map(|snapshot| async {
             snapshot.shared_with = self.sharing(Question::SnapshotSharing(&snapshot.id)).await;
         }))
         .await;
@@ -162,7 +170,7 @@ impl Surveyor<'_> {
     }
 
     async fn sharing(&self, question: Question<'_>) -> Seen<Vec<String>> {
-        self.all(question).await.map(sorted).into()
+        self.all(question).await.map(sorted_unique).into()
     }
 
     /// The promoted image of each class that has its own.
@@ -173,7 +181,7 @@ impl Surveyor<'_> {
             .unwrap_or_default();
         let read = (owners.iter())
             .map(|it| async { (it.class().name.clone(), image::pointer(it).await.into()) });
-        each(read).await.into_iter().collect()
+        buffered(read).await.into_iter().collect()
     }
 
     async fn documents(&self, evidence: &Evidence) -> Reply<Vec<Document>> {
@@ -189,7 +197,11 @@ impl Surveyor<'_> {
                     .await?
             })
         });
-        each(read).await.into_iter().filter_map(if_found).collect()
+        buffered(read)
+            .await
+            .into_iter()
+            .filter_map(if_found)
+            .collect()
     }
 }
 

@@ -5,6 +5,7 @@ mod attachments;
 mod collector;
 mod fleet;
 mod history;
+mod host_details;
 mod machines;
 mod network;
 mod operations;
@@ -13,6 +14,7 @@ mod probes;
 mod remains;
 mod selection;
 mod signatures;
+mod surroundings;
 mod surveyor;
 
 pub(crate) use self::fleet::collect_for_review;

@@ -7,36 +7,36 @@ use onehost_core::audit::survey::{
 use onehost_core::model::fault::Class;
 use onehost_core::provision::resource::DnsRule;
 
-use super::surveyor::{Surveyor, each, sorted};
+use super::surveyor::{Surveyor, buffered, sorted_unique};
 use crate::cloud::{Association, Question, Reply};
 
 impl Surveyor<'_> {
     /// A survey that has only the network of these VPCs.
     pub(super) async fn network(&self, ids: &[String]) -> Survey {
         let (vpcs, subnets, route_tables, network_acls, groups, endpoints, peerings, flow_logs) = futures::join!(
-            self.about(ids, Question::Vpcs),
-            self.about(ids, Question::Subnets),
-            self.about::<RouteTable>(ids, Question::RouteTables),
-            self.about(ids, Question::NetworkAcls),
-            self.about::<Group>(ids, Question::Groups),
-            self.about(ids, Question::Endpoints),
+            self.ask_in_chunks(ids, Question::Vpcs),
+            self.ask_in_chunks(ids, Question::Subnets),
+            self.ask_in_chunks::<RouteTable>(ids, Question::RouteTables),
+            self.ask_in_chunks(ids, Question::NetworkAcls),
+            self.ask_in_chunks::<Group>(ids, Question::Groups),
+            self.ask_in_chunks(ids, Question::Endpoints),
             self.peerings(ids),
-            self.about(if self.is_review { &[] } else { ids }, Question::FlowLogs),
+            self.ask_in_chunks(if self.is_review { &[] } else { ids }, Question::FlowLogs),
         );
         let rules: Reply<Vec<GroupRule>> = match &groups {
             Ok(groups) => {
-                let ids = sorted(groups.iter().map(|group| group.id.clone()));
-                self.about(&ids, Question::Rules).await
+                let ids = sorted_unique(groups.iter().map(|group| group.id.clone()));
+                self.ask_in_chunks(&ids, Question::Rules).await
             }
             Err(fault) => Err(fault.clone()),
         };
         let routes = route_tables.iter().flatten().flat_map(|it| &it.routes);
         let named = (rules.iter().flatten().map(|it| &it.rule.peer))
             .chain(routes.map(|route| &route.destination));
-        let lists = sorted(named.filter(|name| name.starts_with("pl-")).cloned());
+        let lists = sorted_unique(named.filter(|name| name.starts_with("pl-")).cloned());
         let (ranges, resolvers) = futures::join!(
-            each(lists.iter().map(|id| self.all(Question::PrefixList(id)))),
-            each(ids.iter().map(|vpc| self.resolver(vpc)))
+            buffered(lists.iter().map(|id| self.all(Question::PrefixList(id)))),
+            buffered(ids.iter().map(|vpc| self.resolver(vpc)))
         );
         Survey {
             vpcs: vpcs.into(),
@@ -57,8 +57,10 @@ impl Surveyor<'_> {
     }
 
     async fn peerings(&self, vpcs: &[String]) -> Reply<Vec<Peering>> {
-        let mut peerings = self.about(vpcs, Question::RequestedPeerings).await?;
-        peerings.extend(self.about(vpcs, Question::AcceptedPeerings).await?);
+        let mut peerings = self
+            .ask_in_chunks(vpcs, Question::RequestedPeerings)
+            .await?;
+        peerings.extend(self.ask_in_chunks(vpcs, Question::AcceptedPeerings).await?);
         Ok(peerings)
     }
 
@@ -71,7 +73,7 @@ impl Surveyor<'_> {
         if !associations.is_empty() {
             resolver.fail_open = self.one(Question::DnsFailOpen(vpc)).await?;
         }
-        for Association { group, .. } in sorted(associations) {
+        for Association { group, .. } in sorted_unique(associations) {
             let mut rules: Vec<DnsRule> = self.all(Question::DnsRules(&group)).await?;
             rules.sort_by_key(|rule| rule.priority);
             for rule in rules {

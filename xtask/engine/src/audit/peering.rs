@@ -7,7 +7,7 @@ use onehost_core::provision::account::Account;
 use onehost_core::provision::blueprint::manager_peering;
 use onehost_core::provision::resource::{Address, Kind};
 
-use super::surveyor::sorted;
+use super::surveyor::sorted_unique;
 use crate::cloud::Reply;
 use crate::{Fleet, service};
 
@@ -60,7 +60,7 @@ pub(super) async fn add_members(fleet: &Fleet, survey: &mut Survey) {
         let interfaces = survey.interfaces.get().into_iter().flatten();
         let inside =
             interfaces.filter(|it| link.group.iter().any(|group| it.groups.contains(group)));
-        let ids = sorted(inside.filter_map(|it| it.instance.clone()));
+        let ids = sorted_unique(inside.filter_map(|it| it.instance.clone()));
         match fleet.instances_by_id(&ids).await {
             Ok(members) => link.members = members,
             Err(fault) => *seen = Seen::Gap(fault.to_string()),

@@ -13,7 +13,7 @@ use onehost_core::provision::documents::{self, DocumentKind};
 
 use tokio::time::sleep;
 
-use super::surveyor::{Surveyor, each};
+use super::surveyor::{Surveyor, buffered};
 use crate::cloud::{CommandInvocation, PinnedDocument, Probe, Question};
 use crate::rate_limit::RateClass;
 use crate::retry::{Backoff, retry};
@@ -135,7 +135,7 @@ impl Surveyor<'_> {
                 .collect();
             let unread = (sent.hosts.iter())
                 .filter(|host| ended.contains(host.as_str()) && !replies.contains_key(host));
-            let read = each(unread.map(|host| self.read(sent, host))).await;
+            let read = buffered(unread.map(|host| self.read(sent, host))).await;
             replies.extend(read.into_iter().flatten());
             // It is not cancelled: a late probe does no harm, and an auditor may not cancel anything.
             if backoff.waited() >= UNDELIVERED_TIMEOUT {

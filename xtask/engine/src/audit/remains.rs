@@ -10,7 +10,7 @@ use onehost_core::model::ids::InstanceId;
 use onehost_core::model::ledger::Device;
 use tokio::time::sleep;
 
-use super::surveyor::{Surveyor, existing, sorted};
+use super::surveyor::{Surveyor, existing, sorted_unique};
 use crate::cloud::{Question, Reply};
 use crate::{Fleet, Result};
 
@@ -68,8 +68,9 @@ impl Surveyor<'_> {
         let mut leftovers = leftovers(name, &hosts, &volumes, interfaces);
         if leftovers.iter().any(|it| it.attached_to.is_none()) {
             sleep(DELETION_LAG).await;
-            let vpcs = sorted(interfaces.iter().map(|it| it.vpc.clone()));
-            let interfaces: Vec<Interface> = self.about(&vpcs, Question::Interfaces).await?;
+            let vpcs = sorted_unique(interfaces.iter().map(|it| it.vpc.clone()));
+            let interfaces: Vec<Interface> =
+                self.ask_in_chunks(&vpcs, Question::Interfaces).await?;
             let volumes: Vec<Volume> = self.all(Question::AllVolumes).await?;
             let mut still = self::leftovers(name, &hosts, &volumes, &interfaces);
             still.retain(|it| leftovers.iter().any(|first| first.id == it.id));
@@ -128,7 +129,7 @@ impl Surveyor<'_> {
     pub(crate) async fn loose_volumes(&self, fleet: &str) -> Reply<Vec<String>> {
         let list = async || {
             let volumes = self.all::<Volume>(Question::LooseVolumes(fleet)).await?;
-            Reply::Ok(sorted(volumes.into_iter().map(|it| it.id)))
+            Reply::Ok(sorted_unique(volumes.into_iter().map(|it| it.id)))
         };
         let mut ids = list().await?;
         if !ids.is_empty() {

@@ -8,7 +8,7 @@ use onehost_core::model::instance::Instance;
 use onehost_core::model::tags;
 use onehost_core::provision::documents::DocumentKind;
 
-use super::surveyor::{Surveyor, blank_survey, existing, sorted};
+use super::surveyor::{Surveyor, blank_survey, existing, sorted_unique};
 use crate::cloud::{Cloud, InstanceFilter, PinnedDocument};
 use crate::rate_limit::RateLimiter;
 use crate::retry::retry;
@@ -31,7 +31,7 @@ pub async fn select(
         is_review: false,
     };
     let subject = Subject {
-        selection: sorted(selectors.iter().map(ToString::to_string)),
+        selection: sorted_unique(selectors.iter().map(ToString::to_string)),
         account: Some(identity.account.clone()),
         region: Some(region),
         ..Subject::default()
@@ -54,7 +54,7 @@ pub async fn select(
         Err(fault) => evidence.listing_gaps.push(fault.to_string()),
     }
 
-    let vpcs = sorted(existing(&evidence.hosts).filter_map(|instance| instance.vpc.clone()));
+    let vpcs = sorted_unique(existing(&evidence.hosts).filter_map(|instance| instance.vpc.clone()));
 
     surveyor.interfaces(&mut evidence.survey, &vpcs).await;
     surveyor

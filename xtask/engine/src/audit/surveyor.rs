@@ -4,16 +4,13 @@ use std::collections::BTreeMap;
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use onehost_core::audit::survey::Volume;
-use onehost_core::audit::survey::{Interface, Survey};
-use onehost_core::audit::{Evidence, HostEvidence, Seen};
+use onehost_core::audit::survey::{Interface, Survey, Volume};
+use onehost_core::audit::{HostEvidence, Seen};
 use onehost_core::model::fault::Fault;
-use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::Instance;
 use onehost_core::model::ledger::{Assignment, Disposition};
 use onehost_core::provision::account::Identity;
 
-use super::history::HistoryScope;
 use crate::cloud::{Answer, Cloud, InstanceFilter, Question, Reply};
 use crate::rate_limit::{RateClass, RateLimiter};
 use crate::retry::{MAX_CONCURRENT_REQUESTS, MAX_FILTER_VALUES, pages};
@@ -59,7 +56,7 @@ impl<'f> Surveyor<'f> {
     }
 
     /// Asks `question` of `ids`, in chunks. With no ids nothing is asked, since to EC2 an empty list means everything.
-    pub(crate) async fn about<'a, T: TryFrom<Answer>>(
+    pub(crate) async fn ask_in_chunks<'a, T: TryFrom<Answer>>(
         &self,
         ids: &'a [String],
         question: fn(&'a [String]) -> Question<'a>,
@@ -90,7 +87,7 @@ impl<'f> Surveyor<'f> {
         let Some(fleet) = self.fleet else {
             return Ok(BTreeMap::new());
         };
-        let keys = sorted(instances)
+        let keys = sorted_unique(instances)
             .into_iter()
             .filter_map(|id| Some(Assignment::key_of(&id.parse().ok()?)));
         let stored = fleet
@@ -106,7 +103,8 @@ impl<'f> Surveyor<'f> {
     /// Adds the interfaces in `vpcs` to `survey`. Interfaces and volumes go when their host does, so they are read
     /// while it is examined.
     pub(crate) async fn interfaces(&self, survey: &mut Survey, vpcs: &[String]) {
-        let mut interfaces: Reply<Vec<Interface>> = self.about(vpcs, Question::Interfaces).await;
+        let mut interfaces: Reply<Vec<Interface>> =
+            self.ask_in_chunks(vpcs, Question::Interfaces).await;
         // A host that was examined in an earlier round may have let go of its interface since.
         let known = survey
             .interfaces
@@ -114,7 +112,7 @@ impl<'f> Surveyor<'f> {
             .into_iter()
             .flatten()
             .filter(|it| it.instance.is_some());
-        let attached = sorted(known.map(|it| it.id.clone()));
+        let attached = sorted_unique(known.map(|it| it.id.clone()));
         if let Ok(all) = &mut interfaces {
             all.retain(|it| it.instance.is_some() || attached.binary_search(&it.id).is_err());
         }
@@ -122,10 +120,10 @@ impl<'f> Surveyor<'f> {
     }
 
     pub(crate) async fn volumes(&self, survey: &mut Survey, hosts: &[HostEvidence]) {
-        let ids = sorted(existing(hosts).map(|it| it.id.to_string()));
+        let ids = sorted_unique(existing(hosts).map(|it| it.id.to_string()));
         add(
             &mut survey.volumes,
-            self.about(&ids, Question::Volumes).await,
+            self.ask_in_chunks(&ids, Question::Volumes).await,
             |it| &it.id,
         );
     }
@@ -136,7 +134,7 @@ impl<'f> Surveyor<'f> {
         survey: &mut Survey,
         hosts: &[HostEvidence],
     ) -> Reply<Vec<Volume>> {
-        let ids = sorted(existing(hosts).map(|it| &it.id));
+        let ids = sorted_unique(existing(hosts).map(|it| &it.id));
         let all = self.all::<Volume>(Question::AllVolumes).await;
         let mut attached = all.clone();
         if let Ok(volumes) = &mut attached {
@@ -145,84 +143,6 @@ impl<'f> Surveyor<'f> {
         add(&mut survey.volumes, attached, |it| &it.id);
         all
     }
-
-    /// The rest of the survey. Hosts' remains are looked for only if `all_volumes` is given.
-    /// Systems Manager's history is searched only if there is a `history` to search.
-    pub(super) async fn surroundings(
-        &self,
-        evidence: &mut Evidence,
-        vpcs: &[String],
-        all_volumes: Option<Reply<Vec<Volume>>>,
-        history: Option<HistoryScope>,
-    ) {
-        let machines = async {
-            let mut found = self.machines(evidence, all_volumes).await;
-            let services = with_builders(evidence, &found);
-            if let Some(scope) = history {
-                let read = self.history(evidence, &services, &found.documents, scope);
-                found.history = Some(read.await);
-            }
-            (found, services)
-        };
-        let network = async {
-            let mut found = self.network(vpcs).await;
-            if self.fleet.is_some() && !self.is_review {
-                found.network_attachments = match found.vpcs.get() {
-                    Ok(vpcs) => self.network_attachments(vpcs).await.into(),
-                    Err(gap) => Seen::Gap(gap.into()),
-                };
-            }
-            found
-        };
-        let (network, (machines, services), access, stores) = futures::join!(
-            network,
-            machines,
-            self.access(evidence),
-            self.store_attachments()
-        );
-        let before = std::mem::take(&mut evidence.survey);
-        evidence.services = services;
-        evidence.survey = Survey {
-            partition: self.identity.partition().into(),
-            interfaces: before.interfaces,
-            manager_link: before.manager_link,
-            proxy_link: before.proxy_link,
-            proxy_rules: before.proxy_rules,
-            volumes: before.volumes,
-            store_attachments: stores.into(),
-
-            templates: machines.templates,
-            images: machines.images,
-            former_owners: machines.former_owners,
-            snapshots: machines.snapshots,
-            remains: machines.remains,
-            current_image: machines.current_image,
-            class_images: machines.class_images,
-            documents: machines.documents,
-            directory: access.directory,
-            default_host_role: access.default_host_role,
-            management_account: access.management_account,
-            history: machines.history,
-            ..network
-        };
-    }
-}
-
-/// The fleet's other instances, with the builders that its images were made from.
-fn with_builders(evidence: &Evidence, machines: &Survey) -> Vec<InstanceId> {
-    let fleet = evidence.subject.fleet.as_ref().map(|it| it.as_str());
-    let images = machines.images.get().into_iter().flatten();
-    let sources = images.filter(|it| fleet.is_some() && it.fleet.as_deref() == fleet);
-    let is_host = |id: &InstanceId| {
-        machines.former_owners.contains_key(id.as_str())
-            || (evidence.hosts.iter()).any(|it| it.id.as_ref() == Some(id) && it.record().is_some())
-    };
-    let builders = sources.filter_map(|it| it.source.as_ref()?.parse().ok());
-    sorted(
-        builders
-            .filter(|id| !is_host(id))
-            .chain(evidence.services.iter().cloned()),
-    )
 }
 
 /// A survey to which interfaces and volumes can be added.
@@ -267,7 +187,7 @@ pub(super) fn existing(hosts: &[HostEvidence]) -> impl Iterator<Item = &Instance
     (hosts.iter().filter_map(HostEvidence::listed)).filter(|instance| instance.exists())
 }
 
-pub(super) fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+pub(super) fn sorted_unique<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut items: Vec<T> = items.into_iter().collect();
     items.sort();
     items.dedup();
@@ -275,7 +195,7 @@ pub(super) fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
 }
 
 /// Runs a few at a time, and keeps their order.
-pub(super) async fn each<F: Future>(work: impl IntoIterator<Item = F>) -> Vec<F::Output> {
+pub(super) async fn buffered<F: Future>(work: impl IntoIterator<Item = F>) -> Vec<F::Output> {
     let work: Vec<F> = work.into_iter().collect();
     stream::iter(work)
         .buffered(MAX_CONCURRENT_REQUESTS)

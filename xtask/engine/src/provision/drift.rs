@@ -14,7 +14,7 @@ pub async fn drift(fleet: &Fleet) -> Result<PreparedPlan> {
     let mut prepared = plan(fleet).await?;
     let (surveyor, vpcs) = (Surveyor::of(fleet), prepared.account.vpc_ids());
     let attached = async {
-        let vpcs: Vec<Vpc> = surveyor.about(&vpcs, Question::Vpcs).await?;
+        let vpcs: Vec<Vpc> = surveyor.ask_in_chunks(&vpcs, Question::Vpcs).await?;
         surveyor.network_attachments(&vpcs).await
     };
     let attached = attached.await.map(|all| {
