@@ -18,7 +18,7 @@ use crate::cloud::{Question, QuotaResource, QuotaValue, Reply};
 use crate::retry::{pages, retry};
 
 /// Runs every check of `onehost doctor`.
-pub async fn examine(fleet: &Fleet) -> Vec<Diagnosis> {
+pub async fn diagnose(fleet: &Fleet) -> Vec<Diagnosis> {
     let identity = &fleet.identity;
     let mut all = vec![Diagnosis::new(
         "credentials",

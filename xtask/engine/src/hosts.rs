@@ -8,6 +8,7 @@ use onehost_core::model::ledger::{
     EndedHost, Host, HostCause, HostEnd, HostRecord, HostState, Put, Sandbox, Slot, Stored,
 };
 
+use crate::ledger::put_over;
 use crate::{Fleet, Result};
 
 impl Fleet {
@@ -137,15 +138,10 @@ impl Fleet {
         if let Some(mut life) = host.whole_life(now) {
             let earlier = self.record::<HostRecord>(HostRecord::key_of(&life.instance));
             let earlier = earlier.await?;
-            let revision = earlier.as_ref().map_or(0, |it| it.revision) + 1;
-            earlier.into_iter().for_each(|it| life.merge(it.record));
-            puts.push(
-                Stored {
-                    revision,
-                    record: life,
-                }
-                .put(),
-            );
+            if let Some(earlier) = &earlier {
+                life.merge(earlier.record.clone());
+            }
+            puts.push(put_over(earlier.as_ref(), life));
         }
         if host.sandbox.is_some() && self.config().network.allow_domains.is_some() {
             let last_loss = self.control().await?.record.last_loss();

@@ -58,10 +58,7 @@ impl Fleet {
             Kind::InstanceProfile,
             Kind::LaunchTemplate,
         ];
-        let account = self.observe_kinds(&kinds).await;
-        if let Some(gap) = account.gaps.first() {
-            return Err(gap.fault.clone().into());
-        }
+        let account = self.observe_whole(&kinds).await?;
         let addresses = self
             .blueprint
             .resources

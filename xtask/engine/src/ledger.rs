@@ -1,5 +1,7 @@
 //! Typed reads and writes of the ledger.
 
+use jiff::ToSpan;
+use jiff::civil::Date;
 use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::ledger::{
@@ -85,6 +87,12 @@ impl Fleet {
         self.record_or_default(Control::key()).await
     }
 
+    /// The control record, allowing for a restore that nothing has noticed yet, which shows in the table's id.
+    pub(crate) async fn control_as_found(&self) -> Result<Control> {
+        let control = self.control().await?.record;
+        Ok(control.found_in(&self.table_id().await?, self.now()))
+    }
+
     pub(crate) async fn last_review(&self) -> Result<Stored<Review>> {
         self.record_or_default(Review::key()).await
     }
@@ -156,4 +164,26 @@ impl Fleet {
             Err(fault) => Err(self.ledger_error(fault)),
         }
     }
+}
+
+/// The record at `key` among `items`, or its default if it has never been written.
+pub(crate) fn find_or_default<T: Record + Default>(items: &[Item], key: &Key) -> Result<Stored<T>> {
+    match items.iter().find(|item| item.key == *key) {
+        Some(item) => Ok(Stored::read(item)?),
+        None => Ok(Stored::unwritten(T::default())),
+    }
+}
+
+/// The write that replaces `earlier` with `record`, or creates the record if there was none.
+pub(crate) fn put_over<T: Record>(earlier: Option<&Stored<T>>, record: T) -> Put {
+    match earlier {
+        Some(earlier) => earlier.then(record).put(),
+        None => Stored::first(record).put(),
+    }
+}
+
+/// The first day of each month from that of `first` to that of `last`. History is filed by month.
+pub(crate) fn months(first: Date, last: Date) -> impl Iterator<Item = Date> {
+    let all = first.first_of_month().series(1.month());
+    all.take_while(move |month| *month <= last)
 }

@@ -69,6 +69,15 @@ impl Fleet {
         account
     }
 
+    /// [`Self::observe_kinds`] for a caller that cannot go on with a gap.
+    pub(crate) async fn observe_whole(&self, kinds: &[Kind]) -> Reply<Account> {
+        let account = self.observe_kinds(kinds).await;
+        if let Some(gap) = account.gaps.first() {
+            return Err(gap.fault.clone());
+        }
+        Ok(account)
+    }
+
     /// What is at one address now. `vpc` is the VPC of a resource that is a VPC's default.
     pub(crate) async fn observe_one(&self, address: &Address, vpc: Option<&str>) -> Reply<Account> {
         let selector = match address.kind.lookup() {

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 use onehost_core::model::ids::{OwnerName, TokenId};
-use onehost_core::model::ledger::{Bearer, Key, Revocations, Stored, TOKENS, Token};
+use onehost_core::model::ledger::{Bearer, Revocations, Stored, TOKENS, Token};
 use onehost_core::provision::resource::Kind;
 
+use crate::ledger::find_or_default;
 use crate::retry::{Backoff, CONTENTION_TIMEOUT, retry};
 use crate::{Error, Fleet, Result};
 
@@ -107,12 +108,9 @@ async fn read_with_revocations(
     let items = fleet
         .items(vec![Token::key_of(id), Revocations::key()])
         .await?;
-    let item = |key: Key| items.iter().find(|item| item.key == key);
-    let revocations = item(Revocations::key()).map(Stored::read).transpose()?;
-    Ok((
-        item(Token::key_of(id)).map(Stored::read).transpose()?,
-        revocations.unwrap_or_else(|| Stored::unwritten(Revocations::default())),
-    ))
+    let revocations = find_or_default::<Revocations>(&items, &Revocations::key())?;
+    let token = items.iter().find(|item| item.key == Token::key_of(id));
+    Ok((token.map(Stored::read).transpose()?, revocations))
 }
 
 /// The copy in Parameter Store.

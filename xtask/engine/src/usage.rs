@@ -8,6 +8,7 @@ use onehost_core::model::ids::SandboxId;
 use onehost_core::model::ledger::{HostTime, Sandbox, Stored, day_of};
 use onehost_core::pool::usage::Usage;
 
+use crate::ledger::months;
 use crate::{Error, Fleet, Result};
 
 /// How far back a period may begin. Each month is one request.
@@ -38,11 +39,7 @@ pub async fn usage(fleet: &Fleet, since: Date, until: Option<Date>) -> Result<Us
         .filter_map(|slot| slot.host()?.time_used(fleet.config(), fleet.now()));
     let mut hosts: BTreeMap<_, _> = live.map(|it| (it.instance.clone(), it)).collect();
     // A host is filed under the month in which it ended, however long before that it ran.
-    for month in since
-        .first_of_month()
-        .series(1.month())
-        .take_while(|it| *it <= today)
-    {
+    for month in months(since, today) {
         for item in fleet.partition(&HostTime::partition(month)).await? {
             let ended = Stored::<HostTime>::read(&item)?.record;
             hosts.insert(ended.instance.clone(), ended);

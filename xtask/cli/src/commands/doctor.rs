@@ -10,7 +10,7 @@ use crate::terminal::plain;
 
 pub(crate) async fn run(context: &Context) -> CommandResult {
     let diagnoses = match context.connect().await {
-        Ok(fleet) => onehost_engine::doctor::examine(&fleet).await,
+        Ok(fleet) => onehost_engine::doctor::diagnose(&fleet).await,
         Err(failure) if failure.is_about_credentials => vec![Diagnosis::new(
             "credentials",
             Health::Problem,

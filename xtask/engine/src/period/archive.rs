@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures::StreamExt;
-use jiff::{SignedDuration, Timestamp, ToSpan};
+use jiff::{SignedDuration, Timestamp};
 use onehost_core::audit::{Evidence, Report};
 use onehost_core::model::ledger::day_of;
 use onehost_core::model::signing::{PrivateKey, PublicKey, Purpose};
@@ -16,6 +16,7 @@ use tokio::time::Instant;
 
 use super::trail::{TrailReader, slices, whole_second};
 use crate::cloud::StoredObject;
+use crate::ledger::months;
 use crate::retry::{MAX_CONCURRENT_REQUESTS, pages, retry};
 use crate::signing::{self, Author};
 use crate::{Error, Fleet, Result};
@@ -51,11 +52,7 @@ impl<'a> Archive<'a> {
     async fn list(&self, since: Timestamp) -> Result<Vec<StoredObject>> {
         let (fleet, mut all) = (self.fleet, Vec::new());
         let today = day_of(fleet.now() + MAX_SKEW);
-        for month in day_of(since)
-            .first_of_month()
-            .series(1.month())
-            .take_while(|it| *it <= today)
-        {
+        for month in months(day_of(since), today) {
             let prefix = StoredCheck::prefix_of_month(month);
             let listed = pages(fleet.world(), |page| {
                 fleet.cloud.objects.versions(&self.bucket, &prefix, page)

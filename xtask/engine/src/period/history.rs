@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use jiff::civil::Date;
-use jiff::{Timestamp, ToSpan};
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::ledger::{
     BadItem, Device, EndedHost, FleetEntry, HostRecord, Record, Stored, day_of,
@@ -11,6 +11,7 @@ use onehost_core::model::ledger::{
 use onehost_core::period::trail::MAX_SKEW;
 use onehost_core::period::{FleetRecords, PeriodEvidence, Source, Span};
 
+use crate::ledger::months;
 use crate::{Fleet, Result};
 
 /// Takes in the entries of each month from that of `since` on. Something is filed when it ends, however long before it
@@ -23,11 +24,7 @@ async fn each_entry<T: Record>(
 ) -> Result<Vec<BadItem>> {
     let (first, today) = (day_of(since - MAX_SKEW), day_of(fleet.now() + MAX_SKEW));
     let mut damaged = Vec::new();
-    for month in first
-        .first_of_month()
-        .series(1.month())
-        .take_while(|it| *it <= today)
-    {
+    for month in months(first, today) {
         let each = |item: &_| match Stored::<T>::read(item) {
             Ok(it) => take(it.record),
             Err(bad) => damaged.push(bad),
@@ -39,12 +36,7 @@ async fn each_entry<T: Record>(
 
 /// The fleet's history from `since` on.
 pub(crate) async fn fleet_records(fleet: &Fleet, since: Timestamp) -> Result<FleetRecords> {
-    // A restore that nothing has noticed yet shows in the table's id.
-    let control = fleet
-        .control()
-        .await?
-        .record
-        .found_in(&fleet.table_id().await?, fleet.now());
+    let control = fleet.control_as_found().await?;
     let mut records = FleetRecords::new(
         fleet.last_review().await?.record,
         &control,

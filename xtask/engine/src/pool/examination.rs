@@ -73,7 +73,7 @@ pub async fn copy_changes(
         let owner = held
             .host()
             .and_then(|it| it.sandbox.as_ref())
-            .ok_or_else(|| changed(id))?;
+            .ok_or_else(|| no_longer_quarantined(id))?;
         sandbox::copy_changes(runner, owner, tar).await
     };
     let copied = Box::pin(copied).await;
@@ -83,7 +83,7 @@ pub async fn copy_changes(
     copied
 }
 
-fn changed(id: &InstanceId) -> Error {
+fn no_longer_quarantined(id: &InstanceId) -> Error {
     Error::failed(
         format!("{id} is no longer a quarantined host"),
         "see `onehost host show`",
@@ -108,7 +108,7 @@ async fn update(
             return Ok(written);
         }
         if !is_it || !backoff.wait().await {
-            return Err(changed(id));
+            return Err(no_longer_quarantined(id));
         }
     }
 }
@@ -130,7 +130,8 @@ async fn hold(fleet: &Fleet, slot: &Stored<Slot>, id: &InstanceId) -> Result<()>
     let limit = fleet.config().pool.admission().unsigned_abs();
     let mut backoff = Backoff::new(fleet.world(), limit).waiting_for(format!("{id} to answer"));
     loop {
-        match deadline::tend(fleet, id, slot.host().ok_or_else(|| changed(id))?).await {
+        let host = slot.host().ok_or_else(|| no_longer_quarantined(id))?;
+        match deadline::tend(fleet, id, host).await {
             Ok(it) if it.held => return Ok(()),
             Ok(_) => {
                 return Err(Error::failed(

@@ -16,10 +16,11 @@ use tokio::time::sleep;
 use super::audit_outcome::{act_on_failure, latest_revision, record_no_pass};
 use super::quarantine::{hold_foreign_devices, quarantine};
 use super::{Event, deadline, review, steps};
+use crate::ledger::put_over;
 use crate::shared::lock;
 use crate::{Error, Fleet, Result};
 
-/// Whether [`examine`] also looks inside the host.
+/// Whether [`collect_evidence`] also looks inside the host.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum ProbeMode {
     Run,
@@ -37,13 +38,14 @@ pub(super) async fn audit(fleet: &Fleet, slot: &Stored<Slot>, instance: Instance
     }
     let judge =
         |evidence: &HostEvidence| pool::verdict(fleet.config(), host, evidence, fleet.now());
-    let mut evidence = examine(fleet, host, id, Some(instance), ProbeMode::Run).await?;
+    let mut evidence = collect_evidence(fleet, host, id, Some(instance), ProbeMode::Run).await?;
     let mut verdict = judge(&evidence);
     for pause in RESTART_PAUSES {
         let may_recover = host.state == HostState::Assigned && host.objection.is_none();
         if may_recover && matches!(verdict, Verdict::Fail(..)) {
             sleep(pause).await;
-            evidence = examine(fleet, host, id, fleet.instance(id).await?, ProbeMode::Run).await?;
+            evidence = collect_evidence(fleet, host, id, fleet.instance(id).await?, ProbeMode::Run)
+                .await?;
             verdict = judge(&evidence);
         }
     }
@@ -195,15 +197,15 @@ async fn store_probe(
         at: fleet.now(),
     };
     let latest = StoredProbe::new(slot.record.index, id, collected, &evidence.probe);
-    let earlier = fleet.record(StoredProbe::key_of(latest.slot)).await?;
-    let next = earlier
-        .unwrap_or_else(|| Stored::unwritten(latest.clone()))
-        .then(latest);
-    fleet.commit_unfenced(&[next.put()]).await.map(drop)
+    let earlier = fleet
+        .record::<StoredProbe>(StoredProbe::key_of(latest.slot))
+        .await?;
+    let put = put_over(earlier.as_ref(), latest);
+    fleet.commit_unfenced(&[put]).await.map(drop)
 }
 
 /// Collects one host's evidence. A failure to send the probe is an error, and never counts against the host.
-pub(crate) async fn examine(
+pub(crate) async fn collect_evidence(
     fleet: &Fleet,
     host: &Host,
     id: &InstanceId,

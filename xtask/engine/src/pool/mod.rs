@@ -28,7 +28,7 @@ mod steps;
 pub(crate) use self::deadline::{deadline_parameter, tell_deadline};
 pub(crate) use self::drive::{POWER_CYCLE, POWER_LAG, drive};
 pub use self::events::Event;
-pub(crate) use self::host_audit::{ProbeMode, examine};
+pub(crate) use self::host_audit::{ProbeMode, collect_evidence};
 pub(crate) use self::idle::note_preview;
 pub(crate) use self::launcher::{launch, relaunch};
 pub(crate) use self::lease::Term;

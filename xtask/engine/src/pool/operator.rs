@@ -99,13 +99,14 @@ pub async fn quarantine(
     };
     let mut slot = slot.clone();
     if host.state != HostState::Quarantined {
-        let examine = |probe| host_audit::examine(fleet, host, id, found.instance.clone(), probe);
+        let collect =
+            |probe| host_audit::collect_evidence(fleet, host, id, found.instance.clone(), probe);
         let quarantined = quarantine::quarantine(
             fleet,
             &slot,
             reason,
             Some(HostCause::Operator),
-            examine(ProbeMode::Skip).await?,
+            collect(ProbeMode::Skip).await?,
         )
         .await?;
         slot = quarantined.ok_or_else(|| changed(id))?;
@@ -114,7 +115,7 @@ pub async fn quarantine(
             .as_ref()
             .is_some_and(|instance| instance.state == InstanceState::Running)
         {
-            match examine(ProbeMode::Run).await {
+            match collect(ProbeMode::Run).await {
                 Ok(evidence) => drop(
                     fleet
                         .commit(

@@ -8,18 +8,13 @@ use onehost_core::model::ledger::{HostCause, Put, Slot, Stored};
 use onehost_core::model::tags;
 
 use super::Event;
-use super::host_audit::{ProbeMode, examine};
+use super::host_audit::{ProbeMode, collect_evidence};
+use crate::ledger::put_over;
 use crate::{Fleet, Result};
 
 /// Quarantines a host whose owner is in doubt. It is left running, since it may be the ledger that is wrong.
 pub(crate) async fn dispute(fleet: &Fleet, slot: &Stored<Slot>, reason: &str) -> Result<bool> {
-    let Some((host, id)) = slot.host().zip(slot.instance()) else {
-        return Ok(false);
-    };
-    let evidence = examine(fleet, host, id, fleet.instance(id).await?, ProbeMode::Skip).await?;
-    Ok(quarantine(fleet, slot, reason, None, evidence)
-        .await?
-        .is_some())
+    quarantine_unprobed(fleet, slot, reason, None).await
 }
 
 /// Quarantines a blank host that has a disk or an interface which is not its own.
@@ -28,11 +23,21 @@ pub(super) async fn hold_foreign_devices(
     slot: &Stored<Slot>,
     reason: &str,
 ) -> Result<bool> {
+    let cause = HostCause::Audit(Check::NothingShared);
+    quarantine_unprobed(fleet, slot, reason, Some(cause)).await
+}
+
+async fn quarantine_unprobed(
+    fleet: &Fleet,
+    slot: &Stored<Slot>,
+    reason: &str,
+    cause: Option<HostCause>,
+) -> Result<bool> {
     let Some((host, id)) = slot.host().zip(slot.instance()) else {
         return Ok(false);
     };
-    let evidence = examine(fleet, host, id, fleet.instance(id).await?, ProbeMode::Skip).await?;
-    let cause = Some(HostCause::Audit(Check::NothingShared));
+    let evidence =
+        collect_evidence(fleet, host, id, fleet.instance(id).await?, ProbeMode::Skip).await?;
     Ok(quarantine(fleet, slot, reason, cause, evidence)
         .await?
         .is_some())
@@ -114,13 +119,8 @@ pub(super) async fn keep_evidence(
         ..Evidence::new(fleet.config(), &fleet.identity.account, fleet.now())
     };
     let record = QuarantineRecord::new(&id, reason, evidence);
-    Ok(Some(
-        match fleet
-            .record::<QuarantineRecord>(QuarantineRecord::key_of(&id))
-            .await?
-        {
-            Some(earlier) => earlier.then(record).put(),
-            None => Stored::first(record).put(),
-        },
-    ))
+    let earlier = fleet
+        .record::<QuarantineRecord>(QuarantineRecord::key_of(&id))
+        .await?;
+    Ok(Some(put_over(earlier.as_ref(), record)))
 }

@@ -7,12 +7,13 @@ use onehost_core::model::config::Pool;
 use onehost_core::model::ids::{ImageId, InstanceId, SandboxId};
 use onehost_core::model::instance::Instance;
 use onehost_core::model::ledger::{
-    Assignment, CONTROL, Control, Disposition, Item, Key, Lease, Record, Review, Sandbox, Stored,
+    Assignment, CONTROL, Control, Disposition, Lease, Review, Sandbox, Stored,
 };
 use onehost_core::model::tags;
 use onehost_core::pool::{self, ClassTarget, Decision, InstanceHistory, Observation};
 use onehost_core::provision::resource::Kind;
 
+use crate::ledger::find_or_default;
 use crate::{Error, Fleet, Result, image};
 
 /// One reading of the pool, with what was decided from it.
@@ -153,13 +154,6 @@ async fn withdrawn(fleet: &Fleet, observation: &Observation) -> Result<BTreeSet<
     Ok(others)
 }
 
-fn find<T: Record + Default>(items: &[Item], key: &Key) -> Result<Stored<T>> {
-    match items.iter().find(|item| item.key == *key) {
-        Some(item) => Ok(Stored::read(item)?),
-        None => Ok(Stored::unwritten(T::default())),
-    }
-}
-
 /// What the ledger's history holds about each of `instances`.
 pub(super) async fn history(
     fleet: &Fleet,
@@ -217,18 +211,15 @@ impl Fleet {
     ) -> Result<(Stored<Control>, Stored<Lease>, Stored<Review>)> {
         let items = self.partition(CONTROL).await?;
         Ok((
-            find(&items, &Control::key())?,
-            find(&items, &Lease::key())?,
-            find(&items, &Review::key())?,
+            find_or_default(&items, &Control::key())?,
+            find_or_default(&items, &Lease::key())?,
+            find_or_default(&items, &Review::key())?,
         ))
     }
 
     pub(crate) async fn host_subnets(&self) -> Result<BTreeSet<String>> {
         let read = async {
-            let account = self.observe_kinds(&[Kind::Subnet]).await;
-            if let Some(gap) = account.gaps.first() {
-                return Err(gap.fault.clone().into());
-            }
+            let account = self.observe_whole(&[Kind::Subnet]).await?;
             let own = account
                 .of_kind(Kind::Subnet)
                 .filter(|subnet| subnet.address.name.starts_with(tags::HOST));

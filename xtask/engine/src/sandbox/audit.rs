@@ -56,7 +56,8 @@ pub async fn audit(fleet: &Fleet, id: &SandboxId) -> Result<HostAudit> {
     let (findings, listed) = loop {
         let listed = fleet.instance(instance).await?;
         let evidence =
-            pool::examine(fleet, host, instance, listed.clone(), pool::ProbeMode::Run).await?;
+            pool::collect_evidence(fleet, host, instance, listed.clone(), pool::ProbeMode::Run)
+                .await?;
         let findings = audit::objections(fleet.config(), &evidence, fleet.now());
         // A sandbox may have ended its own container, which is soon back.
         match pauses

@@ -253,10 +253,10 @@ async fn bring_up(
         fleet.world().random() as usize,
     );
     if !status.is_managed() || plan == ClaimPlan::Wait {
-        let tidied = tidy(fleet, status).await;
+        let freed = free_slots(fleet, status).await;
         // It fails the claim only if nothing else would bring a host.
         if plan == ClaimPlan::Wait && decision.blank_of(&class.name).coming == 0 {
-            tidied?;
+            freed?;
         }
     }
     let slot = match plan {
@@ -301,7 +301,7 @@ async fn bring_up(
 }
 
 /// Takes the steps that make room, which would otherwise wait for a manager.
-async fn tidy(fleet: &Fleet, status: &PoolStatus) -> Result<()> {
+async fn free_slots(fleet: &Fleet, status: &PoolStatus) -> Result<()> {
     let makes_room = |slot: &Stored<Slot>, step: &Step| match step {
         Step::Release | Step::Terminate | Step::Record(_) | Step::Relaunch | Step::Dispute(_) => {
             true

@@ -160,9 +160,7 @@ async fn host_end(
         ends.push(Stored::<HostEnd>::read(&item)?.record);
     }
     if let Some(host) = host {
-        // A restore that nothing has noticed yet shows in the table's id.
-        let control = fleet.control().await?.record;
-        let control = control.found_in(&fleet.table_id().await?, fleet.now());
+        let control = fleet.control_as_found().await?;
         let end = HostEnd::of(host, control.last_loss(), fleet.now());
         if let Some(end) = end.filter(|it| it.is_lower_bound)
             && !(fleet.instance(&sandbox.instance).await?).is_some_and(|it| it.is_alive())

@@ -11,6 +11,7 @@ use onehost_core::sandbox::{self, State};
 use serde::Serialize;
 
 use super::{find, find_confirmed, host_for_work};
+use crate::ledger::put_over;
 use crate::{Error, Fleet, Result, pool, tokens};
 
 /// A signed URL for one port of one sandbox.
@@ -123,15 +124,14 @@ async fn announced(fleet: &Fleet) -> Result<PreviewGateway> {
 
 /// Records how browsers reach this manager, for processes that make URLs and have no listener.
 pub async fn announce(fleet: &Fleet, gateway: PreviewGateway) -> Result<()> {
-    let next = match fleet
+    let earlier = fleet
         .record::<PreviewGateway>(PreviewGateway::key())
-        .await?
-    {
-        Some(stored) if stored.record == gateway => return Ok(()),
-        Some(stored) => stored.then(gateway),
-        None => Stored::first(gateway),
-    };
-    fleet.commit(&[next.put()]).await.map(drop)
+        .await?;
+    if earlier.as_ref().is_some_and(|it| it.record == gateway) {
+        return Ok(());
+    }
+    let put = put_over(earlier.as_ref(), gateway);
+    fleet.commit(&[put]).await.map(drop)
 }
 
 /// The grant that `token` was made with, if that was for `origin`. A grant never changes.

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use jiff::SignedDuration;
 use onehost_core::model::fault::Class;
 use onehost_core::model::jwe::PublicKey;
-use onehost_core::model::ledger::{ExecChannel, SentCommand, Stored};
+use onehost_core::model::ledger::{ExecChannel, SentCommand};
 use onehost_core::provision::documents::DocumentKind;
 use onehost_core::provision::resource::Kind;
 use onehost_core::sandbox::work::MAX_REQUEST_CHARACTERS;
@@ -17,6 +17,7 @@ use super::channel::{Payload, Sink, unusable};
 use super::staged_body::StagedBody;
 use super::target::{Listing, Target};
 use crate::cloud::PinnedDocument;
+use crate::ledger::put_over;
 use crate::run_command::VerifiedDocument;
 use crate::shared::lock;
 use crate::{Error, Fleet, Result, pool};
@@ -251,8 +252,7 @@ impl<'a> Sending<'a> {
             document_hash: document.hash.clone(),
         };
         if self.known() != Some(&record) {
-            let revision = self.target.channel.as_ref().map_or(0, |it| it.revision) + 1;
-            let put = Stored { revision, record }.put();
+            let put = put_over(self.target.channel.as_ref(), record);
             if let Err(error) = self.fleet.commit_unfenced(&[put]).await {
                 tracing::warn!(
                     "the next command will have to ask for the host's key again: {error}"

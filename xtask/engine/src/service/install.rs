@@ -169,10 +169,7 @@ async fn under_lock(
 ) -> Result<Installed> {
     require_applied(fleet).await?;
     let (service, settings) = (request.service, require(fleet.config(), request.service)?);
-    let account = fleet.observe_kinds(&KINDS).await;
-    if let Some(gap) = account.gaps.first() {
-        return Err(gap.fault.clone().into());
-    }
+    let account = fleet.observe_whole(&KINDS).await?;
     let template = fleet.as_applied(&account, &Kind::LaunchTemplate.named(service))?;
     let group = fleet.as_applied(&account, &Kind::ScalingGroup.named(service))?;
     let (endpoint, ungrouped_managers) = match service {
@@ -204,7 +201,7 @@ async fn under_lock(
 
     let mut interrupt = std::pin::pin!(interrupt);
     tokio::select! {
-        surveyed = rollout.survey(request.replace) => surveyed?,
+        read = rollout.read_members(request.replace) => read?,
         () = &mut interrupt => return Err(Error::Interrupted),
     }
     let outcome = outcome_of(&rollout, &release, request.replace, settings.replicas);

@@ -81,7 +81,7 @@ impl<'a> Rollout<'a> {
         replica.member.template == self.template
     }
 
-    fn judge(&self, member: GroupMember, status: Option<Status>) -> Replica {
+    fn replica_of(&self, member: GroupMember, status: Option<Status>) -> Replica {
         let status = status.filter(|it| it.state == ServiceState::Ready);
         let release = status.as_ref().and_then(|it| it.release.as_ref());
         Replica {
@@ -92,7 +92,7 @@ impl<'a> Rollout<'a> {
     }
 
     /// Looks at the instances that are there. With `replace`, none of them counts as current.
-    pub(crate) async fn survey(&mut self, replace: bool) -> Result<()> {
+    pub(crate) async fn read_members(&mut self, replace: bool) -> Result<()> {
         let group = self.group.read().await?;
         let mut replicas = Vec::new();
         for member in group.members {
@@ -106,7 +106,7 @@ impl<'a> Rollout<'a> {
                     None
                 }
             };
-            let mut replica = self.judge(member, status);
+            let mut replica = self.replica_of(member, status);
             replica.is_current &= !replace;
             replicas.push(replica);
         }
@@ -142,7 +142,8 @@ impl<'a> Rollout<'a> {
             if let Some(member) = group.members.iter().find(is_new) {
                 let status = self.await_ready(&member.id).await?;
                 self.group.await_traffic(&member.id).await?;
-                self.replicas.push(self.judge(member.clone(), Some(status)));
+                self.replicas
+                    .push(self.replica_of(member.clone(), Some(status)));
                 continue;
             }
             match RolloutStep::next(&self.replicas, wanted) {
