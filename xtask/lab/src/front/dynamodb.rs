@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::Context;
+use super::paging::impose_limit;
 use super::wire::{Answer, Call, Reply, ensure};
 use crate::cache::short_hash;
 
@@ -21,8 +22,7 @@ pub async fn serve(context: Context<'_>, done: &mut Transactions, call: &Call) -
         ("TransactWriteItems", Some(token), _) => transact(context, done, call, token).await,
         ("Query" | "Scan" | "ListTables", _, Some(size)) if call.params.is_object() => {
             let mut params = call.params.clone();
-            let asked = params["Limit"].as_u64().unwrap_or(u64::MAX);
-            params["Limit"] = asked.min(size.max(1) as u64).into();
+            impose_limit(&mut params["Limit"], size);
             let body = params.to_string().into();
             context.moto.forward_as(call, body).await
         }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::Context;
 use super::journal::{Resource, Scene};
+use super::paging::impose_limit;
 use super::wire::{Answer, Call, Reply, ensure, list, text};
 
 /// What AWS refuses for a key that is pending deletion, among the actions that a signing key meets.
@@ -23,9 +24,8 @@ const NOT_WHILE_PENDING_DELETION: [&str; 9] = [
 
 /// Answers a request to KMS.
 pub async fn serve(context: Context<'_>, call: &Call) -> Answer<Reply> {
+    call.require_object()?;
     let (action, mut params) = (call.action.as_str(), call.params.clone());
-    let malformed = "The body is not a JSON object";
-    ensure(params.is_object(), "SerializationException", malformed)?;
     set_defaults(action, &mut params, context.effects.page_size);
     let key = named_key(context, &params).await;
     if let Some(key) = &key {
@@ -88,9 +88,7 @@ fn set_defaults(action: &str, params: &mut Value, page_size: Option<usize>) {
         "ScheduleKeyDeletion" => ("PendingWindowInDays", json!(30)),
         "ListAliases" | "ListKeys" | "ListResourceTags" => {
             if let Some(size) = page_size {
-                let asked = params["Limit"].as_u64().unwrap_or(u64::MAX);
-                // moto cannot make an empty page.
-                params["Limit"] = asked.min(size.max(1) as u64).into();
+                impose_limit(&mut params["Limit"], size);
             }
             return;
         }

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::Context;
+use super::paging::impose_limit;
 use super::wire::{Answer, Call, Reply};
 
 /// Answers a request to CloudWatch Logs.
@@ -14,9 +15,7 @@ pub async fn serve(context: Context<'_>, call: &Call) -> Answer<Reply> {
     // AWS always sorts the events of all streams by time, and moto only when it is asked to.
     params["interleaved"] = true.into();
     if let Some(size) = context.effects.page_size {
-        let asked = params["limit"].as_u64().unwrap_or(u64::MAX);
-        // moto takes a limit of 0 for none.
-        params["limit"] = asked.min(size.max(1) as u64).into();
+        impose_limit(&mut params["limit"], size);
     }
     let pattern = params["filterPattern"].as_str().unwrap_or_default();
     let wanted = equality(pattern);

@@ -28,7 +28,6 @@ mod xml;
 
 use std::collections::HashMap;
 use std::fs::File;
-
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -36,7 +35,6 @@ use std::time::Duration;
 
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-
 use tokio::sync::{Mutex, MutexGuard};
 
 use self::wire::{Answer, Call, Reply};
@@ -56,7 +54,7 @@ struct Region {
     groups: scaling::Groups,
     balancers: balancing::Memory,
     certificates: acm::Unvalidated,
-    commands: ssm::Commands,
+    ssm: ssm::Memory,
     buckets: s3::Memory,
     resolver: resolver::Memory,
     transactions: dynamodb::Transactions,
@@ -270,7 +268,7 @@ impl Front {
             "route53resolver" => resolver::serve(context, &mut region.resolver, call).await,
             "s3" => s3::serve(context, &mut region.buckets, call).await,
             "servicequotas" => quotas::serve(context, call).await,
-            "ssm" => ssm::serve(context, &mut region.commands, call).await,
+            "ssm" => ssm::serve(context, &mut region.ssm, call).await,
             "sts" => sts::serve(context, &mut *self.sessions.lock().await, call).await,
             _ => self.moto.forward(call).await,
         }

@@ -1,5 +1,8 @@
 //! Pages of a listing. A token holds the last id served, so changes between pages skip nothing.
 
+use serde_json::{Value, json};
+
+use super::Context;
 use super::wire::{Answer, Refusal};
 
 const PREFIX: &str = "after:";
@@ -24,6 +27,36 @@ pub fn page<T>(
         items.truncate(size);
         format!("{PREFIX}{}", items.last().map_or(after, &id))
     }))
+}
+
+/// The page that `MaxResults` and `NextToken` ask for, as the list `name`. Each item comes with its id.
+pub fn json_page(
+    context: Context<'_>,
+    params: &Value,
+    name: &str,
+    default_size: u64,
+    mut items: Vec<(String, Value)>,
+) -> Answer<Value> {
+    let next = page(
+        &mut items,
+        |(id, _)| id,
+        params["NextToken"].as_str(),
+        Some(params["MaxResults"].as_u64().unwrap_or(default_size) as usize),
+        context.effects.page_size,
+    )?;
+    let items: Vec<_> = items.into_iter().map(|(_, item)| item).collect();
+    let mut reply = json!({ name: items });
+    if let Some(next) = next {
+        reply["NextToken"] = next.into();
+    }
+    Ok(reply)
+}
+
+/// Lowers a request's `limit` to the size that a fault has `imposed`, for a listing that moto cuts into pages.
+pub fn impose_limit(limit: &mut Value, imposed: usize) {
+    let asked = limit.as_u64().unwrap_or(u64::MAX);
+    // moto cannot make an empty page, and takes a limit of 0 for none.
+    *limit = asked.min(imposed.max(1) as u64).into();
 }
 
 #[cfg(test)]

@@ -77,6 +77,12 @@ impl Call {
         })
     }
 
+    /// Refuses a request whose body is not a JSON object.
+    pub fn require_object(&self) -> Answer<()> {
+        let malformed = "The body is not a JSON object";
+        ensure(self.params.is_object(), "SerializationException", malformed)
+    }
+
     /// The access key in the request's `Authorization` header.
     pub fn access_key(&self) -> Option<&str> {
         let authorization = self.head.headers.get("authorization")?.to_str().ok()?;

@@ -1,12 +1,12 @@
 //! Route 53 Resolver's DNS Firewall, which moto lacks altogether. It is recorded, and filters nothing.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 
-use super::{INVALID, given_tags, new_id, not_found, not_served, paged, require_vpc, tagging};
+use super::store::Store;
+use super::{INVALID, not_found, not_served, paged, reply, require_vpc};
 use crate::front::Context;
-use crate::front::query::Tags;
 use crate::front::wire::{Answer, Refusal, ensure, list, text};
 use crate::moto::ACCOUNT;
 
@@ -27,19 +27,15 @@ const GROUP_ID: &str = "FirewallRuleGroupId";
 
 #[derive(Default)]
 pub struct Firewall {
-    /// Lists, groups and associations, by id.
-    resources: BTreeMap<String, Resource>,
+    /// Lists, groups and associations.
+    pub resources: Store,
+    /// By the id of the list.
+    domains: HashMap<String, BTreeSet<String>>,
     rules: Vec<Value>,
     /// By VPC.
     fail_open: HashMap<String, Value>,
     /// The replies to creations, by action and CreatorRequestId.
     created: HashMap<(String, String), Value>,
-}
-
-struct Resource {
-    fields: Value,
-    tags: Tags,
-    domains: BTreeSet<String>,
 }
 
 impl Firewall {
@@ -63,10 +59,6 @@ impl Firewall {
             self.created.insert(key, reply.clone());
         }
         Ok(reply)
-    }
-
-    pub fn tags_of(&self, id: &str) -> Option<&Tags> {
-        self.resources.get(id).map(|resource| &resource.tags)
     }
 
     fn perform(&mut self, context: Context<'_>, action: &str, params: &Value) -> Answer<Value> {
@@ -94,7 +86,9 @@ impl Firewall {
 
             "UpdateFirewallDomains" => self.update_domains(params),
             "ListFirewallDomains" => {
-                let domains = self.find(LIST, params)?.domains.iter();
+                self.find(LIST, params)?;
+                let domains = self.domains.get(text(params, LIST_ID));
+                let domains = domains.into_iter().flatten();
                 listing("Domains", domains.map(|it| json!(it)).collect())
             }
             "CreateFirewallRule" => self.create_rule(params),
@@ -114,34 +108,27 @@ impl Firewall {
             ),
 
             "ListTagsForResource" | "TagResource" | "UntagResource" => {
-                tagging(context, action, params, self.tags(params)?)
+                self.resources.serve_tags(context, action, params)
             }
             _ => Err(not_served(action)),
         }
     }
 
     fn all(&self, Kind(_, prefix, _): Kind) -> Vec<Value> {
-        let of_kind = self.resources.iter().filter(|it| it.0.starts_with(prefix));
-        of_kind.map(|(_, it)| it.fields.clone()).collect()
+        self.resources.with_prefix(prefix)
     }
 
-    fn find(&mut self, Kind(name, prefix, _): Kind, params: &Value) -> Answer<&mut Resource> {
+    /// The fields of the resource of this kind that a request names.
+    fn find(&self, Kind(name, prefix, _): Kind, params: &Value) -> Answer<Value> {
         let id = text(params, &format!("{name}Id"));
-        let found = self.resources.get_mut(id);
-        found
-            .filter(|_| id.starts_with(prefix))
-            .ok_or_else(|| not_found(id))
+        match id.starts_with(prefix) {
+            true => self.resources.get(id),
+            false => Err(not_found(id)),
+        }
     }
 
-    fn get(&mut self, kind: Kind, params: &Value) -> Answer<Value> {
-        Ok(json!({ kind.0: self.find(kind, params)?.fields }))
-    }
-
-    fn tags(&mut self, params: &Value) -> Answer<&mut Tags> {
-        let arn = text(params, "ResourceArn");
-        let mut resources = self.resources.values_mut();
-        let found = resources.find(|it| it.fields["Arn"] == arn);
-        found.map(|it| &mut it.tags).ok_or_else(|| not_found(arn))
+    fn get(&self, kind: Kind, params: &Value) -> Answer<Value> {
+        Ok(json!({ kind.0: self.find(kind, params)? }))
     }
 
     fn create(&mut self, context: Context<'_>, kind: Kind, params: &Value) -> Answer<Value> {
@@ -150,30 +137,21 @@ impl Firewall {
         let limit = "A name has from 1 to 64 characters";
         ensure((1..=64).contains(&length), INVALID, limit)?;
 
-        let id = new_id(prefix);
-        let region = context.region;
-        let mut fields = json!({
-            "Id": id,
-            "Arn": format!("arn:aws:route53resolver:{region}:{ACCOUNT}:{arn_type}/{id}"),
-            "Status": "COMPLETE",
-        });
+        let mut fields = json!({ "Status": "COMPLETE" });
         let given = ["Name", "CreatorRequestId", "VpcId", "Priority", GROUP_ID];
         copy(params, &mut fields, &given);
         if name == GROUP.0 {
             fields["OwnerId"] = ACCOUNT.into();
             fields["ShareStatus"] = "NOT_SHARED".into();
         }
-        let resource = Resource {
-            fields: fields.clone(),
-            tags: given_tags(params),
-            domains: BTreeSet::new(),
-        };
-        self.resources.insert(id, resource);
+        let fields = self
+            .resources
+            .insert(context, prefix, arn_type, fields, params);
         Ok(json!({ name: fields }))
     }
 
     fn delete(&mut self, kind: Kind, params: &Value) -> Answer<Value> {
-        let mut fields = self.find(kind, params)?.fields.clone();
+        let fields = self.find(kind, params)?;
         let id = text(&fields, "Id").to_owned();
         let refers = |it: &Value| it[LIST_ID] == id || it[GROUP_ID] == id;
         ensure(
@@ -182,8 +160,8 @@ impl Firewall {
             format!("{id} is still in use by a rule or an association"),
         )?;
         self.resources.remove(&id);
-        fields["Status"] = "DELETING".into();
-        Ok(json!({ kind.0: fields }))
+        self.domains.remove(&id);
+        Ok(reply(kind.0, fields, "DELETING"))
     }
 
     fn check_association(&self, new: &Value) -> Answer<()> {
@@ -202,10 +180,10 @@ impl Firewall {
     }
 
     fn update_association(&mut self, params: &Value) -> Answer<Value> {
-        let mut fields = self.find(ASSOCIATION, params)?.fields.clone();
+        let mut fields = self.find(ASSOCIATION, params)?;
         copy(params, &mut fields, &["Name", "Priority"]);
         self.check_association(&fields)?;
-        self.find(ASSOCIATION, params)?.fields = fields.clone();
+        self.resources.update(&fields);
         Ok(json!({ ASSOCIATION.0: fields }))
     }
 
@@ -215,13 +193,15 @@ impl Firewall {
         let given = given.map(|it| format!("{}.", it.trim_end_matches('.').to_lowercase()));
         let given: BTreeSet<_> = given.collect();
         let found = self.find(LIST, params)?;
-        found.domains = match text(params, "Operation") {
-            "ADD" => &found.domains | &given,
-            "REMOVE" => &found.domains - &given,
+        let id = text(params, LIST_ID).to_owned();
+        let domains = self.domains.entry(id).or_default();
+        *domains = match text(params, "Operation") {
+            "ADD" => &*domains | &given,
+            "REMOVE" => &*domains - &given,
             "REPLACE" => given,
             other => return Err(Refusal::new(INVALID, format!("No operation {other:?}"))),
         };
-        Ok(json!({"Id": found.fields["Id"], "Name": found.fields["Name"], "Status": "UPDATING"}))
+        Ok(json!({"Id": found["Id"], "Name": found["Name"], "Status": "UPDATING"}))
     }
 
     fn create_rule(&mut self, new: &Value) -> Answer<Value> {

@@ -1,14 +1,15 @@
-//! Route 53 Resolver: which part serves a request, and the tags and pages that the parts share.
+//! Route 53 Resolver: which part serves a request, and the replies that the parts share.
 
 mod firewall;
 mod query_logs;
+mod store;
 
 use serde_json::{Value, json};
 
 use super::Context;
-use super::paging::page;
+use super::paging::json_page;
 use super::query::{Query, Tags};
-use super::wire::{Answer, Call, Refusal, Reply, ensure, list, text};
+use super::wire::{Answer, Call, Refusal, Reply, ensure, text};
 
 const INVALID: &str = "ValidationException";
 
@@ -22,7 +23,7 @@ pub struct Memory {
 impl Memory {
     /// The tags of the resource with this id.
     pub fn tags_of(&self, id: &str) -> Option<&Tags> {
-        (self.firewall.tags_of(id)).or_else(|| self.query_logs.tags_of(id))
+        (self.firewall.resources.tags_of(id)).or_else(|| self.query_logs.configs.tags_of(id))
     }
 }
 
@@ -36,11 +37,11 @@ pub async fn serve(context: Context<'_>, memory: &mut Memory, call: &Call) -> An
         return context.moto.forward(call).await;
     }
     ensure(params.is_object(), INVALID, "The body is not a JSON object")?;
-    let reply = match is_firewall {
+    let body = match is_firewall {
         true => memory.firewall.serve(context, action, params).await?,
         false => memory.query_logs.serve(context, action, params).await?,
     };
-    Ok(Reply::from_json(call, &reply))
+    Ok(Reply::from_json(call, &body))
 }
 
 async fn require_vpc(context: Context<'_>, vpc: &str) -> Answer<()> {
@@ -53,37 +54,14 @@ async fn require_vpc(context: Context<'_>, vpc: &str) -> Answer<()> {
 fn paged(context: Context<'_>, params: &Value, name: &str, items: Vec<Value>) -> Answer<Value> {
     // An id stays the same between two pages, where the other fields may not.
     let key = |item: &Value| item.get("Id").unwrap_or(item).to_string();
-    let mut items: Vec<_> = items.into_iter().map(|item| (key(&item), item)).collect();
-    let next = page(
-        &mut items,
-        |(id, _)| id,
-        params["NextToken"].as_str(),
-        Some(params["MaxResults"].as_u64().unwrap_or(100) as usize),
-        context.effects.page_size,
-    )?;
-    let mut reply = json!({ name: items.into_iter().map(|it| it.1).collect::<Value>() });
-    if let Some(next) = next {
-        reply["NextToken"] = next.into();
-    }
-    Ok(reply)
+    let items = items.into_iter().map(|item| (key(&item), item)).collect();
+    json_page(context, params, name, 100, items)
 }
 
-/// ListTagsForResource, TagResource or UntagResource, on the resource that has `tags`.
-fn tagging(context: Context<'_>, action: &str, params: &Value, tags: &mut Tags) -> Answer<Value> {
-    if action == "ListTagsForResource" {
-        let tags = tags.iter();
-        let tags = tags.map(|(key, value)| json!({"Key": key, "Value": value}));
-        return paged(context, params, "Tags", tags.collect());
-    }
-    tags.extend(given_tags(params));
-    tags.retain(|key, _| !list(params, "TagKeys").contains(&json!(key)));
-    Ok(json!({}))
-}
-
-fn given_tags(params: &Value) -> Tags {
-    let tags = list(params, "Tags").iter();
-    tags.map(|tag| (text(tag, "Key").into(), text(tag, "Value").into()))
-        .collect()
+/// The reply to a change, which shows the resource on its way. The next read finds it there.
+fn reply(kind: &str, mut fields: Value, status: &str) -> Value {
+    fields["Status"] = status.into();
+    json!({ kind: fields })
 }
 
 fn new_id(prefix: &str) -> String {

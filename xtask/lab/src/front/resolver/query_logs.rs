@@ -1,18 +1,17 @@
 //! Route 53 Resolver's query logging. It is recorded, and logs no query.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{given_tags, new_id, not_found, not_served, paged, require_vpc, tagging};
+use super::store::Store;
+use super::{new_id, not_found, not_served, paged, reply, require_vpc};
 use crate::front::Context;
-use crate::front::query::Tags;
 use crate::front::wire::{Answer, Refusal, ensure, list, text};
 use crate::moto::ACCOUNT;
 
 const CONFIG: &str = "ResolverQueryLogConfig";
 const CONFIG_ID: &str = "ResolverQueryLogConfigId";
+const CONFIG_PREFIX: &str = "rqlc-";
 const ASSOCIATION: &str = "ResolverQueryLogConfigAssociation";
 const VPC: &str = "ResourceId";
 const DESTINATION: &str = "DestinationArn";
@@ -23,22 +22,11 @@ const BAD_REQUEST: &str = "InvalidRequestException";
 /// The configurations of a region, and the VPCs that use them.
 #[derive(Default)]
 pub struct QueryLogs {
-    /// By id.
-    configs: BTreeMap<String, Config>,
+    pub configs: Store,
     associations: Vec<Value>,
 }
 
-struct Config {
-    fields: Value,
-    tags: Tags,
-}
-
 impl QueryLogs {
-    /// The tags of the configuration with this id.
-    pub fn tags_of(&self, id: &str) -> Option<&Tags> {
-        self.configs.get(id).map(|config| &config.tags)
-    }
-
     /// Answers a request about query logging.
     pub async fn serve(
         &mut self,
@@ -51,7 +39,8 @@ impl QueryLogs {
             "CreateResolverQueryLogConfig" => self.create(context, params).await,
             "GetResolverQueryLogConfig" => Ok(json!({ CONFIG: self.describe(id)? })),
             "ListResolverQueryLogConfigs" => {
-                let all = self.configs.keys().flat_map(|id| self.describe(id));
+                let all = self.configs.with_prefix(CONFIG_PREFIX);
+                let all = all.iter().flat_map(|it| self.describe(text(it, "Id")));
                 listing(context, params, CONFIG, all.collect())
             }
             "DeleteResolverQueryLogConfig" => {
@@ -81,10 +70,7 @@ impl QueryLogs {
             }
 
             "ListTagsForResource" | "TagResource" | "UntagResource" => {
-                let arn = text(params, "ResourceArn");
-                let found = self.configs.values_mut().find(|it| it.fields["Arn"] == arn);
-                let config = found.ok_or_else(|| not_found(arn))?;
-                tagging(context, action, params, &mut config.tags)
+                self.configs.serve_tags(context, action, params)
             }
             _ => Err(not_served(action)),
         }
@@ -98,9 +84,8 @@ impl QueryLogs {
     }
 
     fn describe(&self, id: &str) -> Answer<Value> {
-        let config = self.configs.get(id).ok_or_else(|| not_found(id))?;
+        let mut fields = self.configs.get(id)?;
         let own = self.associations.iter().filter(|it| it[CONFIG_ID] == id);
-        let mut fields = config.fields.clone();
         fields["AssociationCount"] = own.count().into();
         Ok(fields)
     }
@@ -111,9 +96,10 @@ impl QueryLogs {
             let length = text(params, field).len();
             ensure((1..=longest).contains(&length), BAD_PARAMETER, limit)?;
         }
-        let mut configs = self.configs.iter();
-        if let Some((id, first)) = configs.find(|(_, it)| it.fields[TOKEN] == params[TOKEN]) {
-            let same = |field: &str| first.fields[field] == params[field];
+        let configs = self.configs.with_prefix(CONFIG_PREFIX);
+        if let Some(first) = configs.iter().find(|it| it[TOKEN] == params[TOKEN]) {
+            let id = text(first, "Id");
+            let same = |field: &str| first[field] == params[field];
             ensure(
                 same("Name") && same(DESTINATION),
                 "ResourceExistsException",
@@ -123,10 +109,7 @@ impl QueryLogs {
         }
         check_destination(context, text(params, DESTINATION)).await?;
 
-        let (id, region) = (new_id("rqlc-"), context.region);
         let fields = json!({
-            "Id": id,
-            "Arn": format!("arn:aws:route53resolver:{region}:{ACCOUNT}:resolver-query-log-config/{id}"),
             "OwnerId": ACCOUNT,
             "Status": "CREATED",
             "ShareStatus": "NOT_SHARED",
@@ -135,9 +118,11 @@ impl QueryLogs {
             DESTINATION: params[DESTINATION],
             TOKEN: params[TOKEN],
         });
-        let tags = given_tags(params);
-        self.configs.insert(id.clone(), Config { fields, tags });
-        Ok(reply(CONFIG, self.describe(&id)?, "CREATING"))
+        let arn_type = "resolver-query-log-config";
+        let made = self
+            .configs
+            .insert(context, CONFIG_PREFIX, arn_type, fields, params);
+        Ok(reply(CONFIG, self.describe(text(&made, "Id"))?, "CREATING"))
     }
 
     /// A VPC logs to at most one destination of each service.
@@ -184,12 +169,6 @@ async fn check_destination(context: Context<'_>, arn: &str) -> Answer<()> {
     let params = json!({ "logGroupName": name });
     let streams = moto.logs(region, "DescribeLogStreams", &params).await;
     ensure(streams.is_ok(), BAD_PARAMETER, unusable)
-}
-
-/// The reply to a change, which shows the resource on its way. The next read finds it there.
-fn reply(kind: &str, mut fields: Value, status: &str) -> Value {
-    fields["Status"] = status.into();
-    json!({ kind: fields })
 }
 
 /// A page of the `items` that pass the request's filters.

@@ -3,21 +3,29 @@
 mod associations;
 mod commands;
 mod document;
+mod job;
 mod sessions;
 mod settings;
 
 use serde_json::{Value, json};
 
-pub use self::commands::Commands;
 use self::document::Document;
-use super::paging::page;
+use super::paging::json_page;
 use super::wire::{Answer, Call, Refusal, Reply, ensure, list, text};
 use super::{Context, vendor};
 
-pub async fn serve(context: Context<'_>, commands: &mut Commands, call: &Call) -> Answer<Reply> {
+/// What Systems Manager would know of a region, and moto does not.
+#[derive(Default)]
+pub struct Memory {
+    associations: associations::Associations,
+    commands: commands::Commands,
+    sessions: sessions::Sessions,
+    settings: settings::Settings,
+}
+
+pub async fn serve(context: Context<'_>, memory: &mut Memory, call: &Call) -> Answer<Reply> {
+    call.require_object()?;
     let (action, mut params) = (call.action.as_str(), call.params.clone());
-    let malformed = "The body is not a JSON object";
-    ensure(params.is_object(), "SerializationException", malformed)?;
     // moto knows the default version only as the one that is not named.
     if matches!(action, "GetDocument" | "DescribeDocument" | "SendCommand")
         && params["DocumentVersion"] == "$DEFAULT"
@@ -26,19 +34,19 @@ pub async fn serve(context: Context<'_>, commands: &mut Commands, call: &Call) -
     }
 
     let reply = match action {
-        "SendCommand" => commands.send(context, &params).await?,
-        "CancelCommand" => commands.cancel(&params)?,
-        "GetCommandInvocation" => commands.get(&params)?,
-        "ListCommandInvocations" => commands.list(context, &params)?,
+        "SendCommand" => memory.commands.send(context, &params).await?,
+        "CancelCommand" => memory.commands.cancel(&params)?,
+        "GetCommandInvocation" => memory.commands.get(&params)?,
+        "ListCommandInvocations" => memory.commands.list(context, &params)?,
         "StartSession" | "TerminateSession" | "DescribeSessions" => {
-            commands.sessions.serve(context, action, &params)?
+            memory.sessions.serve(context, action, &params)?
         }
-        "GetServiceSetting" | "UpdateServiceSetting" | "ResetServiceSetting" => {
-            commands.settings.serve(context, action, &params)?
+        "GetServiceSetting" | "UpdateServiceSetting" => {
+            memory.settings.serve(context, action, &params)?
         }
-        "CreateAssociation" => commands.associations.create(&params),
-        "ListAssociations" => commands.associations.list(context, &params)?,
-        "ListDocuments" => list_documents(context, params).await?,
+        "CreateAssociation" => memory.associations.create(&params),
+        "ListAssociations" => memory.associations.list(context, &params)?,
+        "ListDocuments" => list_documents(context, &params).await?,
         "GetParameter" => match public_image(context, text(&params, "Name")) {
             Some(parameter) => json!({ "Parameter": parameter }),
             None => return context.moto.forward(call).await,
@@ -58,7 +66,7 @@ fn paged(
     params: &Value,
     most: u64,
     name: &str,
-    mut items: Vec<(String, Value)>,
+    items: Vec<(String, Value)>,
 ) -> Answer<Value> {
     let asked = params["MaxResults"].as_u64().unwrap_or(most);
     ensure(
@@ -66,16 +74,7 @@ fn paged(
         "ValidationException",
         format!("MaxResults must be from 1 to {most}"),
     )?;
-    let token = params["NextToken"].as_str();
-    let next = page(
-        &mut items,
-        |(id, _)| id,
-        token,
-        Some(asked as usize),
-        context.effects.page_size,
-    )?;
-    let items: Vec<_> = items.into_iter().map(|(_, item)| item).collect();
-    Ok(json!({ name: items, "NextToken": next }))
+    json_page(context, params, name, most, items)
 }
 
 /// The filter `InvokedAfter`, in seconds. No other is known here.
@@ -136,31 +135,24 @@ fn public_image(context: Context<'_>, name: &str) -> Option<Value> {
 }
 
 /// moto ignores tags, takes a name for the whole and not a prefix, and ends on an empty token.
-async fn list_documents(context: Context<'_>, mut params: Value) -> Answer<Value> {
-    let token = remove(&mut params, "NextToken");
-    let asked = params["MaxResults"].as_u64().unwrap_or(10) as usize;
-    let (mine, motos): (Vec<_>, Vec<_>) = list(&params, "Filters")
+async fn list_documents(context: Context<'_>, params: &Value) -> Answer<Value> {
+    let (mine, motos): (Vec<_>, Vec<_>) = list(params, "Filters")
         .iter()
         .cloned()
         .partition(|it| it["Key"] == "Name" || text(it, "Key").starts_with("tag:"));
-    params["Filters"] = motos.into();
-    params["MaxResults"] = i32::MAX.into();
+    let mut unpaged = params.clone();
+    remove(&mut unpaged, "NextToken");
+    unpaged["Filters"] = motos.into();
+    unpaged["MaxResults"] = i32::MAX.into();
 
-    let reply = context.moto.ssm(context.region, "ListDocuments", &params);
-    let mut documents = list(&reply.await?, "DocumentIdentifiers").to_vec();
-    documents.retain(|document| mine.iter().all(|filter| accepts(filter, document)));
-    let next = page(
-        &mut documents,
-        |document| text(document, "Name"),
-        token.as_ref().and_then(Value::as_str),
-        Some(asked),
-        context.effects.page_size,
-    )?;
-    let mut reply = json!({ "DocumentIdentifiers": documents });
-    if let Some(next) = next {
-        reply["NextToken"] = next.into();
-    }
-    Ok(reply)
+    let Context { moto, region, .. } = context;
+    let reply = moto.ssm(region, "ListDocuments", &unpaged).await?;
+    let items = list(&reply, "DocumentIdentifiers")
+        .iter()
+        .filter(|document| mine.iter().all(|filter| accepts(filter, document)))
+        .map(|document| (text(document, "Name").to_owned(), document.clone()))
+        .collect();
+    json_page(context, params, "DocumentIdentifiers", 10, items)
 }
 
 fn accepts(filter: &Value, document: &Value) -> bool {

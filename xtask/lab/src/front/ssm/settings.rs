@@ -23,10 +23,8 @@ impl Settings {
             "ServiceSettingNotFound",
             "The lab has no such setting",
         )?;
-        match action {
-            "UpdateServiceSetting" => self.0 = Some(text(params, "SettingValue").to_owned()),
-            "ResetServiceSetting" => self.0 = None,
-            _ => {}
+        if action == "UpdateServiceSetting" {
+            self.0 = Some(text(params, "SettingValue").to_owned());
         }
         Ok(json!({ "ServiceSetting": {
             "SettingId": ID,
