@@ -4,12 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 use std::net::{Ipv4Addr, SocketAddrV4};
 use std::time::Instant;
 
-use ipnet::Ipv4Net;
 use xmltree::Element;
 
 use super::{Ec2, request};
 use crate::front::balancing::listener_ports;
-use crate::front::wire::{Answer, Refusal};
+use crate::front::wire::Answer;
 use crate::front::xml::{Xml, leaf, node};
 
 /// The private addresses that were chosen for a load balancer, by the id of the subnet.
@@ -125,27 +124,6 @@ impl Ec2<'_> {
         Ok(listeners)
     }
 
-    /// A subnet's IPv4 range.
-    pub async fn subnet_range(&self, subnet: &str) -> Answer<Ipv4Net> {
-        let reply = self
-            .ask("DescribeSubnets", &[("SubnetId.1", subnet)])
-            .await?;
-        let range = reply.text("subnetSet/item/cidrBlock");
-        range.parse().map_err(Refusal::internal)
-    }
-
-    /// Whether an interface in a subnet has this address.
-    pub async fn is_taken(&self, subnet: &str, address: Ipv4Addr) -> Answer<bool> {
-        let reply = self
-            .filtered("DescribeNetworkInterfaces", "subnet-id", subnet)
-            .await?;
-        Ok(reply.has_item(
-            "networkInterfaceSet",
-            "privateIpAddress",
-            &address.to_string(),
-        ))
-    }
-
     /// Whether a load balancer's interface is in this subnet or security group.
     pub(super) fn balancer_holds(&self, id: &str) -> bool {
         let mut all = self.memory.balancers.values();
@@ -180,28 +158,5 @@ impl Ec2<'_> {
             let address = format!("198.51.100.{}", last.unwrap_or_default());
             listed.put(node("association", [leaf("publicIp", address)]));
         }
-    }
-
-    /// Whether the VPC that a subnet lies in has an internet gateway.
-    pub async fn has_internet_gateway(&self, subnet: &str) -> Answer<bool> {
-        let subnets = self
-            .filtered("DescribeSubnets", "subnet-id", subnet)
-            .await?;
-        let vpc = subnets.text("subnetSet/item/vpcId");
-        let gateways = self
-            .filtered("DescribeInternetGateways", "attachment.vpc-id", vpc)
-            .await?;
-        Ok(!gateways.items("internetGatewaySet").is_empty())
-    }
-
-    /// Whether an instance's security groups, as they are now, let something in at `port`.
-    pub async fn admits(&self, instance: &str, port: u16) -> Answer<bool> {
-        let fields = [("InstanceId.1", instance)];
-        let reply = self.ask("DescribeInstances", &fields).await?;
-        let Some(instance) = reply.at("reservationSet/item/instancesSet/item") else {
-            return Ok(false);
-        };
-        let ingress = self.ingress(instance).await?;
-        Ok(ingress.is_some_and(|it| it.ports.contains(&port)))
     }
 }

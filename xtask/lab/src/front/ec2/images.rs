@@ -46,6 +46,14 @@ impl Image {
         self.from_vendor
     }
 
+    /// Fills in the metadata options that `ImdsSupport` implies.
+    pub fn set_launch_defaults(&self, launch: &mut Query) {
+        if self.description.imdsv2 {
+            launch.set_default("MetadataOptions.HttpTokens", "required");
+            launch.set_default("MetadataOptions.HttpPutResponseHopLimit", "2");
+        }
+    }
+
     fn state(&self) -> &'static str {
         match self.copy.get() {
             None => "pending",
@@ -107,9 +115,8 @@ impl Ec2<'_> {
         )?;
         let name = query.text("Name").to_owned();
         self.check_name(&name)?;
-        let fields = [("InstanceId.1", query.text("InstanceId"))];
-        let source = self.ask("DescribeInstances", &fields).await?;
-        let source = self.image(source.text("reservationSet/item/instancesSet/item/imageId"));
+        let source = self.stored_instance(query.text("InstanceId")).await?;
+        let source = self.image(source.text("imageId"));
         let description = ImageDescription {
             name,
             region: self.context.region.to_owned(),

@@ -1,4 +1,4 @@
-//! What a new instance's security groups let in, which the lab then forwards to it.
+//! What an instance's security groups let in. The lab forwards what they admit at its launch.
 
 use std::net::Ipv4Addr;
 
@@ -40,10 +40,11 @@ impl Ec2<'_> {
         Ok(ingress)
     }
 
-    /// The listing of one security group.
-    pub async fn group(&self, id: &str) -> Answer<Element> {
-        self.ask("DescribeSecurityGroups", &[("GroupId.1", id)])
-            .await
+    /// Whether an instance's security groups, as they are now, let something in at `port`.
+    pub async fn admits(&self, instance: &str, port: u16) -> Answer<bool> {
+        let instance = self.stored_instance(instance).await?;
+        let ingress = self.ingress(&instance).await?;
+        Ok(ingress.is_some_and(|it| it.ports.contains(&port)))
     }
 
     /// An address in the rule's range, or in the VPC of the group that it names.

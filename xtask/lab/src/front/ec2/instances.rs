@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use xmltree::Element;
 
 use super::Ec2;
@@ -165,11 +167,28 @@ impl Ec2<'_> {
         Ok(())
     }
 
+    /// The last 64 KB of what the host wrote to its serial console.
+    pub(super) async fn console_output(&self, query: Query) -> Answer<Element> {
+        let mut reply = self.pass(&query).await?;
+        let host = self.host(query.text("InstanceId"));
+        let output = host.map(|host| host.console()).unwrap_or_default();
+        let end = &output[output.len().saturating_sub(64 * 1024)..];
+        reply.put(leaf("output", BASE64_STANDARD.encode(end)));
+        Ok(reply)
+    }
+
+    /// moto decodes new user data twice.
+    pub(super) async fn modify_attribute(&self, mut query: Query) -> Answer<Element> {
+        if let Some(once) = query.remove("UserData.Value") {
+            query.set("UserData.Value", BASE64_STANDARD.encode(once));
+        }
+        self.pass(&query).await
+    }
+
     /// moto forgets every option that the request leaves out.
     pub(super) async fn modify_metadata_options(&self, mut query: Query) -> Answer<Element> {
-        let fields = [("InstanceId.1", query.text("InstanceId"))];
-        let reply = self.ask("DescribeInstances", &fields).await?;
-        for option in reply.items("reservationSet/item/instancesSet/item/metadataOptions") {
+        let instance = self.stored_instance(query.text("InstanceId")).await?;
+        for option in instance.items("metadataOptions") {
             let (first, rest) = option.name.split_at(1);
             if option.name != "state" {
                 let value = option.get_text().unwrap_or_default();

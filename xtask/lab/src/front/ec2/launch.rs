@@ -38,24 +38,6 @@ impl Ec2<'_> {
         Ok(reply)
     }
 
-    /// The last 64 KB of what the host wrote to its serial console.
-    pub(super) async fn console_output(&self, query: Query) -> Answer<Element> {
-        let mut reply = self.pass(&query).await?;
-        let host = (self.context.rack).host_in(self.context.region, query.text("InstanceId"));
-        let output = host.map(|host| host.console()).unwrap_or_default();
-        let end = &output[output.len().saturating_sub(64 * 1024)..];
-        reply.put(leaf("output", BASE64_STANDARD.encode(end)));
-        Ok(reply)
-    }
-
-    /// moto decodes new user data twice.
-    pub(super) async fn modify_attribute(&self, mut query: Query) -> Answer<Element> {
-        if let Some(once) = query.remove("UserData.Value") {
-            query.set("UserData.Value", BASE64_STANDARD.encode(once));
-        }
-        self.pass(&query).await
-    }
-
     async fn zone(&self, launch: &Query) -> Answer<String> {
         let in_interface = launch.get("NetworkInterface.1.SubnetId");
         let Some(subnet) = in_interface.or(launch.get("SubnetId")) else {
@@ -94,10 +76,7 @@ impl Ec2<'_> {
         let image = self.launchable(launch.text("ImageId"))?;
         let user_data = user_data(&launch)?;
         self.check_groups(&launch).await?;
-        if image.description.imdsv2 {
-            launch.set_default("MetadataOptions.HttpTokens", "required");
-            launch.set_default("MetadataOptions.HttpPutResponseHopLimit", "2");
-        }
+        image.set_launch_defaults(&mut launch);
         // A loopback address is the lab's to give. moto knows only those of the subnet.
         let asked = launch.text("PrivateIpAddress").parse().ok();
         let address = asked.filter(std::net::Ipv4Addr::is_loopback);
@@ -149,8 +128,7 @@ impl Ec2<'_> {
             .iter()
             .flat_map(|it| it.values("SecurityGroupId"))
         {
-            let fields = [("GroupId.1", group.as_str())];
-            self.ask("DescribeSecurityGroups", &fields).await?;
+            self.group(&group).await?;
         }
         Ok(())
     }

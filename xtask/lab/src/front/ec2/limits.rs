@@ -2,7 +2,7 @@
 
 use ipnet::Ipv4Net;
 
-use super::{Ec2, request};
+use super::Ec2;
 use crate::front::query::Query;
 use crate::front::wire::{Answer, ensure};
 use crate::front::xml::Xml;
@@ -52,15 +52,9 @@ impl Ec2<'_> {
         let Some(quota) = self.context.effects.vcpu_quota else {
             return Ok(());
         };
-        let all = self
-            .describe_instances(request("DescribeInstances", &[]))
-            .await?;
-        let instances = all
-            .items("reservationSet")
-            .into_iter()
-            .flat_map(|it| it.items("instancesSet"));
-        let up =
-            instances.filter(|it| ["pending", "running"].contains(&it.text("instanceState/name")));
+        let all = self.all_instances().await?;
+        let up = (all.iter())
+            .filter(|it| ["pending", "running"].contains(&it.text("instanceState/name")));
         let asked = std::iter::repeat_n(
             launch.text("InstanceType"),
             launch.text("MinCount").parse().unwrap_or(1),

@@ -3,7 +3,6 @@
 use super::{Ec2, request};
 use crate::front::query::{Query, Tags};
 use crate::front::wire::{Answer, ensure};
-use crate::front::xml::Xml;
 
 /// An instance that was launched for a group.
 pub struct Launched {
@@ -65,12 +64,5 @@ impl Ec2<'_> {
         self.ask("ModifyInstanceAttribute", &unprotected).await?;
         let query = request("TerminateInstances", &[("InstanceId.1", id)]);
         self.change_states(query).await.map(drop)
-    }
-
-    /// The zone that a subnet lies in.
-    pub async fn zone_of(&self, subnet: &str) -> Answer<String> {
-        let fields = [("SubnetId.1", subnet)];
-        let reply = self.ask("DescribeSubnets", &fields).await?;
-        Ok(reply.text("subnetSet/item/availabilityZone").to_owned())
     }
 }

@@ -7,6 +7,7 @@ mod instances;
 mod lag;
 mod launch;
 mod limits;
+mod lookups;
 mod members;
 mod network;
 mod peerings;

@@ -39,11 +39,6 @@ impl Ec2<'_> {
         Ok(reply)
     }
 
-    pub(super) async fn filtered(&self, action: &str, name: &str, value: &str) -> Answer<Element> {
-        let filter = [("Filter.1.Name", name), ("Filter.1.Value.1", value)];
-        self.ask(action, &filter).await
-    }
-
     /// moto shows the description of a rule that names a group only in DescribeSecurityGroups.
     pub(super) async fn describe_rules(&self, query: Query) -> Answer<Element> {
         let mut reply = self.pass(&query).await?;
@@ -80,16 +75,6 @@ impl Ec2<'_> {
             }
         }
         Ok(reply)
-    }
-
-    /// The IPv4 ranges of a VPC, none if it has gone.
-    pub(super) async fn ranges(&self, vpc: &str) -> Answer<Vec<String>> {
-        let vpcs = self.filtered("DescribeVpcs", "vpc-id", vpc).await?;
-        let all = vpcs
-            .items("vpcSet/item/cidrBlockAssociationSet")
-            .into_iter();
-        let held = all.filter(|it| it.text("cidrBlockState/state") == "associated");
-        Ok(held.map(|it| it.text("cidrBlock").to_owned()).collect())
     }
 
     /// moto does not say which interfaces belong to an endpoint, a NAT gateway or a load balancer.

@@ -2,8 +2,8 @@
 
 use xmltree::Element;
 
+use super::Ec2;
 use super::teardown::TRANSIT_ATTACHMENTS;
-use super::{Ec2, request};
 use crate::front::query::Query;
 use crate::front::wire::{Answer, ensure};
 use crate::front::xml::{Xml, leaf, node};
@@ -82,12 +82,8 @@ impl Ec2<'_> {
         // This action spells it in the plural.
         query.set_member("TagSpecification", &query.member("TagSpecifications"));
         let tags = query.tags_for("transit-gateway-attachment");
-        if !tags.is_empty() {
-            let id = reply.text("transitGatewayVpcAttachment/transitGatewayAttachmentId");
-            let mut tagging = request("CreateTags", &[("ResourceId.1", id)]);
-            tagging.set_tags(&tags);
-            self.pass(&tagging).await?;
-        }
+        let id = reply.text("transitGatewayVpcAttachment/transitGatewayAttachmentId");
+        self.tag(id, &tags).await?;
         Ok(reply)
     }
 

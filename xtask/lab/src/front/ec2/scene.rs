@@ -78,9 +78,8 @@ impl Ec2<'_> {
 
     async fn survey_image(&self, launch: &mut Query, scene: &mut Scene) -> Answer<()> {
         let id = launch.text("ImageId").to_owned();
-        if self.image(&id).is_some_and(|it| it.description.imdsv2) {
-            launch.set_default("MetadataOptions.HttpTokens", "required");
-            launch.set_default("MetadataOptions.HttpPutResponseHopLimit", "2");
+        if let Some(image) = self.image(&id) {
+            image.set_launch_defaults(launch);
         }
         let reply = self.ask("DescribeImages", &[("ImageId.1", &id)]).await?;
         for image in reply.items("imagesSet") {

@@ -2,7 +2,7 @@
 
 use xmltree::Element;
 
-use super::{Ec2, request};
+use super::Ec2;
 use crate::front::query::Query;
 use crate::front::wire::{Answer, ensure};
 use crate::front::xml::Xml;
@@ -137,12 +137,7 @@ impl Ec2<'_> {
 
     /// A terminated instance shows no subnet and no group, so it holds on to nothing.
     async fn any_instance(&self, test: impl Fn(&Element) -> bool) -> Answer<bool> {
-        let everything = request("DescribeInstances", &[]);
-        let reply = self.describe_instances(everything).await?;
-        let reservations = reply.items("reservationSet").into_iter();
-        Ok(reservations
-            .flat_map(|it| it.items("instancesSet"))
-            .any(test))
+        Ok(self.all_instances().await?.iter().any(test))
     }
 }
 

@@ -33,9 +33,8 @@ impl Ec2<'_> {
         let mut reply = self.pass(&query).await?;
         for template in reply.items_mut("launchTemplates") {
             let id = template.text("launchTemplateId");
-            let own = [("Filter.1.Name", "resource-id"), ("Filter.1.Value.1", id)];
-            let tags = self.ask("DescribeTags", &own).await?.take_items("tagSet");
-            template.put(node("tagSet", tags));
+            let mut tags = self.filtered("DescribeTags", "resource-id", id).await?;
+            template.put(node("tagSet", tags.take_items("tagSet")));
         }
         Ok(reply)
     }
