@@ -99,8 +99,8 @@ pub(crate) struct Effects {
     pub is_stale: AtomicBool,
 }
 
-#[derive(Default)]
 /// Each with the number of requests that it has met, by action.
+#[derive(Default)]
 pub(crate) struct Faults(Vec<(Fault, HashMap<String, u32>)>);
 
 impl Faults {

@@ -1,5 +1,7 @@
-//! Calls of the exec document, and of the agent document that gives the key for them. No two are sealed alike, so a recording holds them in the clear, less
-//! all that differs between runs, and a replay host seals each answer anew.
+//! Calls of the exec document, and of the agent document that gives the key for them.
+//!
+//! No two are sealed alike, so a recording holds them in the clear, without what differs between runs. A replay host
+//! seals each answer anew.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
