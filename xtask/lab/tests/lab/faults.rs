@@ -24,6 +24,7 @@ async fn faults() {
     errors_take_each_protocols_shape(&aws).await;
     a_lost_reply_has_had_its_effect_and_is_logged(&aws).await;
     listings_can_be_cut_into_pages(&aws).await;
+    a_whole_batch_counts_against_the_quota(&aws).await;
     aws.0.down().await.unwrap();
 }
 
@@ -103,4 +104,14 @@ async fn listings_can_be_cut_into_pages(aws: &Aws) {
     assert_eq!(profiles.one("IsTruncated"), "true");
     let scan = aws.json("dynamodb", "Scan", json!({"TableName": table}));
     assert_eq!(scan.await["LastEvaluatedKey"], json!({"pk": {"S": "a"}}));
+}
+
+async fn a_whole_batch_counts_against_the_quota(aws: &Aws) {
+    only(aws, "*", None, Effect::VcpuQuota(5)).await;
+    let network = aws.network().await;
+    // Each instance has two vCPUs.
+    for (count, code) in [(3, "VcpuLimitExceeded"), (2, ""), (1, "VcpuLimitExceeded")] {
+        let fields = network.launch(&format!("InstanceType=t3.micro MaxCount={count}"));
+        assert_eq!(aws.refusal("RunInstances", &fields).await, code, "{count}");
+    }
 }

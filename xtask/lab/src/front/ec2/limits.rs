@@ -48,6 +48,7 @@ impl Ec2<'_> {
         )
     }
 
+    /// A launch starts `MaxCount` instances, so all of them have to fit in the quota.
     pub(super) async fn check_vcpus(&self, launch: &Query) -> Answer<()> {
         let Some(quota) = self.context.effects.vcpu_quota else {
             return Ok(());
@@ -57,7 +58,7 @@ impl Ec2<'_> {
             .filter(|it| ["pending", "running"].contains(&it.text("instanceState/name")));
         let asked = std::iter::repeat_n(
             launch.text("InstanceType"),
-            launch.text("MinCount").parse().unwrap_or(1),
+            launch.text("MaxCount").parse().unwrap_or(1),
         );
         let mut total = 0;
         for kind in Vec::from_iter(up.map(|it| it.text("instanceType")).chain(asked)) {
