@@ -10,6 +10,7 @@ pub mod egress;
 mod endpoint;
 mod guarded_body;
 mod health;
+mod hop_by_hop;
 mod idle;
 pub mod listener;
 mod metrics;

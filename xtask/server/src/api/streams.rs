@@ -85,7 +85,8 @@ async fn stream_job(
     };
     let reader = (query.reader).unwrap_or_else(|| RequestId::from_random(fleet.world().random()));
     let mut follower = Follower::of(&fleet, &id, &job, reader.as_str(), from);
-    // An error can have its status only before the first line. A later one ends the stream, and meets the next request.
+    // Only an error before the first line can set the status. A later one ends the stream, and the client's next request
+    // gets it.
     let Some(first) = caller
         .while_connected(follower.next(end - Instant::now()))
         .await
@@ -111,7 +112,7 @@ async fn stream_job(
         line.push(b'\n');
         Ok::<_, Infallible>(line)
     });
-    // The second keeps nginx from holding the lines back.
+    // `x-accel-buffering` stops nginx from buffering the lines.
     let headers = [
         (header::CONTENT_TYPE.as_str(), "application/x-ndjson"),
         ("x-accel-buffering", "no"),

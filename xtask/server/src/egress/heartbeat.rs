@@ -6,12 +6,12 @@ use onehost_engine::cloud::Cloud;
 
 /// Writes a [`Heartbeat`] at each interval, and the last when it is dropped.
 pub(super) async fn write_heartbeats(cloud: &Cloud) {
-    let pulse = HeartbeatWriter {
+    let writer = HeartbeatWriter {
         cloud,
         started: cloud.world.now(),
     };
     loop {
-        pulse.write(false);
+        writer.write(false);
         tokio::time::sleep(Heartbeat::INTERVAL.unsigned_abs()).await;
     }
 }

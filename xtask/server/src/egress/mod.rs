@@ -6,12 +6,14 @@ mod exchange;
 mod heartbeat;
 mod log;
 mod lookup;
+mod metered;
 mod reach;
 mod request;
 mod rules;
 mod shares;
 #[cfg(target_os = "linux")]
 mod splice;
+mod target;
 mod tunnel;
 
 use std::collections::VecDeque;
@@ -40,6 +42,8 @@ use crate::serve::{Preamble, serve};
 
 /// For the load balancer's header, and for each step of reaching a name.
 const STEP_TIMEOUT: Duration = Duration::from_secs(10);
+/// How often systemd is told that the proxy is alive.
+const WATCHDOG_INTERVAL: Duration = Duration::from_secs(10);
 /// Only the instance's own status check connects to the health listener.
 const HEALTH_CONNECTIONS: u32 = 16;
 /// The load balancer names a caller only with its first byte, so a silent connection counts towards nobody's share. It
@@ -133,7 +137,7 @@ pub async fn run(
     let reporting = async {
         loop {
             alive();
-            sleep(STEP_TIMEOUT).await;
+            sleep(WATCHDOG_INTERVAL).await;
         }
     };
     tokio::select! {

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::http::uri::Authority;
-use axum::http::{HeaderMap, Method, StatusCode, Uri, Version, header};
+use axum::http::{Method, StatusCode, Uri, Version, header};
 use axum::response::{IntoResponse, Response};
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -18,17 +17,18 @@ use jiff::SignedDuration;
 use onehost_core::model::domain::Domain;
 use onehost_core::sandbox::egress::Outcome;
 
-use super::exchange::{Exchange, Metered};
+use super::exchange::Exchange;
 use super::log::AttemptLog;
+use super::metered::Metered;
+use super::target::{HTTP_PORT, Target, target};
 use super::{Client, tunnel};
 use crate::connection::Connection;
+use crate::hop_by_hop::remove_hop_by_hop;
 use crate::network::Stream;
-use crate::preview::remove_hop_by_hop;
 
 type Request = axum::http::Request<Incoming>;
 type Io = TokioIo<Connection<Box<dyn Stream>, ()>>;
 
-const HTTP_PORT: u16 = 80;
 /// The limit on the head of a request or a response, and on what one connection buffers.
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// For a request's head, and so for an idle connection too.
@@ -36,16 +36,16 @@ const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 /// An older connection ends with its next response, so that requests cannot be queued for long after their host's end.
 const MAX_CONNECTION_AGE: SignedDuration = SignedDuration::from_mins(5);
 
-/// Serves requests until the connection ends or becomes a tunnel. `within` is the name that a CONNECT to port 80 has
-/// asked for, if these requests come inside that.
+/// Serves requests until the connection ends or becomes a tunnel. `tunnel_domain` is the name that a CONNECT to port 80
+/// has asked for, if these requests come inside that.
 pub(super) fn serve(
     client: Arc<Client>,
     stream: Box<dyn Stream>,
-    within: Option<Domain>,
+    tunnel_domain: Option<Domain>,
 ) -> BoxFuture<'static, ()> {
     let service = service_fn(move |request| {
         // Boxed, so that a connection which waits for a request does not hold the memory of one that is under way.
-        Box::pin(answer(client.clone(), request, within.clone()).map(Ok::<_, Infallible>))
+        Box::pin(answer(client.clone(), request, tunnel_domain.clone()).map(Ok::<_, Infallible>))
     });
     let connection = hyper::server::conn::http1::Builder::new()
         .timer(TokioTimer::new())
@@ -56,14 +56,14 @@ pub(super) fn serve(
     connection.with_upgrades().map(drop).boxed()
 }
 
-async fn answer(client: Arc<Client>, request: Request, within: Option<Domain>) -> Response {
+async fn answer(client: Arc<Client>, request: Request, tunnel_domain: Option<Domain>) -> Response {
     let (proxy, caller) = (&client.proxy, client.caller);
     while let Err(pause) = proxy.shares.may_request(caller.source) {
         tokio::time::sleep(pause).await;
     }
     let is_old = proxy.cloud.world.now().duration_since(caller.opened) > MAX_CONNECTION_AGE;
     let is_connect = request.method() == Method::CONNECT;
-    let mut response = judge(client, request, within).await;
+    let mut response = dispatch(client, request, tunnel_domain).await;
     if is_old && !(is_connect && response.status().is_success()) {
         let close = header::HeaderValue::from_static("close");
         response.headers_mut().insert(header::CONNECTION, close);
@@ -72,12 +72,20 @@ async fn answer(client: Arc<Client>, request: Request, within: Option<Domain>) -
 }
 
 /// Refuses a request, passes it on, or opens its tunnel.
-async fn judge(client: Arc<Client>, request: Request, within: Option<Domain>) -> Response {
-    let (host, port, outcome) = target(&request, within.as_ref());
+async fn dispatch(
+    client: Arc<Client>,
+    request: Request,
+    tunnel_domain: Option<Domain>,
+) -> Response {
+    let Target {
+        host,
+        port,
+        refused,
+    } = target(&request, tunnel_domain.as_ref());
     let mut logged = AttemptLog::begin(&client.proxy, client.caller, &host, port);
-    let reached = match (outcome, port) {
+    let reached = match (refused, port) {
         (None, Some(port)) => client.reach(&host, port, &mut logged).await,
-        (outcome, _) => Err(outcome.unwrap_or(Outcome::BadRequest)),
+        (refused, _) => Err(refused.unwrap_or(Outcome::BadRequest)),
     };
     let (domain, server) = match reached {
         Ok(reached) => reached,
@@ -105,42 +113,6 @@ async fn judge(client: Arc<Client>, request: Request, within: Option<Domain>) ->
         tunnel::carry(client, logged, domain, sandbox, early, server).await;
     });
     StatusCode::OK.into_response()
-}
-
-/// The host and the port that a request is for, with why it is refused if its form alone decides that.
-fn target(request: &Request, within: Option<&Domain>) -> (String, Option<u16>, Option<Outcome>) {
-    let (uri, is_connect) = (request.uri(), request.method() == Method::CONNECT);
-    let (host, port) = match (within, uri.authority()) {
-        (Some(domain), _) => (domain.as_str(), Some(HTTP_PORT)),
-        (None, Some(it)) if is_connect => (it.host(), it.port_u16()),
-        (None, Some(it)) => (
-            it.host(),
-            it.port().map_or(Some(HTTP_PORT), |_| it.port_u16()),
-        ),
-        (None, None) => ("-", None),
-    };
-    let names_it = |it: &Authority| {
-        let has_port = it.port().is_none() || it.port_u16() == port;
-        it.host().parse::<Domain>() == host.parse() && has_port && !it.as_str().contains('@')
-    };
-    let named = Vec::from_iter(hosts(request.headers()).chain(uri.authority().cloned().map(Some)));
-    let is_plain = uri.scheme_str().is_none_or(|it| it == "http");
-    let outcome = if (is_connect && within.is_some()) || !is_plain || named.is_empty() {
-        Some(Outcome::BadRequest)
-    } else if port.is_some() && !named.iter().all(|it| it.as_ref().is_some_and(names_it)) {
-        Some(Outcome::NameMismatch)
-    } else if !is_connect && port.is_some_and(|it| it != HTTP_PORT) {
-        Some(Outcome::ClosedPort)
-    } else {
-        None
-    };
-    (host.into(), port, outcome)
-}
-
-/// Each Host header, or `None` for one that is no host.
-fn hosts(headers: &HeaderMap) -> impl Iterator<Item = Option<Authority>> {
-    let all = headers.get_all(header::HOST).iter();
-    all.map(|it| Authority::try_from(it.as_bytes()).ok())
 }
 
 /// Logs a refusal and says why. Most programs show only the status line of a proxy's answer, so that says it too.

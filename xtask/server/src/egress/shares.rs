@@ -23,8 +23,8 @@ const REQUESTS_PER_MINUTE: u32 = 6000;
 const CONCURRENT_LOOKUPS: usize = 8;
 /// Bandwidth is counted over periods of this length.
 const WINDOW: Duration = Duration::from_millis(100);
-/// What a sandbox may move in one while another is moving data too: 400 Mbit/s. TCP alone would share the bandwidth by
-/// connections, and not by sandboxes.
+/// A sandbox's limit for each [`WINDOW`] while another is moving data too: 400 Mbit/s. Without it, a sandbox with more
+/// connections would get more bandwidth.
 const BYTES_PER_WINDOW: u64 = 5_000_000;
 /// How long after its last byte a sandbox counts as moving data.
 const ACTIVE: Duration = Duration::from_secs(1);

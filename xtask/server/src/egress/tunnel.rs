@@ -9,8 +9,9 @@ use rustls::server::Acceptor;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional};
 use tokio::time::timeout;
 
-use super::exchange::{Direction, Exchange, Metered};
+use super::exchange::{Direction, Exchange};
 use super::log::AttemptLog;
+use super::metered::Metered;
 use super::{Client, STEP_TIMEOUT};
 use crate::network::Stream;
 

@@ -1,21 +1,13 @@
 //! What may cross the proxy in each direction, and which pages may use a preview's cookie.
 
-use axum::http::header::{self, HeaderName};
-use axum::http::{HeaderMap, HeaderValue};
+use axum::http::{HeaderMap, HeaderValue, header};
 use onehost_core::sandbox::preview::{PARAMETER, UrlToken};
+
+use crate::hop_by_hop::remove_hop_by_hop;
 
 /// How many cookies are tried. Each may cost a ledger read, but a stray one of the same name must not hide the real
 /// one.
 const MAX_TOKENS: usize = 4;
-const HOP_BY_HOP: [&str; 7] = [
-    "connection",
-    "keep-alive",
-    "proxy-connection",
-    "te",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
-];
 
 /// A browser lets no other host set a cookie with this prefix, but takes one only over TLS.
 fn cookie_name(https: bool) -> String {
@@ -105,24 +97,6 @@ pub(crate) fn is_cross_origin(headers: &HeaderMap, own: &str) -> bool {
 
 pub(crate) fn is_websocket(headers: &HeaderMap) -> bool {
     text(headers, "upgrade").is_some_and(|protocol| protocol.eq_ignore_ascii_case("websocket"))
-}
-
-pub(crate) fn remove_hop_by_hop(headers: &mut HeaderMap, upgrades: bool) {
-    let named: Vec<HeaderName> = (headers.get_all(header::CONNECTION).iter())
-        .flat_map(|value| value.as_bytes().split(|byte| *byte == b','))
-        .filter_map(|name| HeaderName::from_bytes(name.trim_ascii()).ok())
-        .collect();
-    // The body is framed anew, and a length beside a transfer coding was never its length.
-    if headers.contains_key(header::TRANSFER_ENCODING) {
-        headers.remove(header::CONTENT_LENGTH);
-    }
-    for name in named.iter().map(HeaderName::as_str).chain(HOP_BY_HOP) {
-        headers.remove(name);
-    }
-    if upgrades {
-        headers.insert(header::CONNECTION, HeaderValue::from_static("Upgrade"));
-        headers.insert(header::UPGRADE, HeaderValue::from_static("websocket"));
-    }
 }
 
 pub(crate) fn scrub_request(headers: &mut HeaderMap, https: bool) {

@@ -17,7 +17,6 @@ use onehost_core::sandbox::preview::Origin;
 use tokio::time::Instant;
 
 use self::error::ProxyError;
-pub(crate) use self::headers::remove_hop_by_hop;
 use self::resolver::Resolver;
 use crate::Service;
 use crate::network::Network;

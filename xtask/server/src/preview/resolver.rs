@@ -26,7 +26,7 @@ const LOOKUP_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_CACHED: usize = 10_000;
 
 pub(crate) struct Resolver {
-    pub service: Service,
+    service: Service,
     failures: FailureLimiter,
     /// By signature.
     grants: Mutex<HashMap<String, PreviewGrant>>,
