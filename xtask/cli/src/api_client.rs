@@ -1,18 +1,18 @@
 //! A client of a manager's HTTP API, at `ONEHOST_URL` and with `ONEHOST_TOKEN`.
 
-use std::error::Error;
 use std::path::Path;
 use std::time::Duration;
 
 use onehost_core::model::ids::RequestId;
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, RETRY_AFTER};
-use reqwest::{Client, Method, Response, Url, redirect};
+use reqwest::{Client, Method, Response, Url};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::fs::File;
 use tokio::io::AsyncWriteExt;
 
 use crate::exit::Failure;
+use crate::http::{client_for, root_cause};
 use crate::system::System;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -119,17 +119,11 @@ impl ApiClient {
             Failure::usage("ONEHOST_URL is set, but ONEHOST_TOKEN holds no token")
                 .hint("`onehost token create` makes one")
         })?;
-        let mut http = Client::builder()
-            .user_agent(concat!("onehost/", env!("CARGO_PKG_VERSION")))
+        let http = client_for(&base)
             .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(READ_TIMEOUT)
-            .redirect(redirect::Policy::none());
-        if base.scheme() == "http" {
-            // A proxy would see the token. And a machine may have no certificates to load.
-            http = http.no_proxy().tls_certs_only([]);
-        }
+            .read_timeout(READ_TIMEOUT);
         let http = http.build().map_err(|error| {
-            Failure::failed(format!("cannot speak HTTPS: {}", cause_of(&error)))
+            Failure::failed(format!("cannot speak HTTPS: {}", root_cause(&error)))
         })?;
         Ok(Some(Self { http, base, token }))
     }
@@ -226,7 +220,7 @@ impl ApiClient {
     }
 
     fn lost(&self, error: &reqwest::Error) -> FailedAttempt {
-        let cause = cause_of(error);
+        let cause = root_cause(error);
         let failure = Failure::failed(format!(
             "the manager at {} gave no answer: {cause}",
             self.base
@@ -283,9 +277,4 @@ pub(crate) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Failure> {
         ))
         .hint("check the URL, and that the manager is of this release")
     })
-}
-
-fn cause_of(error: &reqwest::Error) -> String {
-    let causes = std::iter::successors(Some(error as &dyn Error), |it| (*it).source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
 }

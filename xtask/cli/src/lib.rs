@@ -13,6 +13,7 @@ mod context;
 mod exit;
 mod files;
 mod fleets;
+mod http;
 mod keys;
 mod logging;
 mod registry;

@@ -1,13 +1,13 @@
 //! Requests to the user's own URLs. A URL is a secret, so nothing here can print one.
 
-use std::error::Error;
 use std::time::Duration;
 
 use onehost_engine::pool::alerts::Webhook;
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
-use reqwest::{Client, Response, StatusCode, Url, redirect};
+use reqwest::{Response, StatusCode, Url};
 
 use crate::exit::Failure;
+use crate::http::{client_for, root_cause};
 use crate::system::System;
 
 /// For each attempt. With the pauses, a receiver that never answers costs a job under a minute.
@@ -99,14 +99,7 @@ impl SecretUrl {
     /// The URL's user and password become basic authentication. The reply's body is never read, so
     /// it can be of any length.
     async fn send(&self, json: Option<String>) -> Result<Response, String> {
-        let mut client = Client::builder()
-            .user_agent(concat!("onehost/", env!("CARGO_PKG_VERSION")))
-            .redirect(redirect::Policy::none());
-        if self.url.scheme() == "http" {
-            // A proxy would see the whole URL. And a machine may have no certificates to load.
-            client = client.no_proxy().tls_certs_only([]);
-        }
-        let client = client.build().map_err(|error| {
+        let client = client_for(&self.url).build().map_err(|error| {
             format!(
                 "this machine trusts no certificate authority: {}",
                 self.cause_of(error)
@@ -124,9 +117,7 @@ impl SecretUrl {
     /// The innermost cause, without the host. A certificate's error names that, and for some
     /// services it is the secret part.
     fn cause_of(&self, error: reqwest::Error) -> String {
-        let error = error.without_url();
-        let causes = std::iter::successors(Some(&error as &dyn Error), |it| (*it).source());
-        let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+        let cause = root_cause(&error.without_url());
         let host = self.url.host_str().unwrap_or_default();
         cause.replace(host.trim_matches(['[', ']']), "<host>")
     }

@@ -72,7 +72,7 @@ pub(crate) async fn run(
                     .hint("set ONEHOST_WEBHOOK"),
             );
         }
-        let (reports, written) = Box::pin(examine(context, &args)).await?;
+        let (reports, written) = Box::pin(check_fleets(context, &args)).await?;
         Ok((reports, written, ping))
     };
     let done = tokio::select! {
@@ -186,7 +186,7 @@ impl Outcome {
     }
 }
 
-async fn examine(context: &Context, args: &Args) -> Result<(Vec<Report>, Outcome), Failure> {
+async fn check_fleets(context: &Context, args: &Args) -> Result<(Vec<Report>, Outcome), Failure> {
     let reporter = args
         .output
         .prepare(context, &[("--changes-only", args.changes_only.as_deref())])?;

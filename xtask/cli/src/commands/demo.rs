@@ -4,7 +4,7 @@
 use onehost_lab::{Hosts, Lab};
 
 use super::lab::{self, HostKind};
-use super::tour::{Narration, Tour};
+use super::tour::{DESTROY, Narration, Tour};
 use crate::context::Context;
 use crate::exit::{CommandResult, Exit, Failure};
 
@@ -153,15 +153,7 @@ async fn run_steps(tour: &mut Tour<'_>, hosts: Hosts, accelerate: bool) -> Resul
     )?;
 
     tour.heading("Destroy the fleet")?;
-    tour.show(&[
-        "destroy",
-        "--yes",
-        "--delete-sandboxes",
-        "--delete-ledger",
-        "--delete-logs",
-    ])
-    .await
-    .map(drop)
+    tour.show(DESTROY).await.map(drop)
 }
 
 async fn start_lab(tour: &mut Tour<'_>, hosts: Hosts, accelerate: bool) -> Result<(), Failure> {

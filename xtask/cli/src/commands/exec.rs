@@ -13,7 +13,7 @@ use onehost_core::sandbox::work::{
 use onehost_engine::Error;
 use onehost_engine::sandbox::commands::GRACE;
 
-use super::output::{self, Shown};
+use super::output::{self, FollowEnd};
 use crate::backend::Backend;
 use crate::context::Context;
 use crate::exit::{CommandResult, Exit, Failure};
@@ -256,9 +256,9 @@ impl Run<'_> {
             .map(|it| Duration::from_secs(it.into()) + GRACE);
         let showing = async {
             match output::follow(context, feed, is_raw, limit).await? {
-                Shown::Ended { job, is_whole } => Ok((job, is_whole)),
-                Shown::Unwanted => Ok((backend.wait(id, job, limit).await?, true)),
-                Shown::Overdue => Err(Failure::failed(format!(
+                FollowEnd::Ended { job, is_whole } => Ok((job, is_whole)),
+                FollowEnd::Unwanted => Ok((backend.wait(id, job, limit).await?, true)),
+                FollowEnd::Overdue => Err(Failure::failed(format!(
                     "{job} in {id} is still running, past its time limit"
                 ))
                 .hint(format!("run `onehost sandbox kill {id} {job}`"))),

@@ -7,7 +7,7 @@ use onehost_core::model::ids::{JobId, SandboxId};
 use onehost_core::sandbox::work::{Job, Signal};
 use serde_json::json;
 
-use super::output::{self, Shown};
+use super::output::{self, FollowEnd};
 use crate::backend::Backend;
 use crate::context::Context;
 use crate::exit::{CommandResult, Exit, Failure};
@@ -85,8 +85,8 @@ async fn logs(
     if follow && !context.is_json() {
         let feed = backend.follow(id, job, &output::new_reader(context));
         return match output::follow(context, feed, false, None).await? {
-            Shown::Ended { is_whole, .. } => output::require_whole(is_whole),
-            Shown::Unwanted | Shown::Overdue => Ok(()),
+            FollowEnd::Ended { is_whole, .. } => output::require_whole(is_whole),
+            FollowEnd::Unwanted | FollowEnd::Overdue => Ok(()),
         };
     }
     if follow {

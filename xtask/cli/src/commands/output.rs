@@ -13,7 +13,7 @@ use crate::context::Context;
 use crate::exit::{CommandResult, Exit, Failure};
 
 /// Why [`follow`] returned.
-pub(super) enum Shown {
+pub(super) enum FollowEnd {
     Ended {
         job: Job,
         is_whole: bool,
@@ -35,7 +35,7 @@ pub(super) async fn follow(
     mut feed: Feed,
     is_raw: bool,
     limit: Option<Duration>,
-) -> Result<Shown, Failure> {
+) -> Result<FollowEnd, Failure> {
     let (terminal, begun) = (&context.terminal, Instant::now());
     let (mut stdout, mut stderr, mut is_whole) = (Vec::new(), Vec::new(), true);
     loop {
@@ -50,16 +50,16 @@ pub(super) async fn follow(
         terminal.relay_part(&mut stdout, &mut stderr)?;
         if batch.is_last() {
             terminal.relay(&stdout, &stderr)?;
-            return Ok(Shown::Ended {
+            return Ok(FollowEnd::Ended {
                 job: batch.job,
                 is_whole,
             });
         }
         if terminal.reader_has_gone() {
-            return Ok(Shown::Unwanted);
+            return Ok(FollowEnd::Unwanted);
         }
         if is_overdue && !batch.job.has_ended() {
-            return Ok(Shown::Overdue);
+            return Ok(FollowEnd::Overdue);
         }
     }
 }

@@ -15,6 +15,15 @@ use crate::context::Context;
 use crate::exit::{Exit, Failure};
 use crate::system::{Child, ChildCommand, ChildOutput};
 
+/// The command that removes a fleet, with its sandboxes, ledger and logs.
+pub(super) const DESTROY: &[&str] = &[
+    "destroy",
+    "--yes",
+    "--delete-sandboxes",
+    "--delete-ledger",
+    "--delete-logs",
+];
+
 /// How long an interrupted command has to undo its work. `image build` takes the longest.
 const STOP_TIMEOUT: Duration = Duration::from_secs(300);
 

@@ -54,7 +54,7 @@ pub(crate) async fn run(context: &Context, args: Args) -> CommandResult {
     let options: Vec<&str> = tour.options.iter().map(String::as_str).collect();
     let finish = format!(
         "onehost {}",
-        tour::line(&[&options, steps::DESTROY].concat())
+        tour::line(&[&options, tour::DESTROY].concat())
     );
 
     let interruption = context.interruption();

@@ -9,16 +9,9 @@ use serde::Serialize;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::commands::tour::{Entry, Tour};
+use crate::commands::tour::{DESTROY, Entry, Tour};
 use crate::exit::{Exit, Failure};
 
-pub(super) const DESTROY: &[&str] = &[
-    "destroy",
-    "--yes",
-    "--delete-sandboxes",
-    "--delete-ledger",
-    "--delete-logs",
-];
 /// How often `destroy` is run before the rest is left to the user: once to remove the fleet, once to
 /// confirm that, and twice more for what listings showed late.
 const DESTROY_ATTEMPTS: u32 = 4;
