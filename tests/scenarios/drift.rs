@@ -8,7 +8,7 @@ use onehost_fake::Effect;
 use serde_json::json;
 
 use crate::harness::{Site, items, text};
-use crate::resources::{HOST_ROLE, allowing, change, id};
+use crate::resources::{HOST_ROLE, allowing, change, id, tag};
 
 #[test]
 fn a_change_in_aws_is_told_from_one_not_yet_applied() {
@@ -93,6 +93,28 @@ fn ignored_tags_and_waivers_are_respected_until_they_expire() {
         .prints("attached_policies[")
         .prints("us-east-1.logs")
         .prints("have expired");
+}
+
+#[test]
+fn a_signing_key_that_is_to_be_deleted_is_recovered_before_it_is_tagged() {
+    let site = Site::applied("");
+    change!(&site, SigningKey, "evidence", |it| {
+        (it.enabled, it.is_to_be_deleted) = (false, true)
+    });
+    tag(&site, "signing-key/evidence", "by", "hand");
+    site.configure("tags: {team: platform}");
+    let mut writes = site.writes_during(|| drop(site.ok("apply --yes")));
+    writes.retain(|it| it.starts_with("kms:"));
+    assert_eq!(
+        writes,
+        [
+            "kms:CancelKeyDeletion",
+            "kms:EnableKey",
+            "kms:UntagResource",
+            "kms:TagResource"
+        ]
+    );
+    site.ok("drift");
 }
 
 #[test]

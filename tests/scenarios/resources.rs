@@ -45,6 +45,13 @@ macro_rules! change {
 }
 pub(crate) use change;
 
+/// Sets a tag on the fleet's resource at an address.
+#[track_caller]
+pub fn tag(site: &Site, address: &str, key: &str, value: &str) {
+    let id = id(site, address);
+    (site.account().resources.tags_mut(kind_of(address), &id)).insert(key.into(), value.into());
+}
+
 /// Takes the fleet's tag off a resource, and returns its id.
 #[track_caller]
 pub fn untag(site: &Site, address: &str) -> String {

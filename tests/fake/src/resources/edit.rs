@@ -227,7 +227,7 @@ fn edit_rules(group: &str, rules: &mut Vec<Rule>, edit: SecurityGroupEdit) -> Re
 }
 
 impl Resources {
-    /// What the rest of the network has against an edit.
+    /// What the resource's state, or the rest of the network, has against an edit.
     fn admit(&self, kind: Kind, id: &str, edit: &Edit) -> Result<(), Refusal> {
         let vpc_of_group = |id: &str| self.vpc_of(&self.group(id)?.spec);
         match (edit, self.get(kind, id).map(|it| &it.spec)) {
@@ -264,6 +264,12 @@ impl Resources {
                 (self.in_vpcs(Kind::NatGateway, std::slice::from_ref(vpc))).count() == 0,
                 "DependencyViolation",
             ),
+            (
+                Edit::Tag(_)
+                | Edit::Untag(_)
+                | Edit::SigningKey(SigningKeyEdit::Enable | SigningKeyEdit::CreateAlias),
+                Some(Spec::SigningKey(it)),
+            ) => ensure(!it.is_to_be_deleted, "KMSInvalidStateException"),
             _ => Ok(()),
         }
     }
