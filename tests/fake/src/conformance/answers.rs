@@ -29,6 +29,7 @@ pub(super) async fn check(cloud: &Cloud, fleet: &[&Found]) {
     }
     suite.what_aws_adds_is_there().await;
     suite.the_occupants_are_the_fleet().await;
+    suite.a_flow_log_holds_only_its_log_group().await;
 }
 
 #[track_caller]
@@ -274,7 +275,7 @@ impl Suite<'_> {
     async fn the_occupants_are_the_fleet(&self) {
         use OccupantKind as Listing;
         const BALANCERS: [&str; 2] = ["onehost-conformance-manager", "onehost-conformance-proxy"];
-        let listings: [(Listing, &[Kind]); 12] = [
+        let listings: [(Listing, &[Kind]); 13] = [
             (Listing::Subnets, &[Kind::Subnet]),
             (Listing::RouteTables, &[Kind::RouteTable]),
             (
@@ -286,6 +287,7 @@ impl Suite<'_> {
             (Listing::Interfaces, &[]),
             (Listing::InternetGateways, &[Kind::InternetGateway]),
             (Listing::NatGateways, &[Kind::NatGateway]),
+            (Listing::TransitAttachments, &[Kind::TransitAttachment]),
             (Listing::RequestedPeerings, &[Kind::Peering]),
             (Listing::AcceptedPeerings, &[Kind::Peering]),
             (Listing::ExtraRanges, &[]),
@@ -306,6 +308,19 @@ impl Suite<'_> {
                 "{listing:?}"
             );
             assert!(listed.iter().all(|it| it.holds.first() == it.vpc.as_ref()));
+        }
+    }
+
+    /// Flow logs are listed for the whole region, and go with their VPC.
+    async fn a_flow_log_holds_only_its_log_group(&self) {
+        let provisioner = &self.cloud.provisioner;
+        for found in self.fleet {
+            if let Spec::FlowLog(spec) = &found.spec {
+                let listed =
+                    all(|page| provisioner.occupants(OccupantKind::FlowLogs, &[], page)).await;
+                let log = the(listed, |it| it.id == found.id);
+                assert_eq!((log.vpc, log.holds), (None, vec![spec.log_group.clone()]));
+            }
         }
     }
 }
