@@ -2,6 +2,7 @@
 
 pub mod assets;
 pub mod checks;
+pub(crate) mod compression;
 pub mod config;
 pub mod domain;
 pub mod fault;

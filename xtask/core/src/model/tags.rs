@@ -44,6 +44,8 @@ pub const MANAGER: &str = "manager";
 pub const PROXY: &str = "proxy";
 /// [`NAME`] of a machine image and its snapshots.
 pub const IMAGE: &str = "image";
+/// [`NAME`] of the hosts' VPC, route table and security group.
+pub const HOSTS: &str = "hosts";
 
 /// The [`NAME`] in `tags`, or `None` if they are not those of one of `fleet`'s resources.
 pub fn name_in<'a>(tags: &'a Tags, fleet: &FleetName) -> Option<&'a str> {

@@ -10,7 +10,6 @@ use serde_json::Value;
 use crate::model::config::Config;
 use crate::model::tags::{self, Tags};
 use crate::provision::documents::DocumentKind;
-use crate::provision::resource::Kind;
 
 /// How late an event may appear. AWS says that it takes about five minutes, and promises nothing.
 pub const DELAY: SignedDuration = SignedDuration::from_mins(15);
@@ -154,8 +153,7 @@ impl EventReader {
     /// For a fleet whose hosts are or were in `subnets`.
     pub fn new(config: &Config, subnets: BTreeSet<String>) -> Self {
         Self {
-            documents: HostDocument::ALL
-                .map(|(it, kind)| (it, Kind::Document.named(kind.name()).aws_name(config))),
+            documents: HostDocument::ALL.map(|(it, kind)| (it, kind.aws_name(config))),
             host_tags: config.tags_for(tags::HOST),
             subnets,
         }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::model::config::Config;
 use crate::model::fault::Fault;
 use crate::model::tags::{self, Tags};
-use crate::provision::blueprint::{PublishedConfig, PublishedConfigError};
+use crate::provision::blueprint::{PublishedConfig, PublishedConfigError, config_address};
 use crate::provision::resource::{Address, Handles, Kind, Lookup, Spec};
 use crate::provision::service::StandingService;
 
@@ -286,7 +286,7 @@ impl Account {
 
     /// What `apply` last published, if anything.
     pub fn published(&self) -> Option<Result<PublishedConfig, PublishedConfigError>> {
-        let found = self.get(&Kind::Parameter.named("config"))?;
+        let found = self.get(&config_address())?;
         Some(PublishedConfig::parse(
             found.spec.try_as_parameter_ref()?.value.value(),
         ))
@@ -294,7 +294,7 @@ impl Account {
 
     /// The zone of the fleet's n-th subnet, if it exists.
     pub fn zone_in_use(&self, index: usize) -> Option<&str> {
-        let found = self.get(&Kind::Subnet.named(format!("hosts-{}", index + 1)))?;
+        let found = self.get(&Kind::Subnet.named(format!("{}-{}", tags::HOSTS, index + 1)))?;
         Some(&found.spec.try_as_subnet_ref()?.zone)
     }
 

@@ -43,7 +43,7 @@ fn needing(library: &str, version: &str) -> Vec<u8> {
 
 fn check(bytes: &[u8], base: &str) -> Result<Binary, UnsuitableBinary> {
     let manager = config(&format!("{NATIVE}, base: {base}")).manager;
-    Binary::check(bytes.to_vec(), &manager)
+    Binary::check(bytes.to_vec(), (&manager).into())
 }
 
 #[track_caller]
@@ -140,7 +140,7 @@ fn damage_anywhere_gives_an_answer_and_no_panic() {
     proptest!(settings, |(edits in prop::collection::vec((place, any::<u8>()), 1..12))| {
         let mut program = sound.clone();
         edits.iter().for_each(|(offset, byte)| program[*offset] = *byte);
-        if Binary::check(program.clone(), &manager).is_ok() {
+        if Binary::check(program.clone(), (&manager).into()).is_ok() {
             prop_assert_eq!(&program[..6], &sound[..6]);
             prop_assert_eq!(&program[18..20], &sound[18..20]);
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::validate::{self, Checked, in_range, require};
+use super::validate::{Checked, in_range, require};
 use super::{Base, Config, Host, Image};
 use crate::model::ids::{ClassName, InstanceType, PinnedImage};
 
@@ -73,7 +73,7 @@ pub struct SandboxClass {
 
 impl SandboxClass {
     /// Whether images are built for it.
-    pub fn has_own_image(&self) -> bool {
+    fn has_own_image(&self) -> bool {
         self.image_class == self.name
     }
 
@@ -185,7 +185,7 @@ pub(super) fn validate(config: &Config) -> Checked {
             "this name differs from another only in hyphens, which CloudFormation's ids leave out",
             "choose another name",
         )?;
-        validate::instance_types(&class.host, &key("instance_types"))?;
+        super::host::instance_types(&class.host, &key("instance_types"))?;
         in_range(&key("disk_gib"), class.host.disk_gib as usize, 8, 16384)?;
         super::image::validate(config, &class, &key("image"))?;
         blank += u64::from(class.warm) + u64::from(class.standby);

@@ -4,7 +4,9 @@ use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Config;
 use super::scalars::date;
+use super::validate::{Checked, require};
 
 /// The `drift` section.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -33,4 +35,31 @@ pub struct DriftWaiver {
     #[serde(deserialize_with = "date")]
     #[schemars(with = "String")]
     pub expires: Date,
+}
+
+pub(super) fn validate(config: &Config) -> Checked {
+    for prefix in &config.drift.ignore_tag_prefixes {
+        require(
+            !prefix.is_empty(),
+            &["drift", "ignore_tag_prefixes"],
+            "an empty prefix would ignore every tag",
+            "give the start of the keys to ignore",
+        )?;
+    }
+    for (index, waiver) in config.drift.waivers.iter().enumerate() {
+        let index = index.to_string();
+        require(
+            waiver.resource.contains('/'),
+            &["drift", "waivers", &index, "resource"],
+            format!("{:?} does not name a resource", waiver.resource),
+            "copy the name that `drift` shows, such as role/host",
+        )?;
+        require(
+            !waiver.reason.trim().is_empty(),
+            &["drift", "waivers", &index, "reason"],
+            "the reason is empty",
+            "say why the difference is acceptable",
+        )?;
+    }
+    Ok(())
 }

@@ -14,7 +14,8 @@ pub const EVERYWHERE: Ipv4Net = net(0, 0, 0);
 pub const LINK_LOCAL: Ipv4Net = net(169, 254, 16);
 /// The range of Docker's default bridge, on every host.
 pub const DOCKER_BRIDGE: Ipv4Net = net(172, 17, 16);
-const PRIVATE: [Ipv4Net; 4] = [
+/// The blocks in which a fleet's range can lie.
+pub(crate) const PRIVATE: [Ipv4Net; 4] = [
     net(10, 0, 8),
     net(100, 64, 10),
     net(172, 16, 12),

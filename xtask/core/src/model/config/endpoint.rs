@@ -67,7 +67,7 @@ pub(super) fn validate(config: &Config) -> Checked {
         "the endpoint leads to the installed managers, and this fleet has none",
         "set `manager.enabled: true`, or remove the endpoint",
     )?;
-    let obstacle = manager::obstacle(config).unwrap_or("manager.direct is false");
+    let obstacle = manager::why_not_direct(config).unwrap_or("manager.direct is false");
     require(
         config.agent_source().is_some(),
         &path,

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Config;
+use super::validate::{Checked, distinct, in_region, require};
 use crate::model::ids::{InstanceType, KmsKeyArn};
 use crate::model::instance_type::Architecture;
 
@@ -45,4 +47,38 @@ impl Host {
     pub fn architecture(&self) -> Architecture {
         self.preferred_type().architecture()
     }
+}
+
+pub(super) fn instance_types(host: &Host, path: &[&str]) -> Checked {
+    let count = host.instance_types.len();
+    require(
+        (1..=20).contains(&count),
+        path,
+        format!("there are {count} instance types"),
+        "list 1 to 20",
+    )?;
+    distinct(path, &host.instance_types)?;
+    let (first, architecture) = (host.preferred_type(), host.architecture());
+    for other in &host.instance_types {
+        require(
+            other.architecture() == architecture,
+            path,
+            format!(
+                "{first} is {} but {other} is {}",
+                architecture.as_str(),
+                other.architecture().as_str()
+            ),
+            "one image serves one architecture: keep to one, and give the other a class of its own",
+        )?;
+    }
+    Ok(())
+}
+
+pub(super) fn validate(config: &Config) -> Checked {
+    let host = &config.host;
+    instance_types(host, &["host", "instance_types"])?;
+    host.kms_key.iter().try_for_each(|key| {
+        let why = "EBS can only use a key of its own region";
+        in_region(config, &["host", "kms_key"], key.as_str(), why)
+    })
 }

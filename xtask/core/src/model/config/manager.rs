@@ -4,6 +4,7 @@ use ipnet::Ipv4Net;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::manager_subnets::{manager_range, whole_range};
 use super::scalars::some_cidr;
 use super::validate::{Checked, in_region, require, retention};
 use super::{Base, Config, ManagerEndpoint, egress};
@@ -11,8 +12,6 @@ use crate::model::ids::{InstanceType, TopicArn};
 
 /// Where a host's agent takes managers' connections. It equals `PORT` in `direct.py`.
 pub const AGENT_PORT: u16 = 9467;
-/// Managers and their load balancer stand in the fleet's first zones, up to this many.
-const MAX_ZONES: usize = 3;
 
 /// The `manager` section.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -68,70 +67,8 @@ impl Default for Manager {
     }
 }
 
-/// The /24 that the managers' VPC is cut from. It never overlaps the hosts' range, so the two VPCs can be peered.
-fn whole_range(config: &Config) -> Ipv4Net {
-    let start = match config.network.cidr.addr().octets()[0] {
-        10 => [192, 168, 255, 0],
-        _ => [10, 255, 254, 0],
-    };
-    (config.manager.cidr).unwrap_or(Ipv4Net::new_assert(start.into(), 24))
-}
-
-/// The part of a /24 that starts at `offset`.
-fn part(whole: Ipv4Net, offset: usize, prefix: u8) -> Ipv4Net {
-    Ipv4Net::new_assert((whole.network().to_bits() + offset as u32).into(), prefix)
-}
-
-/// The range that hosts know as the managers'. If `network.allow_cidrs` needs a part of the /24 for something else,
-/// the managers keep to their first subnet.
-pub fn manager_range(config: &Config) -> Ipv4Net {
-    let whole = whole_range(config);
-    match (config.network.allow_cidrs.iter()).any(|it| whole.contains(it)) {
-        true => part(whole, 0, 28),
-        false => whole,
-    }
-}
-
-/// The address ranges in the managers' VPC.
-///
-/// A VPC's primary range cannot grow, and existing fleets have the first subnet's as theirs. So every other subnet lies
-/// in a further range, the upper half of the /24.
-pub struct ManagerSubnets {
-    /// One for each of the managers' zones. The first is also the VPC's primary range.
-    pub managers: Vec<Ipv4Net>,
-    /// One for each zone of the load balancer, if there is one.
-    pub balancer: Vec<Ipv4Net>,
-    /// The same, for the attachment to a transit gateway.
-    pub transit: Vec<Ipv4Net>,
-}
-
-impl ManagerSubnets {
-    /// The ranges that `config` calls for.
-    pub fn of(config: &Config) -> Self {
-        let whole = whole_range(config);
-        let zones = match manager_range(config) == whole {
-            true => config.network.zones.count().min(MAX_ZONES),
-            false => 1,
-        };
-        let subnets = |offsets: [usize; MAX_ZONES], count| {
-            Vec::from_iter((offsets.into_iter().take(count)).map(|it| part(whole, it, 28)))
-        };
-        let balanced = config.manager.endpoint.as_ref().map_or(0, |_| zones);
-        Self {
-            managers: subnets([0, 128, 144], zones),
-            balancer: subnets([160, 176, 192], balanced),
-            transit: subnets([208, 224, 240], balanced),
-        }
-    }
-
-    /// The further range of the managers' VPC whose primary range is `primary`.
-    pub fn further_range(primary: Ipv4Net) -> Ipv4Net {
-        part(Ipv4Net::new_assert(primary.addr(), 24), 128, 25)
-    }
-}
-
 /// What keeps a fleet from having direct connections, if anything does.
-pub(super) fn obstacle(config: &Config) -> Option<&'static str> {
+pub(super) fn why_not_direct(config: &Config) -> Option<&'static str> {
     let (ports, manager) = (&config.previews.ports, manager_range(config));
     if !config.manager.enabled {
         Some("this fleet has no installed manager")
@@ -149,7 +86,7 @@ pub(super) fn obstacle(config: &Config) -> Option<&'static str> {
 impl Config {
     /// The range from which a host that is launched now takes connections to its agent. `None` if it takes none.
     pub fn agent_source(&self) -> Option<Ipv4Net> {
-        let is_on = self.manager.direct != Some(false) && obstacle(self).is_none();
+        let is_on = self.manager.direct != Some(false) && why_not_direct(self).is_none();
         is_on.then(|| manager_range(self))
     }
 
@@ -198,7 +135,7 @@ pub(super) fn validate(config: &Config) -> Checked {
             "give them another range in manager.cidr",
         )?;
     }
-    let obstacle = obstacle(config).filter(|_| manager.direct == Some(true));
+    let obstacle = why_not_direct(config).filter(|_| manager.direct == Some(true));
     require(
         obstacle.is_none(),
         &["manager", "direct"],

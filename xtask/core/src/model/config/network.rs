@@ -5,8 +5,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::scalars::{cidr, cidrs, zones};
+use super::validate::{Checked, distinct, in_range, require, retention};
+use super::{Config, egress};
 use crate::model::domain::DomainPattern;
 use crate::model::ids::{TransitGatewayId, ZoneName};
+
+/// AWS's default quota of outbound rules in a security group, less the one to the endpoints.
+const MAX_DESTINATIONS: usize = 59;
 
 /// The `network` section.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -96,4 +101,96 @@ impl Zones {
 pub enum Egress {
     None,
     Internet,
+}
+
+pub(super) fn validate(config: &Config) -> Checked {
+    let network = &config.network;
+    let cidr = network.cidr;
+    require(
+        (16..=24).contains(&cidr.prefix_len()) && egress::is_private(cidr),
+        &["network", "cidr"],
+        format!("{cidr} is not a private range from /16 to /24"),
+        "choose one inside 10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16 or 100.64.0.0/10",
+    )?;
+    require(
+        !egress::overlap(cidr, egress::DOCKER_BRIDGE),
+        &["network", "cidr"],
+        format!(
+            "{cidr} overlaps {}, which Docker uses on every host",
+            egress::DOCKER_BRIDGE
+        ),
+        "choose another range",
+    )?;
+    let path = ["network", "zones"];
+    in_range(&path, network.zones.count(), 1, 6)?;
+    if let Zones::Named(names) = &network.zones {
+        distinct(&path, names)?;
+        for name in names {
+            require(
+                name.as_str()[..name.as_str().len() - 1] == *config.region.as_str(),
+                &path,
+                format!("{name} is not in {}", config.region),
+                "name zones of the fleet's region",
+            )?;
+        }
+    }
+    let path = ["network", "allow_cidrs"];
+    distinct(&path, &network.allow_cidrs)?;
+    for (index, &allowed) in network.allow_cidrs.iter().enumerate() {
+        let path = [path[0], path[1], &index.to_string()];
+        require(
+            !egress::overlap(allowed, cidr),
+            &path,
+            format!("{allowed} overlaps the fleet's own range, {cidr}, where the other hosts are"),
+            "name a narrower range; for the whole internet, set `egress: internet`",
+        )?;
+        require(
+            !egress::overlap(allowed, egress::LINK_LOCAL),
+            &path,
+            format!("{allowed} overlaps the link-local range, where instance metadata is"),
+            "name a narrower range",
+        )?;
+        require(
+            egress::is_private(allowed) || egress::is_public(allowed),
+            &path,
+            format!("{allowed} is neither wholly public nor wholly private"),
+            "name each part by itself",
+        )?;
+    }
+    let rules = egress::destinations(network).len() + super::proxy::addresses(network).len();
+    require(
+        rules <= MAX_DESTINATIONS,
+        &path,
+        format!(
+            "this takes {rules} outbound rules, and a security group has room for {MAX_DESTINATIONS}"
+        ),
+        "join neighbouring ranges",
+    )?;
+    transit_gateway(config)?;
+    retention(&["network", "flow_log_days"], network.flow_log_days)
+}
+
+fn transit_gateway(config: &Config) -> Checked {
+    let (network, path) = (&config.network, ["network", "transit_gateway"]);
+    let serves_hosts = !egress::transit_routes(network).is_empty();
+    let serves_only_endpoint = !serves_hosts && config.internal_endpoint().is_some();
+    if network.transit_gateway.is_none() || serves_only_endpoint {
+        return Ok(());
+    }
+    require(
+        serves_hosts,
+        &path,
+        "nothing would be routed to this gateway, since network.allow_cidrs has no private range",
+        "list there the ranges behind it that sandboxes may reach, or add an internal manager.endpoint",
+    )?;
+    let (room, zones) = (network.transit_ranges().len(), network.zones.count());
+    require(
+        room == zones,
+        &path,
+        format!(
+            "the attachment needs a subnet in each of {zones} zones, and {} has room for {room}",
+            network.cidr
+        ),
+        "widen network.cidr, or use fewer zones",
+    )
 }

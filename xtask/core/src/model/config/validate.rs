@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use super::{Config, Host, Problem, Zones, egress, json_schema};
+use super::{Config, Problem, json_schema};
 use crate::model::tags;
 
 /// The periods that CloudWatch Logs offers.
@@ -15,8 +15,6 @@ const RETENTION_DAYS: [u32; 22] = [
 ];
 /// AWS allows 50, and onehost and the user's organisation need some.
 const MAX_TAGS: usize = 30;
-/// AWS's default quota of outbound rules in a security group, less the one to the endpoints.
-const MAX_DESTINATIONS: usize = 59;
 
 pub(crate) type Checked = Result<(), Problem>;
 
@@ -64,9 +62,9 @@ pub(super) fn in_region(config: &Config, path: &[&str], arn: &str, why: &str) ->
 pub(super) fn validate(config: &Config) -> Checked {
     ranges(config)?;
     user_tags(config)?;
-    network(config)?;
+    super::network::validate(config)?;
     super::proxy::validate(config)?;
-    host(config)?;
+    super::host::validate(config)?;
     super::image::validate(config, &config.default_class(), &["image"])?;
     super::pool::validate(config)?;
     super::classes::validate(config)?;
@@ -75,7 +73,7 @@ pub(super) fn validate(config: &Config) -> Checked {
     super::manager::validate(config)?;
     super::previews::validate(config)?;
     super::endpoint::validate(config)?;
-    drift(config)?;
+    super::drift::validate(config)?;
     super::access::validate(config)
 }
 
@@ -143,98 +141,6 @@ fn user_tags(config: &Config) -> Checked {
     Ok(())
 }
 
-fn network(config: &Config) -> Checked {
-    let network = &config.network;
-    let cidr = network.cidr;
-    require(
-        (16..=24).contains(&cidr.prefix_len()) && egress::is_private(cidr),
-        &["network", "cidr"],
-        format!("{cidr} is not a private range from /16 to /24"),
-        "choose one inside 10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16 or 100.64.0.0/10",
-    )?;
-    require(
-        !egress::overlap(cidr, egress::DOCKER_BRIDGE),
-        &["network", "cidr"],
-        format!(
-            "{cidr} overlaps {}, which Docker uses on every host",
-            egress::DOCKER_BRIDGE
-        ),
-        "choose another range",
-    )?;
-    let path = ["network", "zones"];
-    in_range(&path, network.zones.count(), 1, 6)?;
-    if let Zones::Named(names) = &network.zones {
-        distinct(&path, names)?;
-        for name in names {
-            require(
-                name.as_str()[..name.as_str().len() - 1] == *config.region.as_str(),
-                &path,
-                format!("{name} is not in {}", config.region),
-                "name zones of the fleet's region",
-            )?;
-        }
-    }
-    let path = ["network", "allow_cidrs"];
-    distinct(&path, &network.allow_cidrs)?;
-    for (index, &allowed) in network.allow_cidrs.iter().enumerate() {
-        let path = [path[0], path[1], &index.to_string()];
-        require(
-            !egress::overlap(allowed, cidr),
-            &path,
-            format!("{allowed} overlaps the fleet's own range, {cidr}, where the other hosts are"),
-            "name a narrower range; for the whole internet, set `egress: internet`",
-        )?;
-        require(
-            !egress::overlap(allowed, egress::LINK_LOCAL),
-            &path,
-            format!("{allowed} overlaps the link-local range, where instance metadata is"),
-            "name a narrower range",
-        )?;
-        require(
-            egress::is_private(allowed) || egress::is_public(allowed),
-            &path,
-            format!("{allowed} is neither wholly public nor wholly private"),
-            "name each part by itself",
-        )?;
-    }
-    let rules = egress::destinations(network).len() + super::proxy::addresses(network).len();
-    require(
-        rules <= MAX_DESTINATIONS,
-        &path,
-        format!(
-            "this takes {rules} outbound rules, and a security group has room for {MAX_DESTINATIONS}"
-        ),
-        "join neighbouring ranges",
-    )?;
-    transit_gateway(config)?;
-    retention(&["network", "flow_log_days"], network.flow_log_days)
-}
-
-fn transit_gateway(config: &Config) -> Checked {
-    let (network, path) = (&config.network, ["network", "transit_gateway"]);
-    let serves_hosts = !egress::transit_routes(network).is_empty();
-    let serves_only_endpoint = !serves_hosts && config.internal_endpoint().is_some();
-    if network.transit_gateway.is_none() || serves_only_endpoint {
-        return Ok(());
-    }
-    require(
-        serves_hosts,
-        &path,
-        "nothing would be routed to this gateway, since network.allow_cidrs has no private range",
-        "list there the ranges behind it that sandboxes may reach, or add an internal manager.endpoint",
-    )?;
-    let (room, zones) = (network.transit_ranges().len(), network.zones.count());
-    require(
-        room == zones,
-        &path,
-        format!(
-            "the attachment needs a subnet in each of {zones} zones, and {} has room for {room}",
-            network.cidr
-        ),
-        "widen network.cidr, or use fewer zones",
-    )
-}
-
 pub(super) fn retention(path: &[&str], days: u32) -> Checked {
     require(
         RETENTION_DAYS.contains(&days),
@@ -242,65 +148,4 @@ pub(super) fn retention(path: &[&str], days: u32) -> Checked {
         format!("CloudWatch Logs cannot keep logs for {days} days"),
         format!("use one of {RETENTION_DAYS:?}"),
     )
-}
-
-pub(super) fn instance_types(host: &Host, path: &[&str]) -> Checked {
-    let count = host.instance_types.len();
-    require(
-        (1..=20).contains(&count),
-        path,
-        format!("there are {count} instance types"),
-        "list 1 to 20",
-    )?;
-    distinct(path, &host.instance_types)?;
-    let (first, architecture) = (host.preferred_type(), host.architecture());
-    for other in &host.instance_types {
-        require(
-            other.architecture() == architecture,
-            path,
-            format!(
-                "{first} is {} but {other} is {}",
-                architecture.as_str(),
-                other.architecture().as_str()
-            ),
-            "one image serves one architecture: keep to one, and give the other a class of its own",
-        )?;
-    }
-    Ok(())
-}
-
-fn host(config: &Config) -> Checked {
-    let host = &config.host;
-    instance_types(host, &["host", "instance_types"])?;
-    host.kms_key.iter().try_for_each(|key| {
-        let why = "EBS can only use a key of its own region";
-        in_region(config, &["host", "kms_key"], key.as_str(), why)
-    })
-}
-
-fn drift(config: &Config) -> Checked {
-    for prefix in &config.drift.ignore_tag_prefixes {
-        require(
-            !prefix.is_empty(),
-            &["drift", "ignore_tag_prefixes"],
-            "an empty prefix would ignore every tag",
-            "give the start of the keys to ignore",
-        )?;
-    }
-    for (index, waiver) in config.drift.waivers.iter().enumerate() {
-        let index = index.to_string();
-        require(
-            waiver.resource.contains('/'),
-            &["drift", "waivers", &index, "resource"],
-            format!("{:?} does not name a resource", waiver.resource),
-            "copy the name that `drift` shows, such as role/host",
-        )?;
-        require(
-            !waiver.reason.trim().is_empty(),
-            &["drift", "waivers", &index, "reason"],
-            "the reason is empty",
-            "say why the difference is acceptable",
-        )?;
-    }
-    Ok(())
 }

@@ -31,7 +31,7 @@ pub struct Review {
     pub traces: BTreeMap<InstanceId, Vec<Trace>>,
     /// The SHA-256 of each document that was onehost's own at some review, oldest first.
     pub documents: Vec<String>,
-    /// `None` until a release that keeps one has made a review.
+    /// `None` until the first review that stores a history.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub history: Option<FleetHistory>,
 }

@@ -79,12 +79,12 @@ pub struct Sandbox {
     /// The owner of the token that created it. The HTTP API hides a sandbox that has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub owner: Option<OwnerName>,
-    /// `None` if it is older than such keys, or if `pool recover` rebuilt this record.
+    /// `None` in records that lack it, such as those that `pool recover` rebuilds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command_key: Option<CommandKey>,
     #[serde(default, skip_serializing_if = "ClassName::is_default")]
     pub class: ClassName,
-    /// `None` if it is older than this field.
+    /// `None` if the claim recorded no address.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub address: Option<HostAddress>,
 }

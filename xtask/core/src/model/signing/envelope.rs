@@ -12,7 +12,7 @@ use super::PublicKey;
 use crate::model::ids::{FleetName, Region};
 
 /// DSSE's name for a payload that is an in-toto statement.
-pub const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
+const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
 const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
 
 /// What a statement is of. It is signed too, so that one kind cannot pass for another.

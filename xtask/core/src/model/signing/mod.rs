@@ -3,7 +3,5 @@
 mod envelope;
 mod keys;
 
-pub use self::envelope::{
-    Attested, Envelope, PAYLOAD_TYPE, Purpose, Signature, Signer, Statement, Unsigned,
-};
+pub use self::envelope::{Attested, Envelope, Purpose, Signature, Signer, Statement, Unsigned};
 pub use self::keys::{PrivateKey, PublicKey};

@@ -3,20 +3,16 @@
 use ipnet::Ipv4Net;
 
 use super::Blueprint;
-use super::network::{attach, group, route_table, subnets, tcp};
+use super::service::target_group;
+use super::vpc_parts::{attach, group, route_table, subnets, tcp};
 use crate::model::config::{ENDPOINT_PORT, ManagerEndpoint, ManagerSubnets, egress};
 use crate::model::tags::MANAGER;
-use crate::provision::resource::{
-    Direction, HealthCheck, Kind, Listener, LoadBalancer, Spec, TargetGroup, Text,
-};
+use crate::provision::resource::{Direction, Kind, Listener, LoadBalancer, Spec, Text};
 
 /// The name of the load balancer's security group, route table and subnets.
 pub const BALANCER: &str = "balancer";
 /// TLS 1.3, and 1.2 with forward secrecy.
 const TLS_POLICY: &str = "ELBSecurityPolicy-TLS13-1-2-2021-06";
-/// How long a manager that is leaving keeps its connections. It closes each after the first answer past its
-/// 30th second, and a request waits for a job for a minute at most. Clients resume a stream that lasts longer.
-const DRAIN_SECONDS: u32 = 120;
 
 pub(super) struct Balancer {
     pub id: Text,
@@ -81,36 +77,4 @@ pub(super) fn add(
         security_group,
         target_group,
     }
-}
-
-/// The target group of the instances of `service`, which listen on `port`.
-pub(super) fn target_group(
-    blueprint: &mut Blueprint,
-    service: &str,
-    vpc: &Text,
-    port: u16,
-) -> Text {
-    let attributes = [
-        // The caller's address comes in the header, so replies need no route to the caller.
-        (TargetGroup::PROXY_PROTOCOL, "true".into()),
-        (TargetGroup::CALLER_ADDRESS, "false".into()),
-        (TargetGroup::DRAIN_SECONDS, DRAIN_SECONDS.to_string()),
-    ];
-    let group = TargetGroup {
-        name: blueprint.aws_name(Kind::TargetGroup, service),
-        vpc: vpc.clone(),
-        protocol: "TCP".into(),
-        port: port.into(),
-        // An open port is all that it asks, so that the service's health stays off this listener. The port opens
-        // when the service is first ready.
-        health_check: HealthCheck {
-            protocol: "TCP".into(),
-            port: "traffic-port".into(),
-            every_seconds: 10,
-            passes: 2,
-            failures: 2,
-        },
-        attributes: attributes.map(|(key, value)| (key.into(), value)).into(),
-    };
-    blueprint.add(service, Spec::TargetGroup(group))
 }

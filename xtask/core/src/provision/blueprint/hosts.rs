@@ -13,7 +13,7 @@ use crate::model::instance_type::Architecture;
 use crate::model::ledger::Shapes;
 use crate::model::tags;
 use crate::provision::documents::{self, DocumentKind};
-use crate::provision::resource::{Address, Disk, Document, Json, Kind, LaunchTemplate, Spec, Text};
+use crate::provision::resource::{Address, Disk, Kind, LaunchTemplate, Spec, Text};
 
 /// The root device of both bases. A mapping under another name would add a second disk and leave
 /// the root unencrypted.
@@ -67,13 +67,7 @@ impl Blueprint {
 
 pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles, network: &Network) {
     for kind in DocumentKind::ALL {
-        let document = Document {
-            name: blueprint.aws_name(Kind::Document, kind.name()),
-            content: Json::Plain(kind.content()),
-            unreleased_version: false,
-            shared_with: Vec::new(),
-        };
-        blueprint.add(kind.name(), Spec::Document(document));
+        blueprint.add_document(kind.name(), kind.content());
     }
 
     for class in blueprint.config.all_classes() {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Blueprint;
 use crate::model::operator::Operator;
 use crate::provision::policy::Placeholders;
-use crate::provision::resource::{InstanceProfile, Json, Kind, LogGroup, Ref, Role, Spec, Text};
+use crate::provision::resource::{Json, Kind, Ref, Role, Spec, Text};
 
 pub(super) struct Roles {
     pub host_profile: Text,
@@ -15,11 +15,8 @@ pub(super) struct Roles {
 }
 
 pub(super) fn add(blueprint: &mut Blueprint) -> Roles {
-    let group = LogGroup {
-        name: blueprint.aws_name(Kind::LogGroup, "flowlogs"),
-        retention_days: Some(blueprint.config.network.flow_log_days),
-    };
-    let flow_log_group = blueprint.add("flowlogs", Spec::LogGroup(group));
+    let days = blueprint.config.network.flow_log_days;
+    let flow_log_group = blueprint.add_log_group("flowlogs", days);
     service_role(blueprint, "flowlogs", "flow-logs-trust", &["flow-logs"]);
     for operator in Operator::OF_FLEET {
         let config = &blueprint.config;
@@ -76,9 +73,6 @@ pub(super) fn service_role(
 }
 
 fn instance_role(blueprint: &mut Blueprint, name: &str, files: &[&str]) -> Text {
-    let profile = InstanceProfile {
-        name: blueprint.aws_name(Kind::InstanceProfile, name),
-        role: Some(service_role(blueprint, name, "instance-trust", files)),
-    };
-    blueprint.add(name, Spec::InstanceProfile(profile))
+    let role = service_role(blueprint, name, "instance-trust", files);
+    blueprint.add_profile(name, role)
 }

@@ -1,8 +1,8 @@
 //! The installed managers' resources, which exist only if `manager.enabled` is set.
 
 use super::iam::Roles;
-use super::network::{self, group, internet_gateway, route_table, subnet, tcp, vpc};
 use super::service::{self, Placement};
+use super::vpc_parts::{group, internet_gateway, route_table, subnet, tcp, vpc};
 use super::{Blueprint, endpoint, peering};
 use crate::model::config::{ENDPOINT_PORT, ManagerSubnets, egress};
 use crate::model::tags::MANAGER;
@@ -71,7 +71,7 @@ pub(super) fn network(blueprint: &mut Blueprint, roles: &Roles, hosts: &Text) ->
     }
 }
 
-pub(super) fn add(blueprint: &mut Blueprint, network: &network::Network) {
+pub(super) fn add(blueprint: &mut Blueprint, network: &super::network::Network) {
     let Some(network) = &network.managers else {
         return;
     };

@@ -14,10 +14,12 @@ mod proxy;
 mod published;
 mod service;
 mod transfer;
+mod vpc_parts;
 
 use std::collections::BTreeSet;
 
 use serde::Serialize;
+use serde_json::Value;
 
 pub use self::endpoint::BALANCER;
 pub use self::evidence::{evidence_bucket_address, signing_key_address};
@@ -28,12 +30,16 @@ pub(crate) use self::limits::check_limits;
 pub use self::network::host_ranges;
 pub use self::peering::manager_peering;
 pub use self::proxy::{PROXY_BALANCER, QUERY_LOG};
-pub use self::published::{PublishedConfig, PublishedConfigError, config_parameter};
+pub use self::published::{
+    PublishedConfig, PublishedConfigError, config_address, config_parameter,
+};
 pub use self::transfer::bucket_address;
 use crate::model::config::Config;
 use crate::model::ledger;
 use crate::model::tags::Tags;
-use crate::provision::resource::{Address, Kind, Ref, Spec, Table, Text};
+use crate::provision::resource::{
+    Address, Document, InstanceProfile, Json, Kind, LogGroup, Ref, Spec, Table, Text,
+};
 
 /// One resource that a fleet should have.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -122,6 +128,32 @@ impl Blueprint {
 
     fn aws_name(&self, kind: Kind, name: &str) -> String {
         kind.named(name).aws_name(&self.config)
+    }
+
+    fn add_log_group(&mut self, name: &str, days: u32) -> Text {
+        let group = LogGroup {
+            name: self.aws_name(Kind::LogGroup, name),
+            retention_days: Some(days),
+        };
+        self.add(name, Spec::LogGroup(group))
+    }
+
+    fn add_document(&mut self, name: &str, content: Value) {
+        let document = Document {
+            name: self.aws_name(Kind::Document, name),
+            content: Json::Plain(content),
+            unreleased_version: false,
+            shared_with: Vec::new(),
+        };
+        self.add(name, Spec::Document(document));
+    }
+
+    fn add_profile(&mut self, name: &str, role: Text) -> Text {
+        let profile = InstanceProfile {
+            name: self.aws_name(Kind::InstanceProfile, name),
+            role: Some(role),
+        };
+        self.add(name, Spec::InstanceProfile(profile))
     }
 
     fn add_ledger(&mut self) {

@@ -1,15 +1,16 @@
-//! The hosts' VPC and the image builder's, and the parts that every VPC is made of.
+//! The hosts' VPC and the image builder's.
 
 use std::collections::BTreeMap;
 
 use ipnet::Ipv4Net;
 
 use super::iam::{self, Roles};
+use super::vpc_parts::{attach, group, public_subnet, subnets, tcp, vpc};
 use super::{Blueprint, manager, peering, proxy, transfer};
-use crate::model::config::{self, Zones, egress, manager_range};
+use crate::model::config::{self, egress, manager_range};
+use crate::model::tags::HOSTS;
 use crate::provision::resource::{
-    DefaultSecurityGroup, Direction, ElasticIp, Endpoint, FlowLog, InternetGateway, Kind,
-    NatGateway, Ref, RouteTable, Rule, SecurityGroup, Spec, Subnet, Text, TransitAttachment, Vpc,
+    Direction, ElasticIp, Endpoint, NatGateway, RouteTable, Rule, Spec, Text,
 };
 
 /// All that the agent needs. `ec2messages` is only for agents older than 3.3.40.
@@ -32,7 +33,7 @@ pub fn host_ranges(network: &config::Network) -> Vec<Ipv4Net> {
 
 pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles) -> Network {
     let network = blueprint.config.network.clone();
-    let vpc = vpc(blueprint, roles, "hosts", &network.cidr.to_string(), None);
+    let vpc = vpc(blueprint, roles, HOSTS, &network.cidr.to_string(), None);
     let (eighths, host_ranges) = (network.eighths(), host_ranges(&network));
 
     let manager =
@@ -64,14 +65,14 @@ pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles) -> Network {
         let subnets = network.transit_ranges();
         attach(
             blueprint,
-            ["hosts", "transit"],
+            [HOSTS, "transit"],
             &vpc,
             &subnets,
             gateway.as_str(),
         )
     });
     let table = blueprint.add(
-        "hosts",
+        HOSTS,
         Spec::RouteTable(RouteTable {
             vpc: vpc.clone(),
             routes,
@@ -81,7 +82,7 @@ pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles) -> Network {
     if let Some(attachment) = &attachment {
         blueprint.after(attachment);
     }
-    let subnets = subnets(blueprint, "hosts", &vpc, &host_ranges, &table);
+    let subnets = subnets(blueprint, HOSTS, &vpc, &host_ranges, &table);
 
     // By range and not by group, so that the two groups do not depend on each other.
     let from_hosts = host_ranges
@@ -132,7 +133,7 @@ pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles) -> Network {
         ));
     }
     // A description cannot be edited. If it depended on `previews`, changing that would replace every host.
-    let host_group = group(blueprint, "hosts", &vpc, "Sandbox hosts", rules);
+    let host_group = group(blueprint, HOSTS, &vpc, "Sandbox hosts", rules);
     // EC2 takes a rule that names another VPC's group only once the two are peered.
     if let Some(peering) = &peering {
         blueprint.after(peering);
@@ -144,24 +145,6 @@ pub(super) fn add(blueprint: &mut Blueprint, roles: &Roles) -> Network {
         managers: manager,
         proxies,
     }
-}
-
-/// What comes from the gateway is routed by the attachment's subnets. Theirs is a table with no route, so the company's
-/// network cannot go on through the fleet's NAT gateway or its peering.
-pub(super) fn attach(
-    blueprint: &mut Blueprint,
-    [name, subnets_name]: [&str; 2],
-    vpc: &Text,
-    ranges: &[Ipv4Net],
-    gateway: &str,
-) -> Text {
-    let table = route_table(blueprint, subnets_name, vpc, []);
-    let attachment = TransitAttachment {
-        gateway: gateway.into(),
-        vpc: vpc.clone(),
-        subnets: subnets(blueprint, subnets_name, vpc, ranges, &table),
-    };
-    blueprint.add(name, Spec::TransitAttachment(attachment))
 }
 
 /// The builder needs package mirrors, and DNS Firewall covers a whole VPC, so it has its own.
@@ -187,121 +170,4 @@ fn builder(blueprint: &mut Blueprint, roles: &Roles) -> Text {
         "The image builder, which accepts no connection",
         rules,
     )
-}
-
-pub(super) fn vpc(
-    blueprint: &mut Blueprint,
-    roles: &Roles,
-    name: &str,
-    cidr: &str,
-    further_cidr: Option<String>,
-) -> Text {
-    let vpc = blueprint.add(
-        name,
-        Spec::Vpc(Vpc {
-            cidr: cidr.into(),
-            further_cidr,
-            dns_support: true,
-            dns_hostnames: true,
-        }),
-    );
-    let emptied = DefaultSecurityGroup {
-        vpc: vpc.clone(),
-        rules: Vec::new(),
-    };
-    blueprint.add(name, Spec::DefaultSecurityGroup(emptied));
-    let log = FlowLog {
-        vpc: vpc.clone(),
-        traffic: "ALL".into(),
-        log_group: roles.flow_log_group.clone(),
-        role: roles.flow_log_role_arn.clone(),
-    };
-    blueprint.add(name, Spec::FlowLog(log));
-    vpc
-}
-
-/// A subnet in the first zone that is routed to an internet gateway.
-fn public_subnet(blueprint: &mut Blueprint, name: &str, vpc: &Text, cidr: &str) -> Text {
-    let gateway = internet_gateway(blueprint, name, vpc);
-    let table = route_table(blueprint, name, vpc, [(egress::EVERYWHERE, gateway)]);
-    subnet(blueprint, name, vpc, cidr, 0, &table)
-}
-
-pub(super) fn internet_gateway(blueprint: &mut Blueprint, name: &str, vpc: &Text) -> Text {
-    let vpc = Some(vpc.clone());
-    blueprint.add(name, Spec::InternetGateway(InternetGateway { vpc }))
-}
-
-pub(super) fn route_table(
-    blueprint: &mut Blueprint,
-    name: &str,
-    vpc: &Text,
-    routes: impl IntoIterator<Item = (Ipv4Net, Text)>,
-) -> Text {
-    let routes = routes.into_iter().map(|(to, by)| (to.to_string(), by));
-    let (vpc, routes) = (vpc.clone(), routes.collect());
-    blueprint.add(name, Spec::RouteTable(RouteTable { vpc, routes }))
-}
-
-/// A subnet for each range, each in the next zone. They are called `name-1`, `name-2` and so on.
-pub(super) fn subnets(
-    blueprint: &mut Blueprint,
-    name: &str,
-    vpc: &Text,
-    ranges: &[Ipv4Net],
-    table: &Text,
-) -> Vec<Text> {
-    let each = ranges.iter().enumerate().map(|(zone, range)| {
-        let name = format!("{name}-{}", zone + 1);
-        subnet(blueprint, &name, vpc, &range.to_string(), zone, table)
-    });
-    each.collect()
-}
-
-pub(super) fn subnet(
-    blueprint: &mut Blueprint,
-    name: &str,
-    vpc: &Text,
-    cidr: &str,
-    zone: usize,
-    table: &Text,
-) -> Text {
-    let zone = match &blueprint.config.network.zones {
-        Zones::Named(names) => names[zone].as_str().into(),
-        Zones::Count(_) => Ref::Zone(zone).into(),
-    };
-    let subnet = Subnet {
-        vpc: vpc.clone(),
-        cidr: cidr.into(),
-        zone,
-        public_addresses: false,
-        route_table: Some(table.clone()),
-    };
-    blueprint.add(name, Spec::Subnet(subnet))
-}
-
-pub(super) fn group(
-    blueprint: &mut Blueprint,
-    name: &str,
-    vpc: &Text,
-    description: &str,
-    rules: Vec<Rule<Text>>,
-) -> Text {
-    let group = SecurityGroup {
-        vpc: vpc.clone(),
-        name: blueprint.aws_name(Kind::SecurityGroup, name),
-        description: description.into(),
-        rules,
-    };
-    blueprint.add(name, Spec::SecurityGroup(group))
-}
-
-pub(super) fn tcp(direction: Direction, port: i32, peer: Text, why: &str) -> Rule<Text> {
-    Rule {
-        direction,
-        protocol: "tcp".into(),
-        ports: Some((port, port)),
-        peer,
-        why: why.into(),
-    }
 }

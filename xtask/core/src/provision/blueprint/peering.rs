@@ -3,9 +3,10 @@
 use ipnet::Ipv4Net;
 
 use super::Blueprint;
-use super::network::{host_ranges, tcp};
+use super::network::host_ranges;
+use super::vpc_parts::{peer_with_hosts, tcp};
 use crate::model::config::Config;
-use crate::provision::resource::{Address, Direction, Kind, Peering, Rule, Spec, Text};
+use crate::provision::resource::{Address, Direction, Kind, Rule, Text};
 
 /// The address of the peering between the manager's VPC and the hosts'. Its name is in the tags of existing fleets.
 pub fn manager_peering() -> Address {
@@ -14,13 +15,8 @@ pub fn manager_peering() -> Address {
 
 /// Adds the peering if the manager may connect to any port, and returns its id.
 pub(super) fn peer(blueprint: &mut Blueprint, manager: &Text, hosts: &Text) -> Option<Text> {
-    let peering = Peering {
-        vpc: manager.clone(),
-        peer_vpc: hosts.clone(),
-        accepted: true,
-    };
     (!blueprint.config.ports_for_manager().is_empty())
-        .then(|| blueprint.add(&manager_peering().name, Spec::Peering(peering)))
+        .then(|| peer_with_hosts(blueprint, &manager_peering().name, manager, hosts))
 }
 
 /// The hosts' subnets and no more of their VPC, in as few ranges as can say so.

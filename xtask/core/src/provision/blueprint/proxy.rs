@@ -7,15 +7,15 @@ use ipnet::Ipv4Net;
 use serde_json::json;
 
 use super::iam::{self, Roles};
-use super::network::{group, host_ranges, internet_gateway, route_table, subnets, tcp, vpc};
+use super::network::host_ranges;
 use super::service::{self, Placement};
-use super::{Blueprint, endpoint, peering};
+use super::vpc_parts::{group, internet_gateway, peer_with_hosts, route_table, subnets, tcp, vpc};
+use super::{Blueprint, peering};
 use crate::model::config::{Config, egress, proxy};
 use crate::model::tags::PROXY;
 use crate::provision::policy::Placeholders;
 use crate::provision::resource::{
-    Direction, Json, Kind, Listener, LoadBalancer, LogGroup, Parameter, Peering, QueryLog, Ref,
-    Rule, Spec, Text,
+    Direction, Json, Kind, Listener, LoadBalancer, Parameter, QueryLog, Ref, Rule, Spec, Text,
 };
 use crate::sandbox::egress::Rules;
 
@@ -36,12 +36,7 @@ pub(super) struct Network {
 pub(super) fn network(blueprint: &mut Blueprint, roles: &Roles, hosts: &Text) -> Network {
     let config = blueprint.config.clone();
     let vpc = vpc(blueprint, roles, PROXY, &proxy::RANGE.to_string(), None);
-    let peering = Peering {
-        vpc: vpc.clone(),
-        peer_vpc: hosts.clone(),
-        accepted: true,
-    };
-    let peering = blueprint.add(PROXY, Spec::Peering(peering));
+    let peering = peer_with_hosts(blueprint, PROXY, &vpc, hosts);
     let (balancer_group, target_group) = balancer(blueprint, &config, &vpc, &peering);
 
     let gateway = internet_gateway(blueprint, PROXY, &vpc);
@@ -105,7 +100,7 @@ fn balancer(
     let description = "The load balancer of the egress proxies";
     let security_group = group(blueprint, PROXY_BALANCER, vpc, description, rules.collect());
 
-    let target_group = endpoint::target_group(blueprint, PROXY, vpc, proxy::PORT);
+    let target_group = service::target_group(blueprint, PROXY, vpc, proxy::PORT);
     let balancer = LoadBalancer {
         name: blueprint.aws_name(Kind::LoadBalancer, PROXY),
         public: false,
@@ -158,11 +153,7 @@ pub(super) fn add(blueprint: &mut Blueprint, network: &super::network::Network) 
     let days = blueprint.config.network.flow_log_days;
     service::add(blueprint, PROXY, &own.placement, days);
 
-    let logs = LogGroup {
-        name: blueprint.aws_name(Kind::LogGroup, QUERY_LOG),
-        retention_days: Some(days),
-    };
-    blueprint.add(QUERY_LOG, Spec::LogGroup(logs));
+    blueprint.add_log_group(QUERY_LOG, days);
     let group = Kind::LogGroup.named(QUERY_LOG);
     let queries = QueryLog {
         name: blueprint.aws_name(Kind::QueryLog, QUERY_LOG),

@@ -7,11 +7,16 @@ use sha2::{Digest, Sha256};
 use super::{Blueprint, Resource, check_limits};
 use crate::model::config::{self, Config};
 use crate::model::ids::FleetName;
-use crate::provision::resource::{Json, Kind, Parameter, Spec};
+use crate::provision::resource::{Address, Json, Kind, Parameter, Spec};
 
 /// The format of the parameter's value.
 const SCHEMA: u64 = 1;
 const TOOL: &str = env!("CARGO_PKG_VERSION");
+
+/// The address of the parameter that holds the published configuration.
+pub fn config_address() -> Address {
+    Kind::Parameter.named("config")
+}
 
 /// The name of the parameter that holds the published configuration.
 pub fn config_parameter(fleet: &FleetName) -> String {
@@ -75,7 +80,7 @@ impl PublishedConfig {
 
 pub(super) fn add(blueprint: &mut Blueprint) {
     let parameter = parameter(&blueprint.config, &blueprint.resources);
-    blueprint.add("config", Spec::Parameter(parameter));
+    blueprint.add(&config_address().name, Spec::Parameter(parameter));
 }
 
 fn parameter(config: &Config, resources: &[Resource]) -> Parameter {

@@ -3,13 +3,18 @@
 use super::Blueprint;
 use super::hosts::{self, vendor_image_parameter};
 use crate::provision::resource::{
-    Document, InstanceProfile, Json, Kind, LaunchTemplate, LogGroup, Ref, ScalingGroup, Spec, Text,
+    HealthCheck, Kind, LaunchTemplate, Ref, ScalingGroup, Spec, TargetGroup, Text,
 };
 use crate::provision::service::{self, DISK_GIB, StandingService};
 
+/// The disk key of a service, unless `host.kms_key` is set.
+///
 /// Auto Scaling launches under a role of its own, which can use this key in any account. The account's default key
 /// may be one whose policy leaves that role out.
 const AWS_DISK_KEY: &str = "alias/aws/ebs";
+/// How long a manager that is leaving keeps its connections. It closes each after the first answer past its
+/// 30th second, and a request waits for a job for a minute at most. Clients resume a stream that lasts longer.
+const DRAIN_SECONDS: u32 = 120;
 
 /// Where a service's instances stand.
 pub(super) struct Placement {
@@ -22,30 +27,16 @@ pub(super) struct Placement {
 pub(super) fn add(blueprint: &mut Blueprint, name: &str, placement: &Placement, log_days: u32) {
     let config = blueprint.config.clone();
     let service = StandingService::named(&config, name).expect("the fleet has this service");
-    let logs = LogGroup {
-        name: blueprint.aws_name(Kind::LogGroup, name),
-        retention_days: Some(log_days),
-    };
-    blueprint.add(name, Spec::LogGroup(logs));
+    blueprint.add_log_group(name, log_days);
 
     if blueprint
         .get(&Kind::Document.named(service::DOCUMENT))
         .is_none()
     {
-        let document = Document {
-            name: blueprint.aws_name(Kind::Document, service::DOCUMENT),
-            content: Json::Plain(service::document()),
-            unreleased_version: false,
-            shared_with: Vec::new(),
-        };
-        blueprint.add(service::DOCUMENT, Spec::Document(document));
+        blueprint.add_document(service::DOCUMENT, service::document());
     }
 
-    let profile = InstanceProfile {
-        name: blueprint.aws_name(Kind::InstanceProfile, name),
-        role: Some(Ref::Id(Kind::Role.named(name)).into()),
-    };
-    let profile = blueprint.add(name, Spec::InstanceProfile(profile));
+    let profile = blueprint.add_profile(name, Ref::Id(Kind::Role.named(name)).into());
 
     let image = vendor_image_parameter(service.base, service.instance_type.architecture());
     let tagged = |kind: &str| (kind.to_owned(), blueprint.config.tags_for(name));
@@ -88,4 +79,36 @@ pub(super) fn add(blueprint: &mut Blueprint, name: &str, placement: &Placement, 
         suspended: Vec::new(),
     };
     blueprint.add(name, Spec::ScalingGroup(group));
+}
+
+/// The target group of the instances of `service`, which listen on `port`.
+pub(super) fn target_group(
+    blueprint: &mut Blueprint,
+    service: &str,
+    vpc: &Text,
+    port: u16,
+) -> Text {
+    let attributes = [
+        // The caller's address comes in the header, so replies need no route to the caller.
+        (TargetGroup::PROXY_PROTOCOL, "true".into()),
+        (TargetGroup::CALLER_ADDRESS, "false".into()),
+        (TargetGroup::DRAIN_SECONDS, DRAIN_SECONDS.to_string()),
+    ];
+    let group = TargetGroup {
+        name: blueprint.aws_name(Kind::TargetGroup, service),
+        vpc: vpc.clone(),
+        protocol: "TCP".into(),
+        port: port.into(),
+        // An open port is all that it asks, so that the service's health stays off this listener. The port opens
+        // when the service is first ready.
+        health_check: HealthCheck {
+            protocol: "TCP".into(),
+            port: "traffic-port".into(),
+            every_seconds: 10,
+            passes: 2,
+            failures: 2,
+        },
+        attributes: attributes.map(|(key, value)| (key.into(), value)).into(),
+    };
+    blueprint.add(service, Spec::TargetGroup(group))
 }

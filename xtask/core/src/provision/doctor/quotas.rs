@@ -56,7 +56,7 @@ impl Quota {
     };
 
     /// The quota of on-demand vCPUs that a type counts against. Each covers a group of families.
-    pub fn for_type(instance_type: &InstanceType) -> Self {
+    fn for_type(instance_type: &InstanceType) -> Self {
         let (what, code) = match instance_type.series() {
             "dl" => ("DL on-demand vCPUs", "L-6E869C2A"),
             "f" => ("F on-demand vCPUs", "L-74FC7D96"),

@@ -1,15 +1,14 @@
 //! The host's agent, packed for the document that starts it.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
-use flate2::write::GzEncoder;
 use sha2::{Digest, Sha256};
 
 use crate::model::assets;
+use crate::model::compression::gzip;
 
 const SCRIPTS: [&str; 17] = [
     "agent.py",
@@ -46,9 +45,7 @@ impl AgentBundle {
         static BUNDLE: LazyLock<AgentBundle> = LazyLock::new(|| {
             let scripts = SCRIPTS.map(|name| (name, assets::ami(&format!("scripts/{name}"))));
             let json = serde_json::to_vec(&BTreeMap::from(scripts)).expect("text is JSON");
-            let mut gzip = GzEncoder::new(Vec::new(), Compression::default());
-            let packed = gzip.write_all(&json).and_then(|()| gzip.finish());
-            let packed = packed.expect("memory takes any write");
+            let packed = gzip(&json, Compression::default());
             let lines = packed.chunks(LINE_CHARACTERS / 4 * 3);
             AgentBundle {
                 version: hex::encode(&Sha256::digest(&json)[..8]),

@@ -1,4 +1,4 @@
-//! The SSM documents and the user data: all the code that onehost ever runs on an instance.
+//! The SSM documents that hosts and builders run.
 
 use std::collections::BTreeSet;
 
@@ -8,9 +8,9 @@ use serde_json::{Map, Value, json};
 use super::bundle::AgentBundle;
 use super::recipe::BakeTask;
 use crate::model::assets;
-use crate::model::config::{AGENT_PORT, Config, PreviewIngress, manager_range};
-use crate::model::partition::{dns_suffix, partition};
+use crate::model::config::Config;
 use crate::model::template::{self, Escaping};
+use crate::provision::resource::Kind;
 use crate::sandbox::work;
 
 /// One of a fleet's SSM documents. Its content is the same for every fleet.
@@ -101,10 +101,11 @@ const PROBE_SCRIPTS: [&str; 9] = [
     "services.py",
 ];
 
+/// A file that a script writes on the instance.
 #[derive(Serialize)]
-struct File {
-    path: String,
-    text: String,
+pub(super) struct File {
+    pub path: String,
+    pub text: String,
 }
 
 impl DocumentKind {
@@ -117,6 +118,11 @@ impl DocumentKind {
     /// The end of the document's name, and the name of its one step.
     pub fn name(self) -> &'static str {
         self.into()
+    }
+
+    /// The name of a fleet's copy in Systems Manager.
+    pub fn aws_name(self, config: &Config) -> String {
+        Kind::Document.named(self.name()).aws_name(config)
     }
 
     /// How long the agent lets the step run.
@@ -287,30 +293,4 @@ pub fn standalone_probe(nonce: &str) -> Vec<String> {
     let nonce: String = nonce.chars().filter(char::is_ascii_alphanumeric).collect();
     let script = DocumentKind::Probe.script().replace("{{ nonce }}", &nonce);
     script.lines().map(str::to_owned).collect()
-}
-
-/// The user data of every host, which tells its firewall where the fleet's endpoints are, and what to let in.
-pub fn user_data(config: &Config) -> String {
-    let values = json!({
-        "range": config.network.cidr.to_string(),
-        "manager": (!config.ports_for_manager().is_empty()).then(|| manager_range(config).to_string()),
-        "ports": PreviewIngress::of(config).map(|it| it.port_list()),
-        "agent_port": config.agent_source().map(|_| AGENT_PORT.to_string()),
-    });
-    template::render("host/user-data.sh.hbs", Escaping::Shell, &values)
-}
-
-/// The user data of an image builder, which installs the SSM agent if the vendor's image lacks it, and keeps it awake.
-pub fn ssm_agent_user_data(region: &str) -> String {
-    let domain = dns_suffix(partition(region));
-    let files = [
-        "/etc/systemd/system/onehost-wake-agent.service",
-        "/usr/local/lib/onehost/wake-agent.sh",
-    ]
-    .map(|path| File {
-        path: path.into(),
-        text: assets::ami(&format!("rootfs{path}")),
-    });
-    let values = json!({ "region": region, "domain": domain, "files": files });
-    template::render("host/builder-user-data.sh.hbs", Escaping::Shell, &values)
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::foreign::{self, foreign_occupants};
 use super::{Eviction, Plan, Refusal, guard};
 use crate::provision::account::{Account, Owned};
-use crate::provision::blueprint::evidence_bucket_address;
+use crate::provision::blueprint::{config_address, evidence_bucket_address};
 use crate::provision::resource::{EVIDENCE, Kind};
 
 /// What `destroy` may delete that it otherwise would not.
@@ -55,9 +55,7 @@ impl Left {
 
     /// Takes the published configuration out of `deletions` if anything is `left`, so that `--fleet` still finds the fleet.
     pub fn keep_configuration(deletions: &mut Vec<Owned>, left: &mut Vec<Self>) {
-        let published = deletions
-            .iter()
-            .find(|it| it.address == Kind::Parameter.named("config"));
+        let published = deletions.iter().find(|it| it.address == config_address());
         if let Some(published) = published.filter(|_| !left.is_empty()).cloned() {
             let why = Refusal::new("the next `destroy` needs it", "");
             left.extend(Self::extract(deletions, &published, &why));

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use jiff::tz::Offset;
 
 use crate::model::config::{Config, DriftWaiver};
+use crate::model::ledger::day_of;
 use crate::model::tags::Tags;
 use crate::model::text::wildcard;
 use crate::provision::account::Account;
@@ -26,7 +26,7 @@ pub struct DriftTolerance {
 impl DriftTolerance {
     /// What `config` tolerates at `now`.
     pub fn new(config: &Config, now: Timestamp) -> Self {
-        let today = Offset::UTC.to_datetime(now).date();
+        let today = day_of(now);
         let (waivers, expired) = config
             .drift
             .waivers

@@ -17,7 +17,7 @@ const LIBRARIES: [&str; 8] = [
     "librt.so.1",
     "libutil.so.1",
 ];
-/// A variable that a onehost reads only if it can run under this release's units.
+/// A string that is in every onehost that reports to systemd's watchdog. It tells such a binary from any other file.
 const MARK: &str = "NOTIFY_SOCKET";
 const BUILD_FOR_IT: &str = "name the program from the release's tarball for Linux with --binary; see docs/operate/manager.md";
 
@@ -43,10 +43,7 @@ impl Binary {
     pub const MAX_BYTES: u64 = 1 << 30;
 
     /// Accepts `bytes` if they are a onehost that the service's instance type and base can run.
-    pub fn check<'a>(
-        bytes: Vec<u8>,
-        service: impl Into<StandingService<'a>>,
-    ) -> Result<Self, UnsuitableBinary> {
+    pub fn check(bytes: Vec<u8>, service: StandingService<'_>) -> Result<Self, UnsuitableBinary> {
         if bytes.len() as u64 > Self::MAX_BYTES {
             return unsuitable(
                 "it is larger than 1 GiB",
@@ -54,7 +51,7 @@ impl Binary {
             );
         }
         let linkage = Linkage::read(&bytes).or_else(|cause| unsuitable(cause, BUILD_FOR_IT))?;
-        fits(&linkage, service.into())?;
+        fits(&linkage, service)?;
         if !(bytes.utf8_chunks()).any(|chunk| chunk.valid().contains(MARK)) {
             return unsuitable(
                 "it is not onehost, or is too old to be installed",

@@ -1,10 +1,9 @@
 //! One file of a release, on its way to the fleet's bucket.
 
-use std::io::Write;
-
 use flate2::Compression;
-use flate2::write::GzEncoder;
 use sha2::{Digest, Sha256};
+
+use crate::model::compression::gzip;
 
 /// A file's contents, with the hash by which a release pins it.
 pub struct ReleaseFile {
@@ -31,8 +30,6 @@ impl ReleaseFile {
 
     /// The file, compressed for upload.
     pub fn gzip(&self) -> Vec<u8> {
-        let mut packer = GzEncoder::new(Vec::new(), Compression::fast());
-        (packer.write_all(&self.bytes).and_then(|()| packer.finish()))
-            .expect("memory takes any write")
+        gzip(&self.bytes, Compression::fast())
     }
 }

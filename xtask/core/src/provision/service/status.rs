@@ -8,7 +8,8 @@ use super::{HEALTH_PORT, Release, StandingService};
 use crate::model::assets;
 use crate::model::template::{self, Escaping};
 
-/// The end of the document's name, and the name of its one step.
+/// The end of the document's name, and the name of its one step. It only reports status, but existing fleets have it
+/// under this name.
 pub const DOCUMENT: &str = "install";
 /// How long the document may run. `status.py` waits for less than half of that.
 pub const STATUS_TIMEOUT_SECONDS: u32 = 120;

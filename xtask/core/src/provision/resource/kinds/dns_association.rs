@@ -73,7 +73,7 @@ impl ResourceKind for DnsAssociation {
         vec![Declaration::tagged(type_name, tags, properties)]
     }
 
-    /// CloudFormation has a resource for the setting, but not in every region.
+    /// CloudFormation has a resource for `fail_open`, but not in every region.
     fn left_to_apply(_: &Self::Planned) -> Option<String> {
         Some("Check that DNS Firewall fails closed, which is AWS's default.".into())
     }

@@ -37,7 +37,7 @@ impl ResourceKind for Document {
     const ARN_PREFIX: Option<&str> = Some("ssm:<region>:<account>:document/");
     const LISTED_WITH_TAGS: bool = false;
 
-    // A document's versions cannot be edited, and a new one may not repeat an old one.
+    // SSM cannot edit a version, and refuses a new one that equals an old one, so a changed document is replaced.
     fields! { replaced_for: [content, unreleased_version], edited: [name, shared_with] }
 
     fn lookup() -> Lookup {

@@ -1,6 +1,7 @@
 //! IAM instance profiles.
 
 use super::*;
+use crate::model::tags::{BUILDER, HOST, MANAGER, PROXY};
 
 /// An instance profile, which gives its one role to instances.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,7 +28,7 @@ impl ResourceKind for InstanceProfile {
     fields! { replaced_for: [], edited: [name, role] }
 
     fn lookup() -> Lookup {
-        Lookup::Names(vec!["host", "builder", "manager", "proxy"])
+        Lookup::Names(vec![HOST, BUILDER, MANAGER, PROXY])
     }
 
     fn aws_name(fleet: &FleetName, region: &Region, name: &str) -> String {

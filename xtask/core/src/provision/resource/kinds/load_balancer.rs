@@ -3,6 +3,7 @@
 use sha2::{Digest, Sha256};
 
 use super::*;
+use crate::provision::service::StandingService;
 
 /// The longest name of a load balancer or a target group.
 const MAX_NAME: usize = 32;
@@ -92,7 +93,7 @@ impl ResourceKind for LoadBalancer {
     }
 
     fn lookup() -> Lookup {
-        Lookup::Names(vec!["manager", "proxy"])
+        Lookup::Names(StandingService::NAMES.to_vec())
     }
 
     /// A name that is too long ends in a hash of the whole.

@@ -1,6 +1,7 @@
 //! Log groups in CloudWatch Logs.
 
 use super::*;
+use crate::model::tags::{MANAGER, PROXY};
 
 /// A log group.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,7 +28,7 @@ impl ResourceKind for LogGroup {
     fields! { replaced_for: [], edited: [name, retention_days] }
 
     fn lookup() -> Lookup {
-        Lookup::Names(vec!["flowlogs", "manager", "proxy", "queries"])
+        Lookup::Names(vec!["flowlogs", MANAGER, PROXY, "queries"])
     }
 
     fn aws_name(fleet: &FleetName, _: &Region, name: &str) -> String {

@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::model::operator::Operator;
+use crate::model::tags::{BUILDER, HOST, PROXY};
 
 /// An IAM role with its policies.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,7 +50,7 @@ impl ResourceKind for Role {
 
     fn lookup() -> Lookup {
         let operators = Operator::OF_FLEET.map(Operator::name);
-        Lookup::Names([&["host", "builder", "flowlogs", "proxy"], &operators[..]].concat())
+        Lookup::Names([&[HOST, BUILDER, "flowlogs", PROXY], &operators[..]].concat())
     }
 
     /// IAM is global, and the same fleet name may be used in two regions.

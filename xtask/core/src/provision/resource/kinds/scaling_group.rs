@@ -1,6 +1,7 @@
 //! Auto Scaling groups.
 
 use super::*;
+use crate::provision::service::StandingService;
 
 /// An Auto Scaling group. How many instances it is to have is no part of this, since `pool install` sets that.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,7 +53,7 @@ impl ResourceKind for ScalingGroup {
     }
 
     fn lookup() -> Lookup {
-        Lookup::Names(vec!["manager", "proxy"])
+        Lookup::Names(StandingService::NAMES.to_vec())
     }
 
     fn references(&self) -> Vec<&String> {
