@@ -38,7 +38,7 @@ pub struct PeriodEvidence {
 
 impl PeriodEvidence {
     /// The time whose events CloudTrail must have by now, and a report needs.
-    pub fn to_be_witnessed(&self) -> Span {
+    fn to_be_witnessed(&self) -> Span {
         Span {
             to: self.period.to.min(self.now - DELAY),
             ..self.period
@@ -161,15 +161,13 @@ impl PeriodEvidence {
 
     /// The findings about each instance that the ledger, CloudTrail or EC2 knows.
     fn of_instances(&self, matcher: &Matcher) -> Vec<PeriodFinding> {
-        let (mut findings, no_deeds) = (Vec::new(), Activity::default());
+        let (mut findings, no_activity) = (Vec::new(), Activity::default());
         for (id, host) in &self.hosts {
             let episodes = (host.history.episodes.iter())
                 .map(|it| PeriodFinding::of_episode(it, Source::Ledger, id.as_str()));
             findings.extend(episodes.filter(|it| it.span().overlaps(self.period)));
-            findings.extend(matcher.of_host(
-                host,
-                self.witness.activity.get(id.as_str()).unwrap_or(&no_deeds),
-            ));
+            let activity = self.witness.activity.get(id.as_str());
+            findings.extend(matcher.of_host(host, activity.unwrap_or(&no_activity)));
         }
         let tokens = (self.hosts.values().map(|it| &it.token)).chain(&self.tokens);
         let tokens = BTreeSet::from_iter(tokens.map(String::as_str));
@@ -242,14 +240,14 @@ impl PeriodEvidence {
     }
 }
 
-/// Its statuses are left to the caller.
+/// A host's row in the report. The caller sets its statuses.
 fn row(host: HostRecord, matcher: &Matcher) -> HostRow {
-    let no_deeds = Activity::default();
+    let no_activity = Activity::default();
     let activity = matcher
         .witness
         .activity
         .get(host.instance.as_str())
-        .unwrap_or(&no_deeds);
+        .unwrap_or(&no_activity);
     let claim = host.history.claim.as_ref();
     HostRow {
         status: Status::Pass,

@@ -2,26 +2,34 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::credentials::Credentials;
 use super::flows::Location;
 use super::network::{self, Delivery, Network};
-use super::nodes::{GuestState, HostSettings, Node};
-use super::path::Paths;
+use super::nodes::{GuestState, Node};
 use super::vpc_rules::VpcRules;
-use super::{AnalysisGap, Area, Certainty, Path, channels, inbound, on_host, proxy};
+use super::{
+    AnalysisGap, Area, Certainty, Path, Position, channels, credentials, inbound, on_host, proxy,
+};
 use crate::audit::Evidence;
-use crate::audit::survey::{Principal, PrincipalKind};
 use crate::model::checks::PathKind;
 
 /// Hosts that are alike in all that matters, by their index among the nodes.
 pub(super) struct Cohort {
     pub nodes: Vec<usize>,
-    /// From the container, and as root.
-    pub positions: [Position; 2],
+    pub container: Reached,
+    pub host_root: Reached,
+}
+
+impl Cohort {
+    pub(super) fn reached(&self, position: Position) -> &Reached {
+        match position {
+            Position::Container => &self.container,
+            Position::HostRoot => &self.host_root,
+        }
+    }
 }
 
 /// What is reached from a cohort's containers, or as root on its hosts.
-pub(super) struct Position {
+pub(super) struct Reached {
     pub paths: Vec<Path>,
     /// How many other containers share the kernel.
     pub tenants: usize,
@@ -66,10 +74,10 @@ pub(super) fn cohorts(
                 .entry(location.clone())
                 .or_insert_with(|| network.deliveries(location));
         }
-        let held: &Vec<Path> = (by_profile.entry(&settings.profile))
-            .or_insert_with(|| held(evidence, nodes, settings, gaps));
+        let by_credentials: &Vec<Path> = (by_profile.entry(&settings.profile))
+            .or_insert_with(|| credentials::paths(evidence, nodes, settings, gaps));
         let from_manager = inbound::from_manager(evidence, &network.vpc_rules, &locations);
-        let position = |as_root: bool| {
+        let reached = |as_root: bool| {
             let firewall = if as_root {
                 GuestState::Unexamined.firewall()
             } else {
@@ -97,7 +105,7 @@ pub(super) fn cohorts(
                 on_host::metadata_for_container(settings)
             };
             if let Some(metadata) = metadata {
-                paths.extend(held.iter().map(|path| Path {
+                paths.extend(by_credentials.iter().map(|path| Path {
                     certainty: path.certainty.max(metadata.certainty),
                     basis: metadata.basis,
                     ..path.clone()
@@ -106,7 +114,7 @@ pub(super) fn cohorts(
             }
             let (shared, tenants) = on_host::same_kernel(&settings.guest, as_root).unzip();
             paths.extend(shared);
-            Position {
+            Reached {
                 paths,
                 tenants: tenants.unwrap_or(0),
             }
@@ -116,97 +124,15 @@ pub(super) fn cohorts(
         let as_root = true;
         cohorts.push(Cohort {
             nodes: members,
-            positions: [position(is_unconfined), position(as_root)],
+            container: reached(is_unconfined),
+            host_root: reached(as_root),
         });
     }
     let mut from_proxy = proxy::if_compromised(survey, &network);
     if let Some(settings) = proxy::settings(evidence).filter(|_| !from_proxy.is_empty()) {
-        from_proxy.extend(held(evidence, nodes, &settings, gaps));
+        from_proxy.extend(credentials::paths(evidence, nodes, &settings, gaps));
     }
     (cohorts, from_proxy)
-}
-
-/// What the credentials in a host's metadata lead to.
-fn held(
-    evidence: &Evidence,
-    nodes: &[Node<'_>],
-    settings: &HostSettings,
-    gaps: &mut Vec<AnalysisGap>,
-) -> Vec<Path> {
-    let (survey, subject) = (&evidence.survey, &evidence.subject);
-    let account = subject.account.as_deref().unwrap_or("*");
-    let region = subject.region.as_ref().map_or("*", |it| it.as_str());
-    let directory = survey.directory.get();
-    let mut roles = Vec::<Result<(&Principal, String), String>>::new();
-    if let Some(profile) = &settings.profile {
-        let given = format!(
-            "the instance profile {}",
-            profile
-                .rsplit('/')
-                .next()
-                .unwrap_or(profile)
-                .trim_end_matches('>')
-        );
-        let is_it = |arn: &String| arn == profile || arn.ends_with(&format!("/{profile}"));
-        let role = directory.map(|all| {
-            all.principals
-                .iter()
-                .find(|it| it.profiles.iter().any(is_it))
-        });
-        roles.push(match role {
-            Ok(Some(role)) => Ok((role, given)),
-            Ok(None) => Err(format!("IAM lists no role for {given}")),
-            Err(why) => Err(format!("the role of {given} could not be read: {why}")),
-        });
-    }
-    // The agent falls back on this role, so root can ask for it whatever the profile allows.
-    match survey.default_host_role.get() {
-        Ok(None) => {}
-        Ok(Some(name)) => {
-            let role = directory
-                .ok()
-                .and_then(|it| it.named(PrincipalKind::Role, name));
-            let role = role.ok_or(format!(
-                "{name}, the role of Default Host Management, could not be read"
-            ));
-            roles.push(role.map(|it| (it, "Default Host Management".into())));
-        }
-        Err(why) => roles.push(Err(format!(
-            "Default Host Management could not be read: {why}"
-        ))),
-    }
-    let mut paths = Paths::default();
-    for role in roles {
-        match (role, directory) {
-            (Ok((role, given)), Ok(directory)) => {
-                let instances =
-                    format!("arn:{}:ec2:{region}:{account}:instance/", survey.partition);
-                let credentials = Credentials {
-                    directory,
-                    nodes,
-                    instances,
-                    account,
-                };
-                paths.extend(credentials.paths(role, &given, gaps));
-            }
-            (role, _) => {
-                let why = role.err().unwrap_or_default();
-                let mut anywhere =
-                    Path::unseen(PathKind::Command, "other hosts, through AWS's API", &why);
-                anywhere.nodes.extend(0..nodes.len());
-                paths.extend([
-                    anywhere,
-                    Path::unseen(
-                        PathKind::Permission,
-                        "anything that a role can be allowed",
-                        &why,
-                    ),
-                ]);
-                gaps.push(AnalysisGap::new(Area::Credentials, why));
-            }
-        }
-    }
-    paths.list()
 }
 
 fn other_gaps(evidence: &Evidence, nodes: &[Node<'_>]) -> Vec<AnalysisGap> {
@@ -251,7 +177,7 @@ fn other_gaps(evidence: &Evidence, nodes: &[Node<'_>]) -> Vec<AnalysisGap> {
     gaps
 }
 
-impl Position {
+impl Reached {
     /// The other sandboxes that each of `members` reaches by paths at least as certain as `within`. The next host
     /// stands for `room` sandboxes, where no existing one is reached.
     pub(super) fn counts(

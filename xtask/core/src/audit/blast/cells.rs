@@ -6,17 +6,11 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::{IpNet, Ipv4Subnets, Ipv6Subnets};
 
-use crate::audit::host::ranges::{ALL_IPV4, ALL_IPV6};
+use crate::audit::host::ranges::{ALL_IPV4, ALL_IPV6, parse_range};
 use crate::model::config::egress;
 
-/// A range, or one address.
-pub(super) fn net(text: &str) -> Option<IpNet> {
-    let single = || text.parse::<IpAddr>().ok().map(IpNet::from);
-    text.parse().ok().or_else(single).map(|it| it.trunc())
-}
-
 pub(super) fn nets(texts: &[String]) -> Vec<IpNet> {
-    texts.iter().filter_map(|it| net(it)).collect()
+    texts.iter().filter_map(|it| parse_range(it)).collect()
 }
 
 /// Global unicast, and the range that NAT64 translates.
@@ -37,9 +31,9 @@ pub(super) fn is_public(address: IpAddr) -> bool {
 
 /// A range of addresses from its first to its last, both of one family.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Span(pub IpAddr, pub IpAddr);
+pub(super) struct AddressRange(pub IpAddr, pub IpAddr);
 
-impl Span {
+impl AddressRange {
     pub(super) fn of(net: IpNet) -> Self {
         Self(net.network(), net.broadcast())
     }
@@ -75,13 +69,13 @@ impl Cells {
         *self.0.range(..=address).next_back().unwrap_or(&address)
     }
 
-    pub(super) fn split(&self, Span(first, last): Span) -> Vec<Span> {
+    pub(super) fn split(&self, AddressRange(first, last): AddressRange) -> Vec<AddressRange> {
         let (mut parts, mut start) = (Vec::new(), first);
         for &cut in self.0.range(first..=last).filter(|cut| **cut != first) {
-            parts.extend(step(cut, -1).map(|end| Span(start, end)));
+            parts.extend(step(cut, -1).map(|end| AddressRange(start, end)));
             start = cut;
         }
-        parts.push(Span(start, last));
+        parts.push(AddressRange(start, last));
         parts
     }
 }

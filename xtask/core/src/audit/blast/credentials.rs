@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::nodes::Node;
-use super::path::first_few;
+use super::nodes::{HostSettings, Node};
+use super::path::{Paths, first_few};
 use super::{AnalysisGap, Area, Certainty, Path, channels};
+use crate::audit::Evidence;
 use crate::audit::iam::{AccessDecision, Caller, Context, Grant, Permissions, Policy, Request};
 use crate::audit::survey::{Directory, Principal, PrincipalKind};
 use crate::model::checks::PathKind;
@@ -70,13 +71,96 @@ const TOWARDS_ANY_HOST: [&str; 21] = [
 /// An administrator reaches every role of the account, which would bury the other paths. Past this many, the rest share one path.
 const ROLES_SHOWN: usize = 5;
 
+/// What the credentials in a host's metadata lead to.
+pub(super) fn paths(
+    evidence: &Evidence,
+    nodes: &[Node<'_>],
+    settings: &HostSettings,
+    gaps: &mut Vec<AnalysisGap>,
+) -> Vec<Path> {
+    let (survey, subject) = (&evidence.survey, &evidence.subject);
+    let account = subject.account.as_deref().unwrap_or("*");
+    let region = subject.region.as_ref().map_or("*", |it| it.as_str());
+    let directory = survey.directory.get();
+    let mut roles = Vec::<Result<(&Principal, String), String>>::new();
+    if let Some(profile) = &settings.profile {
+        let given = format!(
+            "the instance profile {}",
+            profile
+                .rsplit('/')
+                .next()
+                .unwrap_or(profile)
+                .trim_end_matches('>')
+        );
+        let is_it = |arn: &String| arn == profile || arn.ends_with(&format!("/{profile}"));
+        let role = directory.map(|all| {
+            all.principals
+                .iter()
+                .find(|it| it.profiles.iter().any(is_it))
+        });
+        roles.push(match role {
+            Ok(Some(role)) => Ok((role, given)),
+            Ok(None) => Err(format!("IAM lists no role for {given}")),
+            Err(why) => Err(format!("the role of {given} could not be read: {why}")),
+        });
+    }
+    // The agent falls back on this role, so root can ask for it whatever the profile allows.
+    match survey.default_host_role.get() {
+        Ok(None) => {}
+        Ok(Some(name)) => {
+            let role = directory
+                .ok()
+                .and_then(|it| it.named(PrincipalKind::Role, name));
+            let role = role.ok_or(format!(
+                "{name}, the role of Default Host Management, could not be read"
+            ));
+            roles.push(role.map(|it| (it, "Default Host Management".into())));
+        }
+        Err(why) => roles.push(Err(format!(
+            "Default Host Management could not be read: {why}"
+        ))),
+    }
+    let mut paths = Paths::default();
+    for role in roles {
+        match (role, directory) {
+            (Ok((role, given)), Ok(directory)) => {
+                let instances =
+                    format!("arn:{}:ec2:{region}:{account}:instance/", survey.partition);
+                let credentials = Credentials {
+                    directory,
+                    nodes,
+                    instances,
+                    account,
+                };
+                paths.extend(credentials.paths(role, &given, gaps));
+            }
+            (role, _) => {
+                let why = role.err().unwrap_or_default();
+                let mut anywhere =
+                    Path::unseen(PathKind::Command, "other hosts, through AWS's API", &why);
+                anywhere.nodes.extend(0..nodes.len());
+                paths.extend([
+                    anywhere,
+                    Path::unseen(
+                        PathKind::Permission,
+                        "anything that a role can be allowed",
+                        &why,
+                    ),
+                ]);
+                gaps.push(AnalysisGap::new(Area::Credentials, why));
+            }
+        }
+    }
+    paths.list()
+}
+
 /// What is needed to follow a host's roles.
-pub(super) struct Credentials<'a> {
-    pub directory: &'a Directory,
-    pub nodes: &'a [Node<'a>],
+struct Credentials<'a> {
+    directory: &'a Directory,
+    nodes: &'a [Node<'a>],
     /// An instance's ARN, without its id.
-    pub instances: String,
-    pub account: &'a str,
+    instances: String,
+    account: &'a str,
 }
 
 /// A role that a host can act as.
@@ -91,12 +175,7 @@ struct HeldRole<'a> {
 
 impl<'a> Credentials<'a> {
     /// `given` says how the host comes by the role.
-    pub(super) fn paths(
-        &self,
-        role: &'a Principal,
-        given: &str,
-        gaps: &mut Vec<AnalysisGap>,
-    ) -> Vec<Path> {
+    fn paths(&self, role: &'a Principal, given: &str, gaps: &mut Vec<AnalysisGap>) -> Vec<Path> {
         let own = self.hold(role, Certainty::Certain, Vec::new(), gaps);
         let mut paths = own.permissions(&role.name);
         let agent = AGENT
@@ -130,12 +209,16 @@ impl<'a> Credentials<'a> {
             let everywhere =
                 |it: &Path| it.nodes.len() == self.nodes.len() && it.certainty != Certainty::Unseen;
             if !paths.iter().any(everywhere) {
-                paths.extend(self.commands(&held).into_iter().map(|it| held.behind(it)));
+                paths.extend(
+                    self.commands(&held)
+                        .into_iter()
+                        .map(|it| held.via_chain(it)),
+                );
             }
             let stores = channels::stores(&held.permissions, &held.context);
             // One such path is enough to show for all the roles behind the host's own.
             if !paths.iter().any(|it| it.kind == PathKind::SharedStore) {
-                paths.extend(stores.into_iter().map(|it| held.behind(it)));
+                paths.extend(stores.into_iter().map(|it| held.via_chain(it)));
             }
             others.retain(|(other, trust)| {
                 let Some((verb, decision, certainty)) = held.reaches(other, trust) else {
@@ -340,10 +423,10 @@ impl HeldRole<'_> {
             path.members.insert(self.role.name.clone());
             path.closed_by = "remove or narrow these statements".into();
         }
-        self.behind(path)
+        self.via_chain(path)
     }
 
-    fn behind(&self, mut path: Path) -> Path {
+    fn via_chain(&self, mut path: Path) -> Path {
         path.certainty = path.certainty.max(self.certainty);
         self.chain.iter().fold(path, Path::opened)
     }

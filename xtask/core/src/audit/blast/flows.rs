@@ -2,9 +2,10 @@
 
 use std::net::IpAddr;
 
-use super::cells::{is_public, net, nets};
+use super::cells::{is_public, nets};
 use super::vpc_rules::{Allowance, Hop, RemoteEnd, TargetKind, VpcRules};
 use super::{Certainty, Traffic};
+use crate::audit::host::ranges::parse_range;
 use crate::audit::survey::{Endpoint, Interface};
 use crate::model::checks::PathKind;
 use crate::provision::resource::Direction::{self, Egress, Ingress};
@@ -283,7 +284,10 @@ impl<'a> VpcRules<'a> {
                 };
                 let public = |it: &Interface| match it.public_addresses.as_slice() {
                     [] => vec![None],
-                    all => all.iter().map(|it| net(it).map(|it| it.addr())).collect(),
+                    all => all
+                        .iter()
+                        .map(|it| parse_range(it).map(|it| it.addr()))
+                        .collect(),
                 };
                 self.nat_gateways(from)
                     .filter(leaves)

@@ -1,9 +1,11 @@
 //! The blast radius: what a compromise of one sandbox reaches, worked out from configuration alone.
 
 mod analysis;
+mod budget;
 mod cells;
 mod channels;
 mod credentials;
+mod exposure;
 mod flows;
 mod inbound;
 mod network;
@@ -20,9 +22,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use self::analysis::Cohort;
-use self::nodes::Node;
-use self::path::Paths;
+pub use self::exposure::Exposure;
 pub use self::path::{Area, Certainty, Path, first_few};
 pub use self::traffic::Traffic;
 pub use self::widening::{Widening, widening};
@@ -77,6 +77,13 @@ pub struct Radius {
     pub exposures: Vec<Exposure>,
 }
 
+/// Where the attacker's code runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Position {
+    Container,
+    HostRoot,
+}
+
 /// What is reached from one position, the container or root, on the worst host.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Reach {
@@ -86,17 +93,6 @@ pub struct Reach {
     pub sandboxes_seen: usize,
     /// The paths of all hosts together.
     pub paths: Vec<Path>,
-}
-
-/// Hosts that have the same paths.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Exposure {
-    /// Their ids. `None` is the next host that a fleet would launch.
-    pub hosts: Vec<Option<String>>,
-    pub container: Vec<Path>,
-    pub host_root: Vec<Path>,
-    /// Whether nothing but the host's own firewall keeps its containers from metadata.
-    pub metadata_closed_by_guest: bool,
 }
 
 /// Something that the analysis needed and could not read.
@@ -149,26 +145,40 @@ impl Radius {
         let room = full.unwrap_or(0).saturating_sub(1).max(1);
         let exposures: Vec<_> = cohorts
             .iter()
-            .flat_map(|it| exposures(it, &nodes))
+            .flat_map(|it| exposure::exposures(it, &nodes))
             .collect();
-        let [container, host_root] = [0, 1].map(|position| {
+        let [container, host_root] = [Position::Container, Position::HostRoot].map(|position| {
             let most = |within| {
                 let each = cohorts
                     .iter()
-                    .flat_map(|it| it.positions[position].counts(&it.nodes, &nodes, room, within));
+                    .flat_map(|it| it.reached(position).counts(&it.nodes, &nodes, room, within));
                 each.max().unwrap_or(0)
             };
             Reach {
                 sandboxes: most(Certainty::Unseen),
                 sandboxes_seen: most(Certainty::Undecided),
-                paths: merged(&exposures, position),
+                paths: exposure::merged(&exposures, position),
             }
         });
         let designed = evidence.config.as_ref().filter(|_| !design).map(|config| {
             let kept = evidence.intended.as_ref().and_then(|it| it.paths.clone());
             kept.unwrap_or_else(|| path_kinds(&self::design(config)))
         });
-        let mut excesses = excesses(&budget, designed.as_ref(), [&container, &host_root], &gaps);
+        let (for_container, for_root) = designed
+            .as_ref()
+            .map(|[container, root]| (container, root))
+            .unzip();
+        let mut excesses = [
+            budget::excesses(
+                &budget,
+                Position::Container,
+                &container,
+                for_container,
+                &gaps,
+            ),
+            budget::excesses(&budget, Position::HostRoot, &host_root, for_root, &gaps),
+        ]
+        .concat();
         excesses.extend(proxy::excesses(&compromised_proxy).filter(|_| gaps.is_empty()));
         let gaps = Vec::from_iter(BTreeSet::from_iter(gaps));
         Self {
@@ -220,105 +230,10 @@ fn is_incomplete(gaps: &[AnalysisGap], positions: [&Reach; 2]) -> bool {
     !gaps.is_empty() || paths.any(|it| it.certainty == Certainty::Unseen)
 }
 
-/// A host whose only neighbour on some path is itself lacks that path, and so is set apart from its cohort.
-fn exposures(cohort: &Cohort, nodes: &[Node<'_>]) -> Vec<Exposure> {
-    let only = |path: &Path, node: usize| {
-        path.nodes.len() == 1 && path.nodes.contains(&node) && nodes[node].instance.is_some()
-    };
-    let paths = || cohort.positions.iter().flat_map(|it| &it.paths);
-    let (apart, rest): (Vec<usize>, Vec<_>) = cohort
-        .nodes
-        .iter()
-        .partition(|node| paths().any(|it| only(it, **node)));
-    let exposure = |members: Vec<usize>| {
-        let [container, host_root] = cohort.positions.each_ref().map(|position| {
-            position
-                .paths
-                .iter()
-                .filter(|it| !only(it, members[0]))
-                .cloned()
-                .collect()
-        });
-        let hosts = members
-            .iter()
-            .map(|it| nodes[*it].instance.map(|it| it.id.to_string()));
-        Exposure {
-            hosts: hosts.collect(),
-            container,
-            host_root,
-            metadata_closed_by_guest: on_host::closed_by_guest(&nodes[members[0]].settings),
-        }
-    };
-    let parts = apart.into_iter().map(|it| vec![it]).chain([rest]);
-    parts.filter(|it| !it.is_empty()).map(exposure).collect()
-}
-
-fn merged(exposures: &[Exposure], position: usize) -> Vec<Path> {
-    let mut all = Paths::default();
-    for exposure in exposures {
-        let mut own = Paths::default();
-        own.extend(
-            [&exposure.container, &exposure.host_root][position]
-                .iter()
-                .cloned(),
-        );
-        for path in own.list() {
-            let known = all.add(path);
-            known.hosts += exposure.hosts.iter().flatten().count();
-            known.example = known
-                .example
-                .take()
-                .or_else(|| exposure.hosts.iter().flatten().next().cloned());
-        }
-    }
-    all.list()
-}
-
 /// The kinds of path that there are from a container, and as root on a host.
 pub fn path_kinds(evidence: &Evidence) -> [BTreeSet<PathKind>; 2] {
     let summary = Radius::of(evidence).summary();
     [summary.container, summary.host_root]
-}
-
-/// `designed` is `None` where there is no design to compare with.
-fn excesses(
-    budget: &Budget,
-    designed: Option<&[BTreeSet<PathKind>; 2]>,
-    positions: [&Reach; 2],
-    gaps: &[AnalysisGap],
-) -> Vec<String> {
-    let mut excesses = Vec::new();
-    for (position, who) in ["code in a container", "root on a host"].iter().enumerate() {
-        let reach = positions[position];
-        if reach.sandboxes_seen > budget.max_sandboxes as usize {
-            let (count, most) = (sandboxes(reach.sandboxes_seen), budget.max_sandboxes);
-            excesses.push(format!("{who} reaches {count}, and the budget is {most}"));
-        }
-        for path in (reach.paths.iter()).filter(|it| it.certainty != Certainty::Unseen) {
-            let kind = path.kind;
-            // A gap can leave a path undecided, or a part of the network look like something else. A container's
-            // path is also undecided if its firewall was not examined, and then root has the same one.
-            let is_shown = match path.certainty {
-                Certainty::Certain => kind.area() != Area::Network || gaps.is_empty(),
-                _ => position == 1 && gaps.is_empty(),
-            };
-            // Paths to other sandboxes are held to their number instead.
-            let is_new = is_shown
-                && kind.area() != Area::Sandboxes
-                && !budget.allow.contains(&kind)
-                && designed.is_some_and(|it| !it[position].contains(&kind));
-            if budget.forbid.contains(&kind) {
-                excesses.push(format!(
-                    "{who} reaches {path}, and the budget forbids {kind}"
-                ));
-            } else if is_new {
-                excesses.push(format!(
-                    "{who} reaches {path}, and the fleet's design has no path of the kind {kind}"
-                ));
-            }
-        }
-    }
-    excesses
 }
 
 /// The evidence of a configuration alone, which needs no account.

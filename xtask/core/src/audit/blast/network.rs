@@ -3,13 +3,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::cells::{Span, is_public, net, nets};
+use super::cells::{AddressRange, is_public, nets};
 use super::flows::{External, Flow, Location};
 use super::nodes::{Firewall, Node, anywhere_in};
 use super::path::Paths;
 use super::vpc_rules::VpcRules;
 use super::{AnalysisGap, Area, Path, channels, proxy};
-use crate::audit::host::ranges::{ALL_IPV4, ALL_IPV6};
+use crate::audit::host::ranges::{ALL_IPV4, ALL_IPV6, parse_range};
 use crate::audit::survey::{Endpoint, Interface};
 use crate::model::checks::PathKind;
 
@@ -30,8 +30,8 @@ enum Owner {
 /// An interface at a location, with the addresses that it really has.
 struct Occupant {
     owner: Owner,
-    private: Span,
-    public: Vec<Span>,
+    private: AddressRange,
+    public: Vec<AddressRange>,
 }
 
 /// Every interface of the survey, by location.
@@ -126,7 +126,7 @@ impl<'a> Network<'a> {
             .addresses
             .iter()
             .chain(&interface.public_addresses);
-        if interface.addresses.is_empty() || all.into_iter().any(|it| net(it).is_none()) {
+        if interface.addresses.is_empty() || all.into_iter().any(|it| parse_range(it).is_none()) {
             omissions.push(format!(
                 "the addresses of {} cannot be understood",
                 interface.id
@@ -147,17 +147,20 @@ impl<'a> Network<'a> {
         }
     }
 
-    pub(super) fn locations_of(&self, interface: &Interface) -> Vec<(Location, Span, Vec<Span>)> {
+    pub(super) fn locations_of(
+        &self,
+        interface: &Interface,
+    ) -> Vec<(Location, AddressRange, Vec<AddressRange>)> {
         let cells = &self.vpc_rules.cells;
         let groups: BTreeSet<_> = interface.groups.iter().cloned().collect();
         let spans = nets(&interface.addresses)
             .into_iter()
-            .flat_map(|it| cells.split(Span::of(it)));
-        let location = |span: Span| {
+            .flat_map(|it| cells.split(AddressRange::of(it)));
+        let location = |span: AddressRange| {
             let public: Vec<_> = match span.0.is_ipv4() {
                 true => nets(&interface.public_addresses)
                     .into_iter()
-                    .map(Span::of)
+                    .map(AddressRange::of)
                     .collect(),
                 false => Vec::from_iter(is_public(span.0).then_some(span)),
             };
@@ -198,7 +201,7 @@ impl<'a> Network<'a> {
         } else {
             ALL_IPV4
         };
-        for span in self.vpc_rules.cells.split(Span::of(family)) {
+        for span in self.vpc_rules.cells.split(AddressRange::of(family)) {
             if !own.iter().any(|it| it.contains(&span.0)) {
                 let outward = self.vpc_rules.outward(from, span.0).into_iter();
                 deliveries.extend(
@@ -324,7 +327,7 @@ pub(super) struct Delivery<'a>(Destination<'a>, Flow);
 enum Destination<'a> {
     /// With which of their public addresses, if it came that way.
     Location(&'a [Occupant], Option<usize>),
-    External(External<'a>, Span),
+    External(External<'a>, AddressRange),
 }
 
 fn path(kind: PathKind, to: &str, flow: &Flow) -> Path {

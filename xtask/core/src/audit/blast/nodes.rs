@@ -4,8 +4,9 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use super::cells::{Cells, Span, net};
+use super::cells::{AddressRange, Cells};
 use super::{AnalysisGap, Area, Traffic};
+use crate::audit::host::ranges::parse_range;
 use crate::audit::host::{Confinement, DroppedRange};
 use crate::audit::survey::{Interface, Survey};
 use crate::audit::{Evidence, HostEvidence, HostPhase};
@@ -130,7 +131,11 @@ impl Firewall<'_> {
     }
 
     /// The parts of `span` that some of `traffic` gets to.
-    pub(super) fn filter(&self, span: Span, traffic: &Traffic) -> Vec<(Span, Traffic)> {
+    pub(super) fn filter(
+        &self,
+        span: AddressRange,
+        traffic: &Traffic,
+    ) -> Vec<(AddressRange, Traffic)> {
         let parts = self.cells.split(span).into_iter();
         let parts = parts.map(|part| (part, traffic.and(&self.passes(part.0))));
         parts.filter(|(_, traffic)| !traffic.is_empty()).collect()
@@ -269,7 +274,7 @@ fn next<'a>(
         .map(|it| Some(it.into()))
         .collect();
     let interfaces: Vec<_> = (survey.subnets.get()?.iter())
-        .filter(|it| it.vpc == *vpc && it.ranges.iter().any(|it| ranges.contains(&net(it))))
+        .filter(|it| it.vpc == *vpc && it.ranges.iter().any(|it| ranges.contains(&parse_range(it))))
         .map(|it| anywhere_in(survey, &it.id, groups, template.public_address))
         .collect();
     if interfaces.is_empty() {

@@ -6,8 +6,9 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::cells::{Cells, net, nets};
+use super::cells::{Cells, nets};
 use super::{Certainty, Traffic};
+use crate::audit::host::ranges::parse_range;
 use crate::audit::survey::{Interface, Route, Survey};
 use crate::provision::resource::Direction;
 
@@ -93,7 +94,7 @@ impl<'a> VpcRules<'a> {
         let (mut cuts, mut unread) = (Vec::new(), BTreeSet::new());
         let mut peer = |text: &'a str| {
             let list = survey.prefix_lists.get(text).and_then(|it| it.get().ok());
-            let ranges = match (net(text), list) {
+            let ranges = match (parse_range(text), list) {
                 (Some(range), _) => vec![range],
                 (_, Some(list)) if nets(list).len() == list.len() => nets(list),
                 _ if text.starts_with("sg-") || text.starts_with("<security-group/") => {
@@ -133,12 +134,12 @@ impl<'a> VpcRules<'a> {
         for acl in survey.network_acls.get().into_iter().flatten() {
             let mut entries: Vec<_> = acl.entries.iter().collect();
             entries.sort_by_key(|it| it.number);
-            cuts.extend(entries.iter().filter_map(|it| net(&it.range)));
+            cuts.extend(entries.iter().filter_map(|it| parse_range(&it.range)));
             for subnet in &acl.subnets {
                 let entries = entries.iter().map(|it| AclRule {
                     egress: it.egress,
                     allow: it.allow,
-                    range: net(&it.range),
+                    range: parse_range(&it.range),
                     traffic: Traffic::of_rule(&it.protocol, it.ports),
                 });
                 acls.insert(&**subnet, entries.collect());

@@ -15,7 +15,12 @@ pub(crate) fn notes(evidence: &Evidence) -> Vec<Note> {
     if evidence.provenance.is_none() {
         return Vec::new();
     }
-    let all = [place(evidence), dates(evidence), missing_hosts(evidence)].concat();
+    let all = [
+        subject_mismatches(evidence),
+        dates(evidence),
+        missing_hosts(evidence),
+    ]
+    .concat();
     let note = |it| {
         let doubt = Judgement::unknown(format!("the file contradicts itself: {it}"));
         Note::new(Check::EvidenceConsistent, evidence.subject.name(), doubt)
@@ -23,7 +28,7 @@ pub(crate) fn notes(evidence: &Evidence) -> Vec<Note> {
     all.into_iter().map(note).collect()
 }
 
-fn place(evidence: &Evidence) -> Vec<String> {
+fn subject_mismatches(evidence: &Evidence) -> Vec<String> {
     let (subject, mut found) = (&evidence.subject, Vec::new());
     let instances = || evidence.hosts.iter().filter_map(HostEvidence::listed);
     if let Some(config) = &evidence.config

@@ -10,7 +10,6 @@ mod subject;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use jiff::tz::Offset;
 use serde::{Deserialize, Serialize};
 
 pub use self::file::{EvidenceText, Provenance};
@@ -24,7 +23,7 @@ use crate::audit::{Mode, Seen};
 use crate::model::checks::Check;
 use crate::model::config::{AuditWaiver, Config};
 use crate::model::ids::{ClassName, InstanceId};
-use crate::model::ledger::Review;
+use crate::model::ledger::{Review, day_of};
 use crate::model::tags;
 use crate::provision::account::{Account, Identity};
 use crate::provision::bindings::Bindings;
@@ -164,7 +163,7 @@ impl Evidence {
 
     /// The waivers of the configuration and of `--waivers`, each with whether it held when the audit ended.
     pub(super) fn all_waivers(&self) -> impl Iterator<Item = (&AuditWaiver, bool)> {
-        let today = Offset::UTC.to_datetime(self.finished_at).date();
+        let today = day_of(self.finished_at);
         let configured = self.config.iter().flat_map(|it| &it.audit.waivers);
         (configured.chain(&self.waivers)).map(move |waiver| (waiver, today <= waiver.expires))
     }

@@ -198,17 +198,17 @@ impl Report {
 /// Merges the notes of one check on one resource. Beside a worse note, a pass or a deferral is dropped. An `unknown`
 /// stays beside a failure, so that waiving the failure does not hide it.
 fn gather(evidence: &Evidence, notes: Vec<Note>) -> Vec<Finding> {
-    let mut things: BTreeMap<_, BTreeMap<Status, (Basis, Vec<String>)>> = BTreeMap::new();
+    let mut groups: BTreeMap<_, BTreeMap<Status, (Basis, Vec<String>)>> = BTreeMap::new();
     for note in notes {
         // The basis of these two varies with the evidence, so it is kept out of their ids.
-        let is_one_question = matches!(note.check, Check::NothingToTake | Check::BlastRadius);
-        let part = if is_one_question {
+        let basis_varies = matches!(note.check, Check::NothingToTake | Check::BlastRadius);
+        let id_basis = if basis_varies {
             Basis::ControlPlane
         } else {
             note.basis
         };
-        let thing = (things.entry((note.resource, note.check, part, note.origin))).or_default();
-        let (basis, lines) = thing.entry(note.status).or_insert((note.basis, Vec::new()));
+        let group = (groups.entry((note.resource, note.check, id_basis, note.origin))).or_default();
+        let (basis, lines) = group.entry(note.status).or_insert((note.basis, Vec::new()));
         if note.basis == Basis::ControlPlane {
             *basis = note.basis;
         }
@@ -216,15 +216,15 @@ fn gather(evidence: &Evidence, notes: Vec<Note>) -> Vec<Finding> {
     }
     let hosts: BTreeMap<_, _> = evidence.hosts.iter().map(|it| (it.name(), it)).collect();
     let subject = serde_json::json!(evidence.subject).to_string();
-    let mut findings = Vec::with_capacity(things.len());
-    for ((resource, check, part, origin), statuses) in things {
+    let mut findings = Vec::with_capacity(groups.len());
+    for ((resource, check, id_basis, origin), statuses) in groups {
         let host = hosts.get(&resource);
         for (rank, (status, (basis, mut lines))) in statuses.into_iter().enumerate() {
             if rank > 0 && status != Status::Unknown {
                 break;
             }
             lines.dedup();
-            let mut identity = format!("{subject}\n{check}\n{part}\n{rank}\n{resource}");
+            let mut identity = format!("{subject}\n{check}\n{id_basis}\n{rank}\n{resource}");
             // A principal that is the resource itself adds nothing.
             match &origin {
                 Some(Origin::Document(it) | Origin::Principal(it)) if *it != resource => {

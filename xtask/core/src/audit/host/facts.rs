@@ -5,17 +5,14 @@
 use std::fmt;
 use std::net::IpAddr;
 
-use serde::{Deserialize, Deserializer, Serialize, de};
+use serde::{Deserialize, Serialize};
 
 use super::nft;
+use super::probe_format::{
+    FormatVersion, ProbeForm, bounded_containers, bounded_items, if_present, not_collected,
+};
 use crate::audit::Seen;
-use crate::model::ids::SandboxId;
-use crate::model::ids::{is_digest, is_image_id};
-
-/// `probe.py` sends no more, and the time that judging takes depends on it.
-const MAX_CONTAINERS: usize = 48;
-/// The same for any other list.
-const MAX_ITEMS: usize = 2000;
+use crate::model::ids::{SandboxId, is_digest, is_image_id};
 
 /// One host's raw facts, each part with its own error if it could not be read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -54,25 +51,6 @@ pub struct Facts {
     /// The sockets of the host's own network namespace that take connections or datagrams.
     #[serde(default = "not_collected", with = "ProbeForm")]
     pub(crate) listeners: Seen<Listing<Listener>>,
-}
-
-fn bounded_containers<'de, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<Seen<Listing<DockerContainer>>, D::Error> {
-    match ProbeForm::<Listing<DockerContainer>>::deserialize(deserializer)? {
-        Seen::Value(listing) if listing.items.len() > MAX_CONTAINERS => {
-            Err(de::Error::custom("more containers than a probe reports"))
-        }
-        part => Ok(part),
-    }
-}
-
-fn bounded_items<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
-    deserializer: D,
-) -> Result<Vec<T>, D::Error> {
-    Some(Vec::deserialize(deserializer)?)
-        .filter(|items| items.len() <= MAX_ITEMS)
-        .ok_or_else(|| de::Error::custom("a longer list than a probe reports"))
 }
 
 /// A host's container, by ids that are safe to store.
@@ -128,65 +106,6 @@ impl Facts {
 /// An id as Docker prints it.
 pub(crate) fn short(id: &str) -> String {
     id.trim_start_matches("sha256:").chars().take(12).collect()
-}
-
-/// Reads only the version that this build understands.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(try_from = "u32")]
-struct FormatVersion(u32);
-
-impl TryFrom<u32> for FormatVersion {
-    type Error = String;
-
-    fn try_from(format: u32) -> Result<Self, String> {
-        match format {
-            1 => Ok(Self(format)),
-            _ => Err(format!(
-                "the facts are in format {format}, which this version of onehost cannot read"
-            )),
-        }
-    }
-}
-
-/// How the probe spells a [`Seen`], which the rest of the evidence stores as `value` or `gap`.
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Seen")]
-enum ProbeForm<T> {
-    #[serde(rename = "ok")]
-    Value(T),
-    #[serde(rename = "error")]
-    Gap(String),
-}
-
-/// What a part that is absent from the reply reads as.
-pub(crate) fn not_collected<T>() -> Seen<T> {
-    Seen::Gap("the probe did not collect it".to_owned())
-}
-
-/// [`ProbeForm`] for [`Mount::exposes`], which most mounts do not have.
-mod if_present {
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    use super::{ExposedFiles, ProbeForm, Seen};
-
-    pub(super) fn serialize<S: Serializer>(
-        part: &Option<Seen<ExposedFiles>>,
-        out: S,
-    ) -> Result<S::Ok, S::Error> {
-        match part {
-            Some(part) => ProbeForm::serialize(part, out),
-            None => out.serialize_none(),
-        }
-    }
-
-    pub(super) fn deserialize<'de, D: Deserializer<'de>>(
-        input: D,
-    ) -> Result<Option<Seen<ExposedFiles>>, D::Error> {
-        #[derive(Deserialize)]
-        struct Present(#[serde(with = "ProbeForm")] Seen<ExposedFiles>);
-
-        Ok(Option::deserialize(input)?.map(|Present(part)| part))
-    }
 }
 
 /// A list that may have been cut to fit the reply.

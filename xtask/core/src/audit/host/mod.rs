@@ -6,6 +6,7 @@ pub(super) mod confinement;
 pub(super) mod facts;
 mod nft;
 pub(super) mod packets;
+pub(super) mod probe_format;
 pub(super) mod problems;
 pub(super) mod processes;
 pub(super) mod ranges;

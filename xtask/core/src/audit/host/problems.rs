@@ -18,7 +18,7 @@ pub(crate) struct Problems {
 }
 
 /// Cuts out a long message's middle, since it starts with its subject and ends with its point.
-pub(crate) fn abridged(message: String) -> String {
+fn abridged(message: String) -> String {
     if message.len() <= MAX_MESSAGE_BYTES {
         return message;
     }

@@ -4,14 +4,19 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use ipnet::IpNet;
 
-pub(crate) const LINK_LOCAL: IpNet = v4([169, 254, 0, 0], 16);
-pub(crate) const RESOLVER: IpNet = v4([169, 254, 169, 253], 32);
+use crate::model::config::egress;
+
+pub(crate) const LINK_LOCAL: IpNet = IpNet::V4(egress::LINK_LOCAL);
+pub(crate) const RESOLVER: IpNet =
+    IpNet::new_assert(IpAddr::V4(Ipv4Addr::new(169, 254, 169, 253)), 32);
 pub(crate) const ALL_IPV6: IpNet =
     IpNet::new_assert(IpAddr::V6(std::net::Ipv6Addr::UNSPECIFIED), 0);
-pub(crate) const ALL_IPV4: IpNet = v4([0; 4], 0);
+pub(crate) const ALL_IPV4: IpNet = IpNet::V4(egress::EVERYWHERE);
 
-pub(crate) const fn v4([a, b, c, d]: [u8; 4], length: u8) -> IpNet {
-    IpNet::new_assert(IpAddr::V4(Ipv4Addr::new(a, b, c, d)), length)
+/// A range, or one address.
+pub(crate) fn parse_range(text: &str) -> Option<IpNet> {
+    let single = || text.parse::<IpAddr>().ok().map(IpNet::from);
+    text.parse().ok().or_else(single).map(|it| it.trunc())
 }
 
 /// A range to which no new connection is forwarded, but for its exceptions.

@@ -162,14 +162,15 @@ impl<'a> Ruleset<'a> {
                 steps = steps.checked_sub(cost).ok_or(TOO_INTRICATE)?;
                 listed.push((condition, elements));
             }
-            let spares = |unadmitted: Option<ForbiddenTraffic>| {
+            let cannot_match = |unadmitted: Option<ForbiddenTraffic>| {
                 listed
                     .iter()
                     .any(|(it, elements)| excludes(it, *elements, unadmitted))
             };
-            let is_within = |it: &PreviewIngress| it.unadmitted().map(Some).into_iter().all(spares);
+            let is_within =
+                |it: &PreviewIngress| it.unadmitted().map(Some).into_iter().all(cannot_match);
             match kind {
-                _ if spares(None) => {}
+                _ if cannot_match(None) => {}
                 Translation::ToContainer if previews.is_some_and(is_within) => {}
                 // Without previews, nothing that it might translate is forwarded.
                 Translation::Unnamed => doubt = previews.and(Some(&rule.text)),

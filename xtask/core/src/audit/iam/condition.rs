@@ -3,12 +3,12 @@
 use std::cmp::Ordering;
 use std::net::IpAddr;
 
-use ipnet::IpNet;
 use jiff::Timestamp;
 
 use super::Truth;
 use super::context::{Context, Expanded};
 use super::glob::Glob;
+use crate::audit::host::ranges::parse_range;
 
 #[derive(Clone, Debug)]
 pub(super) struct Condition {
@@ -142,7 +142,7 @@ impl Test {
             Self::Arn => (pattern.colons() >= 5 && text.colons() >= 5)
                 .then(|| pattern.as_arn().covers(&text)),
             Self::Bool => Some(flag(&wanted)? == flag(actual)?),
-            Self::Address => Some(range(&wanted)?.contains(&actual.parse::<IpAddr>().ok()?)),
+            Self::Address => Some(parse_range(&wanted)?.contains(&actual.parse::<IpAddr>().ok()?)),
             Self::Number(fits) => {
                 let (actual, wanted) = (actual.parse::<f64>().ok()?, wanted.parse().ok()?);
                 actual.partial_cmp(&wanted).map(fits)
@@ -155,11 +155,6 @@ impl Test {
 
 fn flag(text: &str) -> Option<bool> {
     text.to_lowercase().parse().ok()
-}
-
-fn range(text: &str) -> Option<IpNet> {
-    let single = || text.parse::<IpAddr>().ok().map(IpNet::from);
-    text.parse().ok().or_else(single)
 }
 
 /// Four digits could be a year as well as a count of seconds.

@@ -8,7 +8,7 @@ mod name_set;
 mod permissions;
 mod policy;
 
-pub use self::context::{Context, RulesOut};
+pub use self::context::Context;
 pub use self::permissions::Permissions;
 pub use self::policy::Policy;
 

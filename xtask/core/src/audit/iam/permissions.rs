@@ -149,7 +149,7 @@ impl Permissions {
             .flat_map(|it| applicable(it, request, naming))
         {
             if allow.statement.allows {
-                found.push((allow.name(), Some(allow.statement), allow.meet(&asked)));
+                found.push((allow.name(), Some(allow.statement), allow.intersect(&asked)));
             }
         }
         found.extend(self.unread().map(|why| (why, None, vec![asked.clone()])));
@@ -192,7 +192,7 @@ impl Permissions {
         let asked = Piece::of(request);
         self.applicable(request)
             .find(|it| {
-                !it.statement.allows && it.applies == Truth::Yes && it.cut(&asked).is_empty()
+                !it.statement.allows && it.applies == Truth::Yes && it.subtract(&asked).is_empty()
             })
             .map(|it| refusal(it.name()))
     }
@@ -260,7 +260,7 @@ impl Applicable<'_> {
     }
 
     /// The parts of `piece` that the statement may apply to.
-    fn meet(&self, piece: &Piece) -> Vec<Piece> {
+    fn intersect(&self, piece: &Piece) -> Vec<Piece> {
         let mut parts = Vec::new();
         let actions = piece.actions.inside(&self.statement.actions);
         if actions.is_empty() {
@@ -281,11 +281,11 @@ impl Applicable<'_> {
     }
 
     fn denies(&self, piece: &Piece) -> bool {
-        !self.statement.allows && !self.meet(piece).is_empty()
+        !self.statement.allows && !self.intersect(piece).is_empty()
     }
 
     /// What is left of `piece` if the statement applies.
-    fn cut(&self, piece: &Piece) -> Vec<Piece> {
+    fn subtract(&self, piece: &Piece) -> Vec<Piece> {
         let spared = piece.actions.beyond(&self.statement.actions).into_iter();
         let mut rest: Vec<_> = spared
             .map(|actions| Piece {
@@ -319,7 +319,7 @@ impl Piece {
     fn limit(self, boundary: Option<&[Applicable<'_>]>, denies: &[Applicable<'_>]) -> Vec<Self> {
         let mut pieces = match boundary {
             Some(statements) => (statements.iter().filter(|it| it.statement.allows))
-                .flat_map(|it| it.meet(&self))
+                .flat_map(|it| it.intersect(&self))
                 .collect(),
             None => vec![self],
         };
@@ -327,7 +327,7 @@ impl Piece {
             let cuts = deny.applies == Truth::Yes && pieces.len() <= MAX_PIECES;
             let left = |piece: Self| match (deny.denies(&piece), cuts) {
                 (false, _) => vec![piece],
-                (true, true) => deny.cut(&piece),
+                (true, true) => deny.subtract(&piece),
                 (true, false) => vec![Self {
                     sure: false,
                     ..piece

@@ -190,7 +190,7 @@ impl Statement {
                         (_, Caller::Unknown) | ("service", Caller::AnyService) => Truth::Maybe,
 
                         ("service" | "federated", Caller::Named(it)) => (name == it).into(),
-                        ("aws", Caller::Arn(arn)) => is(name, arn, naming),
+                        ("aws", Caller::Arn(arn)) => principal_matches(name, arn, naming),
                         _ => Truth::No,
                     }),
             );
@@ -203,7 +203,7 @@ impl Statement {
     }
 }
 
-fn is(principal: &str, arn: &str, naming: Naming) -> Truth {
+fn principal_matches(principal: &str, arn: &str, naming: Naming) -> Truth {
     let account = |arn| str::split(arn, ':').nth(4);
     let root = principal.ends_with(":root") && account(principal) == account(arn);
     if root || Some(principal) == account(arn) {

@@ -1,11 +1,12 @@
 //! Evidence inside an item: base64 of gzip.
 
-use std::io::{Read, Write};
+use std::io::Read;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
 use flate2::read::GzDecoder;
-use flate2::write::GzEncoder;
+
+use crate::model::compression::gzip;
 
 /// Stops a decompression bomb, at several times what a host's reply may expand to.
 const MAX_BYTES: u64 = 16 * 1024 * 1024;
@@ -14,12 +15,8 @@ const LARGEST: usize = 300 * 1024;
 
 /// `None` if it would not fit in an item.
 pub(super) fn pack(text: &str) -> Option<String> {
-    let mut packer = GzEncoder::new(Vec::new(), Compression::default());
-    let packed = packer
-        .write_all(text.as_bytes())
-        .and_then(|()| packer.finish());
-    Some(BASE64_STANDARD.encode(packed.expect("memory can be written to")))
-        .filter(|it| it.len() <= LARGEST)
+    let packed = gzip(text.as_bytes(), Compression::default());
+    Some(BASE64_STANDARD.encode(packed)).filter(|it| it.len() <= LARGEST)
 }
 
 pub(super) fn unpack(packed: &str) -> Result<Vec<u8>, String> {

@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::escape::{cut, plain};
 use super::{json, wording};
@@ -73,10 +72,9 @@ fn of_verdict(report: &Report, destination: &Destination) -> Value {
         Severity::High,
         &report.subject.name(),
     );
-    let subject = Sha256::digest(report.subject.to_string());
-    record["Id"] = format!("onehost/verdict/{}", hex::encode(&subject[..16])).into();
+    record["Id"] = wording::verdict_id(report).into();
     record["GeneratorId"] = "onehost/verdict".into();
-    record["Title"] = field(&format!("onehost's verdict on {}", report.subject), 256);
+    record["Title"] = field(&wording::verdict_title(report), 256);
     record["Description"] = wording::headline(report).into();
     // A record may have 50 fields. Remarks get 40 of them, and the last takes all that are left.
     let mut remarks = wording::remarks(report);

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::{escape, wording};
-use crate::audit::{Report, Status, Subject};
+use crate::audit::{Report, Subject};
 
 const COLUMNS: [&str; 20] = [
     "row",
@@ -103,11 +103,7 @@ fn rows(report: &Report, table: &mut Table) -> io::Result<()> {
             &or_empty(collected.as_ref().map(|it| format!("{:.0}", it.at))),
             &or_empty(entry.promise),
             &wording::controls(finding.check).join(", "),
-            if finding.status == Status::Fail {
-                finding.check.fix(report.subject.mode())
-            } else {
-                ""
-            },
+            wording::fix_of(finding, report),
             &finding.id,
         ])?;
     }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 /// Whether it would move a cursor, recolour a screen, reorder a line, or is illegal in XML or HTML.
-pub(super) fn is_unprintable(c: char) -> bool {
+fn is_unprintable(c: char) -> bool {
     let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let is_no_character = matches!(c, '\u{fdd0}'..='\u{fdef}') || c as u32 & 0xfffe == 0xfffe;
     c.is_control() || reorders || is_no_character

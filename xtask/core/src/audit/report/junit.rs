@@ -71,11 +71,7 @@ fn suites(report: &Report, subject: &str, out: &mut dyn Write) -> io::Result<()>
             let id = finding.id.get(..8).unwrap_or_default();
             let test = markup(&format!("{} [{}, {id}]", finding.resource, finding.basis));
             let sentence = wording::sentence(finding, report);
-            let fix = if finding.status == Status::Fail {
-                check.fix(report.subject.mode())
-            } else {
-                ""
-            };
+            let fix = wording::fix_of(finding, report);
             case(out, &name, &test, finding.status, &sentence, fix)?;
         }
         writeln!(out, "  </testsuite>")?;

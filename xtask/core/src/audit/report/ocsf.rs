@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::escape::plain;
 use super::{json, wording};
@@ -24,11 +23,10 @@ fn of_verdict(report: &Report) -> Value {
         Severity::High,
         &report.subject.name(),
     );
-    let subject = Sha256::digest(report.subject.to_string());
     record["message"] = wording::headline(report).into();
     record["finding_info"] = json!({
-        "uid": format!("onehost/verdict/{}", hex::encode(&subject[..16])),
-        "title": plain(&format!("onehost's verdict on {}", report.subject)),
+        "uid": wording::verdict_id(report),
+        "title": plain(&wording::verdict_title(report)),
     });
     record["compliance"]["control"] = "verdict".into();
     record["unmapped"]["remarks"] = wording::remarks(report)

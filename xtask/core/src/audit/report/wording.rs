@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use sha2::{Digest, Sha256};
 
 use crate::audit::{
     Basis, Counts, Finding, MODEL_LABELLED, Mode, PrincipalAccess, Provenance, Report, Severity,
@@ -14,11 +15,12 @@ pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Such as `1 host` and `2,000 hosts`.
 pub(crate) fn count_of(count: usize, noun: &str) -> String {
-    format!(
-        "{} {noun}{}",
-        number(count),
-        if count == 1 { "" } else { "s" }
-    )
+    let ending = match count {
+        1 => "",
+        _ if noun.ends_with('x') => "es",
+        _ => "s",
+    };
+    format!("{} {noun}{ending}", number(count))
 }
 
 pub(crate) fn number(count: usize) -> String {
@@ -42,6 +44,24 @@ pub(super) fn tally(counts: Counts) -> String {
     ]
     .map(number);
     format!("{pass} passed, {fail} failed, {unknown} unknown, {deferred} deferred, {waived} waived")
+}
+
+/// The id of the verdict's own record, which is the same in every report on one subject.
+pub(super) fn verdict_id(report: &Report) -> String {
+    let subject = Sha256::digest(report.subject.to_string());
+    format!("onehost/verdict/{}", hex::encode(&subject[..16]))
+}
+
+pub(super) fn verdict_title(report: &Report) -> String {
+    format!("onehost's verdict on {}", report.subject)
+}
+
+/// How to fix a failure. It is empty for any other finding.
+pub(super) fn fix_of(finding: &Finding, report: &Report) -> &'static str {
+    match finding.status {
+        Status::Fail => finding.check.fix(report.subject.mode()),
+        _ => "",
+    }
 }
 
 pub(super) fn headline(report: &Report) -> String {

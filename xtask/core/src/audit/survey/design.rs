@@ -185,7 +185,7 @@ fn route_table(
         .allow_cidrs
         .iter()
         .filter(|it| egress::is_private(**it) && config.network.transit_gateway.is_none());
-    if id == format!("<{}>", Kind::RouteTable.named("hosts")) {
+    if id == format!("<{}>", Kind::RouteTable.named(tags::HOSTS)) {
         routes.extend(private.map(|range| route(range.to_string(), SUPPLIED)));
     }
     let uses =

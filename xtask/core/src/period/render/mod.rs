@@ -71,7 +71,7 @@ pub fn write_fleets(
 }
 
 fn sandboxes(count: usize) -> String {
-    count_of(count, "sandbox").replace("boxs", "boxes")
+    count_of(count, "sandbox")
 }
 
 fn tally(report: &PeriodReport) -> String {

@@ -131,14 +131,14 @@ fn fault(run: &CheckRun, rule: &Rule) -> Result<Option<String>, Gap> {
     }
     let is_intended = if rule.peer.starts_with("sg-") {
         let endpoints = read("the endpoints", &run.survey.endpoints)?;
-        let intended = &run.fleet()?.1.endpoints;
+        let intended = &run.intended()?.endpoints;
         let is_endpoints = (endpoints.iter())
             .any(|it| intended.contains_key(&it.service) && it.groups.contains(&rule.peer));
         is_endpoints && is_only_tcp(rule, 443)
-    } else if proxy::is_rule_to_proxy(run.fleet()?.0, rule) {
+    } else if proxy::is_rule_to_proxy(run.config()?, rule) {
         true
     } else {
-        let allowed = egress::destinations(&run.fleet()?.0.network);
+        let allowed = egress::destinations(&run.config()?.network);
         ranges
             .iter()
             .all(|range| allowed.iter().any(|it| IpNet::V4(*it).contains(range)))

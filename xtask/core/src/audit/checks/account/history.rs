@@ -11,7 +11,6 @@ use crate::model::checks::Origin;
 use crate::model::ledger::Trace;
 use crate::model::services::Service;
 use crate::provision::documents::{DocumentKind, RELEASED_DOCUMENTS};
-use crate::provision::resource::Kind;
 
 fn when(at: Option<Timestamp>) -> String {
     at.map(|at| format!(" at {at:.0}")).unwrap_or_default()
@@ -38,8 +37,7 @@ fn runs_own_document(evidence: &Evidence, run: &CommandRun, is_host: bool) -> bo
     let (Some(config), Some(intended)) = (&evidence.config, &evidence.intended) else {
         return false;
     };
-    let for_hosts =
-        DocumentKind::FOR_HOSTS.map(|kind| Kind::Document.named(kind.name()).aws_name(config));
+    let for_hosts = DocumentKind::FOR_HOSTS.map(|kind| kind.aws_name(config));
     if !intended.documents.contains_key(&run.document)
         || (is_host && !for_hosts.contains(&run.document))
     {

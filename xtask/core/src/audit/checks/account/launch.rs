@@ -11,7 +11,7 @@ pub(super) fn user_data(run: &mut CheckRun) -> Result<(), Gap> {
     if is_partial && run.evidence.only.is_none() {
         return Ok(());
     }
-    let current = run.fleet()?.1.user_data.as_ref();
+    let current = run.intended()?.user_data.as_ref();
     let templates = read("the launch templates", &run.survey.templates)?;
     run.each_host(|host, _| {
         if is_partial && host.user_data == Seen::default() {
@@ -49,7 +49,7 @@ pub(super) fn user_data(run: &mut CheckRun) -> Result<(), Gap> {
 
 pub(super) fn documents(run: &mut CheckRun) -> Result<(), Gap> {
     let documents = read("the documents", &run.survey.documents)?;
-    for (name, content) in &run.fleet()?.1.documents {
+    for (name, content) in &run.intended()?.documents {
         let resource = format!("document/{name}");
         let Some(document) = documents.iter().find(|it| it.name == *name) else {
             run.note(

@@ -9,8 +9,7 @@ use crate::model::tags;
 
 pub(super) fn complete(run: &mut CheckRun) -> Result<(), Gap> {
     let vpc = run
-        .fleet()?
-        .1
+        .intended()?
         .vpc
         .as_ref()
         .ok_or("the fleet's VPC was not found")?;
@@ -93,7 +92,7 @@ fn recorded(
 }
 
 pub(super) fn tags_agree(run: &mut CheckRun) -> Result<(), Gap> {
-    let (fleet, evidence) = (run.fleet()?.0.name.as_str(), run.evidence);
+    let (fleet, evidence) = (run.config()?.name.as_str(), run.evidence);
     run.each_host(|host, instance| {
         let Some(record) = host.record() else {
             return Ok(vec![Judgement::unknown(

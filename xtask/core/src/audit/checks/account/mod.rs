@@ -137,6 +137,14 @@ impl<'a> CheckRun<'a, '_> {
             .ok_or_else(|| "the evidence does not say what the fleet should be".into())
     }
 
+    fn config(&self) -> Result<&'a Config, Gap> {
+        self.fleet().map(|(config, _)| config)
+    }
+
+    fn intended(&self) -> Result<&'a Intended, Gap> {
+        self.fleet().map(|(_, intended)| intended)
+    }
+
     /// The ids of the VPCs that hosts stand in, or would.
     fn vpcs(&self) -> Result<Vec<&'a str>, Gap> {
         let vpcs = read("the VPCs", &self.survey.vpcs)?;

@@ -80,11 +80,11 @@ pub(super) fn no_public_address(run: &mut CheckRun) -> Result<(), Gap> {
 }
 
 pub(super) fn routes(run: &mut CheckRun) -> Result<(), Gap> {
-    let (survey, network) = (run.survey, &run.fleet()?.0.network);
+    let (survey, network) = (run.survey, &run.config()?.network);
     let (peering, to_proxy) = (ManagerPeering::of(run)?, proxy::link(run)?);
     let is_wanted = |route: &Route, range: IpNet| {
-        (peering.and_then(|it| it.judges(route, range)))
-            .or_else(|| proxy::judges(to_proxy?, route, range))
+        (peering.and_then(|it| it.is_expected_route(route, range)))
+            .or_else(|| proxy::is_expected_route(to_proxy?, route, range))
             .unwrap_or_else(|| is_intended(network, route, range))
     };
     for subnet in host_subnets(run)? {
@@ -144,7 +144,7 @@ fn is_intended(network: &Network, route: &Route, range: IpNet) -> bool {
 }
 
 pub(super) fn endpoints(run: &mut CheckRun) -> Result<(), Gap> {
-    let intended = &run.fleet()?.1.endpoints;
+    let intended = &run.intended()?.endpoints;
     let endpoints = host_endpoints(run)?;
     for endpoint in &endpoints {
         let service = &endpoint.service;

@@ -33,7 +33,7 @@ impl<'a> ManagerPeering<'a> {
             return Ok(None);
         };
         let link = read("the way from the manager", link)?;
-        Ok(joins(run, link)?.then_some(Self { config, link }))
+        Ok(connects_vpcs(run, link)?.then_some(Self { config, link }))
     }
 
     /// Whether an inbound rule of the hosts lets in only the manager, to the ports that the configuration opens.
@@ -48,7 +48,7 @@ impl<'a> ManagerPeering<'a> {
     }
 
     /// Whether a route is as it should be, if it uses the peering or leads to the manager.
-    pub(super) fn judges(self, route: &Route, range: IpNet) -> Option<bool> {
+    pub(super) fn is_expected_route(self, route: &Route, range: IpNet) -> Option<bool> {
         let to_manager = IpNet::V4(manager_range(self.config)).contains(&range);
         let by_peering = route.target == self.link.peering;
         (to_manager || by_peering).then_some(to_manager && by_peering)
@@ -97,8 +97,8 @@ impl<'a> ManagerPeering<'a> {
 }
 
 /// Whether the link's peering really joins the hosts' VPC and the service's.
-pub(super) fn joins(run: &CheckRun, link: &ServiceLink) -> Result<bool, Gap> {
-    let hosts_vpc = run.fleet()?.1.vpc.as_deref().unwrap_or_default();
+pub(super) fn connects_vpcs(run: &CheckRun, link: &ServiceLink) -> Result<bool, Gap> {
+    let hosts_vpc = run.intended()?.vpc.as_deref().unwrap_or_default();
     let mut peerings = read("the peerings", &run.survey.peerings)?.iter();
     Ok(peerings.any(|it| it.id == link.peering && it.vpc == hosts_vpc && it.peer == link.vpc))
 }

@@ -20,7 +20,7 @@ pub(super) fn link<'a>(run: &CheckRun<'a, '_>) -> Result<Option<&'a ServiceLink>
         return Ok(None);
     };
     let link = read("the way to the egress proxy", link)?;
-    Ok(super::peering::joins(run, link)?.then_some(link))
+    Ok(super::peering::connects_vpcs(run, link)?.then_some(link))
 }
 
 /// Whether an outbound rule of the hosts lets out only what goes to the proxy's port and addresses.
@@ -30,26 +30,26 @@ pub(super) fn is_rule_to_proxy(config: &Config, rule: &Rule) -> bool {
 }
 
 /// Whether a route of the hosts is as it should be, if it uses the peering or leads to the proxies' range.
-pub(super) fn judges(link: &ServiceLink, route: &Route, range: IpNet) -> Option<bool> {
+pub(super) fn is_expected_route(link: &ServiceLink, route: &Route, range: IpNet) -> Option<bool> {
     let by_peering = route.target == link.peering;
     (by_peering || IpNet::V4(proxy::RANGE).contains(&range))
         .then(|| by_peering && IpNet::V4(proxy::BALANCER_RANGE).contains(&range))
 }
 
 pub(super) fn judge(run: &mut CheckRun) -> Result<(), Gap> {
-    let config = run.fleet()?.0;
+    let config = run.config()?;
     let link =
         link(run)?.ok_or("the fleet has no peering with its proxies; has `onehost apply` run?")?;
-    list(run, config)?;
-    let mut faults = strangers(run, config, link)?;
-    faults.extend(open_rules(run, config, link)?);
+    check_allow_list(run, config)?;
+    let mut faults = foreign_interfaces(run, config, link)?;
+    faults.extend(unexpected_rules(run, config, link)?);
     faults.extend(routes_back(run, link)?);
     let pass = "it holds nothing but the proxies and their load balancer, which only hosts reach, and no proxy has a route to a host";
     run.conclude(&link.vpc, faults, pass);
     Ok(())
 }
 
-fn list(run: &mut CheckRun, config: &Config) -> Result<(), Gap> {
+fn check_allow_list(run: &mut CheckRun, config: &Config) -> Result<(), Gap> {
     let (found, wanted) = (run.survey.proxy_rules.as_ref().zip(Rules::of(config)))
         .ok_or("the proxy's rules were not collected")?;
     let found = read("the proxy's rules", found)?;
@@ -70,7 +70,11 @@ fn list(run: &mut CheckRun, config: &Config) -> Result<(), Gap> {
 }
 
 /// Anything else in the VPC could be made the load balancer's target, or name any host as its caller.
-fn strangers(run: &mut CheckRun, config: &Config, link: &ServiceLink) -> Result<Vec<String>, Gap> {
+fn foreign_interfaces(
+    run: &mut CheckRun,
+    config: &Config,
+    link: &ServiceLink,
+) -> Result<Vec<String>, Gap> {
     let fixed = Vec::from_iter(
         proxy::addresses(&config.network)
             .iter()
@@ -102,7 +106,11 @@ fn strangers(run: &mut CheckRun, config: &Config, link: &ServiceLink) -> Result<
 }
 
 /// The rules of the groups in use, other than hosts to the load balancer, that to the proxies, and those to the web.
-fn open_rules(run: &CheckRun, config: &Config, link: &ServiceLink) -> Result<Vec<String>, Gap> {
+fn unexpected_rules(
+    run: &CheckRun,
+    config: &Config,
+    link: &ServiceLink,
+) -> Result<Vec<String>, Gap> {
     let survey = run.survey;
     let name = Kind::SecurityGroup.named(PROXY_BALANCER).aws_name(config);
     let mut groups = read("the security groups", &survey.groups)?.iter();

@@ -39,8 +39,9 @@ pub(super) fn trusted(role: &str, trust: &Value) -> Result<Vec<String>, Gap> {
         };
         let provider = name.split_once(":oidc-provider/").map_or(name, |it| it.1);
         let issuer = provider.to_lowercase();
-        let is_open = (actions.iter())
-            .any(|action| (strangers(kind, &issuer, action).iter()).any(|it| may(action, it)));
+        let is_open = (actions.iter()).any(|action| {
+            (stranger_contexts(kind, &issuer, action).iter()).any(|it| may(action, it))
+        });
         if is_open {
             names.insert(name.to_owned());
             names.extend(is_shared(&issuer).then(|| ANYBODY.to_owned()));
@@ -109,7 +110,7 @@ pub fn open_subjects(config: &Config) -> Vec<Note> {
 }
 
 /// What is known of the requests of callers whom no condition names.
-fn strangers(kind: &str, issuer: &str, action: &str) -> Vec<Context> {
+fn stranger_contexts(kind: &str, issuer: &str, action: &str) -> Vec<Context> {
     let mut stranger = Context::default().ruling_out(excludes_strangers);
     if action == WITH_TOKEN {
         stranger = stranger.with_present(&format!("{issuer}:sub"));

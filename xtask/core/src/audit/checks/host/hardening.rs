@@ -51,7 +51,9 @@ pub fn container_capabilities(facts: &Facts, expected: &Expected) -> Vec<Judgeme
         let container = it.container;
         let mut held = privileges::added(it.settings);
         if let Some(live) = &it.live {
-            held.extend(privileges::held(container, live.init, live.all, problems));
+            held.extend(privileges::attainable(
+                container, live.init, live.all, problems,
+            ));
         }
         held.retain(|name| !allowed.split(' ').any(|it| it == name));
         if it.settings.privileged {

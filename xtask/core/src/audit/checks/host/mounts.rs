@@ -1,7 +1,8 @@
 //! Explains each of a container's mounts. The kernel's table decides, and the daemon's list explains.
 
 use crate::audit::Seen;
-use crate::audit::host::facts::{DeclaredMount, DockerContainer, Mount, Settings, not_collected};
+use crate::audit::host::facts::{DeclaredMount, DockerContainer, Mount, Settings};
+use crate::audit::host::probe_format::not_collected;
 use crate::audit::host::problems::Problems;
 
 /// Under user remapping a container cannot make these, so the runtime binds the host's.

@@ -11,17 +11,10 @@ use crate::audit::host::facts::Facts;
 use crate::audit::host::packets::{ForbiddenTraffic, Hook, InputInterface, Packets};
 use crate::audit::host::problems::Problems;
 use crate::audit::host::processes::Processes;
-use crate::audit::host::ranges::{ALL_IPV4, ALL_IPV6, DroppedRange, LINK_LOCAL, RESOLVER, v4};
+use crate::audit::host::ranges::{ALL_IPV4, ALL_IPV6, DroppedRange, LINK_LOCAL, RESOLVER, overlap};
 use crate::audit::host::ruleset::Ruleset;
-use crate::model::config::AGENT_PORT;
+use crate::model::config::{AGENT_PORT, egress};
 
-/// The blocks in which a fleet's range can lie.
-const PRIVATE: [IpNet; 4] = [
-    v4([10, 0, 0, 0], 8),
-    v4([100, 64, 0, 0], 10),
-    v4([172, 16, 0, 0], 12),
-    v4([192, 168, 0, 0], 16),
-];
 pub(super) const DHCP_CLIENTS: [u16; 2] = [68, 546];
 
 /// The loaded rules drop all that `firewall.nft` is meant to, whatever they are called and however they do it.
@@ -172,9 +165,7 @@ fn judge_rules(
     let is_range =
         |it: &&DroppedRange| it.destination.prefix_len() <= 24 && it.exceptions.is_empty();
     let is_private = |range: &IpNet| {
-        PRIVATE
-            .iter()
-            .any(|it| it.contains(range) || range.contains(it))
+        (egress::PRIVATE.iter()).any(|it| overlap(IpNet::V4(*it), *range).is_some())
     };
     // Nor does the rule for the managers' range, which is as large.
     let managers = previews.map(|it| it.source).or(expected.agent_source);

@@ -54,7 +54,7 @@ pub(super) fn judge(
                 ));
             }
         }
-        capabilities.extend(held(container, init, all, problems));
+        capabilities.extend(attainable(container, init, all, problems));
     }
 
     if host_pid {
@@ -86,7 +86,7 @@ pub(super) fn added(settings: &Settings) -> BTreeSet<String> {
 }
 
 /// The capabilities that some process of the container has, or can get.
-pub(super) fn held(
+pub(super) fn attainable(
     container: &DockerContainer,
     init: &ProcessGroup,
     all: &Processes,
