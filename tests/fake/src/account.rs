@@ -241,4 +241,18 @@ impl Account {
         });
         Page { items, next }
     }
+
+    /// Pages items that have no id to go by.
+    pub(crate) fn page_in_order<T>(&mut self, items: Vec<T>, token: Option<String>) -> Page<T> {
+        let numbered = items.into_iter().enumerate().collect();
+        let page = self.page(
+            numbered,
+            |(index, _): &(usize, T)| format!("{index:08}"),
+            token,
+        );
+        Page {
+            items: page.items.into_iter().map(|(_, item)| item).collect(),
+            next: page.next,
+        }
+    }
 }

@@ -11,10 +11,9 @@ use onehost_core::model::instance::InstanceState;
 use onehost_core::provision::resource::Kind;
 use onehost_engine::cloud::{CommandInvocation, Commands, PinnedDocument, Probe, Reply};
 
-use crate::Request;
 use crate::faults::refusal;
 use crate::guest::{Step, Waiter};
-use crate::{Account, Connection, Defect, Event};
+use crate::{Account, Connection, Defect, Event, Request};
 
 const SEND: &str = "ssm:SendCommand";
 const CANCEL: &str = "ssm:CancelCommand";
@@ -364,10 +363,7 @@ impl Account {
     fn result_of(&self, command: &SentCommand) -> CommandInvocation {
         let waited = self.elapsed - command.sent_at;
         match &command.progress {
-            // Where nothing takes time, neither does giving up.
-            Progress::Undelivered(limit) if waited >= *limit || self.timing.command.is_zero() => {
-                CommandInvocation::Undelivered
-            }
+            Progress::Undelivered(limit) if waited >= *limit => CommandInvocation::Undelivered,
             Progress::Undelivered(_) => CommandInvocation::Pending,
             _ if waited < self.timing.command => CommandInvocation::Running,
             Progress::Waiting(_) => CommandInvocation::Running,

@@ -7,10 +7,9 @@ use onehost_core::model::ledger::Launch;
 use onehost_core::model::tags::{self, Tags};
 use onehost_engine::cloud::{Compute, ImageFilter, InstanceFilter, Page, PowerAction, Reply};
 
-use crate::Request;
 use crate::instances::{action_of, has_fleet_tag, selects};
 use crate::launches::RUN;
-use crate::{Connection, Event, images};
+use crate::{Connection, Event, Request, images};
 
 #[async_trait]
 impl Compute for Connection {

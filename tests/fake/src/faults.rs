@@ -6,8 +6,7 @@ use std::time::Duration;
 use onehost_core::model::fault::Fault;
 use onehost_engine::cloud::Reply;
 
-use crate::Account;
-use crate::Request;
+use crate::{Account, Request};
 
 /// The probability that each fault happens to one request. The default is that none does.
 #[derive(Clone, Copy, Debug, Default)]

@@ -10,10 +10,9 @@ use onehost_core::provision::blueprint::ROOT_DEVICE;
 use onehost_core::provision::image::UNFINISHED_TAG;
 use onehost_engine::cloud::{ImageFilter, ImageStore, Page, Reply};
 
-use crate::Request;
 use crate::faults::{refusal, unknown_id};
 use crate::instances::has_fleet_tag;
-use crate::{ACCOUNT_ID, Account, Connection, Defect, guest};
+use crate::{ACCOUNT_ID, Account, Connection, Defect, Request, guest};
 
 pub(crate) const CREATE: &str = "ec2:CreateImage";
 pub(crate) const DESCRIBE: &str = "ec2:DescribeImages";

@@ -9,9 +9,8 @@ use onehost_core::provision::resource::Kind;
 use onehost_engine::cloud::{BatchGetReply, Ledger, Page, Reply};
 use serde_json::Value;
 
-use crate::Request;
 use crate::faults::refusal;
-use crate::{Account, Connection, Event};
+use crate::{Account, Connection, Event, Request};
 
 // DynamoDB's limits.
 const PAGE_BYTES: usize = 1024 * 1024;

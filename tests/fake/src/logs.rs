@@ -6,9 +6,8 @@ use onehost_core::provision::service::journal::JournalEntry;
 use onehost_engine::cloud::{LogSearch, Logs, Page, Reply};
 use serde_json::Value;
 
-use crate::Connection;
-use crate::Request;
 use crate::faults::refusal;
+use crate::{Connection, Request};
 
 /// Far fewer than AWS gives, so that a test needs few lines to get several pages.
 const PAGE_SIZE: usize = 100;

@@ -9,9 +9,8 @@ use onehost_core::model::fault::{Class, Fault};
 use onehost_core::provision::resource::{Bucket, Kind};
 use onehost_engine::cloud::{Objects, Page, Reply, StoredObject};
 
-use crate::Request;
 use crate::faults::{denied, refusal};
-use crate::{ACCOUNT_ID, Account, Connection};
+use crate::{ACCOUNT_ID, Account, Connection, Request};
 
 const GET: &str = "s3:GetObject";
 const PUT: &str = "s3:PutObject";
@@ -128,7 +127,7 @@ impl Account {
     }
 
     /// What a signed link gives its holder now.
-    pub fn fetch(&self, link: &str) -> Reply<Arc<[u8]>> {
+    pub(crate) fn fetch(&self, link: &str) -> Reply<Arc<[u8]>> {
         self.get_object(&self.follow(GET, link)?)
     }
 

@@ -26,19 +26,6 @@ pub struct Timing {
 }
 
 impl Timing {
-    /// Nothing takes any time. For tests that cannot pause the clock.
-    pub const INSTANT: Self = Self {
-        realistic_requests: false,
-        pending: Duration::ZERO,
-        stopping: Duration::ZERO,
-        shutting_down: Duration::ZERO,
-        listed_after_termination: Duration::from_secs(3600),
-        agent: Duration::ZERO,
-        container: Duration::ZERO,
-        command: Duration::ZERO,
-        imaging: Duration::ZERO,
-    };
-
     /// From a launch to the earliest moment at which its host can have passed the audit.
     pub fn boot(&self) -> Duration {
         self.pending + self.container + self.command
@@ -52,11 +39,11 @@ impl Default for Timing {
             pending: Duration::from_secs(10),
             stopping: Duration::from_secs(15),
             shutting_down: Duration::from_secs(20),
+            listed_after_termination: Duration::from_secs(3600),
             agent: Duration::from_secs(12),
             container: Duration::from_secs(18),
             command: Duration::from_millis(1500),
             imaging: Duration::from_secs(30),
-            ..Self::INSTANT
         }
     }
 }

@@ -15,7 +15,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use super::Step;
 use super::exec::PUBLIC_KEY;
 use super::tasks::{Answer, Progress, Request};
-use crate::{Account, Event, Fake};
+use crate::{Account, Event, Fake, Guest};
 
 /// The most of each stream that goes in one batch, and of a body in one frame.
 const PIECE_BYTES: usize = 1 << 20;
@@ -48,6 +48,12 @@ struct Addressed {
     bytes: usize,
 }
 
+impl Guest {
+    pub(super) fn agent_listens(&self) -> bool {
+        (self.agent.as_ref()).is_some_and(|it| !it.managers.is_empty())
+    }
+}
+
 impl Account {
     pub(super) fn start_agent(&mut self, id: &InstanceId, certificate: &str) -> Step {
         let mut keys = json!({ "key": *PUBLIC_KEY });
@@ -73,8 +79,7 @@ impl Account {
                 && it.guest.link_fault != Some(LinkFault::Unreachable)
         });
         let (id, machine) = found.ok_or(io::ErrorKind::TimedOut)?;
-        let is_listening = (machine.guest.agent.as_ref()).is_some_and(|it| !it.managers.is_empty());
-        is_listening
+        (machine.guest.agent_listens())
             .then(|| id.clone())
             .ok_or(io::ErrorKind::ConnectionRefused.into())
     }

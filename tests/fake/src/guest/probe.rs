@@ -65,11 +65,7 @@ impl Guest {
             }
             (None, _) => configured(&NO_CONTAINER, user_data),
         };
-        let facts = match self
-            .agent
-            .as_ref()
-            .is_some_and(|it| !it.managers.is_empty())
-        {
+        let facts = match self.agent_listens() {
             true => with_listener(&facts),
             false => facts,
         };

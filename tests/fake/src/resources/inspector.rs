@@ -1,20 +1,16 @@
 //! Each question of an audit, answered from the state that every other request sees.
 
 use async_trait::async_trait;
-use jiff::Timestamp;
-use onehost_core::audit::Seen;
-use onehost_core::audit::survey::{
-    CommandRun, Document, Fingerprint, MachineImage, Principal, PrincipalKind, Snapshot, Template,
-};
+use onehost_core::audit::survey::{Fingerprint, PrincipalKind};
 use onehost_core::model::ids::{ImageId, InstanceId};
-use onehost_core::model::tags;
 use onehost_core::provision::account::Found;
-use onehost_core::provision::resource::{DnsAssociation, Kind, LaunchTemplate, Spec};
+use onehost_core::provision::resource::{DnsAssociation, Kind, Spec};
 use onehost_engine::cloud::{
     Answer, Association, DirectoryEntry, Inspector, Page, Probe, Question, Reply,
 };
 
 use super::network::GATEWAY_PREFIX_LIST;
+use super::surveyed::{directory, document, images, runs, snapshots, template};
 use super::{Extras, Resources, actions, part_id};
 use crate::faults::refusal;
 use crate::{ACCOUNT_ID, Account, Connection};
@@ -92,87 +88,6 @@ fn associations<'a>(
         Spec::DnsAssociation(it) if it.vpc == vpc => Some(it),
         _ => None,
     })
-}
-
-fn template(resources: &Resources, id: &str, version: &str) -> Option<Template> {
-    let default = &resources.get(Kind::LaunchTemplate, id)?.handles.version;
-    let spec = resources.template(id, version)?;
-    Some(Template {
-        id: id.into(),
-        name: spec.name.clone(),
-        version: version.into(),
-        is_default: default.as_deref() == Some(version),
-        metadata: spec.metadata.clone(),
-        public_address: spec.public_address == Some(true),
-        ipv6_addresses: (spec.other_settings.iter()).any(|it| it == LaunchTemplate::IPV6),
-        disks: spec.disks.clone(),
-        user_data: Fingerprint::of(&spec.user_data),
-    })
-}
-
-fn images(account: &Account, wanted: impl Fn(&MachineImage) -> bool) -> Vec<MachineImage> {
-    let all = account.images.iter().map(|(id, image)| MachineImage {
-        id: id.to_string(),
-        owner: image.owner.to_string(),
-        fleet: image.description.tags.get(tags::FLEET).cloned(),
-        created_at: image.description.created_at.parse().ok(),
-        source: image.source.as_ref().map(ToString::to_string),
-        snapshots: image.description.snapshots.clone(),
-        tag_keys: image.description.tags.keys().cloned().collect(),
-        shared_with: Seen::default(),
-    });
-    all.filter(wanted).collect()
-}
-
-fn snapshots(account: &Account, wanted: impl Fn(&Snapshot) -> bool) -> Vec<Snapshot> {
-    let all = account.snapshots.iter().map(|(id, snapshot)| Snapshot {
-        id: id.clone(),
-        volume: snapshot.volume.clone(),
-        copy_of: snapshot.copy_of.clone(),
-        tag_keys: snapshot.tags.keys().cloned().collect(),
-        encrypted: snapshot.encrypted,
-        shared_with: Seen::default(),
-    });
-    all.filter(wanted).collect()
-}
-
-fn directory(resources: &Resources) -> Vec<DirectoryEntry> {
-    let roles = resources.of_kind(Kind::Role).filter_map(|found| {
-        let Spec::Role(role) = &found.spec else {
-            return None;
-        };
-        Some(DirectoryEntry::Principal(Principal {
-            kind: PrincipalKind::Role,
-            name: role.name.clone(),
-            arn: found.handles.arn.clone()?,
-            trust: Some(role.trust.value().clone()),
-            inline: (role.inline_policies.iter())
-                .map(|(name, policy)| (name.clone(), policy.value().clone()))
-                .collect(),
-            attached: role.attached_policies.clone(),
-            boundary: role.boundary.clone(),
-            groups: Vec::new(),
-            profiles: (resources.profiles_of(&role.name))
-                .filter_map(|it| it.handles.arn.clone())
-                .collect(),
-        }))
-    });
-    let roles = roles.chain(
-        resources
-            .extras
-            .principals
-            .iter()
-            .cloned()
-            .map(DirectoryEntry::Principal),
-    );
-    let policies = resources.policies.clone().into_iter();
-    (roles.chain(policies.map(|(arn, policy)| DirectoryEntry::Policy(arn, policy)))).collect()
-}
-
-fn runs(account: &Account, wanted: impl Fn(&str, Timestamp) -> bool) -> Vec<CommandRun> {
-    let foreign = account.resources.foreign_commands.iter();
-    let foreign = foreign.filter(|it| it.at.is_some_and(|at| wanted(&it.id, at)));
-    [account.runs(&wanted), foreign.cloned().collect()].concat()
 }
 
 /// A question about what onehost never makes.
@@ -374,22 +289,7 @@ fn prepare(question: Question<'_>) -> (&'static str, Answering) {
         Q::Document { name, version } => {
             let version = version.to_owned();
             about("ssm:GetDocument", name, move |account, name| {
-                let found = account.resources.get(Kind::Document, name);
-                let default = &found
-                    .ok_or(actions::of(Kind::Document).not_found)?
-                    .handles
-                    .version;
-                let version = default
-                    .clone()
-                    .filter(|_| version == "$DEFAULT")
-                    .unwrap_or(version);
-                let content = account.resources.document_version(name, &version);
-                Ok([Document {
-                    name: name.into(),
-                    content: Fingerprint::of_json(content.ok_or("InvalidDocumentVersion")?),
-                    version,
-                    shared_with: Vec::new(),
-                }])
+                Ok([document(&account.resources, name, version)?])
             })
         }
         Q::UserData(id) => about("ec2:DescribeInstanceAttribute", id, |account, id| {

@@ -14,6 +14,7 @@ mod preflight;
 mod provisioner;
 mod read;
 mod sts;
+mod surveyed;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -203,7 +204,7 @@ impl Resources {
     }
 
     /// The content and the hash of a document, if `version` is its default one.
-    pub fn document(&self, name: &str, version: &str) -> Option<(&Value, &str)> {
+    pub(crate) fn document(&self, name: &str, version: &str) -> Option<(&Value, &str)> {
         let Found { spec, handles, .. } = self.get(Kind::Document, name)?;
         match spec {
             Spec::Document(document) if handles.version.as_deref() == Some(version) => {
@@ -215,17 +216,13 @@ impl Resources {
 
     /// The content of any version of a document.
     fn document_version(&self, name: &str, version: &str) -> Option<&Value> {
-        let versions = &self.records.get(&Kind::Document)?.get(name)?.versions;
-        let spec = versions.get(version.parse::<usize>().ok()?.checked_sub(1)?)?;
+        let spec = self.record(Kind::Document, name)?.version(version)?;
         Some(spec.try_as_document_ref()?.content.value())
     }
 
     /// A subnet's settings.
     pub fn subnet(&self, id: &str) -> Option<&Subnet> {
-        match &self.get(Kind::Subnet, id)?.spec {
-            Spec::Subnet(subnet) => Some(subnet),
-            _ => None,
-        }
+        self.get(Kind::Subnet, id)?.spec.try_as_subnet_ref()
     }
 
     /// The id of the security group that came with a VPC.
@@ -235,10 +232,7 @@ impl Resources {
     }
 
     fn vpc(&self, id: &str) -> Option<&Vpc> {
-        match &self.get(Kind::Vpc, id)?.spec {
-            Spec::Vpc(vpc) => Some(vpc),
-            _ => None,
-        }
+        self.get(Kind::Vpc, id)?.spec.try_as_vpc_ref()
     }
 
     /// A security group, whether or not it is a VPC's default.

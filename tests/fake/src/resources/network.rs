@@ -27,6 +27,14 @@ fn sorted(mut ids: Vec<String>) -> Vec<String> {
     ids
 }
 
+fn route(destination: &str, target: &str) -> Route {
+    Route {
+        destination: destination.into(),
+        target: target.into(),
+        blackhole: false,
+    }
+}
+
 impl Resources {
     pub(super) fn survey_vpcs(&self, vpcs: &[String]) -> Vec<Vpc> {
         let survey = |id: &String| {
@@ -63,42 +71,38 @@ impl Resources {
             .collect()
     }
 
-    /// Each VPC has a main table, and each table a local route.
-    pub(super) fn survey_route_tables(&self, vpcs: &[String]) -> Vec<RouteTable> {
-        let route = |destination: &str, target: &str| Route {
-            destination: destination.into(),
-            target: target.into(),
-            blackhole: false,
-        };
-        let table = |id: String, vpc: &str| {
-            RouteTable {
+    /// A table with only the routes that AWS adds: the local ones, and those of gateway endpoints.
+    fn bare_table(&self, id: String, vpc: &str) -> RouteTable {
+        let subnets = self.of_kind(Kind::Subnet).filter(|found| {
+            let subnet = found.spec.try_as_subnet_ref();
+            subnet.is_some_and(|it| it.route_table.as_ref() == Some(&id))
+        });
+        let ranges = self.vpc(vpc).into_iter().flat_map(|it| it.ranges());
+        let local = ranges.map(|range| route(&range, "local"));
+        let to_endpoints = (self.gateway_endpoints.iter())
+            .filter(|it| it.route_tables.contains(&id))
+            .map(|it| route(GATEWAY_PREFIX_LIST.0, &it.id));
+        RouteTable {
             vpc: vpc.into(),
             main: false,
-            subnets: (self.of_kind(Kind::Subnet))
-                .filter(|it| matches!(&it.spec, Spec::Subnet(it) if it.route_table.as_ref() == Some(&id)))
-                .map(|it| it.id.clone())
-                .collect(),
-            routes: (self.vpc(vpc).into_iter().flat_map(|it| it.ranges()))
-.map(|range| route(&range, "local"))
-                .chain(
-                    (self.gateway_endpoints.iter())
-                        .filter(|it| it.route_tables.contains(&id))
-                        .map(|it| route(GATEWAY_PREFIX_LIST.0, &it.id)),
-                )
-                .collect(),
-            id,
+            subnets: subnets.map(|it| it.id.clone()).collect(),
+            routes: local.chain(to_endpoints).collect(),
+            id: id.clone(),
         }
-        };
+    }
+
+    /// Each VPC has a main table.
+    pub(super) fn survey_route_tables(&self, vpcs: &[String]) -> Vec<RouteTable> {
         let mut tables = Vec::new();
         for vpc in self.survey_vpcs(vpcs) {
             tables.push(RouteTable {
                 main: true,
-                ..table(part_id("rtb", &vpc.id), &vpc.id)
+                ..self.bare_table(part_id("rtb", &vpc.id), &vpc.id)
             });
         }
         for found in self.in_vpcs(Kind::RouteTable, vpcs) {
             if let Spec::RouteTable(spec) = &found.spec {
-                let mut table = table(found.id.clone(), &spec.vpc);
+                let mut table = self.bare_table(found.id.clone(), &spec.vpc);
                 (table.routes).extend(spec.routes.iter().map(|(destination, target)| Route {
                     blackhole: self.get(kind_of_target(target), target).is_none()
                         && !self.is_attached_to(&spec.vpc, target),

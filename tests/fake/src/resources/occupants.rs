@@ -28,13 +28,9 @@ pub(super) fn action(kind: OccupantKind) -> &'static str {
     }
 }
 
-fn occupant(kind: &'static str, id: &str, vpc: &str, about: String) -> Occupant {
-    Occupant::in_vpc(kind, id, vpc, about)
-}
-
 fn of_resource(resources: &Resources, found: &Found) -> Option<Occupant> {
     let vpc = resources.vpc_of(&found.spec)?;
-    let this = |kind, about| occupant(kind, &found.id, vpc, about);
+    let this = |kind, about| Occupant::in_vpc(kind, &found.id, vpc, about);
     let called = |what: &str| match found.tags.get("Name") {
         Some(name) => format!("{what} called {name}"),
         None => what.to_owned(),
@@ -88,7 +84,7 @@ pub(super) fn list(account: &Account, kind: OccupantKind, vpcs: &[String]) -> Ve
             let gateways = resources.gateway_endpoints.iter();
             let gateways = gateways.filter(|it| vpcs.contains(&it.vpc)).map(|it| {
                 let about = format!("an endpoint for {}", it.service);
-                occupant("endpoint", &it.id, &it.vpc, about).also_holding(&it.route_tables)
+                Occupant::in_vpc("endpoint", &it.id, &it.vpc, about).also_holding(&it.route_tables)
             });
             inside(Kind::Endpoint).chain(gateways).collect()
         }
@@ -96,7 +92,7 @@ pub(super) fn list(account: &Account, kind: OccupantKind, vpcs: &[String]) -> Ve
             .filter(|it| vpcs.contains(&it.vpc))
             .map(|it| {
                 let about = "a network interface (no description)".into();
-                occupant("network-interface", &it.id, &it.vpc, about)
+                Occupant::in_vpc("network-interface", &it.id, &it.vpc, about)
                     .also_holding([&it.subnet])
                     .also_holding(&it.groups)
             })
@@ -107,7 +103,7 @@ pub(super) fn list(account: &Account, kind: OccupantKind, vpcs: &[String]) -> Ve
         OccupantKind::RequestedPeerings | OccupantKind::AcceptedPeerings => resources
             .peerings(kind == OccupantKind::RequestedPeerings, vpcs)
             .map(|(it, _)| {
-                occupant(
+                Occupant::in_vpc(
                     "peering",
                     &it.id,
                     &it.vpc,

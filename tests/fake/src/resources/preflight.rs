@@ -9,6 +9,7 @@ use onehost_engine::cloud::{Page, Preflight, QuotaResource, QuotaValue, Reply};
 
 use super::actions;
 use crate::faults::refusal;
+use crate::launches::RUN;
 use crate::{Account, Connection, Request};
 
 /// The last offers none of [`FAMILIES`], as the oldest zones do not.
@@ -45,7 +46,6 @@ const QUOTAS: [(&str, u32, Option<u32>); 4] = [
     (VCPUS, 5, Some(1024)),
 ];
 const VCPUS: &str = "L-1216C47A";
-const RUN: &str = "ec2:RunInstances";
 
 /// Those of [`FAMILIES`] that an account on the Free plan may launch.
 const FREE_TYPES: [&str; 5] = [

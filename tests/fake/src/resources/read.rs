@@ -177,20 +177,6 @@ impl Account {
         page.next
     }
 
-    /// Pages items that have no id to go by.
-    pub(super) fn page_in_order<T>(&mut self, items: Vec<T>, token: Option<String>) -> Page<T> {
-        let numbered = items.into_iter().enumerate().collect();
-        let page = self.page(
-            numbered,
-            |(index, _): &(usize, T)| format!("{index:08}"),
-            token,
-        );
-        Page {
-            items: page.items.into_iter().map(|(_, item)| item).collect(),
-            next: page.next,
-        }
-    }
-
     pub(super) fn describe_resource(
         &mut self,
         mut found: Found,
