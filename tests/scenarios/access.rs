@@ -10,6 +10,7 @@ use onehost_fake::{Call, Effect, Process};
 use serde_json::json;
 
 use crate::harness::{BOOT_ID, Client, Run, Site, error, items, text};
+use crate::resources::allowing;
 
 const ROLES: &str = "arn:aws:iam::123456789012:role/onehost-demo-us-east-1-";
 const BOUNDARY: &str = "arn:aws:iam::123456789012:policy/boundary";
@@ -42,9 +43,8 @@ impl Site {
     fn bootstrapped(settings: &str) -> Self {
         let site = Self::empty();
         site.configure(settings);
-        let allowing = |statement| json!({ "Version": "2012-10-17", "Statement": [statement] });
-        let policy = json!({ "Effect": "Allow", "Action": "ec2:*", "Resource": "*" });
-        let trust = json!({ "Effect": "Allow", "Action": "sts:AssumeRole", "Principal": { "AWS": "123456789012" } });
+        let policy = json!({ "Action": "ec2:*", "Resource": "*" });
+        let trust = json!({ "Action": "sts:AssumeRole", "Principal": { "AWS": "123456789012" } });
         site.account()
             .resources
             .add_policy("boundary", allowing(policy));

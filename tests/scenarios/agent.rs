@@ -9,9 +9,9 @@ use crate::harness::{Site, minutes, text};
 
 const COMPLAINT: &str = "its console says: SSM Agent unable to acquire credentials";
 
-fn with_sandbox() -> (Site, String, String) {
-    let site = Site::filled("pool: {warm: 1}");
-    let (id, host) = site.claim();
+/// Its host has answered one command.
+fn with_used_sandbox() -> (Site, String, String) {
+    let (site, id, host) = Site::with_sandbox();
     site.ok(&format!("sandbox exec {id} -- true"));
     (site, id, host)
 }
@@ -31,7 +31,7 @@ fn the_console_says_why_a_builder_or_a_host_never_answered() {
 
 #[test]
 fn the_console_of_a_host_that_has_had_an_owner_is_never_read() {
-    let (site, id, host) = with_sandbox();
+    let (site, id, host) = with_used_sandbox();
     site.ok(&format!("sandbox stop {id}"));
     site.machine(&host, |it| it.guest.defect = Some(Defect::AgentDenied));
     site.run(&format!("sandbox resume {id}")).exits(4);
@@ -50,7 +50,7 @@ fn a_first_command_that_is_dropped_costs_neither_a_build_nor_a_host() {
 
 #[test]
 fn an_undelivered_command_is_given_up_cancelled_and_refused_if_it_still_arrives() {
-    let (site, id, host) = with_sandbox();
+    let (site, id, host) = with_used_sandbox();
     site.inject("ssm:SendCommand", Some(1), Effect::DeliverLate(minutes(5)));
     let exec = site.start(&format!("sandbox exec {id} -- touch late"));
     site.sleep(Duration::from_secs(100));
@@ -63,7 +63,7 @@ fn an_undelivered_command_is_given_up_cancelled_and_refused_if_it_still_arrives(
 
 #[test]
 fn a_caller_who_still_waits_is_served_whatever_the_hosts_clock_says() {
-    let (site, id, host) = with_sandbox();
+    let (site, id, host) = with_used_sandbox();
     site.inject(
         "ssm:SendCommand",
         Some(1),

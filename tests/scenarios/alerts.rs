@@ -1,10 +1,10 @@
 //! What a manager tells people, and the files for Prometheus and Grafana.
 
-use onehost_core::provision::resource::{Direction, Rule};
-use onehost_fake::Defect;
+use onehost_fake::Effect;
 use serde_json::{Value, json};
 
 use crate::harness::{Manager, Receiver, Site, items, minutes, text};
+use crate::resources::open_the_group;
 
 fn posting<'a>(site: &'a Site, name: &str, url: &str) -> Manager<'a> {
     site.manager_with(name, &format!("--webhook {url}"))
@@ -33,7 +33,7 @@ fn a_quarantine_is_posted_once_whichever_manager_leads() {
     let first = posting(&site, "first", &receiver.url("200"));
     site.sleep(minutes(1));
     let second = posting(&site, "second", &receiver.url("200"));
-    site.machine(&host, |it| it.guest.defect = Some(Defect::Intruder));
+    site.intrude(&host);
 
     let post = next_post(&site, &receiver);
     assert_eq!(ids(&post), [format!("quarantined/{host}")]);
@@ -78,15 +78,7 @@ fn a_stuck_termination_and_a_failed_fleet_are_posted() {
     assert!(ids(&post).contains(&format!("stuck/{host}")), "{post}");
     assert!(text(&post["text"]).contains("turn off its termination protection"));
 
-    let group = site.account().resources.id("security-group/hosts");
-    let open = [Direction::Ingress, Direction::Egress].map(|direction| Rule {
-        direction,
-        protocol: "-1".into(),
-        ports: None,
-        peer: group.clone(),
-        why: String::new(),
-    });
-    site.account().resources.rules_mut(&group).extend(open);
+    let _ = open_the_group(&site);
     assert!(ids(&next_post(&site, &receiver)).contains(&"fleet-failure".into()));
 }
 
@@ -129,11 +121,7 @@ fn a_mistyped_webhook_keeps_a_manager_from_starting() {
 fn rules_and_panels_ask_only_for_series_that_a_manager_has() {
     let site = Site::filled("pool: {warm: 1}");
     let manager = site.manager("manager");
-    site.inject(
-        "dynamodb:TransactWriteItems",
-        Some(1),
-        onehost_fake::Effect::Deny,
-    );
+    site.inject("dynamodb:TransactWriteItems", Some(1), Effect::Deny);
     site.run("sandbox create --manager manager.sock").exits(4);
     let metrics = manager.get("/metrics").body;
     site.ok("generate --out out");

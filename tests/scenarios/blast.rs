@@ -5,12 +5,12 @@ use std::fs;
 use onehost_core::audit::survey::Endpoint;
 use onehost_core::audit::{Evidence, Seen};
 use onehost_core::model::tags::Tags;
-use onehost_core::provision::resource::{Direction, Kind, RouteTable, Spec};
+use onehost_core::provision::resource::{Kind, RouteTable, Spec};
 use onehost_fake::Effect;
 use serde_json::{Value, json};
 
 use crate::harness::{Site, findings, items, repository, text};
-use crate::resources::{allowing, authorize, id, instance, launch, other_network};
+use crate::resources::{allowing, instance, launch, open_the_group, other_network};
 
 const INTERNET: &str = "network: {egress: internet}";
 
@@ -35,7 +35,6 @@ fn summary(radius: &Value) -> [String; 2] {
 #[track_caller]
 fn is_in_the_manual(site: &Site, line: &str) {
     let printed = site.run(line).stdout;
-
     let table: Vec<_> = printed
         .lines()
         .skip_while(|it| !it.contains("IN THE CONTAINER"))
@@ -92,10 +91,7 @@ fn a_generated_fleet_reaches_no_other_sandbox_and_a_plan_says_when_it_widens() {
         .prints("ec2:DescribeSecurityGroupRules");
     site.heal();
 
-    let group = id(&site, "security-group/hosts");
-    for direction in [Direction::Ingress, Direction::Egress] {
-        authorize(&site, &group, direction, ("-1", None), &group);
-    }
+    let _ = open_the_group(&site);
     let report = site.json("audit --save-evidence evidence.json", 1);
     assert_eq!(findings(&report, "no-neighbours", "fail").len(), 3);
     assert_eq!(findings(&report, "blast-radius", "fail").len(), 1);

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use onehost_core::provision::resource::Kind;
 use onehost_fake::Effect;
 use serde_json::json;
 
 use crate::harness::{Receiver, Run, Site, error, findings, items, minutes, text};
+use crate::resources::tag;
 
 impl Site {
     /// With the most that it can be made to say, none of which may be a URL.
@@ -87,8 +87,7 @@ fn check_judges_drift_the_manager_and_the_hosts_and_tells_of_each_result() {
     );
     site.heal();
     manager.stop().exits(0);
-    let vpc = site.account().resources.id("vpc/hosts");
-    (site.account().resources.tags_mut(Kind::Vpc, &vpc)).insert("by".into(), "hand".into());
+    tag(&site, "vpc/hosts", "by", "hand");
     let report = site
         .check(&format!("--format json --webhook {refusing}"), &[])
         .exits(1)
@@ -222,12 +221,8 @@ fn with_changes_only_a_result_is_posted_until_it_is_delivered_and_then_no_more()
 #[test]
 fn a_sandbox_that_has_long_been_stopped_is_named_with_its_cost_and_is_no_failure() {
     let site = Site::filled("pool: {warm: 0}");
-    let create = |options: &str| text(&site.json(&format!("sandbox create {options}"), 0)["id"]);
-    let (stopped, expired, running) = (
-        create("--owner ann"),
-        create("--lifetime 2d"),
-        create("--lifetime 30d"),
-    );
+    let [stopped, expired, running] =
+        ["--owner ann", "--lifetime 2d", "--lifetime 30d"].map(|it| site.claim_with(it).0);
     site.ok(&format!("sandbox stop {stopped}"));
     let named = || {
         Vec::from_iter(

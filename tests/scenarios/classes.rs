@@ -4,7 +4,7 @@ use onehost_core::model::ledger::{Item, Lease};
 use onehost_core::model::tags;
 use serde_json::{Value, json};
 
-use crate::harness::{Client, Site, items, minutes, text};
+use crate::harness::{Client, Site, findings, items, minutes, text};
 
 const POOL: &str = "pool: {warm: 1, max: 8}";
 const BIG: &str = "big: {instance_types: [m7i.xlarge], disk_gib: 100}";
@@ -105,7 +105,7 @@ fn images_are_built_promoted_and_rolled_back_by_class() {
     site.sleep(minutes(49 * 60));
     site.ok("image build --class big --promote");
     let report = site.run("--format json audit --cloud-only").json();
-    let old = crate::harness::findings(&report, "image-age", "fail");
+    let old = findings(&report, "image-age", "fail");
     assert_eq!(
         Vec::from_iter(old.iter().map(|it| text(&it["resource"]))),
         [images()[1].clone()]
@@ -115,7 +115,7 @@ fn images_are_built_promoted_and_rolled_back_by_class() {
 #[test]
 fn a_removed_class_keeps_its_sandboxes_and_loses_the_rest() {
     let site = &Site::filled(&settings(&[BIG, TOOLS]));
-    let sandbox = text(&site.json("sandbox create --class big", 0)["id"]);
+    let sandbox = site.claim_with("--class big").0;
     site.ok("pool run --once");
     let spare = text(&site.json("image build --class tools --promote", 0)["id"]);
 
@@ -146,7 +146,7 @@ fn destroy_leaves_nothing_of_any_class() {
 fn a_host_that_a_restore_has_lost_comes_back_in_its_class() {
     let site = &Site::baked(&settings(&[BIG, TOOLS]));
     let backup = site.ledger();
-    let sandbox = text(&site.json("sandbox create --class big", 0)["id"]);
+    let sandbox = site.claim_with("--class big").0;
     site.account().ledger = backup;
     site.ok("pool recover --yes");
     assert_eq!(
@@ -172,10 +172,9 @@ fn a_release_from_before_classes_cannot_mistake_them_for_its_own() {
     };
     site.configure(&settings(&[BIG]));
     lease(json!({}));
-    let changes = site.writes_during(|| {
+    site.assert_no_writes(|| {
         site.run("apply --yes").exits(4).says("upgrade the manager");
     });
-    assert_eq!(changes, [""; 0]);
     lease(json!({"reads_format": 2}));
     site.ok("apply --yes");
 

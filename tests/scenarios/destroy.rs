@@ -64,7 +64,7 @@ fn it_leaves_a_neighbouring_fleet_and_untagged_resources_as_they_were() {
 fn it_spares_sandboxes_and_the_ledger_unless_told_otherwise() {
     let site = Site::filled("");
     let (sandbox, host) = site.claim();
-    let writes = site.writes_during(|| {
+    site.assert_no_writes(|| {
         site.run("destroy --yes")
             .exits(4)
             .says(&sandbox)
@@ -74,7 +74,6 @@ fn it_spares_sandboxes_and_the_ledger_unless_told_otherwise() {
             .says(&format!("instance/{host}: it holds {sandbox}"))
             .says("pass --yes");
     });
-    assert_eq!(writes, [""; 0]);
 
     site.ok("token create --owner red");
     site.ok("destroy --yes --delete-sandboxes --fleet demo")
@@ -249,10 +248,7 @@ fn it_deletes_nothing_while_it_cannot_see_everything() {
         "ec2:DescribeVpcPeeringConnections",
     ] {
         site.inject(listing, None, Effect::Deny);
-        assert_eq!(
-            site.writes_during(|| drop(site.run("destroy --yes").exits(4).says(listing))),
-            [""; 0]
-        );
+        site.assert_no_writes(|| site.run("destroy --yes").exits(4).says(listing));
         site.heal();
     }
 }
@@ -357,11 +353,10 @@ fn an_instance_profile_of_that_name_is_not_the_fleets_for_its_name_alone() {
     site.account()
         .resources
         .add_profile(HOST_ROLE, Some(HOST_ROLE));
-    let writes = site.writes_during(|| {
+    site.assert_no_writes(|| {
         site.ok("destroy --yes")
             .prints("? foreign instance-profile/host");
     });
-    assert_eq!(writes, [""; 0]);
 }
 
 #[test]

@@ -11,13 +11,12 @@ fn it_works_on_an_empty_account_and_changes_nothing() {
     site.configure(
         "pool: {warm: 0, max: 1}\nhost: {instance_types: [t3.medium]}\nnetwork: {egress: internet}",
     );
-    let writes = site.writes_during(|| {
+    site.assert_no_writes(|| {
         site.ok("doctor")
             .prints("ec2:AllocateAddress")
             .prints("ec2:RunInstances")
             .prints("the fleet takes 6 standard on-demand vCPUs");
     });
-    assert_eq!(writes, [""; 0]);
 }
 
 #[test]

@@ -61,7 +61,7 @@ fn ignored_tags_and_waivers_are_respected_until_they_expire() {
     change!(&site, Role, "host", |it| it
         .attached_policies
         .push(baseline.clone()));
-    (site.account().resources.tags_mut(Kind::Vpc, &vpc)).insert("org:unit".into(), "7".into());
+    tag(&site, "vpc/hosts", "org:unit", "7");
     let endpoint = Spec::Endpoint(Endpoint {
         vpc: vpc.clone(),
         service: "com.amazonaws.us-east-1.logs".into(),
@@ -120,7 +120,7 @@ fn a_signing_key_that_is_to_be_deleted_is_recovered_before_it_is_tagged() {
 #[test]
 fn it_only_reads_and_no_denied_read_looks_like_no_drift() {
     let site = Site::applied("");
-    assert_eq!(site.writes_during(|| drop(site.ok("drift"))), [""; 0]);
+    site.assert_no_writes(|| site.ok("drift"));
     let reads: BTreeSet<String> = site
         .calls_during(|| drop(site.ok("drift")))
         .iter()

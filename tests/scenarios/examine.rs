@@ -96,14 +96,11 @@ fn a_host_that_would_start_its_container_is_not_started_without_force() {
     site.ok(&format!("sandbox stop {sandbox}"));
     assert!(!site.machine(&host, |it| it.guest.is_held));
     site.ok(&format!("host quarantine {host}"));
-    let writes = site.writes_during(|| {
-        drop(
-            site.run(&format!("host examine {host}"))
-                .exits(3)
-                .prints("--force"),
-        )
+    site.assert_no_writes(|| {
+        site.run(&format!("host examine {host}"))
+            .exits(3)
+            .prints("--force")
     });
-    assert_eq!(writes, [""; 0]);
     site.ok(&format!("host examine {host} --force --output forced.tar"));
     assert_eq!(site.state_of(&host), "stopped");
 }

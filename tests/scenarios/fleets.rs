@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Receiver, Site, items, text};
+use crate::harness::{Receiver, Site, items, minutes, text};
 
 const FLEETS: &str = "\
 fleets:
@@ -28,7 +28,7 @@ fn a_fleet_that_cannot_be_reached_is_unknown_and_the_others_are_judged() {
     let site = Site::filled("pool: {warm: 1}");
     site.write("fleets.yaml", FLEETS);
     let since = site.account().now();
-    site.sleep(crate::harness::minutes(1));
+    site.sleep(minutes(1));
     let expected = [
         "demo 123456789012 pass",
         "absent 123456789012 unknown",

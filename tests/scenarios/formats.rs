@@ -165,7 +165,7 @@ fn what_a_newer_onehost_has_written_is_left_alone() {
         let put = |value: &str| site.account().resources.put_parameter(&name, value);
         let before = site.account().resources.parameters[&name].0.clone();
         put(r#"{"schema": 2}"#);
-        assert_eq!(site.writes_during(|| refuses(cause, lines)), [""; 0]);
+        site.assert_no_writes(|| refuses(cause, lines));
         put(&before);
     };
     let promote = format!("image promote {image}");

@@ -90,8 +90,9 @@ fn the_package_list_is_kept_and_never_shown_in_part() {
         ("sandbox", "npm"),
         ("image", "debian:12-slim"),
     ] {
-        let is_it = |it: &Value| it["place"] == place && it["name"] == name && it["version"] != "";
-        assert!(items(&listed["packages"]).any(is_it), "{name}");
+        let is_it = |it: &&Value| it["place"] == place && it["name"] == name;
+        let package = items(&listed["packages"]).find(is_it).expect(name);
+        assert_ne!(text(&package["version"]), "");
     }
     let part = format!("/onehost/demo/image-packages/{image}/2");
     site.account().resources.parameters.remove(&part).unwrap();
@@ -212,10 +213,9 @@ fn prune_leaves_a_disabled_image_its_snapshot_and_its_list() {
     let site = Site::applied("");
     let disabled = build(&site, "");
     site.account().image(&image_id(&disabled)).description.state = "disabled".into();
-    let writes = site.writes_during(|| {
+    site.assert_no_writes(|| {
         site.ok("image prune --yes").prints("it is disabled");
     });
-    assert_eq!(writes, [""; 0]);
     site.run(&format!("image promote {disabled}"))
         .exits(4)
         .says("is disabled");
@@ -263,7 +263,7 @@ fn prune_spares_images_in_use_and_deletes_nothing_in_doubt() {
     let namesake = format!("/onehost/demo/image-packages/{unused}/9");
     site.account().resources.put_parameter(&namesake, "theirs");
 
-    let writes = site.writes_during(|| {
+    site.assert_no_writes(|| {
         site.run("image prune").exits(2).says(&unused).says("--yes");
         // The first listing of instances looks for builders, and the second for users.
         for (listing, skip) in [
@@ -280,7 +280,6 @@ fn prune_spares_images_in_use_and_deletes_nothing_in_doubt() {
             site.heal();
         }
     });
-    assert_eq!(writes, [""; 0]);
 
     // One that dies after the image is finished by the next.
     let before = site.counts();
@@ -322,6 +321,21 @@ fn prune_spares_images_in_use_and_deletes_nothing_in_doubt() {
     site.ok("image prune").prints("nothing to prune");
 }
 
+#[test]
+fn an_image_that_is_listed_but_not_yet_known_by_its_id_is_waited_for() {
+    let site = Site::applied("");
+    // Listings of a pending image would use the lag up.
+    site.account().timing.imaging = Duration::ZERO;
+    site.inject("ec2:*", None, Effect::Lag { listings: 2 });
+    let calls = site.calls_during(|| drop(site.ok("image build --promote")));
+    assert!(
+        calls
+            .iter()
+            .any(|it| it.error.as_deref() == Some("InvalidAMIID.NotFound"))
+    );
+    assert_eq!(site.json("image list", 0)["images"][0]["imdsv2_only"], true);
+}
+
 fn build(site: &Site, options: &str) -> String {
     let image = text(&site.json(&format!("image build {options}"), 0)["id"]);
     // Until its builder is gone, a build counts as under way.
@@ -346,21 +360,6 @@ fn build_until<'a>(site: &'a Site, action: &str) -> Running<'a> {
         site.sleep(Duration::from_millis(250));
     }
     build
-}
-
-#[test]
-fn an_image_that_is_listed_but_not_yet_known_by_its_id_is_waited_for() {
-    let site = Site::applied("");
-    // Listings of a pending image would use the lag up.
-    site.account().timing.imaging = Duration::ZERO;
-    site.inject("ec2:*", None, Effect::Lag { listings: 2 });
-    let calls = site.calls_during(|| drop(site.ok("image build --promote")));
-    assert!(
-        calls
-            .iter()
-            .any(|it| it.error.as_deref() == Some("InvalidAMIID.NotFound"))
-    );
-    assert_eq!(site.json("image list", 0)["images"][0]["imdsv2_only"], true);
 }
 
 fn inject_after(site: &Site, action: &str, skip: u32, effect: Effect) {

@@ -7,15 +7,9 @@ use onehost_fake::{Effect, Program};
 
 use crate::harness::{Site, text};
 
-fn with_sandbox() -> (Site, String, String) {
-    let site = Site::filled("pool: {warm: 1}");
-    let (id, host) = site.claim();
-    (site, id, host)
-}
-
 #[test]
 fn a_job_is_followed_killed_timed_out_or_interrupted() {
-    let (site, id, _) = with_sandbox();
+    let (site, id, _) = Site::with_sandbox();
     let start = || {
         let line = format!(
             "sandbox exec {id} --detach -- sh -c 'echo one; sleep 60; echo two; sleep 600'"
@@ -42,7 +36,7 @@ fn a_job_is_followed_killed_timed_out_or_interrupted() {
 
 #[test]
 fn large_bodies_go_through_the_bucket_both_ways_and_leave_it_empty() {
-    let (site, id, _) = with_sandbox();
+    let (site, id, _) = Site::with_sandbox();
     let large = "0123456789".repeat(2000);
     site.write("tree/inner/large", &large);
     site.write("tree/small", "small");
@@ -66,7 +60,7 @@ fn large_bodies_go_through_the_bucket_both_ways_and_leave_it_empty() {
 
 #[test]
 fn never_reused_a_host_that_has_another_owner_refuses_the_command() {
-    let (site, id, host) = with_sandbox();
+    let (site, id, host) = Site::with_sandbox();
     site.machine(&host, |it| it.guest.owner = Some(format!("sb-{:020}", 0)));
     site.run(&format!("sandbox exec {id} -- touch file"))
         .exits(4)
@@ -77,7 +71,7 @@ fn never_reused_a_host_that_has_another_owner_refuses_the_command() {
 #[test]
 fn the_bucket_holds_no_plain_text_during_a_transfer() {
     const SECRET: &str = "a secret ";
-    let (site, id, _) = with_sandbox();
+    let (site, id, _) = Site::with_sandbox();
     let large = SECRET.repeat(2000);
     site.write("tree/large", &large);
     // So that every object can be looked at afterwards.
@@ -103,7 +97,7 @@ fn the_bucket_holds_no_plain_text_during_a_transfer() {
 
 #[test]
 fn output_that_was_cut_never_ends_in_exit_0() {
-    let (site, id, _) = with_sandbox();
+    let (site, id, _) = Site::with_sandbox();
     let flood = Program {
         stderr: vec![b'e'; 17_000_000],
         ..Program::default()
@@ -126,7 +120,7 @@ fn output_that_was_cut_never_ends_in_exit_0() {
 
 #[test]
 fn a_link_out_of_a_copied_folder_is_left_out_and_named() {
-    let (site, id, _) = with_sandbox();
+    let (site, id, _) = Site::with_sandbox();
     site.write("tree/file", "kept");
     for (name, target) in [("inner", "file"), ("outer", "/root/.aws/credentials")] {
         std::os::unix::fs::symlink(target, site.dir().join("tree").join(name)).unwrap();
@@ -142,7 +136,7 @@ fn a_link_out_of_a_copied_folder_is_left_out_and_named() {
 
 #[test]
 fn input_is_passed_on_only_when_that_is_asked_for() {
-    let (site, id, _) = with_sandbox();
+    let (site, id, _) = Site::with_sandbox();
     let cat = |options: &str, input: &str| {
         let command = site.command(&format!("sandbox exec {id} {options} -- cat"));
         command.stdin(input).run().exits(0)
@@ -159,18 +153,15 @@ fn input_is_passed_on_only_when_that_is_asked_for() {
 
 #[test]
 fn a_part_of_the_input_never_passes_for_the_whole() {
-    let (site, id, _) = with_sandbox();
+    let (site, id, _) = Site::with_sandbox();
     let cat = || site.command(&format!("sandbox exec {id} --stdin -- cat"));
-    let writes = site.writes_during(|| {
-        drop(
-            cat()
-                .stdin(vec![0; (100 << 20) + 1])
-                .run()
-                .exits(2)
-                .says("input may have"),
-        )
+    site.assert_no_writes(|| {
+        cat()
+            .stdin(vec![0; (100 << 20) + 1])
+            .run()
+            .exits(2)
+            .says("input may have")
     });
-    assert_eq!(writes, [""; 0]);
     let ran = cat().stdin("the start").stdin_failing().run();
     assert!(ran.exits(4).says("the disk failed").stdout.is_empty());
     site.ok(&format!("sandbox jobs {id}")).prints("killed");
@@ -178,7 +169,7 @@ fn a_part_of_the_input_never_passes_for_the_whole() {
 
 #[test]
 fn output_comes_as_it_is_written_and_stays_after_ctrl_c() {
-    let (site, id, _) = with_sandbox();
+    let (site, id, _) = Site::with_sandbox();
     let running = site.start(&format!(
         "sandbox exec {id} -- sh -c 'echo one; sleep 200; echo two'"
     ));
@@ -191,7 +182,7 @@ fn output_comes_as_it_is_written_and_stays_after_ctrl_c() {
 
 #[test]
 fn commands_and_files_take_a_user_and_a_terminal_takes_a_manager() {
-    let (site, id, _) = with_sandbox();
+    let (site, id, _) = Site::with_sandbox();
     let run = |line: &str| site.run(&format!("sandbox {}", line.replace("ID", &id)));
     assert_eq!(run("exec ID -u user -- whoami").exits(0).stdout, "user\n");
     run("cp --user user - ID:mine").exits(0);

@@ -32,14 +32,13 @@ fn with_no_type_that_the_free_plan_allows_each_command_says_so() {
 fn too_few_vcpus_stop_a_trial_before_it_makes_anything() {
     let site = Site::empty();
     site.account().vcpu_quota = Some(1);
-    let writes = site.writes_during(|| {
+    site.assert_no_writes(|| {
         let result = site.run(&format!("--format json {TRIAL}")).exits(4);
         let report = site.read(&text(
             &result.says("--quota-code L-1216C47A").json()["report"],
         ));
         assert!(report.contains("--quota-code L-1216C47A"), "{report}");
     });
-    assert_eq!(writes, [""; 0]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use onehost_fake::{Effect, Rule};
 
-use crate::harness::{Client, Site};
+use crate::harness::{Client, Site, text};
 
 /// Every command that talks to AWS, with its exit code.
 const COMMANDS: [(&str, i32); 42] = [
@@ -56,7 +56,7 @@ const COMMANDS: [(&str, i32); 42] = [
 fn every_command_reports_and_ends(actions: &[&str]) {
     let site = Site::filled("pool: {warm: 1}");
     let (id, host) = site.claim();
-    let image = crate::harness::text(&site.json("pool status", 0)["image"]);
+    let image = text(&site.json("pool status", 0)["image"]);
     for action in actions {
         site.inject(action, None, Effect::Hang);
     }

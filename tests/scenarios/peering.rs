@@ -6,7 +6,7 @@ use onehost_fake::Effect;
 use serde_json::Value;
 
 use crate::harness::{Site, assert_failures, findings, fleet_tags, items, text};
-use crate::resources::{authorize, change, id, instance, launch, lend_profile, spec, untag};
+use crate::resources::{authorize, change, id, instance, launch, lend_profile, spec, tag, untag};
 
 const MANAGER: &str = "manager: {enabled: true, direct: false}\n";
 const PREVIEWS: &str = "manager: {enabled: true, direct: false}\npreviews: {ports: [3000, 8080]}\n";
@@ -72,8 +72,7 @@ fn previews_are_opened_repaired_and_closed_again() {
     site.run("apply --yes")
         .exits(4)
         .says(&format!("{active} already joins these VPCs"));
-    (site.account().resources.tags_mut(Kind::Peering, &active))
-        .insert(tags::FLEET.into(), "demo".into());
+    tag(&site, "peering/previews", tags::FLEET, "demo");
 
     site.configure(MANAGER);
     site.ok("apply --yes");

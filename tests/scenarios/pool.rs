@@ -1,10 +1,10 @@
 //! `pool run`.
 
 use onehost_core::model::ledger::Slot;
-use onehost_core::provision::resource::{Kind, Spec};
 use onehost_fake::Effect;
 
 use crate::harness::{Site, error};
+use crate::resources::add_template_version;
 
 #[test]
 fn it_fills_to_warm_and_stops_at_max() {
@@ -107,14 +107,8 @@ fn blank_until_assigned_a_host_that_fails_a_check_is_terminated() {
 #[test]
 fn nothing_is_launched_from_a_template_that_was_changed() {
     let site = Site::baked("");
-    {
-        let resources = &mut site.account().resources;
-        let id = resources.id("launch-template/host");
-        let mut template = resources.template(&id, "1").unwrap().clone();
-        template.user_data = "id\n".into();
-        let version = resources.add_version(&id, Spec::LaunchTemplate(template.into()));
-        resources.set_default_version(Kind::LaunchTemplate, &id, &version);
-    }
+    let make_default = add_template_version(&site, |it| it.user_data = "id\n".into());
+    make_default();
     site.run("pool run --once").exits(4).says("user_data");
     assert_eq!(site.running_instances(), [""; 0]);
 }

@@ -2,11 +2,11 @@
 
 use onehost_core::model::tags::Tags;
 use onehost_core::provision::resource::{Direction, Kind, NatGateway, Spec, Table};
-use onehost_fake::Effect;
+use onehost_fake::{Effect, Rule};
 use serde_json::json;
 
 use crate::harness::{Site, error, fleet_tags};
-use crate::resources::{add_template_version, changes, id, spec, untag};
+use crate::resources::{add_template_version, change, changes, id, other_network, spec, untag};
 
 const FULL: &str = "tags: {team: platform, cost-centre: 0042}
 network: {egress: internet, zones: [us-east-1b, us-east-1c, us-east-1d], allow_cidrs: [10.9.0.0/24]}
@@ -26,20 +26,16 @@ fn assert_settled(site: &Site) {
 #[test]
 fn a_second_plan_is_empty_in_both_egress_modes_and_after_switching() {
     let site = Site::empty();
-    let writes = site.writes_during(|| {
+    site.assert_no_writes(|| {
         site.ok("plan")
             .prints("+ create  vpc/hosts")
             .prints("+ metadata[hop_limit]: 1")
             .prints("Standing cost: about $196.77");
     });
-    assert_eq!(writes, [""; 0]);
     site.ok("apply --yes")
         .says("account 123456789012, region us-east-1");
     assert_settled(&site);
-    assert_eq!(
-        site.writes_during(|| drop(site.ok("apply --yes").prints("No changes"))),
-        [""; 0]
-    );
+    site.assert_no_writes(|| site.ok("apply --yes").prints("No changes"));
     let closed = site.counts();
 
     site.configure("network: {egress: internet}");
@@ -130,7 +126,7 @@ fn the_account_holds_what_was_promised() {
 fn nothing_is_written_without_consent_the_right_account_and_a_whole_view() {
     let site = Site::empty();
     (site.account().resources).add_role("onehost-taken-us-east-1-host", json!({ "Statement": [] }));
-    let writes = site.writes_during(|| {
+    site.assert_no_writes(|| {
         site.run("apply")
             .exits(2)
             .says("account 123456789012, region us-east-1")
@@ -153,7 +149,6 @@ fn nothing_is_written_without_consent_the_right_account_and_a_whole_view() {
         site.run("apply --yes").exits(4).says("ec2:DescribeVpcs");
         assert!(!changes(&site.json("plan", 3), "create").contains(&"vpc/hosts".into()));
     });
-    assert_eq!(writes, [""; 0]);
 }
 
 #[test]
@@ -227,6 +222,7 @@ fn what_aws_says_while_it_catches_up_is_waited_out() {
         site.ok("apply --yes");
         assert_settled(&site);
     }
+    assert!(site.account().rules.iter().all(Rule::is_spent));
 }
 
 #[test]
@@ -234,7 +230,7 @@ fn a_new_network_takes_blank_hosts_with_it_but_never_assigned_ones() {
     let site = Site::filled("");
     let (sandbox, host) = site.claim();
     site.configure("network: {cidr: 10.81.0.0/16, egress: internet}");
-    let writes = site.writes_during(|| {
+    site.assert_no_writes(|| {
         site.run("plan")
             .exits(1)
             .prints("~ cidr: 10.80.0.0/16 -> 10.81.0.0/16 (forces replacement)");
@@ -242,7 +238,6 @@ fn a_new_network_takes_blank_hosts_with_it_but_never_assigned_ones() {
             .exits(4)
             .says(&format!("would destroy {host}, which holds {sandbox}"));
     });
-    assert_eq!(writes, [""; 0]);
 
     site.ok(&format!("sandbox delete {sandbox}"));
     assert!(changes(&site.json("apply --yes", 0), "replace").contains(&"subnet/hosts-1".into()));
@@ -301,22 +296,15 @@ fn a_duplicate_goes_and_the_one_in_use_stays() {
 fn a_vpc_that_lost_its_tags_does_not_cost_its_contents() {
     let site = Site::applied("");
     untag(&site, "vpc/hosts");
-    let writes =
-        site.writes_during(|| drop(site.run("apply --yes").exits(4).says("restore that VPC's")));
-    assert_eq!(writes, [""; 0]);
+    site.assert_no_writes(|| site.run("apply --yes").exits(4).says("restore that VPC's"));
 }
 
 #[test]
 fn a_strangers_nat_gateway_with_the_fleets_tags_is_not_deleted() {
     let site = Site::applied("");
-    let gateway = {
-        let resources = &mut site.account().resources;
-        let vpc = resources.add_vpc("10.1.0.0/16", Tags::new());
-        let subnet = resources.add_subnet(&vpc, "10.1.0.0/24");
-        let elastic_ip = "eipalloc-1".into();
-        let gateway = Spec::NatGateway(NatGateway { subnet, elastic_ip });
-        resources.add(gateway, fleet_tags("nat"))
-    };
+    let (subnet, elastic_ip) = (other_network(&site).1, "eipalloc-1".into());
+    let gateway = Spec::NatGateway(NatGateway { subnet, elastic_ip });
+    let gateway = site.account().resources.add(gateway, fleet_tags("nat"));
     site.run("apply --yes").exits(4).says(&gateway);
     site.run("destroy --yes");
     assert_eq!(site.inventory()["nat-gateway"], [gateway]);
@@ -333,14 +321,11 @@ fn the_ledger_is_never_replaced() {
         deletion_protection: false,
     });
     site.account().resources.add(table, fleet_tags("ledger"));
-    let writes = site.writes_during(|| {
-        drop(
-            site.run("apply --yes")
-                .exits(4)
-                .says("would replace the ledger"),
-        )
+    site.assert_no_writes(|| {
+        site.run("apply --yes")
+            .exits(4)
+            .says("would replace the ledger")
     });
-    assert_eq!(writes, [""; 0]);
 }
 
 #[test]
@@ -377,11 +362,11 @@ fn a_template_with_a_waived_setting_can_still_be_changed() {
 fn a_waived_lifecycle_rule_that_a_repair_would_drop_is_in_the_plan() {
     let waiver = "drift: {waivers: [{resource: bucket/*, field: 'other_lifecycle_rules[*]', reason: x, expires: 2999-01-01}]}";
     let site = Site::applied(waiver);
-    crate::resources::change!(&site, Bucket, "transfer", |it| it
+    change!(&site, Bucket, "transfer", |it| it
         .other_lifecycle_rules
         .push("theirs".into()));
-    assert_eq!(site.json("plan", 0)["changes"], serde_json::json!([]));
-    crate::resources::change!(&site, Bucket, "transfer", |it| it.expiry.clear());
+    assert_eq!(site.json("plan", 0)["changes"], json!([]));
+    change!(&site, Bucket, "transfer", |it| it.expiry.clear());
     assert!(
         site.json("plan", 0)["changes"]
             .to_string()

@@ -2,7 +2,9 @@
 
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::tags::{self, Tags};
-use onehost_core::provision::resource::{Address, Direction, Kind, LaunchTemplate, Rule, Spec};
+use onehost_core::provision::resource::{
+    Address, Direction, Document, Kind, LaunchTemplate, Rule, Spec,
+};
 use serde_json::{Value, json};
 
 use crate::harness::{Site, items, text};
@@ -70,6 +72,17 @@ pub fn add_template_version(site: &Site, change: impl FnOnce(&mut LaunchTemplate
     move || (site.account().resources).set_default_version(Kind::LaunchTemplate, &id, &version)
 }
 
+/// Makes a changed copy of the probe's document its default version, and returns that version.
+pub fn replace_probe(site: &Site, change: impl FnOnce(&mut Document)) -> String {
+    let name = id(site, "document/probe");
+    let mut probe = spec(site, "document/probe");
+    change(probe.try_as_document_mut().unwrap());
+    let resources = &mut site.account().resources;
+    let version = resources.add_version(&name, probe);
+    resources.set_default_version(Kind::Document, &name, &version);
+    version
+}
+
 /// Adds a rule to a security group.
 pub fn authorize(
     site: &Site,
@@ -85,6 +98,16 @@ pub fn authorize(
         peer: peer.into(),
         why: String::new(),
     });
+}
+
+/// Opens the hosts' group to itself, both ways. Returns a way to close it again.
+pub fn open_the_group(site: &Site) -> impl Fn() {
+    let group = id(site, "security-group/hosts");
+    let before = site.account().resources.rules_mut(&group).clone();
+    for direction in [Direction::Ingress, Direction::Egress] {
+        authorize(site, &group, direction, ("-1", None), &group);
+    }
+    move || *site.account().resources.rules_mut(&group) = before.clone()
 }
 
 /// A VPC that is not the fleet's, and its one subnet.

@@ -3,7 +3,7 @@
 use onehost_core::model::jwe::PublicKey;
 use serde_json::json;
 
-use crate::harness::{Client, Site, items, text};
+use crate::harness::{Client, Site, findings, items, minutes, text};
 
 #[test]
 fn a_restore_is_noticed_although_no_host_contradicts_it() {
@@ -48,7 +48,7 @@ fn owners_and_their_quotas_survive() {
     let backup = site.ledger();
     let manager = site.manager("before");
     let sandbox = Client::holding(&site, &manager, &token).create();
-    site.sleep(crate::harness::minutes(1));
+    site.sleep(minutes(1));
     manager.stop();
 
     site.account().restore_ledger(backup);
@@ -123,14 +123,14 @@ fn a_command_whose_key_was_lost_is_unknown_and_its_sandbox_goes_on_working() {
     let (id, host) = site.claim();
     site.ok(&format!("sandbox exec {id} -- true"));
     site.ok("audit");
-    site.sleep(crate::harness::minutes(1));
+    site.sleep(minutes(1));
     site.account().restore_ledger(backup);
     site.ok("pool recover --yes");
 
     for _ in 0..2 {
         site.ok("pool run --once");
         let report = site.json("audit", 3);
-        let unknown = crate::harness::findings(&report, "no-foreign-access", "unknown");
+        let unknown = findings(&report, "no-foreign-access", "unknown");
         assert!(!unknown.is_empty(), "{report:#}");
         for finding in unknown {
             assert_eq!(finding["resource"], host);
@@ -140,6 +140,6 @@ fn a_command_whose_key_was_lost_is_unknown_and_its_sandbox_goes_on_working() {
             );
         }
         site.ok(&format!("sandbox exec {id} -- true"));
-        site.sleep(crate::harness::minutes(90));
+        site.sleep(minutes(90));
     }
 }

@@ -49,7 +49,7 @@ fn after_a_rollback_nobody_gets_the_withdrawn_image() {
             "--format json sandbox create --warm-only {through}"
         ));
         assert!(!warm.stdout.contains(&withdrawn), "{warm:?}");
-        let host = text(&site.json(&format!("sandbox create {through}"), 0)["instance_id"]);
+        let host = site.claim_with(through).1;
         assert_eq!(
             site.machine(&host, |it| it.description.image.clone()),
             restored.parse().ok()

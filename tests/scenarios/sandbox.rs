@@ -220,14 +220,11 @@ fn a_recycled_address_is_nobodys_identity() {
     let heir = site.launch_stranger("hosts-1", fleet_tags("host"));
     site.machine(&heir, |it| it.description.address = address);
 
-    let writes = site.writes_during(|| {
-        drop(
-            site.run(&format!("sandbox exec {id} -- {BOOT_ID}"))
-                .exits(4)
-                .says("is lost"),
-        )
+    site.assert_no_writes(|| {
+        site.run(&format!("sandbox exec {id} -- {BOOT_ID}"))
+            .exits(4)
+            .says("is lost")
     });
-    assert_eq!(writes, [""; 0]);
     site.ok(&format!("sandbox delete {id}"));
     assert_eq!(site.running_instances(), [heir]);
 }
@@ -284,7 +281,7 @@ fn stop_resume_and_expiry() {
             .says("a number and a unit");
     }
 
-    let brief = text(&site.json("sandbox create --lifetime 1s --on-expiry delete", 0)["id"]);
+    let brief = site.claim_with("--lifetime 1s --on-expiry delete").0;
     site.eventually("it has expired", || {
         site.ok("pool run --once");
         site.json(&format!("sandbox show {brief}"), 0)["state"] == "deleted"
@@ -318,10 +315,9 @@ fn an_item_from_a_newer_onehost_stops_everything() {
         .get_mut(&Slot::key_of(0))
         .unwrap()
         .schema = 3;
-    let writes = site.writes_during(|| {
+    site.assert_no_writes(|| {
         for line in ["sandbox create", "pool run --once", "destroy --yes"] {
             site.run(line).exits(4).says("upgrade onehost");
         }
     });
-    assert_eq!(writes, [""; 0]);
 }

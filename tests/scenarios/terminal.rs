@@ -2,9 +2,8 @@
 
 use std::process::Command;
 
-use onehost_core::provision::resource::Kind;
-
 use crate::harness::Site;
+use crate::resources::tag;
 
 #[test]
 fn it_has_a_version_completions_and_man_pages() {
@@ -37,14 +36,13 @@ fn it_has_a_version_completions_and_man_pages() {
 fn only_yes_typed_on_a_terminal_is_consent() {
     let site = Site::empty();
     let apply = |answer: &str| site.command("apply").stdin(answer);
-    let writes = site.writes_during(|| {
+    site.assert_no_writes(|| {
         apply("yes\n").run().exits(2).says("no terminal to ask on");
         for answer in ["", "y\n", "no\nyes\n"] {
             let run = apply(answer).terminal().run().exits(4);
             run.says("Type yes to go on").says("nothing was changed");
         }
     });
-    assert_eq!(writes, [""; 0]);
     apply(" YES\n").terminal().run().exits(0).prints("Applied");
 }
 
@@ -92,8 +90,7 @@ fn json_holds_no_character_that_steers_a_terminal() {
     const TEXT: &str = "a\u{9b}2J\u{202e}b";
     let site = Site::filled("pool: {warm: 2}");
     let (id, host) = site.claim();
-    let vpc = site.account().resources.id("vpc/hosts");
-    (site.account().resources.tags_mut(Kind::Vpc, &vpc)).insert("note".into(), TEXT.into());
+    tag(&site, "vpc/hosts", "note", TEXT);
     for line in [
         "drift",
         "plan",

@@ -1,9 +1,10 @@
 //! `network.transit_gateway`.
 
-use onehost_core::provision::resource::{Direction, Kind, Rule};
+use onehost_core::provision::resource::Direction;
 use onehost_fake::{Acceptance, TRANSIT_GATEWAY};
 
-use crate::harness::{Site, items, text};
+use crate::harness::{Site, findings, items, text};
+use crate::resources::{authorize, id, spec};
 
 const OTHER: &str = "tgw-0fedcba9876543210";
 
@@ -15,17 +16,8 @@ fn settings(gateway: &str, more: &str) -> String {
 
 /// Where the hosts' table sends each range, without the number in each target's id.
 fn routes(site: &Site) -> Vec<String> {
-    let account = site.account();
-    let table = account
-        .resources
-        .get(Kind::RouteTable, &account.resources.id("route-table/hosts"));
-    let routes = table
-        .unwrap()
-        .spec
-        .try_as_route_table_ref()
-        .unwrap()
-        .routes
-        .iter();
+    let table = spec(site, "route-table/hosts");
+    let routes = table.try_as_route_table_ref().unwrap().routes.iter();
     routes
         .map(|(range, target)| format!("{range} {}", &target[..3]))
         .collect()
@@ -60,16 +52,11 @@ fn hosts_reach_the_allowed_ranges_with_no_waiver_and_nothing_reaches_them() {
         "{radius:#}"
     );
 
-    let group = site.account().resources.id("security-group/hosts");
-    site.account().resources.rules_mut(&group).push(Rule {
-        direction: Direction::Ingress,
-        protocol: "tcp".into(),
-        ports: Some((8080, 8080)),
-        peer: "10.9.0.0/16".into(),
-        why: String::new(),
-    });
+    let group = id(&site, "security-group/hosts");
+    let ports = ("tcp", Some((8080, 8080)));
+    authorize(&site, &group, Direction::Ingress, ports, "10.9.0.0/16");
     let report = site.json("audit --cloud-only", 1);
-    assert!(!crate::harness::findings(&report, "security-groups", "fail").is_empty());
+    assert!(!findings(&report, "security-groups", "fail").is_empty());
 }
 
 #[test]
@@ -116,7 +103,7 @@ fn apply_says_who_has_to_accept_the_attachment_and_carries_on_afterwards() {
 #[test]
 fn a_bad_setting_is_refused_before_anything_is_made() {
     let site = Site::empty();
-    let writes = site.writes_during(|| {
+    site.assert_no_writes(|| {
         for (settings, why) in [
             (
                 settings("tgw-attach-0123456789abcdef0", ""),
@@ -147,5 +134,4 @@ fn a_bad_setting_is_refused_before_anything_is_made() {
         let gateway = items(&checks["checks"]).find(|it| it["check"] == "transit-gateway");
         assert_eq!(text(&gateway.unwrap()["status"]), "problem");
     });
-    assert_eq!(writes, [""; 0]);
 }

@@ -70,7 +70,7 @@ fn it_states_the_cost_and_writes_nothing_without_consent() {
         "elsewhere.yaml",
         "version: 1\nname: demo\nregion: us-east-1\naccount: '111122223333'",
     );
-    let writes = site.writes_during(|| {
+    site.assert_no_writes(|| {
         let run = site.run("trial --instance-type m6i.xlarge").exits(2);
         run.says("in account 123456789012, region us-east-1")
             .says("2 × warm m6i.xlarge host")
@@ -91,7 +91,6 @@ fn it_states_the_cost_and_writes_nothing_without_consent() {
             .exits(2)
             .says("111122223333");
     });
-    assert_eq!(writes, [""; 0]);
     assert_eq!(kept_files(&site), [""; 0]);
 }
 

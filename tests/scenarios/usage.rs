@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::harness::{Site, items, minutes, text};
 
 fn create(site: &Site, options: &str) -> String {
-    text(&site.json(&format!("sandbox create --lifetime 90d {options}"), 0)["id"])
+    site.claim_with(&format!("--lifetime 90d {options}")).0
 }
 
 #[test]

@@ -4,19 +4,13 @@ use onehost_fake::{Call, Effect};
 
 use crate::harness::{Site, error};
 
-fn with_sandbox() -> (Site, String) {
-    let site = Site::filled("pool: {warm: 1}");
-    let id = site.claim().0;
-    (site, id)
-}
-
 fn count(calls: &[Call], name: &str) -> usize {
     calls.iter().filter(|call| call.action == name).count()
 }
 
 #[test]
 fn a_short_command_is_one_send_and_at_most_four_other_requests() {
-    let (site, id) = with_sandbox();
+    let (site, id, _) = Site::with_sandbox();
     let hello = || {
         drop(
             site.ok(&format!("sandbox exec {id} -- echo hello"))
@@ -49,7 +43,7 @@ fn a_short_command_is_one_send_and_at_most_four_other_requests() {
 
 #[test]
 fn a_lost_reply_is_made_good_and_silence_names_the_way_back() {
-    let (site, id) = with_sandbox();
+    let (site, id, _) = Site::with_sandbox();
     let line = format!("sandbox exec {id} --request-id once -- echo hello");
     site.ok(&line);
     site.inject("ssm:SendCommand", Some(1), Effect::LoseReply);
@@ -65,7 +59,7 @@ fn a_lost_reply_is_made_good_and_silence_names_the_way_back() {
 
 #[test]
 fn a_result_is_not_lost_for_want_of_the_ledger_or_of_a_document_version() {
-    let (site, id) = with_sandbox();
+    let (site, id, _) = Site::with_sandbox();
     let line = format!("sandbox exec {id} -- echo hello");
     // The fleet's very first command has to store the key that signs the agent document.
     site.ok(&format!("sandbox exec {} -- true", site.claim().0));
@@ -86,10 +80,10 @@ fn a_result_is_not_lost_for_want_of_the_ledger_or_of_a_document_version() {
 
 #[test]
 fn bad_requests_are_refused_before_anything_is_sent() {
-    let (site, id) = with_sandbox();
+    let (site, id, _) = Site::with_sandbox();
     site.write("folder/file", "");
     std::os::unix::fs::symlink("folder/file", site.dir().join("link")).unwrap();
-    let writes = site.writes_during(|| {
+    site.assert_no_writes(|| {
         for (line, cause) in [
             ("exec ID --timeout 0 -- true", "time limit"),
             (
@@ -113,12 +107,11 @@ fn bad_requests_are_refused_before_anything_is_sent() {
                 .says(cause);
         }
     });
-    assert_eq!(writes, [""; 0]);
 }
 
 #[test]
 fn a_large_body_leaves_the_bucket_when_its_command_cannot_be_sent() {
-    let (site, id) = with_sandbox();
+    let (site, id, _) = Site::with_sandbox();
     site.ok(&format!("sandbox exec {id} -- echo hello"));
     site.write("large", [7; 100_000]);
     site.inject("ssm:SendCommand", None, Effect::Deny);

@@ -77,7 +77,7 @@ fn it_serves_the_api_and_previews_each_at_its_own_name_and_no_health() {
     }
 
     let sandbox = red.create();
-    upstream::serve(site, &text(&red.get(&sandbox).json()["instance_id"]));
+    upstream::serve(site, &red.host_of(&sandbox));
     let preview = red.post(&format!("{sandbox}/previews"), json!({ "port": PORT }));
     let url = text(&preview.is(201).json()["url"]);
     let (host, pass) = url

@@ -20,10 +20,6 @@ pub fn connected(site: &Site) -> (Manager<'_>, Client<'_>) {
     (manager, client)
 }
 
-fn host_of(client: &Client, sandbox: &str) -> String {
-    text(&client.get(sandbox).json()["instance_id"])
-}
-
 fn echo(client: &Client, sandbox: &str) {
     let ran = client.post(
         &format!("{sandbox}/exec"),
@@ -52,7 +48,7 @@ fn a_command_costs_one_request_and_the_first_after_a_warm_claim_five_with_it() {
         echo(&client, &sandbox);
     });
     // A claim also wakes the pool, which surveys the fleet meanwhile.
-    let host = host_of(&client, &sandbox);
+    let host = client.host_of(&sandbox);
     first.retain(|it| {
         it.is_write() || it.action == "dynamodb:BatchGetItem" || it.subject.contains(&host)
     });
@@ -88,7 +84,7 @@ fn whatever_goes_wrong_with_a_connection_the_command_runs_once_by_run_command() 
         let site = Site::filled(DIRECT);
         let (manager, client) = connected(&site);
         let sandbox = client.create();
-        let host = host_of(&client, &sandbox);
+        let host = client.host_of(&sandbox);
         site.machine(&host, |it| it.guest.link_fault = Some(fault.clone()));
         assert!(sends(&site, || echo(&client, &sandbox)), "{fault:?}");
         assert_eq!(site.machine(&host, |it| it.guest.job_count()), 1);
@@ -120,7 +116,7 @@ fn with_direct_off_no_port_is_opened_and_none_is_dialled() {
     assert!(sends(&site, || echo(&client, &sandbox)));
     assert_eq!(manager.events("link_down"), [Value::Null; 0]);
     let design = site.json("blast-radius --design", 0).to_string();
-    assert!(!design.contains("9467") && site.counts().get("peering").is_none_or(|it| *it == 0));
+    assert!(!design.contains("9467") && site.counts()["peering"] == 0);
 }
 
 #[test]
@@ -128,7 +124,7 @@ fn an_open_connection_gives_no_way_round_the_ledger() {
     let site = Site::filled(DIRECT);
     let (_manager, client) = connected(&site);
     let sandbox = client.create();
-    let (id, host) = (id_in(&sandbox), host_of(&client, &sandbox));
+    let (id, host) = (id_in(&sandbox), client.host_of(&sandbox));
     let is_refused = || {
         let ran = client.post(&format!("{sandbox}/exec"), json!({ "argv": ["true"] }));
         ran.refused(409, "conflict");
@@ -201,7 +197,7 @@ fn an_owner_audits_their_own_host_and_a_failure_is_acted_on() {
     );
     audit(&Client::holding(&site, &manager, &site.token_of("bob"))).refused(404, "not_found");
 
-    site.intrude(&host_of(&client, &sandbox));
+    site.intrude(&client.host_of(&sandbox));
     for _ in 0..2 {
         assert_eq!(audit(&client).is(200).json()["verdict"], "fail");
         assert_eq!(client.get(&sandbox).json()["state"], "quarantined");

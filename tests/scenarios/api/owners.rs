@@ -127,10 +127,7 @@ fn every_route_needs_a_token_and_knows_only_its_owners_sandboxes() {
         .get(&reds)
         .is(401);
 
-    site.ok(&format!(
-        "host quarantine {}",
-        text(&second.get(&reds).json()["instance_id"])
-    ));
+    site.ok(&format!("host quarantine {}", second.host_of(&reds)));
     second
         .send(&format!("DELETE {reds}"), "")
         .refused(409, "conflict");

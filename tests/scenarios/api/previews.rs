@@ -122,7 +122,7 @@ fn a_url_opens_one_port_of_one_sandbox_and_passes_on_no_credential() {
     let manager = serving(&site, "first", "");
     let red = Client::holding(&site, &manager, &site.token_of("red"));
     let (sandbox, (neighbour, neighbours_host)) = (red.create(), site.claim());
-    upstream::serve(&site, &text(&red.get(&sandbox).json()["instance_id"]));
+    upstream::serve(&site, &red.host_of(&sandbox));
     upstream::serve(&site, &neighbours_host);
     let issue = |port: u16| red.post(&format!("{sandbox}/previews"), json!({ "port": port }));
     let (url, other) = (
@@ -331,10 +331,7 @@ fn a_url_ends_with_the_token_that_asked_for_it() {
     let holding =
         |token: &serde_json::Value| Client::holding(&site, &manager, &text(&token["token"]));
     let sandbox = holding(&first).create();
-    upstream::serve(
-        &site,
-        &text(&holding(&first).get(&sandbox).json()["instance_id"]),
-    );
+    upstream::serve(&site, &holding(&first).host_of(&sandbox));
     let [revoked, kept] = [&first, &second].map(|token| {
         let made = holding(token).post(&format!("{sandbox}/previews"), json!({ "port": PORT }));
         Url::of(&text(&made.is(201).json()["url"])).browser(&site, &manager)

@@ -1,20 +1,9 @@
 //! The pool acts on what the audit knows.
 
-use onehost_core::provision::resource::Direction;
 use serde_json::json;
 
-use crate::harness::{BOOT_ID, Client, Site, assert_failures, minutes, text};
-use crate::resources::{authorize, id};
-
-/// Opens the hosts' group to itself, both ways. Returns a way to close it again.
-fn open_the_group(site: &Site) -> impl Fn() {
-    let group = id(site, "security-group/hosts");
-    let before = site.account().resources.rules_mut(&group).clone();
-    for direction in [Direction::Ingress, Direction::Egress] {
-        authorize(site, &group, direction, ("-1", None), &group);
-    }
-    move || *site.account().resources.rules_mut(&group) = before.clone()
-}
+use crate::harness::{BOOT_ID, Client, Site, assert_failures, minutes};
+use crate::resources::{id, open_the_group};
 
 #[test]
 fn no_host_is_handed_out_while_the_fleet_fails_and_sandboxes_go_on() {
@@ -123,7 +112,7 @@ fn one_owners_failures_do_not_open_the_breaker_for_another() {
         ["red", "blue"].map(|it| Client::holding(&site, &manager, &site.token_of(it)));
     let fail = |client: &Client| {
         let sandbox = client.create();
-        let host = text(&client.get(&sandbox).json()["instance_id"]);
+        let host = client.host_of(&sandbox);
         site.intrude(&host);
         (sandbox, host)
     };

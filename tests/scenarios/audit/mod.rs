@@ -11,13 +11,13 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use onehost_core::model::tags;
-use onehost_core::provision::resource::{Json, Kind, Spec};
+use onehost_core::provision::resource::Json;
 use onehost_engine::cloud::PowerAction;
 use onehost_fake::Effect;
 use serde_json::{Value, json};
 
-use crate::harness::{BOOT_ID, Site, assert_failures, findings, fleet_tags, items, text};
-use crate::resources::{add_template_version, id, instance, spec};
+use crate::harness::{BOOT_ID, Site, assert_failures, error, findings, fleet_tags, items, text};
+use crate::resources::{add_template_version, id, instance, replace_probe};
 
 #[test]
 fn it_names_the_host_the_container_and_the_path_and_says_the_same_offline() {
@@ -79,13 +79,10 @@ fn it_names_the_host_the_container_and_the_path_and_says_the_same_offline() {
             .says(cause);
     }
 
-    assert_eq!(
-        site.writes_during(|| drop(
-            site.ok("audit --cloud-only")
-                .prints("Not examined: the inside")
-        )),
-        [""; 0]
-    );
+    site.assert_no_writes(|| {
+        site.ok("audit --cloud-only")
+            .prints("Not examined: the inside")
+    });
 }
 
 /// Denies each action of a passing `line` in turn: those in `only`, or else all.
@@ -132,7 +129,7 @@ fn a_host_that_cannot_take_the_probe_or_stays_silent_is_unknown_and_the_others_a
     site.inject(
         "ssm:SendCommand",
         Some(3),
-        crate::harness::error("InvalidInstanceId", "not registered", 400),
+        error("InvalidInstanceId", "not registered", 400),
     );
     assert_eq!(count(&site.json("audit", 3)), [1, 3]);
     site.inject("ssm:SendCommand", Some(1), Effect::Silence);
@@ -189,27 +186,15 @@ fn a_container_that_is_restarting_gets_a_second_look() {
 fn unknown_is_not_pass_for_a_fleet_that_is_absent_or_whose_probe_was_edited() {
     Site::empty().run("audit").exits(3);
     let site = Site::filled("");
-    let Spec::Document(mut probe) = spec(&site, "document/probe") else {
-        unreachable!()
-    };
-    let edited = probe
-        .content
-        .value()
-        .to_string()
-        .replacen("import ", "import  ", 1);
-    probe.content = Json::Plain(serde_json::from_str(&edited).unwrap());
-    let name = probe.name.clone();
-    let version = site
-        .account()
-        .resources
-        .add_version(&name, Spec::Document(probe));
-    site.account()
-        .resources
-        .set_default_version(Kind::Document, &name, &version);
-    assert_eq!(
-        site.writes_during(|| drop(site.run("audit").exits(1).prints("was edited"))),
-        [""; 0]
-    );
+    replace_probe(&site, |it| {
+        let edited = it
+            .content
+            .value()
+            .to_string()
+            .replacen("import ", "import  ", 1);
+        it.content = Json::Plain(serde_json::from_str(&edited).unwrap());
+    });
+    site.assert_no_writes(|| site.run("audit").exits(1).prints("was edited"));
 }
 
 #[test]
@@ -257,13 +242,12 @@ fn a_stranger_in_the_vpc_fails_whatever_it_is_called_and_gets_no_command() {
     let site = Site::applied("");
     let named = [(tags::NAME.into(), "builder".into())].into();
     let stranger = site.launch_stranger("hosts-1", named);
-    let writes = site.writes_during(|| {
+    site.assert_no_writes(|| {
         assert_eq!(
             findings(&site.json("audit", 1), "ledger-complete", "fail")[0]["resource"],
             stranger
         )
     });
-    assert_eq!(writes, [""; 0]);
 }
 
 #[test]

@@ -2,13 +2,13 @@
 
 use onehost_core::audit::survey::Principal;
 use onehost_core::model::tags::Tags;
-use onehost_core::provision::resource::{Json, Kind, Spec};
+use onehost_core::provision::resource::{Json, Spec};
 use onehost_engine::cloud::PowerAction;
 use onehost_fake::Effect;
 use serde_json::{Value, json};
 
 use crate::harness::{Site, VISITOR, assert_failures, findings, items, minutes, text};
-use crate::resources::{allowing, id, spec};
+use crate::resources::{allowing, change, id, replace_probe, spec};
 
 const SELECT: &str = "audit --region us-east-1 --select tag:onehost:fleet=demo";
 const INSPECTOR: &str = "AmazonInspector2-InvokeInspectorSsmPlugin";
@@ -70,20 +70,14 @@ fn an_audit_of_a_selection_is_no_break_in() {
 
     // A manager that is running would still take a script for one.
     (site.account().resources.parameters).remove("/onehost/demo/config");
-    let writes = site.writes_during(|| drop(site.run(SELECT).exits(3)));
-    assert_eq!(writes, [""; 0]);
+    site.assert_no_writes(|| site.run(SELECT).exits(3));
 }
 
 #[test]
 fn commands_of_a_documents_earlier_version_are_still_onehosts_own() {
     let site = Site::filled("");
     // Terraform adds a version, and keeps the old one.
-    let probe = spec(&site, "document/probe");
-    let name = id(&site, "document/probe");
-    let version = site.account().resources.add_version(&name, probe);
-    site.account()
-        .resources
-        .set_default_version(Kind::Document, &name, &version);
+    replace_probe(&site, |_| ());
     site.ok("audit");
     assert_eq!(site.json("sandbox create", 0)["warm"], true);
 }
@@ -92,17 +86,11 @@ fn commands_of_a_documents_earlier_version_are_still_onehosts_own() {
 fn a_host_that_ran_an_edited_document_is_not_handed_out_after_the_repair() {
     let site = Site::filled("pool: {warm: 1}");
     let host = site.hosts("ready").remove(0);
-    let (name, Spec::Document(mut probe)) =
-        (id(&site, "document/probe"), spec(&site, "document/probe"))
-    else {
-        unreachable!()
-    };
     let _manager = site.start("pool run");
     site.sleep(minutes(12));
-    probe.content = Json::Plain(json!({ "edited": true }));
-    let version = (site.account().resources).add_version(&name, Spec::Document(probe));
-    (site.account().resources).set_default_version(Kind::Document, &name, &version);
-    site.send_foreign(&host, &name);
+    let edited = Json::Plain(json!({ "edited": true }));
+    let version = replace_probe(&site, |it| it.content = edited);
+    site.send_foreign(&host, &id(&site, "document/probe"));
     site.account().resources.foreign_commands[0].version = version;
     site.sleep(minutes(20));
     site.ok("apply --yes");
@@ -323,7 +311,7 @@ fn with_no_list_of_trusted_principals_an_outsider_fails_and_the_rest_are_no_pass
 fn the_flow_logs_of_a_vpc_that_another_account_owns_are_unknown() {
     let site = Site::filled("");
     let vpc = id(&site, "vpc/hosts");
-    crate::resources::change!(&site, FlowLog, "hosts", |it| it.vpc = "vpc-0".into());
+    change!(&site, FlowLog, "hosts", |it| it.vpc = "vpc-0".into());
     assert_failures(&site.json(SELECT, 1), &[("flow-logs", &vpc, "no flow log")]);
     site.account()
         .resources

@@ -230,7 +230,7 @@ fn a_sandbox_that_runs_past_its_lifetime_fails() {
     let site = Site::filled("pool: {warm: 1}");
     // So its host never learns the deadline.
     site.inject("ssm:SendCommand", Some(1), Effect::Deny);
-    let host = text(&site.json("sandbox create --lifetime 1h", 0)["instance_id"]);
+    let host = site.claim_with("--lifetime 1h").1;
     site.sleep(minutes(70));
     site.ok("audit");
     site.sleep(minutes(24 * 60));

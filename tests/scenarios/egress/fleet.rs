@@ -1,13 +1,14 @@
 //! What `apply` makes for the proxy, and what the audit makes of that.
 
 use onehost_core::model::tags;
-use onehost_core::provision::resource::{Direction, Kind, Rule, Spec};
+use onehost_core::provision::resource::Direction;
 use onehost_engine::cloud::PowerAction;
 use serde_json::{Value, json};
 
 use super::{allowing, settings};
 use crate::harness::{Site, findings, fleet_tags, items, minutes, text};
 use crate::install::binary;
+use crate::resources::{authorize, change, id};
 
 /// The running proxies, each with its zone.
 fn proxies(site: &Site) -> Vec<(String, String)> {
@@ -137,27 +138,15 @@ fn the_blast_radius_lists_each_name_and_what_a_compromised_proxy_reaches() {
 }
 
 fn open(site: &Site, group: &str, direction: Direction, port: i32, peer: &str) {
-    let resources = &mut site.account().resources;
-    let group = resources.id(&format!("security-group/{group}"));
-    resources.rules_mut(&group).push(Rule {
-        direction,
-        protocol: "tcp".into(),
-        ports: Some((port, port)),
-        peer: peer.into(),
-        why: String::new(),
-    });
+    let group = id(site, &format!("security-group/{group}"));
+    authorize(site, &group, direction, ("tcp", Some((port, port))), peer);
 }
 
 fn route(site: &Site, table: &str, range: &str, target: &str) {
-    let resources = &mut site.account().resources;
-    let (table, target) = (
-        resources.id(&format!("route-table/{table}")),
-        resources.id(target),
-    );
-    let Spec::RouteTable(table) = resources.spec_mut(Kind::RouteTable, &table) else {
-        unreachable!()
-    };
-    table.routes.insert(range.into(), target);
+    let (range, target) = (range.to_owned(), id(site, target));
+    change!(site, RouteTable, table, |it| it
+        .routes
+        .insert(range, target));
 }
 
 #[test]
@@ -242,4 +231,10 @@ fn a_list_that_cannot_be_read_is_no_pass() {
     let report = site.json("audit --cloud-only", 3);
     assert_ne!(findings(&report, "egress-proxy", "unknown").len(), 0);
     site.run("blast-radius").exits(3).prints("any name");
+}
+
+#[test]
+fn the_audits_page_does_not_call_the_internet_closed() {
+    let site = Site::filled(&settings());
+    site.ok("audit --format html").prints("listed names only");
 }

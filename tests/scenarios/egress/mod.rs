@@ -172,9 +172,3 @@ async fn answer(mut stream: Box<dyn Stream>, address: String, received: Received
         let _ = tokio::io::copy(&mut from, &mut to).await;
     }
 }
-
-#[test]
-fn the_audits_page_does_not_call_the_internet_closed() {
-    let site = Site::filled(&settings());
-    site.ok("audit --format html").prints("listed names only");
-}

@@ -163,12 +163,7 @@ fn the_fleets_own_endpoint_is_refused_under_any_name() {
     scene.point("api.example.com", SERVER);
     let rules =
         r#"{"schema": 1, "allow_domains": ["a.example"], "own_domains": ["api.example.com"]}"#;
-    site.account()
-        .resources
-        .parameters
-        .get_mut("/onehost/demo/proxy-rules")
-        .unwrap()
-        .0 = rules.into();
+    (site.account().resources).put_parameter("/onehost/demo/proxy-rules", rules);
     scene.proxy.wait_for("names on the list: 1");
     assert!(scene.ask(HOST, GET).contains("the fleet's own"));
 }

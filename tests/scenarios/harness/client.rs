@@ -5,7 +5,6 @@ use std::sync::Arc;
 use axum::BoxError;
 use axum::body::Body;
 use axum::http::{HeaderMap, Request, Response};
-use base64::prelude::{BASE64_STANDARD, Engine};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
@@ -43,34 +42,6 @@ impl Site {
     pub fn token_of(&self, owner: &str) -> String {
         let made = self.ok(&format!("token create --owner {owner}"));
         made.stdout.trim_end().to_owned()
-    }
-
-    /// Writes `<name>.key`, a signing key, and `<name>.pem`, its public half.
-    pub fn make_key(&self, name: &str) {
-        let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ED25519).unwrap();
-        let der = BASE64_STANDARD.encode(key.serialize_der());
-        let label = "PRIVATE KEY-----";
-        self.write(
-            &format!("{name}.key"),
-            format!("-----BEGIN {label}\n{der}\n-----END {label}\n"),
-        );
-        self.write(
-            &format!("{name}.pem"),
-            self.ok(&format!("public-key --sign-key {name}.key")).stdout,
-        );
-    }
-
-    /// Writes `<name>.pem` and `<name>.key`, a self-signed certificate for 127.0.0.1 and its key.
-    pub fn certify(&self, name: &str) {
-        let line = format!(
-            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} \
-             -keyout {name}.key -out {name}.pem \
-             -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE"
-        );
-        let mut openssl = std::process::Command::new("openssl");
-        let output = openssl.current_dir(self.dir()).args(line.split(' '));
-        let output = output.output().expect("openssl should be installed");
-        assert!(output.status.success(), "{output:?}");
     }
 }
 
@@ -163,6 +134,12 @@ impl<'a> Client<'a> {
     pub fn create(&self) -> String {
         let sandbox = self.post("/v1/sandboxes", json!({})).is(201).json();
         format!("/v1/sandboxes/{}", text(&sandbox["id"]))
+    }
+
+    /// The instance of the sandbox at this path.
+    #[track_caller]
+    pub fn host_of(&self, sandbox: &str) -> String {
+        text(&self.get(sandbox).json()["instance_id"])
     }
 }
 

@@ -39,6 +39,13 @@ impl Site {
         Self::after("pool run --once", settings, Self::baked)
     }
 
+    /// With one sandbox and no blank host. Also returns the sandbox's id and its host's.
+    pub fn with_sandbox() -> (Self, String, String) {
+        let site = Self::filled("pool: {warm: 1}");
+        let (id, host) = site.claim();
+        (site, id, host)
+    }
+
     fn after(line: &'static str, settings: &str, before: fn(&str) -> Self) -> Self {
         let key = (line, settings.to_owned());
         let fixture = FIXTURES.lock().unwrap().entry(key).or_default().clone();

@@ -6,6 +6,7 @@ mod command;
 mod fixtures;
 mod hosts;
 mod intrusions;
+mod keys;
 mod manager;
 mod network;
 #[path = "../../support/output.rs"]
@@ -158,7 +159,13 @@ impl Site {
     /// Claims a sandbox, and returns its id and its host's.
     #[track_caller]
     pub fn claim(&self) -> (String, String) {
-        let sandbox = self.json("sandbox create", 0);
+        self.claim_with("")
+    }
+
+    /// As [`Self::claim`], with options of `sandbox create`.
+    #[track_caller]
+    pub fn claim_with(&self, options: &str) -> (String, String) {
+        let sandbox = self.json(format!("sandbox create {options}").trim_end(), 0);
         (text(&sandbox["id"]), text(&sandbox["instance_id"]))
     }
 
@@ -196,6 +203,12 @@ impl Site {
     pub fn writes_during(&self, work: impl FnOnce()) -> Vec<String> {
         let writes = self.calls_during(work).into_iter().filter(Call::is_write);
         writes.map(|call| call.action.to_string()).collect()
+    }
+
+    /// Fails if `work` makes a request that could change something.
+    #[track_caller]
+    pub fn assert_no_writes<T>(&self, work: impl FnOnce() -> T) {
+        assert_eq!(self.writes_during(|| drop(work())), [""; 0]);
     }
 
     /// Runs `work`, and with it whatever is in the background.

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use onehost_core::model::tags::Tags;
 use onehost_fake::Call;
 
 use super::{BUCKET, ENABLED, install, start_and_hang, try_install};
 use crate::harness::{Site, fleet_tags};
+use crate::resources::{launch, other_network};
 
 #[test]
 fn the_manager_is_costed_and_goes_when_it_is_turned_off() {
@@ -73,14 +73,7 @@ fn destroy_stops_the_manager_before_anything_that_it_would_put_back() {
 #[test]
 fn an_instance_elsewhere_with_the_managers_tags_is_never_used_or_terminated() {
     let site = Site::applied(ENABLED);
-    let copy = {
-        let mut account = site.account();
-        let vpc = account.resources.add_vpc("10.1.0.0/16", Tags::new());
-        let subnet = account.resources.add_subnet(&vpc, "10.1.0.0/24");
-        account
-            .launch_stranger(&subnet, fleet_tags("manager"))
-            .to_string()
-    };
+    let copy = launch(&site, &other_network(&site).1, fleet_tags("manager"));
 
     let installed = try_install(&site, "one").exits(0).json();
     site.run("destroy --yes").exits(4).says(&copy);

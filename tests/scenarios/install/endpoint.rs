@@ -185,7 +185,7 @@ fn a_bad_setting_or_certificate_is_refused_before_anything_is_made() {
             &format!("previews: {{ports: [80], domain: {domain}}}"),
         )
     };
-    let writes = site.writes_during(|| {
+    site.assert_no_writes(|| {
         for (settings, why) in [
             (
                 sound.replace("enabled: true", "enabled: false"),
@@ -268,5 +268,4 @@ fn a_bad_setting_or_certificate_is_refused_before_anything_is_made() {
             .exits(4)
             .says("is pending validation");
     });
-    assert_eq!(writes, [""; 0]);
 }

@@ -40,12 +40,11 @@ fn what_cannot_run_is_refused_before_any_request() {
     site.configure("");
     site.ok("apply --yes");
     site.configure(ENABLED);
-    let writes = site.writes_during(|| {
+    site.assert_no_writes(|| {
         site.run("pool install --binary sound")
             .exits(4)
             .says("run `onehost apply`");
     });
-    assert_eq!(writes, [""; 0]);
 }
 
 #[test]
@@ -188,10 +187,7 @@ fn an_install_that_does_not_finish_leaves_nothing_that_the_next_does_not_clear()
 fn a_manager_of_the_last_release_is_taken_over_in_its_own_subnet() {
     let site = &Site::applied(ENABLED);
     let subnet = site.account().resources.id("subnet/manager");
-    let old = (site
-        .account()
-        .launch_stranger(&subnet, fleet_tags("manager")))
-    .to_string();
+    let old = site.launch_stranger("manager", fleet_tags("manager"));
 
     site.account().startup = Startup::Exits;
     try_install(site, "one").exits(4);

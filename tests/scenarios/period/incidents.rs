@@ -34,12 +34,14 @@ fn a_quiet_period_passes_with_every_sandbox_and_who_acted_on_it() {
     assert_eq!(ids, [deleted, live]);
     assert!(rows[0]["ended_at"].is_string() && rows[1]["ended_at"].is_null());
     for field in ["launched_by", "tagged_by", "terminated_by"] {
-        assert_eq!(rows[0][field], report["actors"][0]["principal"], "{field}");
+        assert_eq!(
+            text(&rows[0][field]),
+            report["actors"][0]["principal"],
+            "{field}"
+        );
     }
-    assert!(
-        rows[0]["audits_in_use"].as_u64() >= Some(2)
-            && rows[0]["commands"].as_u64() > rows[0]["audits"].as_u64()
-    );
+    let count = |field: &str| rows[0][field].as_u64().expect(field);
+    assert!(count("audits_in_use") >= 2 && count("commands") > count("audits"));
     assert_eq!(
         time(&report["made_at"])
             .duration_since(time(&report["witnessed_until"]))

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use onehost_core::provision::resource::{Kind, Spec};
 use serde_json::json;
 
 use super::{SETTINGS, Watched, brief, time};
 use crate::harness::{Site, error, items, minutes, text};
+use crate::resources::{change, untag};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
@@ -95,15 +95,7 @@ fn checks_that_overlap_count_each_command_once() {
 fn what_only_check_sees_is_an_incident_from_one_result_to_the_next() {
     let fleet = Watched::new(SETTINGS);
     let (site, _manager) = (&fleet.site, fleet.manager());
-    let lock_for = |days| {
-        let mut account = site.account();
-        let id = account.resources.id("bucket/evidence");
-        let Spec::Bucket(bucket) = account.resources.spec_mut(Kind::Bucket, &id) else {
-            unreachable!()
-        };
-        bucket.lock_days = Some(days);
-    };
-    lock_for(1);
+    change!(site, Bucket, "evidence", |it| it.lock_days = Some(1));
     site.run("check --no-store").exits(1);
     fleet.report("", 0);
     site.run("check").exits(1).prints("lock_days");
@@ -171,14 +163,11 @@ fn destroy_leaves_the_results_and_their_key_only_if_there_are_any() {
     site.ok("apply --yes");
     assert_eq!(site.ok("public-key").stdout, site.read("fleet.pem"));
 
-    crate::resources::untag(&site, "bucket/evidence");
+    untag(&site, "bucket/evidence");
     site.run(destroy);
     assert_eq!(site.counts()["signing-key"], 1);
 
     assert!(empty.json(destroy, 0)["kept_evidence"].is_null());
-    assert!(
-        ["bucket", "signing-key"]
-            .iter()
-            .all(|it| empty.counts().get(*it).is_none_or(|it| *it == 0))
-    );
+    let left = empty.counts();
+    assert_eq!((left["bucket"], left["signing-key"]), (0, 0));
 }
