@@ -6,8 +6,8 @@ use onehost_fake::{Effect, Rule};
 
 use crate::harness::{Client, Site, text};
 
-/// Every command that talks to AWS, with its exit code.
-const COMMANDS: [(&str, i32); 42] = [
+/// Every command that talks to AWS in a fleet with no manager and no proxy, with its exit code.
+const COMMANDS: [(&str, i32); 48] = [
     ("apply --yes", 4),
     ("audit", 3),
     ("blast-radius", 3),
@@ -16,6 +16,7 @@ const COMMANDS: [(&str, i32); 42] = [
     ("destroy --yes --delete-sandboxes", 4),
     ("doctor", 3),
     ("drift", 3),
+    ("host examine HOST --output held", 4),
     ("host list", 4),
     ("host quarantine HOST", 4),
     ("host retire HOST --yes", 4),
@@ -32,6 +33,8 @@ const COMMANDS: [(&str, i32); 42] = [
     ("pool resume", 4),
     ("pool run --once", 4),
     ("pool status", 4),
+    ("public-key", 4),
+    ("report --since 2026-05-01", 3),
     ("sandbox cp fleet.yaml ID:a", 4),
     ("sandbox create", 4),
     ("sandbox delete ID", 4),
@@ -42,6 +45,8 @@ const COMMANDS: [(&str, i32); 42] = [
     ("sandbox list", 4),
     ("sandbox logs ID JOB", 4),
     ("sandbox ls ID", 4),
+    ("sandbox preview ID --port 8080", 4),
+    ("sandbox receipt ID", 4),
     ("sandbox resume ID", 4),
     ("sandbox show ID", 4),
     ("sandbox stop ID", 4),
@@ -50,6 +55,7 @@ const COMMANDS: [(&str, i32); 42] = [
     ("token list", 4),
     ("token revoke tk-0000000000000000", 4),
     ("trial --yes", 4),
+    ("usage", 4),
 ];
 
 /// Starts every command at once, with each request for one of `actions` hanging.
@@ -94,9 +100,14 @@ fn every_command_shows_progress_within_10_seconds_and_ends_within_2_minutes() {
 #[test]
 fn so_it_does_if_only_sts_answers() {
     every_command_reports_and_ends(&[
+        "autoscaling:*",
+        "cloudtrail:*",
+        "cloudwatch:*",
         "dynamodb:*",
         "ec2:*",
+        "elasticloadbalancing:*",
         "iam:*",
+        "kms:*",
         "logs:*",
         "organizations:*",
         "route53resolver:*",

@@ -3,6 +3,7 @@
 use onehost_core::audit::{self, Evidence, Intended, Seen, blast};
 use onehost_core::model::ledger::Review;
 use onehost_core::model::operator::Operator;
+use onehost_core::model::tags;
 use onehost_core::provision::documents::DocumentKind;
 use onehost_core::provision::resource::{Kind, Spec};
 use onehost_core::provision::role::FleetRole;
@@ -127,7 +128,7 @@ async fn gather(
             .map(|found| found.id.clone())
     };
     evidence.intended = Some(Intended {
-        vpc: vpc("hosts"),
+        vpc: vpc(tags::HOSTS),
         templates: Vec::from_iter(
             account
                 .of_kind(Kind::LaunchTemplate)
@@ -140,7 +141,7 @@ async fn gather(
         fleet,
         surveyor,
         probes: scope.probes,
-        vpc: vpc("hosts"),
+        vpc: vpc(tags::HOSTS),
         service_vpcs: NON_HOST_ROLES.map(|(name, _)| vpc(name)),
         probe: None,
         all_volumes: None,

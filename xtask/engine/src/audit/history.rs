@@ -9,7 +9,6 @@ use onehost_core::model::fault::Class;
 use onehost_core::model::ids::InstanceId;
 use onehost_core::pool::review::REVIEW_OVERLAP;
 use onehost_core::provision::documents::DocumentKind;
-use onehost_core::provision::resource::Kind;
 
 use super::surveyor::{Surveyor, sorted_unique};
 use crate::Result;
@@ -104,10 +103,7 @@ impl Surveyor<'_> {
         scope: HistoryScope,
     ) -> Result<Vec<CommandRun>> {
         let mut runs: Vec<CommandRun> = self.all(Question::CommandsSince(scope.commands)).await?;
-        let named = |kind: DocumentKind| {
-            let config = evidence.config.as_ref();
-            config.map(|it| Kind::Document.named(kind.name()).aws_name(it))
-        };
+        let named = |kind: DocumentKind| evidence.config.as_ref().map(|it| kind.aws_name(it));
         let [probe, tend, exec, agent] = DocumentKind::FOR_HOSTS.map(named);
         let default_of = |run: &CommandRun| {
             let mut own = documents.get().into_iter().flatten();

@@ -7,6 +7,7 @@ use onehost_core::model::ids::InstanceId;
 use onehost_core::model::instance::Instance;
 use onehost_core::model::tags::{self, MANAGER};
 use onehost_core::provision::account::Account;
+use onehost_core::provision::blueprint::config_address;
 use onehost_core::provision::blueprint::{bucket_address, vendor_image_parameter};
 use onehost_core::provision::resource::Kind;
 use onehost_core::provision::service::{
@@ -153,7 +154,7 @@ pub async fn install(
 
 /// A service goes by what was applied, so that has to be the configuration that was checked here.
 async fn require_applied(fleet: &Fleet) -> Result<()> {
-    let account = (fleet.observe_one(&Kind::Parameter.named("config"), None)).await?;
+    let account = (fleet.observe_one(&config_address(), None)).await?;
     match account.published() {
         Some(Ok(published)) if published.config == *fleet.config() => Ok(()),
         _ => Err(Error::not_applied(

@@ -10,7 +10,7 @@ use super::paging::impose_limit;
 use super::wire::{Answer, Call, Reply, ensure, list, text};
 
 /// What AWS refuses for a key that is pending deletion, among the actions that a signing key meets.
-const NOT_WHILE_PENDING_DELETION: [&str; 9] = [
+const NOT_WHILE_PENDING_DELETION: [&str; 10] = [
     "CreateAlias",
     "DisableKey",
     "EnableKey",
@@ -18,6 +18,7 @@ const NOT_WHILE_PENDING_DELETION: [&str; 9] = [
     "ScheduleKeyDeletion",
     "Sign",
     "TagResource",
+    "UntagResource",
     "UpdateKeyDescription",
     "Verify",
 ];

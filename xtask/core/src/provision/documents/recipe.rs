@@ -5,7 +5,8 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::document::{DocumentKind, ssm_agent_user_data};
+use super::document::DocumentKind;
+use super::user_data::ssm_agent_user_data;
 use crate::model::config::Image;
 use crate::model::ids::is_image_id;
 
