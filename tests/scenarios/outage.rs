@@ -55,7 +55,7 @@ const COMMANDS: [(&str, i32); 48] = [
     ("token list", 4),
     ("token revoke tk-0000000000000000", 4),
     ("trial --yes", 4),
-    ("usage", 4),
+    ("usage --since 2026-05-01", 4),
 ];
 
 /// Starts every command at once, with each request for one of `actions` hanging.
