@@ -13,6 +13,26 @@ async fn template(aws: &Aws, data: &str) -> String {
 }
 
 #[tokio::test]
+async fn the_size_of_a_page_counts_instances_and_not_launches() {
+    let aws = Aws::shared().await;
+    let network = aws.network().await;
+    let launch = network.launch("InstanceType=t3.micro MaxCount=7");
+    let mut launched = aws.ec2("RunInstances", &launch).await.all("instanceId");
+    launched.sort();
+    launched.dedup();
+    let fields = format!("MaxResults=5 {}", filter(1, "vpc-id", &network.vpc));
+    let first = aws.ec2("DescribeInstances", &fields).await;
+    let fields = format!("{fields} NextToken={}", first.one("nextToken"));
+    let second = aws.ec2("DescribeInstances", &fields).await;
+    let pages = [first, second].map(|it| {
+        let mut ids = it.all("instancesSet/item/instanceId");
+        ids.sort();
+        ids
+    });
+    assert_eq!(pages, [&launched[..5], &launched[5..]]);
+}
+
+#[tokio::test]
 async fn a_launch_takes_what_it_leaves_out_from_its_template() {
     let aws = Aws::shared().await;
     let (network, profile) = (aws.network().await, aws.profile().await);

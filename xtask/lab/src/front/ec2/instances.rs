@@ -7,6 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use xmltree::Element;
 
 use super::Ec2;
+use crate::front::paging::page;
 use crate::front::query::Query;
 use crate::front::vendor::ROOT_DEVICE;
 use crate::front::wire::{Answer, Refusal, ensure};
@@ -23,6 +24,33 @@ const FILTERS: [(&str, &str); 7] = [
     ("subnet-id", "subnetId"),
     ("vpc-id", "vpcId"),
 ];
+
+/// Like [`page`], but the size counts instances, so one launch may be spread over several pages.
+pub(super) fn page_of_reservations(
+    reservations: &mut Vec<Element>,
+    token: Option<&str>,
+    asked: Option<usize>,
+    imposed: Option<usize>,
+) -> Answer<Option<String>> {
+    let key = |reservation: &str, instance: &Element| {
+        format!("{reservation}/{}", instance.text("instanceId"))
+    };
+    let mut keys = Vec::new();
+    for reservation in reservations.iter() {
+        let instances = reservation.items("instancesSet").into_iter();
+        keys.extend(instances.map(|it| key(reservation.text("reservationId"), it)));
+    }
+    let next = page(&mut keys, |key| key, token, asked, imposed)?;
+    reservations.sort_by(|a, b| a.text("reservationId").cmp(b.text("reservationId")));
+    reservations.retain_mut(|reservation| {
+        let id = reservation.text("reservationId").to_owned();
+        reservation.retain_items("instancesSet", |it| {
+            keys.binary_search(&key(&id, it)).is_ok()
+        });
+        !reservation.items("instancesSet").is_empty()
+    });
+    Ok(next)
+}
 
 impl Ec2<'_> {
     /// What stands behind an instance.

@@ -232,7 +232,10 @@ impl Ec2<'_> {
         let mut root = self.perform(query).await?;
         let mut items = root.take_items(list);
         let token = token.as_deref();
-        let next = page(&mut items, |item| item.text(id), token, asked, imposed)?;
+        let next = match list {
+            "reservationSet" => instances::page_of_reservations(&mut items, token, asked, imposed),
+            _ => page(&mut items, |item| item.text(id), token, asked, imposed),
+        }?;
         root.put(node(list, items));
         root.take_child("nextToken");
         if let Some(next) = next {
