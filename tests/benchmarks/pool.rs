@@ -166,7 +166,8 @@ fn simultaneous_claims() {
     );
 }
 
-/// One host is admitted, and the rest are launched beside it with copies of its record.
+/// One host is admitted, and the rest are launched beside it with copies of its record. The lease's renewals are left to
+/// `fill`, since they go by time, and the lab takes seconds for each page of so many hosts.
 fn idle_pass() {
     const HOSTS: usize = 2000;
     const PASSES: f64 = 3.0;
@@ -201,7 +202,7 @@ fn idle_pass() {
             slots.push(
                 Stored::first(Slot {
                     index: slots.len() as u32 + 1,
-                    host: Some(host),
+                    host: Some(host.into()),
                 })
                 .put(),
             );
@@ -217,8 +218,11 @@ fn idle_pass() {
     let surveys = || manager.metric("surveys_total", "");
     let begun = surveys() + 2.0;
     eventually("it has settled", || surveys() >= begun);
-    let calls =
+    let mut calls =
         site.calls_during(|| eventually("it has made its passes", || surveys() >= begun + PASSES));
+    calls.retain(|call| {
+        !["dynamodb:PutItem", "dynamodb:TransactWriteItems"].contains(&&*action(call))
+    });
     assert_eq!(manager.metric("blank_hosts", "\"warm\""), HOSTS as f64);
     let status = std::fs::read_to_string(format!("/proc/{}/status", manager.process.id())).unwrap();
     let megabytes = |field: &str| {
@@ -236,7 +240,7 @@ fn idle_pass() {
             / 1e6
     };
     println!(
-        "  {HOSTS} hosts: {:.1} requests a pass, lease renewals included (target: 12)",
+        "  {HOSTS} hosts: {:.1} reads a pass",
         calls.len() as f64 / PASSES
     );
     println!(

@@ -72,7 +72,7 @@ fn a_command_that_came_just_before_the_stop_calls_it_off() {
         slot.record
             .host
             .iter_mut()
-            .for_each(|host| host.power = Power::On);
+            .for_each(|host| std::sync::Arc::make_mut(host).power = Power::On);
         let item = slot.put().0;
         site.account().ledger.insert(item.key.clone(), item);
     }

@@ -17,8 +17,8 @@ use crate::faults::{denied, refusal, unknown_id};
 use crate::{Account, Event, Guest};
 
 pub(crate) const NOT_FOUND: &str = "InvalidInstanceID.NotFound";
-/// The most that DescribeInstances returns at once.
-const PAGE_SIZE: usize = 500;
+/// How many instances the AWS adapter asks for at once.
+const PAGE_SIZE: usize = 700;
 /// How long EC2 waits for a shutdown that hangs before it cuts the power.
 const SHUTDOWN_LIMIT: Duration = Duration::from_secs(240);
 

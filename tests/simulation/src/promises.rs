@@ -2,6 +2,7 @@
 //! it by what really happened, never by what the ledger or the sender believes.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
@@ -95,6 +96,7 @@ impl History {
         for Put(item) in puts {
             if item.key.partition == SLOTS {
                 let Slot { index, host } = Stored::read(item).expect("a slot is whole").record;
+                let host = host.map(Arc::unwrap_or_clone);
                 let before = self.slots.remove(&index);
                 self.check_slot(account, before.as_ref(), host.as_ref());
                 host.iter()

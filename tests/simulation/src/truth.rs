@@ -79,7 +79,7 @@ impl Truth<'_> {
     pub fn restore(&mut self, backup: BTreeMap<Key, Item>) {
         let slots = (backup.values()).filter_map(|item| Stored::<Slot>::read(item).ok());
         self.history.slots = slots
-            .filter_map(|slot| Some((slot.record.index, slot.record.host?)))
+            .filter_map(|slot| Some((slot.record.index, slot.host()?.clone())))
             .collect();
         self.history.restored = true;
         self.ledger = backup;

@@ -61,12 +61,10 @@ impl Fleet {
 
     pub(crate) async fn slots(&self) -> Result<Vec<Stored<Slot>>> {
         let items = self.partition(ledger::SLOTS).await?;
-        // A slot takes about 2 KB, so the list is given no spare room.
-        let mut slots = Vec::with_capacity(items.len());
-        for item in items {
-            slots.push(Stored::read(&item)?);
-        }
-        Ok(slots)
+        items
+            .into_iter()
+            .map(|item| Ok(Stored::read(&item)?))
+            .collect()
     }
 
     pub(crate) async fn slot(&self, index: u32) -> Result<Stored<Slot>> {

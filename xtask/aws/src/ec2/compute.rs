@@ -18,8 +18,8 @@ use crate::Aws;
 use crate::decode::{given, name_of, page, state, text};
 use crate::provisioner::TagEdit;
 
-/// Half of what EC2 allows. The SDK needs over 20 KB for each instance of a reply, which sets a manager's peak memory.
-const PAGE_OF_INSTANCES: i32 = 500;
+/// EC2 allows 1,000, but the SDK needs about 11 KB for each instance of a reply, which adds to a manager's peak memory.
+const PAGE_OF_INSTANCES: i32 = 700;
 
 fn of_fleet(fleet: &FleetName) -> types::Filter {
     filter(&format!("tag:{}", tags::FLEET), [fleet])

@@ -186,7 +186,7 @@ fn sort_blank<'a>(
             && ready.is(InstanceState::Running)
         {
             decision.offers.push(Offer {
-                slot: it.slot.clone().into(),
+                slot: it.slot.clone(),
                 class: class.name.clone(),
                 address: it.instance.and_then(HostAddress::of),
                 outdated: ready.outdated.is_some(),

@@ -1,7 +1,6 @@
 //! What one pass of the pool concludes.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -82,8 +81,7 @@ pub struct NewHost {
 /// A host that the ledger has as ready, and EC2 as running with no owner tag.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Offer {
-    /// Shared, since a manager copies every offer at each pass.
-    pub slot: Arc<Stored<Slot>>,
+    pub slot: Stored<Slot>,
     pub class: ClassName,
     pub address: Option<HostAddress>,
     /// It is about to be replaced, and is given out only if there is no other.

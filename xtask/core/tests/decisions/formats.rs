@@ -271,7 +271,7 @@ fn ledger_1_with_every_kind_of_item() {
 fn ledger_2_with_a_class_and_addresses() {
     let ledger = &mut items("ledger-2.json", "");
     let slots = take::<Slot>(ledger, "slots", "");
-    let mut hosts = slots.iter().filter_map(|it| it.host.as_ref());
+    let mut hosts = slots.iter().filter_map(|it| it.host.as_deref());
     assert!(hosts.any(|it| it.launch.class.as_str() == "big"));
     let sandbox = &take::<Sandbox>(ledger, "sandbox#", "sandbox")[0];
     assert_eq!(sandbox.class.as_str(), "big");

@@ -66,7 +66,7 @@ pub fn host(index: u32, state: HostState) -> Host {
 pub fn slot(index: u32, state: HostState) -> Stored<Slot> {
     Stored::first(Slot {
         index,
-        host: Some(host(index, state)),
+        host: Some(host(index, state).into()),
     })
 }
 

@@ -48,7 +48,7 @@ fn key(slot: &Stored<Slot>) -> (u32, u64) {
 /// An offer that no other claim of this process gets. Dropping it puts it back.
 pub(crate) struct HeldOffer<'a> {
     cache: &'a ReadyHostCache,
-    pub slot: Arc<Stored<Slot>>,
+    pub slot: Stored<Slot>,
     pub address: Option<HostAddress>,
     consumed: bool,
 }

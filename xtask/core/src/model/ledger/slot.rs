@@ -1,7 +1,9 @@
 //! The numbered places that live hosts take.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Host, HostState, Key, Record, SLOTS, Stored};
 use crate::model::ids::InstanceId;
@@ -11,7 +13,17 @@ use crate::model::instance::{Instance, InstanceState};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Slot {
     pub index: u32,
-    pub host: Option<Host>,
+    /// Shared, since a host's record takes about 2 KB and a manager copies every slot at each pass.
+    #[serde(default, serialize_with = "write_host", deserialize_with = "read_host")]
+    pub host: Option<Arc<Host>>,
+}
+
+fn write_host<S: Serializer>(host: &Option<Arc<Host>>, serializer: S) -> Result<S::Ok, S::Error> {
+    host.as_deref().serialize(serializer)
+}
+
+fn read_host<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Arc<Host>>, D::Error> {
+    Ok(Option::<Host>::deserialize(deserializer)?.map(Arc::new))
 }
 
 impl Slot {
@@ -34,7 +46,7 @@ impl Record for Slot {
 impl Stored<Slot> {
     /// The host in the slot, if it is not empty.
     pub fn host(&self) -> Option<&Host> {
-        self.record.host.as_ref()
+        self.record.host.as_deref()
     }
 
     /// The id of its host's instance, once that is known.
@@ -51,7 +63,7 @@ impl Stored<Slot> {
     pub fn holding(&self, host: Option<Host>) -> Self {
         self.then(Slot {
             index: self.record.index,
-            host,
+            host: host.map(Arc::new),
         })
     }
 }
