@@ -28,7 +28,11 @@ impl Surveyor<'_> {
         snapshots: &[Snapshot],
     ) -> Result<Remains> {
         let volumes = volumes?;
-        let retained: Vec<String> = self.all(Question::RetainedVolumes(None)).await?;
+        // A deleted disk is a former host's, so the review has no use for it, and the manager's role cannot list it.
+        let retained: Vec<String> = match self.is_review {
+            true => Vec::new(),
+            false => self.all(Question::RetainedVolumes(None)).await?,
+        };
         let interfaces = evidence
             .survey
             .interfaces
