@@ -1,5 +1,7 @@
 //! `destroy`.
 
+use std::time::Duration;
+
 use onehost_core::model::tags::Tags;
 use onehost_core::provision::resource::{
     DnsAssociation, ElasticIp, Endpoint, FlowLog, Json, Kind, SecurityGroup, Spec,
@@ -236,6 +238,33 @@ fn one_that_was_held_up_deletes_nothing_of_the_fleet_that_was_made_meanwhile() {
         site.ok("apply --yes");
         assert_eq!(site.counts(), before, "{action}");
     }
+}
+
+#[test]
+fn losing_the_lock_with_the_ledger_that_it_deleted_is_no_failure() {
+    let site = Site::empty();
+    let empty = site.inventory();
+    site.ok("apply --yes");
+    let pause = Effect::PauseBefore(Duration::from_secs(2));
+    site.inject("dynamodb:DeleteTable", None, pause);
+    site.inject("dynamodb:DeleteTable", None, Effect::LoseReply);
+    let line = "destroy --yes --delete-ledger --delete-logs";
+    let destroy = site.command(line).start();
+    site.eventually("only the ledger is left", || destroy.process().is_paused());
+    // The lock is due for renewal before the run learns that the ledger has gone.
+    site.inject("dynamodb:DescribeTable", Some(8), Effect::Throttle);
+    let run = destroy.wait().exits(0).says("deleted table/ledger");
+    assert!(!run.stderr.contains("the lock"), "{}", run.stderr);
+    assert_eq!(site.inventory(), empty);
+}
+
+#[test]
+fn a_ledger_that_cannot_be_deleted_is_a_failure() {
+    let site = Site::applied("");
+    site.inject("dynamodb:DeleteTable", None, Effect::Deny);
+    site.run("destroy --yes --delete-ledger --delete-logs")
+        .exits(4)
+        .says("dynamodb:DeleteTable");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use jiff::civil::Date;
 use onehost_core::model::fault::{Class, Fault};
 use onehost_core::model::ids::InstanceId;
 use onehost_core::model::ledger::{
-    self, Assignment, Control, Disposition, Item, Key, Put, Record, Review, Slot, Stored,
+    self, Assignment, Control, Disposition, Item, Key, Lock, Put, Record, Review, Slot, Stored,
 };
 use onehost_core::provision::blueprint::ledger_address;
 
@@ -34,6 +34,13 @@ impl Fleet {
         let table = self.table();
         let id = retry(self.world(), || self.cloud.ledger.id(&table)).await;
         id.map_err(|fault| self.ledger_error(fault))
+    }
+
+    /// Whether a read finds no table. DescribeTable can still show one for a while after it has gone.
+    pub(crate) async fn ledger_is_gone(&self) -> bool {
+        let (table, keys) = (self.table(), [Lock::key()]);
+        let read = retry(self.world(), || self.cloud.ledger.get(&table, &keys)).await;
+        read.is_err_and(|fault| fault.class == Class::NotFound)
     }
 
     pub(crate) async fn partition(&self, partition: &str) -> Result<Vec<Item>> {

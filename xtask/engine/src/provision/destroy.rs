@@ -1,5 +1,7 @@
 //! Removes a fleet: its manager, its hosts, its images, and then its resources.
 
+use std::sync::OnceLock;
+
 use futures::future::join_all;
 use onehost_core::model::fault::Class;
 use onehost_core::model::ids::{ImageId, TokenId};
@@ -131,17 +133,24 @@ pub async fn destroy(
 ) -> Result<Vec<Left>> {
     approved.prepared.require_applicable()?;
     let has_ledger = approved.prepared.account.get(&ledger_address()).is_some();
+    let last_step = &OnceLock::new();
     let work = |fleet: Fleet| async move {
         let (ledger, left) = all_but_the_ledger(&fleet, approved, scope, has_ledger).await?;
         // The lock is in the ledger and is never released, so that no run can come between.
         if let Some(ledger) = &ledger {
+            last_step.get_or_init(|| (Some(ledger.clone()), left.clone()));
             request_deletion(&fleet, ledger).await?;
         }
         Ok((ledger, left))
     };
-    let (ledger, left) = match has_ledger {
-        true => lock::hold_and(fleet, timeouts.lock_lease, work, |(it, _)| it.is_none()).await?,
-        false => work(fleet.guarded_by(Guard::NoLedger)).await?,
+    let result = match has_ledger {
+        true => lock::hold_and(fleet, timeouts.lock_lease, work, |(it, _)| it.is_none()).await,
+        false => work(fleet.guarded_by(Guard::NoLedger)).await,
+    };
+    let (ledger, left) = match (result, last_step.get()) {
+        // The lock goes with the ledger, and can be missed before AWS has said that the deletion succeeded.
+        (Err(_), Some(outcome)) if fleet.ledger_is_gone().await => outcome.clone(),
+        (result, _) => result?,
     };
     if let Some(ledger) = &ledger {
         await_deletion(fleet, ledger).await?;

@@ -94,6 +94,7 @@ pub(super) async fn hold_and<T, F: Future<Output = Result<T>>>(
     };
     if result.as_ref().ok().is_none_or(has_ledger)
         && let Err(error) = holder.rewrite(free).await
+        && !fleet.ledger_is_gone().await
     {
         tracing::warn!(
             "the lock was not released, and will lapse in {} s: {error}",
