@@ -4,7 +4,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use onehost_core::sandbox::State;
 use onehost_engine::sandbox::{self, ClaimRequest};
-use onehost_fake::{Effect, Rule};
+use onehost_fake::{Call, Effect, Rule};
 use onehost_simulation::run;
 
 use crate::{create, fails, filled, order, state, wait, write};
@@ -225,5 +225,38 @@ fn a_command_waits_for_the_owner_tag_to_reach_systems_manager() {
             .times(5),
         );
         write(&user, &view, "file").await.unwrap();
+    });
+}
+
+#[test]
+fn a_claim_whose_clock_is_ahead_rejects_only_two_of_the_managers_hosts() {
+    let settings = "pool: {warm: 1, max: 1, admission_seconds: 120}";
+    run(settings, async |sim| {
+        sim.account().timing.pending = Duration::from_secs(60);
+        // With clocks six minutes apart, the manager looks dead to the user, and each new host late.
+        sim.account().history.skew = jiff::SignedDuration::from_mins(5);
+        loop {
+            let manager = sim.manager("manager").await;
+            if manager.process.skew.as_mins() <= -3 {
+                break;
+            }
+            manager.process.kill();
+        }
+        let mut user = sim.process("user").await;
+        while user.skew.as_mins() < 3 {
+            user = sim.process("user").await;
+        }
+        // The manager is the first to fill the slot each time.
+        let slow = Effect::PauseBefore(Duration::from_secs(3));
+        sim.inject(Rule::new("dynamodb:TransactWriteItems", slow).from("user"));
+        assert!(
+            sim.within(30, |it| it.labelled("admitting").len() == 1)
+                .await
+        );
+
+        let error = create(&user, &order("first")).await.unwrap_err();
+        assert!(error.to_string().contains("was not admitted"), "{error}");
+        let is_launch = |it: &&Call| it.action == "ec2:RunInstances";
+        assert_eq!(sim.account().calls.iter().filter(is_launch).count(), 2);
     });
 }

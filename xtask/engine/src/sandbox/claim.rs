@@ -253,10 +253,12 @@ async fn bring_up(
         fleet.world().random() as usize,
     );
     if !status.is_managed() || plan == ClaimPlan::Wait {
-        let freed = free_slots(fleet, status).await;
-        // It fails the claim only if nothing else would bring a host.
-        if plan == ClaimPlan::Wait && decision.blank_of(&class.name).coming == 0 {
-            freed?;
+        let is_only_hope = plan == ClaimPlan::Wait && decision.blank_of(&class.name).coming == 0;
+        match free_slots(fleet, status).await {
+            // It counts as a failed host, or the claim would reject a manager's replacements without end.
+            Ok(Some(rejection)) => return Ok(Some(rejection)),
+            Err(error) if is_only_hope => return Err(error),
+            Ok(None) | Err(_) => {}
         }
     }
     let slot = match plan {
@@ -300,8 +302,8 @@ async fn bring_up(
     }
 }
 
-/// Takes the steps that make room, which would otherwise wait for a manager.
-async fn free_slots(fleet: &Fleet, status: &PoolStatus) -> Result<()> {
+/// Takes the steps that make room, which would otherwise wait for a manager. Returns why a host was rejected, if one was.
+async fn free_slots(fleet: &Fleet, status: &PoolStatus) -> Result<Option<Error>> {
     let makes_room = |slot: &Stored<Slot>, step: &Step| match step {
         Step::Release | Step::Terminate | Step::Record(_) | Step::Relaunch | Step::Dispute(_) => {
             true
@@ -321,11 +323,16 @@ async fn free_slots(fleet: &Fleet, status: &PoolStatus) -> Result<()> {
         .filter(|(slot, step)| makes_room(slot, step));
     let taken = steps
         .take(crate::retry::MAX_CONCURRENT_REQUESTS)
-        .map(|(slot, step)| pool::take(fleet, slot, step, None));
-    join_all(taken)
-        .await
-        .into_iter()
-        .try_for_each(|result| result.map(drop))
+        .map(|(slot, step)| async move { (step, pool::take(fleet, slot, step, None).await) });
+    let mut outcome = Ok(None);
+    for taken in join_all(taken).await {
+        match taken {
+            (Step::Reject(_), Err(rejection @ Error::Failed { .. })) => return Ok(Some(rejection)),
+            (_, Err(error)) => outcome = outcome.and(Err(error)),
+            (_, Ok(_)) => {}
+        }
+    }
+    outcome
 }
 
 /// Ends an interrupted claim. A manager takes its host into the pool; with none, the host is terminated, since nothing
