@@ -104,8 +104,17 @@ async fn remove(fleet: &Fleet, id: &SandboxId) -> Result<(), Error> {
     match sandbox::delete(fleet, id, false).await {
         Err(Error::Conflict { .. }) => {
             let host = sandbox::show(fleet, id).await?.instance_id;
-            let found = operator::find(fleet, &pool::status(fleet).await?, &host).await?;
-            operator::retire(fleet, &found, "the run is over").await
+            let retire = || async {
+                let found = operator::find(fleet, &pool::status(fleet).await?, &host).await?;
+                operator::retire(fleet, &found, "the run is over").await
+            };
+            match retire().await {
+                // A manager wrote the host's record in between, and the operator is told to look again.
+                Err(error) if error.to_string().contains("changed state just now") => {
+                    retire().await
+                }
+                result => result,
+            }
         }
         result => result.map(drop),
     }
